@@ -1,0 +1,49 @@
+//! The command line: a file per subcommand, with flags in and wiring out.
+
+mod common;
+mod crd;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// How a subcommand ends: with an exit code, or with an error that is printed and exits 1.
+type Exit = Result<ExitCode, Box<dyn std::error::Error>>;
+
+/// Change how a running process behaves by applying a Kubernetes object
+#[derive(Parser)]
+#[command(name = "configurator", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Crd(crd::Args),
+}
+
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let exit = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => {
+            let exit = runtime.block_on(command.run());
+            // A name lookup that hangs must not hold up the exit.
+            runtime.shutdown_background();
+            exit
+        }
+        Err(error) => Err(error.into()),
+    };
+    exit.unwrap_or_else(|error| {
+        common::complain(&format!("error: {error}"));
+        ExitCode::FAILURE
+    })
+}
+
+impl Command {
+    async fn run(self) -> Exit {
+        match self {
+            Self::Crd(args) => args.run(),
+        }
+    }
+}

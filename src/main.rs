@@ -1,0 +1,14 @@
+//! Configurator changes how a running process behaves when a Kubernetes object says so. See docs/architecture.md.
+
+mod api;
+mod cli;
+mod telemetry;
+#[cfg(test)]
+mod testing;
+mod text;
+mod time;
+mod watch;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,87 @@
+//! Durations as Kubernetes writes them, and delays that grow.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::text::quoted;
+
+/// Far beyond any real use, and small enough that adding it to a clock cannot overflow.
+const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+
+/// Reads a Go duration, such as `500ms`, `15m` or `1h30m`.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    match text.trim().parse::<kube::core::Duration>() {
+        Ok(duration) if Duration::from(duration) > LONGEST => Err(format!("{} is over 100 years", quoted(text))),
+        Ok(duration) if !duration.is_negative() && text.contains(|c: char| c.is_ascii_digit()) => Ok(duration.into()),
+        _ => {
+            Err(format!("{} is not a duration; write a number with ms, s, m or h, such as 30s or 1h30m", quoted(text)))
+        }
+    }
+}
+
+/// `delay` after `time`, stopping at the end of time.
+pub fn after(time: Timestamp, delay: Duration) -> Timestamp {
+    time.checked_add(delay).unwrap_or(Timestamp::MAX)
+}
+
+/// A delay that doubles with each failure, from `first` up to `longest`.
+#[derive(Clone, Copy, Debug)]
+pub struct Backoff {
+    pub first: Duration,
+    pub longest: Duration,
+}
+
+impl Backoff {
+    /// For calls to the API server.
+    pub const API: Self = Self { first: Duration::from_millis(400), longest: Duration::from_secs(30) };
+
+    /// The delay after that many failures in a row, counted from one.
+    pub fn delay(self, failures: u32) -> Duration {
+        self.first.saturating_mul(2u32.saturating_pow(failures.saturating_sub(1))).min(self.longest)
+    }
+
+    /// Between half of [`Self::delay`] and all of it, so that a fleet which failed together does not return together.
+    pub fn jittered(self, failures: u32) -> Duration {
+        self.delay(failures).mul_f64(0.5 + fastrand::f64() / 2.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    #[test]
+    fn refuses_what_is_not_a_duration() {
+        for text in ["", "15", "2d", "-5s", "+", "s", "1e400s", "9999999h"] {
+            assert!(parse_duration(text).is_err(), "{text}");
+        }
+        assert_eq!(parse_duration("0"), Ok(Duration::ZERO));
+        assert_eq!(parse_duration("1.5h"), Ok(Duration::from_secs(5400)));
+    }
+
+    #[test]
+    fn delays_double_up_to_the_longest_and_are_spread() {
+        let millis = [1, 2, 3, 8, u32::MAX].map(|failures| Backoff::API.delay(failures).as_millis());
+        assert_eq!(millis, [400, 800, 1600, 30_000, 30_000]);
+        let spread: std::collections::BTreeSet<_> = (0..100).map(|_| Backoff::API.jittered(2).as_millis()).collect();
+        assert!(spread.len() > 20 && spread.iter().all(|millis| (400..=800).contains(millis)), "{spread:?}");
+    }
+
+    proptest! {
+        #![proptest_config(seeded(500))]
+
+        #[test]
+        fn units_add_up(h in 0..1000u64, m in 0..1000u64, s in 0..1000u64) {
+            prop_assert_eq!(parse_duration(&format!("{h}h{m}m{s}s")), Ok(Duration::from_secs(h * 3600 + m * 60 + s)));
+        }
+
+        #[test]
+        fn whatever_is_accepted_can_be_added_to_a_clock(text in "[-+]?([0-9.e]{0,12}[hmsµnué ]{0,2}){0,3}") {
+            prop_assert!(parse_duration(&text).map_or_else(|error| error.contains('"'), |it| it <= LONGEST));
+        }
+    }
+}
