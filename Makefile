@@ -1,0 +1,16 @@
+.PHONY: test lint generate
+
+# `make test T=journal` runs the tests whose names hold that word. They mostly wait, hence more threads than cores.
+test:
+	scripts/install nginx:nginx haproxy:haproxy redis-server:redis-server s6:s6-svscan openssl:openssl curl:curl
+	scripts/with-cluster cargo test --locked -- --test-threads 6 $(T)
+
+lint:
+	scripts/install shellcheck:shellcheck
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	git grep -lE '^#!.*\b(ba)?sh$$' -- ':!*.rs' ':!*.md' ':!*.yaml' | xargs shellcheck
+
+# Rewrites the committed files that are made from the code.
+generate:
+	CONFIGURATOR_GENERATE=1 cargo test --locked --bins is_up_to_date

@@ -1,0 +1,36 @@
+//! What the API server makes of Generics under our CRD.
+
+use crate::support::Namespace;
+
+fn generic(rest: &str) -> String {
+    format!("apiVersion: rtcfg.dvext.io/v1alpha1\nkind: Generic\nmetadata: {{name: g}}\n{rest}")
+}
+
+#[test]
+fn slips_that_would_widen_a_generic_are_refused_with_what_to_write() {
+    let namespace = Namespace::new();
+    let table = [
+        ("selector: {}\nspec: {service: s}", "write matchLabels: {}"),
+        ("selector: {matchLabel: {app: a}}\nspec: {service: s}", "check the spelling"),
+        ("selector: {matchExpressions: []}\nspec: {service: s}", "write matchLabels: {}"),
+        ("selector: {matchExpressions: [{key: a, operator: NotIn}]}\nspec: {service: s}", "at least one value"),
+        ("spec: {service: s, selector: {matchLabels: {app: a}}}", "top level, beside spec"),
+        ("spec: {service: s, podNames: []}", "name a pod"),
+        ("spec: {service: s, ttl: 2d}", "such as 15m"),
+    ];
+    for (rest, words) in table {
+        // Without kubectl's own check, as Helm and client libraries send it.
+        let error = namespace.kubectl(&["create", "--validate=false", "-f", "-"], &generic(rest)).failed();
+        assert!(error.contains(words), "{rest}: {error}");
+    }
+}
+
+#[test]
+fn values_keep_their_types_and_show_in_kubectl_get() {
+    let namespace = Namespace::new();
+    namespace.apply(generic(
+        "selector: {matchLabels: {}}\nspec: {service: web, config: {parameters: {a: true, b: 2, c: x}}}",
+    ));
+    let table = namespace.kubectl(&["get", "generics", "-o", "wide"], "").ok();
+    assert!(table.contains("web") && table.contains(r#"{"a":true,"b":2,"c":"x"}"#), "{table}");
+}

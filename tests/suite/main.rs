@@ -1,0 +1,8 @@
+//! Runs the built binary as its users do, against a real API server and real programs. Start it with `make test`.
+
+#![allow(clippy::unwrap_used)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod crd;

@@ -1,0 +1,21 @@
+//! What the tests and the benchmark stand on.
+
+// Each program that includes this uses a part of it.
+#![allow(dead_code, unused_imports)]
+
+mod cluster;
+mod program;
+mod relay;
+mod wait;
+mod web;
+
+pub use cluster::{Cluster, Namespace};
+pub use program::{Finished, Program, configurator, finish};
+pub use relay::{Fault, Relay};
+pub use wait::{eventually, eventually_eq, eventually_within};
+pub use web::{free_port, get};
+
+/// A path in the repository.
+pub fn repository(path: &str) -> std::path::PathBuf {
+    std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
