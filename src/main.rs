@@ -2,12 +2,16 @@
 
 mod api;
 mod cli;
+mod controller;
+mod lease;
+mod reloader;
 mod telemetry;
 #[cfg(test)]
 mod testing;
 mod text;
 mod time;
 mod watch;
+mod web;
 
 fn main() -> std::process::ExitCode {
     cli::main()

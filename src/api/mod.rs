@@ -4,6 +4,7 @@ pub mod generic;
 pub mod offer;
 pub mod report;
 pub mod selector;
+pub mod status;
 
 use std::collections::BTreeMap;
 

@@ -1,7 +1,11 @@
 //! The command line: a file per subcommand, with flags in and wiring out.
 
 mod common;
+mod completions;
+mod controller;
 mod crd;
+mod operator;
+mod reloader;
 
 use std::process::ExitCode;
 
@@ -20,7 +24,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    #[command(flatten)]
+    Operator(operator::Command),
+    Controller(controller::Args),
+    Reloader(Box<reloader::Args>),
     Crd(crd::Args),
+    Completions(completions::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -43,7 +52,11 @@ pub fn main() -> ExitCode {
 impl Command {
     async fn run(self) -> Exit {
         match self {
+            Self::Operator(command) => command.run().await,
+            Self::Controller(args) => args.run().await,
+            Self::Reloader(args) => args.run().await,
             Self::Crd(args) => args.run(),
+            Self::Completions(args) => args.run(),
         }
     }
 }

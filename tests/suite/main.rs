@@ -6,3 +6,5 @@
 mod support;
 
 mod crd;
+mod fleet;
+mod reloader;

@@ -1,0 +1,1 @@
+//! The fold from pods' reports to a Generic's status.

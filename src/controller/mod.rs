@@ -1,0 +1,1 @@
+//! Folds ConfigReports into the status of each Generic.

@@ -1,0 +1,1 @@
+//! Lets one of several replicas lead.

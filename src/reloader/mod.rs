@@ -1,0 +1,1 @@
+//! Rolls the workloads whose ConfigMaps or Secrets changed.

@@ -1,0 +1,1 @@
+//! Reports, status and the operator's commands, over several sidecars.

@@ -1,0 +1,1 @@
+//! `configurator reloader` against the real API server.
