@@ -2,7 +2,9 @@
 
 mod api;
 mod cli;
+mod config;
 mod controller;
+mod digest;
 mod lease;
 mod reloader;
 mod telemetry;
@@ -12,6 +14,7 @@ mod text;
 mod time;
 mod watch;
 mod web;
+mod yaml;
 
 fn main() -> std::process::ExitCode {
     cli::main()

@@ -1,0 +1,108 @@
+//! Reads config files and folders, and checks that their services fit together.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use serde_saphyr::DuplicateKeyPolicy;
+
+use super::{
+    Service, build, older,
+    spec::{self, Shape},
+};
+use crate::yaml::{self, At, FileError, Flaw};
+
+/// How this program stands to the services' processes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Sidecar,
+    /// Under `exec`: its child is the process of the service that names none.
+    Parent,
+}
+
+#[derive(Debug, Default)]
+pub struct Config {
+    pub services: Vec<Arc<Service>>,
+    pub warnings: Vec<FileError>,
+}
+
+type Document = At<Shape<older::Node, Box<spec::Service>>>;
+
+pub fn load(paths: &[PathBuf], role: Role) -> Result<Config, FileError> {
+    let mut config = Config::default();
+    for path in paths {
+        let files = yaml::files(path)?;
+        if files.is_empty() {
+            return Err(Flaw::whole("the folder has no *.yaml or *.yml file").of(path));
+        }
+        for file in files {
+            yaml::read(&file).and_then(|text| config.add(&text, &file, role)).map_err(|flaw| flaw.of(&file))?;
+        }
+    }
+    Ok(config)
+}
+
+#[cfg(test)]
+pub fn parse(text: &str, role: Role) -> Result<Config, Flaw> {
+    let mut config = Config::default();
+    config.add(text, Path::new("test.yaml"), role).map(|()| config)
+}
+
+impl Config {
+    fn add(&mut self, text: &str, file: &Path, role: Role) -> Result<(), Flaw> {
+        let mut warnings = Vec::new();
+        let mut services = Vec::new();
+        for document in documents(text, &mut warnings)? {
+            match &document.value {
+                Shape::Map(spec) => services.push(At { value: build::service(spec, role)?, line: spec.service.line }),
+                Shape::List(entries) => services.extend(older::services(entries, &mut warnings)),
+                Shape::Scalar(_) => return Err(document.flaw("expected a service, starting with `service: NAME`")),
+            }
+        }
+        if services.is_empty() {
+            let hint = "the file has no service; write each as a document of its own, starting with `service: NAME`";
+            return Err(Flaw::whole(hint));
+        }
+        for service in services {
+            self.admit(&service).map_err(|message| service.flaw(message))?;
+            self.services.push(Arc::new(service.value));
+        }
+        self.warnings.extend(warnings.into_iter().map(|warning| warning.of(file)));
+        Ok(())
+    }
+
+    fn admit(&self, service: &Service) -> Result<(), String> {
+        if self.services.iter().any(|other| other.name == service.name) {
+            return Err(format!("the service `{}` is defined twice", service.name));
+        }
+        if let Some(other) = self.services.iter().find(|other| other.has_child() && service.has_child()) {
+            return Err(format!(
+                "the child of `exec` is already the process of `{}`; give one of the two a `process`",
+                other.name
+            ));
+        }
+        for (index, file) in service.files.iter().enumerate() {
+            let mut earlier = self.services.iter().flat_map(|other| &other.files).chain(&service.files[..index]);
+            if earlier.any(|other| other.path == file.path) {
+                return Err(format!("{} is written twice", file.path.display()));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn documents(text: &str, warnings: &mut Vec<Flaw>) -> Result<Vec<Document>, Flaw> {
+    yaml::documents(text, |_| {}).or_else(|flaw| {
+        // The older tool lets the last of two equal keys win.
+        let lenient =
+            yaml::documents::<Document>(text, |options| options.duplicate_keys = DuplicateKeyPolicy::LastWins);
+        match lenient {
+            Ok(documents) if documents.iter().all(|document| matches!(document.value, Shape::List(_))) => {
+                warnings.push(flaw);
+                Ok(documents)
+            }
+            _ => Err(flaw),
+        }
+    })
+}

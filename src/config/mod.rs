@@ -1,0 +1,24 @@
+//! The service config: which parameters exist and how each is turned. Both file forms become one [`Service`].
+
+mod action;
+mod build;
+mod load;
+mod older;
+#[cfg(test)]
+mod schema;
+mod scope;
+mod service;
+mod spec;
+mod template;
+#[cfg(test)]
+mod tests;
+
+pub use action::{Action, Call, Form, Http, Signal};
+#[cfg(test)]
+pub use load::parse;
+pub use load::{Config, Role, load};
+pub use scope::{Pod, Process, Scope, Subject};
+pub use service::{
+    Absence, Body, Control, File, Hook, Matcher, Namespaces, Origin, Parameter, Reapply, Service, Source, Which,
+};
+pub use template::Template;
