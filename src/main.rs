@@ -6,6 +6,7 @@ mod config;
 mod controller;
 mod digest;
 mod lease;
+mod plan;
 mod reloader;
 mod telemetry;
 #[cfg(test)]

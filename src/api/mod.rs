@@ -1,6 +1,7 @@
 //! The objects that operators and sidecars exchange through Kubernetes.
 
 pub mod generic;
+pub mod item;
 pub mod offer;
 pub mod report;
 pub mod selector;
@@ -9,6 +10,7 @@ pub mod status;
 use std::collections::BTreeMap;
 
 pub use generic::Generic;
+pub use item::{Blob, Item};
 use kube::core::{ApiResource, GroupVersionKind};
 pub use offer::{Offer, Scalar};
 pub use selector::Selector;
@@ -21,6 +23,21 @@ pub const API_VERSION: &str = "rtcfg.dvext.io/v1alpha1";
 
 /// Both CRDs, as one YAML stream.
 pub const CRDS: &str = concat!(include_str!("generic.crd.yaml"), "---\n", include_str!("report.crd.yaml"));
+
+/// Where an object lives. The namespace of a cluster-wide object is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+pub struct Key {
+    #[serde(default)]
+    pub namespace: String,
+    pub name: String,
+}
+
+impl std::fmt::Display for Key {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let slash = if self.namespace.is_empty() { "" } else { "/" };
+        write!(f, "{}{slash}{}", self.namespace, self.name)
+    }
+}
 
 pub fn generics() -> ApiResource {
     ApiResource::from_gvk(&GroupVersionKind::gvk(GROUP, VERSION, "Generic"))

@@ -30,6 +30,12 @@ pub struct ServiceReport {
     pub in_effect: Vec<InEffect>,
 }
 
+impl ServiceReport {
+    pub fn note(&mut self, text: &str) {
+        self.message.extend([if self.message.is_empty() { "" } else { "; " }, text]);
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ServiceState {
     Ready,

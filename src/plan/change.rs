@@ -1,0 +1,345 @@
+//! Works out all that trying some causes takes.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::Arc,
+};
+
+use super::{
+    Artifact, Cause, Draft, Failure, Inputs, Rendering, Stage, State, Turn,
+    cause::Retry,
+    render::Rendered,
+    state::{Owed, Standing},
+    turn::successor,
+};
+use crate::{
+    config::{Action, Call, Hook, Origin, Parameter, Process, Scope, Subject},
+    digest::Digest,
+};
+
+/// To be carried out in the order of its fields.
+#[derive(Debug)]
+pub struct Change {
+    pub causes: Vec<Cause>,
+    pub direction: Direction,
+    /// Why it cannot be rendered. Then nothing of it may be carried out.
+    pub flaw: Option<Failure>,
+    pub edits: Vec<Edit>,
+    pub turns: Vec<Turn>,
+    pub check: Option<Task>,
+    pub reloads: Vec<Reload>,
+    pub verifies: Vec<Task>,
+    /// What its tasks see.
+    pub scope: Scope,
+    /// What they see while it is taken back.
+    pub scope_before: Scope,
+    pub(super) trial: Draft,
+    /// Each rendered output's part in the revision.
+    pub(super) digests: BTreeMap<PathBuf, Digest>,
+    /// Without a process it only writes and checks, and its reloads are owed.
+    pub(super) postponed: Option<Vec<Reload>>,
+    /// Parameters that pass to a Generic whose value has never been tried, each with that Generic's uid.
+    pub(super) heirs: Vec<(String, String)>,
+    pub(super) pending: Vec<Cause>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Direction {
+    /// All or nothing.
+    Forward,
+    /// To a state that was good before. What succeeds stays, and `verify` cannot refuse it.
+    Back,
+    /// Only asks whether `verify` passes on the state before.
+    Probe,
+}
+
+#[derive(Debug)]
+pub struct Edit {
+    /// The `path` in the config, which it may not leave.
+    pub root: PathBuf,
+    pub path: PathBuf,
+    /// `None` removes it.
+    pub artifact: Option<Artifact>,
+    /// Whether an earlier edit of it was cut short.
+    pub unknown: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Task {
+    /// Such as `reload of nginx`.
+    pub label: String,
+    pub action: Arc<Action>,
+    pub subject: Option<Subject>,
+}
+
+#[derive(Debug)]
+pub struct Reload {
+    pub task: Task,
+    /// The parameters whose actions call for it, or `None` if it is needed whatever becomes of those.
+    pub after: Option<Vec<String>>,
+    pub(super) owed: Owed,
+}
+
+impl Task {
+    /// The call and its environment.
+    pub fn render(&self, scope: &Scope) -> Result<(Call, Vec<(String, String)>), Failure> {
+        let scope = Scope { subject: self.subject.clone(), ..scope.clone() };
+        let rendered = self.action.render(&scope).and_then(|call| Ok((call, scope.command_env()?)));
+        rendered.map_err(|why| Failure::new(Stage::Render, format!("{} cannot be rendered", self.label)).with(why))
+    }
+
+    pub fn reversed(&self) -> Self {
+        Self { subject: self.subject.clone().map(Subject::reversed), ..self.clone() }
+    }
+}
+
+impl Change {
+    pub(super) fn new(
+        causes: Vec<Cause>,
+        pending: &[Cause],
+        (base, current): (&Draft, &Rendering),
+        inputs: &Inputs,
+        state: &State,
+    ) -> Self {
+        let trial = base.with(&causes, inputs, state);
+        let rendering = Rendering::of(&trial, inputs, state);
+        let is_tried = |uid: &String| causes.iter().any(|cause| cause.uid() == Some(uid));
+        let heirs = trial.winners.iter().filter(|(name, it)| base.value(name) != Some(&it.value) && !is_tried(&it.uid));
+        let heirs: Vec<_> = heirs.map(|(name, winner)| (name.clone(), winner.uid.clone())).collect();
+        // Faults that were there before belong to their own causes, and must not fail this one.
+        let mends_files = causes.contains(&Cause::Files);
+        let edits = rendering.edits(inputs, state).filter(|edit| mends_files || edit.unknown || !current.agrees(edit));
+        let names: BTreeSet<_> = trial.winners.keys().chain(base.winners.keys()).chain(state.settings.keys()).collect();
+        let concerns = |name: &&String| {
+            let winner = trial.winners.get(*name);
+            winner != base.winners.get(*name)
+                || !trial.is_set(name, state)
+                    && (winner.is_some_and(|it| is_tried(&it.uid))
+                        || causes.contains(&Cause::Parameter((*name).clone())))
+        };
+        let digests = rendering.outputs.iter().filter_map(|(path, rendered)| match rendered {
+            Rendered::Ready { digest, .. } => Some((path.clone(), *digest)),
+            _ => None,
+        });
+        let mut change = Self {
+            direction: if heirs.is_empty() && causes.iter().all(Cause::goes_back) {
+                Direction::Back
+            } else {
+                Direction::Forward
+            },
+            flaw: None,
+            edits: edits.collect(),
+            turns: names.into_iter().filter(concerns).filter_map(|name| Turn::new(name, base, &trial, state)).collect(),
+            check: None,
+            reloads: Vec::new(),
+            verifies: Vec::new(),
+            scope: rendering.scope.clone(),
+            scope_before: current.scope.clone(),
+            digests: digests.collect(),
+            postponed: None,
+            pending: pending.to_vec(),
+            causes,
+            trial,
+            heirs,
+        };
+        change.add_hooks(base, inputs, state);
+        change.flaw = change.broken_file(&rendering).or_else(|| change.broken_task());
+        if !inputs.can_act() {
+            change.postpone();
+        }
+        if let [cause] = &change.causes[..]
+            && let Some(Retry::Probe(_)) = state.retry(cause, inputs).filter(|_| state.suspects.is_empty())
+        {
+            change.turn_into_probe();
+        }
+        change
+    }
+
+    /// Whether there is nothing to carry out, only something to record.
+    pub fn is_empty(&self) -> bool {
+        self.edits.is_empty() && self.tasks().next().is_none()
+    }
+
+    /// What it runs if all goes well.
+    pub fn tasks(&self) -> impl Iterator<Item = Task> {
+        let turns = self.turns.iter().filter_map(Turn::get).chain(self.turns.iter().filter_map(Turn::forward));
+        let reloads = self.reloads.iter().map(|reload| &reload.task);
+        turns.chain(self.check.iter().chain(reloads).chain(&self.verifies).cloned())
+    }
+
+    /// Mending is not a change that anybody asked for, and a drain must not wait to be set again.
+    pub(super) fn is_debounced(&self) -> bool {
+        let mends = |cause: &Cause| matches!(cause, Cause::Files | Cause::Parameter(_) | Cause::Reload);
+        !self.is_empty() && self.flaw.is_none() && self.direction != Direction::Probe && !self.causes.iter().all(mends)
+    }
+
+    /// The content of each `path` source in it.
+    pub(super) fn mounts(&self) -> impl Iterator<Item = (&String, Digest)> {
+        let local = self.trial.service.sources.iter().filter(|(_, source)| matches!(source.origin, Origin::Path(_)));
+        local.filter_map(|(name, _)| {
+            Some((name, Digest::of_all(self.trial.sources.get(name)?.values().map(|it| it.version))))
+        })
+    }
+
+    fn add_hooks(&mut self, base: &Draft, inputs: &Inputs, state: &State) {
+        let service = Arc::clone(&self.trial.service);
+        let own = |verb: &str, action: &Arc<Action>| Task {
+            label: format!("{verb} of {}", service.name),
+            action: Arc::clone(action),
+            subject: None,
+        };
+        let mounts_changed =
+            self.mounts().any(|(name, digest)| state.mounts.get(name).is_some_and(|old| *old != digest));
+        let restarts = service.has_child() && inputs.can_act() && self.scope.env() != self.scope_before.env();
+        let files_changed = !self.edits.is_empty() || mounts_changed;
+        let (mut reloads, mut verifies) = (Vec::new(), Vec::new());
+        let mut verify_service =
+            files_changed || restarts || (state.unverified && self.direction == Direction::Forward);
+        let mut explained = false;
+
+        for turn in &self.turns {
+            let acts = turn.forward().is_some();
+            let in_file =
+                turn.value() != base.value(&turn.name) && service.files.iter().any(|it| it.uses_parameter(&turn.name));
+            let rewrites = in_file && files_changed;
+            explained |= rewrites;
+            if !acts && !rewrites && !(in_file && state.unverified) {
+                continue;
+            }
+            let generics =
+                turn.to.iter().map(|it| &it.uid).chain(turn.setting.iter().map(|it| &it.owner)).cloned().collect();
+            let after = (!rewrites).then(|| vec![turn.name.clone()]);
+            match &turn.parameter.reload {
+                // What a reload wiped must not cause the next. An action that waits brings its reload along.
+                _ if turn.reapplies(Standing::Reloaded) || !(rewrites || acts && inputs.can_act()) => {}
+                Hook::Own(action) => {
+                    let parameter = Some((turn.name.clone(), Arc::clone(&turn.parameter)));
+                    reloads.push(Reload::new(turn.task("reload", action, turn.subject()), after, parameter, generics));
+                }
+                hook => reloads
+                    .extend(hook.or(&service.reload).map(|it| Reload::new(own("reload", it), after, None, generics))),
+            }
+            match &turn.parameter.verify {
+                Hook::Own(action) if turn.to.is_some() => verifies.push(turn.task("verify", action, turn.subject())),
+                Hook::Own(_) | Hook::Service => verify_service = true,
+                Hook::Nothing => {}
+            }
+        }
+        let other_inputs =
+            self.causes.iter().any(|cause| matches!(cause, Cause::Files | Cause::Config(_) | Cause::Source { .. }));
+        if files_changed && (other_inputs || !explained) {
+            reloads.extend(service.reload.iter().map(|it| Reload::new(own("reload", it), None, None, BTreeSet::new())));
+        }
+        for owed in state.owed.iter().filter(|_| self.causes.contains(&Cause::Reload)) {
+            let task = match &owed.parameter {
+                None => service.reload.as_ref().map(|action| own("reload", action)),
+                Some((name, old)) => self.own_reload(name, successor(&service, name, old).unwrap_or(old)),
+            };
+            reloads.extend(task.map(|task| Reload { task, after: None, owed: owed.clone() }));
+            verify_service = true;
+        }
+        if restarts {
+            // A new child reads the files as well.
+            reloads = vec![Reload::new(own("restart", &Arc::new(Action::restart())), None, None, BTreeSet::new())];
+        }
+        verifies.extend(service.verify.iter().filter(|_| verify_service).map(|action| own("verify", action)));
+
+        let acts = self.direction == Direction::Forward && self.turns.iter().any(|turn| turn.forward().is_some());
+        let checks = files_changed || !reloads.is_empty() || (acts && inputs.can_act());
+        self.check = service.check.as_ref().filter(|_| checks).map(|action| own("check", action));
+        for reload in reloads {
+            match self.reloads.iter().position(|other| self.same(&other.task, &reload.task)) {
+                Some(index) => self.reloads[index].absorb(reload),
+                None => self.reloads.push(reload),
+            }
+        }
+        for task in verifies {
+            if !self.verifies.iter().any(|other| self.same(other, &task)) {
+                self.verifies.push(task);
+            }
+        }
+    }
+
+    fn own_reload(&self, name: &str, parameter: &Parameter) -> Option<Task> {
+        let value = self.trial.value(name).or(parameter.offer.default.as_ref()).cloned();
+        let key = parameter.offer.key_of(name).map(str::to_owned);
+        Some(Task {
+            label: format!("reload of {name}"),
+            action: Arc::clone(parameter.reload.or(&self.trial.service.reload)?),
+            subject: Some(Subject { name: name.to_owned(), key, previous: value.clone(), value }),
+        })
+    }
+
+    fn same(&self, a: &Task, b: &Task) -> bool {
+        let scope = self.rehearsal();
+        matches!((a.render(&scope), b.render(&scope)), (Ok((a, _)), Ok((b, _))) if a.form == b.form)
+    }
+
+    /// The scope with a stand-in for a process that is not there yet.
+    fn rehearsal(&self) -> Scope {
+        let stand_in = || Process { pid: 1, pids: vec![1], ..Process::default() };
+        Scope { process: self.scope.process.clone().or_else(|| Some(stand_in())), ..self.scope.clone() }
+    }
+
+    fn broken_file(&self, rendering: &Rendering) -> Option<Failure> {
+        let concerns = |file: &&crate::config::File| {
+            self.turns.iter().any(|turn| file.uses_parameter(&turn.name))
+                || self.causes.iter().any(|cause| match cause {
+                    Cause::Source { name, .. } => file.uses_source(name),
+                    cause => matches!(cause, Cause::Files | Cause::Config(_)),
+                })
+        };
+        let files = || self.trial.service.files.iter().filter(concerns);
+        let (path, why) = rendering.broken().find(|(path, _)| files().any(|file| file.path == **path))?;
+        Some(Failure::new(Stage::Render, format!("{} cannot be rendered", path.display())).with(why.clone()))
+    }
+
+    /// A value is also refused if its undo could not be rendered. What `get` will find is not known yet.
+    fn broken_task(&self) -> Option<Failure> {
+        let scope = self.rehearsal();
+        let mut turns: Vec<Task> = Vec::new();
+        for turn in &self.turns {
+            let undo = turn.undo().filter(|_| self.direction == Direction::Forward && turn.get().is_none());
+            turns.extend([turn.get(), turn.forward(), undo].into_iter().flatten());
+        }
+        let hooks = self.check.iter().chain(self.reloads.iter().map(|reload| &reload.task)).chain(&self.verifies);
+        turns.iter().chain(hooks).find_map(|task| {
+            let guess = |it: Subject| Subject { previous: it.previous.clone().or_else(|| it.value.clone()), ..it };
+            Task { subject: task.subject.clone().map(guess), ..task.clone() }.render(&scope).err()
+        })
+    }
+
+    fn postpone(&mut self) {
+        self.turns.clear();
+        self.verifies.clear();
+        self.check.take_if(|check| check.action.needs_process());
+        self.postponed = Some(std::mem::take(&mut self.reloads));
+    }
+
+    fn turn_into_probe(&mut self) {
+        let answerable = |task: &Task| task.subject.as_ref().is_none_or(|subject| subject.value.is_some());
+        self.verifies = self.verifies.iter().map(Task::reversed).filter(answerable).collect();
+        self.scope = self.scope_before.clone();
+        (self.direction, self.flaw, self.check) = (Direction::Probe, None, None);
+        self.edits.clear();
+        self.turns.clear();
+        self.reloads.clear();
+    }
+}
+
+impl Reload {
+    fn new(
+        task: Task,
+        after: Option<Vec<String>>,
+        parameter: Option<(String, Arc<Parameter>)>,
+        generics: BTreeSet<String>,
+    ) -> Self {
+        Self { task, after, owed: Owed { parameter, generics, since: u64::MAX } }
+    }
+
+    fn absorb(&mut self, other: Self) {
+        self.after = self.after.take().zip(other.after).map(|(ours, theirs)| [ours, theirs].concat());
+        self.owed.generics.extend(other.owed.generics);
+    }
+}

@@ -1,0 +1,335 @@
+//! Records a change in the state: as an intent before it runs, and by its outcome after.
+
+use std::{fmt, sync::Arc};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Cause, Change, Direction, State, Turn,
+    cause::{self, RETRY, Retry, Setback},
+    state::{Owed, Reapplied, Setting, Standing},
+    turn::successor,
+};
+use crate::{
+    config::{Body, Reapply},
+    time::after,
+};
+
+#[derive(Debug, Default)]
+pub struct Outcome {
+    /// Why the change was taken back, or `None` if it stands.
+    pub refusal: Option<Failure>,
+    /// What failed while going back.
+    pub loose_ends: Vec<(LooseEnd, Failure)>,
+    /// Whether any reload was started.
+    pub reloaded: bool,
+    pub ended: Timestamp,
+    /// The same in clock ticks since boot, which processes' start times are in.
+    pub ended_ticks: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum LooseEnd {
+    Files,
+    /// By its index in the change.
+    Turn(usize),
+    /// By its index in the change.
+    Reload(usize),
+    Verify,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub stage: Stage,
+    /// Holds nothing that a command printed or a template rendered.
+    pub summary: String,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Stage {
+    Render,
+    Write,
+    Action,
+    Check,
+    Reload,
+    Verify,
+}
+
+impl Failure {
+    pub fn new(stage: Stage, summary: String) -> Self {
+        Self { stage, summary, detail: String::new() }
+    }
+
+    pub fn with(self, detail: String) -> Self {
+        Self { detail, ..self }
+    }
+
+    /// Without what may hold a Secret.
+    pub fn withheld(&self) -> Self {
+        let note =
+            if self.detail.is_empty() { "" } else { "withheld, since the service has a Secret source (see -v 4)" };
+        self.clone().with(note.to_owned())
+    }
+}
+
+impl Outcome {
+    pub fn failures(&mut self) -> impl Iterator<Item = &mut Failure> {
+        self.refusal.iter_mut().chain(self.loose_ends.iter_mut().map(|(_, failure)| failure))
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}{}", self.summary, if self.detail.is_empty() { "" } else { ": " }, self.detail)
+    }
+}
+
+impl State {
+    /// The state to start from if the sidecar dies during `change`: all that it touches is unknown.
+    pub fn intent(&self, change: &Change, now: Timestamp) -> Self {
+        let mut intent = self.stored();
+        intent.lose_files(change);
+        change.turns.iter().filter(|turn| turn.forward().is_some()).for_each(|turn| intent.lose(turn, now));
+        for reload in change.reloads.iter().chain(change.postponed.iter().flatten()) {
+            intent.owe(reload.owed.clone());
+        }
+        if !change.reloads.is_empty() {
+            intent.note_reload();
+        }
+        intent
+    }
+
+    pub fn settle(&mut self, change: &Change, outcome: &Outcome) {
+        let now = outcome.ended;
+        if change.direction == Direction::Probe {
+            return self.note_probe(change, outcome);
+        }
+        let earlier = std::mem::take(&mut self.setbacks);
+        let stands = |it: &&Setback| change.pending.contains(&it.cause) && !change.causes.contains(&it.cause);
+        self.setbacks = earlier.iter().filter(stands).cloned().collect();
+        self.suspects
+            .iter_mut()
+            .for_each(|group| group.retain(|it| change.pending.contains(it) && !change.causes.contains(it)));
+        self.suspects.retain(|group| !group.is_empty());
+        if change.is_debounced() {
+            self.last_change = Some(now);
+        }
+        let set_back = |state: &mut Self, cause: Cause, failure: &Failure| {
+            let before = earlier.iter().find(|setback| setback.cause == cause);
+            state.setbacks.retain(|setback| setback.cause != cause);
+            state.setbacks.push(Setback::new(cause, failure.clone(), before, now));
+        };
+
+        match &outcome.refusal {
+            None => self.commit(change, outcome, &earlier),
+            Some(failure) => match self.narrow(change) {
+                Some(culprit) => set_back(self, culprit.clone(), failure),
+                // Their failures so far still count against them.
+                None => self.setbacks.extend(earlier.iter().filter(|it| change.causes.contains(&it.cause)).cloned()),
+            },
+        }
+        // Even a file that was taken back may have been read by a process that was just starting.
+        for reload in change.postponed.iter().flatten().filter(|_| change.flaw.is_none()) {
+            self.owe(Owed { since: outcome.ended_ticks, ..reload.owed.clone() });
+        }
+        for (end, failure) in &outcome.loose_ends {
+            match end {
+                LooseEnd::Files => {
+                    self.lose_files(change);
+                    set_back(self, Cause::Files, failure);
+                }
+                LooseEnd::Turn(index) => {
+                    self.lose(&change.turns[*index], now);
+                    set_back(self, Cause::Parameter(change.turns[*index].name.clone()), failure);
+                }
+                LooseEnd::Reload(index) => {
+                    self.owe(Owed { since: outcome.ended_ticks, ..change.reloads[*index].owed.clone() });
+                    set_back(self, Cause::Reload, failure);
+                }
+                LooseEnd::Verify => self.doubt = Some(failure.clone()),
+            }
+        }
+        if outcome.reloaded {
+            self.note_reload();
+        }
+        self.forget_the_undone();
+    }
+
+    fn commit(&mut self, change: &Change, outcome: &Outcome, earlier: &[Setback]) {
+        let Change { trial, causes, .. } = change;
+        let reconfigured = !Arc::ptr_eq(&self.service, &trial.service);
+        let gained_source = trial.sources.keys().any(|name| !self.sources.contains_key(name));
+        let mended_files =
+            causes.contains(&Cause::Files) && earlier.iter().any(|setback| setback.cause == Cause::Files);
+        // What failed on other ground than there is now gets a new try.
+        if reconfigured || mended_files || (gained_source && !change.is_empty()) {
+            self.setbacks.clear();
+        } else if causes.iter().any(|cause| cause.source().is_some()) {
+            self.setbacks.retain(|setback| setback.failure.stage != Stage::Render || setback.cause.source().is_some());
+        }
+
+        self.service = Arc::clone(&trial.service);
+        self.sources = trial.sources.clone();
+        self.mounts.retain(|name, _| trial.service.sources.contains_key(name));
+        self.mounts.extend(change.mounts().map(|(name, digest)| (name.clone(), digest)));
+        for (uid, record) in &mut self.generics {
+            let version = trial.versions.get(uid).cloned();
+            if change.postponed.is_none() || version.is_none() {
+                (record.applied, record.staged) = (version, None);
+            } else if let Some(applied) = &mut record.applied {
+                applied.values.retain(|name, value| trial.service.accept(name, value).as_ref() == Ok(value));
+                record.staged = version.filter(|version| version != applied);
+            } else {
+                record.staged = version;
+            }
+        }
+        self.commit_files(change);
+        for turn in &change.turns {
+            self.commit_turn(turn, outcome);
+        }
+        for (name, setting) in self.settings.iter_mut().filter(|_| reconfigured) {
+            if let Some(current) = successor(&trial.service, name, &setting.parameter) {
+                setting.parameter = Arc::clone(current);
+            }
+        }
+        if causes.contains(&Cause::Reload) {
+            self.owed.clear();
+        }
+        let is_paid = |owed: &Owed| change.reloads.iter().any(|it| it.after.is_none() && it.owed.is_for_the_same(owed));
+        self.owed.retain(|owed| !is_paid(owed));
+        if change.postponed.is_none() {
+            self.unverified &= change.direction != Direction::Forward;
+            self.doubt.take_if(|_| !change.verifies.is_empty());
+        }
+    }
+
+    fn commit_files(&mut self, change: &Change) {
+        let is_configured =
+            |path: &std::path::Path| change.trial.service.files.iter().any(|file| path.starts_with(&file.path));
+        self.outputs.retain(|path, _| change.trial.service.files.iter().any(|file| file.path == *path));
+        self.unknown_files.retain(|path| is_configured(path));
+        for (path, digest) in &change.digests {
+            self.outputs.entry(path.clone()).or_default().digest = *digest;
+        }
+        for edit in &change.edits {
+            self.unknown_files.remove(&edit.path);
+            let files = &mut self.outputs.entry(edit.root.clone()).or_default().files;
+            match edit.artifact.as_ref().and_then(|artifact| artifact.owner.clone()) {
+                Some(owner) => files.insert(edit.path.clone(), owner),
+                None => files.remove(&edit.path),
+            };
+        }
+    }
+
+    fn commit_turn(&mut self, turn: &Turn, outcome: &Outcome) {
+        let Some(winner) = &turn.to else { return drop(self.settings.remove(&turn.name)) };
+        let before = turn.setting.as_ref().filter(|setting| setting.value == winner.value);
+        let reapplied = turn.reapplies(Standing::Restarted).then(|| Reapplied {
+            at: outcome.ended,
+            relapses: before.and_then(|setting| setting.reapplied).map_or(0, |last| last.relapses),
+        });
+        // If this turn's reload replaces the process, no earlier reapply is to blame for it.
+        if outcome.reloaded && reapplied.is_none() {
+            self.settings.values_mut().for_each(|setting| setting.reapplied = None);
+        }
+        let setting = Setting {
+            parameter: Arc::clone(&turn.parameter),
+            value: winner.value.clone(),
+            owner: winner.uid.clone(),
+            since: before.map_or(outcome.ended, |setting| setting.since),
+            original: turn.original.clone(),
+            standing: Standing::Held,
+            reapplied,
+        };
+        self.settings.insert(turn.name.clone(), setting);
+    }
+
+    /// Finds the cause to blame for a refusal, or else queues smaller trials that will.
+    fn narrow<'a>(&mut self, change: &'a Change) -> Option<&'a Cause> {
+        let groups = match &change.causes[..] {
+            [_, _, ..] => cause::split(&change.causes),
+            [cause] if !change.heirs.is_empty() => {
+                // A runner-up's value may be the bad one. It loses its place, and so becomes a cause of its own.
+                for (name, uid) in &change.heirs {
+                    let versions =
+                        self.generics.get_mut(uid).into_iter().flat_map(|it| [&mut it.applied, &mut it.staged]);
+                    versions.flatten().for_each(|version| drop(version.values.remove(name)));
+                }
+                vec![vec![cause.clone()]]
+            }
+            [Cause::Source { name, object: None, .. }] if self.is_divisible(name) => {
+                // From now on each object is a cause of its own.
+                self.sources.insert(name.clone(), Arc::default());
+                Vec::new()
+            }
+            causes => return causes.first(),
+        };
+        groups.into_iter().rev().for_each(|group| self.suspects.push_front(group));
+        None
+    }
+
+    /// Whether a part of the source is of use. To a template it would be half a list.
+    fn is_divisible(&self, source: &str) -> bool {
+        let service = &self.service;
+        service.sources.get(source).is_some_and(|it| it.is_selected())
+            && !service.templates_use(source)
+            && service.files.iter().any(|file| matches!(file.body, Body::From { .. }) && file.uses_source(source))
+    }
+
+    fn note_probe(&mut self, change: &Change, outcome: &Outcome) {
+        for setback in self.setbacks.iter_mut().filter(|setback| change.causes.contains(&setback.cause)) {
+            setback.tries = setback.tries.saturating_add(1);
+            setback.retry = match outcome.refusal {
+                None => Retry::At(outcome.ended),
+                Some(_) => Retry::Probe(after(outcome.ended, RETRY.delay(setback.tries))),
+            };
+        }
+    }
+
+    fn note_reload(&mut self) {
+        for setting in self.settings.values_mut() {
+            if (setting.parameter.reapply, setting.standing) == (Reapply::Reload, Standing::Held) {
+                setting.standing = Standing::Reloaded;
+            }
+        }
+    }
+
+    fn lose_files(&mut self, change: &Change) {
+        for edit in &change.edits {
+            self.unknown_files.insert(edit.path.clone());
+            if let Some(owner) = edit.artifact.as_ref().and_then(|artifact| artifact.owner.clone()) {
+                self.outputs.entry(edit.root.clone()).or_default().files.entry(edit.path.clone()).or_insert(owner);
+            }
+        }
+    }
+
+    fn lose(&mut self, turn: &Turn, now: Timestamp) {
+        let wanted = turn.to.as_ref().map(|winner| (&winner.value, &winner.uid));
+        let Some((value, owner)) = wanted.or(turn.setting.as_ref().map(|it| (&it.value, &it.owner))) else { return };
+        let setting = Setting {
+            parameter: Arc::clone(&turn.parameter),
+            value: value.clone(),
+            owner: owner.clone(),
+            since: turn.setting.as_ref().map_or(now, |setting| setting.since),
+            original: turn.original.clone(),
+            standing: Standing::Unknown,
+            reapplied: None,
+        };
+        self.settings.insert(turn.name.clone(), setting);
+    }
+
+    fn owe(&mut self, mut owed: Owed) {
+        for earlier in self.owed.extract_if(.., |earlier| earlier.is_for_the_same(&owed)).collect::<Vec<_>>() {
+            owed.generics.extend(earlier.generics);
+        }
+        self.owed.push(owed);
+    }
+}
+
+impl Owed {
+    fn is_for_the_same(&self, other: &Self) -> bool {
+        self.parameter.as_ref().map(|(name, _)| name) == other.parameter.as_ref().map(|(name, _)| name)
+    }
+}
