@@ -1,12 +1,14 @@
 //! Configurator changes how a running process behaves when a Kubernetes object says so. See docs/architecture.md.
 
 mod api;
+mod apply;
 mod cli;
 mod config;
 mod controller;
 mod digest;
 mod lease;
 mod plan;
+mod process;
 mod reloader;
 mod telemetry;
 #[cfg(test)]

@@ -1,0 +1,212 @@
+//! Edits files so that no reader sees half of one, and so that each edit can be taken back without writing a byte.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::{self, OpenOptions, Permissions},
+    io::{self, ErrorKind, Write},
+    os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink},
+    path::{Path, PathBuf},
+};
+
+use rustix::fs::{CWD, RenameFlags, renameat_with};
+use tracing::debug;
+
+use crate::{
+    api::Blob,
+    digest::Digest,
+    plan::{Content, Edit},
+};
+
+/// In a folder that switches as a unit, the link to its current version. The kubelet's volumes have the same.
+pub const DATA: &str = "..data";
+const VERSION: &str = "..version-";
+
+/// The edits of one change.
+#[derive(Default)]
+pub struct Swaps {
+    done: Vec<Swap>,
+    /// The folders that switch as a unit.
+    units: Vec<PathBuf>,
+}
+
+struct Swap {
+    path: PathBuf,
+    /// The folder that holds our hidden files, and below which empty folders are ours to remove.
+    home: PathBuf,
+    /// Another name for what was there.
+    backup: Option<PathBuf>,
+}
+
+impl Swaps {
+    pub fn make(&mut self, edit: &Edit) -> Result<(), String> {
+        let Edit { root, path, unknown, .. } = edit;
+        let home = if path == root { path.parent().unwrap_or(root) } else { root };
+        let made = match edit.artifact.as_ref().map(|artifact| (&artifact.content, artifact.mode)) {
+            None => self.swap(path, home, *unknown, None),
+            Some((Content::File(blob), mode)) => {
+                self.swap(path, home, *unknown, Some(&|draft| write(draft, blob, mode)))
+            }
+            Some((Content::Folder(files), mode)) => self.switch(path, files, mode, *unknown),
+        };
+        made.map_err(|error| explain(root, &error))
+    }
+
+    /// Puts what `create` makes at `path`, or removes what is there.
+    fn swap(&mut self, path: &Path, home: &Path, unknown: bool, create: Option<Create<'_>>) -> io::Result<()> {
+        let hidden = |kind| home.join(format!("..{kind}-{}", Digest::of(path.as_os_str().as_encoded_bytes()).short()));
+        let (draft, backup) = (hidden("new"), hidden("old"));
+        confine(path, home)?;
+        if let Some(create) = create {
+            fs::create_dir_all(path.parent().unwrap_or(home))?;
+            remove(&draft).and_then(|()| create(&draft)).inspect_err(|_| tidy(remove(&draft)))?;
+        }
+        // After an edit that was cut short, the backup is the last good version, and what is in place is not.
+        let kept = if unknown && backup.symlink_metadata().is_ok() { Ok(true) } else { keep(path, &backup) };
+        let swap =
+            kept.map(|kept| Swap { path: path.to_owned(), home: home.to_owned(), backup: kept.then_some(backup) });
+        let swapped = swap.and_then(|swap| {
+            let swapped = if create.is_some() { exchange(&draft, path) } else { swap.remove() };
+            match &swapped {
+                Ok(()) => self.done.push(swap),
+                Err(_) if !unknown => swap.backup.iter().for_each(|backup| tidy(remove(backup))),
+                Err(_) => {}
+            }
+            swapped
+        });
+        swapped.inspect_err(|_| tidy(remove(&draft)))
+    }
+
+    /// Writes a new version beside the old one, and turns one link.
+    fn switch(&mut self, folder: &Path, files: &BTreeMap<String, Blob>, mode: u32, unknown: bool) -> io::Result<()> {
+        let version = format!("{VERSION}{:016x}", fastrand::u64(..));
+        self.units.push(folder.to_owned());
+        fs::create_dir_all(folder.join(&version))?;
+        for (name, blob) in files {
+            let path = folder.join(&version).join(name);
+            path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| write(&path, blob, mode))?;
+        }
+        let tops: BTreeSet<&str> = files.keys().filter_map(|name| name.split('/').next()).collect();
+        self.swap(&folder.join(DATA), folder, unknown, Some(&|draft| symlink(&version, draft)))?;
+        for top in tops.iter().filter(|top| !is_linked(folder, Path::new(top))) {
+            self.swap(&folder.join(top), folder, unknown, Some(&|draft| symlink(Path::new(DATA).join(top), draft)))?;
+        }
+        for name in fs::read_dir(folder)?.flatten().map(|entry| PathBuf::from(entry.file_name())).collect::<Vec<_>>() {
+            if is_linked(folder, &name) && !name.to_str().is_some_and(|name| tops.contains(name)) {
+                self.swap(&folder.join(name), folder, unknown, None)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets the edits stand.
+    pub fn keep(self) {
+        self.done.iter().flat_map(|swap| &swap.backup).for_each(|backup| tidy(remove(backup)));
+        self.sweep();
+    }
+
+    /// Takes the edits back, last first. Tells whether any file was left because `spare_new` asked for that.
+    pub fn undo(self, spare_new: bool) -> Result<bool, String> {
+        let restore = |swap: &Swap| match &swap.backup {
+            Some(backup) => (swap.path.parent().map_or(Ok(()), fs::create_dir_all))
+                .and_then(|()| exchange(backup, &swap.path))
+                .map(|()| false),
+            None if spare_new => Ok(true),
+            None => swap.remove().map(|()| false),
+        };
+        // All are tried, whatever becomes of one.
+        let each: Vec<_> =
+            self.done.iter().rev().map(|it| restore(it).map_err(|error| explain(&it.path, &error))).collect();
+        let spared = each.into_iter().try_fold(false, |any, spared| Ok::<_, String>(any | spared?))?;
+        self.sweep();
+        Ok(spared)
+    }
+
+    fn sweep(&self) {
+        for folder in &self.units {
+            let current = fs::read_link(folder.join(DATA)).unwrap_or_default();
+            let names = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
+            for name in names.filter(|name| name.as_encoded_bytes().starts_with(VERSION.as_bytes()) && *name != current)
+            {
+                tidy(fs::remove_dir_all(folder.join(name)));
+            }
+        }
+    }
+}
+
+type Create<'a> = &'a dyn Fn(&Path) -> io::Result<()>;
+
+impl Swap {
+    fn remove(&self) -> io::Result<()> {
+        remove(&self.path)?;
+        let folders = self.path.ancestors().skip(1).take_while(|folder| *folder != self.home);
+        // The first that is not empty ends it.
+        folders.map_while(|folder| fs::remove_dir(folder).ok()).for_each(drop);
+        Ok(())
+    }
+}
+
+/// Whether `name` in a folder that switches as a unit is our link into the current version.
+pub fn is_linked(folder: &Path, name: &Path) -> bool {
+    fs::read_link(folder.join(name)).is_ok_and(|target| target == Path::new(DATA).join(name))
+}
+
+/// Moves `draft` over `path` atomically. On ext4 a plain rename over a file waits for the disk, and a swap does not.
+pub fn exchange(draft: &Path, path: &Path) -> io::Result<()> {
+    match renameat_with(CWD, draft, CWD, path, RenameFlags::EXCHANGE) {
+        Ok(()) => remove(draft),
+        Err(_) => fs::rename(draft, path),
+    }
+}
+
+/// Refuses a path that a link would lead out of `home`, and one at which there is a folder.
+fn confine(path: &Path, home: &Path) -> io::Result<()> {
+    if path.ancestors().skip(1).take_while(|folder| *folder != home).any(Path::is_symlink) {
+        return Err(io::Error::other("a link within it would lead a file out of it"));
+    }
+    if path.symlink_metadata().is_ok_and(|it| it.is_dir()) { Err(ErrorKind::IsADirectory.into()) } else { Ok(()) }
+}
+
+/// Gives what is at `path` a second name, and tells whether there is anything.
+fn keep(path: &Path, backup: &Path) -> io::Result<bool> {
+    remove(backup)?;
+    match fs::hard_link(path, backup) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+        // Another user's file cannot be linked.
+        Err(_) => fs::copy(path, backup).map(|_| true),
+        Ok(()) => Ok(true),
+    }
+}
+
+fn write(path: &Path, blob: &Blob, mode: u32) -> io::Result<()> {
+    let mut file = OpenOptions::new().write(true).create_new(true).mode(mode).open(path)?;
+    file.write_all(blob.bytes())?;
+    // The umask has had its say in the mode above.
+    file.set_permissions(Permissions::from_mode(mode))
+}
+
+fn remove(path: &Path) -> io::Result<()> {
+    fs::remove_file(path).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+/// For removing our own hidden files, which do no harm if they stay.
+fn tidy(result: io::Result<()>) {
+    if let Err(error) = result {
+        debug!("cannot remove a leftover file: {error}");
+    }
+}
+
+/// The error with its place and, for the usual mistakes in a pod, its remedy.
+pub fn explain(path: &Path, error: &io::Error) -> String {
+    let remedy = match error.kind() {
+        ErrorKind::ReadOnlyFilesystem => "; mount an emptyDir there, without readOnly".to_owned(),
+        ErrorKind::PermissionDenied => {
+            format!("; mount an emptyDir there, or let UID {} write to it", rustix::process::geteuid().as_raw())
+        }
+        ErrorKind::ResourceBusy => "; mount its folder, since a file mounted by subPath cannot be replaced".to_owned(),
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
+            "; free some space, or raise the volume's sizeLimit".to_owned()
+        }
+        _ => String::new(),
+    };
+    format!("{}: {error}{remedy}", path.display())
+}
