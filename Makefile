@@ -1,4 +1,8 @@
-.PHONY: test lint generate
+.PHONY: demo test lint generate
+
+demo:
+	cargo build --locked
+	scripts/demo $(or $(CARGO_TARGET_DIR),target)/debug/configurator
 
 # `make test T=journal` runs the tests whose names hold that word. They mostly wait, hence more threads than cores.
 test:
@@ -14,3 +18,5 @@ lint:
 # Rewrites the committed files that are made from the code.
 generate:
 	CONFIGURATOR_GENERATE=1 cargo test --locked --bins is_up_to_date
+
+-include deploy/packaging.mk

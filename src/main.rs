@@ -10,6 +10,7 @@ mod lease;
 mod plan;
 mod process;
 mod reloader;
+mod sidecar;
 mod telemetry;
 #[cfg(test)]
 mod testing;

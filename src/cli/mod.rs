@@ -1,11 +1,20 @@
 //! The command line: a file per subcommand, with flags in and wiring out.
 
+mod check;
 mod common;
 mod completions;
 mod controller;
 mod crd;
+mod exec;
+mod go_flags;
+mod install;
 mod operator;
+mod plan;
+#[cfg(test)]
+mod reference;
+mod rehearsal;
 mod reloader;
+mod run;
 
 use std::process::ExitCode;
 
@@ -24,16 +33,21 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(Box<run::Args>),
+    Exec(Box<exec::Args>),
+    Check(check::Args),
+    Plan(plan::Args),
     #[command(flatten)]
     Operator(operator::Command),
     Controller(controller::Args),
     Reloader(Box<reloader::Args>),
     Crd(crd::Args),
     Completions(completions::Args),
+    Install(install::Args),
 }
 
 pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let command = Cli::parse_from(go_flags::translate(std::env::args_os().collect())).command;
     let exit = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => {
             let exit = runtime.block_on(command.run());
@@ -52,6 +66,11 @@ pub fn main() -> ExitCode {
 impl Command {
     async fn run(self) -> Exit {
         match self {
+            Self::Run(args) => args.run().await,
+            Self::Exec(args) => args.run().await,
+            Self::Check(args) => args.run(),
+            Self::Plan(args) => args.run(),
+            Self::Install(args) => args.run(),
             Self::Operator(command) => command.run().await,
             Self::Controller(args) => args.run().await,
             Self::Reloader(args) => args.run().await,

@@ -1,31 +1,26 @@
 //! Turns the API server, or a folder, into complete snapshots and the changes to them.
 
 mod client;
+mod folder;
 mod follow;
+mod local;
+mod notify;
 mod query;
+mod shared;
 mod trouble;
 
 use std::collections::BTreeMap;
 
 pub use client::{ConnectError, connect};
+pub use folder::{follow_folder, read_generics};
 pub use follow::follow;
+pub use local::read_path;
+pub use notify::Notifier;
 pub use query::{Kind, Query};
+pub use shared::{Subscription, Topic, Watches};
 pub use trouble::explain;
 
-/// Where an object lives. The namespace of a cluster-wide object is empty.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
-pub struct Key {
-    #[serde(default)]
-    pub namespace: String,
-    pub name: String,
-}
-
-impl std::fmt::Display for Key {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let slash = if self.namespace.is_empty() { "" } else { "/" };
-        write!(f, "{}{slash}{}", self.namespace, self.name)
-    }
-}
+pub use crate::api::Key;
 
 /// What a watch has to tell. Half a list is not among them.
 #[derive(Debug)]
@@ -64,6 +59,10 @@ impl<T> Snapshot<T> {
             (Update::Down(reason), _) => self.trouble = Some(reason),
             (Update::Changed(..) | Update::Resumed, _) => {}
         }
+    }
+
+    pub fn is_up(&self) -> bool {
+        self.objects.is_some() && self.trouble.is_none()
     }
 
     /// Whether the first try has ended, one way or the other.

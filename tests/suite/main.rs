@@ -7,4 +7,5 @@ mod support;
 
 mod crd;
 mod fleet;
+mod older;
 mod reloader;

@@ -4,13 +4,15 @@
 #![allow(dead_code, unused_imports)]
 
 mod cluster;
+mod pod;
 mod program;
 mod relay;
 mod wait;
 mod web;
 
 pub use cluster::{Cluster, Namespace};
-pub use program::{Finished, Program, configurator, finish};
+pub use pod::{APP, Folder, Generic, TestPod, generic};
+pub use program::{Finished, Program, configurator, finish, is_alive};
 pub use relay::{Fault, Relay};
 pub use wait::{eventually, eventually_eq, eventually_within};
 pub use web::{free_port, get};

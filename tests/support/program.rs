@@ -130,3 +130,9 @@ impl Drop for Program {
         }
     }
 }
+
+/// Whether the process exists and is not a zombie.
+pub fn is_alive(pid: &str) -> bool {
+    assert!(pid.trim().parse::<u32>().is_ok(), "{pid:?} is not a pid");
+    fs::read_to_string(format!("/proc/{}/stat", pid.trim())).is_ok_and(|stat| !stat.contains(") Z "))
+}
