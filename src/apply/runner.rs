@@ -6,7 +6,10 @@ use regex::Regex;
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::{debug, trace};
 
-use super::call::{self, Socket};
+use super::{
+    call::{self, Socket},
+    transaction::Failed,
+};
 use crate::{
     config::{Absence, Call, Form, Scope},
     plan::{Failure, Stage, Task},
@@ -24,12 +27,6 @@ pub struct Runner {
     pub followed: Followed,
     pub child: Option<Child>,
     pub trace: Trace,
-}
-
-pub struct Failed {
-    pub failure: Failure,
-    /// Whether it got far enough to have had an effect.
-    pub began: bool,
 }
 
 /// A failure, to follow the task's label.
@@ -56,12 +53,10 @@ impl Mishap {
 }
 
 impl Runner {
-    /// Gives what it printed, or the first capture of its `match`.
     pub async fn run(&self, task: &Task, scope: &Scope, stage: Stage) -> Result<String, Failed> {
         self.run_until(task, scope, stage, Instant::now() + task.action.timeout).await
     }
 
-    /// Repeats it until it passes or its time is up.
     pub async fn verify(&self, task: &Task, scope: &Scope, patience: Duration) -> Result<(), Failure> {
         let deadline = Instant::now() + task.action.timeout.min(patience);
         let mut earlier = None;

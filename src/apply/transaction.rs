@@ -5,146 +5,150 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tracing::warn;
 
-use super::{Disk, Journal, Runner, files::Swaps, runner::Failed};
 use crate::{
-    plan::{Change, Direction, Failure, LooseEnd, Outcome, Stage, State},
-    process,
+    config::Scope,
+    plan::{Change, Direction, Edit, Failure, LooseEnd, Outcome, Stage, State, Task},
 };
 
 /// A probe holds up other changes, and is asked again anyway.
 const PROBE_PATIENCE: Duration = Duration::from_secs(2);
 
-/// All that it takes to change one service.
-pub struct Workbench {
-    pub runner: Runner,
-    pub journal: Journal,
-    pub disk: Disk,
+/// What a change does to the world. The property test puts a model of a service here.
+pub trait Effects {
+    /// By the wall clock, and in clock ticks since boot.
+    fn now(&self) -> (Timestamp, u64);
+    fn record(&mut self, state: &State) -> Result<(), String>;
+    fn edit(&mut self, edit: &Edit) -> Result<(), String>;
+    fn keep_edits(&mut self, edits: &[Edit]);
+    /// Tells whether any file was left because it is new and `spare_new` asks for that.
+    fn undo_edits(&mut self, spare_new: bool) -> Result<bool, String>;
+    /// Gives what it printed, or the first capture of its `match`.
+    async fn run(&mut self, task: &Task, scope: &Scope, stage: Stage) -> Result<String, Failed>;
+    /// Repeats it until it passes, or its time or `patience` is up.
+    async fn verify(&mut self, task: &Task, scope: &Scope, patience: Duration) -> Result<(), Failure>;
 }
 
-/// How far a change has come.
-#[derive(Default)]
-struct Progress {
-    swaps: Swaps,
+pub struct Failed {
+    pub failure: Failure,
+    /// Whether it got far enough to have had an effect.
+    pub began: bool,
+}
+
+struct Transaction<'a, E> {
+    effects: &'a mut E,
+    change: &'a Change,
     /// The indexes of those that were begun.
     turns: Vec<usize>,
     reloads: Vec<usize>,
     loose_ends: Vec<(LooseEnd, Failure)>,
 }
 
-impl Workbench {
-    /// If this is dropped before its end, the journal says that all which the change touches is unknown.
-    pub async fn apply(&mut self, change: &mut Change, state: &State) -> Outcome {
-        let mut progress = Progress::default();
-        let refusal = self.forward(change, state, &mut progress).await.err();
-        let reloaded = !progress.reloads.is_empty();
-        let loose_ends = match &refusal {
-            Some(failure) => self.roll_back(change, progress, failure).await,
-            None => {
-                progress.swaps.keep();
-                change.edits.iter().for_each(|edit| self.disk.trust(edit));
-                progress.loose_ends
-            }
-        };
-        Outcome { refusal, loose_ends, reloaded, ended: Timestamp::now(), ended_ticks: process::ticks() }
+/// If this is dropped before its end, the journal says that all which the change touches is unknown.
+pub async fn apply(effects: &mut impl Effects, change: &mut Change, state: &State) -> Outcome {
+    let (_, began) = effects.now();
+    let prepared = prepare(effects, change, state).await;
+    let mut transaction =
+        Transaction { effects, change, turns: Vec::new(), reloads: Vec::new(), loose_ends: Vec::new() };
+    let refusal = if prepared.is_ok() { transaction.forward().await.err() } else { prepared.err() };
+    match &refusal {
+        Some(failure) => transaction.roll_back(failure).await,
+        None => transaction.effects.keep_edits(&change.edits),
     }
+    let Transaction { reloads, loose_ends, .. } = transaction;
+    let (ended, ticks) = effects.now();
+    Outcome { refusal, loose_ends, reloaded: !reloads.is_empty(), ended, ticks: (began, ticks) }
+}
 
-    async fn forward(&mut self, change: &mut Change, state: &State, progress: &mut Progress) -> Result<(), Failure> {
-        change.flaw.clone().map_or(Ok(()), Err)?;
-        self.learn_originals(change).await?;
-        let Change { direction, scope, .. } = &*change;
-        if !change.is_empty() && *direction != Direction::Probe {
-            match self.journal.save(&state.intent(change, Timestamp::now())) {
-                // What is not recorded might never be undone. An undo needs no such promise.
-                Err(why) if *direction == Direction::Forward => return Err(Failure::new(Stage::Write, why)),
-                Err(why) => warn!("{why}"),
-                Ok(()) => {}
-            }
+/// Finds the values to go back to, and records the intent.
+async fn prepare(effects: &mut impl Effects, change: &mut Change, state: &State) -> Result<(), Failure> {
+    change.flaw.clone().map_or(Ok(()), Err)?;
+    for turn in &mut change.turns {
+        let Some(get) = turn.get() else { continue };
+        turn.learn(effects.run(&get, &change.scope, Stage::Action).await.map_err(|failed| failed.failure)?);
+        if let Some(Err(failure)) = turn.undo().map(|undo| undo.render(&change.scope)) {
+            let summary = format!("what `get` found for {} could not be set again", turn.name);
+            return Err(Failure { stage: Stage::Action, summary, ..failure });
         }
-        // On the way back, a failure is noted and the rest goes on.
-        let stumble = |end, failure, loose_ends: &mut Vec<_>| match direction {
-            Direction::Back => {
-                loose_ends.push((end, failure));
-                Ok(())
-            }
-            Direction::Forward | Direction::Probe => Err(failure),
-        };
+    }
+    if !change.is_empty() && change.direction != Direction::Probe {
+        match effects.record(&state.intent(change, effects.now().0)) {
+            // What is not recorded might never be undone. An undo needs no such promise.
+            Err(why) if change.direction == Direction::Forward => return Err(Failure::new(Stage::Write, why)),
+            Err(why) => warn!("{why}"),
+            Ok(()) => {}
+        }
+    }
+    Ok(())
+}
 
+impl<E: Effects> Transaction<'_, E> {
+    async fn forward(&mut self) -> Result<(), Failure> {
+        let change @ Change { scope, .. } = self.change;
         for edit in &change.edits {
-            progress.swaps.make(edit).map_err(|why| Failure::new(Stage::Write, format!("cannot write {why}")))?;
+            self.effects.edit(edit).map_err(|why| Failure::new(Stage::Write, format!("cannot write {why}")))?;
         }
         let mut turned = Vec::new();
         for (index, turn) in change.turns.iter().enumerate() {
             let Some(task) = turn.forward() else { continue };
-            let result = self.runner.run(&task, scope, Stage::Action).await;
-            progress.turns.extend(began(&result).then_some(index));
+            let result = self.effects.run(&task, scope, Stage::Action).await;
+            self.turns.extend(began(&result).then_some(index));
             match result {
                 Ok(_) => turned.push(&turn.name),
-                Err(Failed { failure, .. }) => stumble(LooseEnd::Turn(index), failure, &mut progress.loose_ends)?,
+                Err(failed) => self.stumble(LooseEnd::Turn(index), failed.failure)?,
             }
         }
         // An undo that keeps failing must not keep reloading the service.
-        let is_due = |after: &Option<Vec<String>>| {
-            after.as_ref().is_none_or(|names| names.iter().any(|it| turned.contains(&it)))
-        };
-        let reloads: Vec<_> = change.reloads.iter().enumerate().filter(|(_, reload)| is_due(&reload.after)).collect();
-        if !progress.loose_ends.is_empty() && turned.is_empty() && reloads.is_empty() && change.edits.is_empty() {
+        let reloads: Vec<_> =
+            change.reloads.iter().enumerate().filter(|(_, reload)| reload.is_due_after(&turned)).collect();
+        if !self.loose_ends.is_empty() && turned.is_empty() && reloads.is_empty() && change.edits.is_empty() {
             return Ok(());
         }
         if let Some(check) = &change.check {
-            self.runner.run(check, scope, Stage::Check).await.map_err(|failed| failed.failure)?;
+            self.effects.run(check, scope, Stage::Check).await.map_err(|failed| failed.failure)?;
         }
+        let mut reloaded = true;
         for (index, reload) in reloads {
-            let result = self.runner.run(&reload.task, scope, Stage::Reload).await;
-            progress.reloads.extend(began(&result).then_some(index));
-            if let Err(Failed { failure, .. }) = result {
-                stumble(LooseEnd::Reload(index), failure, &mut progress.loose_ends)?;
-            }
+            let result = self.effects.run(&reload.task, scope, Stage::Reload).await;
+            self.reloads.extend(began(&result).then_some(index));
+            reloaded &= result.is_ok();
+            result.map(drop).or_else(|failed| self.stumble(LooseEnd::Reload(index), failed.failure))?;
         }
-        if progress.loose_ends.iter().any(|(end, _)| matches!(end, LooseEnd::Reload(_))) {
-            return Ok(());
-        }
-        let patience = if *direction == Direction::Probe { PROBE_PATIENCE } else { Duration::MAX };
-        for task in &change.verifies {
-            if let Err(failure) = self.runner.verify(task, scope, patience).await {
-                return stumble(LooseEnd::Verify, failure, &mut progress.loose_ends);
-            }
+        let patience = if change.direction == Direction::Probe { PROBE_PATIENCE } else { Duration::MAX };
+        for task in change.verifies.iter().filter(|_| reloaded) {
+            self.effects
+                .verify(task, scope, patience)
+                .await
+                .or_else(|failure| self.stumble(LooseEnd::Verify, failure))?;
         }
         Ok(())
     }
 
-    async fn learn_originals(&self, change: &mut Change) -> Result<(), Failure> {
-        for turn in &mut change.turns {
-            let Some(get) = turn.get() else { continue };
-            turn.learn(self.runner.run(&get, &change.scope, Stage::Action).await.map_err(|failed| failed.failure)?);
-            if let Some(Err(failure)) = turn.undo().map(|undo| undo.render(&change.scope)) {
-                let summary = format!("what `get` found for {} could not be set again", turn.name);
-                return Err(Failure { stage: Stage::Action, summary, ..failure });
-            }
+    /// On the way back a failure is noted, and the rest goes on.
+    fn stumble(&mut self, end: LooseEnd, failure: Failure) -> Result<(), Failure> {
+        if self.change.direction != Direction::Back {
+            return Err(failure);
         }
+        self.loose_ends.push((end, failure));
         Ok(())
     }
 
-    async fn roll_back(&self, change: &Change, progress: Progress, cause: &Failure) -> Vec<(LooseEnd, Failure)> {
-        let (scope, mut loose_ends) = (&change.scope_before, progress.loose_ends);
-        for &index in progress.turns.iter().rev() {
+    async fn roll_back(&mut self, refusal: &Failure) {
+        let change @ Change { scope_before: scope, .. } = self.change;
+        for &index in self.turns.iter().rev() {
             let Some(task) = change.turns[index].back() else { continue };
-            if let Err(Failed { failure, .. }) = self.runner.run(&task, scope, Stage::Action).await {
-                loose_ends.push((LooseEnd::Turn(index), failure));
-            }
+            let result = self.effects.run(&task, scope, Stage::Action).await;
+            self.loose_ends.extend(result.err().map(|failed| (LooseEnd::Turn(index), failed.failure)));
         }
         // Defaults that fail `check` are still better for an app than no file at all.
-        match progress.swaps.undo(change.direction == Direction::Back) {
-            Ok(false) => {}
-            Ok(true) => loose_ends.push((LooseEnd::Files, cause.clone())),
-            Err(why) => loose_ends.push((LooseEnd::Files, Failure::new(Stage::Write, format!("cannot restore {why}")))),
+        let left = match self.effects.undo_edits(change.direction == Direction::Back) {
+            Ok(spared) => spared.then(|| refusal.clone()),
+            Err(why) => Some(Failure::new(Stage::Write, format!("cannot restore {why}"))),
+        };
+        self.loose_ends.extend(left.map(|failure| (LooseEnd::Files, failure)));
+        for &index in &self.reloads {
+            let result = self.effects.run(&change.reloads[index].task.reversed(), scope, Stage::Reload).await;
+            self.loose_ends.extend(result.err().map(|failed| (LooseEnd::Reload(index), failed.failure)));
         }
-        for index in progress.reloads {
-            let task = change.reloads[index].task.reversed();
-            if let Err(Failed { failure, .. }) = self.runner.run(&task, scope, Stage::Reload).await {
-                loose_ends.push((LooseEnd::Reload(index), failure));
-            }
-        }
-        loose_ends
     }
 }
 

@@ -9,12 +9,11 @@ use std::{
 use super::{
     Artifact, Cause, Draft, Failure, Inputs, Rendering, Stage, State, Turn,
     cause::Retry,
+    hooks::{Hooks, Reload},
     render::Rendered,
-    state::{Owed, Standing},
-    turn::successor,
 };
 use crate::{
-    config::{Action, Call, Hook, Origin, Parameter, Process, Scope, Subject},
+    config::{Action, Call, File, Origin, Process, Scope, Subject},
     digest::Digest,
 };
 
@@ -71,14 +70,6 @@ pub struct Task {
     pub label: String,
     pub action: Arc<Action>,
     pub subject: Option<Subject>,
-}
-
-#[derive(Debug)]
-pub struct Reload {
-    pub task: Task,
-    /// The parameters whose actions call for it, or `None` if it is needed whatever becomes of those.
-    pub after: Option<Vec<String>>,
-    pub(super) owed: Owed,
 }
 
 impl Task {
@@ -143,7 +134,8 @@ impl Change {
             trial,
             heirs,
         };
-        change.add_hooks(base, inputs, state);
+        Hooks { check: change.check, reloads: change.reloads, verifies: change.verifies } =
+            Hooks::of(&change, base, inputs, state);
         change.flaw = change.broken_file(&rendering).or_else(|| change.broken_task());
         if !inputs.can_act() {
             change.postpone();
@@ -182,108 +174,14 @@ impl Change {
         })
     }
 
-    fn add_hooks(&mut self, base: &Draft, inputs: &Inputs, state: &State) {
-        let service = Arc::clone(&self.trial.service);
-        let own = |verb: &str, action: &Arc<Action>| Task {
-            label: format!("{verb} of {}", service.name),
-            action: Arc::clone(action),
-            subject: None,
-        };
-        let mounts_changed =
-            self.mounts().any(|(name, digest)| state.mounts.get(name).is_some_and(|old| *old != digest));
-        let restarts = service.has_child() && inputs.can_act() && self.scope.env() != self.scope_before.env();
-        let files_changed = !self.edits.is_empty() || mounts_changed;
-        let (mut reloads, mut verifies) = (Vec::new(), Vec::new());
-        let mut verify_service =
-            files_changed || restarts || (state.unverified && self.direction == Direction::Forward);
-        let mut explained = false;
-
-        for turn in &self.turns {
-            let acts = turn.forward().is_some();
-            let in_file =
-                turn.value() != base.value(&turn.name) && service.files.iter().any(|it| it.uses_parameter(&turn.name));
-            let rewrites = in_file && files_changed;
-            explained |= rewrites;
-            if !acts && !rewrites && !(in_file && state.unverified) {
-                continue;
-            }
-            let generics =
-                turn.to.iter().map(|it| &it.uid).chain(turn.setting.iter().map(|it| &it.owner)).cloned().collect();
-            let after = (!rewrites).then(|| vec![turn.name.clone()]);
-            match &turn.parameter.reload {
-                // What a reload wiped must not cause the next. An action that waits brings its reload along.
-                _ if turn.reapplies(Standing::Reloaded) || !(rewrites || acts && inputs.can_act()) => {}
-                Hook::Own(action) => {
-                    let parameter = Some((turn.name.clone(), Arc::clone(&turn.parameter)));
-                    reloads.push(Reload::new(turn.task("reload", action, turn.subject()), after, parameter, generics));
-                }
-                hook => reloads
-                    .extend(hook.or(&service.reload).map(|it| Reload::new(own("reload", it), after, None, generics))),
-            }
-            match &turn.parameter.verify {
-                Hook::Own(action) if turn.to.is_some() => verifies.push(turn.task("verify", action, turn.subject())),
-                Hook::Own(_) | Hook::Service => verify_service = true,
-                Hook::Nothing => {}
-            }
-        }
-        let other_inputs =
-            self.causes.iter().any(|cause| matches!(cause, Cause::Files | Cause::Config(_) | Cause::Source { .. }));
-        if files_changed && (other_inputs || !explained) {
-            reloads.extend(service.reload.iter().map(|it| Reload::new(own("reload", it), None, None, BTreeSet::new())));
-        }
-        for owed in state.owed.iter().filter(|_| self.causes.contains(&Cause::Reload)) {
-            let task = match &owed.parameter {
-                None => service.reload.as_ref().map(|action| own("reload", action)),
-                Some((name, old)) => self.own_reload(name, successor(&service, name, old).unwrap_or(old)),
-            };
-            reloads.extend(task.map(|task| Reload { task, after: None, owed: owed.clone() }));
-            verify_service = true;
-        }
-        if restarts {
-            // A new child reads the files as well.
-            reloads = vec![Reload::new(own("restart", &Arc::new(Action::restart())), None, None, BTreeSet::new())];
-        }
-        verifies.extend(service.verify.iter().filter(|_| verify_service).map(|action| own("verify", action)));
-
-        let acts = self.direction == Direction::Forward && self.turns.iter().any(|turn| turn.forward().is_some());
-        let checks = files_changed || !reloads.is_empty() || (acts && inputs.can_act());
-        self.check = service.check.as_ref().filter(|_| checks).map(|action| own("check", action));
-        for reload in reloads {
-            match self.reloads.iter().position(|other| self.same(&other.task, &reload.task)) {
-                Some(index) => self.reloads[index].absorb(reload),
-                None => self.reloads.push(reload),
-            }
-        }
-        for task in verifies {
-            if !self.verifies.iter().any(|other| self.same(other, &task)) {
-                self.verifies.push(task);
-            }
-        }
-    }
-
-    fn own_reload(&self, name: &str, parameter: &Parameter) -> Option<Task> {
-        let value = self.trial.value(name).or(parameter.offer.default.as_ref()).cloned();
-        let key = parameter.offer.key_of(name).map(str::to_owned);
-        Some(Task {
-            label: format!("reload of {name}"),
-            action: Arc::clone(parameter.reload.or(&self.trial.service.reload)?),
-            subject: Some(Subject { name: name.to_owned(), key, previous: value.clone(), value }),
-        })
-    }
-
-    fn same(&self, a: &Task, b: &Task) -> bool {
-        let scope = self.rehearsal();
-        matches!((a.render(&scope), b.render(&scope)), (Ok((a, _)), Ok((b, _))) if a.form == b.form)
-    }
-
     /// The scope with a stand-in for a process that is not there yet.
-    fn rehearsal(&self) -> Scope {
+    pub(super) fn rehearsal(&self) -> Scope {
         let stand_in = || Process { pid: 1, pids: vec![1], ..Process::default() };
         Scope { process: self.scope.process.clone().or_else(|| Some(stand_in())), ..self.scope.clone() }
     }
 
     fn broken_file(&self, rendering: &Rendering) -> Option<Failure> {
-        let concerns = |file: &&crate::config::File| {
+        let concerns = |file: &&File| {
             self.turns.iter().any(|turn| file.uses_parameter(&turn.name))
                 || self.causes.iter().any(|cause| match cause {
                     Cause::Source { name, .. } => file.uses_source(name),
@@ -325,21 +223,5 @@ impl Change {
         self.edits.clear();
         self.turns.clear();
         self.reloads.clear();
-    }
-}
-
-impl Reload {
-    fn new(
-        task: Task,
-        after: Option<Vec<String>>,
-        parameter: Option<(String, Arc<Parameter>)>,
-        generics: BTreeSet<String>,
-    ) -> Self {
-        Self { task, after, owed: Owed { parameter, generics, since: u64::MAX } }
-    }
-
-    fn absorb(&mut self, other: Self) {
-        self.after = self.after.take().zip(other.after).map(|(ours, theirs)| [ours, theirs].concat());
-        self.owed.generics.extend(other.owed.generics);
     }
 }

@@ -10,6 +10,7 @@ mod cause;
 mod change;
 mod draft;
 mod folder;
+mod hooks;
 mod inputs;
 mod observe;
 mod render;

@@ -87,7 +87,7 @@ impl State {
     }
 
     fn meet(&mut self, process: &Process, inputs: &Inputs) {
-        self.owed.retain(|owed| process.started <= owed.since);
+        self.owed.retain(|owed| owed.starts.contains(&process.started));
         if self.process.replace(process.clone()).is_none_or(|before| before.is(process)) {
             return;
         }

@@ -1,6 +1,6 @@
 //! Records a change in the state: as an intent before it runs, and by its outcome after.
 
-use std::{fmt, sync::Arc};
+use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Cause, Change, Direction, State, Turn,
     cause::{self, RETRY, Retry, Setback},
+    hooks::Reload,
     state::{Owed, Reapplied, Setting, Standing},
     turn::successor,
 };
@@ -25,8 +26,8 @@ pub struct Outcome {
     /// Whether any reload was started.
     pub reloaded: bool,
     pub ended: Timestamp,
-    /// The same in clock ticks since boot, which processes' start times are in.
-    pub ended_ticks: u64,
+    /// When it began and ended in clock ticks since boot, which processes' start times are in.
+    pub ticks: (u64, u64),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -130,9 +131,17 @@ impl State {
                 None => self.setbacks.extend(earlier.iter().filter(|it| change.causes.contains(&it.cause)).cloned()),
             },
         }
-        // Even a file that was taken back may have been read by a process that was just starting.
-        for reload in change.postponed.iter().flatten().filter(|_| change.flaw.is_none()) {
-            self.owe(Owed { since: outcome.ended_ticks, ..reload.owed.clone() });
+        let owed = |reload: &Reload, from: u64| Owed { starts: from..=outcome.ticks.1, ..reload.owed.clone() };
+        let postponed = change.postponed.iter().flatten();
+        if outcome.refusal.is_none() {
+            postponed.for_each(|reload| self.owe(owed(reload, 0)));
+        } else if change.flaw.is_none() {
+            // What was taken back may have been read by a process that started meanwhile.
+            postponed.for_each(|reload| self.owe(Owed { generics: BTreeSet::new(), ..owed(reload, 0) }));
+            change
+                .reloads
+                .iter()
+                .for_each(|it| self.owe(Owed { generics: BTreeSet::new(), ..owed(it, outcome.ticks.0) }));
         }
         for (end, failure) in &outcome.loose_ends {
             match end {
@@ -145,7 +154,7 @@ impl State {
                     set_back(self, Cause::Parameter(change.turns[*index].name.clone()), failure);
                 }
                 LooseEnd::Reload(index) => {
-                    self.owe(Owed { since: outcome.ended_ticks, ..change.reloads[*index].owed.clone() });
+                    self.owe(owed(&change.reloads[*index], 0));
                     set_back(self, Cause::Reload, failure);
                 }
                 LooseEnd::Verify => self.doubt = Some(failure.clone()),
@@ -323,6 +332,7 @@ impl State {
     fn owe(&mut self, mut owed: Owed) {
         for earlier in self.owed.extract_if(.., |earlier| earlier.is_for_the_same(&owed)).collect::<Vec<_>>() {
             owed.generics.extend(earlier.generics);
+            owed.starts = *owed.starts.start().min(earlier.starts.start())..=*owed.starts.end();
         }
         self.owed.push(owed);
     }

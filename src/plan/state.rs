@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
+    ops::RangeInclusive,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -140,8 +141,8 @@ pub(super) struct Owed {
     pub parameter: Option<(String, Arc<Parameter>)>,
     /// The uids of the Generics that are not settled until then.
     pub generics: BTreeSet<String>,
-    /// A process that started after this, in clock ticks since boot, does not need it.
-    pub since: u64,
+    /// Only a process that started within this time, in clock ticks since boot, needs it.
+    pub starts: RangeInclusive<u64>,
 }
 
 impl State {
@@ -155,6 +156,12 @@ impl State {
         let mut stored = self.clone();
         stored.sources.retain(|name, _| self.service.undo_needs(name));
         stored
+    }
+
+    /// What a journal of this state gives when it is read, without the cost of the JSON.
+    #[cfg(test)]
+    pub fn as_if_read(&self) -> Self {
+        Self { suspects: VecDeque::new(), last_change: None, ..self.stored() }
     }
 
     /// Whether nothing is in effect, and nothing is left to undo.
@@ -227,11 +234,12 @@ impl State {
         self.setbacks.iter().find(|setback| setback.cause == *cause)
     }
 
-    /// When a cause that failed is tried again. What failed on a process cannot prove itself without one.
+    /// When a cause that failed is tried again. Without a process most wait: what failed on one cannot prove itself,
+    /// and a bad file must not be in place at the instant when the app starts.
     pub(super) fn retry(&self, cause: &Cause, inputs: &Inputs) -> Option<Retry> {
-        let needs_no_process = |stage| matches!(stage, Stage::Render | Stage::Write | Stage::Check);
-        let can_run = |it: &&Setback| inputs.can_act() || cause.goes_back() || needs_no_process(it.failure.stage);
-        self.setback(cause).filter(can_run).map(|setback| setback.retry)
+        let app_waits_for_it = cause.source().is_some_and(|name| !self.sources.contains_key(name));
+        let can_run = inputs.can_act() || cause.goes_back() || app_waits_for_it;
+        self.setback(cause).filter(|it| can_run || it.failure.stage == Stage::Write).map(|setback| setback.retry)
     }
 }
 

@@ -11,7 +11,7 @@ use tracing::{debug, info, trace, warn};
 
 use super::{Shared, announce::Announcer, sources::Sources, world::World};
 use crate::{
-    apply::{Disk, JournalError, Runner, Workbench},
+    apply::{JournalError, Runner, Workbench, apply},
     config::Service,
     digest::Digest,
     plan::{Change, Direction, Inputs, Next, Outcome, State, Survey, plan},
@@ -56,7 +56,7 @@ impl Worker {
         let runner = Runner { spawner, followed: watch::channel(None).1, child, trace: journal.trace() };
         Ok(Some(Self {
             announcer: Announcer::new(Arc::clone(&shared), &state),
-            bench: Workbench { runner, journal, disk: Disk::default() },
+            bench: Workbench::new(runner, journal),
             inputs: Inputs::default(),
             sources: Sources::default(),
             unsaved: false,
@@ -120,7 +120,8 @@ impl Worker {
             None => Some(Arc::default()),
         };
         self.sources.refresh(&mut inputs.sources);
-        inputs.process = self.bench.runner.followed.borrow_and_update().as_ref().map(|found| found.process.clone());
+        let found = self.bench.runner.followed.borrow_and_update().clone();
+        inputs.process = found.filter(|found| !found.is_stale()).map(|found| found.process.clone());
         inputs.disk = self.bench.disk.survey(self.state.paths(&inputs.service));
         (inputs.now, inputs.overdue) = (Timestamp::now(), world.overdue);
         configured.is_none()
@@ -151,7 +152,7 @@ impl Worker {
     async fn carry_out(&mut self, mut change: Change, survey: &Survey, world: &World, report_at: &mut Option<Instant>) {
         let started = Instant::now();
         let mut outcome = {
-            let mut applying = std::pin::pin!(self.bench.apply(&mut change, &self.state));
+            let mut applying = std::pin::pin!(apply(&mut self.bench, &mut change, &self.state));
             loop {
                 tokio::select! {
                     biased;

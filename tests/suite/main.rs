@@ -8,4 +8,5 @@ mod support;
 mod crd;
 mod fleet;
 mod older;
+mod programs;
 mod reloader;

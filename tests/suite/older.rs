@@ -31,7 +31,7 @@ const AGENT: &str =
 
 struct Agent {
     pod: TestPod,
-    s6: Program,
+    _s6: Program,
 }
 
 impl Agent {
@@ -43,17 +43,10 @@ impl Agent {
         pod.script(&format!("agent-{name}"), AGENT);
         pod.script("services/agent/run", &format!("#!/bin/sh\ncd ../..\nexec ./agent-{name}\n"));
         finish(pod.command("mkfifo").arg("never"), "").ok();
-        let s6 = Program::start(pod.command("s6-svscan").arg("services"));
+        let s6 = Program::start(pod.command("s6-svscan").arg("services")).stopped_by(Signal::TERM);
         pod.expect_file("running", "trace off\n");
         start_as_the_older_tool(&mut pod);
-        Self { pod, s6 }
-    }
-}
-
-impl Drop for Agent {
-    fn drop(&mut self) {
-        self.s6.signal(Signal::TERM);
-        self.s6.wait();
+        Self { pod, _s6: s6 }
     }
 }
 

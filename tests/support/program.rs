@@ -63,6 +63,7 @@ pub struct Program {
     child: Child,
     name: String,
     log: NamedTempFile,
+    last_signal: Signal,
 }
 
 impl Program {
@@ -71,7 +72,13 @@ impl Program {
         let output = || log.as_file().try_clone().unwrap();
         let started = command.process_group(0).stdin(Stdio::null()).stdout(output()).stderr(output()).spawn();
         let child = started.unwrap_or_else(|error| panic!("cannot start {command:?}: {error}; use `make test`"));
-        Self { child, name: format!("{:?}", command.get_program()), log }
+        Self { child, name: format!("{:?}", command.get_program()), log, last_signal: Signal::KILL }
+    }
+
+    /// For a supervisor, whose children have groups of their own and end only if it ends them.
+    pub fn stopped_by(mut self, signal: Signal) -> Self {
+        self.last_signal = signal;
+        self
     }
 
     pub fn pid(&self) -> i32 {
@@ -121,7 +128,8 @@ impl Program {
 impl Drop for Program {
     fn drop(&mut self) {
         if self.is_running() {
-            let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+            let kill = if self.last_signal == Signal::KILL { kill_process_group } else { kill_process };
+            let _ = kill(Pid::from_child(&self.child), self.last_signal);
             let _ = self.child.wait();
         }
         if std::thread::panicking() {

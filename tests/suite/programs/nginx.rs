@@ -1,0 +1,202 @@
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde_json::json;
+
+use super::pod_with;
+use crate::support::{Generic, Program, TestPod, eventually, eventually_eq, free_port, generic, get};
+
+struct Nginx {
+    pod: TestPod,
+    server: Option<Program>,
+    port: u16,
+}
+
+/// Two more parameters, for what the shipped ones cannot get wrong.
+const RISKY: [(&str, &str); 3] = [
+    (
+        "parameters:\n",
+        "parameters:\n  keepalive: {type: string, default: 60s}\n  zone_key: {type: string, default: host}\n",
+    ),
+    (
+        "      server {\n        listen",
+        "      keepalive_timeout {{ parameters.keepalive }};\n      limit_req_zone ${{ parameters.zone_key }} zone=z:1m rate=1r/s;\n      server {\n        listen",
+    ),
+    ("timeout: 10s", "timeout: 3s"),
+];
+
+impl Nginx {
+    /// With neither nginx nor the sidecar running.
+    fn new(changes: &[(&str, &str)]) -> Self {
+        let (port, verify) = (free_port(), format!(":{}", free_port()));
+        let moves = [
+            ("/run/configurator", "FOLDER/run"),
+            (":8099", &verify),
+            ("'master process'", "'master process .*FOLDER'"),
+            ("[nginx, -t,", "[nginx, -e, stderr, -p, FOLDER, -c, nginx.conf, -t,"),
+        ];
+        let pod = pod_with("config/nginx.yaml", &[&moves, changes].concat());
+        let paths =
+            ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|name| format!("{name}_temp_path temp;")).concat();
+        let server = format!("server {{ listen 127.0.0.1:{port}; include run/server.conf; root www; }}");
+        let http = format!("http {{ access_log off; {paths} include run/http.conf; {server} }}");
+        pod.write("nginx.conf", format!("daemon off; pid nginx.pid; error_log stderr notice; events {{}} {http}"));
+        pod.write("www/index.html", "hello");
+        Self { pod, server: None, port }
+    }
+
+    fn start(changes: &[(&str, &str)]) -> Self {
+        let mut nginx = Self::new(changes);
+        nginx.pod.start_sidecar();
+        nginx.serve();
+        nginx.expect(200, "hello");
+        nginx.pod.expect_service("Ready", "");
+        nginx
+    }
+
+    fn serve(&mut self) {
+        self.server = Some(Program::start(
+            self.pod.command("nginx").args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(self.pod.root()),
+        ));
+    }
+
+    #[track_caller]
+    fn expect(&self, status: u16, body: &str) {
+        eventually_eq(|| get(self.port, "/").ok(), Some((status, body.to_owned())));
+    }
+
+    fn log(&self) -> String {
+        self.server.as_ref().unwrap().log()
+    }
+
+    fn reloads(&self) -> usize {
+        self.log().matches("(SIGHUP) received").count()
+    }
+}
+
+fn setting(name: &str) -> Generic {
+    generic(name).service("nginx")
+}
+
+#[test]
+fn each_shipped_parameter_works_and_goes_back() {
+    let nginx @ Nginx { pod, .. } = &Nginx::start(&[]);
+    pod.apply(setting("down").set("maintenance", true).set("maintenance_message", "Back at 5; it's {{ fine }}"));
+    pod.expect_state("down", "Applied");
+    nginx.expect(503, "Back at 5; it's {{ fine }}\n");
+    pod.delete("down");
+    nginx.expect(200, "hello");
+
+    pod.apply(setting("slow").set("rate_limit", 1).set("log_level", "debug"));
+    eventually("a refusal", || get(nginx.port, "/").unwrap().0 == 429);
+    assert!(nginx.log().contains("[debug]"));
+    pod.delete("slow");
+    eventually("no refusal", || (0..20).all(|_| get(nginx.port, "/").unwrap().0 == 200));
+    assert_eq!(nginx.reloads(), 4);
+}
+
+#[test]
+fn fifty_changes_fail_no_request() {
+    let nginx @ Nginx { pod, port, .. } = &Nginx::start(&[]);
+    let done = AtomicBool::new(false);
+    pod.apply(setting("limit"));
+    std::thread::scope(|scope| {
+        let load = scope.spawn(|| {
+            let requests = (0..100_000).take_while(|_| !done.load(Ordering::Relaxed));
+            requests
+                .map(|_| (get(*port, "/").ok(), std::thread::sleep(std::time::Duration::from_millis(2))).0)
+                .collect::<Vec<_>>()
+        });
+        for limit in 900_001..=900_050 {
+            pod.namespace.patch("generics/limit", setting("limit").set("rate_limit", limit).0);
+            pod.expect_state("limit", "Applied");
+        }
+        done.store(true, Ordering::Relaxed);
+        let answers = load.join().unwrap();
+        assert!(answers.len() > 50);
+        assert_eq!(answers.into_iter().find(|answer| *answer != Some((200, "hello".into()))), None);
+    });
+    assert_eq!(nginx.reloads(), 50);
+}
+
+#[test]
+fn a_value_that_fails_the_check_never_arrives_while_a_good_one_of_the_same_instant_does() {
+    let nginx @ Nginx { pod, .. } = &Nginx::start(&RISKY);
+    // Holding the pod makes the two arrive in one change.
+    pod.set_metadata(json!({"annotations": {"rtcfg.dvext.io/mode": "paused"}}));
+    pod.expect_service("Paused", "");
+    pod.apply(setting("bad").set("keepalive", "soon"));
+    pod.apply(setting("good").set("maintenance", "true"));
+    pod.expect_state("good", "Waiting");
+    pod.set_metadata(json!({"annotations": null}));
+
+    let message = pod.expect_state("bad", "Failed");
+    assert!(
+        message.starts_with("check of nginx exited 1")
+            && message.contains("\"keepalive_timeout\" directive invalid value"),
+        "{message}"
+    );
+    pod.expect_state("good", "Applied");
+    nginx.expect(503, "Down for maintenance\n");
+    assert_eq!((nginx.reloads(), nginx.log().contains("emerg")), (1, false));
+}
+
+#[test]
+fn a_new_pod_starts_with_the_good_generics_and_without_the_bad() {
+    let mut nginx = Nginx::new(&RISKY);
+    nginx.pod.apply(setting("bad").set("keepalive", "soon"));
+    nginx.pod.apply(setting("good").set("maintenance", "true"));
+    nginx.pod.start_sidecar();
+    nginx.pod.expect_state("bad", "Failed");
+    assert_eq!(nginx.pod.expect_state("good", "Waiting"), "waiting for the process");
+
+    nginx.serve();
+    eventually("a first answer", || get(nginx.port, "/").inspect(|(status, _)| assert_eq!(*status, 503)).is_ok());
+    nginx.pod.expect_state("good", "Applied");
+    nginx.pod.expect_state("bad", "Failed");
+    assert_eq!(nginx.reloads(), 0);
+}
+
+#[test]
+fn a_change_that_nginx_refuses_on_hup_is_rolled_back() {
+    let nginx @ Nginx { pod, .. } = &Nginx::start(&RISKY);
+    let before = pod.read("run/http.conf");
+    pod.apply(setting("key").set("zone_key", "uri"));
+    assert!(pod.expect_state("key", "Failed").starts_with("verify of nginx did not print what `match` expects"));
+    eventually("its one retry", || pod.entry("key")["message"].as_str().unwrap().ends_with("(given up)"));
+    assert_eq!(pod.read("run/http.conf"), before);
+    assert_eq!(nginx.log().matches("while previously it used").count(), 2);
+    nginx.expect(200, "hello");
+}
+
+#[test]
+fn good_then_bad_then_the_same_good_ends_applied() {
+    let nginx @ Nginx { pod, .. } = &Nginx::start(&RISKY);
+    for (value, state) in [("5s", "Applied"), ("soon", "Failed"), ("5s", "Applied")] {
+        pod.apply(setting("keepalive").set("keepalive", value));
+        pod.expect_state("keepalive", state);
+    }
+    assert!(pod.read("run/http.conf").contains("keepalive_timeout 5s"));
+    assert_eq!(nginx.reloads(), 1);
+}
+
+#[test]
+fn a_hup_never_kills_an_nginx_that_is_still_starting() {
+    let mut nginx = Nginx::new(&[("'master process .*FOLDER'", "'nginx.conf -p FOLDER'"), ("check:", "#")]);
+    nginx.pod.start_sidecar();
+    // nginx reads its config before it installs handlers, and opening this pipe holds it there.
+    let conf = nginx.pod.read("nginx.conf");
+    nginx.pod.write("nginx.conf", format!("{conf} include gate;"));
+    crate::support::finish(nginx.pod.command("mkfifo").arg("gate"), "").ok();
+    nginx.serve();
+    let Nginx { pod, .. } = &nginx;
+    eventually("nginx to be found", || pod.report()["services"][0]["pid"].is_i64());
+    pod.apply(setting("down").set("maintenance", true));
+    pod.sidecar().expect_log("reload of nginx: signal HUP");
+    assert_eq!(pod.expect_state("down", "Waiting"), "in progress");
+
+    pod.write("nginx.conf", conf);
+    std::fs::write(pod.path("gate"), "").unwrap();
+    pod.expect_state("down", "Applied");
+    nginx.expect(503, "Down for maintenance\n");
+    assert!(nginx.server.as_mut().unwrap().is_running());
+}
