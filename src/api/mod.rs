@@ -26,8 +26,8 @@ pub const CRDS: &str = concat!(include_str!("generic.crd.yaml"), "---\n", includ
 
 /// Where an object lives. The namespace of a cluster-wide object is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+#[serde(from = "String", into = "String")]
 pub struct Key {
-    #[serde(default)]
     pub namespace: String,
     pub name: String,
 }
@@ -36,6 +36,19 @@ impl std::fmt::Display for Key {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let slash = if self.namespace.is_empty() { "" } else { "/" };
         write!(f, "{}{slash}{}", self.namespace, self.name)
+    }
+}
+
+impl From<String> for Key {
+    fn from(text: String) -> Self {
+        let (namespace, name) = text.split_once('/').unwrap_or(("", &text));
+        Self { namespace: namespace.to_owned(), name: name.to_owned() }
+    }
+}
+
+impl From<Key> for String {
+    fn from(key: Key) -> Self {
+        key.to_string()
     }
 }
 

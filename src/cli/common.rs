@@ -45,13 +45,13 @@ pub fn complain(line: &str) {
 
 /// Catches SIGTERM and SIGINT from now on, and ends at the first.
 pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
+    first_of(vec![SignalKind::terminate(), SignalKind::interrupt()])
+}
+
+/// Catches these signals from now on, and ends at the first.
+pub fn first_of(kinds: Vec<SignalKind>) -> io::Result<impl Future<Output = ()>> {
+    let mut signals = kinds.into_iter().map(signal).collect::<io::Result<Vec<_>>>()?;
+    Ok(async move { drop(futures::future::select_all(signals.iter_mut().map(|it| Box::pin(it.recv()))).await) })
 }
 
 /// The name of this pod, unless told otherwise.

@@ -1,10 +1,18 @@
 //! `configurator run`
 
-use std::{error::Error, fs::OpenOptions, path::PathBuf, process::ExitCode, time::Duration};
+use std::{
+    error::Error,
+    fs::{File, OpenOptions},
+    path::PathBuf,
+    process::ExitCode,
+    time::Duration,
+};
+
+use tokio::signal::unix::SignalKind;
 
 use super::{
     Exit,
-    common::{Logging, host_name, label, stop_signal},
+    common::{Logging, first_of, host_name, label},
 };
 use crate::{
     config::{self, Role},
@@ -71,9 +79,16 @@ impl Args {
             file.map_err(|error| format!("cannot open the log file {}: {error}", path.display()))
         };
         self.sidecar.logging.start(self.log_file.as_ref().map(open).transpose()?);
-        self.sidecar.run(Spawner::start(false)?, None, stop_signal()?).await?;
+        self.sidecar.run(Spawner::start(false)?, None, first_of(stop_signals())?).await?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// Run from the app's image, the sidecar is stopped as the app is: nginx's with QUIT, HAProxy's with USR1 and httpd's
+/// with WINCH. On a terminal that last one only means a new size.
+fn stop_signals() -> Vec<SignalKind> {
+    let always = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::quit(), SignalKind::user_defined1()];
+    always.into_iter().chain(File::open("/dev/tty").is_err().then(SignalKind::window_change)).collect()
 }
 
 impl Sidecar {

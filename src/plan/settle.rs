@@ -13,7 +13,7 @@ use super::{
     turn::successor,
 };
 use crate::{
-    config::{Body, Reapply},
+    config::{Absence, Body, Reapply},
     time::after,
 };
 
@@ -135,7 +135,7 @@ impl State {
         let postponed = change.postponed.iter().flatten();
         if outcome.refusal.is_none() {
             postponed.for_each(|reload| self.owe(owed(reload, 0)));
-        } else if change.flaw.is_none() {
+        } else if change.flaw.is_none() && change.trial.service.absence == Absence::Wait {
             // What was taken back may have been read by a process that started meanwhile.
             postponed.for_each(|reload| self.owe(Owed { generics: BTreeSet::new(), ..owed(reload, 0) }));
             change

@@ -122,21 +122,28 @@ impl Child {
                 stat(pid).map(|stat| Process { pid, started: stat.started, parent: stat.parent, pids: vec![pid] });
             self.process.send_replace(process.and_then(Found::hold));
 
+            // An image whose stop signal is QUIT is stopped by it, and to others it means something else.
+            let mut told_to_quit = false;
             let end = {
                 let mut outdated = std::pin::pin!(outdated(&mut wishes, &wish, started, timing.debounce));
                 loop {
                     tokio::select! {
-                        status = &mut child.exit => break End::Exited(status.ok()),
-                        () = &mut outdated => break End::Outdated,
-                        () = &mut stop => break End::Stopped,
-                        Some(signal) = signals.next() => debug!(sent = kill_process(child.pid, signal).is_ok(), "forwarding {signal:?}"),
+                                            status = &mut child.exit => break End::Exited(status.ok()),
+                                            () = &mut outdated => break End::Outdated,
+                                            () = &mut stop => break End::Stopped,
+                                            Some(signal) = signals.next() => {
+                     told_to_quit |= signal == Signal::QUIT;
+                     let sent = kill_process(child.pid, signal).is_ok();
+                     debug!(sent, "forwarding {signal:?}");
                     }
+                                        }
                 }
             };
             self.process.send_replace(None);
             let status = end_group(&mut child, timing).await?;
             match end {
                 End::Stopped => return Ok(status),
+                End::Exited(status) if told_to_quit => return Ok(status),
                 End::Outdated => crashes = 0,
                 End::Exited(status) => {
                     crashes = if started.elapsed() < STEADY { crashes + 1 } else { 1 };
@@ -184,7 +191,8 @@ async fn end_group(child: &mut Spawned, timing: Timing) -> io::Result<Option<Exi
                 sleep(Duration::from_millis(5)).await;
             }
         };
-        debug!(sent = kill_process_group(child.pid, signal).is_ok(), "ending the child's group with {signal:?}");
+        let sent = kill_process_group(child.pid, signal).is_ok();
+        debug!(sent, "ending the child's group with {signal:?}");
         if timeout(patience, gone).await.is_ok() {
             return Ok(child.exit.try_recv().ok());
         }

@@ -5,8 +5,13 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod actions;
+mod crashes;
 mod crd;
 mod fleet;
 mod older;
+mod outages;
+mod processes;
 mod programs;
 mod reloader;
+mod reporting;

@@ -12,7 +12,7 @@ mod web;
 
 pub use cluster::{Cluster, Namespace};
 pub use pod::{APP, Folder, Generic, TestPod, generic};
-pub use program::{Finished, Program, configurator, finish, is_alive};
+pub use program::{Finished, Program, configurator, finish, is_alive, wrapped};
 pub use relay::{Fault, Relay};
 pub use wait::{eventually, eventually_eq, eventually_within};
 pub use web::{free_port, get};

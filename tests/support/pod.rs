@@ -130,6 +130,26 @@ impl Folder {
         command
     }
 
+    /// Makes `NAME.crt` and `NAME.key` for localhost, signed by `ca.crt`, which is made the first time.
+    pub fn certificate(&self, name: &str) {
+        let script = r#"new="openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+            [ -e ca.crt ] || $new -subj /CN=ca -keyout ca.key -out ca.crt
+            $new -subj "/CN=$0" -keyout "$0.key" -out "$0.crt" -CA ca.crt -CAkey ca.key \
+                -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:false"#;
+        super::finish(self.command("sh").args(["-ec", script, name]), "").ok();
+    }
+
+    /// Writes an `nginx.conf` with this in its `http` block.
+    pub fn configure_nginx(&self, http: &str) {
+        let paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|name| format!("{name}_temp_path temp;"));
+        let start = "daemon off; pid nginx.pid; error_log stderr notice; events {}";
+        self.write("nginx.conf", format!("{start} http {{ {} {http} }}", paths.concat()));
+    }
+
+    pub fn start_nginx(&self) -> Program {
+        Program::start(self.command("nginx").args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(self.root()))
+    }
+
     pub fn configurator(&self) -> Command {
         let mut command = configurator();
         command.current_dir(self.root());

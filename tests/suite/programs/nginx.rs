@@ -35,11 +35,8 @@ impl Nginx {
             ("[nginx, -t,", "[nginx, -e, stderr, -p, FOLDER, -c, nginx.conf, -t,"),
         ];
         let pod = pod_with("config/nginx.yaml", &[&moves, changes].concat());
-        let paths =
-            ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|name| format!("{name}_temp_path temp;")).concat();
         let server = format!("server {{ listen 127.0.0.1:{port}; include run/server.conf; root www; }}");
-        let http = format!("http {{ access_log off; {paths} include run/http.conf; {server} }}");
-        pod.write("nginx.conf", format!("daemon off; pid nginx.pid; error_log stderr notice; events {{}} {http}"));
+        pod.configure_nginx(&format!("access_log off; include run/http.conf; {server}"));
         pod.write("www/index.html", "hello");
         Self { pod, server: None, port }
     }
@@ -54,9 +51,7 @@ impl Nginx {
     }
 
     fn serve(&mut self) {
-        self.server = Some(Program::start(
-            self.pod.command("nginx").args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(self.pod.root()),
-        ));
+        self.server = Some(self.pod.start_nginx());
     }
 
     #[track_caller]
