@@ -1,1 +1,0 @@
-//! The fold from pods' reports to a Generic's status.
