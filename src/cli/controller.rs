@@ -20,7 +20,7 @@ Examples:
 #[command(after_help = AFTER_HELP)]
 pub struct Args {
     /// Look after this namespace only [default: all]
-    #[arg(long)]
+    #[arg(long, value_parser = super::operator::namespace)]
     namespace: Option<String>,
     /// The cluster to use [default: KUBECONFIG, ~/.kube/config, or the cluster around this pod]
     #[arg(long, value_name = "FILE")]
