@@ -21,21 +21,21 @@ use kube::{
     runtime::{Config, applier, controller::Action},
 };
 pub use objects::{Note, Signed, Stored};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::{
-    sync::Semaphore,
-    time::{sleep, timeout},
+    sync::{Notify, Semaphore},
+    time::{Instant, sleep_until, timeout},
 };
 use tracing::{debug, warn};
 
 use self::{fleet::Touched, health::Health, queue::Queue};
 use crate::{
-    api,
+    api::{self, status::Status},
     time::Backoff,
     watch::{Key, Kind, explain},
 };
 
-/// The least time between two writes to one Generic. Each is sent on to every sidecar of its namespace.
+/// The time between two writes to one Generic. Each is sent on to every sidecar of its namespace.
 const PACE: Duration = Duration::from_secs(1);
 const MOST_CALLS: usize = 8;
 const CALL_DEADLINE: Duration = Duration::from_secs(5);
@@ -44,10 +44,18 @@ pub struct Controller {
     client: Client,
     fleet: RefCell<Fleet>,
     queue: RefCell<Queue>,
+    touched: Notify,
     calls: Semaphore,
     /// Writes that have failed in a row.
     failures: Cell<u32>,
     pub health: Health,
+}
+
+/// A status to write.
+struct Draft {
+    /// That of the Generic. It keeps a late write off a namesake, and off what a new leader has written since.
+    version: String,
+    status: Status,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -63,7 +71,8 @@ impl Controller {
         let (fleet, health) = (Fleet::default(), Health::default());
         health.observe(&fleet);
         let (fleet, queue) = (fleet.into(), Queue::new().into());
-        Self { client, fleet, queue, calls: Semaphore::new(MOST_CALLS), failures: Cell::new(0), health }
+        let (touched, calls) = (Notify::new(), Semaphore::new(MOST_CALLS));
+        Self { client, fleet, queue, touched, calls, failures: Cell::new(0), health }
     }
 
     /// Follows the cluster for ever. A standby does too, so that it is ready for real and takes over without a list.
@@ -99,35 +108,47 @@ impl Controller {
     fn enqueue(&self, touched: Touched) {
         let (fleet, queue) = (self.fleet.borrow(), self.queue.borrow());
         match touched {
-            Touched::None => {}
+            Touched::None => return,
             Touched::One(key) => queue.push(&key),
             Touched::Namespace(namespace) => fleet.generics(Some(&namespace)).for_each(|(key, _)| queue.push(key)),
             Touched::All => fleet.generics(None).for_each(|(key, _)| queue.push(key)),
         }
+        self.touched.notify_waiters();
     }
 
     async fn reconcile(&self, key: Key) -> Result<Action, WriteError> {
         let place = self.calls.acquire().await;
-        if let Some(patch) = self.patch(&key) {
-            let written = self.write(&key, patch).await;
+        if let Some(draft) = self.draft(&key) {
+            let next_turn = Instant::now() + PACE;
+            let written = self.write(&key, &draft).await;
             drop(place);
             // The first change after a quiet time goes out at once, and those that follow it wait here to go as one.
-            sleep(PACE).await;
+            tokio::select! {
+                () = sleep_until(next_turn) => {}
+                () = self.turns_ready(&key, &draft), if !draft.status.is_ready() => {}
+            }
             written?;
         }
         Ok(Action::await_change())
     }
 
     /// `None` if the status is true already, or if too little is known to say what is.
-    fn patch(&self, key: &Key) -> Option<Value> {
+    fn draft(&self, key: &Key) -> Option<Draft> {
         let fleet = self.fleet.borrow();
         let Stored { generic, version, status, .. } = fleet.generic(key).filter(|_| fleet.doubt().is_none())?;
         let next = status.next(generic, &fleet.standings(&key.namespace, generic), Timestamp::now());
-        // The version keeps a late write off a namesake, and off what a new leader has written since.
-        (next != *status).then(|| json!({"metadata": {"resourceVersion": version}, "status": next}))
+        (next != *status).then(|| Draft { version: version.clone(), status: next })
     }
 
-    async fn write(&self, key: &Key, patch: Value) -> Result<(), WriteError> {
+    /// Ready is what a pipeline waits for, so it need not wait its turn: only for the watch to bring the last write.
+    async fn turns_ready(&self, key: &Key, last: &Draft) {
+        while !self.draft(key).is_some_and(|next| next.version != last.version && next.status.is_ready()) {
+            self.touched.notified().await;
+        }
+    }
+
+    async fn write(&self, key: &Key, Draft { version, status }: &Draft) -> Result<(), WriteError> {
+        let patch = json!({"metadata": {"resourceVersion": version}, "status": status});
         let generics = Api::<DynamicObject>::namespaced_with(self.client.clone(), &key.namespace, &api::generics());
         let params = PatchParams { field_manager: Some("configurator-controller".to_owned()), ..Default::default() };
         match timeout(CALL_DEADLINE, generics.patch_status(&key.name, &params, &Patch::Merge(patch))).await? {

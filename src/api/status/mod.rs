@@ -76,6 +76,10 @@ impl From<Verdict> for Phase {
 }
 
 impl Status {
+    pub fn is_ready(&self) -> bool {
+        self.conditions.iter().any(|it| it.r#type == Phase::Ready && it.status == Truth::True)
+    }
+
     /// The status that follows this one. It is equal unless the Generic or a standing has changed.
     pub fn next(&self, generic: &Generic, standings: &[Standing], now: Timestamp) -> Self {
         let count = |state| standings.iter().filter(|standing| standing.state == state).count();

@@ -145,7 +145,7 @@ impl<'a> Entry<'a> {
                 Some(message) => (Verdict::Failed, message),
                 None => (Verdict::Waiting, sentence(GenericState::Waiting, &pods).unwrap_or_default()),
             };
-            Self { namespace, name, state, message: format!("Undo {message}"), spec: None, pods }
+            Self { namespace, name, state, message: format!("undo: {message}"), spec: None, pods }
         })
     }
 }

@@ -155,7 +155,7 @@ impl Args {
                 format!("Gave up after {elapsed}{doubt}. {name} stays, and pods will apply it when they can.")
             }
             Verdict::Overridden => {
-                format!("{name} stays, and takes over when the other goes or with a higher --priority.")
+                format!("{name} stays, and applies once nothing overrides it; see --priority.")
             }
             Verdict::Failed => format!("{name} stays, and may be tried again."),
             Verdict::Rejected | Verdict::Expired | Verdict::NoPods => format!("{name} stays."),

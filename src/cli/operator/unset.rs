@@ -140,12 +140,12 @@ impl Args {
 
         let status = self.flags.command(&["status"]);
         if let Some(why) = sentence(GenericState::Failed, &standings) {
-            return Err(format!("Undo {}\nThe sidecar keeps trying. To see: {status}", why.trim_end()).into());
+            return Err(format!("undo: {}\nThe sidecar keeps trying. To see: {status}", why.trim_end()).into());
         }
         if let Some(why) = sentence(GenericState::Waiting, &standings) {
             let doubt = live.fleet.doubt().map(|doubt| format!(" ({doubt})")).unwrap_or_default();
             let next = format!("Gave up after {elapsed}{doubt}. Pods will undo it when they can. To see: {status}");
-            return Err(format!("Undo {}\n{next}", why.trim_end()).into());
+            return Err(format!("undo: {}\n{next}", why.trim_end()).into());
         }
         Ok(print(&match standings.len() {
             0 => "No pod reports anything to undo.\n".to_owned(),
