@@ -1,0 +1,83 @@
+//! Starts the watches, and merges what they report into one stream.
+
+use std::sync::Arc;
+
+use futures::{
+    StreamExt,
+    stream::{BoxStream, SelectAll},
+};
+use kube::Client;
+use tracing::warn;
+
+use super::{
+    api,
+    catalog::Reach,
+    kind::{Id, Kind},
+    options::Options,
+    source::{Listing, Mount, Type},
+    workload::Workload,
+};
+use crate::watch::{Key, Query, Update, follow};
+
+pub enum News {
+    /// Those that `--namespace-selector` selects.
+    Namespaces(Update<()>),
+    Sources(Type, Reach, Update<Listing>),
+    Mounts(Reach, Update<Mount>),
+    Workloads(Kind, Reach, Update<Arc<Workload>>),
+}
+
+/// Each item says too whether it is the first that its watch has given.
+pub type Watches = SelectAll<BoxStream<'static, (News, bool)>>;
+
+pub fn watch(client: &Client, options: &Arc<Options>) -> Watches {
+    let scope = &options.scope;
+    let mut watches = Vec::new();
+    if !scope.namespace_selector.selects_all() {
+        let all = Query::new(api::kind("v1", "Namespace", "namespaces"), None);
+        let query = Query { labels: Some(scope.namespace_selector.to_string()), ..all };
+        watches.push(follow(client.clone(), query, |_, _| Some(())).map(News::Namespaces).boxed());
+    }
+    let listed = scope.namespaces.iter().cloned().map(Some);
+    for reach in listed.chain(scope.namespaces.is_empty().then_some(None)) {
+        let query = |kind| Query::new(kind, reach.as_deref());
+        for &of in &scope.types {
+            let (updates, reach) = (start(client, query(of.api()), options, listing), reach.clone());
+            watches.push(updates.map(move |update| News::Sources(of, reach.clone(), update)).boxed());
+        }
+        if scope.types.contains(&Type::SecretProviderClass) {
+            let updates = start(client, query(Mount::api()), options, |_, json, _| Mount::parse(json));
+            let reach = reach.clone();
+            watches.push(updates.map(move |update| News::Mounts(reach.clone(), update)).boxed());
+        }
+        for &kind in &scope.kinds {
+            let keep = move |key: &Key, json: &str, options: &Options| workload(kind, key, json, options);
+            let (updates, reach) = (start(client, query(kind.api()), options, keep), reach.clone());
+            watches.push(updates.map(move |update| News::Workloads(kind, reach.clone(), update)).boxed());
+        }
+    }
+    watches.into_iter().map(|watch| watch.enumerate().map(|(count, news)| (news, count == 0)).boxed()).collect()
+}
+
+fn start<T: Send + 'static>(
+    client: &Client,
+    query: Query,
+    options: &Arc<Options>,
+    keep: impl Fn(&Key, &str, &Options) -> Option<T> + Send + 'static,
+) -> BoxStream<'static, Update<T>> {
+    let options = Arc::clone(options);
+    follow(client.clone(), query, move |key, json| {
+        if options.scope.ignored_namespaces.contains(&key.namespace) { None } else { keep(key, json, &options) }
+    })
+}
+
+/// A source that cannot be understood is ignored. Leaving it out would make it look deleted.
+fn listing(_: &Key, json: &str, options: &Options) -> Option<Listing> {
+    Some(Listing::parse(json, options).unwrap_or(Listing { ignored: true, ..Listing::default() }))
+}
+
+fn workload(kind: Kind, key: &Key, json: &str, options: &Options) -> Option<Arc<Workload>> {
+    let id = Id { key: key.clone(), kind };
+    let parsed = Workload::parse(id.clone(), json, options);
+    parsed.inspect_err(|error| warn!("{id} is left alone, since it cannot be read: {error}")).ok()?.map(Arc::new)
+}
