@@ -117,6 +117,10 @@ impl Catalog {
         (reading.version, reading.fetch) = (version, Fetch::Running);
     }
 
+    pub fn has_failed(&self, of: Type, key: &Key) -> bool {
+        self.readings.get(&(of, key.clone())).is_some_and(|reading| reading.failures > 0)
+    }
+
     /// Takes the outcome of a fetch, and says whether it found the content as it was.
     pub fn end_fetch(&mut self, of: Type, key: Key, content: Option<Content>) -> bool {
         let Some(reading) = self.readings.get_mut(&(of, key)) else { return false };
@@ -138,9 +142,10 @@ impl Catalog {
     }
 }
 
-/// The objects of the watch that reaches `namespace`, once it has listed them all.
+/// The objects of the watch that reaches `namespace`. While it is down, a source that it lacks may well exist.
 fn known<'a, T>(watches: &'a BTreeMap<Reach, Snapshot<T>>, namespace: &str) -> Option<&'a BTreeMap<Key, T>> {
-    watches.get(&None).or_else(|| watches.get(&Some(namespace.to_owned())))?.objects.as_ref()
+    let watch = watches.get(&None).or_else(|| watches.get(&Some(namespace.to_owned())))?;
+    watch.objects.as_ref().filter(|_| watch.trouble.is_none())
 }
 
 fn within<'a, T>(objects: &'a BTreeMap<Key, T>, namespace: &'a str) -> impl Iterator<Item = (&'a Key, &'a T)> {

@@ -18,6 +18,9 @@ use crate::{text::head, watch::Key};
 
 pub const ANNOTATION: &str = "rtcfg.dvext.io/reloader-replaces";
 
+const GENERATED_LABELS: &[&str] =
+    &["controller-uid", "job-name", "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name"];
+
 /// What a stand-in does not have in common with its Job.
 #[derive(Serialize, Deserialize)]
 struct Original {
@@ -51,8 +54,9 @@ pub async fn copy(client: &Client, key: &Key, original: &Value) -> Result<(), Fa
     }
     let suspend = std::mem::replace(entry(&mut spec, &["suspend"]), json!(true)) == true;
     let original = Original { v: record::VERSION, name: key.name.clone(), uid: uid.to_owned(), suspend, metadata };
-    // Without its labels and owners, no other controller takes the stand-in for its own.
-    let metadata = json!({"annotations": {ANNOTATION: json!(original).to_string()}});
+    // No other controller must take the stand-in for its own, and a Job with no labels is given its template's.
+    let labels = json!({"app.kubernetes.io/managed-by": "configurator"});
+    let metadata = json!({"labels": labels, "annotations": {ANNOTATION: json!(original).to_string()}});
     job(client, key, derived_name(&key.name, uid)).create(metadata, without_identity(spec)).await.map(drop)
 }
 
@@ -73,9 +77,6 @@ pub async fn replace(client: &Client, key: &Key, stand_in: &Value) -> Result<(),
     }
     job(client, key, key.name.clone()).delete(stand_in["metadata"]["uid"].as_str().unwrap_or_default()).await
 }
-
-const GENERATED_LABELS: &[&str] =
-    &["controller-uid", "job-name", "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name"];
 
 fn job<'a>(client: &'a Client, beside: &Key, name: String) -> Object<'a> {
     Object { client, kind: Kind::Job.api(), key: Key { namespace: beside.namespace.clone(), name } }

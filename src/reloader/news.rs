@@ -27,6 +27,18 @@ pub enum News {
     Workloads(Kind, Reach, Update<Arc<Workload>>),
 }
 
+impl News {
+    pub fn is_trouble(&self) -> bool {
+        matches!(
+            self,
+            Self::Namespaces(Update::Down(_))
+                | Self::Sources(.., Update::Down(_))
+                | Self::Mounts(_, Update::Down(_))
+                | Self::Workloads(.., Update::Down(_))
+        )
+    }
+}
+
 /// Each item says too whether it is the first that its watch has given.
 pub type Watches = SelectAll<BoxStream<'static, (News, bool)>>;
 

@@ -148,12 +148,12 @@ impl Reloader<'_> {
             Ended::Fetch(of, key, content) => {
                 match &content {
                     Ok(_) => debug!("read {} {key}", of.name()),
-                    Err(Failure::Outdated(message)) => debug!("{message}"),
-                    Err(Failure::Other(message)) => {
-                        warn!("{message}");
-                        metrics.error("source");
-                        metrics.retry();
-                    }
+                    Err(Failure::Other(message)) if !self.world.catalog.has_failed(of, &key) => warn!("{message}"),
+                    Err(failure) => debug!("{failure}"),
+                }
+                if let Err(Failure::Other(_)) = content {
+                    metrics.error("source");
+                    metrics.retry();
                 }
                 self.world.wake_followers(of, &key);
                 if self.world.catalog.end_fetch(of, key, content.ok()) {

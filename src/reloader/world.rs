@@ -23,11 +23,10 @@ pub struct World {
 
 impl World {
     pub fn learn(&mut self, news: News, metrics: &Metrics) {
+        if news.is_trouble() {
+            metrics.error("watch");
+        }
         match news {
-            News::Namespaces(Update::Down(_))
-            | News::Sources(.., Update::Down(_))
-            | News::Mounts(_, Update::Down(_))
-            | News::Workloads(.., Update::Down(_)) => metrics.error("watch"),
             News::Namespaces(update) => {
                 self.namespaces.update(update);
                 self.wake(|_| true);
