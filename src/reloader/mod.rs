@@ -16,6 +16,7 @@ mod compare;
 mod decide;
 mod job;
 mod kind;
+mod metadata;
 mod metrics;
 mod news;
 mod notify;

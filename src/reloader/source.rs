@@ -6,8 +6,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use ring::digest::{Context, Digest, SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
 use serde::{Deserialize, Serialize};
 
-use super::options::Options;
-use crate::{api::Labels, watch};
+use super::{metadata::Metadata, options::Options};
+use crate::watch;
 
 const CSI: &str = "secrets-store.csi.x-k8s.io/v1";
 
@@ -51,16 +51,6 @@ pub struct Listing {
     pub version: String,
     pub ignored: bool,
     pub matched: bool,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Metadata {
-    uid: String,
-    resource_version: String,
-    generation: u64,
-    labels: Labels,
-    annotations: Labels,
 }
 
 impl Listing {

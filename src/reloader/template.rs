@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 
-use super::source::{Keys, Type};
+use super::{
+    metadata::Metadata,
+    source::{Keys, Type},
+};
 use crate::api::Labels;
 
 /// How a pod uses one source.
@@ -20,12 +23,6 @@ pub struct Reference {
 pub struct Template {
     metadata: Metadata,
     spec: Pod,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Metadata {
-    annotations: Labels,
 }
 
 #[derive(Default, Deserialize)]

@@ -4,11 +4,12 @@ use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ObjectReference;
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
 
 use super::{
     job,
     kind::{Id, Kind},
+    metadata::Metadata,
     options::Options,
     progress::{Goal, Status},
     record::{self, Record, Unreadable},
@@ -80,22 +81,6 @@ struct Object {
     status: Status,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Metadata {
-    uid: String,
-    resource_version: String,
-    generation: u64,
-    deletion_timestamp: Option<IgnoredAny>,
-    annotations: Labels,
-    owner_references: Vec<Owner>,
-}
-
-#[derive(Deserialize)]
-struct Owner {
-    kind: String,
-}
-
 /// The fields of all the kinds.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -119,7 +104,7 @@ impl Workload {
     pub fn parse(id: Id, json: &str, options: &Options) -> serde_json::Result<Option<Self>> {
         let Object { metadata, spec, status } = serde_json::from_str(json)?;
         // A CronJob's Jobs inherit its pod template, and a change must not run its whole history again.
-        if metadata.deletion_timestamp.is_some() || metadata.owner_references.iter().any(|it| it.kind == "CronJob") {
+        if metadata.is_deleted() || metadata.is_owned_by("CronJob") {
             return Ok(None);
         }
         let (annotations, problems) = (&metadata.annotations, &mut Vec::new());

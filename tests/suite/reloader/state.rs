@@ -165,8 +165,9 @@ fn a_conflict_is_retried_and_the_other_write_kept() {
     shop.expect_adopted(&["web"]);
 
     // Writes until one lands between the reloader's decision and its patch.
-    let mut writes = 0;
+    let (mut writes, mut before) = (0, Default::default());
     eventually("a conflict", || {
+        before = marks(&shop.deployment("web"));
         shop.set("configmaps/app", &format!("after {writes}"));
         let start = std::time::Instant::now();
         while start.elapsed().as_millis() < 700 {
@@ -176,7 +177,7 @@ fn a_conflict_is_retried_and_the_other_write_kept() {
         metric(&reloader, "retries_total") > 0.0
     });
 
-    eventually("the roll", || !marks(&shop.deployment("web")).is_empty());
+    eventually("the roll", || marks(&shop.deployment("web")) != before);
     assert_eq!(shop.deployment("web")["spec"]["template"]["spec"]["hostname"], format!("h{writes}"));
     assert_eq!(shop.count_events("web", "ReloadFail"), 0);
 }

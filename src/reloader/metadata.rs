@@ -1,0 +1,32 @@
+//! The part of an object's metadata that the reloader reads.
+
+use serde::{Deserialize, de::IgnoredAny};
+
+use crate::api::Labels;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Metadata {
+    pub uid: String,
+    pub resource_version: String,
+    pub generation: u64,
+    pub labels: Labels,
+    pub annotations: Labels,
+    deletion_timestamp: Option<IgnoredAny>,
+    owner_references: Vec<Owner>,
+}
+
+#[derive(Deserialize)]
+struct Owner {
+    kind: String,
+}
+
+impl Metadata {
+    pub fn is_deleted(&self) -> bool {
+        self.deletion_timestamp.is_some()
+    }
+
+    pub fn is_owned_by(&self, kind: &str) -> bool {
+        self.owner_references.iter().any(|owner| owner.kind == kind)
+    }
+}
