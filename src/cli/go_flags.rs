@@ -41,9 +41,8 @@ pub fn translate(arguments: Vec<OsString>) -> Vec<OsString> {
         match (name, KLOG.iter().find(|(known, _)| *known == name)) {
             ("version", _) => return vec![arguments[0].clone(), "--version".into()],
             ("help", _) => translated.push("--help".into()),
-            (_, Some(&(_, takes_value))) => {
-                drop(rest.by_ref().take(usize::from(takes_value && attached.is_none())).count())
-            }
+            (_, Some((_, true))) if attached.is_none() => _ = rest.next(),
+            (_, Some(_)) => {}
             _ if ours(name) => match attached.or_else(|| rest.next().cloned()) {
                 // To Go an empty value is the same as none.
                 Some(value) if value.is_empty() => {}

@@ -52,6 +52,7 @@ impl Rehearsal {
             disk: Disk::default().survey(state.paths(service)),
             now: Timestamp::now(),
             overdue: true,
+            child_env: None,
         };
         let mut changes = Vec::new();
         loop {

@@ -23,6 +23,8 @@ pub struct Node(At<Shape<Node, BTreeMap<String, Node>>>);
 
 const ROLES: [&str; 4] = ["interpreter", "enableCommand", "disableCommand", "reloadCommand"];
 
+type Parameters = BTreeMap<String, Commands>;
+
 /// The commands of one parameter. There are several of each if the service is listed more than once.
 #[derive(Default)]
 struct Commands {
@@ -33,7 +35,7 @@ struct Commands {
 }
 
 pub fn services(entries: &[Node], warnings: &mut Vec<Flaw>) -> Vec<At<Service>> {
-    let mut found: BTreeMap<String, (At<Option<Matcher>>, BTreeMap<String, Commands>)> = BTreeMap::new();
+    let mut found: BTreeMap<String, (At<Option<Matcher>>, Parameters)> = BTreeMap::new();
     for entry in entries {
         let [finder, config] = fields(Some(entry), ["pid_finder", "config"], warnings);
         let [name, pattern, parent] =
@@ -97,7 +99,7 @@ fn matcher(name: Option<&Node>, parent: Option<&Node>, warnings: &mut Vec<Flaw>)
     }
 }
 
-fn read_commands(parameters: Option<&Node>, all: &mut BTreeMap<String, Commands>, warnings: &mut Vec<Flaw>) {
+fn read_commands(parameters: Option<&Node>, all: &mut Parameters, warnings: &mut Vec<Flaw>) {
     let mut texts: BTreeMap<&str, [Option<Text>; 4]> = BTreeMap::new();
     for (key, node) in entries(parameters) {
         let (name, role) = key.rsplit_once('.').unwrap_or(("", key));

@@ -65,10 +65,6 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn about(&self, subject: Subject) -> Self {
-        Self { subject: Some(subject), ..self.clone() }
-    }
-
     /// The service's `env`.
     pub fn env(&self) -> Result<Vec<(String, String)>, String> {
         let rendered = self.service.env.iter().map(|(name, template)| {

@@ -134,7 +134,11 @@ fn the_older_form_only_warns_of_what_that_tool_overlooks() {
 fn render(source: &str, place: Place, value: &str) -> Result<String, String> {
     let subject = Subject { value: Some(Scalar::Text(value.into())), ..Subject::default() };
     let process = Some(Process { pid: 7, pids: vec![7, 8], ..Process::default() });
-    Template::new(source, place).map_err(|it| it.message)?.render(&Scope { process, ..Scope::default() }.about(subject))
+    Template::new(source, place).map_err(|it| it.message)?.render(&Scope {
+        process,
+        subject: Some(subject),
+        ..Scope::default()
+    })
 }
 
 #[test]

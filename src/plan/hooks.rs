@@ -54,7 +54,8 @@ impl Hooks {
             if (acts || rewrites) && !turn.reapplies(Standing::Reloaded) {
                 hooks.reload(change, change.reload_for(turn, rewrites));
             }
-            if acts || rewrites || (in_file && state.unverified) {
+            let in_env = is_new && service.has_child() && service.env.values().any(|it| it.uses_parameter(&turn.name));
+            if acts || rewrites || in_env || (in_file && state.unverified) {
                 let verify = match &turn.parameter.verify {
                     Hook::Own(action) if turn.to.is_some() => Some(turn.task("verify", action, turn.subject())),
                     Hook::Own(_) | Hook::Service => own("verify", &service.verify),
@@ -73,7 +74,8 @@ impl Hooks {
         for owed in state.owed.iter().filter(|_| pays) {
             hooks.reload(change, change.task_for(owed).map(|task| Reload { task, after: None, owed: owed.clone() }));
         }
-        let restarts = service.has_child() && inputs.can_act() && change.scope.env() != change.scope_before.env();
+        let is_news = |env| Ok(&env) != change.scope_before.env().as_ref() && Some(env) != inputs.child_env;
+        let restarts = service.has_child() && inputs.can_act() && change.scope.env().is_ok_and(is_news);
         if restarts {
             // A new child reads the files as well.
             hooks.reloads = vec![Reload::always(change.service_task("restart", &Arc::new(Action::restart())))];

@@ -23,6 +23,8 @@ pub struct Inputs {
     pub generics: Option<Arc<[Arc<Generic>]>>,
     pub sources: BTreeMap<String, Supply>,
     pub process: Option<Process>,
+    /// Under `exec`, what the child was given of the service's `env`.
+    pub child_env: Option<Vec<(String, String)>>,
     /// The service's files that exist, each with the digest of its content and mode.
     pub disk: BTreeMap<PathBuf, Digest>,
     pub now: Timestamp,

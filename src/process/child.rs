@@ -86,6 +86,10 @@ impl Child {
         });
     }
 
+    pub fn service_env(&self) -> Option<Env> {
+        self.wish.borrow().service.clone()
+    }
+
     /// Replaces the child by one with this environment from its service, and tells whether that has started in time.
     pub async fn restart(&self, env: Env, deadline: Instant) -> bool {
         let before = self.process.borrow().as_ref().map(|found| found.process.clone());
@@ -134,7 +138,7 @@ impl Child {
                                             Some(signal) = signals.next() => {
                      told_to_quit |= signal == Signal::QUIT;
                      let sent = kill_process(child.pid, signal).is_ok();
-                     debug!(sent, "forwarding {signal:?}");
+                     debug!(sent, "forwarding signal {}", signal.as_raw());
                     }
                                         }
                 }
@@ -192,7 +196,7 @@ async fn end_group(child: &mut Spawned, timing: Timing) -> io::Result<Option<Exi
             }
         };
         let sent = kill_process_group(child.pid, signal).is_ok();
-        debug!(sent, "ending the child's group with {signal:?}");
+        debug!(sent, "ending the child's group with signal {}", signal.as_raw());
         if timeout(patience, gone).await.is_ok() {
             return Ok(child.exit.try_recv().ok());
         }

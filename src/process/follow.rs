@@ -1,14 +1,10 @@
 //! Finds a service's process and follows it until it exits.
 
-use std::{os::fd::OwnedFd, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use futures::future::select_all;
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open, pidfd_send_signal};
-use tokio::{
-    io::{Interest, unix::AsyncFd},
-    sync::watch,
-    time::sleep,
-};
+use tokio::{net::unix::pipe::Receiver, sync::watch, time::sleep};
 
 use super::{Snapshot, Spawner, table::stat};
 use crate::{
@@ -30,8 +26,9 @@ pub struct Found {
 pub(super) struct Handle {
     pub pid: Pid,
     pub started: u64,
-    /// `None` where the kernel or a seccomp profile has no pidfd.
-    fd: Option<AsyncFd<OwnedFd>>,
+    /// `None` where the kernel or a seccomp profile has no pidfd. Held as a pipe, which is how tokio waits
+    /// for any descriptor without `unsafe`.
+    fd: Option<Receiver>,
 }
 
 /// Scans once before it returns, and from then on only while the process is not known.
@@ -85,9 +82,7 @@ impl Found {
 impl Handle {
     fn open(raw: i32) -> Option<Self> {
         let pid = Pid::from_raw(raw)?;
-        let fd = pidfd_open(pid, PidfdFlags::empty())
-            .ok()
-            .and_then(|fd| AsyncFd::with_interest(fd, Interest::READABLE).ok());
+        let fd = pidfd_open(pid, PidfdFlags::empty()).ok().and_then(|fd| Receiver::from_owned_fd_unchecked(fd).ok());
         Some(Self { pid, started: stat(raw)?.started, fd })
     }
 
@@ -97,7 +92,7 @@ impl Handle {
 
     pub fn signal(&self, signal: Signal) -> rustix::io::Result<()> {
         match &self.fd {
-            Some(fd) => pidfd_send_signal(fd.get_ref(), signal),
+            Some(fd) => pidfd_send_signal(fd, signal),
             None if self.is_alive() => kill_process(self.pid, signal),
             None => Err(rustix::io::Errno::SRCH),
         }

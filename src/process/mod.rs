@@ -7,7 +7,7 @@ mod signal;
 mod spawn;
 mod table;
 
-pub use child::{Child, Env, Part, Timing};
+pub use child::{Child, Part, Timing};
 pub use command::{Output, Trace, run};
 pub use follow::{Followed, follow};
 pub use signal::send;

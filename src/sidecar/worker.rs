@@ -15,7 +15,7 @@ use crate::{
     config::Service,
     digest::Digest,
     plan::{Change, Direction, Inputs, Next, Outcome, State, Survey, plan},
-    process::{self, Part},
+    process::{self, Child, Part},
 };
 
 /// How long the first plan waits for the first lists, before the journal stands in for them.
@@ -122,6 +122,7 @@ impl Worker {
         self.sources.refresh(&mut inputs.sources);
         let found = self.bench.runner.followed.borrow_and_update().clone();
         inputs.process = found.filter(|found| !found.is_stale()).map(|found| found.process.clone());
+        inputs.child_env = self.shared.options.child.as_ref().and_then(Child::service_env);
         inputs.disk = self.bench.disk.survey(self.state.paths(&inputs.service));
         (inputs.now, inputs.overdue) = (Timestamp::now(), world.overdue);
         configured.is_none()

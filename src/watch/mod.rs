@@ -11,7 +11,7 @@ mod trouble;
 
 use std::collections::BTreeMap;
 
-pub use client::{ConnectError, connect};
+pub use client::connect;
 pub use folder::{follow_folder, read_generics};
 pub use follow::follow;
 pub use local::read_path;

@@ -2,10 +2,10 @@
 
 use std::{
     collections::BTreeMap,
-    ffi::OsString,
+    ffi::{CStr, OsString},
     fs, io,
     mem::MaybeUninit,
-    os::{fd::OwnedFd, unix::ffi::OsStrExt},
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -13,7 +13,7 @@ use std::{
 use futures::{Stream, StreamExt, stream};
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use tokio::{
-    io::unix::AsyncFd,
+    net::unix::pipe::Receiver,
     time::{Instant, sleep, timeout_at},
 };
 use tracing::warn;
@@ -27,7 +27,7 @@ const DEEPEST: usize = 8;
 pub struct Notifier {
     paths: Vec<PathBuf>,
     /// `None` if the node has run out of inotify instances or watches.
-    inotify: Option<AsyncFd<OwnedFd>>,
+    inotify: Option<Receiver>,
     /// For each watched folder the names in it that matter, where `None` stands for all.
     names: BTreeMap<i32, Vec<Option<OsString>>>,
 }
@@ -35,8 +35,9 @@ pub struct Notifier {
 impl Notifier {
     /// Watches files and folders, which need not exist yet.
     pub fn new(paths: Vec<PathBuf>) -> Self {
-        let inotify =
-            inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).map_err(io::Error::from).and_then(AsyncFd::new);
+        let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)
+            .map_err(io::Error::from)
+            .and_then(Receiver::from_owned_fd_unchecked);
         let mut notifier = Self { paths, inotify: inotify.inspect_err(fall_back).ok(), names: BTreeMap::new() };
         notifier.arm();
         notifier
@@ -56,15 +57,11 @@ impl Notifier {
 
     async fn event(&self) {
         let Some(inotify) = &self.inotify else { return sleep(POLL).await };
-        while let Ok(mut ready) = inotify.readable().await {
+        while inotify.readable().await.is_ok() {
             let mut buffer = [MaybeUninit::uninit(); 4096];
-            let mut events = inotify::Reader::new(inotify.get_ref(), &mut buffer);
-            let mut matters = false;
-            while let Ok(event) = events.next() {
-                matters |= self.matters(event.wd(), event.file_name().map(|name| name.to_bytes()));
-            }
-            ready.clear_ready();
-            if matters {
+            let mut events = inotify::Reader::new(inotify, &mut buffer);
+            let mut next = || Ok(events.next().map(|it| self.matters(it.wd(), it.file_name().map(CStr::to_bytes)))?);
+            if std::iter::from_fn(|| inotify.try_io(&mut next).ok()).filter(|&matters| matters).count() > 0 {
                 return;
             }
         }
@@ -90,11 +87,7 @@ impl Notifier {
             WatchFlags::MODIFY | WatchFlags::ATTRIB | WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;
         let before = std::mem::take(&mut self.names);
         for (folder, name) in wanted {
-            match inotify::add_watch(
-                inotify.get_ref(),
-                &folder,
-                events | WatchFlags::DELETE_SELF | WatchFlags::MOVE_SELF,
-            ) {
+            match inotify::add_watch(inotify, &folder, events | WatchFlags::DELETE_SELF | WatchFlags::MOVE_SELF) {
                 Ok(watch) => self.names.entry(watch).or_default().push(name),
                 Err(rustix::io::Errno::NOSPC) => {
                     self.inotify = None;
@@ -106,7 +99,7 @@ impl Notifier {
         }
         for &watch in before.keys().filter(|watch| !self.names.contains_key(watch)) {
             // The watch of a folder that went has gone with it.
-            let _ = inotify::remove_watch(inotify.get_ref(), watch);
+            let _ = inotify::remove_watch(inotify, watch);
         }
     }
 }

@@ -80,7 +80,7 @@ fn apply_enables_and_reloads_once_and_delete_undoes_it() {
     pod.expect_ran(["enable-stats", "enable", "reload"]);
     pod.expect_file("running", "trace on\n");
     eventually("the new process in the report", || {
-        pod.report()["services"][0]["pid"].to_string() == pod.read("pid").trim()
+        pod.report()["services"][0]["pid"].as_i64() == pod.read("pid").trim().parse().ok()
     });
 
     pod.delete("trace");

@@ -112,7 +112,7 @@ fn lacking_the_right_to_report_costs_one_warning_each() {
     let rule =
         json!({"apiGroups": ["", "rtcfg.dvext.io"], "resources": ["pods", "generics"], "verbs": ["list", "watch"]});
     pod.kubeconfig = pod.namespace.account("sidecar", json!([rule]));
-    pod.start_sidecar();
+    pod.launch(pod.sidecar_command("run").arg("-v=2"));
     for level in ["debug", "info"] {
         pod.apply(generic("g").set("level", level));
         pod.await_ran([&format!("set {level}"), "reload"]);

@@ -205,7 +205,7 @@ impl TestPod {
     /// `run` or `exec`, with the flags for this pod.
     pub fn sidecar_command(&self, subcommand: &str) -> Command {
         let mut command = self.configurator();
-        command.args([subcommand, "--config=config.yaml", "--state-dir=state", "--listen=127.0.0.1:0", "-v=2"]);
+        command.args([subcommand, "--config=config.yaml", "--state-dir=state", "--listen=127.0.0.1:0"]);
         command
             .env("POD_NAME", &self.name)
             .env("POD_NAMESPACE", &self.namespace.name)

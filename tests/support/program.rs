@@ -12,9 +12,10 @@ use tempfile::NamedTempFile;
 
 use super::eventually;
 
-/// The binary under test, with no cluster but the one that it is given.
+/// The binary under test, or the one in `$TEST_BINARY`, with no cluster but the one that it is given.
 pub fn configurator() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_configurator"));
+    let mut command =
+        Command::new(std::env::var("TEST_BINARY").as_deref().unwrap_or(env!("CARGO_BIN_EXE_configurator")));
     command.env("KUBECONFIG", "/nonexistent");
     for name in ["KUBERNETES_SERVICE_HOST", "POD_NAME", "POD_NAMESPACE"] {
         command.env_remove(name);

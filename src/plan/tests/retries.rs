@@ -52,7 +52,9 @@ fn a_bad_input_never_keeps_a_good_one_out() {
 #[test]
 fn only_a_process_that_started_during_a_refused_change_is_reloaded_for_it() {
     let file = "files: [{path: f, template: '{{ parameters.level }}'}]";
-    for (process, started, story) in [("", 0, ""), ("process: {name: app}", 1, ""), ("process: {name: app}", 0, " | reload")] {
+    for (process, started, story) in
+        [("", 0, ""), ("process: {name: app}", 1, ""), ("process: {name: app}", 0, " | reload")]
+    {
         let mut scene = Scene::new(&format!("{}\n{file}", CONFIG.replace("process: {name: app}", process)));
         scene.inputs.process = (!process.is_empty()).then(|| Process { started, ..Process::default() });
         scene.failing = vec![("bad", Stage::Check)];

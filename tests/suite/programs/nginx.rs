@@ -177,7 +177,8 @@ fn good_then_bad_then_the_same_good_ends_applied() {
 #[test]
 fn a_hup_never_kills_an_nginx_that_is_still_starting() {
     let mut nginx = Nginx::new(&[("'master process .*FOLDER'", "'nginx.conf -p FOLDER'"), ("check:", "#")]);
-    nginx.pod.start_sidecar();
+    nginx.pod.launch(nginx.pod.sidecar_command("run").arg("-v=2"));
+    nginx.pod.sidecar().expect_log(" ready\n");
     // nginx reads its config before it installs handlers, and opening this pipe holds it there.
     let conf = nginx.pod.read("nginx.conf");
     nginx.pod.write("nginx.conf", format!("{conf} include gate;"));
