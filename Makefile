@@ -1,4 +1,4 @@
-.PHONY: demo test lint generate
+.PHONY: demo test bench lint generate
 
 demo:
 	cargo build --locked
@@ -8,6 +8,13 @@ demo:
 test:
 	scripts/install nginx:nginx haproxy:haproxy redis-server:redis-server s6:s6-svscan openssl:openssl curl:curl
 	scripts/with-cluster cargo test --locked -- --test-threads 6 $(T)
+
+# Measures the static release binary. `make bench B=latency` runs one part.
+HOST = $(shell rustc --print host-tuple)
+bench:
+	RUSTFLAGS="-C target-feature=+crt-static" cargo build --locked --release --target $(HOST)
+	TEST_BINARY=$(abspath $(or $(CARGO_TARGET_DIR),target))/$(HOST)/release/configurator \
+		scripts/with-cluster cargo bench --locked --profile dev --bench bench -- $(B)
 
 lint:
 	scripts/install shellcheck:shellcheck

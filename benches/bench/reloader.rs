@@ -1,17 +1,17 @@
 //! The reloader's memory and speed among 10,000 sources of 20 kB and 500 workloads.
 
 use std::{
-    fs,
-    sync::mpsc,
     thread,
     time::{Duration, Instant},
 };
 
-use futures::{AsyncBufReadExt, StreamExt};
-use kube::{Client, Config, config::Kubeconfig};
 use serde_json::json;
 
-use crate::support::{Cluster, Namespace, Program, configurator, eventually_within, get};
+use crate::{
+    median, mib, millis,
+    support::{Cluster, Namespace, Program, configurator, eventually_within, get},
+    wire::Wire,
+};
 
 /// Half of them ConfigMaps, half Secrets.
 const SOURCES: usize = 10_000;
@@ -20,34 +20,7 @@ const WORKLOADS: usize = 500;
 const CHANGES: usize = 21;
 const PATIENCE: Duration = Duration::from_secs(600);
 
-#[derive(Debug)]
-pub struct Figures {
-    /// From its start until every workload has been adopted.
-    pub start_up: Duration,
-    /// `VmHWM`, start-up included.
-    pub peak_resident_kib: u64,
-    /// `RssAnon` at the end, which leaves out the pages of the binary.
-    pub anonymous_kib: u64,
-    /// From sending a change until a watch shows the workload's patch. It includes the wait for further changes.
-    pub change_to_patch: Latency,
-    /// From sending the same change until a watch shows the change itself.
-    pub bare_watch: Latency,
-}
-
-#[derive(Debug)]
-pub struct Latency {
-    pub p50: Duration,
-    pub max: Duration,
-}
-
-impl Latency {
-    fn of(mut samples: Vec<Duration>) -> Self {
-        samples.sort();
-        Self { p50: samples[samples.len() / 2], max: samples[samples.len() - 1] }
-    }
-}
-
-pub fn measure() -> Figures {
+pub fn measure() {
     let namespace = Cluster::private().namespace();
     populate(&namespace);
 
@@ -60,27 +33,28 @@ pub fn measure() -> Figures {
     eventually_within(PATIENCE, "every workload's adoption", || get(port, "/metrics").unwrap().1.contains(&adopted));
     let start_up = start.elapsed();
 
-    let (changes, patches) = (watch(&namespace, "configmaps"), watch(&namespace, "deployments"));
+    let [mut changes, mut patches] = ["configmaps", "deployments"].map(|plural| Wire::watch(&namespace, plural));
     let samples = (0..CHANGES).map(|number| {
         let start = Instant::now();
         namespace.patch(&format!("configmaps/source-{number}"), json!({"data": {"changed": "yes"}}));
-        let until = |events: &mpsc::Receiver<(Instant, String)>, words: &str| {
-            let mut events = std::iter::repeat_with(|| events.recv_timeout(PATIENCE).unwrap());
-            events.find(|(_, event)| event.contains(words)).unwrap().0 - start
+        let until = |watch: &mut Wire, words: &str| {
+            while !watch.object().contains(words) {}
+            millis(start.elapsed())
         };
-        (until(&changes, "changed"), until(&patches, &format!("STAKATER_SOURCE_{number}_CONFIGMAP")))
+        (until(&mut changes, "changed"), until(&mut patches, &format!("STAKATER_SOURCE_{number}_CONFIGMAP")))
     });
-    let (bare, patched) = samples.unzip();
+    let (bare, patched): (Vec<_>, Vec<_>) = samples.unzip();
 
-    let status = fs::read_to_string(format!("/proc/{}/status", reloader.pid())).unwrap();
-    let kib = |field| status.split_once(field).unwrap().1.split_whitespace().next().unwrap().parse().unwrap();
-    Figures {
-        start_up,
-        peak_resident_kib: kib("VmHWM:"),
-        anonymous_kib: kib("RssAnon:"),
-        change_to_patch: Latency::of(patched),
-        bare_watch: Latency::of(bare),
-    }
+    let most = patched.iter().copied().fold(0.0, f64::max);
+    println!(
+        "Its peak is {} resident, and it has adopted every workload after {start_up:.1?}.",
+        mib(reloader.kib("VmHWM"))
+    );
+    println!(
+        "From a change to the patch takes {:.0} ms ({most:.0} ms at most); a bare watch takes {:.0} ms.",
+        median(patched),
+        median(bare)
+    );
 }
 
 /// Each workload follows a ConfigMap and a Secret of its own.
@@ -105,27 +79,4 @@ fn populate(namespace: &Namespace) {
             scope.spawn(move || (writer..SOURCES / 2).step_by(WRITERS).for_each(add));
         }
     });
-}
-
-/// Each event from now on, with the time at which it came. It ends with the cluster.
-fn watch(namespace: &Namespace, plural: &str) -> mpsc::Receiver<(Instant, String)> {
-    let list = namespace.get(&format!("{plural}?limit=1"));
-    let version = list["metadata"]["resourceVersion"].as_str().unwrap();
-    let path = namespace.path(&format!("{plural}?watch=true&resourceVersion={version}"));
-    let kubeconfig = Kubeconfig::read_from(namespace.cluster.kubeconfig()).unwrap();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let mut lines = runtime.block_on(async {
-        let config = Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.unwrap();
-        let request = http::Request::get(path).body(Vec::new()).unwrap();
-        Box::pin(Client::try_from(config).unwrap().request_stream(request).await.unwrap().lines())
-    });
-    let (sender, events) = mpsc::channel();
-    thread::spawn(move || {
-        runtime.block_on(async {
-            while let Some(Ok(line)) = lines.next().await
-                && sender.send((Instant::now(), line)).is_ok()
-            {}
-        });
-    });
-    events
 }
