@@ -151,20 +151,24 @@ fn explain(error: &Error, text: &str) -> Flaw {
         other => {
             let said = other.render_with_formatter(&UserMessageFormatter);
             let cause = said.rsplit_once(" at line ").map_or(&*said, |(cause, _)| cause);
-            format!("{}{}", head(cause, 400), hint(text.lines().nth(line.wrapping_sub(1)).unwrap_or_default()))
+            format!("{}{}", head(cause, 400), hint(text, line))
         }
     };
     Flaw { line, message }
 }
 
-fn hint(line: &str) -> &'static str {
+/// What a parser's complaint about this line often comes from.
+fn hint(text: &str, number: usize) -> String {
+    let line = text.lines().nth(number.wrapping_sub(1)).unwrap_or_default();
     if [": {{", "- {{", ", {{", "[{{"].iter().any(|start| line.contains(start)) {
-        "; put a value that starts with {{ in quotes"
+        "; put a value that starts with {{ in quotes".to_owned()
     } else if line.trim_start_matches(' ').starts_with('\t') {
-        "; indent with spaces, not tabs"
-    } else if line.contains('\u{a0}') {
-        "; the line has a no-break space, as text copied from a web page does"
+        "; indent with spaces, not tabs".to_owned()
+    } else if line.starts_with("```") {
+        "; remove the Markdown fence".to_owned()
+    } else if let Some(index) = text.lines().take(number).position(|line| line.contains('\u{a0}')) {
+        format!("; line {} has a no-break space, as text copied from a web page does", index + 1)
     } else {
-        ""
+        String::new()
     }
 }

@@ -93,3 +93,11 @@ impl fmt::Display for ServiceState {
         fmt::Debug::fmt(self, f)
     }
 }
+
+#[test]
+fn a_report_of_v1alpha1_opens_whole() {
+    let objects: Vec<serde_json::Value> =
+        serde_saphyr::from_multiple(include_str!("../../tests/fixtures/api/v1alpha1.yaml")).unwrap();
+    let stored = &objects[1]["report"];
+    assert_eq!(serde_json::json!(Report::deserialize(stored).unwrap()), *stored);
+}

@@ -61,8 +61,9 @@ impl Config {
             }
         }
         if services.is_empty() {
-            let hint = "the file has no service; write each as a document of its own, starting with `service: NAME`";
-            return Err(Flaw::whole(hint));
+            let hint = "write each service as a document of its own, starting with `service: NAME`";
+            let why = warnings.pop().unwrap_or_else(|| Flaw::whole("the list is empty"));
+            return Err(Flaw { message: format!("{}, so the file has no service; {hint}", why.message), ..why });
         }
         for service in services {
             self.admit(&service).map_err(|message| service.flaw(message))?;

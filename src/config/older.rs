@@ -42,7 +42,7 @@ pub fn services(entries: &[Node], warnings: &mut Vec<Flaw>) -> Vec<At<Service>> 
             fields(finder, ["supervised_service_name", "service_pattern", "parent_pattern"], warnings);
         let [_, parameters] = fields(config, ["standard_config", "parameters"], warnings);
         let Some(name) = name.and_then(Node::text) else {
-            warnings.push(entry.0.flaw("this entry has no pid_finder.supervised_service_name, and is left out"));
+            warnings.push(entry.0.flaw("this entry has no pid_finder.supervised_service_name"));
             continue;
         };
         let process = At { value: matcher(pattern, parent, warnings), line: name.line };

@@ -50,6 +50,7 @@ fn each_mistake_is_named_with_its_line() {
         ("sources: {a: {kind: Secret, selector: a, namespaces: [../x]}}", 2, "not a name"),
         ("---\nservice: s", 3, "defined twice"),
         ("parameters:\n\ta: {}", 3, "tab"),
+        ("check:\u{a0}a\nreload: b", 2, "line 2 has a no-break space"),
     ];
     let wrong: Vec<_> = (table.into_iter())
         .map(|(rest, line, words)| (rest, line, words, parse(&format!("service: s\n{rest}\n"), Role::Sidecar).err()))

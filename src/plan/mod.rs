@@ -8,11 +8,13 @@
 
 mod cause;
 mod change;
+mod commit;
 mod draft;
 mod folder;
 mod hooks;
 mod inputs;
 mod observe;
+mod outcome;
 mod render;
 mod settle;
 mod state;
@@ -27,9 +29,9 @@ pub use change::{Change, Direction, Edit, Task};
 use draft::Draft;
 pub use inputs::{Inputs, Mode, Objects, Supply};
 use jiff::Timestamp;
+pub use outcome::{Failure, LooseEnd, Outcome, Stage};
 use render::Rendering;
 pub use render::{Artifact, Content};
-pub use settle::{Failure, LooseEnd, Outcome, Stage};
 pub use state::State;
 pub use status::Status;
 pub use turn::Turn;

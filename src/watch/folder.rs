@@ -32,6 +32,8 @@ struct Memory {
 /// Follows the Generics in `folder`. With a file to `remember` in, they keep their identity across a restart.
 pub fn follow_folder(folder: PathBuf, remember: Option<PathBuf>) -> BoxStream<'static, Update<Arc<Generic>>> {
     let stored = remember.as_ref().and_then(|file| serde_json::from_slice::<Memory>(&fs::read(file).ok()?).ok());
+    // What a newer version remembers is left alone.
+    let remember = remember.filter(|_| stored.as_ref().is_none_or(|memory| memory.version <= VERSION));
     let (mut memory, mut told) = (stored.unwrap_or_default(), Vec::new());
     let updates = Notifier::new(vec![folder.clone()]).changes().map(move |()| {
         let mut errors = Vec::new();
@@ -151,4 +153,11 @@ fn is_generic(object: &Value) -> Result<bool, String> {
         }
     }
     Ok(true)
+}
+
+#[test]
+fn the_memory_of_version_1_opens_whole() {
+    let stored: Value = serde_json::from_str(include_str!("../../tests/fixtures/journal/v1.generics.json")).unwrap();
+    let memory = Memory::deserialize(&stored).unwrap();
+    assert_eq!((json!(memory), memory.generics().len()), (stored, 4));
 }

@@ -1,6 +1,8 @@
 //! What the API server makes of Generics under our CRD.
 
-use crate::support::Namespace;
+use serde_json::Value;
+
+use crate::support::{APP, Namespace, TestPod, repository};
 
 fn generic(rest: &str) -> String {
     format!("apiVersion: rtcfg.dvext.io/v1alpha1\nkind: Generic\nmetadata: {{name: g}}\n{rest}")
@@ -33,4 +35,17 @@ fn values_keep_their_types_and_show_in_kubectl_get() {
     ));
     let table = namespace.kubectl(&["get", "generics", "-o", "wide"], "").ok();
     assert!(table.contains("web") && table.contains(r#"{"a":true,"b":2,"c":"x"}"#), "{table}");
+}
+
+#[test]
+fn what_v1alpha1_stored_is_kept_whole_and_still_applies() {
+    let pod = TestPod::start(APP);
+    let fixture = std::fs::read_to_string(repository("tests/fixtures/api/v1alpha1.yaml")).unwrap();
+    pod.apply(&fixture);
+    let objects: Vec<Value> = serde_saphyr::from_multiple(&fixture).unwrap();
+    for (object, plural) in objects.iter().zip(["generics", "configreports"]) {
+        let stored = pod.namespace.get(&format!("{plural}/stored"));
+        ["selector", "spec", "report"].into_iter().for_each(|field| assert_eq!(stored[field], object[field]));
+    }
+    pod.expect_ran(["set debug", "enable", "reload"]);
 }
