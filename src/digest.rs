@@ -11,6 +11,9 @@ use serde::{Deserialize, Serialize};
 pub struct Digest([u8; 16]);
 
 impl Digest {
+    /// That of no content.
+    pub const NONE: Self = Self([0; 16]);
+
     pub fn of(bytes: &[u8]) -> Self {
         Self::of_all([bytes])
     }

@@ -36,12 +36,12 @@ impl Rehearsal {
     pub fn of(service: &Arc<Service>, pod: Pod, generics: Arc<[Arc<Generic>]>) -> Self {
         let process = service.process.as_ref().and_then(|matcher| Snapshot::take(matcher).process(&BTreeSet::new()));
         let mut state = State::new(Arc::clone(service), pod.clone(), Digest::default());
-        let sources = service.sources.iter().map(|(name, source)| {
+        let sources = service.sources.values().map(|source| {
             let read = match &source.origin {
                 Origin::Path(path) => read_path(path),
                 Origin::Cluster { .. } => Err("it is in the cluster, which is not asked".to_owned()),
             };
-            (name.clone(), Supply { trouble: read.as_ref().err().cloned(), objects: read.ok() })
+            (source.origin.clone(), Supply { trouble: read.as_ref().err().cloned(), objects: read.ok() })
         });
         let mut inputs = Inputs {
             service: Arc::clone(service),
@@ -52,7 +52,7 @@ impl Rehearsal {
             disk: Disk::default().survey(state.paths(service)),
             now: Timestamp::now(),
             overdue: true,
-            child_env: None,
+            ..Inputs::default()
         };
         let mut changes = Vec::new();
         loop {

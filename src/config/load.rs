@@ -85,8 +85,19 @@ impl Config {
         }
         for (index, file) in service.files.iter().enumerate() {
             let mut earlier = self.services.iter().flat_map(|other| &other.files).chain(&service.files[..index]);
-            if earlier.any(|other| other.path == file.path) {
-                return Err(format!("{} is written twice", file.path.display()));
+            match earlier.find(|other| other.path.starts_with(&file.path) || file.path.starts_with(&other.path)) {
+                Some(other) if other.path == file.path => {
+                    return Err(format!("{} is written twice", file.path.display()));
+                }
+                // A key of the source could take the other's place.
+                Some(other) => {
+                    return Err(format!(
+                        "{} and {} lie one within the other; give each its own place",
+                        other.path.display(),
+                        file.path.display()
+                    ));
+                }
+                None => {}
             }
         }
         Ok(())

@@ -70,7 +70,7 @@ impl Scope {
         let rendered = self.service.env.iter().map(|(name, template)| {
             Ok((name.clone(), template.render(self).map_err(|error| format!("env {name}: {error}"))?))
         });
-        rendered.map(|variable| variable.and_then(without_nul)).collect()
+        rendered.map(|variable| variable.and_then(passable)).collect()
     }
 
     /// All that is added to the environment of a command.
@@ -84,14 +84,18 @@ impl Scope {
             ("VALUE", subject.value.map(|value| value.to_string())),
             ("PREVIOUS", subject.previous.map(|value| value.to_string())),
         ];
-        let own = own.map(|(name, text)| without_nul((format!("CONFIGURATOR_{name}"), text.unwrap_or_default())));
+        let own = own.map(|(name, text)| passable((format!("CONFIGURATOR_{name}"), text.unwrap_or_default())));
         self.env()?.into_iter().map(Ok).chain(own).collect()
     }
 }
 
-fn without_nul((name, text): (String, String)) -> Result<(String, String), String> {
+fn passable((name, text): (String, String)) -> Result<(String, String), String> {
+    /// Linux's limit on a variable, with its name.
+    const LONGEST: usize = 128 * 1024 - 2;
     if text.contains('\0') {
         Err(format!("{name} would hold a NUL, which no command can be given"))
+    } else if name.len() + text.len() > LONGEST {
+        Err(format!("{name} would be over the limit of 128 KiB for a variable"))
     } else {
         Ok((name, text))
     }

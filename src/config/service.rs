@@ -160,10 +160,23 @@ impl Service {
         own.chain(self.parameters.iter().flat_map(|parameter| parameter.actions()))
     }
 
+    pub fn any_template(&self, test: &dyn Fn(&Template) -> bool) -> bool {
+        self.files.iter().filter_map(File::template).chain(self.env.values()).any(test)
+            || self.actions().any(|action| action.any_template(test))
+    }
+
     pub fn templates_use(&self, source: &str) -> bool {
+        self.any_template(&|template| template.uses_member("sources", source))
+    }
+
+    pub fn actions_use(&self, source: &str) -> bool {
         let uses = |template: &Template| template.uses_member("sources", source);
-        self.files.iter().filter_map(File::template).chain(self.env.values()).any(uses)
-            || self.actions().any(|action| action.any_template(&uses))
+        self.env.values().any(uses) || self.actions().any(|action| action.any_template(&uses))
+    }
+
+    /// The names of its sources that `old` does not have, or has as something else.
+    pub fn sources_added_to<'a>(&'a self, old: &'a Self) -> impl Iterator<Item = &'a String> {
+        self.sources.iter().filter(|(name, source)| old.sources.get(*name) != Some(source)).map(|(name, _)| name)
     }
 
     /// Whether going back from a parameter's value can need this source.
@@ -172,8 +185,7 @@ impl Service {
         let follows_parameters = |template: &&Template| template.uses("parameters") || template.uses("revision");
         !self.parameters.is_empty()
             && (self.files.iter().filter_map(File::template).filter(follows_parameters).any(needs)
-                || self.env.values().any(needs)
-                || self.actions().any(|action| action.any_template(&needs)))
+                || self.actions_use(source))
     }
 }
 

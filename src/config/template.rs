@@ -102,6 +102,10 @@ impl Template {
         self.compiled().ok().flatten().into_iter().flat_map(|compiled| &compiled.names).map(String::as_str)
     }
 
+    pub fn mentions(&self, text: &str) -> bool {
+        self.source.contains(text)
+    }
+
     pub fn uses(&self, root: &str) -> bool {
         self.names().any(|name| name.split('.').next() == Some(root))
     }

@@ -43,6 +43,7 @@ fn each_mistake_is_named_with_its_line() {
         ("parameters: {a.b: }\nfiles: [{path: /f, template: '{{ parameters.a.b }}'}]", 3, "parameters[\"a.b\"]"),
         ("files: [{path: /f, template: x, mode: rw}]", 2, "octal"),
         ("files: [{path: /f, template: x}, {path: /f/, template: y}]", 1, "/f is written twice"),
+        ("files: [{path: /f, template: x}, {path: /f/g, template: y}]", 1, "one within the other"),
         ("files: [{path: /f, from: tls}]", 2, "unknown source `tls`"),
         ("sources: {a: {kind: Secret}}", 2, "a `name` or a `selector`"),
         ("sources: {a: {kind: Secret, name: b, namespaces: all}}", 2, "only one"),

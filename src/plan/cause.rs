@@ -1,17 +1,13 @@
 //! Reasons for a change, and when one that failed is tried again.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Draft, Failure, Inputs, Rendering, Stage, State,
-    state::{Record, Stance, Version},
-};
+use super::{Failure, Stage};
 use crate::{
     api::Key,
-    config::{Service, Template},
     digest::Digest,
     time::{Backoff, after},
 };
@@ -33,6 +29,8 @@ pub enum Cause {
     /// A reload is owed.
     Reload,
     Config(Digest),
+    /// The pod's labels, as templates see them.
+    Labels(Digest),
     /// One object of a source, or all of one that has not been taken before. No version means that the object went.
     Source {
         name: String,
@@ -61,10 +59,6 @@ impl Cause {
     pub(super) fn source(&self) -> Option<&String> {
         if let Self::Source { name, .. } = self { Some(name) } else { None }
     }
-
-    pub(super) fn config(service: &Service) -> Self {
-        Self::Config(Digest::of(&serde_json::to_vec(service).unwrap_or_default()))
-    }
 }
 
 /// Splits causes that failed together into smaller groups, in the same order.
@@ -75,83 +69,6 @@ pub(super) fn split(causes: &[Cause]) -> Vec<Vec<Cause>> {
     let halves = causes.chunks(causes.len().div_ceil(2));
     let ways: [Vec<&[Cause]>; 3] = [by_kind.collect(), by_source.collect(), halves.collect()];
     ways.into_iter().find(|groups| groups.len() > 1).into_iter().flatten().map(<[Cause]>::to_vec).collect()
-}
-
-/// All causes, in the order in which they are tried apart.
-pub(super) fn pending(inputs: &Inputs, state: &State, base: &Draft, current: &Rendering) -> Vec<Cause> {
-    let service = aim(inputs, state);
-    let files = current.edits(inputs, state).next().map(|_| Cause::Files);
-    let files = files.or_else(|| current.broken().next().map(|_| Cause::Files));
-    if state.is_paused() {
-        // Only missing files are rendered, and they may need a source for the first time.
-        let untaken = state.service.sources.keys().filter(|name| !state.sources.contains_key(*name));
-        return files
-            .into_iter()
-            .chain(untaken.flat_map(|name| source_causes(name, &state.service, inputs, state)))
-            .collect();
-    }
-    let unwanted = |record: &&Record| state.stance(record) != Stance::Wanted && record.in_effect().is_some();
-    let mut causes: Vec<_> =
-        state.generics.values().filter(unwanted).map(|it| Cause::Removal(it.generic.uid.clone())).collect();
-    causes.extend(files);
-    if inputs.can_act() {
-        let names: BTreeSet<_> = base.winners.keys().chain(state.settings.keys()).collect();
-        causes.extend(names.into_iter().filter(|name| !base.is_set(name, state)).cloned().map(Cause::Parameter));
-        causes.extend(state.owed.first().map(|_| Cause::Reload));
-    }
-    causes.extend((!Arc::ptr_eq(&state.service, &inputs.service)).then(|| Cause::config(&inputs.service)));
-    causes.extend(service.sources.keys().flat_map(|name| source_causes(name, service, inputs, state)));
-
-    let wanted = state.generics.values().filter(|record| state.stance(record) == Stance::Wanted);
-    let mut wishes: Vec<_> = wanted.filter_map(|record| Some((record, record.wish(service).ok()?))).collect();
-    wishes
-        .retain(|(record, wish)| record.in_effect() != Some(wish) && obstacle(wish, service, inputs, state).is_none());
-    wishes.sort_by_key(|(record, wish)| std::cmp::Reverse(super::draft::rank(&record.generic, wish)));
-    let generics =
-        wishes.iter().map(|(it, wish)| Cause::Generic { uid: it.generic.uid.clone(), generation: wish.generation });
-    causes.into_iter().chain(generics).collect()
-}
-
-/// The config that Generics and sources are read by: the latest, unless it has failed.
-pub(super) fn aim<'a>(inputs: &'a Inputs, state: &'a State) -> &'a Arc<Service> {
-    let unchanged = Arc::ptr_eq(&state.service, &inputs.service);
-    if unchanged || state.setback(&Cause::config(&inputs.service)).is_none() { &inputs.service } else { &state.service }
-}
-
-fn source_causes(name: &String, service: &Service, inputs: &Inputs, state: &State) -> Vec<Cause> {
-    let Some(latest) = inputs.latest(service, name) else { return Vec::new() };
-    let cause = |object: Option<&Key>, version| Cause::Source { name: name.clone(), object: object.cloned(), version };
-    let Some(taken) = state.sources.get(name).filter(|_| state.service.sources.get(name) == service.sources.get(name))
-    else {
-        return vec![cause(None, Some(Digest::of_all(latest.values().map(|item| item.version))))];
-    };
-    let is_new = |key, version| taken.get(key).is_none_or(|old| old.version != version);
-    let changed = latest.iter().filter(|(key, item)| item.is_readable() && is_new(*key, item.version));
-    let gone = taken.keys().filter(|key| !latest.contains_key(key)).map(|key| cause(Some(key), None));
-    gone.chain(changed.map(|(key, item)| cause(Some(key), Some(item.version)))).collect()
-}
-
-/// What keeps a Generic's wish from being tried at all, other than its turn.
-pub(super) fn obstacle(wish: &Version, service: &Service, inputs: &Inputs, state: &State) -> Option<String> {
-    let names = || wish.values.keys();
-    let files = || service.files.iter().filter(|file| names().any(|name| file.uses_parameter(name)));
-    let check_needs_process = service.check.as_ref().is_some_and(|check| check.needs_process());
-    if !inputs.can_act() && (check_needs_process || files().any(|file| file.uses("process"))) {
-        return Some("waiting for the process".to_owned());
-    }
-    let is_missing = |name: &&String| {
-        let refused = || source_causes(name, service, inputs, state).iter().all(|cause| state.setback(cause).is_some());
-        !state.sources.contains_key(*name) && refused()
-    };
-    let needed = service.sources.keys().filter(is_missing).find(|source| {
-        let uses = |template: &Template| template.uses_member("sources", source);
-        let own = names().filter_map(|name| service.parameter(name).ok()).flat_map(|parameter| parameter.actions());
-        let mut actions = own.chain([&service.check, &service.reload, &service.verify].into_iter().flatten());
-        files().any(|file| file.uses_source(source))
-            || service.env.values().any(uses)
-            || actions.any(|it| it.any_template(&uses))
-    });
-    needed.map(|source| format!("waiting for the source {source}"))
 }
 
 /// A cause that failed when it was tried alone.

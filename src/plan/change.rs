@@ -13,7 +13,7 @@ use super::{
     render::Rendered,
 };
 use crate::{
-    config::{Action, Call, File, Origin, Process, Scope, Subject},
+    config::{Action, Call, File, Origin, Process, Scope, Service, Subject},
     digest::Digest,
 };
 
@@ -70,12 +70,15 @@ pub struct Task {
     pub label: String,
     pub action: Arc<Action>,
     pub subject: Option<Subject>,
+    /// The config that it is from, if not the present one.
+    pub(super) home: Option<Arc<Service>>,
 }
 
 impl Task {
     /// The call and its environment.
     pub fn render(&self, scope: &Scope) -> Result<(Call, Vec<(String, String)>), Failure> {
-        let scope = Scope { subject: self.subject.clone(), ..scope.clone() };
+        let service = Arc::clone(self.home.as_ref().unwrap_or(&scope.service));
+        let scope = Scope { service, subject: self.subject.clone(), ..scope.clone() };
         let rendered = self.action.render(&scope).and_then(|call| Ok((call, scope.command_env()?)));
         rendered.map_err(|why| Failure::new(Stage::Render, format!("{} cannot be rendered", self.label)).with(why))
     }
@@ -120,7 +123,7 @@ impl Change {
                 Direction::Forward
             },
             flaw: None,
-            edits: edits.collect(),
+            edits: edits.chain(parting_edits(base, &trial, inputs, state)).collect(),
             turns: names.into_iter().filter(concerns).filter_map(|name| Turn::new(name, base, &trial, state)).collect(),
             check: None,
             reloads: Vec::new(),
@@ -136,7 +139,7 @@ impl Change {
         };
         Hooks { check: change.check, reloads: change.reloads, verifies: change.verifies } =
             Hooks::of(&change, base, inputs, state);
-        change.flaw = change.broken_file(&rendering).or_else(|| change.broken_task());
+        change.flaw = change.broken_file(&rendering).or_else(|| change.broken_env()).or_else(|| change.broken_task());
         if !inputs.can_act() {
             change.postpone();
         }
@@ -160,16 +163,18 @@ impl Change {
         turns.chain(self.check.iter().chain(reloads).chain(&self.verifies).cloned())
     }
 
-    /// Mending is not a change that anybody asked for, and a drain must not wait to be set again.
+    /// Mending is not a change that anybody asked for, and without a process there is nothing to spare.
     pub(super) fn is_debounced(&self) -> bool {
         let mends = |cause: &Cause| matches!(cause, Cause::Files | Cause::Parameter(_) | Cause::Reload);
-        !self.is_empty() && self.flaw.is_none() && self.direction != Direction::Probe && !self.causes.iter().all(mends)
+        let runs = !self.is_empty() && self.flaw.is_none() && self.postponed.is_none();
+        runs && self.direction != Direction::Probe && !self.causes.iter().all(mends)
     }
 
-    /// The content of each `path` source in it.
+    /// The content of each `path` source that it brings.
     pub(super) fn mounts(&self) -> impl Iterator<Item = (&String, Digest)> {
         let local = self.trial.service.sources.iter().filter(|(_, source)| matches!(source.origin, Origin::Path(_)));
-        local.filter_map(|(name, _)| {
+        let brings = |name| self.causes.iter().any(|it| it.source() == Some(name) || matches!(it, Cause::Config(_)));
+        local.filter(move |(name, _)| brings(name)).filter_map(|(name, _)| {
             Some((name, Digest::of_all(self.trial.sources.get(name)?.values().map(|it| it.version))))
         })
     }
@@ -185,6 +190,7 @@ impl Change {
             self.turns.iter().any(|turn| file.uses_parameter(&turn.name))
                 || self.causes.iter().any(|cause| match cause {
                     Cause::Source { name, .. } => file.uses_source(name),
+                    Cause::Labels(_) => file.uses("pod"),
                     cause => matches!(cause, Cause::Files | Cause::Config(_)),
                 })
         };
@@ -193,13 +199,24 @@ impl Change {
         Some(Failure::new(Stage::Render, format!("{} cannot be rendered", path.display())).with(why.clone()))
     }
 
-    /// A value is also refused if its undo could not be rendered. What `get` will find is not known yet.
+    /// An `env` that no longer renders would fail every command from here on, those of an undo too.
+    fn broken_env(&self) -> Option<Failure> {
+        let why = self
+            .scope
+            .env()
+            .err()
+            .filter(|_| self.direction == Direction::Forward && self.scope_before.env().is_ok())?;
+        Some(Failure::new(Stage::Render, "env cannot be rendered".to_owned()).with(why))
+    }
+
+    /// A value is also refused if its undo could not be rendered, unless that needs what `get` will find. On the way
+    /// back, a task that cannot be rendered fails alone.
     fn broken_task(&self) -> Option<Failure> {
-        let scope = self.rehearsal();
+        let scope = Some(self.rehearsal()).filter(|_| self.direction == Direction::Forward)?;
         let mut turns: Vec<Task> = Vec::new();
         for turn in &self.turns {
-            let undo = turn.undo().filter(|_| self.direction == Direction::Forward && turn.get().is_none());
-            turns.extend([turn.get(), turn.forward(), undo].into_iter().flatten());
+            let undo = turn.get().is_none().then(|| [turn.undo(), turn.reload_after_undo()]);
+            turns.extend([turn.get(), turn.forward()].into_iter().chain(undo.into_iter().flatten()).flatten());
         }
         let hooks = self.check.iter().chain(self.reloads.iter().map(|reload| &reload.task)).chain(&self.verifies);
         turns.iter().chain(hooks).find_map(|task| {
@@ -224,4 +241,15 @@ impl Change {
         self.turns.clear();
         self.reloads.clear();
     }
+}
+
+/// A file that leaves the config stays on disk, and must not keep a Generic's value for ever.
+fn parting_edits(base: &Draft, trial: &Draft, inputs: &Inputs, state: &State) -> Vec<Edit> {
+    let parts = |file: &&File| file.uses("parameters") && trial.service.files.iter().all(|it| it.path != file.path);
+    let parting: Vec<_> = base.service.files.iter().filter(parts).map(|file| &file.path).collect();
+    if parting.is_empty() {
+        return Vec::new();
+    }
+    let defaults = Rendering::of(&base.on_defaults(), inputs, state);
+    defaults.edits(inputs, state).filter(|edit| parting.contains(&&edit.root)).collect()
 }

@@ -2,20 +2,22 @@
 
 use std::{path::Path, sync::Arc};
 
+use jiff::Timestamp;
+
 use super::{
-    Cause, Change, Direction, Outcome, Stage, State, Turn,
-    cause::Setback,
-    state::{Owed, Reapplied, Setting, Standing},
-    turn::successor,
+    Cause, Change, Direction, Failure, Outcome, Stage, State, Turn,
+    cause::{RETRY, Retry, Setback},
+    state::{Owed, Reapplied, SOON, Setting, Standing},
 };
+use crate::time::after;
 
 impl State {
     pub(super) fn commit(&mut self, change: &Change, outcome: &Outcome, earlier: &[Setback]) {
         let Change { trial, causes, .. } = change;
         let reconfigured = !Arc::ptr_eq(&self.service, &trial.service);
         let gained_source = trial.sources.keys().any(|name| !self.sources.contains_key(name));
-        let mended_files =
-            causes.contains(&Cause::Files) && earlier.iter().any(|setback| setback.cause == Cause::Files);
+        let mended_files = causes.contains(&Cause::Files)
+            && earlier.iter().any(|it| it.cause == Cause::Files && it.failure.stage != Stage::Reload);
         // What failed on other ground than there is now gets a new try.
         if reconfigured || mended_files || (gained_source && !change.is_empty()) {
             self.setbacks.clear();
@@ -23,7 +25,8 @@ impl State {
             self.setbacks.retain(|setback| setback.failure.stage != Stage::Render || setback.cause.source().is_some());
         }
 
-        self.service = Arc::clone(&trial.service);
+        let old = std::mem::replace(&mut self.service, Arc::clone(&trial.service));
+        self.rendered_pod = Arc::clone(&trial.pod);
         self.sources = trial.sources.clone();
         self.mounts.retain(|name, _| trial.service.sources.contains_key(name));
         self.mounts.extend(change.mounts().map(|(name, digest)| (name.clone(), digest)));
@@ -32,19 +35,27 @@ impl State {
             if change.postponed.is_none() || version.is_none() {
                 (record.applied, record.staged) = (version, None);
             } else if let Some(applied) = &mut record.applied {
-                applied.values.retain(|name, value| trial.service.accept(name, value).as_ref() == Ok(value));
+                // A runner-up's value has yet to run and pass `verify`, as that of a new Generic has.
+                let is_inherited = |name: &String| change.heirs.iter().any(|heir| (name, uid) == (&heir.0, &heir.1));
+                applied.values.retain(|name, value| {
+                    trial.service.accept(name, value).as_ref() == Ok(value) && !is_inherited(name)
+                });
                 record.staged = version.filter(|version| version != applied);
             } else {
                 record.staged = version;
             }
         }
         self.commit_files(change);
+        if causes.contains(&Cause::Files) && !change.edits.is_empty() {
+            self.note_repair(outcome.ended);
+        }
         for turn in &change.turns {
             self.commit_turn(turn, outcome);
         }
         for (name, setting) in self.settings.iter_mut().filter(|_| reconfigured) {
-            if let Some(current) = successor(&trial.service, name, &setting.parameter) {
-                setting.parameter = Arc::clone(current);
+            match setting.successor(&trial.service, name) {
+                Some(current) => (setting.parameter, setting.home) = (Arc::clone(current), None),
+                None => setting.home = setting.home.take().or_else(|| Some(Arc::clone(&old))),
             }
         }
         if causes.contains(&Cause::Reload) {
@@ -75,6 +86,19 @@ impl State {
         }
     }
 
+    /// If the service's own reload alters its files, each repair calls for the next. So ever more time goes between.
+    fn note_repair(&mut self, now: Timestamp) {
+        let is_recent = |last: &Reapplied| now <= after(last.at, SOON + RETRY.delay(last.relapses));
+        let relapses = self.repaired.filter(is_recent).map_or(0, |last| last.relapses + 1);
+        self.repaired = Some(Reapplied { at: now, relapses });
+        if relapses > 1 {
+            let failure =
+                Failure::new(Stage::Reload, "something keeps changing the files after they are written".to_owned());
+            let retry = Retry::At(after(now, RETRY.delay(relapses)));
+            self.setbacks.push(Setback { cause: Cause::Files, failure, tries: relapses, strikes: 0, retry });
+        }
+    }
+
     fn commit_turn(&mut self, turn: &Turn, outcome: &Outcome) {
         let Some(winner) = &turn.to else { return drop(self.settings.remove(&turn.name)) };
         let before = turn.setting.as_ref().filter(|setting| setting.value == winner.value);
@@ -88,6 +112,7 @@ impl State {
         }
         let setting = Setting {
             parameter: Arc::clone(&turn.parameter),
+            home: None,
             value: winner.value.clone(),
             owner: winner.uid.clone(),
             since: before.map_or(outcome.ended, |setting| setting.since),

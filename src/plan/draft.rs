@@ -11,12 +11,13 @@ use super::{
 };
 use crate::{
     api::{Generic, Scalar},
-    config::{Scope, Service},
+    config::{Pod, Scope, Service},
 };
 
 #[derive(Clone, Debug)]
 pub(super) struct Draft {
     pub service: Arc<Service>,
+    pub pod: Arc<Pod>,
     /// By the Generic's uid.
     pub versions: BTreeMap<String, Version>,
     pub sources: BTreeMap<String, Arc<Objects>>,
@@ -40,7 +41,14 @@ impl Draft {
         let versions =
             state.generics.iter().filter_map(|(uid, record)| Some((uid.clone(), record.in_effect()?.clone())));
         let (service, sources) = (Arc::clone(&state.service), state.sources.clone());
-        Self { service, versions: versions.collect(), sources, winners: BTreeMap::new() }.decided(state)
+        Self {
+            service,
+            pod: Arc::clone(&state.rendered_pod),
+            versions: versions.collect(),
+            sources,
+            winners: BTreeMap::new(),
+        }
+        .decided(state)
     }
 
     /// This draft with the latest version of each cause in it.
@@ -50,6 +58,7 @@ impl Draft {
             match cause {
                 Cause::Removal(uid) => drop(draft.versions.remove(uid)),
                 Cause::Config(_) => draft.reconfigure(inputs),
+                Cause::Labels(_) => draft.pod = Arc::clone(&state.pod),
                 Cause::Source { name, object: None, .. } => draft.take(name, inputs),
                 Cause::Source { name, object: Some(key), .. } => {
                     let objects = Arc::make_mut(draft.sources.entry(name.clone()).or_default());
@@ -68,6 +77,11 @@ impl Draft {
         draft.decided(state)
     }
 
+    /// This draft with no Generic in it.
+    pub fn on_defaults(&self) -> Self {
+        Self { versions: BTreeMap::new(), winners: BTreeMap::new(), ..self.clone() }
+    }
+
     fn reconfigure(&mut self, inputs: &Inputs) {
         let (old, new) = (std::mem::replace(&mut self.service, Arc::clone(&inputs.service)), &inputs.service);
         for version in self.versions.values_mut() {
@@ -75,7 +89,7 @@ impl Draft {
         }
         self.sources.retain(|name, _| old.sources.get(name) == new.sources.get(name));
         // A config is no good without the sources that it adds.
-        for name in new.sources.keys().filter(|name| old.sources.get(*name) != new.sources.get(*name)) {
+        for name in new.sources_added_to(&old) {
             self.take(name, inputs);
         }
     }
@@ -114,14 +128,14 @@ impl Draft {
         match (state.settings.get(parameter), self.winners.get(parameter)) {
             (Some(it), Some(winner)) => {
                 (it.standing, &it.value, &it.owner) == (Standing::Held, &winner.value, &winner.uid)
-                    && super::turn::successor(&self.service, parameter, &it.parameter).is_some()
+                    && it.successor(&self.service, parameter).is_some()
             }
             (setting, winner) => setting.is_none() && winner.is_none(),
         }
     }
 
     /// What templates see of it, but for the revision.
-    pub fn scope(&self, inputs: &Inputs, state: &State) -> Scope {
+    pub fn scope(&self, inputs: &Inputs) -> Scope {
         let service = &self.service;
         let sources = self.sources.iter().filter(|(name, _)| service.templates_use(name)).map(|(name, objects)| {
             let mut values = objects.values().map(|item| item.value());
@@ -131,7 +145,7 @@ impl Draft {
         Scope {
             service: Arc::clone(service),
             values: Arc::new(self.winners.iter().map(|(name, winner)| (name.clone(), winner.value.clone())).collect()),
-            pod: Arc::clone(&state.pod),
+            pod: Arc::clone(&self.pod),
             sources: Value::from_pairs(sources),
             process: inputs.process.clone(),
             ..Scope::default()

@@ -5,9 +5,8 @@ use std::{collections::BTreeSet, sync::Arc};
 use super::{
     Cause, Change, Direction, Draft, Inputs, State, Task, Turn,
     state::{Owed, Standing},
-    turn::successor,
 };
-use crate::config::{Action, Hook, Subject};
+use crate::config::{Action, Hook, Subject, Template};
 
 #[derive(Debug)]
 pub struct Reload {
@@ -61,11 +60,12 @@ impl Hooks {
                     Hook::Own(_) | Hook::Service => own("verify", &service.verify),
                     Hook::Nothing => None,
                 };
-                hooks.verify(change, verify);
+                hooks.verify(verify);
             }
         }
 
-        let is_other_input = |cause: &Cause| matches!(cause, Cause::Files | Cause::Config(_) | Cause::Source { .. });
+        let is_other_input =
+            |cause: &Cause| matches!(cause, Cause::Files | Cause::Config(_) | Cause::Labels(_) | Cause::Source { .. });
         let rewritten_otherwise = files_changed && (rewriters == 0 || causes.iter().any(is_other_input));
         if rewritten_otherwise {
             hooks.reload(change, own("reload", &service.reload).map(Reload::always));
@@ -81,7 +81,7 @@ impl Hooks {
             hooks.reloads = vec![Reload::always(change.service_task("restart", &Arc::new(Action::restart())))];
         }
         if rewritten_otherwise || pays || restarts {
-            hooks.verify(change, own("verify", &service.verify));
+            hooks.verify(own("verify", &service.verify));
         }
 
         // On the way back, a check is only there to guard files and reloads.
@@ -101,15 +101,22 @@ impl Hooks {
         twin.owed.generics.extend(reload.owed.generics);
     }
 
-    fn verify(&mut self, change: &Change, task: Option<Task>) {
-        let task = task.filter(|task| !self.verifies.iter().any(|other| change.are_same(other, task)));
+    fn verify(&mut self, task: Option<Task>) {
+        // A parameter's own is about that parameter, however alike two of them look.
+        let is_new = |task: &Task| task.subject.is_some() || self.verifies.iter().all(|other| other.subject.is_some());
+        let task = task.filter(is_new);
         self.verifies.extend(task);
     }
 }
 
 impl Change {
     fn service_task(&self, verb: &str, action: &Arc<Action>) -> Task {
-        Task { label: format!("{verb} of {}", self.trial.service.name), action: Arc::clone(action), subject: None }
+        Task {
+            label: format!("{verb} of {}", self.trial.service.name),
+            action: Arc::clone(action),
+            subject: None,
+            home: None,
+        }
     }
 
     fn reload_for(&self, turn: &Turn, rewrites: bool) -> Option<Reload> {
@@ -131,19 +138,24 @@ impl Change {
         let Some((name, old)) = &owed.parameter else {
             return Some(self.service_task("reload", service.reload.as_ref()?));
         };
-        let parameter = successor(service, name, old).unwrap_or(old);
+        let parameter = service.parameter(name).unwrap_or(old);
         let value = self.trial.value(name).or(parameter.offer.default.as_ref()).cloned();
         let key = parameter.offer.key_of(name).map(str::to_owned);
         Some(Task {
             label: format!("reload of {name}"),
             action: Arc::clone(parameter.reload.or(&service.reload)?),
             subject: Some(Subject { name: name.clone(), key, previous: value.clone(), value }),
+            home: None,
         })
     }
 
     fn are_same(&self, a: &Task, b: &Task) -> bool {
         let is_same_task = Arc::ptr_eq(&a.action, &b.action) && a.subject.is_none() && b.subject.is_none();
+        // Two that read their parameter from the environment differ, although their texts do not.
+        let tells_apart = |text: &Template| {
+            ["PARAMETER", "KEY", "VALUE", "PREVIOUS"].iter().any(|it| text.mentions(&format!("CONFIGURATOR_{it}")))
+        };
         let form = |task: &Task| task.render(&self.rehearsal()).map(|(call, _)| (call.form, call.expect)).ok();
-        is_same_task || form(a).is_some_and(|a| Some(a) == form(b))
+        is_same_task || (!a.action.any_template(&tells_apart) && form(a).is_some_and(|a| Some(a) == form(b)))
     }
 }

@@ -1,13 +1,17 @@
 //! All that a plan may know of the world.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::Arc,
+};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     api::{Generic, Item, Key},
-    config::{Absence, Pod, Process, Service},
+    config::{Absence, Origin, Pod, Process, Service},
     digest::Digest,
 };
 
@@ -21,12 +25,15 @@ pub struct Inputs {
     pub pod: Option<(Arc<Pod>, Mode)>,
     /// At least those that reach the pod. `None` until the first complete list.
     pub generics: Option<Arc<[Arc<Generic>]>>,
-    pub sources: BTreeMap<String, Supply>,
+    /// Those of this config, and of the one in effect.
+    pub sources: Vec<(Origin, Supply)>,
     pub process: Option<Process>,
     /// Under `exec`, what the child was given of the service's `env`.
     pub child_env: Option<Vec<(String, String)>>,
     /// The service's files that exist, each with the digest of its content and mode.
     pub disk: BTreeMap<PathBuf, Digest>,
+    /// The paths that other services write. One that was this service's may have moved there.
+    pub foreign: BTreeSet<PathBuf>,
     pub now: Timestamp,
     /// Whether the time to wait for the first list is over.
     pub overdue: bool,
@@ -74,11 +81,14 @@ impl Inputs {
         self.process.is_some() || self.service.absence == Absence::Proceed
     }
 
+    pub(super) fn supply(&self, service: &Service, name: &str) -> Option<&Supply> {
+        let source = service.sources.get(name)?;
+        self.sources.iter().find(|(origin, _)| *origin == source.origin).map(|(_, supply)| supply)
+    }
+
     /// The latest objects of a source of `service`, unless it is missing.
     pub(super) fn latest(&self, service: &Service, name: &str) -> Option<&Objects> {
-        // Under a config that is not yet in effect, the name may stand for something else.
-        let source = service.sources.get(name).filter(|&source| self.service.sources.get(name) == Some(source))?;
-        let objects = self.sources.get(name)?.objects.as_ref()?;
+        let (source, objects) = (service.sources.get(name)?, self.supply(service, name)?.objects.as_ref()?);
         let usable = source.is_selected() || objects.values().next().map_or(source.optional, |item| item.is_readable());
         usable.then_some(objects)
     }

@@ -15,6 +15,7 @@ mod hooks;
 mod inputs;
 mod observe;
 mod outcome;
+mod pending;
 mod render;
 mod settle;
 mod state;
@@ -24,7 +25,6 @@ mod tests;
 mod turn;
 
 pub use cause::Cause;
-use cause::Retry;
 pub use change::{Change, Direction, Edit, Task};
 use draft::Draft;
 pub use inputs::{Inputs, Mode, Objects, Supply};
@@ -55,29 +55,32 @@ pub enum Next {
 pub fn plan(inputs: &Inputs, state: &State) -> (Next, Survey) {
     let base = Draft::in_effect(state);
     let current = Rendering::of(&base, inputs, state);
-    let pending = cause::pending(inputs, state, &base, &current);
+    let pending = pending::pending(inputs, state, &base, &current);
     let waiting = || pending.iter().filter_map(|cause| state.retry(cause, inputs)?.time());
     let expiries = state.generics.values().filter_map(|record| record.expiry.filter(|_| record.expired.is_none()));
-    let next = match choose(&pending, inputs, state) {
-        None => Next::Rest(waiting().chain(expiries).min()),
-        Some(causes) => {
-            let change = Change::new(causes, &pending, (&base, &current), inputs, state);
-            let earliest = state.last_change.map(|time| after(time, inputs.service.debounce));
-            match earliest.filter(|&time| time > inputs.now && change.is_debounced()) {
-                Some(time) => Next::Rest(expiries.chain([time]).min()),
-                None => Next::Change(Box::new(change)),
-            }
+    let change = |causes| Box::new(Change::new(causes, &pending, (&base, &current), inputs, state));
+    let earliest = state.last_change.map(|time| after(time, inputs.service.debounce)).filter(|&time| time > inputs.now);
+    let next = match (choose(&pending, inputs, state).map(change), earliest) {
+        (None, _) => Next::Rest(waiting().chain(expiries).min()),
+        // The search for a bad input is part of the change that met it.
+        (Some(held), Some(time)) if held.is_debounced() && state.suspects.is_empty() => {
+            // A drain must not wait to be set again.
+            let lost: Vec<_> = held.causes.into_iter().filter(|cause| matches!(cause, Cause::Parameter(_))).collect();
+            if lost.is_empty() { Next::Rest(expiries.chain([time]).min()) } else { Next::Change(change(lost)) }
         }
+        (Some(change), _) => Next::Change(change),
     };
     (next, Survey { pending, current })
 }
 
 /// The causes to try next, together. One that has failed is only ever tried alone.
 fn choose(pending: &[Cause], inputs: &Inputs, state: &State) -> Option<Vec<Cause>> {
-    let due = |cause: &&Cause| state.retry(cause, inputs).and_then(Retry::time).is_some_and(|time| time <= inputs.now);
-    let retry = |back| pending.iter().filter(|cause| cause.goes_back() == back).find(due).map(|it| vec![it.clone()]);
+    let due = pending.iter().filter_map(|cause| Some((state.retry(cause, inputs)?.time()?, cause)));
+    let retry = due.filter(|(time, _)| *time <= inputs.now).min().map(|(_, cause)| vec![cause.clone()]);
     let suspects = state.suspects.iter().map(|group| group.iter().filter(|it| pending.contains(it)).cloned().collect());
     let fresh = || pending.iter().filter(|cause| state.setback(cause).is_none()).cloned().collect();
-    let mut groups = suspects.chain(std::iter::once_with(fresh));
-    retry(true).or_else(|| groups.find(|group: &Vec<_>| !group.is_empty())).or_else(|| retry(false))
+    let untried = suspects.chain(std::iter::once_with(fresh)).find(|group: &Vec<_>| !group.is_empty());
+    // Going back takes turns with what is new, so that neither a stream of changes nor undos that hang hold the other up.
+    let undo_first = !state.was_retry && retry.iter().flatten().any(Cause::goes_back);
+    if undo_first { retry } else { untried.or(retry) }
 }

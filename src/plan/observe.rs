@@ -1,20 +1,17 @@
 //! Notes in the state what the inputs say, before anything is decided.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
     Cause, Failure, Inputs, Stage, State,
     cause::{RETRY, Retry, Setback},
-    state::{Record, Stance, Standing},
+    state::{Record, SOON, Stance, Standing},
 };
 use crate::{
     api::Generic,
     config::{Control, Process, Reapply},
     time::after,
 };
-
-/// A process that is replaced within this time of a reapply may have died of it.
-const SOON: Duration = Duration::from_secs(10);
 
 impl State {
     /// An input that is not known changes nothing: what was last seen stands in for it.
@@ -24,6 +21,9 @@ impl State {
             self.service = Arc::clone(&inputs.service);
         }
         if let Some((pod, mode)) = &inputs.pod {
+            if self.mode.is_none() || !self.service.any_template(&|template| template.uses("pod")) {
+                self.rendered_pod = Arc::clone(pod);
+            }
             (self.pod, self.mode) = (Arc::clone(pod), Some(mode.clone()));
         }
         if let Some(generics) = inputs.generics.as_ref().filter(|_| self.mode.is_some()) {

@@ -72,7 +72,7 @@ pub(super) enum Hold {
 
 impl Rendering {
     pub fn of(draft: &Draft, inputs: &Inputs, state: &State) -> Self {
-        let mut scope = draft.scope(inputs, state);
+        let mut scope = draft.scope(inputs);
         let (mut outputs, mut notes) = (BTreeMap::new(), Vec::new());
         // The revision is of the files, some of which hold it: so render them with a stand-in, and those again.
         scope.revision = Digest::default().short().into();
@@ -119,21 +119,24 @@ impl Rendering {
             Rendered::Ready { artifacts, .. } => Some((file, artifacts)),
             _ => None,
         });
-        let edits = ready.flat_map(move |(file, artifacts)| {
-            let edit = move |path: &Path, artifact: Option<&Artifact>| Edit {
-                root: file.path.clone(),
-                path: path.to_owned(),
-                artifact: artifact.cloned(),
-                unknown: state.unknown_files.contains(path),
-            };
-            let ours = state.outputs.get(&file.path).into_iter().flat_map(|output| &output.files);
-            let stray =
-                ours.filter(move |(path, owner)| !artifacts.contains_key(*path) && !self.awaits(file, owner, inputs));
-            let differing = artifacts.iter().filter(move |(path, artifact)| {
-                state.unknown_files.contains(*path) || inputs.disk.get(*path) != Some(&artifact.digest())
+        let edits =
+            ready.filter(|(file, _)| !inputs.foreign.contains(&file.path)).flat_map(move |(file, artifacts)| {
+                let edit = move |path: &Path, artifact: Option<&Artifact>| Edit {
+                    root: file.path.clone(),
+                    path: path.to_owned(),
+                    artifact: artifact.cloned(),
+                    unknown: state.unknown_files.contains(path),
+                };
+                let ours = state.outputs.get(&file.path).into_iter().flat_map(|output| &output.files);
+                let stray = ours
+                    .filter(move |(path, owner)| !artifacts.contains_key(*path) && !self.awaits(file, owner, inputs));
+                let differing = artifacts.iter().filter(move |(path, artifact)| {
+                    state.unknown_files.contains(*path) || inputs.disk.get(*path) != Some(&artifact.digest())
+                });
+                stray
+                    .map(move |(path, _)| edit(path, None))
+                    .chain(differing.map(move |(path, it)| edit(path, Some(it))))
             });
-            stray.map(move |(path, _)| edit(path, None)).chain(differing.map(move |(path, it)| edit(path, Some(it))))
-        });
         edits.filter(|edit| !state.is_paused() || (edit.artifact.is_some() && !inputs.disk.contains_key(&edit.path)))
     }
 

@@ -8,7 +8,7 @@ use super::{
     Cause, Change, Direction, Failure, LooseEnd, Outcome, State, Turn,
     cause::{self, RETRY, Retry, Setback},
     hooks::Reload,
-    state::{Owed, Setting, Standing},
+    state::{Owed, Setting, Standing, UNKNOWN_MOUNT},
 };
 use crate::{
     config::{Absence, Body, Reapply},
@@ -32,6 +32,7 @@ impl State {
 
     pub fn settle(&mut self, change: &Change, outcome: &Outcome) {
         let now = outcome.ended;
+        self.was_retry = self.setbacks.iter().any(|setback| change.causes.contains(&setback.cause));
         if change.direction == Direction::Probe {
             return self.note_probe(change, outcome);
         }
@@ -71,6 +72,9 @@ impl State {
                 .iter()
                 .for_each(|it| self.owe(Owed { generics: BTreeSet::new(), ..owed(it, outcome.ticks.0) }));
         }
+        // A mount cannot be taken back, so the process may have kept what was refused.
+        let refused = change.mounts().filter(|_| outcome.refusal.is_some() && outcome.reloaded);
+        self.mounts.extend(refused.map(|(name, _)| (name.clone(), UNKNOWN_MOUNT)));
         for (end, failure) in &outcome.loose_ends {
             match end {
                 LooseEnd::Files => {
@@ -98,7 +102,8 @@ impl State {
     fn narrow<'a>(&mut self, change: &'a Change) -> Option<&'a Cause> {
         let groups = match &change.causes[..] {
             [_, _, ..] => cause::split(&change.causes),
-            [cause] if !change.heirs.is_empty() => {
+            // Retries that disturb the service are counted, and must not each become two.
+            [cause] if !change.heirs.is_empty() && (cause.goes_back() || !self.was_retry) => {
                 // A runner-up's value may be the bad one. It loses its place, and so becomes a cause of its own.
                 for (name, uid) in &change.heirs {
                     let versions =
@@ -158,6 +163,7 @@ impl State {
         let Some((value, owner)) = wanted.or(turn.setting.as_ref().map(|it| (&it.value, &it.owner))) else { return };
         let setting = Setting {
             parameter: Arc::clone(&turn.parameter),
+            home: turn.home.clone(),
             value: value.clone(),
             owner: owner.clone(),
             since: turn.setting.as_ref().map_or(now, |setting| setting.since),

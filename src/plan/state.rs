@@ -5,6 +5,7 @@ use std::{
     ops::RangeInclusive,
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
 use jiff::Timestamp;
@@ -16,15 +17,22 @@ use super::{
 };
 use crate::{
     api::{Generic, Key, Scalar, generic::Reach},
-    config::{Body, Parameter, Pod, Process, Service},
+    config::{Body, Control, Parameter, Pod, Process, Service},
     digest::Digest,
 };
+
+/// In place of a `path` source's content, after the process was told of one that was then refused.
+pub(super) const UNKNOWN_MOUNT: Digest = Digest::NONE;
+/// What is lost within this time of being put right may have been lost because of that.
+pub(super) const SOON: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct State {
     /// The config in effect, which is the one before an edit until the edit has passed.
     pub service: Arc<Service>,
     pub(super) pod: Arc<Pod>,
+    /// The pod as templates see it, which is the one before a relabelling until that has passed.
+    pub(super) rendered_pod: Arc<Pod>,
     /// `None` until the pod has been read once.
     pub(super) mode: Option<Mode>,
     /// Whether the Generics have been listed once.
@@ -54,6 +62,12 @@ pub struct State {
     pub(super) suspects: VecDeque<Vec<Cause>>,
     #[serde(skip)]
     pub(super) last_change: Option<Timestamp>,
+    /// Whether the last change was of a cause that had failed before.
+    #[serde(skip)]
+    pub(super) was_retry: bool,
+    /// When files that had drifted were last written again.
+    #[serde(skip)]
+    pub(super) repaired: Option<Reapplied>,
 }
 
 /// A Generic that reaches the pod, or did and is not yet undone.
@@ -98,6 +112,8 @@ pub(super) enum Stance {
 pub(super) struct Setting {
     /// Kept so that it can be undone when the config no longer has it.
     pub parameter: Arc<Parameter>,
+    /// The config that it was last part of, once it has left that. Its undo needs the `env` of it.
+    pub home: Option<Arc<Service>>,
     pub value: Scalar,
     /// The uid of the Generic that set it.
     pub owner: String,
@@ -122,7 +138,7 @@ pub(super) enum Standing {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Reapplied {
     pub at: Timestamp,
-    /// How many times in a row the process was replaced soon after.
+    /// How many times in a row it was lost again soon after.
     pub relapses: u32,
 }
 
@@ -148,7 +164,7 @@ pub(super) struct Owed {
 impl State {
     /// For a service that has no journal. `salt` must be random.
     pub fn new(service: Arc<Service>, pod: Pod, salt: Digest) -> Self {
-        Self { service, pod: Arc::new(pod), salt, ..Self::default() }
+        Self { service, rendered_pod: Arc::new(pod.clone()), pod: Arc::new(pod), salt, ..Self::default() }
     }
 
     /// What the journal keeps. Sources are read again at start, and are large or secret, so only an undo keeps one.
@@ -161,7 +177,7 @@ impl State {
     /// What a journal of this state gives when it is read, without the cost of the JSON.
     #[cfg(test)]
     pub fn as_if_read(&self) -> Self {
-        Self { suspects: VecDeque::new(), last_change: None, ..self.stored() }
+        Self { suspects: VecDeque::new(), last_change: None, was_retry: false, repaired: None, ..self.stored() }
     }
 
     /// Whether nothing is in effect, and nothing is left to undo.
@@ -184,6 +200,7 @@ impl State {
             Cause::Parameter(name) => format!("parameter {name}"),
             Cause::Reload => "owed reload".to_owned(),
             Cause::Config(_) => "config".to_owned(),
+            Cause::Labels(_) => "labels".to_owned(),
             Cause::Source { name, .. } => format!("source {name}"),
         }
     }
@@ -240,6 +257,18 @@ impl State {
         let app_waits_for_it = cause.source().is_some_and(|name| !self.sources.contains_key(name));
         let can_run = inputs.can_act() || cause.goes_back() || app_waits_for_it;
         self.setback(cause).filter(|it| can_run || it.failure.stage == Stage::Write).map(|setback| setback.retry)
+    }
+}
+
+impl Setting {
+    /// The parameter of `service` that can take this setting over, and knows a way back from it.
+    pub fn successor<'a>(&self, service: &'a Service, name: &str) -> Option<&'a Arc<Parameter>> {
+        service.parameter(name).ok().filter(|new| match (&self.parameter.control, &new.control) {
+            (Control::Setter { .. }, Control::Setter { unset, .. }) => {
+                unset.is_some() || new.offer.default.is_some() || self.original.is_some()
+            }
+            (old, new) => std::mem::discriminant(old) == std::mem::discriminant(new),
+        })
     }
 }
 

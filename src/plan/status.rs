@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{
     Cause, Draft, Inputs, Mode, Stage, State, Survey,
-    cause::{Retry, Setback, aim, obstacle},
+    cause::{Retry, Setback},
+    pending::{aim, awaited_by_config, obstacle},
     render::{Hold, Rendered},
     state::{Record, Stance, Standing, Version},
 };
@@ -142,6 +143,7 @@ impl View<'_> {
         let failures = setbacks.filter_map(|setback| match &setback.cause {
             Cause::Removal(_) | Cause::Generic { .. } => None,
             Cause::Config(_) => Some(format!("the edited config is not in effect: {}", describe(setback))),
+            Cause::Labels(_) => Some(format!("the files still have the pod's earlier labels: {}", describe(setback))),
             Cause::Source { name, object: Some(key), .. } if !key.name.is_empty() => {
                 Some(format!("source {name}, {key}: {}", describe(setback)))
             }
@@ -151,10 +153,11 @@ impl View<'_> {
         let failures: Vec<_> = failures.chain(state.doubt.iter().map(|it| format!("after going back, {it}"))).collect();
         let sources = inputs.service.sources.iter();
         let waits: Vec<_> = (sources.clone().filter_map(|(name, source)| self.missing(name, source)))
+            .chain(awaited_by_config(inputs, state).map(|_| "the edited config is not in effect until then".to_owned()))
             .chain((!state.is_informed()).then(|| "waiting for the first list of Generics".to_owned()))
             .chain((!inputs.can_act()).then(|| "waiting for the process".to_owned()))
             .collect();
-        let supplies = sources.filter_map(|(name, _)| Some((name, inputs.sources.get(name)?)));
+        let supplies = sources.filter_map(|(name, _)| Some((name, inputs.supply(&inputs.service, name)?)));
         let troubles = supplies.flat_map(|(name, supply)| {
             let unreadable = supply.objects.iter().flatten().filter(|(_, item)| !item.is_readable());
             let unreadable = unreadable.map(move |(key, _)| format!("source {name}: {key} cannot be read"));
@@ -184,7 +187,7 @@ impl View<'_> {
     }
 
     fn missing(&self, name: &str, source: &Source) -> Option<String> {
-        let listed = self.inputs.sources.get(name).is_some_and(|supply| supply.objects.is_some());
+        let listed = self.inputs.supply(&self.inputs.service, name).is_some_and(|supply| supply.objects.is_some());
         self.inputs.latest(&self.inputs.service, name).is_none().then(|| match &source.origin {
             Origin::Cluster { kind, which: Which::Named(object), .. } if listed => {
                 format!("waiting for the source {name}: there is no {kind} {object}")

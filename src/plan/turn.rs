@@ -1,6 +1,6 @@
 //! Takes one parameter from the value that it has to the one that is wanted, and back.
 
-use std::{mem::discriminant, sync::Arc};
+use std::sync::Arc;
 
 use super::{
     Draft, State, Task,
@@ -22,6 +22,8 @@ pub struct Turn {
     before: Option<Scalar>,
     pub(super) setting: Option<Setting>,
     pub(super) original: Option<String>,
+    /// The config to undo it under, if it has left the present one.
+    pub(super) home: Option<Arc<Service>>,
 }
 
 /// What a parameter is known to be.
@@ -32,20 +34,15 @@ enum From<'a> {
     Unknown,
 }
 
-/// The parameter that the config has in place of `old`, if that is turned in the same way.
-pub(super) fn successor<'a>(service: &'a Service, name: &str, old: &Parameter) -> Option<&'a Arc<Parameter>> {
-    service.parameter(name).ok().filter(|new| discriminant(&new.control) == discriminant(&old.control))
-}
-
 impl Turn {
     pub(super) fn new(name: &str, base: &Draft, trial: &Draft, state: &State) -> Option<Self> {
         let setting = state.settings.get(name);
         let to = trial.winners.get(name).cloned();
-        let (parameter, to) = match setting.map(|it| (it, successor(&trial.service, name, &it.parameter))) {
-            Some((_, Some(current))) => (current, to),
+        let (parameter, to, home) = match setting.map(|it| (it, it.successor(&trial.service, name))) {
+            Some((_, Some(current))) => (current, to, None),
             // It is undone as it was done. If it is wanted under a new definition, the next change sets that.
-            Some((setting, None)) => (&setting.parameter, None),
-            None => (trial.service.parameter(name).ok()?, to),
+            Some((setting, None)) => (&setting.parameter, None, Some(setting.home.as_ref().unwrap_or(&base.service))),
+            None => (trial.service.parameter(name).ok()?, to, None),
         };
         Some(Self {
             name: name.to_owned(),
@@ -54,6 +51,7 @@ impl Turn {
             before: base.value(name).cloned(),
             original: setting.and_then(|setting| setting.original.clone()),
             setting: setting.cloned(),
+            home: home.cloned(),
         })
     }
 
@@ -90,6 +88,11 @@ impl Turn {
     /// How it will be undone once its Generic goes.
     pub fn undo(&self) -> Option<Task> {
         self.step(From::Value(self.value()?), None, self.about(None, self.value()))
+    }
+
+    /// The reload of its own that will follow that.
+    pub(super) fn reload_after_undo(&self) -> Option<Task> {
+        Some(self.task("reload", self.parameter.reload.or(&None)?, self.about(None, Some(self.value()?))))
     }
 
     pub(super) fn value(&self) -> Option<&Scalar> {
@@ -139,6 +142,11 @@ impl Turn {
     }
 
     pub(super) fn task(&self, verb: &str, action: &Arc<Action>, subject: Subject) -> Task {
-        Task { label: format!("{verb} of {}", self.name), action: Arc::clone(action), subject: Some(subject) }
+        Task {
+            label: format!("{verb} of {}", self.name),
+            action: Arc::clone(action),
+            subject: Some(subject),
+            home: self.home.clone(),
+        }
     }
 }

@@ -1,7 +1,5 @@
 //! Keeps one service subscribed to the sources that its config names.
 
-use std::collections::BTreeMap;
-
 use futures::future::select_all;
 
 use crate::{
@@ -10,28 +8,31 @@ use crate::{
     watch::{Kind, Query, Subscription, Topic, Watches},
 };
 
-/// By the source's name. One that lists several namespaces has a watch for each.
+/// A source that lists several namespaces has a watch for each.
 #[derive(Default)]
-pub struct Sources(BTreeMap<String, Vec<Subscription>>);
+pub struct Sources(Vec<(Origin, Vec<Subscription>)>);
 
 impl Sources {
-    /// Made before the old ones are dropped, so that a watch which both need goes on undisturbed.
-    pub fn of(service: &Service, own_namespace: &str, watches: &Watches) -> Self {
-        let subscribe = |origin| {
-            let mut subscriptions: Vec<_> =
-                topics(origin, own_namespace).iter().map(|it| watches.subscribe(it)).collect();
-            subscriptions.iter_mut().for_each(|it| it.snapshot.mark_changed());
-            subscriptions
-        };
-        Self(service.sources.iter().map(|(name, source)| (name.clone(), subscribe(&source.origin))).collect())
+    /// Starts and stops watches so that those of these configs run, and leaves the others undisturbed.
+    pub fn follow(&mut self, services: [&Service; 2], own_namespace: &str, watches: &Watches) {
+        let wanted = || services.iter().flat_map(|service| service.sources.values()).map(|source| &source.origin);
+        for origin in wanted() {
+            if self.0.iter().all(|(followed, _)| followed != origin) {
+                let mut subscriptions: Vec<_> =
+                    topics(origin, own_namespace).iter().map(|it| watches.subscribe(it)).collect();
+                subscriptions.iter_mut().for_each(|it| it.snapshot.mark_changed());
+                self.0.push((origin.clone(), subscriptions));
+            }
+        }
+        self.0.retain(|(followed, _)| wanted().any(|origin| origin == followed));
     }
 
     pub fn have_answered(&self) -> bool {
-        self.0.values().flatten().all(|it| it.snapshot.borrow().has_answered())
+        self.subscriptions().all(|it| it.snapshot.borrow().has_answered())
     }
 
     pub async fn changed(&self) {
-        let mut receivers: Vec<_> = self.0.values().flatten().map(|it| it.snapshot.clone()).collect();
+        let mut receivers: Vec<_> = self.subscriptions().map(|it| it.snapshot.clone()).collect();
         if receivers.is_empty() {
             return std::future::pending().await;
         }
@@ -39,23 +40,22 @@ impl Sources {
     }
 
     /// Brings `supplies` up to date, copying only what has changed.
-    pub fn refresh(&mut self, supplies: &mut BTreeMap<String, Supply>) {
-        supplies.retain(|name, _| self.0.contains_key(name));
-        for (name, subscriptions) in &mut self.0 {
-            if subscriptions.iter().any(|it| it.snapshot.has_changed().unwrap_or(false)) {
-                let snapshots: Vec<_> = subscriptions.iter_mut().map(|it| it.snapshot.borrow_and_update()).collect();
-                // Without one of its namespaces it would be half a list.
-                let lists: Option<Vec<_>> = snapshots.iter().map(|snapshot| snapshot.objects.clone()).collect();
-                let trouble = snapshots.iter().find_map(|snapshot| snapshot.trouble.clone());
-                let objects = lists.and_then(|lists| {
-                    lists.into_iter().reduce(|mut all, mut more| {
-                        all.append(&mut more);
-                        all
-                    })
-                });
-                supplies.insert(name.clone(), Supply { objects, trouble });
-            }
+    pub fn refresh(&mut self, supplies: &mut Vec<(Origin, Supply)>) {
+        let has_changed = |all: &[Subscription]| all.iter().any(|it| it.snapshot.has_changed().unwrap_or(false));
+        supplies.retain(|(origin, _)| self.0.iter().any(|(followed, all)| followed == origin && !has_changed(all)));
+        for (origin, subscriptions) in self.0.iter_mut().filter(|(_, all)| has_changed(all)) {
+            let snapshots: Vec<_> = subscriptions.iter_mut().map(|it| it.snapshot.borrow_and_update()).collect();
+            // Without one of its namespaces it would be half a list.
+            let lists: Option<Vec<_>> = snapshots.iter().map(|snapshot| snapshot.objects.as_ref()).collect();
+            let objects =
+                lists.map(|lists| lists.into_iter().flatten().map(|(key, it)| (key.clone(), it.clone())).collect());
+            let trouble = snapshots.iter().find_map(|snapshot| snapshot.trouble.clone());
+            supplies.push((origin.clone(), Supply { objects, trouble }));
         }
+    }
+
+    fn subscriptions(&self) -> impl Iterator<Item = &Subscription> {
+        self.0.iter().flat_map(|(_, subscriptions)| subscriptions)
     }
 }
 

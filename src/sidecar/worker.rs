@@ -119,19 +119,25 @@ impl Worker {
             Some(_) => world.generics.as_ref().map(|generics| generics.values().cloned().collect()),
             None => Some(Arc::default()),
         };
+        self.sources.follow(
+            [&inputs.service, &self.state.service],
+            &self.shared.options.namespace,
+            &self.shared.watches,
+        );
         self.sources.refresh(&mut inputs.sources);
         let found = self.bench.runner.followed.borrow_and_update().clone();
         inputs.process = found.filter(|found| !found.is_stale()).map(|found| found.process.clone());
         inputs.child_env = self.shared.options.child.as_ref().and_then(Child::service_env);
+        let others = world.services.values().filter(|other| other.name != inputs.service.name);
+        inputs.foreign = others.flat_map(|other| &other.files).map(|file| file.path.clone()).collect();
         inputs.disk = self.bench.disk.survey(self.state.paths(&inputs.service));
         (inputs.now, inputs.overdue) = (Timestamp::now(), world.overdue);
         configured.is_none()
     }
 
-    /// Follows the sources and the process that this version of the config names.
+    /// Follows the process that this version of the config names.
     async fn follow(&mut self, service: Arc<Service>) {
         let (options, runner) = (&self.shared.options, &mut self.bench.runner);
-        self.sources = Sources::of(&service, &options.namespace, &self.shared.watches);
         match (&service.process, &options.child) {
             (Some(_), _) if service.process == self.inputs.service.process => {}
             (Some(matcher), _) => runner.followed = process::follow(matcher.clone(), options.spawner.clone()).await,

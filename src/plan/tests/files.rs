@@ -142,3 +142,40 @@ fn a_path_source_is_an_output_itself() {
     scene.restart().supply("mounted", &content("2")).expect("");
     scene.restart().supply("mounted", &content("3")).expect("check, reload");
 }
+
+#[test]
+fn a_path_source_that_is_put_back_after_a_refused_reload_is_reloaded() {
+    let mut scene = Scene::new("service: app\nsources: {mounted: {path: /etc/app}}\nreload: reload");
+    let content = |text: &str| [("", json!({"file": text}))];
+    scene.supply("mounted", &content("good")).run();
+    scene.failing = vec![("reload", Stage::Verify)];
+    scene.supply("mounted", &content("bad")).expect("reload!").failing.clear();
+    scene.supply("mounted", &content("good")).expect("reload").expect("");
+}
+
+#[test]
+fn a_source_is_not_taken_while_its_file_cannot_be_made() {
+    let file = "{path: f, template: '{{ process.pid }} {{ sources.s.data.v }}'}";
+    let mut scene = Scene::new(&format!(
+        "service: app\nprocess: {{name: a}}\nsources: {{s: {{kind: ConfigMap, name: s}}}}\nfiles: [{file}]"
+    ));
+    scene.failing = vec![("bad", Stage::Check)];
+    scene.supply("s", &[("s", json!({"v": "good"}))]).expect("f=7 good").inputs.process = None;
+    scene
+        .supply("s", &[("s", json!({"v": "bad"}))])
+        .expect("")
+        .start_process()
+        .expect("f=8 bad! | f=8 good | f=8 bad!");
+}
+
+#[test]
+fn files_that_never_stay_as_written_are_repaired_ever_more_rarely() {
+    let mut scene = Scene::new(FILES);
+    let repairs = (0..600).filter(|_| {
+        scene.inputs.disk.clear();
+        !scene.wait(0.1).run().is_empty()
+    });
+    assert_eq!(repairs.count(), 10);
+    scene.inputs.disk.clear();
+    assert!(scene.status().service.message.contains("keeps changing the files"));
+}

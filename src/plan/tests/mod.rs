@@ -1,5 +1,6 @@
 //! Tables of situations, and what is planned in each.
 
+mod edits;
 mod files;
 mod journal;
 mod parameters;
@@ -86,7 +87,9 @@ impl Scene {
                 Arc::new(Item::from_json("v1", "ConfigMap", &object.to_string())),
             )
         });
-        self.inputs.sources.insert(source.into(), Supply { objects: Some(items.collect()), trouble: None });
+        let origin = self.inputs.service.sources[source].origin.clone();
+        self.inputs.sources.retain(|(other, _)| *other != origin);
+        self.inputs.sources.push((origin, Supply { objects: Some(items.collect()), trouble: None }));
         self
     }
 
@@ -136,7 +139,7 @@ impl Scene {
                 };
             }
             story.extend((!lines.is_empty()).then(|| lines.join(", ") + if refusal.is_some() { "!" } else { "" }));
-            let reloaded = !change.reloads.is_empty() && refusal.is_none();
+            let reloaded = !change.reloads.is_empty() && refusal.as_ref().is_none_or(|it| it.stage == Stage::Verify);
             self.state.settle(&change, &Outcome { refusal, reloaded, ended: self.inputs.now, ..Outcome::default() });
         }
         panic!("it never rests: {story:#?}")
@@ -176,5 +179,11 @@ fn lines(change: &mut Change) -> Vec<String> {
         Some(Content::Folder(files)) => format!("{}={:?}", edit.path.display(), files.keys()),
         None => format!("rm {}", edit.path.display()),
     });
-    edits.chain(change.tasks().map(|task| task.render(&change.scope).unwrap().0.to_string())).collect()
+    edits
+        .chain(change.tasks().map(|task| {
+            let (call, env) = task.render(&change.scope).unwrap();
+            let own = env.iter().filter(|(name, _)| name == "F");
+            own.fold(call.to_string(), |line, (name, value)| format!("{line} {name}={value}"))
+        }))
+        .collect()
 }

@@ -169,3 +169,36 @@ fn debounce_lets_the_first_change_go_and_folds_the_rest() {
     assert_eq!(scene.next(), Some(3.0));
     scene.wait(3.0).expect("level c, reload");
 }
+
+#[test]
+fn debounce_holds_neither_the_search_for_a_bad_input_nor_a_reapply() {
+    let mut scene = Scene::new(&format!("{CONFIG}\ndebounce: 5s"));
+    scene.failing = vec![("bad", Stage::Check)];
+    scene.set("z", json!({"level": "bad"})).set("a", json!({"tag.a": "x"}));
+    scene.expect("level bad, tag a x, reload! | level bad, reload! | tag a x");
+    scene.set("b", json!({"trace": true})).start_process().expect("tag a x");
+}
+
+#[test]
+fn hooks_that_read_their_parameter_from_the_environment_run_for_each() {
+    let config = "service: app\nparameters: {d.*: {enable: e, disable: d, reload: r $CONFIGURATOR_KEY, verify: v}}";
+    Scene::new(config)
+        .set("g", json!({"d.a": true, "d.b": true}))
+        .expect("e, e, r $CONFIGURATOR_KEY, r $CONFIGURATOR_KEY, v, v");
+}
+
+#[test]
+fn a_value_is_rejected_if_its_undo_or_the_env_could_not_be_rendered() {
+    let table = [
+        (
+            "parameters: {p: {type: integer, set: s, unset: u, reload: 'r {{ value }}'}}",
+            "reload of p cannot be rendered",
+        ),
+        ("parameters: {p: {type: integer, default: 1}}\nenv: {V: '{{ \"x\" * parameters.p }}'}", "limit of 128 KiB"),
+    ];
+    for (config, words) in table {
+        let mut scene = Scene::new(&format!("service: app\n{config}"));
+        scene.set("g", json!({"p": 200_000})).expect("").expect_states("g Rejected");
+        assert!(scene.status().generics[0].message.contains(words));
+    }
+}

@@ -104,3 +104,31 @@ fn a_config_that_fails_is_not_in_effect_and_holds_nothing_up() {
     scene.set("g", json!({"level": "x"})).expect("f=old x, level x, reload");
     assert!(scene.status().service.message.starts_with("the edited config is not in effect"));
 }
+
+#[test]
+fn undos_that_keep_failing_take_turns_with_what_is_new() {
+    let mut scene = Scene::new(CONFIG);
+    scene.set("a", json!({"tag.a": "x"})).set("b", json!({"tag.b": "x"})).run();
+    scene.failing = vec![("untag", Stage::Action)];
+    scene.delete("a").delete("b").run();
+    scene.wait(1.0).set("new", json!({"size": 1})).expect("untag a! | get size, size 1 | untag b!");
+}
+
+#[test]
+fn a_runner_up_that_took_over_without_a_process_must_still_pass() {
+    let mut scene = Scene::new(CONFIG);
+    scene.failing = vec![("bad", Stage::Verify)];
+    scene.apply("high", json!({"level": "high"}), json!({"priority": 1})).set("low", json!({"level": "bad"})).run();
+    scene.inputs.process = None;
+    scene.delete("high").expect("").start_process();
+    scene.expect("level bad, reload! | level warn, reload | level bad, reload!").expect_states("low Failed");
+}
+
+#[test]
+fn a_failing_edit_that_frees_a_parameter_is_retried_no_more_than_others() {
+    let mut scene = Scene::new(CONFIG);
+    scene.failing = vec![("bad", Stage::Reload)];
+    scene.set("a", json!({"trace": false})).set("b", json!({"trace": true})).run();
+    scene.set("b", json!({"level": "bad"})).run();
+    assert_eq!(scene.wait(1.0).run().matches('!').count(), 1);
+}
