@@ -136,7 +136,7 @@ fn is_generic(object: &Value) -> Result<bool, String> {
     ];
     match (object["apiVersion"].as_str(), object["kind"].as_str()) {
         (Some(api::API_VERSION), Some("Generic")) if name(object).is_empty() => {
-            return Err("metadata.name is missing".into());
+            return Err("metadata.name is missing, or needs quotes".into());
         }
         (Some(api::API_VERSION), Some("Generic")) => {}
         (Some(version), Some(kind)) if kind != "Generic" && !version.starts_with(api::GROUP) => return Ok(false),

@@ -60,10 +60,21 @@ impl Notifier {
         while inotify.readable().await.is_ok() {
             let mut buffer = [MaybeUninit::uninit(); 4096];
             let mut events = inotify::Reader::new(inotify, &mut buffer);
-            let mut next = || Ok(events.next().map(|it| self.matters(it.wd(), it.file_name().map(CStr::to_bytes)))?);
-            if std::iter::from_fn(|| inotify.try_io(&mut next).ok()).filter(|&matters| matters).count() > 0 {
+            let next = |events: &mut inotify::Reader<_>| {
+                Ok(events.next().map(|it| self.matters(it.wd(), it.file_name().map(CStr::to_bytes)))?)
+            };
+            // One buffer at a time, so that all else runs while a neighbouring file is busy without end.
+            let mut matters = false;
+            while let Ok(this) = inotify.try_io(|| next(&mut events)) {
+                matters |= this;
+                if events.is_buffer_empty() {
+                    break;
+                }
+            }
+            if matters {
                 return;
             }
+            tokio::task::yield_now().await;
         }
         sleep(POLL).await;
     }
@@ -84,7 +95,7 @@ impl Notifier {
         let mut wanted = Vec::new();
         self.paths.iter().for_each(|path| places(&std::path::absolute(path).unwrap_or_default(), 0, &mut wanted));
         let events =
-            WatchFlags::MODIFY | WatchFlags::ATTRIB | WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;
+            WatchFlags::CLOSE_WRITE | WatchFlags::ATTRIB | WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;
         let before = std::mem::take(&mut self.names);
         for (folder, name) in wanted {
             match inotify::add_watch(inotify, &folder, events | WatchFlags::DELETE_SELF | WatchFlags::MOVE_SELF) {

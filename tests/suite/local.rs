@@ -58,6 +58,18 @@ fn a_folder_is_followed_and_a_broken_file_keeps_what_it_last_held() {
 }
 
 #[test]
+fn a_busy_file_beside_the_config_holds_nothing_up() {
+    let folder = Folder::new();
+    folder.write("config.yaml", APP);
+    folder.write("generics/.keep", "");
+    let _running = sidecar(&folder);
+    let _busy = Program::start(folder.command("sh").args(["-c", "while :; do : > a; : > b; done"]));
+    // In place, as an editor may.
+    std::fs::write(folder.path("generics/g.yaml"), GENERIC).unwrap();
+    eventually_eq(|| folder.lines("ran"), ["enable", "reload"]);
+}
+
+#[test]
 fn plan_prints_diffs_and_commands_and_runs_nothing() {
     let config = format!("{APP}files: [{{path: conf, template: \"first\\nlevel {{{{ parameters.level }}}}\\n\"}}]");
     let elsewhere = GENERIC.replace("name: g", "name: h").replace("app: web", "app: db");
