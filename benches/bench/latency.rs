@@ -13,14 +13,16 @@ const ROUNDS: usize = 300;
 const PAUSE: Duration = Duration::from_millis(20);
 
 pub fn measure() {
+    // First, or the server would close the connections that wait for these.
+    let crowds = [crowded(), crowded()];
     let mut rigs = [
         ("a bare watch (the floor)", Rig::bare_watch()),
         ("kubectl into a shell loop", Rig::kubectl_loop()),
         ("Generic to shell command", Rig::action(&Namespace::new(), COMMAND)),
         ("Generic to signal", Rig::action(&Namespace::new(), "{signal: HUP}")),
         ("ConfigMap to file and signal", Rig::source(&Namespace::new())),
-        ("command, among 5,000 Generics", Rig::action(&crowded(), COMMAND)),
-        ("signal, among 5,000 Generics", Rig::action(&crowded(), "{signal: HUP}")),
+        ("command, among 5,000 Generics", Rig::action(&crowds[0], COMMAND)),
+        ("signal, among 5,000 Generics", Rig::action(&crowds[1], "{signal: HUP}")),
     ];
     let quiet = take_turns(&mut rigs);
     let sleepers =

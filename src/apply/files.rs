@@ -65,7 +65,7 @@ impl Swaps {
         let swap =
             kept.map(|kept| Swap { path: path.to_owned(), home: home.to_owned(), backup: kept.then_some(backup) });
         let swapped = swap.and_then(|swap| {
-            let swapped = if create.is_some() { exchange(&draft, path) } else { swap.remove() };
+            let swapped = if create.is_some() { replace(&draft, path) } else { swap.remove() };
             match &swapped {
                 Ok(()) => self.done.push(swap),
                 Err(_) if !unknown => swap.backup.iter().for_each(|backup| tidy(remove(backup))),
@@ -108,7 +108,7 @@ impl Swaps {
     pub fn undo(self, spare_new: bool) -> Result<bool, String> {
         let restore = |swap: &Swap| match &swap.backup {
             Some(backup) => (swap.path.parent().map_or(Ok(()), fs::create_dir_all))
-                .and_then(|()| exchange(backup, &swap.path))
+                .and_then(|()| replace(backup, &swap.path))
                 .map(|()| false),
             None if spare_new => Ok(true),
             None => swap.remove().map(|()| false),
@@ -150,12 +150,14 @@ pub fn is_linked(folder: &Path, name: &Path) -> bool {
     fs::read_link(folder.join(name)).is_ok_and(|target| target == Path::new(DATA).join(name))
 }
 
-/// Moves `draft` over `path` atomically. On ext4 a plain rename over a file waits for the disk, and a swap does not.
-pub fn exchange(draft: &Path, path: &Path) -> io::Result<()> {
-    match renameat_with(CWD, draft, CWD, path, RenameFlags::EXCHANGE) {
-        Ok(()) => remove(draft),
-        Err(_) => fs::rename(draft, path),
-    }
+/// Puts `draft` at `path` atomically, and may leave what was there at `draft`. On ext4 a plain rename over a file waits
+/// for the disk, and this does not.
+pub fn trade(draft: &Path, path: &Path) -> io::Result<()> {
+    renameat_with(CWD, draft, CWD, path, RenameFlags::EXCHANGE).or_else(|_| fs::rename(draft, path))
+}
+
+fn replace(draft: &Path, path: &Path) -> io::Result<()> {
+    trade(draft, path).map(|()| tidy(remove(draft)))
 }
 
 /// Refuses a path that a link would lead out of `home`, and one at which there is a folder.

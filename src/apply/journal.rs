@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tracing::{info, warn};
 
-use super::files::{exchange, explain};
+use super::files::{explain, trade};
 use crate::{
     plan::State,
     process::{self, Trace},
@@ -145,9 +145,10 @@ impl Journal {
         let bytes = serde_json::to_vec(&entry).map_err(|error| format!("cannot encode the journal: {error}"))?;
         if bytes != self.written {
             let draft = path.with_extension("new");
-            (OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&draft))
-                .and_then(|mut file| file.write_all(&bytes))
-                .and_then(|()| exchange(&draft, path))
+            // The two files trade places. Making a new one each time would be the larger part of a change's latency.
+            (OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(&draft))
+                .and_then(|mut file| file.write_all(&bytes).and_then(|()| file.set_len(bytes.len() as u64)))
+                .and_then(|()| trade(&draft, path))
                 .map_err(|error| format!("cannot write the journal: {}", explain(path, &error)))?;
             self.written = bytes;
         }
@@ -155,8 +156,12 @@ impl Journal {
     }
 
     pub fn remove(self) {
-        if let Some(Err(error)) = self.path.as_ref().map(fs::remove_file) {
-            warn!("cannot remove a journal that is no longer needed: {error}");
+        for file in
+            self.path.iter().flat_map(|path| [path.with_extension("new"), path.clone()]).filter(|it| it.exists())
+        {
+            if let Err(error) = fs::remove_file(&file) {
+                warn!("cannot remove {}, which is no longer needed: {error}", file.display());
+            }
         }
     }
 

@@ -79,8 +79,8 @@ impl Runner {
             failure: Failure::new(stage, format!("{} {what}", task.label)).with(detail),
             began,
         };
-        if scope.service.absence == Absence::Wait && task.action.needs_process() {
-            // An earlier step may have replaced it.
+        if scope.service.absence == Absence::Wait && task.action.any_template(&|text| text.uses("process")) {
+            // An earlier step may have replaced it. A signal waits by itself.
             let mut followed = self.followed.clone();
             let found =
                 timeout_at(deadline, followed.wait_for(|it| it.as_ref().is_some_and(|found| !found.is_stale()))).await;

@@ -4,14 +4,16 @@ use std::{
     collections::VecDeque,
     fs, io,
     path::PathBuf,
+    pin::pin,
     process::{Command, ExitStatus, Stdio},
+    time::Duration,
 };
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{
     io::AsyncReadExt,
     net::unix::pipe::Receiver,
-    time::{Instant, sleep_until},
+    time::{Instant, sleep, sleep_until},
 };
 use tracing::{debug, warn};
 
@@ -20,6 +22,8 @@ use super::{Spawner, spawn::Purpose, table::stat};
 /// Of each stream, the end that is kept for `match` and `get`.
 const KEPT: usize = 1024 * 1024;
 const CHUNK: usize = 4096;
+/// Most commands end within this, and are spared the writing of a [`Trace`].
+const BRIEF: Duration = Duration::from_millis(5);
 
 #[derive(Debug, Default)]
 pub struct Output {
@@ -44,14 +48,14 @@ pub async fn run(
     command.args(arguments).envs(env.iter().cloned()).stdin(Stdio::null()).stdout(to_stdout).stderr(to_stderr);
     let mut spawned = spawner.spawn(&mut command, Purpose::Command)?;
     drop(command);
-    let mut running = Running { group: Some(spawned.pid), trace };
-    trace.note(spawned.pid);
+    let mut running = Running { group: Some(spawned.pid), trace: None };
     let (mut stdout, mut stderr) = (Stream::new(stdout)?, Stream::new(stderr)?);
-    let mut timeout = std::pin::pin!(sleep_until(deadline));
+    let (mut timeout, mut lasting) = (pin!(sleep_until(deadline)), pin!(sleep(BRIEF)));
     let status = loop {
         tokio::select! {
             status = &mut spawned.exit => break status.ok(),
             () = &mut timeout => break None,
+            () = &mut lasting, if running.trace.is_none() => running.trace.insert(trace).note(spawned.pid),
             () = stdout.read() => {}
             () = stderr.read() => {}
         }
@@ -64,7 +68,7 @@ pub async fn run(
 
 struct Running<'a> {
     group: Option<Pid>,
-    trace: &'a Trace,
+    trace: Option<&'a Trace>,
 }
 
 impl Drop for Running<'_> {
@@ -72,7 +76,7 @@ impl Drop for Running<'_> {
         if let Some(Err(error)) = self.group.map(|group| kill_process_group(group, Signal::KILL)) {
             debug!("cannot kill a command: {error}");
         }
-        self.trace.clear();
+        self.trace.inspect(|trace| trace.clear());
     }
 }
 

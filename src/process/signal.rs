@@ -1,6 +1,6 @@
 //! Signals a process once it is ready for that.
 
-use std::{fs, time::Duration};
+use std::time::Duration;
 
 use rustix::{io::Errno, process::Signal as Number};
 use tokio::time::{Instant, sleep};
@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 use super::{
     Followed,
     follow::Handle,
-    table::{stat, ticks},
+    table::{read, stat, ticks},
 };
 use crate::config::Signal;
 
@@ -55,7 +55,7 @@ pub async fn send(followed: &Followed, signal: Signal, deadline: Instant) -> Res
 
 fn reception(handle: &Handle, signal: Number) -> Reception {
     let pid = handle.pid.as_raw_pid();
-    let Ok(status) = fs::read(format!("/proc/{pid}/status")) else { return Reception::Deaf };
+    let Some(status) = read(pid, "status") else { return Reception::Deaf };
     let status = String::from_utf8_lossy(&status);
     let field = |name: &str| status.lines().find_map(|line| line.strip_prefix(name)).map(str::trim);
     let has = |name| {
@@ -81,7 +81,7 @@ fn reception(handle: &Handle, signal: Number) -> Reception {
 
 /// While a thread is in `sigwait`, what it waits for shows as neither blocked nor caught.
 fn waits_for_signals(pid: i32) -> bool {
-    fs::read_to_string(format!("/proc/{pid}/wchan")).is_ok_and(|function| function.contains("sigtimedwait"))
+    read(pid, "wchan").is_some_and(|function| String::from_utf8_lossy(&function).contains("sigtimedwait"))
 }
 
 fn explain(error: Errno, handle: &Handle) -> String {

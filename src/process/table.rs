@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeSet, fs, path::Path};
 
-use rustix::time::{ClockId, clock_gettime};
+use rustix::{
+    buffer::spare_capacity,
+    time::{ClockId, clock_gettime},
+};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 use crate::config::{Matcher, Process};
@@ -19,9 +22,16 @@ pub(super) struct Stat {
     pub running: bool,
 }
 
+/// The start of a small file under `/proc/PID`, in one read. `fs::read` takes six, since such files claim no size.
+pub(super) fn read(pid: i32, name: &str) -> Option<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(16 * 1024);
+    rustix::io::read(fs::File::open(format!("/proc/{pid}/{name}")).ok()?, spare_capacity(&mut bytes)).ok()?;
+    Some(bytes)
+}
+
 /// `None` for a process that is gone or a zombie.
 pub(super) fn stat(pid: i32) -> Option<Stat> {
-    let bytes = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let bytes = read(pid, "stat")?;
     // The name before it can hold anything.
     let fields: Vec<&str> =
         str::from_utf8(bytes.rsplit(|&byte| byte == b')').next()?).ok()?.split_whitespace().collect();

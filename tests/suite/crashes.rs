@@ -172,16 +172,22 @@ fn on_a_full_disk_nothing_is_half_done_and_an_undo_still_runs() {
     );
     pod.apply(generic("early").set("trace", true));
     pod.expect_ran(["reload", "enable", "reload"]);
-    for (folder, words) in [("out", "cannot write out/conf: No space left"), ("state", "cannot write the journal")] {
-        assert!(std::fs::write(inside.join(folder).join("filler"), [0; 100_000]).is_err());
-        pod.apply(generic("late").set("level", "debug"));
-        eventually(words, || pod.expect_state("late", "Failed").contains(words));
-    }
+    let fill = |folder: &str| assert!(std::fs::write(inside.join(folder).join("filler"), [0; 100_000]).is_err());
+    let free = |folder: &str| std::fs::remove_file(inside.join(folder).join("filler")).unwrap();
+    // The journal's spare file would be room enough for it.
+    std::fs::remove_file(inside.join("state/app.new")).unwrap();
+    ["state", "out"].into_iter().for_each(fill);
+    pod.apply(generic("late").set("level", "debug"));
+    assert!(pod.expect_state("late", "Failed").contains("cannot write the journal"));
     pod.delete("early");
     pod.await_ran(["disable", "reload"]);
-    assert_eq!(std::fs::read_to_string(inside.join("out/conf")).unwrap(), "warn");
 
-    ["out", "state"].into_iter().for_each(|folder| std::fs::remove_file(inside.join(folder).join("filler")).unwrap());
+    free("state");
+    eventually("the next obstacle", || {
+        pod.expect_state("late", "Failed").contains("cannot write out/conf: No space left")
+    });
+    assert_eq!(std::fs::read_to_string(inside.join("out/conf")).unwrap(), "warn");
+    free("out");
     pod.expect_ran(["set debug", "reload"]);
     eventually_eq(|| std::fs::read_to_string(inside.join("out/conf")).unwrap(), "debug");
 }
