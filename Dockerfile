@@ -1,0 +1,37 @@
+# Any image with Rust and a C compiler for the target's architecture, and any with a static `sh`, will do.
+ARG RUST_IMAGE=rust:1.95-bookworm
+ARG SHELL_IMAGE=busybox:1.37-musl
+
+FROM ${RUST_IMAGE} AS build
+WORKDIR /src
+COPY Cargo.toml Cargo.lock ./
+COPY src src
+# Static, so that `configurator install` can put it into any other image. Naming the target keeps that flag from the
+# procedural macros, which cannot be static. Cargo goes by file times, which say nothing across checkouts: hence `touch`.
+RUN --mount=type=cache,id=configurator-crates,target=/usr/local/cargo/registry,sharing=locked \
+    --mount=type=cache,id=configurator-target,target=/src/target,sharing=locked \
+    target=$(rustc --print host-tuple) && \
+    touch src/main.rs && \
+    RUSTFLAGS='-C target-feature=+crt-static' cargo build --locked --release --bin configurator --target "$target" && \
+    cp "target/$target/release/configurator" /configurator
+
+# `--target binary --output DIR` gives the program alone.
+FROM scratch AS binary
+COPY --from=build /configurator /configurator
+
+FROM ${SHELL_IMAGE}
+ARG VERSION=dev
+ARG REVISION
+ARG SOURCE
+LABEL org.opencontainers.image.title=Configurator \
+      org.opencontainers.image.description="Change how a running process behaves by applying a Kubernetes object" \
+      org.opencontainers.image.licenses=MIT \
+      org.opencontainers.image.version=${VERSION} \
+      org.opencontainers.image.revision=${REVISION} \
+      org.opencontainers.image.source=${SOURCE}
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt
+COPY LICENSE /usr/share/doc/configurator/LICENSE
+COPY --from=build /configurator /usr/local/bin/configurator
+# A number, since `runAsNonRoot` cannot check a name.
+USER 65532:65532
+ENTRYPOINT ["/usr/local/bin/configurator"]
