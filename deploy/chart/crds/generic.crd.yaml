@@ -1,0 +1,99 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: generics.rtcfg.dvext.io
+spec:
+  group: rtcfg.dvext.io
+  scope: Namespaced
+  names: {kind: Generic, listKind: GenericList, plural: generics, singular: generic}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - {name: Service, type: string, jsonPath: .spec.service}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Priority, type: integer, jsonPath: .spec.priority, priority: 1}
+        - {name: Selector, type: string, jsonPath: .selector.matchLabels, priority: 1}
+        - {name: Parameters, type: string, jsonPath: .spec.config.parameters, priority: 1}
+      schema:
+        openAPIV3Schema:
+          description: Sets parameters of a running service on the pods that it selects, until it is deleted or expires.
+          type: object
+          required: [spec]
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            selector:
+              description: The pods of this namespace that it is for. Without a selector, all that have the service.
+              type: object
+              x-kubernetes-validations:
+                - rule: has(self.matchLabels) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                  message: "selector needs matchLabels or matchExpressions (check the spelling); for all pods write matchLabels: {}"
+              properties:
+                matchLabels:
+                  type: object
+                  additionalProperties: {type: string}
+                matchExpressions:
+                  type: array
+                  maxItems: 64
+                  items:
+                    type: object
+                    required: [key, operator]
+                    x-kubernetes-validations:
+                      - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                        message: In and NotIn need at least one value; Exists and DoesNotExist take none
+                    properties:
+                      key: {type: string}
+                      operator: {type: string, enum: [In, NotIn, Exists, DoesNotExist]}
+                      values:
+                        type: array
+                        items: {type: string}
+            spec:
+              type: object
+              required: [service]
+              properties:
+                service:
+                  description: The name of a service in the sidecar's config.
+                  type: string
+                  minLength: 1
+                config:
+                  type: object
+                  properties:
+                    parameters:
+                      description: Values by parameter name, each a string, boolean or integer of at most 64 KiB.
+                      type: object
+                      maxProperties: 256
+                      additionalProperties: {x-kubernetes-preserve-unknown-fields: true}
+                podNames:
+                  description: Only these, of the pods selected.
+                  type: array
+                  items: {type: string}
+                  x-kubernetes-validations:
+                    - rule: size(self) > 0
+                      message: podNames is empty; name a pod, or leave it out to reach all pods selected
+                priority:
+                  description: Per parameter the highest priority wins, then the newest Generic. The default is 0.
+                  type: integer
+                  format: int64
+                ttl:
+                  description: How long after its creation it expires, such as 15m or 1h30m.
+                  type: string
+                  maxLength: 32
+                  x-kubernetes-validations:
+                    - rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$')
+                      message: write a number with ms, s, m or h, such as 15m or 1h30m
+                expiresAt:
+                  description: When it expires. With a ttl as well, the earlier counts.
+                  type: string
+                  format: date-time
+                selector:
+                  description: Always refused. Were it unknown it would be dropped, and the Generic would reach every pod.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                    - rule: "false"
+                      message: selector belongs at the top level, beside spec

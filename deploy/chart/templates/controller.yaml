@@ -1,0 +1,14 @@
+{{- define "configurator.controllerRules" -}}
+- {apiGroups: [rtcfg.dvext.io], resources: [generics, configreports], verbs: [list, watch]}
+- {apiGroups: [rtcfg.dvext.io], resources: [generics/status], verbs: [patch]}
+- {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+{{- end }}
+
+{{- if .Values.controller.enabled }}
+{{- $name := "configurator-controller" }}
+{{- $to := dict "root" . "account" $name }}
+{{ include "configurator.grant" (merge (dict "name" $name "rules" (include "configurator.controllerRules" .)) $to) }}
+{{- $lease := include "configurator.leaseRules" $name }}
+{{ include "configurator.grant" (merge (dict "name" (print $name "-lease") "namespace" .Release.Namespace "rules" $lease) $to) }}
+{{ include "configurator.program" (dict "root" . "component" "controller" "args" list "strategy" "RollingUpdate" "live" "/livez" "ready" "/readyz") }}
+{{- end }}

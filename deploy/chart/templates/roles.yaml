@@ -1,0 +1,30 @@
+# Bind these with a RoleBinding, which confines them to its namespace. Nothing is bound by default.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: configurator-sidecar
+  labels: {app.kubernetes.io/name: configurator}
+rules:
+  - {apiGroups: [rtcfg.dvext.io], resources: [generics], verbs: [list, watch]}
+  - {apiGroups: [rtcfg.dvext.io], resources: [configreports], verbs: [get, create, patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: configurator-operator
+  labels: {app.kubernetes.io/name: configurator}
+rules:
+  - {apiGroups: [rtcfg.dvext.io], resources: [generics], verbs: [get, list, watch, create, update, patch, delete]}
+  - {apiGroups: [rtcfg.dvext.io], resources: [configreports], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: configurator-viewer
+  labels: {app.kubernetes.io/name: configurator}
+rules:
+  - {apiGroups: [rtcfg.dvext.io], resources: [generics, configreports], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
