@@ -1,0 +1,9 @@
+apiVersion: rtcfg.dvext.io/v1alpha1
+kind: Generic
+metadata: {name: maintenance, namespace: example-nginx}
+selector:
+  matchLabels: {app: nginx}
+spec:
+  service: nginx
+  config:
+    parameters: {maintenance: true, maintenance_message: Back soon}

@@ -1,0 +1,7 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: example-s6
+resources: [namespace.yaml, ../../deploy/sidecar, deployment.yaml]
+components: [../../deploy/image]
+configMapGenerator:
+  - {name: agent, files: [config.yaml, init, agent, sidecar]}
