@@ -1,0 +1,99 @@
+#!/usr/bin/env bash
+# What the scenarios are written in. Each runs from the repository's root and works in one namespace, $NAMESPACE.
+set -euo pipefail
+
+PATIENCE=150
+
+k() { kubectl --namespace "$NAMESPACE" "$@"; }
+
+# Says what the next lines show.
+step() { echo "- $*"; }
+
+fail() { echo "FAILED: $*" >&2; exit 1; }
+
+describe_namespace() {
+  local pod
+  k get pods,generics,configreports -o wide
+  k get events --field-selector type=Warning,reason!=MissingClusterDNS
+  for pod in $(k get pods -o name); do k logs "$pod" --all-containers --prefix --ignore-errors --tail 25; done
+}
+trap '[ $? = 0 ] || [ -z "${NAMESPACE:-}" ] || describe_namespace' EXIT
+
+# Notes an object outside any namespace, for the runner to remove.
+made() { echo "$1" >>"$E2E_MADE"; }
+
+# It fails on one that exists, which is not ours to remove.
+new_namespace() {
+  kubectl create namespace --save-config "$1" >/dev/null
+  made "namespace/$1"
+}
+
+use_namespace() {
+  new_namespace "$1"
+  NAMESPACE=$1
+}
+
+apply_example() {
+  use_namespace "example-$1"
+  kubectl apply -k "examples/$1" >/dev/null
+}
+
+apply_fixture() { sed "s|localhost/configurator\$|$E2E_IMAGE|" "tests/e2e/fixtures/$1.yaml" | k apply -f - >/dev/null; }
+
+# generic NAME SERVICE PARAMETERS
+generic() {
+  k apply -f - >/dev/null <<YAML
+{apiVersion: rtcfg.dvext.io/v1alpha1, kind: Generic, metadata: {name: $1},
+ spec: {service: $2, config: {parameters: {$3}}}}
+YAML
+}
+
+# expect PATTERN COMMAND...: all that the command prints matches the glob.
+expect() {
+  local pattern=$1 output; shift
+  output=$("$@" 2>&1) || true
+  # shellcheck disable=SC2053
+  [[ $output == $pattern ]] || fail "\`$*\` printed '$output', not '$pattern'"
+}
+
+# The same, sooner or later.
+await() {
+  local deadline=$((SECONDS + PATIENCE))
+  until (expect "$@") 2>/dev/null; do
+    [ $SECONDS -lt $deadline ] || { expect "$@"; return; }
+    sleep 1
+  done
+}
+
+await_rollout() { k rollout status "deployment/$1" --timeout "${PATIENCE}s" >/dev/null; }
+
+# The names of the app's pods that are not on their way out, oldest first.
+pods() {
+  k get pods -l "app=$1" --sort-by .metadata.creationTimestamp \
+    -o go-template='{{range .items}}{{if not .metadata.deletionTimestamp}}{{println .metadata.name}}{{end}}{{end}}'
+}
+
+field() { k get "$1" -o "jsonpath=$2"; }
+
+# As `container=count`, init containers first.
+restarts() {
+  field "pod/$1" "{range .status['initContainerStatuses','containerStatuses'][*]}{.name}={.restartCount} {end}" | xargs
+}
+
+# What the pod's report says of a Generic.
+state() { field "configreport/$1" "{.report.generics[?(@.name=='$2')].state}"; }
+
+# within POD CONTAINER COMMAND...
+within() { k exec "$1" -c "$2" -- "${@:3}"; }
+
+# signal SIGNAL POD CONTAINER NAME: from that container, to the pod's processes with that name.
+signal() {
+  # shellcheck disable=SC2016
+  within "$2" "$3" sh -c 'kill -"$0" $(grep -lx "$1" /proc/[0-9]*/comm 2>/dev/null | cut -d/ -f3)' "$1" "$4"
+}
+
+# count POD CONTAINER TEXT: the lines of its log that hold the text.
+count() {
+  local log
+  log=$(k logs "$1" -c "$2") && grep -cF "$3" <<<"$log"
+}
