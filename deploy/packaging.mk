@@ -7,6 +7,7 @@ image:
 	$(ENGINE) build --build-arg REVISION=$$(git rev-parse HEAD) -t $(IMAGE) .
 
 # Rewrites the files under deploy/ and examples/ that are made from the CRDs, the chart and config/.
+generate: manifests
 manifests:
 	scripts/manifests
 

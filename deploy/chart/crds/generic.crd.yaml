@@ -14,6 +14,11 @@ spec:
         status: {}
       additionalPrinterColumns:
         - {name: Service, type: string, jsonPath: .spec.service}
+        - {name: Applied, type: string, jsonPath: .status.progress}
+        - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+        - {name: State, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
+        # As a date it would print as an age, which for a time to come is "<invalid>".
+        - {name: Expires, type: string, jsonPath: .status.expiresAt}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
         - {name: Priority, type: integer, jsonPath: .spec.priority, priority: 1}
         - {name: Selector, type: string, jsonPath: .selector.matchLabels, priority: 1}
@@ -97,3 +102,43 @@ spec:
                   x-kubernetes-validations:
                     - rule: "false"
                       message: selector belongs at the top level, beside spec
+            status:
+              description: What the pods made of it. Written by `configurator controller`, if that runs.
+              type: object
+              # Flux counts an object with no status as done.
+              default: {observedGeneration: -1}
+              properties:
+                observedGeneration: {type: integer, format: int64}
+                seenBy: {type: integer, description: The live pods that it reaches or that have yet to undo it.}
+                applied: {type: integer}
+                waiting: {type: integer}
+                overridden: {type: integer}
+                expired: {type: integer}
+                failed: {type: integer, description: The pods on which it is Failed or Rejected.}
+                progress: {type: string, description: applied/seenBy}
+                expiresAt: {type: string, description: The earlier of spec.ttl and spec.expiresAt.}
+                failures:
+                  description: The first ten, by pod name.
+                  type: array
+                  items:
+                    type: object
+                    required: [pod, state]
+                    properties:
+                      pod: {type: string}
+                      state: {type: string, enum: [Rejected, Failed]}
+                      message: {type: string}
+                conditions:
+                  description: Ready, Reconciling and Stalled, of which exactly one is True.
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status]
+                    properties:
+                      type: {type: string}
+                      status: {type: string, enum: ["True", "False", Unknown]}
+                      reason: {type: string}
+                      message: {type: string}
+                      observedGeneration: {type: integer, format: int64}
+                      lastTransitionTime: {type: string, format: date-time}
