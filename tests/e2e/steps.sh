@@ -43,8 +43,10 @@ apply_fixture() { sed "s|localhost/configurator\$|$E2E_IMAGE|" "tests/e2e/fixtur
 # generic NAME SERVICE PARAMETERS
 generic() {
   k apply -f - >/dev/null <<YAML
-{apiVersion: rtcfg.dvext.io/v1alpha1, kind: Generic, metadata: {name: $1},
- spec: {service: $2, config: {parameters: {$3}}}}
+apiVersion: rtcfg.dvext.io/v1alpha1
+kind: Generic
+metadata: {name: $1}
+spec: {service: $2, config: {parameters: {$3}}}
 YAML
 }
 
