@@ -5,6 +5,8 @@ ARG SHELL_IMAGE=busybox:1.37-musl
 FROM ${RUST_IMAGE} AS build
 WORKDIR /src
 COPY Cargo.toml Cargo.lock ./
+# Cargo refuses a manifest whose benchmark is missing.
+COPY benches benches
 COPY src src
 # Static, so that `configurator install` can put it into any other image. Naming the target keeps that flag from the
 # procedural macros, which cannot be static. Cargo goes by file times, which say nothing across checkouts: hence `touch`.
