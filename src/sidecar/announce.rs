@@ -23,6 +23,7 @@ pub struct Announcer {
     told: BTreeMap<String, Told>,
     service: Option<(Option<i32>, String)>,
     env_trouble: Option<String>,
+    has_seen_process: bool,
 }
 
 #[derive(Default)]
@@ -41,12 +42,14 @@ impl Announcer {
             let verdict = Some((generation, GenericState::Applied));
             (generic.uid.clone(), Told { name: generic.name.clone(), verdict, effective: true })
         });
-        Self { shared, told: told.collect(), service: None, env_trouble: None }
+        Self { shared, told: told.collect(), service: None, env_trouble: None, has_seen_process: false }
     }
 
     pub fn announce(&mut self, mut status: Status, inputs: &Inputs, world: &World) {
         let has_process = inputs.service.process.is_some() || inputs.service.has_child();
-        let unseen = inputs.service.process.is_some() && inputs.process.is_none();
+        // One that has been seen before is only restarting.
+        self.has_seen_process |= inputs.process.is_some();
+        let unseen = inputs.service.process.is_some() && !self.has_seen_process;
         let isolated = unseen && world.pod.as_ref().is_some_and(|pod| pod.isolated);
         let hints = (unseen && inputs.can_act())
             .then_some("no process matches")

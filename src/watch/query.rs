@@ -56,6 +56,7 @@ impl fmt::Display for Query {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.name {
             Some(name) => write!(f, "{} {name}", self.kind.name)?,
+            None if self.kind.name.ends_with(['s', 'y']) => write!(f, "{} objects", self.kind.name)?,
             None => write!(f, "{}s", self.kind.name)?,
         }
         self.labels.iter().try_for_each(|labels| write!(f, " with {labels}"))?;
