@@ -14,7 +14,8 @@ HOST = $(shell rustc --print host-tuple)
 bench:
 	RUSTFLAGS="-C target-feature=+crt-static" cargo build --locked --release --target $(HOST)
 	TEST_BINARY=$(abspath $(or $(CARGO_TARGET_DIR),target))/$(HOST)/release/configurator \
-		scripts/with-cluster cargo bench --locked --profile dev --bench bench -- $(B)
+		scripts/with-cluster cargo bench --locked --profile dev --bench bench \
+		--config "target.$(HOST).runner = 'scripts/bare-env'" -- $(B)
 
 lint:
 	scripts/install shellcheck:shellcheck

@@ -17,6 +17,7 @@ pub fn measure() {
     let crowds = [crowded(), crowded()];
     let mut rigs = [
         ("a bare watch (the floor)", Rig::bare_watch()),
+        ("a bare watch that runs the shell", Rig::bare_shell()),
         ("kubectl into a shell loop", Rig::kubectl_loop()),
         ("Generic to shell command", Rig::action(&Namespace::new(), COMMAND)),
         ("Generic to signal", Rig::action(&Namespace::new(), "{signal: HUP}")),
@@ -28,7 +29,7 @@ pub fn measure() {
     let sleepers =
         Program::start(Command::new("sh").args(["-c", "for _ in $(seq 2000); do sleep 600 & done; echo all; wait"]));
     sleepers.expect_log("all");
-    let busy = take_turns(&mut rigs[..4]);
+    let busy = take_turns(&mut rigs[..5]);
 
     heading(&["from the write to", "p50", "p99", "times the floor", "the same with 2,000 processes"]);
     let ratio = |all: &[Vec<f64>], index: usize| {
@@ -39,7 +40,7 @@ pub fn measure() {
         let [quiet, busy] = [&quiet, &busy].map(|all| ratio(all, index).unwrap_or_default());
         println!("| {name} | {p50:.2} ms | {p99:.2} ms | {quiet} | {busy} |");
     }
-    let status = fs::read_to_string(format!("/proc/{}/status", rigs[1].1.pod.read("kubectl").trim())).unwrap();
+    let status = fs::read_to_string(format!("/proc/{}/status", rigs[2].1.pod.read("kubectl").trim())).unwrap();
     let resident = status.split_once("VmRSS:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap();
     println!("\nkubectl is {} resident.", mib(resident));
     let rows: Vec<_> = rigs.iter().zip(&quiet).map(|((name, _), samples)| (*name, &samples[..])).collect();

@@ -30,7 +30,7 @@ pub fn spreads(rows: &[(&str, &[f64])]) -> String {
     let floor = x(at(rows[0].1, 50));
     parts.push(line(floor, ROW, floor, bottom, r#"stroke="gray" stroke-dasharray="3""#));
     for (index, (name, samples)) in rows.iter().enumerate() {
-        let (y, colour) = (ROW * (index as f64 + 1.7), if index < 2 { "gray" } else { "steelblue" });
+        let (y, colour) = (ROW * (index as f64 + 1.7), if index < 3 { "gray" } else { "steelblue" });
         parts.push(text(LEFT - 12.0, y + 4.0, "end", name));
         parts.push(line(
             x(at(samples, 10)),

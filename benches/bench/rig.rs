@@ -31,6 +31,8 @@ pub struct Rig {
 
 enum Reaction {
     Event(Box<Wire>),
+    /// The event, the command and the bell, with nothing in between.
+    Shell(Box<Wire>, File),
     Bell(File),
 }
 
@@ -55,6 +57,13 @@ impl Rig {
     pub fn bare_watch() -> Self {
         let rig = Self::new(&Namespace::new());
         Self { reaction: Reaction::Event(Box::new(Wire::watch(&rig.pod.namespace, "generics"))), ..rig }
+    }
+
+    /// The least that a shell command can cost.
+    pub fn bare_shell() -> Self {
+        let rig = Self::new(&Namespace::new());
+        let Reaction::Bell(bell) = rig.reaction else { unreachable!() };
+        Self { reaction: Reaction::Shell(Box::new(Wire::watch(&rig.pod.namespace, "generics")), bell), ..rig }
     }
 
     pub fn kubectl_loop() -> Self {
@@ -97,11 +106,21 @@ impl Rig {
         rig
     }
 
-    fn wait(&mut self) {
+    /// Gives the moment of the reaction.
+    fn wait(&mut self) -> Instant {
+        let mut shell = None;
         match &mut self.reaction {
             Reaction::Event(watch) => drop(watch.object()),
+            Reaction::Shell(watch, bell) => {
+                watch.object();
+                shell = self.pod.command("sh").args(["-c", COMMAND]).spawn().ok();
+                bell.read_exact(&mut [0]).unwrap();
+            }
             Reaction::Bell(bell) => bell.read_exact(&mut [0]).unwrap(),
         }
+        let moment = Instant::now();
+        shell.iter_mut().for_each(|shell| assert!(shell.wait().unwrap().success()));
+        moment
     }
 
     /// The milliseconds from sending a write to the reaction.
@@ -110,8 +129,7 @@ impl Rig {
         let request = self.writer.request("PATCH", &self.pod.namespace.path(self.resource), &(self.patch)(self.count));
         let start = Instant::now();
         self.writer.send(&request);
-        self.wait();
-        let took = start.elapsed();
+        let took = self.wait() - start;
         self.writer.object();
         millis(took)
     }
