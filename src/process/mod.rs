@@ -12,4 +12,4 @@ pub use command::{Output, Trace, run};
 pub use follow::{Followed, follow};
 pub use signal::send;
 pub use spawn::Spawner;
-pub use table::{Snapshot, init, is_init, ticks};
+pub use table::{Snapshot, init, is_init, outlast, ticks};

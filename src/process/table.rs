@@ -50,6 +50,13 @@ pub fn ticks() -> u64 {
     now.tv_sec as u64 * rate + now.tv_nsec as u64 * rate / 1_000_000_000
 }
 
+/// Ends once a process that starts would be seen to have started after the tick `then`.
+pub async fn outlast(then: u64) {
+    while ticks() <= then {
+        tokio::time::sleep(std::time::Duration::from_millis(1)).await;
+    }
+}
+
 pub fn is_init() -> bool {
     std::process::id() == 1
 }

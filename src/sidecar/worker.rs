@@ -180,6 +180,10 @@ impl Worker {
         self.log(&change, &mut outcome, started.elapsed());
         self.state.settle(&change, &outcome);
         self.save();
+        if !self.inputs.can_act() && !change.is_empty() {
+            // Or an app that starts as soon as we are ready would seem older than its files, and be reloaded for them.
+            process::outlast(outcome.ticks.1).await;
+        }
     }
 
     fn log(&self, change: &Change, outcome: &mut Outcome, took: Duration) {

@@ -144,6 +144,16 @@ fn with_a_config_the_child_is_the_process_and_restarts_when_its_env_changes() {
 }
 
 #[test]
+fn a_child_that_starts_after_its_files_is_not_reloaded_for_them() {
+    let mut pod = pod("service: app\nfiles: [{path: conf, template: text}]\nreload: {restart: true}");
+    let mut command = pod.sidecar_command("exec");
+    launch(&mut pod, command.args(["--", "./child"]));
+    pod.expect_service("Ready", "");
+    pod.expect_ran(["started "]);
+    assert_eq!(pod.sidecar().log().matches("started ./child").count(), 1);
+}
+
+#[test]
 fn as_pid_1_it_leaves_no_zombies_and_loses_no_exit_status() {
     let mut pod = pod(SERVICE.split("verify").next().unwrap());
     let orphans = "while :; do (sleep 0.01 &); sleep 0.02; echo >> orphans; [ ! -e enough ] || exec sleep 600; done";
