@@ -34,6 +34,17 @@ pub fn tail(text: &str, bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }
 
+/// At most about 1 kB of a message: its start, which names the step, and its end, a command's last words.
+pub fn abridged(message: &str) -> String {
+    const START: usize = 250;
+    const END: usize = 750;
+    const GAP: &str = " ... ";
+    if message.len() <= START + GAP.len() + END {
+        return message.to_owned();
+    }
+    [head(message, START), GAP, tail(message, END)].concat()
+}
+
 /// `text` in quotes, cut to a length that suits a message.
 pub fn quoted(text: &str) -> String {
     let shown = head(text, 80);

@@ -58,3 +58,8 @@ pub fn first_of(kinds: Vec<SignalKind>) -> io::Result<impl Future<Output = ()>> 
 pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
+
+/// A variable of the environment, unless it is empty.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}

@@ -1,10 +1,10 @@
 //! `configurator controller`
 
-use std::{env, path::PathBuf, process::ExitCode};
+use std::{path::PathBuf, process::ExitCode};
 
 use super::{
     Exit,
-    common::{Logging, host_name, stop_signal},
+    common::{Logging, host_name, stop_signal, variable},
 };
 use crate::{controller::Controller, lease, telemetry::http, watch};
 
@@ -18,6 +18,7 @@ Examples:
 /// Keep each Generic's status true, for `kubectl get`, `kubectl wait` and Flux
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
+#[command(mut_arg("verbosity", |it| it.help("Log detail: 2 adds each write")))]
 pub struct Args {
     /// Look after this namespace only [default: all]
     #[arg(long, value_parser = super::operator::namespace)]
@@ -54,8 +55,4 @@ impl Args {
         }
         Ok(ExitCode::SUCCESS)
     }
-}
-
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
 }

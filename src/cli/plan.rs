@@ -28,7 +28,7 @@ use crate::{
 
 /// Print the file diffs and commands that Generics would cause, and run nothing
 #[derive(clap::Args)]
-#[command(after_help = "Exits 1 if a Generic would be Rejected.\n\nExample:\n  \
+#[command(after_help = "Exits 1 if a Generic would be Rejected, or a file cannot be rendered.\n\nExample:\n  \
                         configurator plan --config config/nginx.yaml --generics debug.yaml --label app=web")]
 pub struct Args {
     /// A config file, or a folder of them; can be repeated
@@ -97,6 +97,10 @@ fn describe(text: &mut String, service: &Service, rehearsal: &Rehearsal) -> fmt:
                     files.iter().try_for_each(|(name, blob)| diff(text, &edit.path.join(name), blob))?
                 }
             }
+        }
+        let before = change.scope_before.env().unwrap_or_default();
+        for (name, value) in change.scope.env().iter().flatten().filter(|variable| !before.contains(variable)) {
+            writeln!(text, "env {name}={value}")?;
         }
         for task in change.tasks() {
             let call = task

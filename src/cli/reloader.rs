@@ -1,12 +1,12 @@
 //! `configurator reloader`
 
-use std::{collections::BTreeSet, env, num::NonZeroUsize, process::ExitCode, sync::Arc};
+use std::{collections::BTreeSet, num::NonZeroUsize, process::ExitCode, sync::Arc};
 
 use clap::{ArgAction, ValueEnum};
 use http::StatusCode;
 use tracing::Level;
 
-use super::common::{host_name, stop_signal};
+use super::common::{host_name, stop_signal, variable};
 use crate::{
     api::Selector,
     lease,
@@ -14,7 +14,6 @@ use crate::{
         self, Annotations, Announcer, Kind, Metrics, Options, Scope, Sink, Strategy, Type, parse_bool, parse_url,
     },
     telemetry::{events::Events, http as pages, logs},
-    text::quoted,
     watch,
 };
 
@@ -198,16 +197,9 @@ fn enabled<T>(choices: impl IntoIterator<Item = (T, bool)>) -> Vec<T> {
     choices.into_iter().filter_map(|(choice, on)| on.then_some(choice)).collect()
 }
 
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
-}
-
 fn namespaces(place: &str, names: &[String]) -> Result<Vec<String>, String> {
     let names: BTreeSet<_> = names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()).collect();
-    match names.iter().find(|name| !name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))) {
-        Some(name) => Err(format!("{place}: {} is not the name of a namespace", quoted(name))),
-        None => Ok(names.into_iter().map(str::to_owned).collect()),
-    }
+    names.into_iter().map(|name| super::operator::namespace(name).map_err(|why| format!("{place}: {why}"))).collect()
 }
 
 /// Reads kubectl's syntax, and Reloader's `k:v`, `k:*` and `k=*`.

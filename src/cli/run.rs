@@ -113,7 +113,7 @@ impl Sidecar {
         let given = |name: Option<String>| name.filter(|name| !name.is_empty());
         let options = Options {
             config_paths: self.config,
-            namespace: given(self.namespace).unwrap_or(namespace),
+            namespace: super::operator::namespace(&given(self.namespace).unwrap_or(namespace))?,
             pod_name: given(self.podname).unwrap_or_else(host_name),
             state_dir: self.state_dir,
             listen: self.listen,

@@ -3,11 +3,8 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::api::{
-    Generic, Labels,
-    report::Report,
-    status::{Status, abridged},
-};
+use crate::api::{Generic, Labels, report::Report, status::Status};
+use crate::text::abridged;
 
 /// A Generic as the API server holds it.
 #[derive(Debug)]

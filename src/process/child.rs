@@ -132,15 +132,15 @@ impl Child {
                 let mut outdated = std::pin::pin!(outdated(&mut wishes, &wish, started, timing.debounce));
                 loop {
                     tokio::select! {
-                                            status = &mut child.exit => break End::Exited(status.ok()),
-                                            () = &mut outdated => break End::Outdated,
-                                            () = &mut stop => break End::Stopped,
-                                            Some(signal) = signals.next() => {
-                     told_to_quit |= signal == Signal::QUIT;
-                     let sent = kill_process(child.pid, signal).is_ok();
-                     debug!(sent, "forwarding signal {}", signal.as_raw());
+                        status = &mut child.exit => break End::Exited(status.ok()),
+                        () = &mut outdated => break End::Outdated,
+                        () = &mut stop => break End::Stopped,
+                        Some(signal) = signals.next() => {
+                            told_to_quit |= signal == Signal::QUIT;
+                            let sent = kill_process(child.pid, signal).is_ok();
+                            debug!(sent, "forwarding signal {}", signal.as_raw());
+                        }
                     }
-                                        }
                 }
             };
             self.process.send_replace(None);

@@ -61,13 +61,11 @@ impl Object<'_> {
     }
 
     async fn call(&self, verb: &str, method: Method, rest: &str, body: Option<&Value>) -> Result<String, Failure> {
-        let Kind { api_version, plural, .. } = &self.kind;
-        let root = if self.kind.group().is_empty() { "api" } else { "apis" };
-        let plural = plural.as_deref().unwrap_or_default();
+        let (root, plural) = (self.kind.root(), self.kind.plural.as_deref().unwrap_or_default());
         let content_type = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
         let request = Request::builder()
             .method(method)
-            .uri(format!("/{root}/{api_version}/namespaces/{}/{plural}{rest}", self.key.namespace))
+            .uri(format!("{root}/namespaces/{}/{plural}{rest}", self.key.namespace))
             .header(CONTENT_TYPE, content_type)
             .body(body.map(Value::to_string).unwrap_or_default().into_bytes());
         let failed = |why: &str| format!("cannot {verb} {} {}: {why}", self.kind.name, self.key);

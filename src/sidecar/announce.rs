@@ -111,7 +111,7 @@ impl Announcer {
                     uid,
                     Severity::Warning,
                     reason,
-                    &format!("Generation {generation} on {pod}: {}", last_words(message)),
+                    &format!("Generation {generation} on {pod}: {message}"),
                 );
             }
             _ => info!(generic = name, generation, "{state}{}{message}", if message.is_empty() { "" } else { ": " }),
@@ -144,11 +144,4 @@ impl Announcer {
         };
         self.shared.events.iter().for_each(|events| events.record(about.clone(), severity, reason, message));
     }
-}
-
-/// What fits in an Event: what failed is at the start, and why at the end.
-fn last_words(message: &str) -> String {
-    let start = crate::text::head(message, 200);
-    let end = crate::text::tail(&message[start.len()..], 500);
-    format!("{start}{}{end}", if start.len() + end.len() < message.len() { " ... " } else { "" })
 }

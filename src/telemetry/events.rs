@@ -17,7 +17,7 @@ use tokio::{sync::mpsc, time::timeout};
 use tracing::{debug, warn};
 
 use crate::{
-    text::head,
+    text::{abridged, head},
     watch::{Kind, explain},
 };
 
@@ -56,7 +56,7 @@ impl Events {
     }
 
     pub fn record(&self, about: ObjectReference, severity: Severity, reason: &'static str, message: &str) {
-        let message = head(message, 1024).to_owned();
+        let message = abridged(message);
         if self.0.try_send(Note { about, severity, reason, message }).is_err() {
             debug!("dropped a {reason} Event: too many are waiting");
         }

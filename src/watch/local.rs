@@ -44,7 +44,9 @@ fn gather(path: &Path, name: &Path, files: &mut BTreeMap<String, Blob>) -> io::R
             return Err(io::Error::other(format!("{} is over the limit of 16 MiB", name.display())));
         }
         files.insert(name.to_string_lossy().into_owned(), Blob::new(bytes));
-    } else if name.iter().count() < DEEPEST && (path.is_dir() || name.as_os_str().is_empty()) {
+    } else if path.is_dir() && name.iter().count() >= DEEPEST {
+        return Err(io::Error::other(format!("{} is over the limit of {DEEPEST} folders deep", name.display())));
+    } else if path.is_dir() || name.as_os_str().is_empty() {
         for entry in fs::read_dir(path)? {
             let entry = entry?.file_name();
             if !entry.as_encoded_bytes().starts_with(b"..") {

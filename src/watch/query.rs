@@ -24,7 +24,7 @@ impl Kind {
     }
 
     /// The path under which the API server lists the kinds of this group and version.
-    pub(super) fn root(&self) -> String {
+    pub fn root(&self) -> String {
         format!("/{}/{}", if self.group().is_empty() { "api" } else { "apis" }, self.api_version)
     }
 }

@@ -85,6 +85,14 @@ fn plan_prints_diffs_and_commands_and_runs_nothing() {
 }
 
 #[test]
+fn plan_shows_that_a_new_env_restarts_the_child_of_exec() {
+    let output =
+        plan("service: app\nenv: {TRACE: '{{ parameters.trace }}'}\nparameters: {trace: {default: false}}", GENERIC)
+            .ok();
+    assert!(output.starts_with("service app\nenv TRACE=true\nrestart of app: restart the child\n"), "{output}");
+}
+
+#[test]
 fn files_as_people_save_them_work_like_clean_ones() {
     let clean = plan(APP, GENERIC).ok();
     let saves: [fn(&str) -> Vec<u8>; 6] = [

@@ -6,9 +6,10 @@ mod tests;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-pub use standing::{Pod, Standing, Verdict, abridged, sentence};
+pub use standing::{Pod, Standing, Verdict, sentence};
 
 use super::{Generic, report::GenericState};
+use crate::text::abridged;
 
 const MOST_FAILURES: usize = 10;
 

@@ -9,7 +9,7 @@ use crate::{
         Generic, Labels,
         report::{GenericReport, GenericState, Report, ServiceReport},
     },
-    text::{head, tail},
+    text::{abridged, head},
 };
 
 /// A live pod that has a sidecar.
@@ -129,15 +129,4 @@ pub fn sentence(state: GenericState, standings: &[Standing]) -> Option<String> {
         _ if message.is_empty() => format!("{count}; {pod}"),
         _ => format!("{count}; {pod}: {}", abridged(message)),
     })
-}
-
-/// At most about 1 kB of a message: its start, which names the step, and its end, a command's last words.
-pub fn abridged(message: &str) -> String {
-    const START: usize = 250;
-    const END: usize = 750;
-    const GAP: &str = " ... ";
-    if message.len() <= START + GAP.len() + END {
-        return message.to_owned();
-    }
-    [head(message, START), GAP, tail(message, END)].concat()
 }

@@ -52,7 +52,7 @@ pub struct Args {
     /// On the pods with these labels, such as app=web,tier!=canary
     #[arg(short = 'l', long, group = "pods", value_parser = selector)]
     selector: Option<Selector>,
-    /// On this pod; can repeat, and narrows a selector
+    /// On this pod; can repeat or be a comma-separated list, and narrows a selector
     #[arg(long, group = "pods", value_delimiter = ',', value_parser = object_name)]
     pod: Vec<String>,
     /// On every pod of the namespace that has the service

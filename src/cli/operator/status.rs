@@ -12,8 +12,9 @@ use super::{
     words,
 };
 use crate::{
-    api::{report::GenericState, status::abridged},
+    api::report::GenericState,
     cli::common::{complain, print},
+    text::abridged,
     text::{quoted, suggest},
 };
 

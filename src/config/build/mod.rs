@@ -78,9 +78,15 @@ pub fn service(spec: &spec::Service, role: Role) -> Result<Service, Flaw> {
 
 /// Whether the parameter has no action, and no template reads it.
 fn is_idle(service: &Service, name: &str) -> bool {
+    let uses_env = service.has_child() || service.actions().next().is_some();
     let reads = |template: &Template| template.uses_parameter(name);
     service.parameters.iter().any(|it| it.offer.name == name && it.control == Control::Templates)
-        && !service.files.iter().filter_map(|file| file.template()).chain(service.env.values()).any(reads)
+        && !service
+            .files
+            .iter()
+            .filter_map(|file| file.template())
+            .chain(service.env.values().filter(|_| uses_env))
+            .any(reads)
 }
 
 impl Context<'_> {

@@ -194,7 +194,10 @@ fn a_value_is_rejected_if_its_undo_or_the_env_could_not_be_rendered() {
             "parameters: {p: {type: integer, set: s, unset: u, reload: 'r {{ value }}'}}",
             "reload of p cannot be rendered",
         ),
-        ("parameters: {p: {type: integer, default: 1}}\nenv: {V: '{{ \"x\" * parameters.p }}'}", "limit of 128 KiB"),
+        (
+            "parameters: {p: {type: integer, default: 1}}\nenv: {V: '{{ \"x\" * parameters.p }}'}\ncheck: c",
+            "limit of 128 KiB",
+        ),
     ];
     for (config, words) in table {
         let mut scene = Scene::new(&format!("service: app\n{config}"));

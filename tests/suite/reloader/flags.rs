@@ -183,7 +183,7 @@ fn a_bad_setting_stops_the_start_and_is_named() {
         ("--resources-to-ignore=configmaps,secrets", "leaves nothing to watch"),
         ("--ignored-workload-types=deployments", "jobs, cronjobs"),
         ("--namespace-selector=a in b", "--namespace-selector: \"a in b\" is not a selector"),
-        ("--namespaces=a/b", "--namespaces: \"a/b\" is not the name of a namespace"),
+        ("--namespaces=a/b", "--namespaces: \"a/b\" is not a namespace"),
         ("--max-concurrent=0", "--max-concurrent"),
         ("--webhook-url=hooks/t0ken", "--webhook-url is not an http:// or https:// URL"),
         ("--log-level=loud", "write trace, debug"),
