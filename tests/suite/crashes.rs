@@ -76,7 +76,7 @@ fn a_command_that_outlives_the_sidecar_is_ended_before_its_undo() {
     pod.write("hold-enable", "");
     pod.apply(generic("g").set("trace", true));
     pod.await_ran(["enable"]);
-    eventually("the note of the command", || pod.has("state/app.command"));
+    eventually("the note of the command", || pod.read("state/app.command").contains(' '));
     pod.kill_sidecar();
     pod.delete("g");
     pod.start_sidecar();
