@@ -40,7 +40,18 @@ files:
         stats socket /run/configurator/haproxy.sock mode 600 level admin
         description revision-{{ revision }}
 check: [haproxy, -c, -f, /usr/local/etc/haproxy/haproxy.cfg, -f, /run/configurator/haproxy.cfg]
-reload: {signal: USR2}
+# The reload is over only when there is a new worker. A drain that is set again before that would go to the old one.
+reload:
+  steps:
+    - cat /proc/{{ process.pid }}/task/*/children > /run/configurator/workers
+    - {signal: USR2}
+    - |
+      for _ in $(seq 100); do
+        for pid in $(cat /proc/{{ process.pid }}/task/*/children); do
+          grep -qw "$pid" /run/configurator/workers || exit 0
+        done
+        sleep 0.05
+      done
 # A reload can pass the check and still fail, as on a port that is taken.
 verify:
   socket: {address: /run/configurator/haproxy.sock, send: show info}

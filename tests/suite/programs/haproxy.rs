@@ -10,6 +10,7 @@ fn start() -> (TestPod, Program) {
     let moves = [
         ("/run/configurator", "FOLDER/run"),
         ("/usr/local/etc/haproxy", "FOLDER"),
+        ("parameters:\n", "parameters:\n  nudge: {enable: 'true', disable: 'true'}\n"),
         ("name: '^haproxy$'", "name: '^haproxy$'\n  cmdline: FOLDER"),
     ];
     let mut pod = pod_with("config/haproxy.yaml", &moves);
@@ -44,7 +45,7 @@ fn drained(pod: &TestPod) -> Vec<String> {
 
 #[test]
 fn a_drain_outlasts_the_reloads_that_another_parameter_causes() {
-    let (pod, _haproxy) = start();
+    let (pod, haproxy) = start();
     pod.apply(generic("drain").service("haproxy").set("drain.app/web-2", true));
     pod.expect_state("drain", "Applied");
     assert_eq!(drained(&pod), ["web-2"]);
@@ -54,6 +55,14 @@ fn a_drain_outlasts_the_reloads_that_another_parameter_causes() {
         pod.expect_state("limit", "Applied");
         pod.expect_state("drain", "Applied");
         assert!(ask(&pod, "show info").contains(&format!("\nMaxconn: {maxconn}\n")));
+        assert_eq!(drained(&pod), ["web-2"]);
+    }
+    // As in a rollback, the revision stays the same, so `verify` passes on the old worker too.
+    for (reloads, value) in [(5, true), (6, false)] {
+        pod.apply(generic("nudge").service("haproxy").set("nudge", value));
+        pod.expect_state("nudge", "Applied");
+        pod.expect_state("drain", "Applied");
+        eventually("the new worker", || haproxy.log().matches("New worker").count() == reloads);
         assert_eq!(drained(&pod), ["web-2"]);
     }
     pod.delete("drain");
