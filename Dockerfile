@@ -9,6 +9,7 @@ COPY Cargo.toml Cargo.lock ./
 COPY benches benches
 # The recipes are built into the program.
 COPY config config
+COPY crates crates
 COPY src src
 COPY link link
 COPY scripts/build-static scripts/
@@ -17,7 +18,7 @@ ARG BUILD_PROFILE=release
 # Cargo goes by file times, which say nothing across checkouts: hence `touch`.
 RUN --mount=type=cache,id=configurator-crates,target=/usr/local/cargo/registry,sharing=locked \
     --mount=type=cache,id=configurator-target,target=/src/target,sharing=locked \
-    touch src/main.rs && \
+    touch src/main.rs crates/*/src/lib.rs && \
     program=$(scripts/build-static) && \
     cp "$program" /configurator
 # For the time zones of maintenance windows. The two folders repeat every zone, and `localtime` is the builder's own.

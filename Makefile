@@ -12,7 +12,7 @@ test:
 	scripts/install postgresql pgbouncer:pgbouncer mariadb-server-core:mariadbd mariadb-client-core:mariadb \
 		prometheus:promtool default-jdk-headless:javac liblogback-java golang-go:go golang-go.uber-zap-dev
 	scripts/release-binary
-	RELEASED_BINARY=$$(scripts/release-binary) scripts/with-cluster cargo test --locked -- --test-threads 6 $(T)
+	RELEASED_BINARY=$$(scripts/release-binary) scripts/with-cluster cargo test --locked --workspace -- --test-threads 6 $(T)
 
 # Measures the static release binary. `make bench B=latency` runs one part.
 bench:
@@ -26,8 +26,8 @@ hot-code:
 
 lint:
 	scripts/install shellcheck:shellcheck
-	cargo fmt --check
-	cargo clippy --locked --all-targets -- -D warnings
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
 	git grep -lE '^#!.*\b(ba)?sh$$' -- ':!*.rs' ':!*.md' ':!*.yaml' | xargs shellcheck
 
 check-platforms:
@@ -35,6 +35,6 @@ check-platforms:
 
 # Rewrites the committed files that are made from the code.
 generate:
-	CONFIGURATOR_GENERATE=1 cargo test --locked --bins is_up_to_date
+	CONFIGURATOR_GENERATE=1 cargo test --locked --workspace --lib --bins is_up_to_date
 
 -include deploy/packaging.mk

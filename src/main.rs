@@ -1,56 +1,100 @@
-//! Configurator changes how a running process behaves when a Kubernetes object says so. See docs/reference/architecture.md.
+//! The `configurator` program: a file for each subcommand, which parses its flags and makes one call into `crates/`.
+//!
+//! Those in `pod` exist only on Linux. See docs/reference/architecture.md.
 
-// On macOS and Windows it is the command line alone, which uses only a part of the modules that it shares.
-#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
-
-mod api;
-mod cli;
-mod config;
-mod console;
-mod controller;
-mod digest;
-#[cfg(target_os = "linux")]
-mod execute;
-#[cfg(target_os = "linux")]
-mod file_error;
-mod formats;
-mod go;
-mod inject;
-#[cfg(target_os = "linux")]
-mod journal;
-mod k8s;
-#[cfg(target_os = "linux")]
-mod k8s_sidecar;
-mod lean_regex;
-#[cfg(target_os = "linux")]
-mod local;
+mod common;
+mod completions;
+mod crd;
 #[cfg(test)]
-#[path = "../tests/model/mod.rs"]
-mod model;
-mod net;
+mod example_tests;
+mod inject;
 mod operator;
 #[cfg(target_os = "linux")]
-mod process;
-#[cfg(target_os = "linux")]
-mod reconcile;
-#[cfg(target_os = "linux")]
-mod reloader;
-#[cfg(target_os = "linux")]
-mod rollout;
-#[cfg(target_os = "linux")]
-mod runtime;
-#[cfg(target_os = "linux")]
-mod sidecar;
-mod snapshot;
+mod pod;
+mod recipes;
 #[cfg(test)]
-mod testing;
-mod text;
-mod time;
-#[cfg(target_os = "linux")]
-mod web;
-mod window;
-mod yaml;
+mod reference;
 
-fn main() -> std::process::ExitCode {
-    cli::main()
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// How a subcommand ends: with an exit code, or with an error that is printed and exits 1.
+type Exit = Result<ExitCode, Box<dyn std::error::Error>>;
+
+const AFTER_HELP: &str = "\
+Examples:
+  configurator knobs
+  configurator set nginx log_level=debug deployment/checkout --for 15m
+  configurator status
+  configurator unset nginx log_level
+
+Each command's --help has more examples.";
+
+/// Change how a running process behaves by applying a Kubernetes object
+#[derive(Parser)]
+#[command(name = "configurator", version, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Operator(operator::Command),
+    Inject(Box<inject::Args>),
+    Recipes(recipes::Args),
+    #[cfg(target_os = "linux")]
+    #[command(flatten)]
+    Pod(pod::Command),
+    Crd(crd::Args),
+    Completions(completions::Args),
+    #[command(skip)]
+    Complete(completions::Callback),
+}
+
+fn main() -> ExitCode {
+    let arguments: Vec<_> = std::env::args_os().collect();
+    #[cfg(target_os = "linux")]
+    let arguments = pod::go_flags::translate(arguments);
+    let command = match arguments.get(1) {
+        Some(first) if first == completions::CALLBACK => {
+            Command::Complete(Parser::parse_from(&arguments[1..]))
+        }
+        _ => Cli::parse_from(arguments).command,
+    };
+    match run_to_completion(command) {
+        Ok(code) => code,
+        Err(error) => {
+            common::complain(&format!("error: {error}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run_to_completion(command: Command) -> Exit {
+    let tokio = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    // Boxed, since `block_on` would copy the large future down the stack, whose pages then stay resident.
+    let exit = tokio.block_on(Box::pin(command.run()));
+    // Dropping the runtime would wait for blocking tasks, and a name lookup can hang.
+    tokio.shutdown_background();
+    exit
+}
+
+impl Command {
+    async fn run(self) -> Exit {
+        match self {
+            Self::Recipes(args) => args.run(),
+            Self::Inject(args) => args.run(),
+            Self::Operator(command) => command.run().await,
+            #[cfg(target_os = "linux")]
+            Self::Pod(command) => command.run().await,
+            Self::Crd(args) => args.run(),
+            Self::Completions(args) => args.run(),
+            Self::Complete(callback) => callback.run().await,
+        }
+    }
 }

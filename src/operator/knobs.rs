@@ -1,167 +1,35 @@
-//! `knobs`: lists the parameters that the pods offer.
+//! `configurator knobs`
 
-use std::collections::BTreeMap;
+use configurator_ctl as operator;
+use configurator_ctl::ShowError;
 
-use futures::{StreamExt, stream};
-use kube::Client;
-use serde::Serialize;
+use super::flags::ViewFlags;
 
-use super::{
-    cluster::NamespaceScope,
-    not_found::{NotFound, require_service},
-    output::{
-        escape::print_json,
-        style::{Cell, Screen},
-        table::Table,
-    },
-    rights::{MAX_CONCURRENT_CALLS, Parameter, Rights},
-    show_error::ShowError,
-    view::{View, ViewOptions},
-};
-use crate::{
-    api::{ParameterSchema, parameter::Domain},
-    console::{complain, print},
-    controller::Index,
-};
+const AFTER_HELP: &str = "\
+Examples:
+  configurator knobs
+  configurator knobs nginx -A -o json
 
-/// A parameter, and the pods that offer it with this very schema. Its field names are those of `-o json`.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Knob<'a> {
-    namespace: &'a str,
-    service: &'a str,
-    #[serde(flatten)]
-    schema: &'a ParameterSchema,
-    pods: Vec<&'a str>,
-    /// `None` unless rights for each parameter limit the user in this namespace.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    may_set: Option<bool>,
+A name that ends in .* stands for many parameters: for drain.* you can set drain.web-3, drain.web-4 and so on.
+If RBAC allows you only some parameters, the column MAY-SET shows which.
+
+Exit status:
+  0  the list was printed, even if it is empty
+  1  no pod has that service, or the cluster cannot be read
+  2  the command line is wrong";
+
+/// List the parameters that can be set, with their allowed values
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Args {
+    /// Show only this service
+    service: Option<String>,
+    #[command(flatten)]
+    view: ViewFlags,
 }
 
-impl<'a> Knob<'a> {
-    fn parameter(&self) -> Parameter<'a> {
-        Parameter {
-            service: self.service,
-            name: &self.schema.name,
-        }
-    }
-}
-
-pub async fn knobs(options: &ViewOptions, service: Option<&str>) -> Result<(), ShowError> {
-    let View {
-        client,
-        index,
-        scope,
-    } = View::load(options).await?;
-    let pods = index.all_pods();
-    if let Some(service) = service {
-        require_service(service, &pods, &scope)?;
-    }
-    let mut knobs = collect(&index, service);
-    stream::iter(knobs.chunk_by_mut(|one, next| one.namespace == next.namespace))
-        .for_each_concurrent(MAX_CONCURRENT_CALLS, |knobs| mark_rights(&client, knobs))
-        .await;
-
-    if options.json {
-        print_json(&serde_json::json!({"knobs": knobs}))?;
-    } else if pods.is_empty() {
-        complain(&NotFound::AnyService(scope).to_string());
-    } else if knobs.is_empty() {
-        complain(&format!("No parameters are offered {scope}."));
-    } else {
-        print(&table(&knobs, &scope))?;
-    }
-    Ok(())
-}
-
-/// During a rollout pods may offer one name with two schemas, and then it is listed twice.
-fn collect<'a>(index: &'a Index, only_service: Option<&str>) -> Vec<Knob<'a>> {
-    let mut by_name = BTreeMap::<_, Vec<Knob>>::new();
-    for (namespace, pod) in index.pods(None) {
-        for service in pod.services() {
-            if only_service.is_some_and(|wanted| wanted != service.name) {
-                continue;
-            }
-            for schema in &service.parameters {
-                let name = (namespace, &service.name, &schema.name);
-                let namesakes = by_name.entry(name).or_default();
-                match namesakes.iter_mut().find(|knob| knob.schema == schema) {
-                    Some(knob) => knob.pods.push(pod.name),
-                    None => namesakes.push(Knob {
-                        namespace,
-                        service: &service.name,
-                        schema,
-                        pods: vec![pod.name],
-                        may_set: None,
-                    }),
-                }
-            }
-        }
-    }
-    by_name.into_values().flatten().collect()
-}
-
-/// `knobs` are those of one namespace, and at least one.
-async fn mark_rights(client: &Client, knobs: &mut [Knob<'_>]) {
-    let namespace = knobs[0].namespace;
-    let parameters: Vec<Parameter> = knobs.iter().map(Knob::parameter).collect();
-    let rights = Rights { client, namespace };
-    if let Some(denied) = rights.denied(&parameters).await {
-        for knob in knobs {
-            knob.may_set = Some(!denied.contains(&knob.parameter()));
-        }
-    }
-}
-
-fn table(knobs: &[Knob], scope: &NamespaceScope) -> String {
-    const MAY_SET_COLUMN: usize = 6;
-    let mut table = Table::new([
-        "NAMESPACE",
-        "SERVICE",
-        "PARAMETER",
-        "VALUES",
-        "DEFAULT",
-        "PODS",
-        "MAY-SET",
-        "DESCRIPTION",
-    ]);
-    for knob in knobs {
-        let default = match &knob.schema.default {
-            Some(value) => value.to_string(),
-            None => "-".to_owned(),
-        };
-        let may_set = match knob.may_set {
-            Some(true) => "yes",
-            Some(false) => "no",
-            None => "-",
-        };
-        table.push([
-            Cell::new(knob.namespace),
-            Cell::new(knob.service),
-            Cell::new(&knob.schema.name),
-            Cell::new(allowed_values(&knob.schema.domain)).truncated(60),
-            Cell::new(default).truncated(30),
-            Cell::new(knob.pods.len()),
-            Cell::new(may_set),
-            Cell::new(&knob.schema.description),
-        ]);
-    }
-    if knobs.iter().all(|knob| knob.may_set.is_none()) {
-        table.hide(MAY_SET_COLUMN);
-    }
-    table.in_scope(scope).render(Screen::of_stdout())
-}
-
-fn allowed_values(domain: &Domain) -> String {
-    let bound = |bound: &Option<i64>| bound.map(|n| n.to_string()).unwrap_or_default();
-    match domain {
-        Domain::Boolean => "true|false".to_owned(),
-        Domain::Integer { min, max } if min.is_none() && max.is_none() => "integer".to_owned(),
-        Domain::Integer { min, max } => format!("{}..{}", bound(min), bound(max)),
-        Domain::Enum { values } => values.join("|"),
-        Domain::String { pattern } => match pattern {
-            Some(pattern) => format!("/{}/", pattern.source),
-            None => "text".to_owned(),
-        },
+impl Args {
+    pub async fn run(self) -> Result<(), ShowError> {
+        operator::knobs(&self.view.into(), self.service.as_deref()).await
     }
 }

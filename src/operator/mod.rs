@@ -1,41 +1,56 @@
-//! The operator's commands, such as `set`, `unset` and `status`.
-//!
-//! They read the pods' reports and not a Generic's status, so they work without the controller.
+//! The flags of the operator's commands, such as `set`, `unset` and `status`.
 
-mod call;
-mod cluster;
-mod complete;
-mod consent;
 mod doctor;
-mod edit;
+mod extend;
+mod flags;
 mod history;
 mod knobs;
-mod live_cluster;
-mod live_index;
-mod not_found;
-mod notice;
-mod output;
 mod reapply;
-mod rights;
 mod rollout;
 mod set;
-mod show_error;
+mod set_words;
 mod status;
 mod unset;
-mod view;
-mod workload;
 
-pub use cluster::ClusterOptions;
-pub use complete::{Question, Wanted, complete};
-pub use doctor::{DoctorError, DoctorOptions, Target as DoctorTarget, doctor};
-pub use history::history;
-pub use knobs::knobs;
-pub use output::{escape::escape_for_terminal, format::Width};
-pub use reapply::{ReapplyError, reapply};
-pub use rollout::{RolloutError, RolloutOptions, StepOptions, request_of_rollout, rollout_status};
-pub use set::{ExtendOptions, SetError, SetOptions, extend, set, set_in_steps};
-pub use show_error::ShowError;
-pub use status::{StatusOptions, status};
-pub use unset::{UnsetError, UnsetOptions, UnsetTarget, unset};
-pub use view::ViewOptions;
-pub use workload::{ParseWorkloadError, Workload, is_pod_kind};
+use std::{error::Error, process::ExitCode};
+
+use configurator_ctl::escape_for_terminal;
+
+use crate::Exit;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Set(Box<set::Args>),
+    Unset(unset::Args),
+    Reapply(reapply::Args),
+    Extend(extend::Args),
+    Rollout(rollout::Args),
+    Status(status::Args),
+    History(history::Args),
+    Knobs(knobs::Args),
+    Doctor(doctor::Args),
+}
+
+impl Command {
+    pub async fn run(self) -> Exit {
+        match self {
+            Self::Set(args) => exit(args.run().await),
+            Self::Unset(args) => exit(args.run().await),
+            Self::Reapply(args) => exit(args.run().await),
+            Self::Extend(args) => exit(args.run().await),
+            Self::Rollout(args) => exit(args.run().await),
+            Self::Status(args) => exit(args.run().await),
+            Self::History(args) => exit(args.run().await),
+            Self::Knobs(args) => exit(args.run().await),
+            Self::Doctor(args) => exit(args.run().await),
+        }
+    }
+}
+
+fn exit(result: Result<(), impl Error>) -> Exit {
+    match result {
+        Ok(()) => Ok(ExitCode::SUCCESS),
+        // An error may quote a report, into which a pod can write anything.
+        Err(error) => Err(escape_for_terminal(&error.to_string()).into()),
+    }
+}

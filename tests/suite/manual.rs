@@ -161,7 +161,7 @@ fn every_page_that_the_code_names_exists() {
     // The code names pages from the repository's root, as the README does.
     let readme = repository("README.md");
     let mut broken = Vec::new();
-    for file in tracked(&["src", "deploy", "config"]) {
+    for file in tracked(&["src", "crates", "deploy", "config"]) {
         for (line, path) in docs_paths(&read(&repository(&file))) {
             if let Some(fault) = fault(&readme, &path) {
                 broken.push(format!("{file}:{line}: {path}: {fault}"));

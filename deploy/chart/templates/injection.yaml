@@ -1,5 +1,5 @@
 {{/*
-The label rtcfg.dvext.io/inject. It must give the same pod as src/inject, which tests/suite/inject/label.rs checks.
+The label rtcfg.dvext.io/inject. It must give the same pod as crates/ctl/src/commands/inject, which tests/suite/inject/label.rs checks.
 
 A mutating policy cannot refuse a pod with a reason. So it leaves such a pod alone, and a validating one refuses it.
 */}}

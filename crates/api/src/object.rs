@@ -1,0 +1,114 @@
+//! One struct for each of our kinds, field for field as its CRD declares it.
+//!
+//! kube's derive cannot put `selector` or `report` beside `spec`, so the two traits that make a struct a
+//! [`kube_core::Resource`] are implemented here.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use k8s_openapi::{
+    Metadata, NamespaceResourceScope, Resource,
+    apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta},
+};
+use kube_core::TypeMeta;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    API_VERSION, ConfigRollout, GROUP, Scalar, VERSION, report::Report, status::GenericStatus,
+};
+
+/// A well-formed Generic, for writing one. Read with [`super::Generic`], which also takes one that is malformed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GenericObject {
+    #[serde(flatten)]
+    pub types: TypeMeta,
+    pub metadata: ObjectMeta,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selector: Option<LabelSelector>,
+    pub spec: GenericSpec,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<GenericStatus>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GenericSpec {
+    pub service: String,
+    #[serde(default)]
+    pub config: GenericConfig,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_names: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ttl: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct GenericConfig {
+    #[serde(default)]
+    pub parameters: BTreeMap<String, Scalar>,
+}
+
+/// A pod's report. It is named after the pod, is owned by it and carries its labels.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ConfigReport {
+    #[serde(flatten)]
+    pub types: TypeMeta,
+    pub metadata: ObjectMeta,
+    #[serde(default)]
+    pub report: Report,
+}
+
+impl GenericObject {
+    pub fn new(metadata: ObjectMeta, selector: LabelSelector, spec: GenericSpec) -> Self {
+        Self {
+            types: TypeMeta::resource::<Self>(),
+            metadata,
+            selector: Some(selector),
+            spec,
+            status: None,
+        }
+    }
+}
+
+impl ConfigReport {
+    pub fn new(metadata: ObjectMeta, report: Report) -> Self {
+        Self {
+            types: TypeMeta::resource::<Self>(),
+            metadata,
+            report,
+        }
+    }
+}
+
+macro_rules! namespaced_resource {
+    ($object:ty, kind: $kind:literal, plural: $plural:literal) => {
+        impl Resource for $object {
+            const API_VERSION: &str = API_VERSION;
+            const GROUP: &str = GROUP;
+            const KIND: &str = $kind;
+            const VERSION: &str = VERSION;
+            const URL_PATH_SEGMENT: &str = $plural;
+            type Scope = NamespaceResourceScope;
+        }
+
+        impl Metadata for $object {
+            type Ty = ObjectMeta;
+
+            fn metadata(&self) -> &ObjectMeta {
+                &self.metadata
+            }
+
+            fn metadata_mut(&mut self) -> &mut ObjectMeta {
+                &mut self.metadata
+            }
+        }
+    };
+}
+
+namespaced_resource!(GenericObject, kind: "Generic", plural: "generics");
+namespaced_resource!(ConfigReport, kind: "ConfigReport", plural: "configreports");
+namespaced_resource!(ConfigRollout, kind: "ConfigRollout", plural: "configrollouts");

@@ -1,0 +1,139 @@
+//! What one pod's sidecar reports: the parameters that it offers, those in effect, and the state of each Generic.
+
+use std::{collections::BTreeMap, fmt};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{ParameterSchema, history::History};
+
+/// The `report` field of a [`super::ConfigReport`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Report {
+    pub services: Vec<ServiceReport>,
+    pub generics: Vec<GenericReport>,
+    /// How many entries `generics` had no room for. While it is set, a missing entry does not mean undone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub omitted_generics: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ServiceReport {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pid: Option<i32>,
+    pub state: ServiceState,
+    /// The cause of `state` as one CamelCase word, for programs. A reader must expect words that it does not know.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    #[serde(default)]
+    pub parameters: Vec<ParameterSchema>,
+    #[serde(default)]
+    pub in_effect: Vec<InEffect>,
+    /// What its sidecar can do that an older one cannot. This and `history` are not at the top of the report, where a
+    /// merge patch by an older sidecar would leave them standing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub features: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub history: Option<History>,
+}
+
+impl ServiceReport {
+    pub fn has_feature(&self, feature: &str) -> bool {
+        self.features.iter().any(|known| known == feature)
+    }
+
+    /// Adds a clause to the message.
+    pub fn note(&mut self, text: &str) {
+        if !self.message.is_empty() {
+            self.message.push_str("; ");
+        }
+        self.message.push_str(text);
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ServiceState {
+    Ready,
+    /// Waiting for the process, a source or the first list.
+    Waiting,
+    Paused,
+    /// A failure that no Generic caused: in the config, a source or a pending reload.
+    Failed,
+}
+
+/// A parameter's value, and the Generic that set it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InEffect {
+    pub name: String,
+    pub value: String,
+    pub generic: String,
+    pub since: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expiry: Option<Timestamp>,
+}
+
+/// A Generic that is deleted or no longer selects the pod stays listed, as Waiting or Failed, until it is undone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GenericReport {
+    pub name: String,
+    pub uid: String,
+    pub generation: i64,
+    pub state: GenericState,
+    /// The cause of `state` as one CamelCase word, for programs. A reader must expect words that it does not know.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// The last [request to reapply it](super::reapply) that the pod has taken up. `state` is as it is after that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reapplied: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leftover: Option<Box<Leftover>>,
+}
+
+/// What a pod still has of a Generic that is deleted or no longer selects it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Leftover {
+    pub service: String,
+    /// By parameter. Long ones are cut, and only the first few are listed.
+    #[serde(default)]
+    pub values: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum GenericState {
+    Applied,
+    Waiting,
+    Overridden,
+    Expired,
+    Rejected,
+    Failed,
+}
+
+impl GenericState {
+    pub const ALL: [Self; 6] = [
+        Self::Applied,
+        Self::Waiting,
+        Self::Overridden,
+        Self::Expired,
+        Self::Rejected,
+        Self::Failed,
+    ];
+}
+
+impl fmt::Display for GenericState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+impl fmt::Display for ServiceState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}

@@ -1,0 +1,35 @@
+//! The `ConfigRollout`: parameters that reach their pods step by step, and go back if the pods get worse.
+//!
+//! Sidecars know nothing of it. The controller carries it out with plain Generics. See docs/guides/rollouts.md.
+
+mod count;
+mod owned;
+mod request;
+mod spec;
+mod status;
+#[cfg(test)]
+mod tests;
+
+pub use count::{PodCount, PodCountError};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kube_core::TypeMeta;
+pub use owned::{REVISION_LABEL, ROLLOUT_LABEL, generic_name, revision_in_name};
+pub use request::{HandledRequests, Request};
+use serde::{Deserialize, Serialize};
+pub use spec::{
+    DEFAULT_BAKE, DEFAULT_DEADLINE, DEFAULT_PRIORITY, HealthQuery, OnFailure, RolloutSpec, Step,
+};
+pub use status::{
+    Baseline, DroppedParameter, Failure, Phase, PickedPod, QueryResult, Reason, RolloutStatus,
+};
+
+/// A well-formed ConfigRollout. The CRD cannot check that a parameter's value is a scalar, so decoding may fail.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ConfigRollout {
+    #[serde(flatten)]
+    pub types: TypeMeta,
+    pub metadata: ObjectMeta,
+    pub spec: RolloutSpec,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<RolloutStatus>,
+}

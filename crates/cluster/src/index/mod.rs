@@ -1,0 +1,227 @@
+//! The Generics, Pods and ConfigReports of a cluster, joined. The operator's commands read the cluster through it too.
+
+mod objects;
+mod pace;
+
+use configurator_api::{
+    ConfigReport, Generic, GenericObject, Key,
+    generic::PodSelector,
+    snapshot::{Snapshot, SnapshotUpdate},
+    status::{Candidate, PodResult, ReportingPod, UnreportedPod, unreported_pods},
+};
+use futures::{StreamExt, stream::BoxStream};
+use k8s_openapi::api::core::v1::Pod;
+use kube::Client;
+
+pub use self::{
+    objects::{OwnedReport, StoredGeneric},
+    pace::rest_after,
+};
+use crate::{
+    index::objects::LivePod,
+    k8s::{ApiKind, Query, list_and_watch},
+};
+
+#[derive(Default)]
+pub struct Index {
+    generics: Snapshot<Box<StoredGeneric>>,
+    pods: Snapshot<LivePod>,
+    reports: Snapshot<OwnedReport>,
+}
+
+pub enum IndexUpdate {
+    Generics(SnapshotUpdate<Box<StoredGeneric>>),
+    Pods(SnapshotUpdate<LivePod>),
+    Reports(SnapshotUpdate<OwnedReport>),
+}
+
+/// The Generics whose status an update may have changed.
+#[derive(Debug, PartialEq)]
+pub enum Affected {
+    None,
+    Some(Vec<Key>),
+    Namespace(String),
+    All,
+}
+
+/// The watches that feed an [`Index`]. The first update of each is its list, or the reason why it has none.
+pub fn watches(
+    client: &Client,
+    namespace: Option<&str>,
+    read_report: fn(&str) -> Option<OwnedReport>,
+) -> [BoxStream<'static, IndexUpdate>; 3] {
+    let generics = list_and_watch(
+        client.clone(),
+        Query::new(ApiKind::of::<GenericObject>(), namespace),
+        |_key, json| StoredGeneric::from_json(json).map(Box::new),
+    );
+    let pods = list_and_watch(
+        client.clone(),
+        Query::new(ApiKind::of::<Pod>(), namespace),
+        |_key, json| LivePod::from_json(json),
+    );
+    let reports = list_and_watch(
+        client.clone(),
+        Query::new(ApiKind::of::<ConfigReport>(), namespace),
+        move |_key, json| read_report(json),
+    );
+    [
+        generics.map(IndexUpdate::Generics).boxed(),
+        pods.map(IndexUpdate::Pods).boxed(),
+        reports.map(IndexUpdate::Reports).boxed(),
+    ]
+}
+
+impl Index {
+    pub fn apply(&mut self, update: IndexUpdate) -> Affected {
+        let affected = self.affected_by(&update);
+        match update {
+            IndexUpdate::Generics(update) => self.generics.update(update),
+            IndexUpdate::Pods(update) => self.pods.update(update),
+            IndexUpdate::Reports(update) => self.reports.update(update),
+        }
+        affected
+    }
+
+    fn affected_by(&self, update: &IndexUpdate) -> Affected {
+        match update {
+            IndexUpdate::Generics(SnapshotUpdate::Changed(key, _)) => {
+                Affected::Some(vec![key.clone()])
+            }
+            IndexUpdate::Reports(SnapshotUpdate::Changed(key, _)) => {
+                Affected::Namespace(key.namespace.clone())
+            }
+            IndexUpdate::Pods(SnapshotUpdate::Changed(key, pod)) => {
+                self.affected_by_pod(key, pod.as_ref())
+            }
+            _ => Affected::All,
+        }
+    }
+
+    /// Most changes to a pod are to fields that are not kept, and most of a cluster's pods have no sidecar.
+    fn affected_by_pod(&self, key: &Key, after: Option<&LivePod>) -> Affected {
+        let before = self.pods.get(key);
+        if before == after {
+            return Affected::None;
+        }
+        if self.reports.get(key).is_some() {
+            return Affected::Namespace(key.namespace.clone());
+        }
+        let mut selecting = Vec::new();
+        for (generic_key, stored) in self.generics(Some(&key.namespace)) {
+            let mut versions = before.into_iter().chain(after);
+            if let Ok(selection) = &stored.generic.selector
+                && versions.any(|pod| selection.matches(&key.name, &pod.labels))
+            {
+                selecting.push(generic_key.clone());
+            }
+        }
+        Affected::Some(selecting)
+    }
+
+    /// For each kind, why its objects may be out of date, or `None` if they are current.
+    pub fn stale_reasons(&self) -> [(&'static str, Option<&str>); 3] {
+        [
+            ("Generic", self.generics.stale_reason()),
+            ("Pod", self.pods.stale_reason()),
+            ("ConfigReport", self.reports.stale_reason()),
+        ]
+    }
+
+    /// Why the index may be out of date, or `None` if all of it is current.
+    pub fn stale_reason(&self) -> Option<&str> {
+        let reasons = self.stale_reasons();
+        reasons.into_iter().find_map(|(_kind, reason)| reason)
+    }
+
+    pub fn generic(&self, key: &Key) -> Option<&StoredGeneric> {
+        self.generics.get(key).map(Box::as_ref)
+    }
+
+    /// The Generics of one namespace, or of all.
+    pub fn generics<'a>(
+        &'a self,
+        namespace: Option<&str>,
+    ) -> impl Iterator<Item = (&'a Key, &'a StoredGeneric)> {
+        self.generics
+            .in_namespace(namespace)
+            .map(|(key, stored)| (key, stored.as_ref()))
+    }
+
+    /// [`Self::generics`] of every namespace that is watched.
+    pub fn all_generics(&self) -> Vec<&Generic> {
+        let generics = self.generics(None);
+        generics.map(|(_key, stored)| &stored.generic).collect()
+    }
+
+    /// The live pods that have a report of their own, in order, each with its namespace.
+    pub fn pods<'a>(
+        &'a self,
+        namespace: Option<&str>,
+    ) -> impl Iterator<Item = (&'a str, ReportingPod<'a>)> {
+        self.reports
+            .in_namespace(namespace)
+            .filter_map(|(key, owned)| {
+                let pod = join(key, self.pods.get(key)?, owned)?;
+                Some((key.namespace.as_str(), pod))
+            })
+    }
+
+    /// [`Self::pods`] of every namespace that is watched.
+    pub fn all_pods(&self) -> Vec<ReportingPod<'_>> {
+        self.pods(None).map(|(_namespace, pod)| pod).collect()
+    }
+
+    /// The state of a Generic on each pod that it concerns.
+    pub fn results(&self, namespace: &str, generic: &Generic) -> Vec<PodResult<'_>> {
+        self.pods(Some(namespace))
+            .filter_map(|(_namespace, pod)| pod.result(generic))
+            .collect()
+    }
+
+    /// Every live pod, with or without a sidecar, in order.
+    pub fn candidates(&self, namespace: Option<&str>) -> Vec<Candidate<'_>> {
+        let pods = self.pods.in_namespace(namespace);
+        pods.map(|(key, live)| Candidate {
+            name: &key.name,
+            labels: &live.labels,
+            workload: live.workload.as_deref(),
+            is_pending: live.is_pending,
+            reporting: self
+                .reports
+                .get(key)
+                .and_then(|owned| join(key, live, owned)),
+        })
+        .collect()
+    }
+
+    /// The pods that a Generic is meant for, and that do not report its service.
+    pub fn unreported(&self, namespace: &str, generic: &Generic) -> Vec<UnreportedPod<'_>> {
+        match (&generic.service, &generic.selector) {
+            (Ok(service), Ok(selection)) => self.unreported_among(namespace, service, selection),
+            _ => Vec::new(),
+        }
+    }
+
+    /// As [`Self::unreported`], for a Generic that is not written yet.
+    pub fn unreported_among(
+        &self,
+        namespace: &str,
+        service: &str,
+        selection: &PodSelector,
+    ) -> Vec<UnreportedPod<'_>> {
+        unreported_pods(&self.candidates(Some(namespace)), service, selection)
+    }
+}
+
+/// A StatefulSet's new pod has the name of the old one, and must not inherit its report.
+fn join<'a>(key: &'a Key, live: &'a LivePod, owned: &'a OwnedReport) -> Option<ReportingPod<'a>> {
+    if live.uid != owned.pod_uid {
+        return None;
+    }
+    Some(ReportingPod {
+        name: &key.name,
+        labels: &live.labels,
+        report: owned.report.as_ref(),
+    })
+}

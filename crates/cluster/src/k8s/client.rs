@@ -1,0 +1,148 @@
+//! Makes the client: TCP, a proxy, TLS, `Retry-After` and the credentials, from the bottom up.
+
+use std::{env, path::Path, sync::Arc, time::Duration};
+
+use configurator_util::text::causes;
+use http::{HeaderMap, HeaderValue, Uri, header::USER_AGENT};
+use hyper_rustls::MaybeHttpsStream;
+use hyper_timeout::TimeoutConnector;
+use hyper_util::{
+    client::legacy::{
+        Client as HttpClient,
+        connect::proxy::{SocksV5, Tunnel},
+    },
+    rt::{TokioExecutor, TokioIo, TokioTimer},
+};
+use kube::{Client, client::ConfigExt};
+use tokio::net::TcpStream;
+use tower::{BoxError, ServiceBuilder, ServiceExt, util::BoxCloneSyncService};
+
+use super::{
+    keep_alive::{PING_INTERVAL, PING_TIMEOUT},
+    kubeconfig::{ClusterAccess, FindClusterError, find_cluster},
+    proxy::{Proxy, ProxyUrlError},
+    throttle::{Throttle, WhenThrottled},
+    tls::{Tls, TlsError},
+};
+use crate::net;
+
+const PRODUCT: HeaderValue = HeaderValue::from_static(net::USER_AGENT);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Few, because each idle HTTP/1 connection that has died unseen costs a timeout to find out.
+const MAX_IDLE_CONNECTIONS: usize = 2;
+/// Longer than the gap between an idle sidecar's requests. The pool counts a connection with only watches as idle, and
+/// would open a second one.
+const MAX_IDLE_TIME: Duration = Duration::from_secs(90);
+/// What the server may send ahead of our reading, which we must then hold.
+const STREAM_WINDOW_BYTES: u32 = 256 * 1024;
+/// So large that watches which are not being read never hold up the others.
+const CONNECTION_WINDOW_BYTES: u32 = 1 << 30;
+
+/// Opens a stream to the API server, on which its TLS has yet to start. The stream's own TLS is an HTTPS proxy's.
+type Transport = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<TcpStream>>, BoxError>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    #[error(transparent)]
+    FindCluster(#[from] FindClusterError),
+    #[error("cannot make a client for the cluster: {0}")]
+    Proxy(#[from] ProxyUrlError),
+    #[error("cannot make a client for the cluster: {0}")]
+    Tls(#[from] TlsError),
+    #[error("cannot make a client for the cluster: {}", causes(.0))]
+    Credentials(#[from] kube::Error),
+}
+
+/// A client for a command, on the cluster that kubectl would use or else the one around this pod. Nothing is sent yet.
+///
+/// A request that is answered with `Retry-After` waits and is sent again.
+pub async fn connect(
+    kubeconfig: Option<&Path>,
+    context: Option<&str>,
+) -> Result<Client, ConnectError> {
+    let access = find_cluster(kubeconfig, context).await?;
+    build_client(access, WhenThrottled::Resend)
+}
+
+/// Like [`connect`], for a program that runs on. It has retry loops of its own, which say why they wait, so a request
+/// that is answered with `Retry-After` fails.
+pub async fn connect_daemon(kubeconfig: Option<&Path>) -> Result<Client, ConnectError> {
+    let access = find_cluster(kubeconfig, None).await?;
+    build_client(access, WhenThrottled::Fail)
+}
+
+/// Like [`connect_daemon`] without a path, and takes any certificate for the API server's.
+pub async fn connect_daemon_unverified() -> Result<Client, ConnectError> {
+    let mut access = find_cluster(None, None).await?;
+    access.config.accept_invalid_certs = true;
+    build_client(access, WhenThrottled::Fail)
+}
+
+fn build_client(
+    access: ClusterAccess,
+    when_throttled: WhenThrottled,
+) -> Result<Client, ConnectError> {
+    let ClusterAccess { mut config, proxy } = access;
+    config.headers.push((USER_AGENT, PRODUCT));
+    let proxy = proxy.choose(&config.cluster_url, |name| env::var(name).ok())?;
+    let tls = Tls::new(&config)?;
+
+    let mut connector = TimeoutConnector::new(tls.wrap(transport(proxy, &tls)));
+    connector.set_connect_timeout(Some(CONNECT_TIMEOUT));
+    let http = HttpClient::builder(TokioExecutor::new())
+        .pool_timer(TokioTimer::new())
+        .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS)
+        .pool_idle_timeout(MAX_IDLE_TIME)
+        .timer(TokioTimer::new())
+        .http2_keep_alive_interval(PING_INTERVAL)
+        .http2_keep_alive_timeout(PING_TIMEOUT)
+        .http2_keep_alive_while_idle(true)
+        .http2_initial_stream_window_size(STREAM_WINDOW_BYTES)
+        .http2_initial_connection_window_size(CONNECTION_WINDOW_BYTES)
+        .build(connector);
+    let throttle = Arc::new(Throttle::new(http, when_throttled));
+    let service = ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .option_layer(config.auth_layer()?)
+        .layer(config.extra_headers_layer()?)
+        .service_fn(move |request| {
+            let throttle = Arc::clone(&throttle);
+            async move { throttle.send(request).await }
+        });
+    Ok(Client::new(service, config.default_namespace))
+}
+
+fn transport(proxy: Option<Proxy>, tls: &Tls) -> Transport {
+    let tcp = net::connector();
+    match proxy {
+        None => Transport::new(
+            tcp.map_response(MaybeHttpsStream::Http)
+                .map_err(BoxError::from),
+        ),
+        Some(Proxy::Http {
+            address,
+            authorization,
+        }) => {
+            let headers = HeaderMap::from_iter([(USER_AGENT, PRODUCT)]);
+            let mut tunnel = Tunnel::new(address, tls.wrap_for_proxy(tcp)).with_headers(headers);
+            if let Some(authorization) = authorization {
+                tunnel = tunnel.with_auth(authorization);
+            }
+            Transport::new(tunnel.map_err(BoxError::from))
+        }
+        Some(Proxy::Socks5 {
+            address,
+            user_and_password,
+        }) => {
+            let mut socks = SocksV5::new(address, tcp);
+            if let Some((user, password)) = user_and_password {
+                socks = socks.with_auth(user, password);
+            }
+            Transport::new(
+                socks
+                    .map_response(MaybeHttpsStream::Http)
+                    .map_err(BoxError::from),
+            )
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Says why a call to the API server failed, and what to do about it.
+
+use std::time::Duration;
+
+use configurator_api as api;
+use configurator_util::text::{causes, head};
+use kube::core::Status;
+
+use super::{kind::ApiKind, timeout::is_timeout};
+
+const MAX_SERVER_MESSAGE_BYTES: usize = 512;
+
+/// Whether the API server answered with one of these HTTP status codes.
+pub fn has_status(error: &kube::Error, codes: &[u16]) -> bool {
+    matches!(error, kube::Error::Api(status) if codes.contains(&status.code))
+}
+
+/// How long the API server asked us to wait before the next try, if it did.
+pub fn retry_after(error: &kube::Error) -> Option<Duration> {
+    let kube::Error::Api(status) = error else {
+        return None;
+    };
+    match status.details.as_ref()?.retry_after_seconds {
+        0 => None,
+        seconds => Some(Duration::from_secs(seconds.into())),
+    }
+}
+
+/// Explains the failure of a call on `kind` that needs the RBAC `verbs`, such as `list, watch`.
+pub fn explain_error(error: &kube::Error, kind: &ApiKind, verbs: &str) -> String {
+    match error {
+        kube::Error::Api(status) => explain_status(status, kind, verbs),
+        kube::Error::SerdeError(_) | kube::Error::FromUtf8(_) => {
+            "the answer is not what an API server sends; check its address, and any proxy before it"
+                .to_owned()
+        }
+        _ if is_timeout(error) => {
+            "the API server does not answer; check the network to it".to_owned()
+        }
+        _ => format!(
+            "the API server is unreachable ({}); check its address and the network",
+            causes(error)
+        ),
+    }
+}
+
+fn explain_status(status: &Status, kind: &ApiKind, verbs: &str) -> String {
+    // Callers go on with the sentence.
+    let message = head(&status.message, MAX_SERVER_MESSAGE_BYTES).trim_end_matches('.');
+    match status.code {
+        401 => {
+            "the API server refused the credentials; renew the token or the kubeconfig".to_owned()
+        }
+        // RBAC says "cannot list resource". Admission also answers 403, and no rule helps against that.
+        403 if message.contains(" cannot ") => {
+            let group = kind.group();
+            let resource = kind.plural.as_deref().unwrap_or(&kind.name);
+            format!(
+                "{message}; grant the rule {{apiGroups: [\"{group}\"], resources: [{resource}], verbs: [{verbs}]}}"
+            )
+        }
+        404 if !names_an_object(status) => explain_missing_kind(kind),
+        code => format!("the API server answered {code}: {message}"),
+    }
+}
+
+/// A 404 for a missing object names it. One for a missing kind names nothing.
+fn names_an_object(status: &Status) -> bool {
+    match &status.details {
+        Some(details) => !details.name.is_empty(),
+        None => false,
+    }
+}
+
+pub(super) fn explain_missing_kind(kind: &ApiKind) -> String {
+    let ApiKind {
+        name, api_version, ..
+    } = kind;
+    if kind.group() == api::GROUP {
+        format!("the {name} CRD is not installed; run `configurator crd | kubectl apply -f -`")
+    } else {
+        format!(
+            "the cluster has no kind {name} in {api_version}; check its spelling or install its CRD"
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_login_page_in_place_of_an_answer_is_not_called_unreachable() {
+        let not_json = serde_json::from_str::<Status>("<html>").unwrap_err();
+        let error = kube::Error::SerdeError(not_json);
+
+        let explanation = explain_error(&error, &api::generics().into(), "get");
+
+        assert!(explanation.starts_with("the answer is not what an API server sends"));
+    }
+}

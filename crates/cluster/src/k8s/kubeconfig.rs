@@ -1,0 +1,200 @@
+//! Finds the cluster, and reads a kubeconfig as kubectl does where kube reads it otherwise.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+};
+
+use configurator_util::text::causes;
+use http::HeaderValue;
+use kube::{
+    Config,
+    config::{AuthInfo, Cluster, InClusterError, KubeConfigOptions, Kubeconfig, KubeconfigError},
+};
+use secrecy::ExposeSecret;
+
+use super::proxy::ProxySource;
+
+/// Where the API server is, who we are to it, and how to get there.
+pub(super) struct ClusterAccess {
+    pub config: Config,
+    pub proxy: ProxySource,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum FindClusterError {
+    #[error("cannot use the kubeconfig: {}", causes(.0))]
+    Kubeconfig(#[from] KubeconfigError),
+    #[error("cannot use the kubeconfig: its token has a line break or another control character")]
+    Token,
+    #[error(
+        "found no cluster: pass --kubeconfig or set KUBECONFIG; in a pod, mount the service account's token \
+         (kubeconfig: {}; in-cluster: {})",
+        causes(.kubeconfig.as_ref()),
+        causes(.in_cluster)
+    )]
+    NoCluster {
+        kubeconfig: Box<KubeconfigError>,
+        in_cluster: InClusterError,
+    },
+}
+
+/// The cluster that kubectl would use. If no flag names one and there is none, the cluster around this pod.
+pub(super) async fn find_cluster(
+    path: Option<&Path>,
+    context: Option<&str>,
+) -> Result<ClusterAccess, FindClusterError> {
+    let may_be_in_cluster = path.is_none() && context.is_none();
+    match from_kubeconfig(path, context).await {
+        Err(FindClusterError::Kubeconfig(error)) if may_be_in_cluster => in_cluster(error),
+        found => found,
+    }
+}
+
+fn in_cluster(kubeconfig_error: KubeconfigError) -> Result<ClusterAccess, FindClusterError> {
+    let config = Config::incluster().map_err(|in_cluster| FindClusterError::NoCluster {
+        kubeconfig: Box::new(kubeconfig_error),
+        in_cluster,
+    })?;
+    // A pod's `HTTPS_PROXY` is meant for the world outside, not for its own API server.
+    let proxy = ProxySource::None;
+    Ok(ClusterAccess { config, proxy })
+}
+
+async fn from_kubeconfig(
+    path: Option<&Path>,
+    context: Option<&str>,
+) -> Result<ClusterAccess, FindClusterError> {
+    let mut kubeconfig = match path {
+        Some(path) => Kubeconfig::read_from(path)?,
+        None => read_default_files()?,
+    };
+    let mut proxy = ProxySource::Environment;
+    if let Some(cluster) = selected_cluster(&mut kubeconfig, context) {
+        normalize_cluster(cluster);
+        if let Some(url) = &cluster.proxy_url {
+            proxy = ProxySource::Url(url.clone());
+        }
+    }
+    let options = KubeConfigOptions {
+        context: context.map(str::to_owned),
+        ..KubeConfigOptions::default()
+    };
+    let mut config = Config::from_custom_kubeconfig(kubeconfig, &options).await?;
+    normalize_user(&mut config.auth_info)?;
+    Ok(ClusterAccess { config, proxy })
+}
+
+/// Merges the files of `KUBECONFIG`, passing over those that do not exist.
+fn read_default_files() -> Result<Kubeconfig, KubeconfigError> {
+    let listed = env::var_os("KUBECONFIG").unwrap_or_default();
+    let paths: Vec<PathBuf> = env::split_paths(&listed)
+        .filter(|path| path.exists())
+        .collect();
+    if paths.is_empty() {
+        // This reads `~/.kube/config`, or names the file of `KUBECONFIG` that is missing.
+        return Kubeconfig::read();
+    }
+    let mut merged = Kubeconfig::default();
+    for path in paths {
+        merged = merged.merge(Kubeconfig::read_from(path)?)?;
+    }
+    Ok(merged)
+}
+
+fn selected_cluster<'a>(
+    kubeconfig: &'a mut Kubeconfig,
+    context: Option<&str>,
+) -> Option<&'a mut Cluster> {
+    let context_name = context.or(kubeconfig.current_context.as_deref())?;
+    let mut contexts = kubeconfig.contexts.iter();
+    let context = contexts.find(|context| context.name == context_name)?;
+    let cluster_name = &context.context.as_ref()?.cluster;
+    let mut clusters = kubeconfig.clusters.iter_mut();
+    let cluster = clusters.find(|cluster| cluster.name == *cluster_name)?;
+    cluster.cluster.as_mut()
+}
+
+fn normalize_cluster(cluster: &mut Cluster) {
+    unwrap_base64(&mut cluster.certificate_authority_data);
+    unset_empty_paths([&mut cluster.certificate_authority]);
+    unset_if_empty([
+        &mut cluster.certificate_authority_data,
+        &mut cluster.proxy_url,
+        &mut cluster.tls_server_name,
+    ]);
+    if let Some(server) = &mut cluster.server
+        && !server.contains("://")
+    {
+        server.insert_str(0, "http://");
+    }
+}
+
+fn normalize_user(user: &mut AuthInfo) -> Result<(), FindClusterError> {
+    let mut key = user
+        .client_key_data
+        .take()
+        .map(|key| key.expose_secret().to_owned());
+    let mut token = user
+        .token
+        .take()
+        .map(|token| token.expose_secret().trim().to_owned());
+    unwrap_base64(&mut key);
+    unwrap_base64(&mut user.client_certificate_data);
+    unset_if_empty([
+        &mut key,
+        &mut token,
+        &mut user.username,
+        &mut user.client_certificate_data,
+        &mut user.impersonate,
+    ]);
+    unset_empty_paths([
+        &mut user.token_file,
+        &mut user.client_key,
+        &mut user.client_certificate,
+    ]);
+    // kube would send a token file's final newline. Such a file is read here, once.
+    if let Some(path) = &user.token_file
+        && let Ok(content) = fs::read_to_string(path)
+        && content.trim() != content
+    {
+        token = Some(content.trim().to_owned());
+        user.token_file = None;
+    }
+    // kube panics on a token that cannot go in a header.
+    if let Some(token) = &token
+        && HeaderValue::from_str(token).is_err()
+    {
+        return Err(FindClusterError::Token);
+    }
+    user.client_key_data = key.map(Into::into);
+    user.token = token.map(Into::into);
+    Ok(())
+}
+
+/// Go cannot tell an empty field from a missing one, so tools that write kubeconfigs leave empty ones in.
+fn unset_if_empty<const N: usize>(fields: [&mut Option<String>; N]) {
+    for field in fields {
+        if field.as_deref() == Some("") {
+            *field = None;
+        }
+    }
+}
+
+/// kube has already joined each path to the kubeconfig's folder, so an empty one now names that folder.
+fn unset_empty_paths<const N: usize>(fields: [&mut Option<String>; N]) {
+    for field in fields {
+        if let Some(path) = field
+            && (path.is_empty() || path.ends_with('/'))
+        {
+            *field = None;
+        }
+    }
+}
+
+/// Go's base64 decoder skips the line breaks that the `base64` command puts in.
+fn unwrap_base64(field: &mut Option<String>) {
+    if let Some(text) = field {
+        text.retain(|c| c != '\n' && c != '\r');
+    }
+}

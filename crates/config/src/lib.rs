@@ -1,0 +1,38 @@
+//! The service config: which parameters exist and how each is changed. Both file forms become one [`Service`].
+//!
+//! `spec` is the config as it is written, and `validate` turns that into a `Service`. `template` renders values within
+//! limits, `recipe` holds the configs that are built in, and `formats` edits one key in a file.
+
+mod action;
+mod dependencies;
+pub mod formats;
+mod http;
+mod key_edit;
+mod legacy;
+mod load;
+mod recipe;
+#[cfg(test)]
+mod schema;
+mod scope;
+mod service;
+mod shape;
+mod signal;
+mod spec;
+mod template;
+#[cfg(test)]
+mod tests;
+mod validate;
+
+pub use action::{Action, Call, Form};
+pub use http::Http;
+pub use key_edit::KeyEdit;
+pub use load::{Config, load, load_for_either_role, parse};
+pub use recipe::{RECIPES, Recipe};
+pub use scope::{Env, EnvError, Pod, Process, Scope, Subject};
+pub use service::{
+    Absence, Body, Control, DriftAction, File, FileOwner, Hook, Matcher, Namespaces, Origin,
+    Parameter, Reapply, Service, Source, Which,
+};
+pub use signal::Signal;
+pub use template::Template;
+pub use validate::Role;

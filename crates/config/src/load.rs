@@ -1,0 +1,223 @@
+//! Reads config files and folders, and checks that their services fit together.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use configurator_util::{
+    yaml,
+    yaml::{At, ConfigError, ConfigFileError},
+};
+use serde_saphyr::DuplicateKeyPolicy;
+
+use crate::{legacy, recipe, service::Service, shape::Shape, spec, validate, validate::Role};
+
+#[derive(Debug, Default)]
+pub struct Config {
+    pub services: Vec<Arc<Service>>,
+    pub warnings: Vec<ConfigFileError>,
+}
+
+/// A list is in the legacy form, and a mapping is one service.
+type Document = At<Shape<legacy::Node, Box<spec::Service>>>;
+
+/// Why a service does not fit with those before it.
+#[derive(Debug, thiserror::Error)]
+enum Conflict {
+    #[error("the service `{0}` is defined twice")]
+    SameName(String),
+    #[error(
+        "only one service can use the child of `exec`, and `{0}` already does; give one of the two a `process`"
+    )]
+    SameChild(String),
+    #[error("{0} is written twice; give each entry under `files` its own path")]
+    SamePath(PathBuf),
+    #[error("{0} and {1} overlap: one is inside the other; give each its own path")]
+    NestedPaths(PathBuf, PathBuf),
+}
+
+pub fn load(paths: &[PathBuf], role: Role) -> Result<Config, ConfigFileError> {
+    let mut config = Config::default();
+    for path in paths {
+        let files = yaml::files(path)?;
+        if files.is_empty() {
+            return Err(
+                ConfigError::without_line("the folder has no *.yaml or *.yml file").in_file(path),
+            );
+        }
+        for file in files {
+            yaml::read(&file)
+                .and_then(|text| config.add_file(&text, &file, role))
+                .map_err(|error| error.in_file(&file))?;
+        }
+    }
+    Ok(config)
+}
+
+/// Loads a config as `run` would, or else as `exec` would, for the commands that do not know which it is meant for.
+pub fn load_for_either_role(paths: &[PathBuf]) -> Result<Config, ConfigFileError> {
+    let mut refusal = match load(paths, Role::Sidecar) {
+        Ok(config) => return Ok(config),
+        Err(refusal) => refusal,
+    };
+    match load(paths, Role::Parent) {
+        Ok(mut config) => {
+            refusal.error.message = format!(
+                "only `configurator exec` takes this config; `configurator run` refuses it: {}",
+                refusal.error.message
+            );
+            config.warnings.insert(0, refusal);
+            Ok(config)
+        }
+        Err(exec_refusal) => {
+            // If the config is meant for `exec`, then this is the mistake that its author is looking for.
+            if exec_refusal != refusal {
+                refusal.error.message +=
+                    &format!("\n`configurator exec` refuses it too: {exec_refusal}");
+            }
+            Err(refusal)
+        }
+    }
+}
+
+/// Reads a config that is in no file.
+pub fn parse(text: &str, role: Role) -> Result<Config, ConfigError> {
+    let mut config = Config::default();
+    config.add_file(text, Path::new("test.yaml"), role)?;
+    Ok(config)
+}
+
+impl Config {
+    /// Adds the services in the text of a file.
+    pub fn add_file(&mut self, text: &str, file: &Path, role: Role) -> Result<(), ConfigError> {
+        let mut warnings = Vec::new();
+        for service in read_services(text, role, &mut warnings)? {
+            self.check_conflicts(&service)
+                .map_err(|conflict| service.error(conflict))?;
+            self.services.push(Arc::new(service.value));
+        }
+        for warning in warnings {
+            self.warnings.push(warning.in_file(file));
+        }
+        Ok(())
+    }
+
+    fn check_conflicts(&self, service: &Service) -> Result<(), Conflict> {
+        if self.services.iter().any(|other| other.name == service.name) {
+            return Err(Conflict::SameName(service.name.clone()));
+        }
+        if service.has_child()
+            && let Some(other) = self.services.iter().find(|other| other.has_child())
+        {
+            return Err(Conflict::SameChild(other.name.clone()));
+        }
+        let mut earlier_files: Vec<_> = self
+            .services
+            .iter()
+            .flat_map(|other| &other.files)
+            .collect();
+        for group in service.files_by_path() {
+            let file = group[0];
+            // Only sources can share a folder, and only those of one service.
+            if group.len() > 1 && group.iter().any(|entry| entry.source().is_none()) {
+                return Err(Conflict::SamePath(file.path.clone()));
+            }
+            for earlier in &earlier_files {
+                check_paths_apart(&earlier.path, &file.path)?;
+            }
+            earlier_files.push(file);
+        }
+        Ok(())
+    }
+}
+
+fn check_paths_apart(first: &Path, second: &Path) -> Result<(), Conflict> {
+    if first == second {
+        return Err(Conflict::SamePath(second.to_owned()));
+    }
+    // A key of a folder's source could take the place of the other.
+    if first.starts_with(second) || second.starts_with(first) {
+        return Err(Conflict::NestedPaths(first.to_owned(), second.to_owned()));
+    }
+    Ok(())
+}
+
+/// The services of one file, of which there is at least one.
+fn read_services(
+    text: &str,
+    role: Role,
+    warnings: &mut Vec<ConfigError>,
+) -> Result<Vec<At<Service>>, ConfigError> {
+    let mut services = Vec::new();
+    for document in read_documents(text, warnings)? {
+        match document.value {
+            Shape::Map(spec) => services.push(read_service(*spec, document.line, role, warnings)?),
+            Shape::List(entries) => services.extend(legacy::services(&entries, warnings)),
+            Shape::Scalar(_) => {
+                return Err(document.error("expected a service, starting with `service: NAME`"));
+            }
+        }
+    }
+    if services.is_empty() {
+        let mut error = warnings
+            .pop()
+            .unwrap_or_else(|| ConfigError::without_line("the list is empty"));
+        error.message += ", so the file has no service; \
+            write each service as a document of its own, starting with `service: NAME`";
+        return Err(error);
+    }
+    Ok(services)
+}
+
+fn read_service(
+    spec: spec::Service,
+    first_line: usize,
+    role: Role,
+    warnings: &mut Vec<ConfigError>,
+) -> Result<At<Service>, ConfigError> {
+    // What comes from a recipe is on line 1. The line to show for it is the first of the document that names it.
+    let within_document = |mut error: ConfigError| {
+        error.line = error.line.max(first_line);
+        error
+    };
+    let spec = recipe::expand(spec)?;
+    if !spec.service.is_given() {
+        return Err(ConfigError::on_line(
+            first_line,
+            "missing field `service`; start with `service: NAME` or `recipe: NAME`",
+        ));
+    }
+    let mut own_warnings = Vec::new();
+    let service = validate::service(&spec, role, &mut own_warnings).map_err(within_document)?;
+    warnings.extend(own_warnings.into_iter().map(within_document));
+    Ok(At {
+        value: service,
+        line: spec.service.line.max(first_line),
+    })
+}
+
+fn read_documents(
+    text: &str,
+    warnings: &mut Vec<ConfigError>,
+) -> Result<Vec<Document>, ConfigError> {
+    let error = match yaml::documents(text, |_| {}) {
+        Ok(documents) => return Ok(documents),
+        Err(error) => error,
+    };
+    // devopsext/configurator lets the last of two equal keys win, so in its form they are only a warning.
+    let lenient = yaml::documents(text, |options| {
+        options.duplicate_keys = DuplicateKeyPolicy::LastWins
+    });
+    match lenient {
+        Ok(documents) if documents.iter().all(is_legacy) => {
+            warnings.push(error);
+            Ok(documents)
+        }
+        _ => Err(error),
+    }
+}
+
+fn is_legacy(document: &Document) -> bool {
+    matches!(document.value, Shape::List(_))
+}

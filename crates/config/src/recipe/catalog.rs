@@ -1,0 +1,133 @@
+//! Each recipe, and its settings.
+
+use super::{
+    Recipe,
+    setting::{Setting, Syntax, Target},
+};
+
+macro_rules! recipe {
+    ($name:literal, $summary:literal, $settings:expr) => {
+        Recipe {
+            name: $name,
+            summary: $summary,
+            text: include_str!(concat!("../../../../config/", $name, ".yaml")),
+            settings: &$settings,
+        }
+    };
+}
+
+#[rustfmt::skip]
+pub static RECIPES: &[Recipe] = &[
+    recipe!("envoy", "the level of any logger, also in Istio's proxy", [
+        port("port", "9901", "the port of the admin interface; 15000 in Istio's proxy"),
+    ]),
+    recipe!("haproxy", "drain a server, and the connection limit", [
+        SHARED_FOLDER,
+        path("config", "/usr/local/etc/haproxy/haproxy.cfg", "HAProxy's own config"),
+    ]),
+    recipe!("logback", "the level of any logger", [
+        SHARED_FOLDER,
+    ]),
+    recipe!("mysql", "the slow and the general log, and the connection limit; also MariaDB", [
+        env("host", Syntax::Name, "MYSQL_HOST", "127.0.0.1", "the server's host, or `localhost` for the client's default socket"),
+        env("port", Syntax::Port, "MYSQL_TCP_PORT", "3306", "the server's port"),
+        env("user", Syntax::Name, "MYSQL_USER", "root", "a user who may SET GLOBAL"),
+        password("MYSQL_PWD"),
+    ]),
+    recipe!("nginx", "the log level, a rate limit and a maintenance page", [
+        SHARED_FOLDER,
+        port("port", "8099", "a free port, on which nginx reports which config it has loaded"),
+    ]),
+    recipe!("pgbouncer", "the pools' mode and sizes", [
+        path("config", "/etc/pgbouncer/pgbouncer.ini", "the file to edit"),
+        env("host", Syntax::Name, "PGHOST", "127.0.0.1", "the server's host, or the folder of its socket"),
+        env("port", Syntax::Port, "PGPORT", "6432", "PgBouncer's port"),
+        env("user", Syntax::Name, "PGUSER", "pgbouncer", "a user in PgBouncer's stats_users or admin_users"),
+        password("PGPASSWORD"),
+    ]),
+    recipe!("postgresql", "slow-query and statement logging, timeouts and work_mem", [
+        env("host", Syntax::Name, "PGHOST", "127.0.0.1", "the server's host, or the folder of its socket"),
+        env("port", Syntax::Port, "PGPORT", "5432", "the server's port"),
+        env("user", Syntax::Name, "PGUSER", "postgres", "a superuser"),
+        env("database", Syntax::Name, "PGDATABASE", "postgres", "any database that the user may connect to"),
+        password("PGPASSWORD"),
+        path("journal", "/var/lib/postgresql/configurator", "a folder on the data's volume, outside PGDATA"),
+    ]),
+    recipe!("prometheus", "rule files from labelled ConfigMaps", [
+        path("folder", "/run/configurator/rules", "where the rule files go"),
+        text("selector", Syntax::Selector, "prometheus_rule=1", "the label selector for the ConfigMaps"),
+        port("port", "9090", "Prometheus's port"),
+    ]),
+    recipe!("redis", "the memory limit and the slow log", [
+        port("port", "6379", "the server's port"),
+        password("REDISCLI_AUTH"),
+    ]),
+    recipe!("s6", "the log level of a program that s6 restarts", [
+        path("folder", "/run/configurator/env", "the folder that the program's s6-envdir reads"),
+        path("service_folder", "/run/service/agent", "the program's service directory"),
+    ]),
+    recipe!("spring-boot", "the level of any logger", [
+        port("port", "8080", "the actuator's port"),
+        path("path", "/actuator/loggers", "the path of the loggers endpoint"),
+    ]),
+    recipe!("zap", "the log level of a Go program", [
+        port("port", "8080", "the port on which the program serves its AtomicLevel"),
+        path("path", "/log/level", "the URL path of the AtomicLevel handler"),
+    ]),
+];
+
+const SHARED_FOLDER: Setting = path(
+    "folder",
+    "/run/configurator",
+    "the volume that both containers mount",
+);
+
+const fn port(name: &'static str, default: &'static str, description: &'static str) -> Setting {
+    text(name, Syntax::Port, default, description)
+}
+
+const fn path(name: &'static str, default: &'static str, description: &'static str) -> Setting {
+    text(name, Syntax::Path, default, description)
+}
+
+const fn text(
+    name: &'static str,
+    syntax: Syntax,
+    default: &'static str,
+    description: &'static str,
+) -> Setting {
+    Setting {
+        name,
+        description,
+        syntax,
+        target: Target::Text(default),
+    }
+}
+
+const fn env(
+    name: &'static str,
+    syntax: Syntax,
+    variable: &'static str,
+    default: &'static str,
+    description: &'static str,
+) -> Setting {
+    Setting {
+        name,
+        description,
+        syntax,
+        target: Target::Env {
+            name: variable,
+            default,
+        },
+    }
+}
+
+/// `variable` is the one that the program's client reads.
+const fn password(variable: &'static str) -> Setting {
+    Setting {
+        name: "password_env",
+        description: "the sidecar's environment variable that holds the password, if there is one",
+        syntax: Syntax::Variable,
+        target: Target::Password(variable),
+    }
+}

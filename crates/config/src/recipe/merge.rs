@@ -1,0 +1,155 @@
+//! Lays a config's own keys over those of its recipe.
+//!
+//! Each struct is built in full, so that a new key does not compile until it has a rule here.
+
+use std::collections::BTreeMap;
+
+use configurator_util::yaml::{At, ConfigError};
+
+use crate::spec;
+
+type Parameters = BTreeMap<String, At<Option<spec::Parameter>>>;
+type Sources = BTreeMap<String, At<spec::Source>>;
+
+pub fn service(own: spec::Service, base: spec::Service) -> Result<spec::Service, ConfigError> {
+    let mut env = base.env.unwrap_or_default();
+    env.extend(own.env.unwrap_or_default());
+    let parameters = parameters(
+        own.parameters.unwrap_or_default(),
+        base.parameters.unwrap_or_default(),
+    )?;
+    let sources = sources(
+        own.sources.unwrap_or_default(),
+        base.sources.unwrap_or_default(),
+    );
+    let files = files(
+        own.files.unwrap_or_default(),
+        base.files.unwrap_or_default(),
+    );
+    Ok(spec::Service {
+        service: if own.service.is_given() {
+            own.service
+        } else {
+            base.service
+        },
+        recipe: None,
+        with: None,
+        remove: None,
+        process: own.process.or(base.process),
+        interpreter: own.interpreter.or(base.interpreter),
+        timeout: own.timeout.or(base.timeout),
+        debounce: own.debounce.or(base.debounce),
+        env: Some(env),
+        parameters: Some(parameters),
+        sources: Some(sources),
+        files: Some(files),
+        check: own.check.or(base.check),
+        reload: own.reload.or(base.reload),
+        verify: own.verify.or(base.verify),
+        drift: own.drift.or(base.drift),
+        journal: own.journal.or(base.journal),
+    })
+}
+
+fn parameters(own: Parameters, mut merged: Parameters) -> Result<Parameters, ConfigError> {
+    for (name, mut definition) in own {
+        if let Some(base) = merged.remove(&name) {
+            // Elsewhere, as in Helm, a null takes a key out. To ignore it would leave the parameter on offer.
+            let Some(keys) = definition.value.take() else {
+                return Err(definition.error(format!(
+                    "`{name}` is empty, which changes nothing in the recipe; to remove the parameter, write `remove: [{name}]`"
+                )));
+            };
+            let base = base.value.unwrap_or_default();
+            definition.value = Some(parameter(keys, base, definition.line));
+        }
+        merged.insert(name, definition);
+    }
+    Ok(merged)
+}
+
+fn parameter(own: spec::Parameter, mut base: spec::Parameter, line: usize) -> spec::Parameter {
+    let base_type = base.r#type.as_ref().map_or("boolean", |text| text.as_str());
+    if let Some(own_type) = &own.r#type
+        && own_type.as_str() != base_type
+    {
+        base.values = None;
+        base.min = None;
+        base.max = None;
+        base.pattern = None;
+    }
+    // A parameter is turned by actions or by `edit`, never by both.
+    if own.set.is_some() || own.enable.is_some() {
+        base.edit = None;
+    }
+    if own.edit.is_some() {
+        base.enable = None;
+        base.disable = None;
+        base.set = None;
+        base.get = None;
+        base.unset = None;
+        base.reapply = None;
+    }
+    // If the recipe's default no longer fits, then the narrowing is what to look at.
+    if let Some(default) = &mut base.default {
+        default.line = line;
+    }
+    spec::Parameter {
+        r#type: own.r#type.or(base.r#type),
+        description: own.description.or(base.description),
+        default: own.default.or(base.default),
+        values: own.values.or(base.values),
+        min: own.min.or(base.min),
+        max: own.max.or(base.max),
+        pattern: own.pattern.or(base.pattern),
+        key: own.key.or(base.key),
+        enable: own.enable.or(base.enable),
+        disable: own.disable.or(base.disable),
+        set: own.set.or(base.set),
+        get: own.get.or(base.get),
+        unset: own.unset.or(base.unset),
+        edit: own.edit.or(base.edit),
+        interpreter: own.interpreter.or(base.interpreter),
+        reload: own.reload.or(base.reload),
+        verify: own.verify.or(base.verify),
+        reapply: own.reapply.or(base.reapply),
+    }
+}
+
+fn sources(own: Sources, mut merged: Sources) -> Sources {
+    for (name, mut definition) in own {
+        if let Some(base) = merged.remove(&name) {
+            definition.value = source(definition.value, base.value);
+        }
+        merged.insert(name, definition);
+    }
+    merged
+}
+
+fn source(own: spec::Source, mut base: spec::Source) -> spec::Source {
+    if own.path.is_some() {
+        return own;
+    }
+    if own.name.is_some() || own.selector.is_some() {
+        base.name = None;
+        base.selector = None;
+    }
+    spec::Source {
+        api_version: own.api_version.or(base.api_version),
+        kind: own.kind.or(base.kind),
+        name: own.name.or(base.name),
+        selector: own.selector.or(base.selector),
+        namespaces: own.namespaces.or(base.namespaces),
+        path: base.path,
+        optional: own.optional.or(base.optional),
+    }
+}
+
+fn files(own: Vec<At<spec::File>>, mut merged: Vec<At<spec::File>>) -> Vec<At<spec::File>> {
+    merged.retain(|base| {
+        own.iter()
+            .all(|file| file.path.as_str() != base.path.as_str())
+    });
+    merged.extend(own);
+    merged
+}

@@ -1,0 +1,103 @@
+//! What `with` may say of a recipe.
+
+use std::num::NonZeroU16;
+
+use configurator_api::Selector;
+use configurator_util::{
+    text::{PLAIN, is_plain, quoted},
+    yaml::ConfigError,
+};
+
+use crate::shape::Text;
+
+pub struct Setting {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub(super) syntax: Syntax,
+    pub(super) target: Target,
+}
+
+/// What a setting accepts. Each is narrow enough to mean only itself in all the places where such a setting lands.
+#[derive(Clone, Copy)]
+pub(super) enum Syntax {
+    Port,
+    /// Of a file or in a URL. It may land in a template, a script, a URL or the program's own config.
+    Path,
+    /// A host, a user or a database. It lands only in `env`.
+    Name,
+    Variable,
+    /// It lands only in a source's `selector`.
+    Selector,
+}
+
+/// Where a setting's value goes.
+#[derive(Clone, Copy)]
+pub(super) enum Target {
+    /// In place of this default, wherever the recipe has it.
+    Text(&'static str),
+    /// Into this variable of the recipe's `env`.
+    Env {
+        name: &'static str,
+        default: &'static str,
+    },
+    /// The value names a variable of the sidecar, which the commands get under this name.
+    Password(&'static str),
+}
+
+impl Setting {
+    pub fn default_value(&self) -> &'static str {
+        match self.target {
+            Target::Text(default) | Target::Env { default, .. } | Target::Password(default) => {
+                default
+            }
+        }
+    }
+
+    pub(super) fn accept<'a>(&self, text: &'a Text) -> Result<&'a str, ConfigError> {
+        let value = text.as_str();
+        if self.syntax.accepts(value) {
+            return Ok(value);
+        }
+        let mut message = format!("`{}` must be {}", self.name, self.syntax.description());
+        // What is not the name of a variable may well be the password itself.
+        if !matches!(self.target, Target::Password(_)) {
+            message += &format!(", not {}", quoted(value));
+        }
+        Err(text.error(message))
+    }
+}
+
+impl Syntax {
+    fn accepts(self, value: &str) -> bool {
+        match self {
+            Self::Port => {
+                let is_canonical = !value.starts_with(['+', '0']);
+                is_canonical && value.parse::<NonZeroU16>().is_ok()
+            }
+            Self::Path => value.starts_with('/') && is_made_of(value, "/_.-"),
+            Self::Name => is_plain(value),
+            Self::Variable => {
+                let starts_well =
+                    value.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_');
+                starts_well && is_made_of(value, "_")
+            }
+            Self::Selector => value.parse::<Selector>().is_ok(),
+        }
+    }
+
+    fn description(self) -> &'static str {
+        match self {
+            Self::Port => "a port from 1 to 65535",
+            Self::Path => "a path that starts with / and has only letters, digits and /_.-",
+            Self::Name => PLAIN,
+            Self::Variable => "the name of an environment variable",
+            Self::Selector => "a label selector, as for `kubectl -l`",
+        }
+    }
+}
+
+fn is_made_of(value: &str, punctuation: &str) -> bool {
+    value
+        .chars()
+        .all(|character| character.is_ascii_alphanumeric() || punctuation.contains(character))
+}

@@ -1,0 +1,237 @@
+//! What templates and commands can see.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use configurator_api::{Labels, Scalar};
+use minijinja::{
+    Value, context,
+    value::{Enumerator, Object, Serde},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    service::Service,
+    template::{TemplateError, Variables},
+};
+
+/// Linux's limit on a variable, less the `=` and the closing NUL.
+const MAX_VARIABLE_BYTES: usize = 128 * 1024 - 2;
+
+/// Variables that are added to a program's environment.
+pub type Env = Vec<(String, String)>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pod {
+    pub name: String,
+    pub namespace: String,
+    pub labels: Labels,
+}
+
+/// A service's process. With its start time, a pid names one process and no other.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: i32,
+    /// In clock ticks since boot.
+    pub started: u64,
+    pub parent: i32,
+    /// All that match, oldest first.
+    pub pids: Vec<i32>,
+}
+
+impl Process {
+    pub fn is(&self, other: &Self) -> bool {
+        (self.pid, self.started) == (other.pid, other.started)
+    }
+}
+
+/// The parameter that an action is about.
+#[derive(Clone, Debug, Default)]
+pub struct Subject {
+    pub name: String,
+    pub key: Option<String>,
+    pub value: Option<Scalar>,
+    pub previous: Option<Scalar>,
+}
+
+impl Subject {
+    pub fn reversed(self) -> Self {
+        Self {
+            value: self.previous,
+            previous: self.value,
+            ..self
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    pub service: Arc<Service>,
+    /// The parameters that a Generic sets.
+    pub values: Arc<BTreeMap<String, Scalar>>,
+    pub pod: Arc<Pod>,
+    pub sources: Value,
+    pub revision: Arc<str>,
+    pub process: Option<Process>,
+    pub subject: Option<Subject>,
+    /// The object and the key that a file in a `from` folder is made of.
+    pub entry: Option<(Value, Value)>,
+}
+
+/// Why a program cannot be given its environment.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum EnvError {
+    #[error("env {name}: {error}")]
+    Template { name: String, error: TemplateError },
+    #[error("{0} would hold a NUL character, which an environment variable cannot")]
+    Nul(String),
+    #[error("{0} would be over the limit of 128 KiB for a variable")]
+    TooLong(String),
+}
+
+impl Scope {
+    /// The service's `env`.
+    pub fn env(&self) -> Result<Env, EnvError> {
+        let mut env = Env::new();
+        for (name, template) in &self.service.env {
+            let value = template.render(self).map_err(|error| EnvError::Template {
+                name: name.clone(),
+                error,
+            })?;
+            env.push(variable(name, value)?);
+        }
+        Ok(env)
+    }
+
+    /// All that is added to the environment of a command.
+    pub fn command_env(&self) -> Result<Env, EnvError> {
+        let subject = self.subject.clone().unwrap_or_default();
+        let pid = self.process.as_ref().map(|process| process.pid.to_string());
+        let built_in = [
+            ("CONFIGURATOR_SERVICE", Some(self.service.name.clone())),
+            ("CONFIGURATOR_PID", pid),
+            ("CONFIGURATOR_PARAMETER", Some(subject.name)),
+            ("CONFIGURATOR_KEY", subject.key),
+            (
+                "CONFIGURATOR_VALUE",
+                subject.value.as_ref().map(Scalar::to_string),
+            ),
+            (
+                "CONFIGURATOR_PREVIOUS",
+                subject.previous.as_ref().map(Scalar::to_string),
+            ),
+        ];
+        let mut env = self.env()?;
+        for (name, value) in built_in {
+            env.push(variable(name, value.unwrap_or_default())?);
+        }
+        Ok(env)
+    }
+
+    /// The key of the file that is being named, or else that of the family's member.
+    fn key(&self) -> Option<Value> {
+        match &self.entry {
+            Some((_, key)) => Some(key.clone()),
+            None => self.subject.as_ref()?.key.as_ref().map(Value::from),
+        }
+    }
+}
+
+/// A variable that `execve` will take.
+fn variable(name: &str, value: String) -> Result<(String, String), EnvError> {
+    let name = name.to_owned();
+    if value.contains('\0') {
+        Err(EnvError::Nul(name))
+    } else if name.len() + value.len() > MAX_VARIABLE_BYTES {
+        Err(EnvError::TooLong(name))
+    } else {
+        Ok((name, value))
+    }
+}
+
+impl Variables for Scope {
+    fn to_value(&self) -> Value {
+        Value::from_object(self.clone())
+    }
+}
+
+impl Object for Scope {
+    fn get_value(self: &Arc<Self>, name: &Value) -> Option<Value> {
+        let value = match name.as_str()? {
+            "value" => scalar_value(self.subject.as_ref()?.value.as_ref()),
+            "previous" => scalar_value(self.subject.as_ref()?.previous.as_ref()),
+            "key" => self.key()?,
+            "object" => self.entry.as_ref()?.0.clone(),
+            "parameters" => Value::from_object(Parameters(Arc::clone(self))),
+            "process" => process_value(self.process.as_ref()?),
+            "pod" => Value::from(Serde(&*self.pod)),
+            "sources" => self.sources.clone(),
+            "env" => own_environment(),
+            "revision" => Value::from(&self.revision),
+            _ => return None,
+        };
+        Some(value)
+    }
+}
+
+fn scalar_value(scalar: Option<&Scalar>) -> Value {
+    Value::from(Serde(scalar))
+}
+
+fn process_value(process: &Process) -> Value {
+    context! {
+        pid => process.pid,
+        parent => process.parent,
+        pids => process.pids.clone(),
+        root => format!("/proc/{}/root", process.pid),
+    }
+}
+
+/// The sidecar's variables, but for those that are not UTF-8.
+fn own_environment() -> Value {
+    let variables = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    Value::from_pairs(variables)
+}
+
+/// Each parameter's value, else its default, else none. A family's name gives its members by key.
+#[derive(Debug)]
+struct Parameters(Arc<Scope>);
+
+impl Object for Parameters {
+    fn get_value(self: &Arc<Self>, name: &Value) -> Option<Value> {
+        let Scope {
+            service, values, ..
+        } = &*self.0;
+        let name = name.as_str()?;
+        if let Ok(parameter) = service.parameter(name) {
+            let value = values.get(name).or(parameter.schema.default.as_ref());
+            return Some(scalar_value(value));
+        }
+        let family_name = format!("{name}.*");
+        let family = service
+            .parameters
+            .iter()
+            .find(|parameter| parameter.schema.name == family_name)?;
+        let members = values.iter().filter_map(|(name, value)| {
+            let key = family.schema.key_of(name)?;
+            Some((key, scalar_value(Some(value))))
+        });
+        Some(Value::from_pairs(members))
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        let Scope {
+            service, values, ..
+        } = &*self.0;
+        let mut names: BTreeSet<&String> = values.keys().collect();
+        for parameter in &service.parameters {
+            if parameter.schema.family().is_none() {
+                names.insert(&parameter.schema.name);
+            }
+        }
+        Enumerator::Values(names.into_iter().map(Value::from).collect())
+    }
+}

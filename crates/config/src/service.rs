@@ -1,0 +1,469 @@
+//! The model of a service. The journal stores it, so a change here is a change of the journal's format.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use configurator_api::{
+    ParameterSchema, Scalar, Selector,
+    parameter::{ParameterError, ValueError},
+};
+use configurator_util::{digest::Digest, lean_regex::LeanRegex};
+use serde::{Deserialize, Serialize};
+
+use crate::{action::Action, dependencies::Dependencies, key_edit::KeyEdit, template::Template};
+
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Service {
+    pub name: String,
+    pub process: Option<Matcher>,
+    pub absence: Absence,
+    pub debounce: Duration,
+    pub env: BTreeMap<String, Template>,
+    pub parameters: Vec<Arc<Parameter>>,
+    pub sources: BTreeMap<String, Source>,
+    pub files: Vec<File>,
+    pub check: Option<Arc<Action>>,
+    pub reload: Option<Arc<Action>>,
+    pub verify: Option<Arc<Action>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drift: Option<DriftPolicy>,
+    /// The folder for a copy of the journal that outlives the pod.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub journal: Option<PathBuf>,
+    #[serde(skip)]
+    pub derived: Derived,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DriftPolicy {
+    pub every: Duration,
+    pub action: DriftAction,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum DriftAction {
+    /// Report the drift, and change nothing.
+    Report,
+    /// Report the drift, and set the value again.
+    Repair,
+}
+
+/// What follows from a service's definition, worked out on first use.
+#[derive(Debug, Default)]
+pub struct Derived {
+    env_dependencies: OnceLock<Dependencies>,
+    action_dependencies: OnceLock<Dependencies>,
+    dependencies: OnceLock<Dependencies>,
+    revision: OnceLock<Digest>,
+}
+
+/// Equal definitions are equal services, whatever has been worked out of either so far.
+impl PartialEq for Derived {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+/// What actions do while no process is found.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Absence {
+    Wait,
+    #[default]
+    Proceed,
+}
+
+/// Describes a process. All that is given must match.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Matcher {
+    pub name: Option<Search>,
+    pub cmdline: Option<Search>,
+    pub parent: Option<Search>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Parameter {
+    #[serde(rename = "offer")]
+    pub schema: ParameterSchema,
+    pub control: Control,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edit: Option<KeyEdit>,
+    pub reload: Hook,
+    pub verify: Hook,
+    pub reapply: Reapply,
+}
+
+/// How a parameter is turned.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub enum Control {
+    /// With no action: through the templates that name it, or its `edit`.
+    Templates,
+    /// Only the legacy form can leave one out.
+    Switch {
+        enable: Option<Arc<Action>>,
+        disable: Option<Arc<Action>>,
+    },
+    Setter {
+        set: Arc<Action>,
+        get: Option<Arc<Action>>,
+        unset: Option<Arc<Action>>,
+    },
+}
+
+/// A parameter's `reload` or `verify`.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub enum Hook {
+    Service,
+    Own(Arc<Action>),
+    Nothing,
+}
+
+/// When to run a parameter's action again with the same value.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum Reapply {
+    /// After the process restarts.
+    Restart,
+    /// After the process restarts, and after each reload by the sidecar.
+    Reload,
+    Never,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct File {
+    pub path: PathBuf,
+    pub mode: u32,
+    pub body: Body,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<FileOwner>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_place: bool,
+    /// For `k8s-sidecar`: the folder holds plain files whatever its source, and a subfolder stays
+    /// when its last file goes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_folders: bool,
+}
+
+/// A part that is `None` is left as it is.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileOwner {
+    pub uid: Option<u32>,
+    pub gid: Option<u32>,
+}
+
+impl FileOwner {
+    #[cfg(target_os = "linux")]
+    pub fn of(file: &std::fs::Metadata) -> Self {
+        use std::os::unix::fs::MetadataExt;
+        Self {
+            uid: Some(file.uid()),
+            gid: Some(file.gid()),
+        }
+    }
+
+    pub fn is_met_by(self, actual: Self) -> bool {
+        self.uid.or(actual.uid) == actual.uid && self.gid.or(actual.gid) == actual.gid
+    }
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub enum Body {
+    Template(Template),
+    /// A folder with a file for each key of a source.
+    From {
+        source: String,
+        name: Option<Template>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Source {
+    pub origin: Origin,
+    pub optional: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Origin {
+    Cluster {
+        api_version: String,
+        kind: String,
+        which: Which,
+        namespaces: Namespaces,
+    },
+    Path(PathBuf),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Which {
+    Named(String),
+    Selected(Selector),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Namespaces {
+    Own,
+    All,
+    These(Vec<String>),
+}
+
+impl Service {
+    pub fn parameter(&self, name: &str) -> Result<&Arc<Parameter>, ParameterError> {
+        ParameterSchema::find(&self.parameters, |parameter| &parameter.schema, name)
+    }
+
+    /// The value in its parameter's own type, or why this service refuses it.
+    pub fn accept(&self, name: &str, value: &Scalar) -> Result<Scalar, ParameterError> {
+        self.parameter(name)?
+            .accept(value)
+            .map_err(|reason| ParameterError::BadValue {
+                name: name.to_owned(),
+                reason,
+            })
+    }
+
+    /// Whether its process is the child of `exec`.
+    pub fn has_child(&self) -> bool {
+        self.process.is_none() && self.absence == Absence::Wait
+    }
+
+    /// Whether anything that it prints or renders may hold a Secret.
+    pub fn has_secret_source(&self) -> bool {
+        self.sources.values().any(Source::is_secret)
+    }
+
+    /// Without parameters, no Generic can change it.
+    pub fn needs_generics(&self) -> bool {
+        !self.parameters.is_empty()
+    }
+
+    pub fn needs_pod(&self) -> bool {
+        self.needs_generics() || self.dependencies().reads_pod()
+    }
+
+    /// The entries under `files`, with those that share a folder together. No group is empty.
+    pub fn files_by_path(&self) -> Vec<Vec<&File>> {
+        let mut groups: Vec<Vec<&File>> = Vec::new();
+        for file in &self.files {
+            match groups.iter_mut().find(|group| group[0].path == file.path) {
+                Some(group) => group.push(file),
+                None => groups.push(vec![file]),
+            }
+        }
+        groups
+    }
+
+    /// Whether several entries under `files` write into this folder.
+    pub fn is_shared_folder(&self, path: &Path) -> bool {
+        self.files.iter().filter(|file| file.path == path).count() > 1
+    }
+
+    /// Its own actions, then those of its parameters.
+    pub fn actions(&self) -> impl Iterator<Item = &Arc<Action>> {
+        let own = [&self.check, &self.reload, &self.verify]
+            .into_iter()
+            .flatten();
+        let of_parameters = self
+            .parameters
+            .iter()
+            .flat_map(|parameter| parameter.actions());
+        own.chain(of_parameters)
+    }
+
+    /// A digest of the whole definition. It has nothing to do with `revision` in a template, which is of the files.
+    pub fn revision(&self) -> Digest {
+        *self.derived.revision.get_or_init(|| {
+            // Only a path that is not UTF-8 would fail, and every path here was read from YAML or JSON.
+            let definition = serde_json::to_vec(self).unwrap_or_default();
+            Digest::of(&definition)
+        })
+    }
+
+    /// What the templates under `env` read.
+    pub fn env_dependencies(&self) -> &Dependencies {
+        self.derived
+            .env_dependencies
+            .get_or_init(|| Dependencies::union(self.env.values().map(Template::dependencies)))
+    }
+
+    /// What all its actions and its `env` read.
+    pub fn action_dependencies(&self) -> &Dependencies {
+        self.derived.action_dependencies.get_or_init(|| {
+            let mut dependencies = self.env_dependencies().clone();
+            for action in self.actions() {
+                dependencies.merge(&action.dependencies());
+            }
+            dependencies
+        })
+    }
+
+    /// What all its templates read. A source that is only copied with `from` is not among it.
+    pub fn dependencies(&self) -> &Dependencies {
+        self.derived.dependencies.get_or_init(|| {
+            let mut dependencies = self.action_dependencies().clone();
+            for template in self.files.iter().filter_map(File::template) {
+                dependencies.merge(template.dependencies());
+            }
+            dependencies
+        })
+    }
+
+    /// The names of its sources that `old` does not have, or has as something else.
+    pub fn sources_added_to<'a>(&'a self, old: &'a Self) -> impl Iterator<Item = &'a String> {
+        self.sources
+            .iter()
+            .filter(|(name, source)| old.sources.get(*name) != Some(source))
+            .map(|(name, _)| name)
+    }
+
+    /// The files in which its parameters edit a key.
+    pub fn edited_paths(&self) -> impl Iterator<Item = &Path> {
+        let edits = self
+            .parameters
+            .iter()
+            .filter_map(|parameter| parameter.edit.as_ref());
+        edits.map(|edit| edit.path.as_path())
+    }
+
+    /// Whether going back from a parameter's value can need this source.
+    pub fn undo_needs(&self, source: &str) -> bool {
+        if self.parameters.is_empty() {
+            return false;
+        }
+        if self.action_dependencies().reads_source(source) {
+            return true;
+        }
+        self.files
+            .iter()
+            .filter_map(File::template)
+            .any(|template| {
+                let dependencies = template.dependencies();
+                let follows_parameters =
+                    dependencies.reads_any_parameter() || dependencies.reads_revision();
+                follows_parameters && dependencies.reads_source(source)
+            })
+    }
+}
+
+impl Parameter {
+    /// The actions that it defines itself.
+    pub fn actions(&self) -> impl Iterator<Item = &Arc<Action>> {
+        let controls = match &self.control {
+            Control::Templates => [None, None, None],
+            Control::Switch { enable, disable } => [enable.as_ref(), disable.as_ref(), None],
+            Control::Setter { set, get, unset } => [Some(set), get.as_ref(), unset.as_ref()],
+        };
+        let hooks = [self.reload.resolve(None), self.verify.resolve(None)];
+        controls.into_iter().chain(hooks).flatten()
+    }
+
+    /// The key that it edits, under this name of it or of a member of its family.
+    pub fn key_edit(&self, name: &str) -> Option<KeyEdit> {
+        let member = self.schema.key_of(name).unwrap_or_default();
+        Some(self.edit.as_ref()?.for_member(member))
+    }
+
+    /// Whether it can go back without knowing the value that it had.
+    pub fn has_fixed_way_back(&self) -> bool {
+        self.schema.default.is_some()
+            || matches!(self.control, Control::Setter { unset: Some(_), .. })
+    }
+
+    /// Whether its original comes from `get`, and its value is taken to survive a restart.
+    pub fn may_outlive_process(&self) -> bool {
+        self.reapply == Reapply::Never
+            && matches!(self.control, Control::Setter { get: Some(_), .. })
+    }
+
+    fn accept(&self, value: &Scalar) -> Result<Scalar, ValueError> {
+        let value = self.schema.domain.accept(value)?;
+        match (&value, &self.control) {
+            (Scalar::Boolean(true), Control::Switch { enable: None, .. }) => {
+                Err(ValueError::NoCommand("enableCommand"))
+            }
+            (Scalar::Boolean(false), Control::Switch { disable: None, .. }) => {
+                Err(ValueError::NoCommand("disableCommand"))
+            }
+            _ => Ok(value),
+        }
+    }
+}
+
+impl Hook {
+    /// The action that it stands for, given the service's.
+    pub fn resolve<'a>(&'a self, service: Option<&'a Arc<Action>>) -> Option<&'a Arc<Action>> {
+        match self {
+            Self::Service => service,
+            Self::Own(action) => Some(action),
+            Self::Nothing => None,
+        }
+    }
+}
+
+impl File {
+    /// The template of its content, or of its files' names.
+    pub fn template(&self) -> Option<&Template> {
+        match &self.body {
+            Body::Template(template) => Some(template),
+            Body::From { name, .. } => name.as_ref(),
+        }
+    }
+
+    /// The source that it is made `from`.
+    pub fn source(&self) -> Option<&String> {
+        match &self.body {
+            Body::Template(_) => None,
+            Body::From { source, .. } => Some(source),
+        }
+    }
+
+    /// What its template reads, and the source that it is made `from`.
+    pub fn dependencies(&self) -> Dependencies {
+        let mut dependencies = Dependencies::union(self.template().map(Template::dependencies));
+        if let Some(source) = self.source() {
+            dependencies.add("sources", Some(source));
+        }
+        dependencies
+    }
+}
+
+impl Source {
+    fn is_secret(&self) -> bool {
+        matches!(&self.origin, Origin::Cluster { kind, .. } if kind == "Secret")
+    }
+
+    /// Whether it is a list of objects, and not one.
+    pub fn is_selected(&self) -> bool {
+        matches!(
+            self.origin,
+            Origin::Cluster {
+                which: Which::Selected(_),
+                ..
+            }
+        )
+    }
+}
+
+/// A regex that may match anywhere in a text.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Search(pub LeanRegex);
+
+impl TryFrom<String> for Search {
+    type Error = regex::Error;
+
+    fn try_from(source: String) -> Result<Self, regex::Error> {
+        LeanRegex::new(&source).map(Self)
+    }
+}
+
+impl From<Search> for String {
+    fn from(search: Search) -> Self {
+        search.0.as_str().to_owned()
+    }
+}

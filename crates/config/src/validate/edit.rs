@@ -1,0 +1,95 @@
+//! Checks a parameter's `edit`.
+
+use configurator_api::ParameterSchema;
+use configurator_util::{
+    text::suggest,
+    yaml::{At, ConfigError},
+};
+
+use super::{file::output_path, keys::forbid};
+use crate::{
+    formats::Format,
+    key_edit::{FAMILY_KEY, KeyEdit},
+    shape::Shape,
+    spec,
+};
+
+const FORMATS: [(&str, Format); 4] = [
+    ("ini", Format::Ini),
+    ("kv", Format::Kv),
+    ("json", Format::Json),
+    ("yaml", Format::Yaml),
+];
+
+pub fn key_edit(
+    parameter: &spec::Parameter,
+    schema: &ParameterSchema,
+) -> Result<Option<KeyEdit>, ConfigError> {
+    let Some(spec) = &parameter.edit else {
+        return Ok(None);
+    };
+    let reason = "cannot be used with `edit`, which sets and restores the key by itself";
+    forbid("set", &parameter.set, reason)?;
+    forbid("get", &parameter.get, reason)?;
+    forbid("unset", &parameter.unset, reason)?;
+    forbid("enable", &parameter.enable, reason)?;
+    forbid("disable", &parameter.disable, reason)?;
+
+    let edit = KeyEdit {
+        path: output_path(&spec.path)?,
+        format: format(spec)?,
+        key: key_parts(spec, schema)?,
+        in_place: spec.in_place.unwrap_or(false),
+    };
+    let sample = edit.for_member("sample");
+    edit.format
+        .check_key(&sample.key)
+        .map_err(|error| spec.key.error(error))?;
+    Ok(Some(edit))
+}
+
+fn format(spec: &At<spec::Edit>) -> Result<Format, ConfigError> {
+    let name = spec.format.as_str();
+    match FORMATS.iter().find(|(known, _)| *known == name) {
+        Some((_, format)) => Ok(*format),
+        None => {
+            let known = FORMATS.map(|(known, _)| known);
+            Err(spec
+                .format
+                .error(format!("unknown format `{name}`; {}", suggest(name, known))))
+        }
+    }
+}
+
+fn key_parts(spec: &At<spec::Edit>, schema: &ParameterSchema) -> Result<Vec<String>, ConfigError> {
+    let parts: Vec<&str> = match &spec.key.value {
+        Shape::Scalar(dotted) => dotted.0.split('.').collect(),
+        list => list.items().iter().map(|part| part.0.as_str()).collect(),
+    };
+    if parts.is_empty() || parts.contains(&"") {
+        return Err(spec
+            .key
+            .error("write the key like `section.name`, or as a list if a part has a dot in it"));
+    }
+
+    let parts: Vec<String> = parts
+        .iter()
+        .map(|part| part.replace("{{key}}", FAMILY_KEY))
+        .collect();
+    let names_member = parts.iter().any(|part| part.contains(FAMILY_KEY));
+    let has_other_template = parts
+        .iter()
+        .any(|part| part.replace(FAMILY_KEY, "").contains("{{"));
+    let is_family = schema.family().is_some();
+    if has_other_template || (names_member && !is_family) {
+        return Err(spec.key.error(format!(
+            "a key is not a template; only the key of a family, such as `logger.*`, may hold {FAMILY_KEY}"
+        )));
+    }
+    if is_family && !names_member {
+        return Err(spec.key.error(format!(
+            "the key of a family must hold {FAMILY_KEY}, or all its members would edit the same key"
+        )));
+    }
+    Ok(parts)
+}

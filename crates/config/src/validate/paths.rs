@@ -1,0 +1,83 @@
+//! Checks that what a service writes does not overlap with what it edits or reads.
+
+use std::path::{Path, PathBuf};
+
+use configurator_util::yaml::ConfigError;
+
+use crate::{
+    key_edit::KeyEdit,
+    service::{Origin, Service},
+    spec,
+};
+
+/// Refuses what can never work, and returns warnings for what may.
+pub fn check(spec: &spec::Service, service: &Service) -> Result<Vec<ConfigError>, ConfigError> {
+    check_edits(spec, service)?;
+
+    let files = service.files.iter().map(|file| file.path.as_path());
+    let outputs: Vec<&Path> = files.chain(service.edited_paths()).collect();
+    let mut warnings = Vec::new();
+    for ((name, definition), source) in spec.sources().zip(service.sources.values()) {
+        let Origin::Path(path) = &source.origin else {
+            continue;
+        };
+        for output in &outputs {
+            let shown = output.display();
+            if absolute(path) == absolute(output) {
+                return Err(definition.error(format!(
+                    "{shown} is both the source `{name}` and an output, so a change to it could never be undone; \
+                     write to another path"
+                )));
+            }
+            if are_nested(path, output) {
+                warnings.push(definition.error(format!(
+                    "the source `{name}` overlaps the output {shown}, so each change causes another; \
+                     write the output outside the source"
+                )));
+            }
+        }
+    }
+    Ok(warnings)
+}
+
+fn check_edits(spec: &spec::Service, service: &Service) -> Result<(), ConfigError> {
+    let mut earlier: Vec<&KeyEdit> = Vec::new();
+    for ((_, definition), parameter) in spec.parameters().zip(&service.parameters) {
+        let Some(edit) = &parameter.edit else {
+            continue;
+        };
+        let path = edit.path.display();
+        if service
+            .files
+            .iter()
+            .any(|file| are_nested(&file.path, &edit.path))
+        {
+            return Err(definition.error(format!(
+                "{path} is already written under `files`, so a parameter cannot also `edit` it"
+            )));
+        }
+        for other in earlier.iter().filter(|other| other.path == edit.path) {
+            if other.format != edit.format || other.in_place != edit.in_place {
+                return Err(definition.error(format!(
+                    "all edits of {path} need the same `format` and `inPlace`"
+                )));
+            }
+            if other.is_same_key(edit) {
+                return Err(definition.error(format!("another parameter edits {edit} already")));
+            }
+        }
+        earlier.push(edit);
+    }
+    Ok(())
+}
+
+/// Whether one of the two is the other, or lies within it.
+fn are_nested(first: &Path, second: &Path) -> bool {
+    let first = absolute(first);
+    let second = absolute(second);
+    first.starts_with(&second) || second.starts_with(&first)
+}
+
+fn absolute(path: &Path) -> PathBuf {
+    std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
+}

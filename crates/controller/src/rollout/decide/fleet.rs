@@ -1,0 +1,137 @@
+//! A rollout's own pods and Generics, arranged so that no question about one pod takes a pass over all.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use configurator_api::{
+    report::{GenericReport, ServiceState},
+    rollout::{PickedPod, RolloutStatus, generic_name, revision_in_name},
+};
+
+use super::Inputs;
+use crate::rollout::model::{OwnedGeneric, Pod};
+
+/// The most Generics that one attempt has.
+const MAX_SHARDS: usize = 20;
+
+pub struct Fleet<'a> {
+    pub inputs: Inputs<'a>,
+    /// The pods that it selects and that report the service, in the order of their names.
+    pub members: Vec<Pod<'a>>,
+    pub stable: Option<&'a OwnedGeneric>,
+    /// The Generics that this attempt has or may make.
+    pub shards: Vec<Shard<'a>>,
+    /// A pod whose report is deleted is no member for a while, but it still has the change.
+    selected: BTreeMap<&'a str, Pod<'a>>,
+    /// The pods that the shards name. `None` if one of them reaches all.
+    named: Option<BTreeSet<&'a str>>,
+}
+
+pub struct Shard<'a> {
+    pub name: String,
+    pub existing: Option<&'a OwnedGeneric>,
+}
+
+impl<'a> Inputs<'a> {
+    pub(super) fn own_generics(self) -> impl Iterator<Item = &'a OwnedGeneric> {
+        let generics = self.generics.iter().copied();
+        generics.filter(move |generic| generic.rollout_uid == self.rollout.uid)
+    }
+
+    pub(super) fn own_generic(self, name: &str) -> Option<&'a OwnedGeneric> {
+        self.own_generics().find(|generic| generic.name() == name)
+    }
+}
+
+impl<'a> Fleet<'a> {
+    pub fn new(inputs: Inputs<'a>, status: &RolloutStatus) -> Self {
+        let rollout = inputs.rollout;
+        let mut members = Vec::new();
+        let mut selected = BTreeMap::new();
+        if let Ok(revision) = &rollout.revision {
+            for &pod in inputs.pods {
+                if revision.selector.matches(&pod.live.labels) {
+                    selected.insert(pod.name, pod);
+                    if pod.service(&revision.service).is_some() {
+                        members.push(pod);
+                    }
+                }
+            }
+        }
+
+        let mut shards = Vec::new();
+        for index in 0..MAX_SHARDS {
+            let (revision, attempt) = (&status.revision, status.attempt);
+            let name = generic_name(&rollout.key.name, &rollout.uid, revision, attempt, index);
+            let existing = inputs.own_generic(&name);
+            shards.push(Shard { name, existing });
+        }
+        let stable_name = status.stable_generic.as_deref();
+        Self {
+            inputs,
+            members,
+            stable: stable_name.and_then(|name| inputs.own_generic(name)),
+            named: named_pods(&shards),
+            shards,
+            selected,
+        }
+    }
+
+    /// `None` if it is gone, is selected no longer, or has made way for a namesake.
+    pub fn find(&self, picked: &PickedPod) -> Option<Pod<'a>> {
+        let pod = *self.selected.get(picked.name.as_str())?;
+        if pod.live.uid == picked.uid {
+            Some(pod)
+        } else {
+            None
+        }
+    }
+
+    /// Whether a Generic of this attempt is for this pod already.
+    pub fn reaches(&self, pod: &str) -> bool {
+        self.named.as_ref().is_none_or(|names| names.contains(pod))
+    }
+
+    pub fn reaches_all(&self) -> bool {
+        self.named.is_none()
+    }
+
+    /// What the pod says of this attempt. Every generation of every shard has the same values, so any will do.
+    pub fn entry(&self, pod: Pod<'a>) -> Option<&'a GenericReport> {
+        let entries = pod.generics().iter().filter(|entry| self.is_shard(entry));
+        entries.max_by_key(|entry| entry.state)
+    }
+
+    /// Whether the pod has yet to undo a Generic of an attempt that is over.
+    pub fn has_leftovers(&self, pod: Pod) -> bool {
+        pod.generics().iter().any(|entry| {
+            let is_ours = revision_in_name(&entry.name, &self.inputs.rollout.key.name).is_some();
+            is_ours && !self.is_stable(entry) && !self.is_shard(entry)
+        })
+    }
+
+    /// Whether it would be fair to blame the change for whatever happens to the pod next.
+    pub fn is_healthy(&self, pod: Pod) -> bool {
+        let revision = self.inputs.rollout.revision.as_ref().ok();
+        let service = revision.and_then(|revision| pod.service(&revision.service));
+        let is_serving = service.is_some_and(|service| service.state == ServiceState::Ready);
+        is_serving && pod.live.unready.is_none() && !self.has_leftovers(pod)
+    }
+
+    fn is_stable(&self, entry: &GenericReport) -> bool {
+        self.stable
+            .is_some_and(|stable| stable.generic.uid == entry.uid)
+    }
+
+    fn is_shard(&self, entry: &GenericReport) -> bool {
+        let mut existing = self.shards.iter().filter_map(|shard| shard.existing);
+        existing.any(|shard| shard.generic.uid == entry.uid)
+    }
+}
+
+fn named_pods<'a>(shards: &[Shard<'a>]) -> Option<BTreeSet<&'a str>> {
+    let mut names = BTreeSet::new();
+    for existing in shards.iter().filter_map(|shard| shard.existing) {
+        names.extend(existing.pod_names()?.iter().map(String::as_str));
+    }
+    Some(names)
+}

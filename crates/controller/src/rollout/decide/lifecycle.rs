@@ -1,0 +1,147 @@
+//! What starts and ends an attempt: edits, requests, deleted Generics and failures.
+
+use std::mem::take;
+
+use configurator_api::rollout::{
+    Failure, HandledRequests, OnFailure, Phase, Reason, Request, RolloutStatus,
+};
+use jiff::Timestamp;
+
+use super::Inputs;
+
+/// Whether the spec asks for the revision that all pods are meant to have.
+pub fn is_stable(status: &RolloutStatus) -> bool {
+    status.stable_revision.as_ref() == Some(&status.revision)
+}
+
+/// Whoever deletes a rollout's Generic, as `unset --all` does, wants its values gone. So roll back, and do not
+/// create the Generic again.
+pub fn notice_deleted_generics(status: &mut RolloutStatus, inputs: Inputs) {
+    let is_deleted = |name: &&String| inputs.own_generic(name).is_none();
+    let deleted_stable = status.stable_generic.iter().find(is_deleted).cloned();
+    let deleted_shard = status.generics.iter().find(is_deleted).cloned();
+    if deleted_stable.is_some() {
+        status.stable_generic = None;
+        status.stable_revision = None;
+    }
+    if let Some(name) = deleted_stable.or(deleted_shard) {
+        let message = format!("its Generic {name} was deleted");
+        roll_back(status, failure(Reason::GenericDeleted, message, inputs.now));
+    }
+}
+
+pub fn notice_edit(status: &mut RolloutStatus, inputs: Inputs) {
+    if status.observed_generation != inputs.rollout.generation {
+        start(status, inputs);
+    }
+}
+
+pub fn handle_requests(status: &mut RolloutStatus, inputs: Inputs) {
+    let requests = HandledRequests::from_annotations(&inputs.rollout.annotations);
+    let is_asked = |request| {
+        let value = requests.get(request);
+        let is_new = value != status.handled.get(request);
+        is_new && value.map(Request::revision_in) == Some(&status.revision)
+    };
+    // A promote is for what its sender saw, and not for an attempt that has only just begun.
+    let is_same_attempt = status.attempt == inputs.rollout.status.attempt;
+
+    if is_stable(status) {
+        // A complete rollout ignores requests. Only an edit of its spec changes it.
+    } else if is_asked(Request::Abort) {
+        roll_back(
+            status,
+            failure(Reason::Aborted, "it was aborted", inputs.now),
+        );
+    } else if is_asked(Request::Retry) && status.failure.is_some() {
+        start(status, inputs);
+    } else if is_asked(Request::Promote) && is_same_attempt {
+        promote(status, inputs);
+    }
+    status.handled = requests;
+}
+
+fn start(status: &mut RolloutStatus, inputs: Inputs) {
+    let rollout = inputs.rollout;
+    let revision = rollout.revision.as_ref().map(|revision| &revision.hash);
+    let strategy = rollout.strategy.as_ref();
+    *status = RolloutStatus {
+        observed_generation: rollout.generation,
+        revision: revision.cloned().unwrap_or_default(),
+        attempt: status.attempt.wrapping_add(1),
+        step: 1,
+        steps: strategy.map_or(1, |strategy| strategy.steps.len()),
+        stable_revision: take(&mut status.stable_revision),
+        stable_generic: take(&mut status.stable_generic),
+        handled: take(&mut status.handled),
+        conditions: take(&mut status.conditions),
+        ..RolloutStatus::default()
+    };
+    if is_stable(status) {
+        status.step = status.steps;
+        status.reason = Reason::Reverting.to_string();
+    }
+}
+
+fn promote(status: &mut RolloutStatus, inputs: Inputs) {
+    if status.failure.is_none() {
+        status.approved = true;
+    } else if status.phase == Phase::Held {
+        status.failure = None;
+        for picked in &mut status.pods {
+            let found = inputs
+                .pods
+                .binary_search_by_key(&picked.name.as_str(), |pod| pod.name);
+            if let Ok(index) = found {
+                picked.restarts = inputs.pods[index].live.restarts;
+            }
+        }
+    }
+}
+
+pub fn failure(reason: Reason, message: impl Into<String>, time: Timestamp) -> Failure {
+    Failure {
+        reason: reason.to_string(),
+        pod: None,
+        message: message.into(),
+        time,
+    }
+}
+
+pub fn fail(status: &mut RolloutStatus, failure: Failure, on_failure: OnFailure) {
+    match on_failure {
+        OnFailure::RollBack => roll_back(status, failure),
+        OnFailure::Hold => {
+            status.phase = Phase::Held;
+            status.failure = Some(failure);
+            stop_clocks(status);
+        }
+    }
+}
+
+/// The first failure stays, since it is the evidence.
+fn roll_back(status: &mut RolloutStatus, failure: Failure) {
+    status.phase = Phase::RolledBack;
+    status.failure.get_or_insert(failure);
+    end_attempt(status);
+}
+
+/// Makes `generic`, which reaches all pods, the stable one.
+pub fn complete(status: &mut RolloutStatus, generic: &str) {
+    status.stable_revision = Some(status.revision.clone());
+    status.stable_generic = Some(generic.to_owned());
+    end_attempt(status);
+}
+
+fn end_attempt(status: &mut RolloutStatus) {
+    status.pods.clear();
+    status.generics.clear();
+    status.dropped_parameters.clear();
+    stop_clocks(status);
+}
+
+pub fn stop_clocks(status: &mut RolloutStatus) {
+    status.deadline_at = None;
+    status.bake_ends_at = None;
+    status.window_opens_at = None;
+}

@@ -1,0 +1,320 @@
+//! A namespace with one rollout, its pods, and a controller that keeps to the order that `decide` asks for.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use configurator_api::{
+    GenericObject, Key, Scalar,
+    report::Report,
+    rollout::{Request, RolloutStatus},
+};
+use configurator_util::time::after;
+use jiff::Timestamp;
+use serde_json::{Value, from_value, json};
+
+use crate::rollout::{
+    decide::{Inputs, Plan, Readings, Write, decide},
+    model::{Answer, LivePod, OwnedGeneric, Pod, StoredRollout},
+};
+
+/// A pod's `check` refuses this number of workers.
+pub const REFUSED: i64 = 13;
+/// This one passes, and then crashes the app.
+pub const CRASHING: i64 = 66;
+/// Small, so that a few pods need several Generics.
+pub const NAMES_PER_GENERIC: usize = 2;
+
+/// What the API server holds, or a cache of it.
+#[derive(Clone)]
+pub struct Objects {
+    pub rollout: StoredRollout,
+    pub generics: BTreeMap<String, OwnedGeneric>,
+    pub pods: BTreeMap<String, SimulatedPod>,
+}
+
+#[derive(Clone)]
+pub struct SimulatedPod {
+    pub live: LivePod,
+    pub report: Report,
+    pub values: BTreeMap<String, Scalar>,
+}
+
+pub struct World {
+    pub now: Timestamp,
+    pub objects: Objects,
+    pub spec: Value,
+    /// What Prometheus says to every query. `None` if the controller has no Prometheus.
+    pub answer: Option<Answer>,
+    /// Pods whose sidecars do nothing.
+    pub stuck: Vec<String>,
+    pub readings: Option<Readings>,
+    last_number: u64,
+}
+
+/// Sees each write just after it is made, with what was there before.
+pub type Observer<'a> = &'a mut dyn FnMut(&Objects, &World);
+
+impl World {
+    /// The pods `web-0` and so on, of which the odd ones are in the zone `b`. It is a Monday at 10:00 UTC.
+    pub fn new(pods: usize, spec: Value) -> Self {
+        let mut full_spec =
+            json!({"selector": {"matchLabels": {}}, "service": "web", "steps": [{"pods": 1}]});
+        merge(&mut full_spec, spec);
+        let mut world = Self {
+            now: "2027-01-04T10:00:00Z".parse().unwrap(),
+            objects: Objects {
+                rollout: read_rollout(&full_spec),
+                generics: BTreeMap::new(),
+                pods: BTreeMap::new(),
+            },
+            spec: full_spec,
+            answer: None,
+            stuck: Vec::new(),
+            readings: None,
+            last_number: 1,
+        };
+        for number in 0..pods {
+            world.create_pod(number);
+        }
+        world
+    }
+
+    pub fn status(&self) -> &RolloutStatus {
+        &self.objects.rollout.status
+    }
+
+    /// It replaces a pod of the same name.
+    pub fn create_pod(&mut self, number: usize) {
+        let live = LivePod {
+            uid: self.unique(),
+            labels: [("zone".into(), ["a", "b"][number % 2].into())].into(),
+            ..LivePod::default()
+        };
+        let pod = SimulatedPod {
+            live,
+            report: Report::default(),
+            values: BTreeMap::new(),
+        };
+        let name = format!("web-{number}");
+        self.objects.pods.insert(name.clone(), pod);
+        self.run_sidecar(&name);
+    }
+
+    pub fn pod(&mut self, name: &str) -> &mut LivePod {
+        &mut self.objects.pods.get_mut(name).unwrap().live
+    }
+
+    /// Replaces these fields of the spec.
+    pub fn edit(&mut self, fields: Value) {
+        let before = self.spec.clone();
+        merge(&mut self.spec, fields);
+        if self.spec == before {
+            return;
+        }
+        let edited = read_rollout(&self.spec);
+        let rollout = &mut self.objects.rollout;
+        rollout.revision = edited.revision;
+        rollout.strategy = edited.strategy;
+        rollout.generation += 1;
+        self.objects.rollout.resource_version = self.unique();
+    }
+
+    pub fn request(&mut self, request: Request) {
+        let value = format!("{}/{}", self.status().revision.clone(), self.unique());
+        let annotations = &mut self.objects.rollout.annotations;
+        annotations.insert(request.annotation().to_owned(), value);
+        self.objects.rollout.resource_version = self.unique();
+    }
+
+    pub fn pass(&mut self, seconds: u64) {
+        self.now = after(self.now, Duration::from_secs(seconds));
+    }
+
+    /// Lets the controller and the sidecars do all that they can without time passing.
+    pub fn settle(&mut self, observer: Observer) {
+        for _ in 0..20 {
+            let cache = self.objects.clone();
+            let is_busy = self.reconcile(&cache, usize::MAX, observer);
+            let mut has_reported = false;
+            for name in cache.pods.keys() {
+                has_reported |= self.run_sidecar(name);
+            }
+            if !is_busy && !has_reported {
+                return;
+            }
+        }
+        panic!("it does not come to rest: {:#?}", self.status());
+    }
+
+    /// One turn of a controller that dies after `writes` writes. Tells whether it had anything to do.
+    pub fn reconcile(&mut self, cache: &Objects, writes: usize, observer: Observer) -> bool {
+        let old = &cache.rollout;
+        let mut plan = self.decide(cache, &cache.generics, &[]);
+        if !plan.only_reports_progress(&old.status) {
+            plan = self.decide(cache, &self.objects.generics, &[]);
+        }
+        let has_asked = plan.queries.is_some();
+        if let (Some(round), Some(answer)) = (plan.queries, &self.answer) {
+            let answers = vec![answer.clone(); round.texts.len()];
+            self.readings = Some(Readings { round, answers });
+        }
+        if plan.writes.is_empty() && plan.status == old.status {
+            return has_asked;
+        }
+        if writes == 0 || old.resource_version != self.objects.rollout.resource_version {
+            return true;
+        }
+        if plan.status != old.status {
+            let before = self.objects.clone();
+            self.objects.rollout.status = from_value(json!(plan.status)).unwrap();
+            self.objects.rollout.resource_version = self.unique();
+            observer(&before, self);
+        }
+        for write in plan.writes.into_iter().take(writes - 1) {
+            let before = self.objects.clone();
+            self.write(write);
+            observer(&before, self);
+        }
+        true
+    }
+
+    pub fn decide(
+        &self,
+        cache: &Objects,
+        generics: &BTreeMap<String, OwnedGeneric>,
+        other_rollouts: &[&StoredRollout],
+    ) -> Plan {
+        let pods = cache.pods.iter().map(|(name, pod)| Pod {
+            name,
+            live: &pod.live,
+            report: Some(&pod.report),
+        });
+        decide(Inputs {
+            rollout: &cache.rollout,
+            rollouts: &[other_rollouts, &[&cache.rollout]].concat(),
+            generics: &generics.values().collect::<Vec<_>>(),
+            pods: &pods.collect::<Vec<_>>(),
+            readings: self.readings.as_ref(),
+            refusal: None,
+            has_prometheus: self.answer.is_some(),
+            names_per_generic: NAMES_PER_GENERIC,
+            now: self.now,
+        })
+    }
+
+    fn write(&mut self, write: Write) {
+        match write {
+            Write::Create(mut object) => {
+                object.metadata.uid = Some(self.unique());
+                assert!(self.store(*object).is_none());
+            }
+            Write::Update(object) => assert!(self.store(*object).is_some()),
+            Write::Delete { name, uid } => {
+                assert_eq!(
+                    self.objects.generics.remove(&name).unwrap().generic.uid,
+                    uid
+                );
+            }
+        }
+    }
+
+    /// All Generics are made within the same second, so that their age never settles which wins.
+    fn store(&mut self, object: GenericObject) -> Option<OwnedGeneric> {
+        let mut json = json!(object);
+        json["metadata"]["generation"] = json!(object.metadata.generation.unwrap_or(0) + 1);
+        json["metadata"]["creationTimestamp"] = json!(Timestamp::UNIX_EPOCH);
+        let generic = OwnedGeneric::from_json(&json.to_string()).unwrap();
+        assert_eq!(generic.generic.error(), None);
+        self.objects
+            .generics
+            .insert(generic.name().to_owned(), generic)
+    }
+
+    /// Applies the Generics to one pod, as a sidecar does. Tells whether its report has changed.
+    pub fn run_sidecar(&mut self, name: &str) -> bool {
+        let Some(pod) = self.objects.pods.get_mut(name) else {
+            return false;
+        };
+        if self.stuck.iter().any(|stuck| stuck == name) {
+            return false;
+        }
+        let mut generics: Vec<_> = self.objects.generics.values().collect();
+        generics.retain(|owned| reaches(owned, name));
+        generics.sort_by_key(|owned| (owned.generic.priority.clone(), owned.name()));
+
+        let workers = |count| ("workers".to_owned(), Scalar::Integer(count));
+        let is_refused = |owned: &OwnedGeneric| owned.parameters().contains(&workers(REFUSED));
+        let accepted = generics.iter().filter(|owned| !is_refused(owned));
+        pod.values = accepted
+            .flat_map(|owned| owned.parameters().to_vec())
+            .collect();
+        if pod.values.get("workers") == Some(&Scalar::Integer(CRASHING)) {
+            pod.live.restarts += 1;
+        }
+
+        let mut entries = Vec::new();
+        for owned in generics {
+            let mut parameters = owned.parameters().iter();
+            let (state, message) = if is_refused(owned) {
+                ("Failed", "check exited 1")
+            } else if parameters.all(|(name, value)| pod.values[name] == *value) {
+                ("Applied", "")
+            } else {
+                ("Overridden", "workers is set by another")
+            };
+            let generic = &owned.generic;
+            entries.push(json!({
+                "name": generic.name, "uid": generic.uid, "generation": generic.generation,
+                "state": state, "message": message,
+            }));
+        }
+        let parameters = json!([
+            {"name": "workers", "type": "integer"},
+            {"name": "level", "type": "string", "default": "warn"},
+        ]);
+        let service = json!({"name": "web", "state": "Ready", "parameters": parameters});
+        let report = from_value(json!({"services": [service], "generics": entries})).unwrap();
+        std::mem::replace(&mut pod.report, report) != pod.report
+    }
+
+    /// The value on each pod, or `-`, such as `8 4 4`.
+    pub fn values(&self, parameter: &str) -> String {
+        let value = |pod: &SimulatedPod| {
+            pod.values
+                .get(parameter)
+                .map_or("-".to_owned(), Scalar::to_string)
+        };
+        let values: Vec<_> = self.objects.pods.values().map(value).collect();
+        values.join(" ")
+    }
+
+    fn unique(&mut self) -> String {
+        self.last_number += 1;
+        self.last_number.to_string()
+    }
+}
+
+pub fn reaches(generic: &OwnedGeneric, pod: &str) -> bool {
+    generic
+        .pod_names()
+        .is_none_or(|names| names.iter().any(|name| name == pod))
+}
+
+/// The `config` of a spec.
+pub fn workers(count: i64) -> Value {
+    json!({"parameters": {"workers": count}})
+}
+
+fn merge(spec: &mut Value, fields: Value) {
+    for (key, value) in fields.as_object().unwrap() {
+        spec[key] = value.clone();
+    }
+}
+
+fn read_rollout(spec: &Value) -> StoredRollout {
+    let metadata = json!({
+        "name": "tuning", "uid": "u", "generation": 1, "resourceVersion": "1",
+        "creationTimestamp": "2027-01-01T00:00:00Z",
+    });
+    let json = json!({"metadata": metadata, "spec": spec}).to_string();
+    StoredRollout::from_json(&Key::from("shop/tuning".to_owned()), &json).unwrap()
+}

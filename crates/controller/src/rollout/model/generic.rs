@@ -1,0 +1,54 @@
+//! A Generic that a ConfigRollout owns.
+
+use configurator_api::{ConfigRollout, Generic, Scalar, rollout::ROLLOUT_LABEL};
+use k8s_openapi::{Resource, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use serde::Deserialize;
+
+#[derive(Clone, Debug)]
+pub struct OwnedGeneric {
+    pub generic: Generic,
+    /// Whole, so that an update keeps what others have added.
+    pub metadata: ObjectMeta,
+    /// The name of its ConfigRollout.
+    pub rollout: String,
+    pub rollout_uid: String,
+}
+
+impl OwnedGeneric {
+    /// `None` for one that is being deleted, or that `kubectl delete --cascade=orphan` has set free.
+    pub fn from_json(json: &str) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct WithMetadata {
+            metadata: ObjectMeta,
+        }
+
+        let WithMetadata { mut metadata } = serde_json::from_str(json).ok()?;
+        metadata.managed_fields = None;
+        let rollout = metadata.labels.as_ref()?.get(ROLLOUT_LABEL)?.clone();
+        let mut owners = metadata.owner_references.iter().flatten();
+        let owner =
+            owners.find(|owner| owner.kind == ConfigRollout::KIND && owner.name == rollout)?;
+        Some(Self {
+            generic: Generic::from_json(json)?,
+            rollout,
+            rollout_uid: owner.uid.clone(),
+            metadata,
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.generic.name
+    }
+
+    /// `None` if it reaches every pod that it selects.
+    pub fn pod_names(&self) -> Option<&[String]> {
+        match &self.generic.selector {
+            Ok(selector) => selector.pod_names.as_deref(),
+            Err(_) => Some(&[]),
+        }
+    }
+
+    pub fn parameters(&self) -> &[(String, Scalar)] {
+        self.generic.parameters.as_deref().unwrap_or_default()
+    }
+}

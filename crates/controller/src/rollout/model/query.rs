@@ -1,0 +1,161 @@
+//! A health query: its text for some pods, and what its answer means.
+
+use configurator_api::rollout::HealthQuery;
+use configurator_util::text::quoted;
+
+/// A checked [`HealthQuery`].
+#[derive(Clone, Debug)]
+pub struct Query {
+    pub name: String,
+    parts: Vec<Part>,
+    min: f64,
+    max: f64,
+}
+
+#[derive(Clone, Debug)]
+enum Part {
+    Text(String),
+    Pods,
+    Namespace,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum QueryError {
+    #[error("unknown placeholder {}; write {{{{ pods }}}} or {{{{ namespace }}}}", quoted(.0))]
+    UnknownPlaceholder(String),
+    #[error("a {{{{ is not closed")]
+    Unclosed,
+    #[error("min is above max")]
+    EmptyRange,
+}
+
+/// The value of each series, or why Prometheus gave none.
+pub type Answer = Result<Vec<f64>, String>;
+
+impl Query {
+    pub fn new(spec: &HealthQuery) -> Result<Self, QueryError> {
+        let min = spec.min.unwrap_or(f64::NEG_INFINITY);
+        let max = spec.max.unwrap_or(f64::INFINITY);
+        if min > max {
+            return Err(QueryError::EmptyRange);
+        }
+        Ok(Self {
+            name: spec.name.clone(),
+            parts: split(&spec.query)?,
+            min,
+            max,
+        })
+    }
+
+    pub fn render(&self, namespace: &str, pods: &[&str]) -> String {
+        let mut text = String::new();
+        for part in &self.parts {
+            match part {
+                Part::Text(literal) => text.push_str(literal),
+                Part::Namespace => text.push_str(namespace),
+                Part::Pods => text.push_str(&regex_for(pods)),
+            }
+        }
+        text
+    }
+
+    /// The value that is nearest to a bound, or furthest beyond one. NaN, as `0/0` gives it, is no value.
+    pub fn worst(&self, values: &[f64]) -> Option<f64> {
+        let numbers = values.iter().copied().filter(|value| !value.is_nan());
+        let lowest = numbers.clone().reduce(f64::min)?;
+        let highest = numbers.reduce(f64::max)?;
+        if lowest < self.min || lowest - self.min < self.max - highest {
+            Some(lowest)
+        } else {
+            Some(highest)
+        }
+    }
+
+    /// The evidence, if the value is out of bounds.
+    pub fn breach(&self, value: f64) -> Option<String> {
+        let Self { name, min, max, .. } = self;
+        if value > *max {
+            Some(format!(
+                "the query {name} is {value}, above its max of {max}"
+            ))
+        } else if value < *min {
+            Some(format!(
+                "the query {name} is {value}, below its min of {min}"
+            ))
+        } else {
+            None
+        }
+    }
+}
+
+fn split(mut text: &str) -> Result<Vec<Part>, QueryError> {
+    let mut parts = Vec::new();
+    while let Some((before, rest)) = text.split_once("{{") {
+        let (name, after) = rest.split_once("}}").ok_or(QueryError::Unclosed)?;
+        parts.push(Part::Text(before.to_owned()));
+        parts.push(match name.trim() {
+            "pods" => Part::Pods,
+            "namespace" => Part::Namespace,
+            other => return Err(QueryError::UnknownPlaceholder(other.to_owned())),
+        });
+        text = after;
+    }
+    parts.push(Part::Text(text.to_owned()));
+    Ok(parts)
+}
+
+/// Of what a pod's name may hold, only the dot is special in a regex or a string. `[.]` means a dot between any of
+/// PromQL's three kinds of quotes, where `\.` does not.
+fn regex_for(pods: &[&str]) -> String {
+    format!("({})", pods.join("|").replace('.', "[.]"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn query(text: &str, min: Option<f64>, max: Option<f64>) -> Result<Query, QueryError> {
+        Query::new(&HealthQuery {
+            name: "errors".into(),
+            query: text.into(),
+            min,
+            max,
+        })
+    }
+
+    #[test]
+    fn placeholders_are_filled_and_checked() {
+        let text = r#"up{namespace="{{namespace}}",instance=~"{{ pods }}:.*"}"#;
+        let rendered = query(text, None, None)
+            .unwrap()
+            .render("shop", &["a.b", "c"]);
+        assert_eq!(rendered, r#"up{namespace="shop",instance=~"(a[.]b|c):.*"}"#);
+
+        let error = query("{{ pod }}", None, None).unwrap_err().to_string();
+        assert!(
+            error.ends_with("write {{ pods }} or {{ namespace }}"),
+            "{error}"
+        );
+        assert!(query("{{ pods", None, None).is_err());
+        assert!(query("up", Some(2.0), Some(1.0)).is_err());
+    }
+
+    #[test]
+    fn any_series_out_of_bounds_is_a_breach() {
+        const INF: f64 = f64::INFINITY;
+        let values = [-INF, -1.0, 0.0, 0.5, 1.0, 2.0, INF, f64::NAN];
+        for (min, max) in [(Some(0.0), None), (None, Some(1.0)), (Some(0.0), Some(1.0))] {
+            let query = query("up", min, max).unwrap();
+            for pair in values.iter().flat_map(|&a| values.map(|b| [a, b])) {
+                let is_breach = |value| query.breach(value).is_some();
+                let expected = pair.into_iter().any(is_breach);
+                assert_eq!(
+                    query.worst(&pair).is_some_and(is_breach),
+                    expected,
+                    "{pair:?}"
+                );
+            }
+            assert_eq!(query.worst(&[f64::NAN]), None);
+        }
+    }
+}

@@ -1,0 +1,297 @@
+//! Watches the cluster and, while this replica leads, writes each status that is out of date.
+
+use std::{cell::RefCell, convert::Infallible, pin::pin, sync::Arc, time::Duration};
+
+use configurator_api as api;
+use configurator_api::{Key, status::GenericStatus};
+use configurator_cluster::{
+    index::{Affected, Index, IndexUpdate, OwnedReport, rest_after, watches},
+    k8s::{ApiBackoff, ApiKind, explain_error, has_status, retry_after, with_timeout},
+};
+use futures::{StreamExt, stream::select_all};
+use jiff::Timestamp;
+use kube::{
+    Api, Client, ResourceExt,
+    api::{DeleteParams, DynamicObject, ObjectMeta, Patch, PatchParams, Preconditions},
+    runtime::{self, controller::Action},
+};
+use serde_json::{Value, json};
+use tokio::{
+    sync::{Notify, Semaphore},
+    time::{Instant, sleep, sleep_until},
+};
+use tracing::{debug, info, warn};
+
+use super::{
+    cleanup::deletion_time,
+    health::{ControllerHealth, StatusWrite},
+    queue::ReconcileQueue,
+};
+
+/// The least time between two writes to one Generic. Each write is sent on to every sidecar of its namespace.
+const MIN_WRITE_INTERVAL: Duration = Duration::from_secs(1);
+/// A rollout's Generics change with every pod for as long as it runs, and may name hundreds. At one write a second,
+/// their traffic would grow with the square of the fleet. The rollout's own status has the live counts.
+const ROLLOUT_INTERVAL_PER_SIDECAR: Duration = Duration::from_millis(100);
+const MAX_CONCURRENT_WRITES: usize = 8;
+const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
+/// Timers are on the monotonic clock, and expiry is on the wall clock, which can jump.
+const MAX_CLEANUP_WAIT: Duration = Duration::from_secs(600);
+
+pub struct Controller {
+    client: Client,
+    index: RefCell<Index>,
+    index_changed: Notify,
+    queue: RefCell<ReconcileQueue>,
+    write_permits: Semaphore,
+    backoff: RefCell<ApiBackoff>,
+    pub health: ControllerHealth,
+    /// How long after its expiry a Generic that `set` made is deleted. `None` deletes nothing.
+    pub delete_expired_after: Option<Duration>,
+}
+
+/// The body of a merge patch of a Generic's status.
+struct StatusPatch {
+    /// Only the resourceVersion. It keeps a late write off a namesake, and off what a new leader has written since.
+    metadata: ObjectMeta,
+    status: GenericStatus,
+}
+
+impl StatusPatch {
+    /// A merge patch keeps any key that it does not name, so an absent field is sent as null.
+    fn to_json(&self) -> Value {
+        let mut patch = json!({"metadata": self.metadata, "status": self.status});
+        patch["status"]["unreported"] = json!(self.status.unreported);
+        patch
+    }
+}
+
+impl Controller {
+    pub fn new(client: Client) -> Self {
+        let index = Index::default();
+        let health = ControllerHealth::default();
+        health.observe(&index);
+        Self {
+            client,
+            index: RefCell::new(index),
+            index_changed: Notify::new(),
+            queue: RefCell::new(ReconcileQueue::new()),
+            write_permits: Semaphore::new(MAX_CONCURRENT_WRITES),
+            backoff: RefCell::default(),
+            health,
+            delete_expired_after: None,
+        }
+    }
+
+    /// Watches the cluster for ever. A standby does too, so that its readiness is real and it takes over without a list.
+    pub async fn observe(&self, namespace: Option<&str>) {
+        let watches = watches(&self.client, namespace, OwnedReport::slim_from_json);
+        let mut updates = select_all(watches);
+        while let Some(update) = updates.next().await {
+            if let IndexUpdate::Generics(generics) = &update {
+                self.queue.borrow_mut().track(generics);
+            }
+            let affected = self.index.borrow_mut().apply(update);
+            self.health.observe(&self.index.borrow());
+            self.enqueue(affected);
+        }
+    }
+
+    /// Keeps every status up to date, until the future is dropped.
+    pub async fn lead(&self) {
+        let _leader = self.health.mark_leader();
+        let store = self.queue.borrow().store();
+        let requests = self.queue.borrow_mut().open();
+        self.enqueue(Affected::All);
+
+        let mut reconciles = pin!(runtime::applier(
+            |generic, _context| Box::pin(self.reconcile(key_of(&generic))),
+            |generic, error, _context| self.error_policy(&key_of(&generic), error),
+            Arc::new(()),
+            store,
+            requests.map(Ok::<_, Infallible>),
+            runtime::Config::default(),
+        ));
+        // The results need no handling, since each failure has been through `error_policy`.
+        while reconciles.next().await.is_some() {}
+    }
+
+    fn enqueue(&self, affected: Affected) {
+        match affected {
+            Affected::None => return,
+            Affected::Some(keys) => {
+                for key in &keys {
+                    self.queue.borrow().push(key);
+                }
+            }
+            Affected::Namespace(namespace) => self.enqueue_all_in(Some(&namespace)),
+            Affected::All => self.enqueue_all_in(None),
+        }
+        self.index_changed.notify_waiters();
+    }
+
+    fn enqueue_all_in(&self, namespace: Option<&str>) {
+        let queue = self.queue.borrow();
+        for (key, _stored) in self.index.borrow().generics(namespace) {
+            queue.push(key);
+        }
+    }
+
+    async fn reconcile(&self, key: Key) -> kube::Result<Action> {
+        let permit = self.write_permits.acquire().await;
+        let started = Instant::now();
+        let next = self.clean_up(&key).await;
+        let Some(patch) = self.needed_patch(&key) else {
+            drop(permit);
+            sleep(rest_after(started.elapsed())).await;
+            return Ok(next);
+        };
+        let next_write_at = Instant::now() + self.write_interval(&key);
+        let written = self.write(&key, &patch).await;
+        drop(permit);
+
+        // The first change after a quiet time goes out at once. Those that follow wait for this reconcile to end, and
+        // go as one. A pipeline waits for Ready, so a change to Ready does not wait out the interval.
+        tokio::select! {
+            () = sleep_until(next_write_at) => {}
+            () = self.becomes_ready(&key, &patch), if !patch.status.is_ready() => {}
+        }
+        written?;
+        Ok(next)
+    }
+
+    fn write_interval(&self, key: &Key) -> Duration {
+        let index = self.index.borrow();
+        match index.generic(key) {
+            Some(stored) if stored.is_of_rollout => {
+                let sidecars = index.pods(Some(&key.namespace)).count();
+                MIN_WRITE_INTERVAL.max(ROLLOUT_INTERVAL_PER_SIDECAR.mul_f64(sidecars as f64))
+            }
+            _ => MIN_WRITE_INTERVAL,
+        }
+    }
+
+    /// Deletes the Generic if its time has come, or else tells when to look again.
+    async fn clean_up(&self, key: &Key) -> Action {
+        let now = Timestamp::now();
+        let Some((due, resource_version)) = self.planned_deletion(key, now) else {
+            return Action::await_change();
+        };
+        if due > now {
+            return Action::requeue(now.duration_until(due).unsigned_abs().min(MAX_CLEANUP_WAIT));
+        }
+        // The precondition spares a Generic that has just been extended or set again.
+        let params = DeleteParams::default().preconditions(Preconditions {
+            resource_version: Some(resource_version),
+            uid: None,
+        });
+        let generics = self.generics_in(&key.namespace);
+        match with_timeout(WRITE_TIMEOUT, generics.delete(&key.name, &params)).await {
+            Ok(_) => info!("deleted {key}, which has expired"),
+            Err(error) if has_status(&error, &[404, 409]) => {}
+            Err(error) => {
+                let explanation = explain_error(&error, &api::generics().into(), "delete");
+                warn!("cannot delete {key}, which has expired: {explanation}");
+                return Action::requeue(MAX_CLEANUP_WAIT);
+            }
+        }
+        Action::await_change()
+    }
+
+    /// When the Generic is to be deleted, and the resourceVersion that this was decided from.
+    fn planned_deletion(&self, key: &Key, now: Timestamp) -> Option<(Timestamp, String)> {
+        let keep_for = self.delete_expired_after?;
+        let index = self.index.borrow();
+        if index.stale_reason().is_some() {
+            return None;
+        }
+        let stored = index.generic(key)?;
+        let results = index.results(&key.namespace, &stored.generic);
+        let due = deletion_time(&stored.generic, &results, keep_for, now)?;
+        Some((due, stored.resource_version.clone()))
+    }
+
+    /// Untyped, since an answer holds the whole Generic, which may be malformed.
+    fn generics_in(&self, namespace: &str) -> Api<DynamicObject> {
+        Api::namespaced_with(self.client.clone(), namespace, &api::generics())
+    }
+
+    /// `None` if the status is up to date, or if the index is too stale to say what it should be.
+    fn needed_patch(&self, key: &Key) -> Option<StatusPatch> {
+        let index = self.index.borrow();
+        if index.stale_reason().is_some() {
+            return None;
+        }
+        let stored = index.generic(key)?;
+        let results = index.results(&key.namespace, &stored.generic);
+        let unreported = index.unreported(&key.namespace, &stored.generic);
+        let status = stored
+            .status
+            .next(&stored.generic, &results, &unreported, Timestamp::now());
+        if status == stored.status {
+            return None;
+        }
+        let metadata = ObjectMeta {
+            resource_version: Some(stored.resource_version.clone()),
+            ..ObjectMeta::default()
+        };
+        Some(StatusPatch { metadata, status })
+    }
+
+    /// Ends when the watch has brought the last write back, and the next one would say Ready.
+    async fn becomes_ready(&self, key: &Key, last: &StatusPatch) {
+        loop {
+            let started = Instant::now();
+            if let Some(next) = self.needed_patch(key)
+                && next.metadata.resource_version != last.metadata.resource_version
+                && next.status.is_ready()
+            {
+                return;
+            }
+            let rest = sleep(rest_after(started.elapsed()));
+            tokio::join!(self.index_changed.notified(), rest);
+        }
+    }
+
+    async fn write(&self, key: &Key, patch: &StatusPatch) -> kube::Result<()> {
+        let generics = self.generics_in(&key.namespace);
+        let params = PatchParams {
+            field_manager: Some("configurator-controller".to_owned()),
+            ..PatchParams::default()
+        };
+        let patch = Patch::Merge(patch.to_json());
+        let call = generics.patch_status(&key.name, &params, &patch);
+        match with_timeout(WRITE_TIMEOUT, call).await {
+            Ok(_) => {
+                debug!("wrote the status of {key}");
+                self.health.count(StatusWrite::Ok);
+            }
+            // The Generic has changed or gone meanwhile, and the watch is about to say so.
+            Err(error) if has_status(&error, &[404, 409]) => self.health.count(StatusWrite::Stale),
+            Err(error) => return Err(error),
+        }
+        self.backoff.borrow_mut().reset();
+        Ok(())
+    }
+
+    fn error_policy(&self, key: &Key, error: &kube::Error) -> Action {
+        self.health.count(StatusWrite::Error);
+        let mut backoff = self.backoff.borrow_mut();
+        let delay = backoff.next_delay(retry_after(error));
+
+        // A missing RBAC rule fails every write, so log ever more rarely.
+        if backoff.failures().is_power_of_two() {
+            let subresource = ApiKind::new(api::API_VERSION, "Generic", "generics/status");
+            let explanation = explain_error(error, &subresource, "patch");
+            warn!("cannot write the status of {key}: {explanation}");
+        }
+        Action::requeue(delay)
+    }
+}
+
+fn key_of(object: &DynamicObject) -> Key {
+    Key {
+        namespace: object.namespace().unwrap_or_default(),
+        name: object.name_any(),
+    }
+}

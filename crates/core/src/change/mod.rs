@@ -1,0 +1,273 @@
+//! Turns a batch of work items into what is to be written and run for it.
+
+mod hooks;
+mod parameter;
+mod steps;
+mod task;
+mod update;
+mod validate;
+
+use std::collections::BTreeSet;
+
+use configurator_util::digest::Digest;
+pub(super) use hooks::{has_reload_command, is_read_only_by_env};
+pub use parameter::ParameterChange;
+pub(super) use parameter::is_in_a_file;
+pub use steps::Steps;
+pub use task::Task;
+pub use update::Update;
+
+use crate::{
+    applied::PendingReload,
+    context::PlanContext,
+    diff::Diff,
+    failure::Failure,
+    resolved::ResolvedState,
+    retry::{Batch, Purpose, RetryQueue},
+    work_item::WorkItem,
+};
+
+/// A batch, and the change that tries it.
+#[derive(Debug)]
+pub struct Attempt {
+    pub batch: Batch,
+    pub change: Change,
+    pub(super) runners_up: Vec<RunnerUp>,
+}
+
+#[derive(Debug)]
+pub enum Change {
+    /// All or nothing: it is rolled back if any step fails.
+    Apply {
+        update: Update,
+        when_unreachable: WhenUnreachable,
+    },
+    /// To a state that was good before. What succeeds stays, and `verify` cannot refuse it.
+    Undo(Update),
+    /// There is no process, so it only writes and checks. Actions and reloads wait.
+    Stage {
+        update: Update,
+        reloads: Vec<PendingReload>,
+        is_undo: bool,
+    },
+    /// Writes, checks and rolls back, to learn whether the batch passes `check`. It never reloads.
+    Trial(Update),
+    /// Only asks whether `verify` passes on what is applied.
+    Probe(Steps),
+    /// It cannot be rendered, so nothing runs.
+    Invalid(Failure),
+    /// A change with this fingerprint has disturbed the app and failed, so nothing runs.
+    KnownBad(Digest),
+}
+
+/// What to do with a change whose reload does not reach the app.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum WhenUnreachable {
+    Wait,
+    /// The app has refused it before, and must not find it in its files when it comes back.
+    RollBack,
+}
+
+/// A parameter that passes to a Generic outside the batch, whose value has so far been overridden
+/// and so never tried.
+#[derive(Debug)]
+pub(super) struct RunnerUp {
+    pub parameter: String,
+    pub uid: String,
+}
+
+impl Attempt {
+    pub(super) fn new(
+        batch: Batch,
+        diff: &Diff,
+        retries: &RetryQueue,
+        context: PlanContext<'_>,
+    ) -> Self {
+        let mut runners_up = Vec::new();
+        let change = diff.current.with(&batch.items, context).and_then(|target| {
+            runners_up = find_runners_up(&batch.items, &diff.current, &target);
+            let is_undo = runners_up.is_empty() && batch.items.iter().all(WorkItem::goes_back);
+            let update = Update::new(&batch.items, target, is_undo, diff, context)?;
+            Ok(Change::new(update, is_undo, &batch, retries, context))
+        });
+        Self {
+            batch,
+            change: change.unwrap_or_else(Change::Invalid),
+            runners_up,
+        }
+    }
+
+    /// Whether `debounce` counts it. Nobody asked for a repair, and without a process there is
+    /// nothing to spare.
+    pub(super) fn is_debounced(&self) -> bool {
+        let has_input = !self.batch.items.iter().all(WorkItem::is_repair);
+        match &self.change {
+            Change::Apply { .. } | Change::Undo(_) => has_input && !self.change.is_empty(),
+            Change::Trial(_) => true,
+            _ => false,
+        }
+    }
+}
+
+impl Change {
+    fn new(
+        mut update: Update,
+        is_undo: bool,
+        batch: &Batch,
+        retries: &RetryQueue,
+        context: PlanContext<'_>,
+    ) -> Self {
+        if !context.inputs.can_act() {
+            return Self::stage(update, is_undo);
+        }
+        if let Some(fingerprint) = retries.known_failure(batch, || update.fingerprint()) {
+            return Self::KnownBad(fingerprint);
+        }
+        let steps = &mut update.steps;
+        let disturbs_app =
+            steps.has_actions() || !steps.reloads.is_empty() || !steps.verifies.is_empty();
+        if batch.items == [WorkItem::Reload] && retries.app_is_unreachable() {
+            // The files passed `check` when they were written, and this is asked every few seconds.
+            steps.check = None;
+        }
+        match batch.purpose {
+            Purpose::Probe => Self::probe(update.steps),
+            Purpose::Trial if disturbs_app => Self::trial(update),
+            _ if is_undo => Self::Undo(update),
+            _ if retries.any_was_refused_by_app(&batch.items) => Self::Apply {
+                update,
+                when_unreachable: WhenUnreachable::RollBack,
+            },
+            _ => Self::Apply {
+                update,
+                when_unreachable: WhenUnreachable::Wait,
+            },
+        }
+    }
+
+    fn stage(mut update: Update, is_undo: bool) -> Self {
+        let steps = &mut update.steps;
+        steps.parameters.clear();
+        steps.verifies.clear();
+        if steps
+            .check
+            .as_ref()
+            .is_some_and(|check| check.action.needs_process())
+        {
+            steps.check = None;
+        }
+        let reloads = steps
+            .reloads
+            .drain(..)
+            .map(|reload| reload.pending)
+            .collect();
+        Self::Stage {
+            update,
+            reloads,
+            is_undo,
+        }
+    }
+
+    fn trial(mut update: Update) -> Self {
+        let steps = &mut update.steps;
+        if steps.check.is_none() {
+            // That it renders is all that a trial can tell.
+            *steps = Steps::default();
+        }
+        // An action that no reload follows takes effect at once, as a drain does.
+        let reloads = &steps.reloads;
+        steps.parameters.retain(|change| {
+            reloads
+                .iter()
+                .any(|reload| reload.triggers.parameters.contains(&change.name))
+        });
+        steps.verifies.clear();
+        Self::Trial(update)
+    }
+
+    fn probe(steps: Steps) -> Self {
+        let mut verifies: Vec<_> = steps.verifies.iter().map(Task::reversed).collect();
+        // A parameter's own `verify` cannot be asked about a value that is not known.
+        verifies.retain(|task| {
+            task.subject
+                .as_ref()
+                .is_none_or(|subject| subject.value.is_some())
+        });
+        Self::Probe(Steps {
+            verifies,
+            scope: steps.scope_before,
+            ..Steps::default()
+        })
+    }
+
+    /// What it writes and runs. A trial lists the reloads that it leaves out.
+    pub fn steps(&self) -> Option<&Steps> {
+        match self {
+            Self::Probe(steps) => Some(steps),
+            _ => self.update().map(|update| &update.steps),
+        }
+    }
+
+    pub fn steps_mut(&mut self) -> Option<&mut Steps> {
+        match self {
+            Self::Apply { update, .. }
+            | Self::Undo(update)
+            | Self::Stage { update, .. }
+            | Self::Trial(update) => Some(&mut update.steps),
+            Self::Probe(steps) => Some(steps),
+            Self::Invalid(_) | Self::KnownBad(_) => None,
+        }
+    }
+
+    pub(super) fn update(&self) -> Option<&Update> {
+        match self {
+            Self::Apply { update, .. }
+            | Self::Undo(update)
+            | Self::Stage { update, .. }
+            | Self::Trial(update) => Some(update),
+            Self::Probe(_) | Self::Invalid(_) | Self::KnownBad(_) => None,
+        }
+    }
+
+    /// Whether there is nothing to write or run, only something to record.
+    pub fn is_empty(&self) -> bool {
+        self.steps().is_none_or(Steps::is_empty)
+    }
+
+    /// Whether any file is different once it has passed.
+    pub fn edits_files(&self) -> bool {
+        let has_edits = self.steps().is_some_and(|steps| !steps.edits.is_empty());
+        has_edits && !matches!(self, Self::Trial(_))
+    }
+
+    pub fn is_undo(&self) -> bool {
+        matches!(self, Self::Undo(_) | Self::Stage { is_undo: true, .. })
+    }
+
+    /// The reloads that it makes, or that would have to follow it.
+    pub(super) fn reloads(&self) -> Vec<&PendingReload> {
+        match (self, self.steps()) {
+            (Self::Stage { reloads, .. }, _) => reloads.iter().collect(),
+            (_, Some(steps)) => steps.reloads.iter().map(|reload| &reload.pending).collect(),
+            (_, None) => Vec::new(),
+        }
+    }
+}
+
+fn find_runners_up(
+    items: &[WorkItem],
+    current: &ResolvedState,
+    target: &ResolvedState,
+) -> Vec<RunnerUp> {
+    let in_batch: BTreeSet<&str> = items.iter().filter_map(WorkItem::generic_uid).collect();
+    let mut runners_up = Vec::new();
+    for (name, winner) in &target.winners {
+        if current.value(name) != Some(&winner.value) && !in_batch.contains(winner.uid.as_str()) {
+            runners_up.push(RunnerUp {
+                parameter: name.clone(),
+                uid: winner.uid.clone(),
+            });
+        }
+    }
+    runners_up
+}

@@ -1,0 +1,277 @@
+//! Works out the steps that take what is applied to a target, and what to record once they pass.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::Arc,
+};
+
+use configurator_config::Scope;
+use configurator_util::digest::Digest;
+
+use super::{
+    hooks::HookPlanner,
+    parameter::ParameterChange,
+    steps::{Steps, with_any_process},
+    validate::Validator,
+};
+use crate::{
+    applied::EditedKey,
+    artifact::Edit,
+    context::PlanContext,
+    diff::Diff,
+    failure::Failure,
+    inputs::{is_path_source, version_of},
+    render::RenderedFiles,
+    resolved::{ResolvedState, sources_for_templates},
+    work_item::WorkItem,
+};
+
+#[derive(Debug)]
+pub struct Update {
+    pub steps: Steps,
+    pub(crate) target: ResolvedState,
+    /// Each rendered entry's part in the revision, by its `path`.
+    pub(crate) output_digests: BTreeMap<PathBuf, Digest>,
+    /// The content of each path source that it brings.
+    pub(crate) mounts: BTreeMap<String, Digest>,
+    /// The keys that are set in others' files once it has passed.
+    pub(crate) edited_keys: Vec<EditedKey>,
+    /// The entries whose content differs for more than the revision.
+    changed_outputs: BTreeSet<PathBuf>,
+}
+
+impl Update {
+    /// Fails if anything that it would write or run cannot be rendered.
+    pub(super) fn new(
+        items: &[WorkItem],
+        target: ResolvedState,
+        is_undo: bool,
+        diff: &Diff,
+        context: PlanContext<'_>,
+    ) -> Result<Self, Failure> {
+        let files = RenderedFiles::of(&target, context);
+        let mounts = mounts(items, &target);
+        let mut steps = Steps {
+            edits: edits(items, &files, diff, context),
+            parameters: parameter_changes(items, &target, diff, context),
+            scope: files.scope.clone(),
+            scope_before: diff.current_files.scope.clone(),
+            rollback_scope: rollback_scope(diff, &target),
+            ..Steps::default()
+        };
+        steps
+            .edits
+            .extend(edits_of_dropped_files(&diff.current, &target, context));
+
+        let mounts_changed = mounts.iter().any(|(name, content)| {
+            context
+                .applied
+                .mounts
+                .get(name)
+                .is_some_and(|loaded| loaded != content)
+        });
+        let hooks = HookPlanner {
+            items,
+            target: &target,
+            steps: &steps,
+            mounts_changed,
+            is_undo,
+            context,
+        }
+        .plan();
+        steps.check = hooks.check;
+        steps.reloads = hooks.reloads;
+        steps.verifies = hooks.verifies;
+
+        let validator = Validator {
+            items,
+            target: &target,
+            steps: &steps,
+            applied: context.applied,
+        };
+        validator.check_files(&files)?;
+        // On the way back, a task that cannot be rendered fails alone.
+        if !is_undo {
+            validator.check_edited_files(&files)?;
+            validator.check_tasks()?;
+        }
+        steps.write_failure = validator.check_edited_files(&files).err();
+
+        let mut output_digests = BTreeMap::new();
+        let mut changed_outputs = BTreeSet::new();
+        for path in files.outputs.keys() {
+            if let Some(digest) = files.digest_of(path) {
+                output_digests.insert(path.clone(), digest);
+                if diff.current_files.digest_of(path) != Some(digest) {
+                    changed_outputs.insert(path.clone());
+                }
+            }
+        }
+        Ok(Self {
+            target,
+            output_digests,
+            mounts,
+            edited_keys: edited_keys(&files, &steps.edits, context),
+            changed_outputs,
+            steps,
+        })
+    }
+
+    /// A digest of what it renders and runs. Two updates with the same one ask the same of the app.
+    pub(crate) fn fingerprint(&self) -> Digest {
+        let mut parts: Vec<(Vec<u8>, Digest)> = Vec::new();
+        for edit in &self.steps.edits {
+            if !self.changed_outputs.contains(&edit.root) {
+                continue;
+            }
+            // A template may hold the revision, which follows every other file of the service.
+            let content = if edit.path == edit.root {
+                self.output_digests.get(&edit.root).copied()
+            } else {
+                edit.digest()
+            };
+            let path = edit.path.as_os_str().as_encoded_bytes();
+            parts.push((path.to_vec(), content.unwrap_or_default()));
+        }
+        for (source, content) in &self.mounts {
+            parts.push((source.clone().into_bytes(), *content));
+        }
+        for change in &self.steps.parameters {
+            let value = change.value().map(ToString::to_string).unwrap_or_default();
+            parts.push((
+                change.name.clone().into_bytes(),
+                Digest::of(value.as_bytes()),
+            ));
+        }
+
+        let mut scope = with_any_process(&self.steps.scope);
+        scope.revision = Digest::NONE.short().into();
+        // What `get` finds is known only once the update has run, so nothing that depends on it counts.
+        let sets = self
+            .steps
+            .parameters
+            .iter()
+            .filter(|change| !change.is_undo());
+        for task in sets
+            .filter_map(ParameterChange::apply)
+            .chain(self.steps.hooks().cloned())
+        {
+            let task = task.without_previous_value();
+            let rendered = serde_json::to_vec(&task.render(&scope).ok()).unwrap_or_default();
+            parts.push((task.label().into_bytes(), Digest::of(&rendered)));
+        }
+        Digest::of_named(parts)
+    }
+}
+
+fn rollback_scope(diff: &Diff, target: &ResolvedState) -> Scope {
+    let before = &diff.current.base;
+    let mut scope = diff.current_files.scope.clone();
+    let mut sources = before.sources.clone();
+    for (name, objects) in &target.base.sources {
+        let is_same_source =
+            before.service.sources.get(name) == target.base.service.sources.get(name);
+        if is_same_source && !sources.contains_key(name) {
+            sources.insert(name.clone(), Arc::clone(objects));
+        }
+    }
+    if sources.len() > before.sources.len() {
+        scope.sources = sources_for_templates(&before.service, &sources);
+    }
+    scope
+}
+
+/// Drift that was there before is an item of its own, and must not fail this batch.
+fn edits(
+    items: &[WorkItem],
+    files: &RenderedFiles,
+    diff: &Diff,
+    context: PlanContext<'_>,
+) -> Vec<Edit> {
+    let mut edits = files.edits(context);
+    if !items.contains(&WorkItem::Files) {
+        edits.retain(|edit| edit.unknown || !diff.current_files.would_make(edit));
+    }
+    edits
+}
+
+/// A file that leaves the config stays on disk, and must not keep a Generic's value for ever.
+fn edits_of_dropped_files(
+    current: &ResolvedState,
+    target: &ResolvedState,
+    context: PlanContext<'_>,
+) -> Vec<Edit> {
+    let mut dropped = Vec::new();
+    for file in &current.base.service.files {
+        let is_kept = target
+            .base
+            .service
+            .files
+            .iter()
+            .any(|kept| kept.path == file.path);
+        if !is_kept && file.dependencies().reads_any_parameter() {
+            dropped.push(&file.path);
+        }
+    }
+    if dropped.is_empty() {
+        return Vec::new();
+    }
+    let mut edits = RenderedFiles::of(&current.with_defaults(), context).edits(context);
+    edits.retain(|edit| dropped.contains(&&edit.root));
+    edits
+}
+
+/// Of a file that the change leaves as it is though it differs, what was applied still holds.
+fn edited_keys(files: &RenderedFiles, edits: &[Edit], context: PlanContext<'_>) -> Vec<EditedKey> {
+    let mut keys = context.applied.edited_keys.clone();
+    keys.retain(|key| context.desired.is_paused() || files.edited.contains_key(&key.edit.path));
+    for (path, edited) in &files.edited {
+        if let Ok(edited) = edited
+            && (!edited.differs() || edits.iter().any(|edit| edit.path == *path))
+        {
+            keys.retain(|key| key.edit.path != *path);
+            keys.extend(edited.keys.iter().cloned());
+        }
+    }
+    keys
+}
+
+fn parameter_changes(
+    items: &[WorkItem],
+    target: &ResolvedState,
+    diff: &Diff,
+    context: PlanContext<'_>,
+) -> Vec<ParameterChange> {
+    let current = &diff.current;
+    let generics: BTreeSet<&str> = items.iter().filter_map(WorkItem::generic_uid).collect();
+    let mut names = BTreeSet::new();
+    names.extend(target.winners.keys());
+    names.extend(current.winners.keys());
+    names.extend(context.applied.parameters.keys());
+
+    let mut changes = Vec::new();
+    for name in names {
+        let winner = target.winners.get(name);
+        let is_in_batch = || {
+            winner.is_some_and(|winner| generics.contains(winner.uid.as_str()))
+                || items.contains(&WorkItem::Parameter(name.clone()))
+        };
+        let has_new_winner = winner != current.winners.get(name);
+        if has_new_winner || (!target.is_in_sync(name, context) && is_in_batch()) {
+            changes.extend(ParameterChange::new(name, current, target, context.applied));
+        }
+    }
+    changes
+}
+
+fn mounts(items: &[WorkItem], target: &ResolvedState) -> BTreeMap<String, Digest> {
+    let mut mounts = BTreeMap::new();
+    for (name, objects) in &target.base.sources {
+        let brings_it = |item: &WorkItem| item.is_config() || item.source_name() == Some(name);
+        if is_path_source(&target.base.service, name) && items.iter().any(brings_it) {
+            mounts.insert(name.clone(), version_of(objects));
+        }
+    }
+    mounts
+}

@@ -1,0 +1,250 @@
+//! What the cluster asks for: the pod and its Generics, as they were last seen.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use configurator_api::{Generic, Scalar, generic::PodSelector};
+use configurator_config::{Pod, Service};
+use jiff::Timestamp;
+
+use crate::inputs::{Inputs, Mode};
+
+/// The journal keeps this, so that it stands in for the cluster until the first list.
+#[derive(Clone, Debug, Default)]
+pub struct DesiredState {
+    pub pod: Arc<Pod>,
+    /// `None` until the pod has been read once.
+    pub mode: Option<Mode>,
+    /// Whether the Generics have been listed once.
+    pub listed: bool,
+    /// By uid.
+    pub generics: BTreeMap<String, DesiredGeneric>,
+}
+
+/// A Generic that selects the pod, or did and is not yet undone.
+#[derive(Clone, Debug)]
+pub struct DesiredGeneric {
+    /// Its latest generation.
+    pub generic: Arc<Generic>,
+    /// The last selector that was valid.
+    pub selector: Option<PodSelector>,
+    /// The last expiry that was valid.
+    pub expiry: Option<Timestamp>,
+    /// The expiry that was seen to pass, so that a clock which steps back revives nothing.
+    pub expired: Option<Timestamp>,
+    pub deleted: bool,
+    /// Whether it was there at the first list. An earlier pod may then have applied it.
+    pub predates_journal: bool,
+    /// The last request to reapply it that was taken up, or that it came with.
+    pub reapplied: Option<String>,
+}
+
+/// One generation of a Generic, with its values in their parameters' own types.
+#[derive(Clone, Debug, PartialEq)]
+pub struct GenericVersion {
+    pub generation: i64,
+    pub priority: i64,
+    pub values: BTreeMap<String, Scalar>,
+}
+
+/// Whether a Generic applies to this pod.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Applicability {
+    Applies,
+    Expired,
+    /// The pod is in `defaults` mode.
+    Ignored,
+    /// Its selector is invalid, and no earlier one selects the pod.
+    InvalidSelector,
+    /// It is deleted, or selects other pods.
+    Gone,
+}
+
+/// Why a service does not take a Generic.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Rejection {
+    /// No pod could take it, whatever its config.
+    #[error("{0}")]
+    InvalidGeneric(String),
+    #[error("{0}")]
+    InvalidParameter(String),
+}
+
+impl DesiredState {
+    /// Takes what is known of the cluster. An input that is not known changes nothing.
+    pub(super) fn observe(&mut self, inputs: &Inputs) {
+        if let Some((pod, mode)) = &inputs.pod {
+            self.pod = Arc::clone(pod);
+            self.mode = Some(mode.clone());
+        }
+        if let Some(generics) = &inputs.generics
+            && self.mode.is_some()
+        {
+            self.replace_generics(generics, &inputs.service.name);
+        }
+        for desired in self.generics.values_mut() {
+            desired.check_expiry(inputs.now);
+        }
+    }
+
+    fn replace_generics(&mut self, generics: &[Arc<Generic>], service: &str) {
+        let is_first_list = !std::mem::replace(&mut self.listed, true);
+        for desired in self.generics.values_mut() {
+            desired.deleted = true;
+        }
+        for generic in generics {
+            let is_ours = match &generic.service {
+                Ok(name) => name == service,
+                // A Generic whose service cannot be read stays where it was.
+                Err(_) => self.generics.contains_key(&generic.uid),
+            };
+            if is_ours {
+                self.generics
+                    .entry(generic.uid.clone())
+                    .or_insert_with(|| DesiredGeneric::new(generic, is_first_list))
+                    .update(generic);
+            }
+        }
+    }
+
+    /// The uids of the Generics that have other content under a generation which was seen before.
+    /// Only a restore of etcd does that.
+    pub(super) fn restored_generics(&self, inputs: &Inputs) -> Vec<String> {
+        let mut uids = Vec::new();
+        for latest in inputs.generics.iter().flat_map(|generics| generics.iter()) {
+            if let Some(known) = self.generics.get(&latest.uid)
+                && latest.generation <= known.generic.generation
+                && !latest.is_same_version(&known.generic)
+            {
+                uids.push(latest.uid.clone());
+            }
+        }
+        uids
+    }
+
+    /// Whether what the service needs of the Generics and the pod is known, from the cluster or
+    /// from the journal.
+    pub(super) fn is_synced_for(&self, service: &Service) -> bool {
+        let lacks_generics = service.needs_generics() && !self.listed;
+        let lacks_pod = service.needs_pod() && self.mode.is_none();
+        !lacks_generics && !lacks_pod
+    }
+
+    pub(super) fn is_paused(&self) -> bool {
+        matches!(self.mode, Some(Mode::Paused | Mode::Misspelt(_)))
+    }
+
+    pub(super) fn applicability(&self, desired: &DesiredGeneric) -> Applicability {
+        let selects_pod =
+            |selector: &PodSelector| selector.matches(&self.pod.name, &self.pod.labels);
+        let is_selected = desired.selector.as_ref().is_some_and(selects_pod);
+        if desired.deleted {
+            Applicability::Gone
+        } else if !is_selected && desired.generic.selector.is_err() {
+            Applicability::InvalidSelector
+        } else if !is_selected {
+            Applicability::Gone
+        } else if desired.expired.is_some() {
+            Applicability::Expired
+        } else if self.mode == Some(Mode::Defaults) {
+            Applicability::Ignored
+        } else {
+            Applicability::Applies
+        }
+    }
+
+    pub(super) fn next_expiry(&self) -> Option<Timestamp> {
+        self.generics
+            .values()
+            .filter(|desired| desired.expired.is_none())
+            .filter_map(|desired| desired.expiry)
+            .min()
+    }
+
+    /// The name of the Generic with this uid.
+    pub fn name_of(&self, uid: &str) -> &str {
+        match self.generics.get(uid) {
+            Some(desired) => &desired.generic.name,
+            None => "",
+        }
+    }
+}
+
+impl DesiredGeneric {
+    fn new(generic: &Arc<Generic>, predates_journal: bool) -> Self {
+        Self {
+            generic: Arc::clone(generic),
+            selector: None,
+            expiry: None,
+            expired: None,
+            deleted: false,
+            predates_journal,
+            reapplied: generic.reapply.clone(),
+        }
+    }
+
+    fn update(&mut self, generic: &Arc<Generic>) {
+        self.deleted = false;
+        self.generic = Arc::clone(generic);
+        if let Ok(selector) = &generic.selector {
+            self.selector = Some(selector.clone());
+        }
+        if let Ok(expiry) = generic.expiry {
+            self.expiry = expiry;
+        }
+    }
+
+    /// Whether there is a request that has not been taken up before.
+    pub(super) fn take_reapply_request(&mut self) -> bool {
+        let request = &self.generic.reapply;
+        let is_new = request.is_some() && *request != self.reapplied;
+        if is_new {
+            self.reapplied.clone_from(request);
+        }
+        is_new
+    }
+
+    fn check_expiry(&mut self, now: Timestamp) {
+        let latest_seen = self.expired.map_or(now, |expired| expired.max(now));
+        self.expired = self.expiry.filter(|expiry| *expiry <= latest_seen);
+    }
+
+    /// Its latest generation as `service` reads it.
+    pub(super) fn validate(&self, service: &Service) -> Result<GenericVersion, Rejection> {
+        let generic = &self.generic;
+        let error = generic.error();
+        let (Ok(priority), Ok(parameters), None) = (&generic.priority, &generic.parameters, error)
+        else {
+            return Err(Rejection::InvalidGeneric(
+                error.unwrap_or_default().to_owned(),
+            ));
+        };
+        let mut values = BTreeMap::new();
+        for (name, value) in parameters {
+            match service.accept(name, value) {
+                Ok(value) => values.insert(name.clone(), value),
+                Err(error) => return Err(Rejection::InvalidParameter(error.to_string())),
+            };
+        }
+        Ok(GenericVersion {
+            generation: generic.generation,
+            priority: *priority,
+            values,
+        })
+    }
+
+    /// Where two Generics set one parameter, the greater rank wins.
+    pub(super) fn rank(&self, version: &GenericVersion) -> (i64, Timestamp, &str) {
+        (version.priority, self.generic.created, &self.generic.name)
+    }
+}
+
+impl GenericVersion {
+    /// Drops the values that an edited config no longer takes as they are.
+    pub(super) fn keep_values_accepted_by(&mut self, service: &Service) {
+        self.values.retain(|name, value| {
+            service
+                .accept(name, value)
+                .is_ok_and(|accepted| accepted == *value)
+        });
+    }
+}

@@ -1,0 +1,328 @@
+//! Finds everything that differs between what is desired and what is applied.
+
+use std::{cmp::Reverse, collections::BTreeSet, path::PathBuf};
+
+use configurator_api::Key;
+use configurator_config::{Env, EnvError, Service};
+use configurator_util::digest::Digest;
+
+use crate::{
+    applied::UNKNOWN_MOUNT,
+    context::PlanContext,
+    desired::{Applicability, DesiredGeneric, GenericVersion},
+    inputs::version_of,
+    render::RenderedFiles,
+    resolved::{ResolvedState, needs_source},
+    work_item::WorkItem,
+};
+
+pub struct Diff {
+    /// The applied versions of all inputs.
+    pub(super) current: ResolvedState,
+    /// The files as those versions make them.
+    pub(super) current_files: RenderedFiles,
+    /// All the work there is, due or not. What comes first is tried first when a batch is split.
+    pub(super) items: Vec<WorkItem>,
+    /// The files that something else has changed.
+    pub(super) drifted_files: Vec<PathBuf>,
+}
+
+/// What keeps a Generic from being tried at all.
+pub(super) enum Blocker<'a> {
+    NoProcess,
+    MissingSource(&'a String),
+}
+
+impl Diff {
+    /// Without `repairs_files`, a file that something else has changed is no work.
+    pub(super) fn new(context: PlanContext<'_>, repairs_files: bool) -> Self {
+        let current = ResolvedState::applied(context);
+        let current_files = RenderedFiles::of(&current, context);
+        let FileDifferences { drifted, has_work } = file_differences(&current_files, context);
+        let files = (has_work || (repairs_files && !drifted.is_empty())).then_some(WorkItem::Files);
+
+        let mut items = Vec::new();
+        if context.desired.is_paused() {
+            items.extend(files);
+            items.extend(sources_never_taken(context));
+        } else {
+            let config = config_edit(context);
+            let generics = changed_generics(config.is_some(), context);
+            items.extend(removals(context));
+            items.extend(files);
+            items.extend(process_drift(&current, context));
+            // A file is not rendered without its sources, so an edit of it must not be tried before them.
+            items.extend(changed_sources(context));
+            items.extend(config);
+            items.extend(changed_labels(context));
+            items.extend(generics);
+        }
+        Self {
+            current,
+            current_files,
+            items,
+            drifted_files: drifted,
+        }
+    }
+
+    /// The service's `env`, as the applied versions make it.
+    pub fn env(&self) -> Result<Env, EnvError> {
+        self.current_files.scope.env()
+    }
+}
+
+fn removals(context: PlanContext<'_>) -> Vec<WorkItem> {
+    let mut items = Vec::new();
+    for (uid, generic) in &context.desired.generics {
+        let applies = context.desired.applicability(generic) == Applicability::Applies;
+        if !applies && context.applied.version_of(uid).is_some() {
+            items.push(WorkItem::Removal(uid.clone()));
+        }
+    }
+    items
+}
+
+/// What keeps the files from being as the applied versions make them.
+#[derive(Default)]
+struct FileDifferences {
+    /// Files that exist, were as they should be, and have been changed by something else.
+    drifted: Vec<PathBuf>,
+    /// Whether any of our own work on files is left to do.
+    has_work: bool,
+}
+
+fn file_differences(files: &RenderedFiles, context: PlanContext<'_>) -> FileDifferences {
+    let PlanContext {
+        inputs,
+        desired,
+        applied,
+    } = context;
+    let undo_is_unfinished =
+        !applied.left_in_files.is_empty() || has_unrecorded_keys(files, context);
+    let mut differences = FileDifferences {
+        has_work: files.has_failures() || (undo_is_unfinished && !desired.is_paused()),
+        ..FileDifferences::default()
+    };
+    for edit in files.edits(context) {
+        let was_written = match applied.outputs.get(&edit.root) {
+            Some(output) => {
+                Some(output.digest) == files.digest_of(&edit.root)
+                    && inputs.disk.contains_key(&edit.path)
+            }
+            None => files.edited.contains_key(&edit.path),
+        };
+        if was_written && !edit.unknown {
+            differences.drifted.push(edit.path);
+        } else {
+            differences.has_work = true;
+        }
+    }
+    differences
+}
+
+/// Whether the edited keys that are remembered differ from those that the files should have.
+fn has_unrecorded_keys(files: &RenderedFiles, context: PlanContext<'_>) -> bool {
+    let recorded = &context.applied.edited_keys;
+    let expected: Vec<_> = files
+        .edited
+        .values()
+        .flatten()
+        .flat_map(|file| &file.keys)
+        .collect();
+    recorded.len() != expected.len() || expected.iter().any(|key| !recorded.contains(key))
+}
+
+/// The parameters that the process may not have, and the reloads that it has yet to get.
+fn process_drift(current: &ResolvedState, context: PlanContext<'_>) -> Vec<WorkItem> {
+    let mut items = Vec::new();
+    if !context.inputs.can_act() {
+        return items;
+    }
+    let applied = context.applied;
+    let names: BTreeSet<_> = current
+        .winners
+        .keys()
+        .chain(applied.parameters.keys())
+        .collect();
+    for name in names {
+        if !current.is_in_sync(name, context) {
+            items.push(WorkItem::Parameter(name.clone()));
+        }
+    }
+    if !applied.pending_reloads.is_empty() {
+        items.push(WorkItem::Reload);
+    }
+    items
+}
+
+/// An edit is tried together with the sources that it adds, so their versions are part of its own.
+fn config_edit(context: PlanContext<'_>) -> Option<WorkItem> {
+    let old = &context.applied.base.service;
+    let new = &context.inputs.service;
+    if old.revision() == new.revision() || config_awaits_source(context) {
+        return None;
+    }
+    let added_versions = new
+        .sources_added_to(old)
+        .filter_map(|name| context.inputs.latest(new, name))
+        .flat_map(|objects| objects.values().map(|object| object.version));
+    Some(WorkItem::Config(Digest::of_all(
+        added_versions.chain([new.revision()]),
+    )))
+}
+
+/// Whether an edit of the config adds a source that has not answered yet, or that is missing though
+/// an action or an undo would need it.
+pub(super) fn config_awaits_source(context: PlanContext<'_>) -> bool {
+    let inputs = context.inputs;
+    let new = &inputs.service;
+    new.sources_added_to(&context.applied.base.service)
+        .any(|name| {
+            let cache = inputs.cache(new, name);
+            let has_answered =
+                cache.is_some_and(|cache| cache.objects.is_some() || cache.error.is_some());
+            let is_needed = new.action_dependencies().reads_source(name) || new.undo_needs(name);
+            !has_answered || (is_needed && inputs.latest(new, name).is_none())
+        })
+}
+
+fn changed_labels(context: PlanContext<'_>) -> Option<WorkItem> {
+    let pod = &context.desired.pod;
+    if *pod == context.applied.base.pod {
+        return None;
+    }
+    let words = pod.labels.iter().flat_map(|(key, value)| [key, value]);
+    Some(WorkItem::Labels(Digest::of_all(words)))
+}
+
+fn changed_sources(context: PlanContext<'_>) -> Vec<WorkItem> {
+    let base = &context.applied.base;
+    let mut items = Vec::new();
+    for name in base.service.sources.keys() {
+        // A new version that no file can be made of yet would come into effect unchecked.
+        let needs_process = base.service.files.iter().any(|file| {
+            let reads = file.dependencies();
+            reads.reads_source(name) && reads.reads_process()
+        });
+        if needs_process && !context.inputs.can_act() && base.sources.contains_key(name) {
+            continue;
+        }
+        items.extend(changed_objects(name, context));
+    }
+    items
+}
+
+/// While the pod is paused only missing files are written, and they may need their first source.
+fn sources_never_taken(context: PlanContext<'_>) -> Vec<WorkItem> {
+    let applied = context.applied;
+    let mut items = Vec::new();
+    for name in applied.base.service.sources.keys() {
+        if !applied.base.sources.contains_key(name) && !applied.mounts.contains_key(name) {
+            items.extend(changed_objects(name, context));
+        }
+    }
+    items
+}
+
+fn changed_objects(source: &str, context: PlanContext<'_>) -> Vec<WorkItem> {
+    let applied = context.applied;
+    let item = |object: Option<&Key>, version| WorkItem::Source {
+        name: source.to_owned(),
+        object: object.cloned(),
+        version,
+    };
+    let Some(latest) = context.inputs.latest(&applied.base.service, source) else {
+        return Vec::new();
+    };
+    let Some(taken) = applied.base.sources.get(source) else {
+        return vec![item(None, Some(version_of(latest)))];
+    };
+
+    let mut items = Vec::new();
+    for key in taken.keys() {
+        if !latest.contains_key(key) {
+            items.push(item(Some(key), None));
+        }
+    }
+    let mount_is_unknown = applied.mounts.get(source) == Some(&UNKNOWN_MOUNT);
+    for (key, object) in latest {
+        let is_taken = taken
+            .get(key)
+            .is_some_and(|old| old.version == object.version);
+        if object.is_readable() && (mount_is_unknown || !is_taken) {
+            items.push(item(Some(key), Some(object.version)));
+        }
+    }
+    items
+}
+
+/// The Generics whose latest generation is not applied, the strongest first.
+fn changed_generics(config_is_edited: bool, context: PlanContext<'_>) -> Vec<WorkItem> {
+    let mut changed = Vec::new();
+    for (uid, generic) in &context.desired.generics {
+        if context.desired.applicability(generic) != Applicability::Applies {
+            continue;
+        }
+        let Some((version, service)) = validate(generic, config_is_edited, context) else {
+            continue;
+        };
+        let is_applied = context.applied.version_of(uid) == Some(&version);
+        if !is_applied && blocker(&version, service, context).is_none() {
+            let item = WorkItem::Generic {
+                uid: uid.clone(),
+                generation: version.generation,
+            };
+            changed.push((Reverse(generic.rank(&version)), item));
+        }
+    }
+    changed.sort();
+    changed.into_iter().map(|(_, item)| item).collect()
+}
+
+/// A Generic that only the edited config takes is work too, since the two may pass only together.
+fn validate<'a>(
+    generic: &DesiredGeneric,
+    config_is_edited: bool,
+    context: PlanContext<'a>,
+) -> Option<(GenericVersion, &'a Service)> {
+    let applied = &context.applied.base.service;
+    let edited = &context.inputs.service;
+    match generic.validate(applied) {
+        Ok(version) => Some((version, applied)),
+        Err(_) if config_is_edited => Some((generic.validate(edited).ok()?, edited)),
+        Err(_) => None,
+    }
+}
+
+pub(super) fn blocker<'a>(
+    version: &GenericVersion,
+    service: &'a Service,
+    context: PlanContext<'_>,
+) -> Option<Blocker<'a>> {
+    if !context.inputs.can_act() && needs_process(version, service) {
+        return Some(Blocker::NoProcess);
+    }
+    let missing = service.sources.keys().find(|source| {
+        !context.applied.base.sources.contains_key(*source)
+            && context.inputs.latest(service, source).is_none()
+            && needs_source(version, service, source)
+    });
+    missing.map(Blocker::MissingSource)
+}
+
+/// Whether the Generic's files cannot be written and checked without a process.
+fn needs_process(version: &GenericVersion, service: &Service) -> bool {
+    let in_file = service.files.iter().any(|file| {
+        let reads = file.dependencies();
+        reads.reads_process()
+            && version
+                .values
+                .keys()
+                .any(|name| reads.reads_parameter(name))
+    });
+    in_file
+        || service
+            .check
+            .as_ref()
+            .is_some_and(|check| check.needs_process())
+}

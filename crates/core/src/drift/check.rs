@@ -1,0 +1,179 @@
+//! What a drift check asks the app, and what its answers mean.
+
+use configurator_config::Scope;
+use configurator_util::text::quoted;
+
+use super::finding::{Drift, DriftedThing};
+use crate::{
+    applied::{AppliedParameter, SyncState},
+    change::{ParameterChange, Task},
+    context::PlanContext,
+    diff::Diff,
+    failure::Failure,
+};
+
+/// The actions of one check. None of them changes anything.
+#[derive(Debug, Default)]
+pub struct DriftCheck {
+    pub gets: Vec<Task>,
+    pub verifies: Vec<Task>,
+    pub scope: Scope,
+}
+
+#[derive(Debug, Default)]
+pub struct DriftReadings {
+    /// Each `get`, and what it printed.
+    pub values: Vec<(Task, Result<String, Failure>)>,
+    pub failed_verifies: Vec<(Task, Failure)>,
+}
+
+impl DriftCheck {
+    pub(crate) fn new(diff: &Diff, context: PlanContext<'_>) -> Self {
+        let mut check = Self {
+            scope: diff.current_files.scope.clone(),
+            ..Self::default()
+        };
+        // Until a pending reload has arrived, the app is known to differ.
+        if !context.inputs.can_act() || !context.applied.pending_reloads.is_empty() {
+            return check;
+        }
+        for name in diff.current.winners.keys() {
+            if diff.current.is_in_sync(name, context)
+                && let Some(parameter) =
+                    ParameterChange::new(name, &diff.current, &diff.current, context.applied)
+            {
+                check.gets.extend(parameter.read());
+                check.verifies.extend(parameter.own_verify());
+            }
+        }
+        let service = &diff.current.base.service;
+        if let Some(verify) = &service.verify {
+            check
+                .verifies
+                .push(Task::of_service("verify", verify, service));
+        }
+        check
+    }
+}
+
+/// The files of ours, and the keys that we set, that hold something else.
+pub(crate) fn find_in_files(diff: &Diff, context: PlanContext<'_>) -> Vec<Drift> {
+    let mut found = Vec::new();
+    for path in &diff.drifted_files {
+        let thing = DriftedThing::File(path.clone());
+        let Some(Ok(file)) = context.inputs.edited_files.get(path) else {
+            let message = format!("{} no longer holds what the sidecar wrote", path.display());
+            found.push(Drift {
+                thing,
+                generic: None,
+                message,
+            });
+            continue;
+        };
+        for key in context
+            .applied
+            .edited_keys
+            .iter()
+            .filter(|key| key.edit.path == *path)
+        {
+            let actual = key
+                .edit
+                .format
+                .get(file.content.bytes(), &key.edit.key)
+                .unwrap_or_default();
+            let expected = key.value.to_string();
+            if actual.as_ref() != Some(&expected) {
+                let actual = actual.map_or("absent".to_owned(), |value| quoted(&value));
+                found.push(Drift {
+                    thing: thing.clone(),
+                    generic: Some(key.owner.clone()),
+                    message: format!(
+                        "{} is {actual}, and was set to {}",
+                        key.edit,
+                        quoted(&expected)
+                    ),
+                });
+            }
+        }
+    }
+    found
+}
+
+/// A `get` that fails says nothing either way, so what was found of that parameter `before` stands.
+pub(crate) fn find_in_process(
+    readings: &DriftReadings,
+    before: &[Drift],
+    context: PlanContext<'_>,
+) -> Vec<Drift> {
+    let has_secret = context.applied.base.service.has_secret_source();
+    let parameter_of = |task: &Task| {
+        context
+            .applied
+            .parameters
+            .get_key_value(&task.subject.as_ref()?.name)
+    };
+    let mut found = Vec::new();
+    for (task, reading) in &readings.values {
+        let Some((name, applied)) = parameter_of(task) else {
+            continue;
+        };
+        let thing = DriftedThing::Parameter(name.clone());
+        match reading {
+            Err(_) => found.extend(before.iter().filter(|drift| drift.thing == thing).cloned()),
+            Ok(actual) if applied.sync == SyncState::InSync && has_drifted(applied, actual) => {
+                let actual = if has_secret {
+                    "another value".to_owned()
+                } else {
+                    quoted(actual)
+                };
+                let message = format!(
+                    "{name} is {actual}, and was set to {}",
+                    quoted(&applied.value.to_string())
+                );
+                found.push(Drift {
+                    thing,
+                    generic: Some(applied.owner.clone()),
+                    message,
+                });
+            }
+            Ok(_) => {}
+        }
+    }
+    for (task, failure) in &readings.failed_verifies {
+        let message = if has_secret {
+            failure.summary.clone()
+        } else {
+            failure.to_string()
+        };
+        let (thing, generic) = match parameter_of(task) {
+            Some((name, applied)) => (
+                DriftedThing::Parameter(name.clone()),
+                Some(applied.owner.clone()),
+            ),
+            None => (DriftedThing::Service, None),
+        };
+        if !found.iter().any(|drift| drift.thing == thing) {
+            found.push(Drift {
+                thing,
+                generic,
+                message,
+            });
+        }
+    }
+    found
+}
+
+/// An app may spell a value its own way, as Redis turns `512mb` into `536870912`.
+fn has_drifted(applied: &AppliedParameter, actual: &str) -> bool {
+    if applied.value.to_string() == actual {
+        return false;
+    }
+    match &applied.read_back {
+        Some(spelling) => spelling != actual,
+        // Its spelling is not known yet, so only the value from before is known to be wrong.
+        None => applied
+            .original
+            .as_ref()
+            .is_some_and(|original| !original.may_be_ours && original.text == actual),
+    }
+}

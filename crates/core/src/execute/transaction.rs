@@ -1,0 +1,384 @@
+//! The order of a change, and of its rollback.
+
+use std::time::Duration;
+
+use configurator_config::Scope;
+use tracing::warn;
+
+use super::effects::{Effects, NewFiles, TaskError};
+use crate::{
+    Change, Delivery, Failure, Outcome, ParameterChange, Stage, State, Step, StepError, Steps,
+    WhenUnreachable,
+};
+
+/// A probe holds up other changes, and is asked again anyway.
+const MAX_PROBE_TIME: Duration = Duration::from_secs(2);
+
+/// If this is dropped before its end, the journal says that all which the change touches is unknown.
+pub async fn execute(effects: &mut impl Effects, change: &mut Change, state: &State) -> Outcome {
+    let mut outcome = Outcome {
+        started_ticks: effects.ticks(),
+        ..Outcome::default()
+    };
+    let result = match change {
+        Change::KnownBad(_) => Ok(()),
+        Change::Invalid(failure) => Err(failure.clone()),
+        Change::Probe(steps) => probe(effects, steps).await,
+        _ => transact(effects, change, state, &mut outcome).await,
+    };
+    if result.is_ok() {
+        read_back(effects, change).await;
+    }
+    outcome.refusal = result.err();
+    outcome.ended = effects.now();
+    outcome.ended_ticks = effects.ticks();
+    outcome
+}
+
+async fn probe(effects: &mut impl Effects, steps: &Steps) -> Result<(), Failure> {
+    for task in &steps.verifies {
+        effects.verify(task, &steps.scope, MAX_PROBE_TIME).await?;
+    }
+    Ok(())
+}
+
+/// Asks how the app spells each value that has just been set.
+async fn read_back(effects: &mut impl Effects, change: &mut Change) {
+    let (Change::Apply { update, .. } | Change::Undo(update)) = change else {
+        return;
+    };
+    let steps = &mut update.steps;
+    let service = &steps.scope.service;
+    for parameter in &mut steps.parameters {
+        if let Some(get) = parameter.read_back(service)
+            && let Ok(found) = effects.run(&get, &steps.scope, Stage::Action).await
+        {
+            parameter.set_read_back(found, service);
+        }
+    }
+}
+
+async fn transact(
+    effects: &mut impl Effects,
+    change: &mut Change,
+    state: &State,
+    outcome: &mut Outcome,
+) -> Result<(), Failure> {
+    get_originals(effects, change, outcome).await?;
+    record_intent(effects, change, state)?;
+
+    let change = &*change;
+    let Some(steps) = change.steps() else {
+        return Ok(());
+    };
+    let mut transaction = Transaction {
+        effects,
+        change,
+        steps,
+        outcome,
+        started_actions: Vec::new(),
+        delivered_reloads: Vec::new(),
+    };
+    let result = transaction.run().await;
+    match (&result, change) {
+        (Err(refusal), _) => transaction.roll_back(Some(refusal)).await,
+        (Ok(()), Change::Trial(_)) => transaction.roll_back(None).await,
+        (Ok(()), _) => transaction.keep_edits(),
+    }
+    result
+}
+
+/// Asks the process for the values to go back to.
+async fn get_originals(
+    effects: &mut impl Effects,
+    change: &mut Change,
+    outcome: &mut Outcome,
+) -> Result<(), Failure> {
+    let is_undo = change.is_undo();
+    let Some(steps) = change.steps_mut() else {
+        return Ok(());
+    };
+    for (index, parameter) in steps.parameters.iter_mut().enumerate() {
+        match get_original(effects, parameter, &steps.scope).await {
+            Err(failure) if is_undo && parameter.is_undo() => {
+                let step = Step::Parameter(index);
+                outcome.step_errors.push(StepError { step, failure });
+            }
+            result => result?,
+        }
+    }
+    Ok(())
+}
+
+async fn get_original(
+    effects: &mut impl Effects,
+    parameter: &mut ParameterChange,
+    scope: &Scope,
+) -> Result<(), Failure> {
+    let Some(get) = parameter.get() else {
+        return Ok(());
+    };
+    let found = effects.run(&get, scope, Stage::Action).await;
+    parameter.set_original(found.map_err(|error| error.failure)?)?;
+    if let Some(undo) = parameter.later_undo()
+        && let Err(failure) = undo.render(scope)
+    {
+        let summary = format!(
+            "the value that `get` read for {} could not be restored later, so it is not changed",
+            parameter.name
+        );
+        return Err(Failure::new(Stage::Action, summary).with_detail(failure.detail));
+    }
+    Ok(())
+}
+
+/// What is not in the journal might never be undone. An undo needs no such promise.
+fn record_intent(
+    effects: &mut impl Effects,
+    change: &Change,
+    state: &State,
+) -> Result<(), Failure> {
+    if change.is_empty() {
+        return Ok(());
+    }
+    match effects.save(&state.intent(change, effects.now())) {
+        Err(failure) if change.is_undo() => {
+            warn!("{failure}");
+            Ok(())
+        }
+        saved => saved,
+    }
+}
+
+struct Transaction<'a, E> {
+    effects: &'a mut E,
+    change: &'a Change,
+    steps: &'a Steps,
+    outcome: &'a mut Outcome,
+    /// By index in `steps`: what a rollback must take back.
+    started_actions: Vec<usize>,
+    delivered_reloads: Vec<usize>,
+}
+
+impl<'a, E: Effects> Transaction<'a, E> {
+    async fn run(&mut self) -> Result<(), Failure> {
+        let wrote_files = self.write_files()?;
+        let changed_parameters = self.run_actions().await?;
+
+        let reloads = &self.steps.reloads;
+        let mut needed_reloads: Vec<usize> = (0..reloads.len()).collect();
+        needed_reloads.retain(|&index| reloads[index].is_needed(wrote_files, &changed_parameters));
+        let changed_files = wrote_files && !self.steps.edits.is_empty();
+        let did_nothing =
+            !changed_files && changed_parameters.is_empty() && needed_reloads.is_empty();
+        // An undo that keeps failing must not keep checking and reloading the service.
+        if did_nothing && !self.outcome.step_errors.is_empty() {
+            return Ok(());
+        }
+
+        self.check().await?;
+        if matches!(self.change, Change::Trial(_)) {
+            return Ok(());
+        }
+        let reloaded = self.reload(&needed_reloads).await?;
+        if reloaded && wrote_files {
+            self.verify().await?;
+        }
+        Ok(())
+    }
+
+    /// Tells whether the files are as the change wants them. They are written all or not at all.
+    fn write_files(&mut self) -> Result<bool, Failure> {
+        if let Some(failure) = &self.steps.write_failure {
+            self.fail(Step::Write, failure.clone())?;
+            return Ok(false);
+        }
+        for edit in &self.steps.edits {
+            if let Err(failure) = self.effects.edit(edit) {
+                self.fail(Step::Write, failure)?;
+                self.restore_files(NewFiles::Remove);
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Gives the names of the parameters whose action succeeded.
+    async fn run_actions(&mut self) -> Result<Vec<&'a String>, Failure> {
+        let steps = self.steps;
+        let mut changed = Vec::new();
+        for (index, parameter) in steps.parameters.iter().enumerate() {
+            let Some(task) = parameter.apply() else {
+                continue;
+            };
+            if self.outcome.failed_at(Step::Parameter(index)) {
+                // Its `get` failed, so there is no telling what the action would overwrite.
+                continue;
+            }
+            let result = self.effects.run(&task, &steps.scope, Stage::Action).await;
+            if has_started(&result) {
+                self.started_actions.push(index);
+            }
+            match result {
+                Ok(_) => changed.push(&parameter.name),
+                Err(error) => self.fail(Step::Parameter(index), error.failure)?,
+            }
+        }
+        Ok(changed)
+    }
+
+    async fn check(&mut self) -> Result<(), Failure> {
+        if let Some(check) = &self.steps.check {
+            let result = self
+                .effects
+                .run(check, &self.steps.scope, Stage::Check)
+                .await;
+            result.map_err(|error| error.failure)?;
+        }
+        Ok(())
+    }
+
+    /// Tells whether the app took every reload.
+    async fn reload(&mut self, indexes: &[usize]) -> Result<bool, Failure> {
+        let mut all_taken = true;
+        for &index in indexes {
+            let task = &self.steps.reloads[index].task;
+            let result = self
+                .effects
+                .run(task, &self.steps.scope, Stage::Reload)
+                .await;
+            if has_started(&result) {
+                self.delivered_reloads.push(index);
+                self.outcome.reloaded = true;
+            }
+            let Err(error) = result else {
+                continue;
+            };
+            all_taken = false;
+            match self.change {
+                // An app that stops answering after one reload reached it may have died of that.
+                Change::Apply { .. } if self.outcome.reloaded => {
+                    let refusal = error.failure.clone();
+                    // This reload stays pending, so that its delivery tells when the app is there.
+                    if error.delivery == Delivery::Unreachable {
+                        self.leave_pending(&[index], &reload_failure(error));
+                    }
+                    return Err(refusal);
+                }
+                Change::Apply {
+                    when_unreachable: WhenUnreachable::Wait,
+                    ..
+                } if error.delivery == Delivery::Unreachable => {
+                    self.leave_pending(indexes, &reload_failure(error));
+                    break;
+                }
+                _ => self.fail(Step::Reload(index), reload_failure(error))?,
+            }
+        }
+        Ok(all_taken)
+    }
+
+    fn leave_pending(&mut self, reloads: &[usize], failure: &Failure) {
+        for &index in reloads {
+            self.add_step_error(Step::Reload(index), failure.clone());
+        }
+    }
+
+    async fn verify(&mut self) -> Result<(), Failure> {
+        for task in &self.steps.verifies {
+            if let Err(failure) = self
+                .effects
+                .verify(task, &self.steps.scope, Duration::MAX)
+                .await
+            {
+                self.fail(Step::Verify, failure)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// An undo notes the failure and goes on with the rest. Any other change is refused by it.
+    fn fail(&mut self, step: Step, failure: Failure) -> Result<(), Failure> {
+        if !matches!(self.change, Change::Undo(_)) {
+            return Err(failure);
+        }
+        self.add_step_error(step, failure);
+        Ok(())
+    }
+
+    fn add_step_error(&mut self, step: Step, failure: Failure) {
+        self.outcome.step_errors.push(StepError { step, failure });
+    }
+
+    fn keep_edits(&mut self) {
+        if !self.outcome.failed_at(Step::Write) {
+            self.effects.keep_edits(&self.steps.edits);
+        }
+    }
+
+    /// Takes back the actions in reverse order, then the files, and reloads again if it had.
+    async fn roll_back(&mut self, refusal: Option<&Failure>) {
+        let steps = self.steps;
+        for index in std::mem::take(&mut self.started_actions).into_iter().rev() {
+            if let Some(task) = steps.parameters[index].roll_back()
+                && let Err(error) = self
+                    .effects
+                    .run(&task, &steps.rollback_scope, Stage::Action)
+                    .await
+            {
+                self.add_step_error(Step::Parameter(index), error.failure);
+            }
+        }
+
+        // Defaults that fail `check` are still better for an app than no file at all.
+        let new_files = if self.change.is_undo() {
+            NewFiles::Keep
+        } else {
+            NewFiles::Remove
+        };
+        if self.restore_files(new_files)
+            && let Some(refusal) = refusal
+        {
+            self.add_step_error(Step::Restore, refusal.clone());
+        }
+
+        for index in std::mem::take(&mut self.delivered_reloads) {
+            let task = steps.reloads[index].task.reversed();
+            if let Err(error) = self
+                .effects
+                .run(&task, &steps.rollback_scope, Stage::Reload)
+                .await
+            {
+                self.add_step_error(Step::Reload(index), reload_failure(error));
+            }
+        }
+    }
+
+    /// Tells whether it left any new file in place.
+    fn restore_files(&mut self, new_files: NewFiles) -> bool {
+        self.effects
+            .undo_edits(new_files)
+            .unwrap_or_else(|failure| {
+                self.add_step_error(Step::Restore, failure);
+                false
+            })
+    }
+}
+
+/// Whether the task got far enough to have had an effect.
+fn has_started(result: &Result<String, TaskError>) -> bool {
+    match result {
+        Ok(_) => true,
+        Err(error) => error.delivery == Delivery::Started,
+    }
+}
+
+fn reload_failure(error: TaskError) -> Failure {
+    match error.delivery {
+        Delivery::Unreachable => Failure {
+            stage: Stage::Delivery,
+            ..error.failure
+        },
+        Delivery::NotStarted | Delivery::Started => error.failure,
+    }
+}

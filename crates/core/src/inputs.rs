@@ -1,0 +1,131 @@
+//! Everything that a plan may know of the world.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    path::PathBuf,
+    sync::Arc,
+};
+
+use configurator_api::{Blob, Generic, Item, Key};
+use configurator_config::{Absence, Env, FileOwner, Origin, Pod, Process, Service};
+use configurator_util::{digest::Digest, text::quoted};
+use jiff::Timestamp;
+
+/// The objects of one source.
+pub type SourceObjects = BTreeMap<Key, Arc<Item>>;
+
+/// One version of each source, by the source's name.
+pub type SourceVersions = BTreeMap<String, Arc<SourceObjects>>;
+
+#[derive(Clone, Default)]
+pub struct Inputs {
+    /// The config as it now stands in its files.
+    pub service: Arc<Service>,
+    /// `None` until the pod has been read.
+    pub pod: Option<(Arc<Pod>, Mode)>,
+    /// At least the Generics that select the pod. `None` until the first complete list.
+    pub generics: Option<Arc<[Arc<Generic>]>>,
+    /// The sources of this config, and of the one that is applied.
+    pub sources: Vec<(Origin, SourceCache)>,
+    pub process: Option<Process>,
+    /// Under `exec`, what the child was given of the service's `env`.
+    pub child_env: Option<Env>,
+    /// The service's files that exist, each with the digest of its content and mode.
+    pub disk: HashMap<PathBuf, Digest>,
+    /// The owners of those files, if the config names any owner.
+    pub owners: HashMap<PathBuf, FileOwner>,
+    /// The files in which a key is edited, or was.
+    pub edited_files: BTreeMap<PathBuf, Result<ExistingFile, UnreadableFile>>,
+    /// The paths that other services write. A file of this service may have moved to one of them.
+    pub foreign_paths: BTreeSet<PathBuf>,
+    pub now: Timestamp,
+    /// Whether `--sync-timeout` has passed.
+    pub sync_timed_out: bool,
+}
+
+/// A file that is not ours, as it is on disk.
+#[derive(Clone)]
+pub struct ExistingFile {
+    pub content: Blob,
+    pub mode: u32,
+    pub owner: FileOwner,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum UnreadableFile {
+    #[error("there is no such file")]
+    Missing,
+    #[error("it is over the limit of 4 MiB")]
+    TooLarge,
+    #[error("{0}")]
+    Other(String),
+}
+
+/// What the watch of one source has seen.
+#[derive(Clone, Default)]
+pub struct SourceCache {
+    /// `None` until the first complete list.
+    pub objects: Option<SourceObjects>,
+    /// Why the watch is down.
+    pub error: Option<String>,
+}
+
+/// The pod's `rtcfg.dvext.io/mode` annotation.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Mode {
+    #[default]
+    Normal,
+    Paused,
+    Defaults,
+    /// Whoever wrote an unknown mode wanted something to stop, so it pauses.
+    Misspelt(String),
+}
+
+impl Mode {
+    pub const ANNOTATION: &str = "rtcfg.dvext.io/mode";
+
+    pub fn from_annotation(text: &str) -> Self {
+        match text.trim().to_lowercase().as_str() {
+            "" => Self::Normal,
+            "paused" => Self::Paused,
+            "defaults" => Self::Defaults,
+            _ => Self::Misspelt(quoted(text)),
+        }
+    }
+}
+
+impl Inputs {
+    /// Whether actions can run now.
+    pub fn can_act(&self) -> bool {
+        self.process.is_some() || self.service.absence == Absence::Proceed
+    }
+
+    pub(super) fn cache(&self, service: &Service, source: &str) -> Option<&SourceCache> {
+        let wanted = &service.sources.get(source)?.origin;
+        let (_, cache) = self.sources.iter().find(|(origin, _)| origin == wanted)?;
+        Some(cache)
+    }
+
+    /// The latest objects of one of the service's sources, or `None` while the source is missing.
+    pub(super) fn latest(&self, service: &Service, source: &str) -> Option<&SourceObjects> {
+        let definition = service.sources.get(source)?;
+        let objects = self.cache(service, source)?.objects.as_ref()?;
+        let is_usable = match objects.values().next() {
+            _ if definition.is_selected() => true,
+            Some(object) => object.is_readable(),
+            None => definition.optional,
+        };
+        is_usable.then_some(objects)
+    }
+}
+
+/// One digest for the versions of all these objects.
+pub(super) fn version_of(objects: &SourceObjects) -> Digest {
+    Digest::of_all(objects.values().map(|object| object.version))
+}
+
+/// Whether the service reads this source from a local path.
+pub(super) fn is_path_source(service: &Service, source: &str) -> bool {
+    let origin = service.sources.get(source).map(|source| &source.origin);
+    matches!(origin, Some(Origin::Path(_)))
+}

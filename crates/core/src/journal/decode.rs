@@ -1,0 +1,266 @@
+//! Converts what the journal stores to a service's state.
+
+use std::sync::Arc;
+
+use super::{extras, extras::Extras, v1};
+use crate::{
+    Failure, Mode, Stage, State, WorkItem,
+    applied::{
+        AppliedGeneric, AppliedOutput, AppliedParameter, AppliedState, BaseInputs, EditedKey,
+        Original, ParameterDefinition, PendingReload, Repair, RetiredConfig, SyncState, WayBack,
+    },
+    desired::{DesiredGeneric, DesiredState, GenericVersion},
+    retry::{
+        KnownFailure, KnownFailures, Rejoins, Repeat, RestartRetry, RestartTracker, RetryEntry,
+        RetryMemory, RetryQueue, Schedule,
+    },
+};
+
+pub fn state(stored: v1::State, extras: &Extras) -> State {
+    let mut desired = DesiredState {
+        pod: stored.pod,
+        mode: stored.mode.map(mode),
+        listed: stored.listed,
+        ..DesiredState::default()
+    };
+    let mut applied = AppliedState {
+        base: BaseInputs {
+            service: stored.service,
+            pod: stored.rendered_pod,
+            sources: stored.sources,
+        },
+        base_before_reload: extras.before_reload.as_ref().map(|before| BaseInputs {
+            service: Arc::clone(&before.service),
+            pod: Arc::clone(&before.pod),
+            sources: before.sources.clone(),
+        }),
+        mounts: stored.mounts,
+        unknown_files: stored.unknown_files,
+        unknown_new_files: extras.unknown_new_files.clone(),
+        left_in_files: extras.left_in_files.clone(),
+        edited_keys: extras.edited_keys.iter().map(edited_key).collect(),
+        process: stored.process,
+        unverified: stored.unverified,
+        salt: stored.salt,
+        ..AppliedState::default()
+    };
+    for (uid, record) in stored.generics {
+        let (desired_generic, applied_generic) = generic(record, extras);
+        desired.generics.insert(uid.clone(), desired_generic);
+        applied.generics.insert(uid, applied_generic);
+    }
+    for (name, setting) in stored.settings {
+        let parameter = parameter(&name, setting, extras, &applied.base);
+        applied.parameters.insert(name, parameter);
+    }
+    for (path, v1::Output { digest, files }) in stored.outputs {
+        let shares = extras.shared_folders.get(&path).cloned();
+        let output = AppliedOutput {
+            digest,
+            files,
+            shares: shares.unwrap_or_default(),
+        };
+        applied.outputs.insert(path, output);
+    }
+    for owed in stored.owed {
+        applied.pending_reloads.push(pending_reload(owed, extras));
+    }
+
+    let retries = RetryQueue::from_memory(retry_memory(stored.setbacks, extras));
+    let mut state = State::from_parts(desired, applied, retries);
+    state.verify_failure = stored.doubt.map(failure);
+    state
+}
+
+fn mode(mode: v1::Mode) -> Mode {
+    match mode {
+        v1::Mode::Normal => Mode::Normal,
+        v1::Mode::Paused => Mode::Paused,
+        v1::Mode::Defaults => Mode::Defaults,
+        v1::Mode::Misspelt(text) => Mode::Misspelt(text),
+    }
+}
+
+fn generic(record: v1::Record, extras: &Extras) -> (DesiredGeneric, AppliedGeneric) {
+    let desired = DesiredGeneric {
+        predates_journal: extras.older_generics.contains(&record.generic.uid),
+        reapplied: extras.reapplied.get(&record.generic.uid).cloned(),
+        generic: record.generic,
+        selector: record.reach,
+        expiry: record.expiry,
+        expired: record.expired,
+        deleted: record.gone,
+    };
+    let applied = AppliedGeneric {
+        confirmed: record.applied.map(version),
+        staged: record.staged.map(version),
+    };
+    (desired, applied)
+}
+
+fn version(version: v1::Version) -> GenericVersion {
+    GenericVersion {
+        generation: version.generation,
+        priority: version.priority,
+        values: version.values,
+    }
+}
+
+fn parameter(
+    name: &str,
+    setting: v1::Setting,
+    extras: &Extras,
+    base: &BaseInputs,
+) -> AppliedParameter {
+    // Without extras, the undo sees the sources of the present config.
+    let without_extras = |service| RetiredConfig {
+        service,
+        sources: base.sources.clone(),
+    };
+    let retired = setting
+        .home
+        .map(|home| retired_config(name, extras).unwrap_or_else(|| without_extras(home)));
+    let from_earlier_process =
+        setting.standing == v1::Standing::Restarted || extras.outdated_originals.contains(name);
+    AppliedParameter {
+        definition: ParameterDefinition {
+            parameter: setting.parameter,
+            retired,
+        },
+        value: setting.value,
+        owner: setting.owner,
+        since: setting.since,
+        read_back: extras.read_backs.get(name).cloned(),
+        original: setting.original.map(|text| Original {
+            text,
+            from_earlier_process,
+            may_be_ours: extras.unknown_originals.contains(name),
+        }),
+        sync: match setting.standing {
+            v1::Standing::Held => SyncState::InSync,
+            v1::Standing::Restarted => SyncState::Restarted,
+            v1::Standing::Reloaded => SyncState::Stale,
+            v1::Standing::Unknown => SyncState::Unknown,
+        },
+        last_reapply: setting
+            .reapplied
+            .map(|v1::Reapplied { at, relapses }| Repair { at, relapses }),
+    }
+}
+
+fn edited_key(key: &extras::EditedKey) -> EditedKey {
+    EditedKey {
+        edit: key.edit.clone(),
+        value: key.value.clone(),
+        owner: key.owner.clone(),
+        way_back: match &key.way_back {
+            extras::WayBack::Original(original) => WayBack::Original(original.clone()),
+            extras::WayBack::Default(default) => WayBack::Default(default.clone()),
+            extras::WayBack::Unknown => WayBack::Unknown,
+        },
+    }
+}
+
+fn retired_config(parameter: &str, extras: &Extras) -> Option<RetiredConfig> {
+    let retired = extras.retired_parameters.get(parameter)?;
+    Some(RetiredConfig {
+        service: Arc::clone(&retired.service),
+        sources: retired.sources.clone(),
+    })
+}
+
+fn pending_reload(owed: v1::Owed, extras: &Extras) -> PendingReload {
+    let parameter = owed.parameter.map(|(name, parameter)| {
+        let retired = retired_config(&name, extras);
+        (name, ParameterDefinition { parameter, retired })
+    });
+    PendingReload {
+        parameter,
+        generics: owed.generics,
+        start_ticks: owed.starts,
+    }
+}
+
+fn retry_memory(setbacks: Vec<v1::Setback>, extras: &Extras) -> RetryMemory {
+    let entries = setbacks
+        .into_iter()
+        .map(|setback| retry_entry(setback, extras));
+    let retry = match extras.restart_retry {
+        extras::RestartRetry::NotEarned => RestartRetry::NotEarned,
+        extras::RestartRetry::WhenBack => RestartRetry::WhenBack,
+        extras::RestartRetry::At(time) => RestartRetry::At(time),
+        extras::RestartRetry::Used => RestartRetry::Used,
+    };
+    RetryMemory {
+        entries: entries.collect(),
+        known_failures: KnownFailures(extras.known_failures.iter().map(known_failure).collect()),
+        restarts: RestartTracker {
+            retry,
+            tries: extras.restart_tries.map_or(0, u32::from),
+            last_disturbance: extras.last_disturbance,
+        },
+    }
+}
+
+fn retry_entry(setback: v1::Setback, extras: &Extras) -> (WorkItem, RetryEntry) {
+    let entry = RetryEntry {
+        failure: failure(setback.failure),
+        tries: setback.tries,
+        refusals: setback.strikes,
+        schedule: match setback.retry {
+            v1::Retry::At(time) => Schedule::At(time),
+            v1::Retry::Probe(time) => Schedule::AfterProbe(time),
+            v1::Retry::Never => Schedule::Never,
+        },
+        failed_on_earlier_process: extras.failed_on_earlier_process.contains(&setback.cause),
+        rejoins: Rejoins::default(),
+        has_fingerprint: extras.fingerprinted.contains(&setback.cause),
+    };
+    (work_item(setback.cause), entry)
+}
+
+fn work_item(cause: v1::Cause) -> WorkItem {
+    match cause {
+        v1::Cause::Removal(uid) => WorkItem::Removal(uid),
+        v1::Cause::Files => WorkItem::Files,
+        v1::Cause::Parameter(name) => WorkItem::Parameter(name),
+        v1::Cause::Reload => WorkItem::Reload,
+        v1::Cause::Config(digest) => WorkItem::Config(digest),
+        v1::Cause::Labels(digest) => WorkItem::Labels(digest),
+        v1::Cause::Source {
+            name,
+            object,
+            version,
+        } => WorkItem::Source {
+            name,
+            object,
+            version,
+        },
+        v1::Cause::Generic { uid, generation } => WorkItem::Generic { uid, generation },
+    }
+}
+
+fn failure(failure: v1::Failure) -> Failure {
+    let stage = match failure.stage {
+        v1::Stage::Render => Stage::Render,
+        v1::Stage::Write => Stage::Write,
+        v1::Stage::Action => Stage::Action,
+        v1::Stage::Check => Stage::Check,
+        v1::Stage::Reload => Stage::Reload,
+        v1::Stage::Verify => Stage::Verify,
+    };
+    Failure::new(stage, failure.summary).with_detail(failure.detail)
+}
+
+fn known_failure(known: &extras::KnownFailure) -> KnownFailure {
+    KnownFailure {
+        fingerprint: known.fingerprint,
+        tries: known.tries,
+        repeat: match known.repeat {
+            extras::Repeat::No => Repeat::No,
+            extras::Repeat::AtRecheck => Repeat::AtRecheck,
+            extras::Repeat::Now => Repeat::Now,
+        },
+        failed_on_earlier_process: known.failed_on_earlier_process,
+    }
+}

@@ -1,0 +1,44 @@
+//! The JSON document that a journal file holds.
+
+use serde::{Deserialize, Serialize};
+
+use super::{decode, encode, extras::Extras, v1};
+use crate::State;
+
+pub const VERSION: u64 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub struct Document {
+    version: u64,
+    /// The boot, and the run of PID 1, under which the state was true.
+    #[serde(default)]
+    pub init: String,
+    state: v1::State,
+    #[serde(default)]
+    extras: Extras,
+}
+
+impl Document {
+    pub fn new(state: &State, init: &str) -> Self {
+        Self {
+            version: VERSION,
+            init: init.to_owned(),
+            state: encode::state(state),
+            extras: encode::extras(state),
+        }
+    }
+
+    pub fn into_state(self) -> State {
+        decode::state(self.state, &self.extras)
+    }
+}
+
+/// The version of a document, which can be read whatever the rest holds.
+pub fn version_of(json: &[u8]) -> Option<u64> {
+    #[derive(Deserialize)]
+    struct Header {
+        version: u64,
+    }
+    let header: Header = serde_json::from_slice(json).ok()?;
+    Some(header.version)
+}

@@ -1,0 +1,319 @@
+//! Converts a service's state to what the journal stores.
+
+use std::{num::NonZeroU32, sync::Arc};
+
+use super::{extras, extras::Extras, v1};
+use crate::{
+    Failure, Mode, Stage, State, WorkItem,
+    applied::{
+        AppliedOutput, AppliedParameter, AppliedState, EditedKey, PendingReload, SyncState, WayBack,
+    },
+    desired::{DesiredGeneric, GenericVersion},
+    retry::{KnownFailure, Repeat, RestartRetry, RetryEntry, RetryMemory, Schedule},
+};
+
+pub fn state(state: &State) -> v1::State {
+    let State {
+        desired, applied, ..
+    } = state;
+    let service = state.service();
+    // Sources are read again at start, and are large or secret, so only an undo keeps one.
+    let mut sources = applied.base.sources.clone();
+    sources.retain(|name, _| service.undo_needs(name));
+
+    let generics = desired.generics.iter();
+    let parameters = applied.parameters.iter();
+    let outputs = applied.outputs.iter();
+    let entries = state.retries.memory().entries.iter();
+    v1::State {
+        service: Arc::clone(service),
+        pod: Arc::clone(&desired.pod),
+        rendered_pod: Arc::clone(&applied.base.pod),
+        mode: desired.mode.as_ref().map(mode),
+        listed: desired.listed,
+        generics: generics
+            .map(|(uid, generic)| (uid.clone(), record(generic, applied)))
+            .collect(),
+        settings: parameters
+            .map(|(name, parameter)| (name.clone(), setting(parameter)))
+            .collect(),
+        sources,
+        mounts: applied.mounts.clone(),
+        outputs: outputs
+            .map(|(path, applied)| (path.clone(), output(applied)))
+            .collect(),
+        unknown_files: applied.unknown_files.clone(),
+        owed: applied.pending_reloads.iter().map(owed).collect(),
+        process: applied.process.clone(),
+        setbacks: entries
+            .filter_map(|(item, entry)| setback(item, entry))
+            .collect(),
+        unverified: applied.unverified,
+        doubt: state.verify_failure.as_ref().and_then(failure),
+        salt: applied.salt,
+    }
+}
+
+pub fn extras(state: &State) -> Extras {
+    let mut extras = Extras::default();
+    for (uid, generic) in &state.desired.generics {
+        if generic.predates_journal {
+            extras.older_generics.insert(uid.clone());
+        }
+        if let Some(request) = &generic.reapplied {
+            extras.reapplied.insert(uid.clone(), request.clone());
+        }
+    }
+    add_applied(&mut extras, &state.applied);
+    add_retries(&mut extras, state.retries.memory());
+    extras
+}
+
+fn add_applied(extras: &mut Extras, applied: &AppliedState) {
+    extras.left_in_files.clone_from(&applied.left_in_files);
+    extras
+        .unknown_new_files
+        .clone_from(&applied.unknown_new_files);
+    if let Some(before) = &applied.base_before_reload {
+        let mut sources = before.sources.clone();
+        sources.retain(|name, old| {
+            applied
+                .base
+                .sources
+                .get(name)
+                .is_none_or(|new| !Arc::ptr_eq(old, new))
+        });
+        extras.before_reload = Some(extras::BeforeReload {
+            service: Arc::clone(&before.service),
+            pod: Arc::clone(&before.pod),
+            sources,
+        });
+    }
+    for (path, output) in &applied.outputs {
+        if !output.shares.is_empty() {
+            let shares = output.shares.clone();
+            extras.shared_folders.insert(path.clone(), shares);
+        }
+    }
+    extras.edited_keys = applied.edited_keys.iter().map(edited_key).collect();
+    for (name, parameter) in &applied.parameters {
+        if parameter
+            .original
+            .as_ref()
+            .is_some_and(|original| original.from_earlier_process)
+        {
+            extras.outdated_originals.insert(name.clone());
+        }
+        if parameter
+            .original
+            .as_ref()
+            .is_some_and(|original| original.may_be_ours)
+        {
+            extras.unknown_originals.insert(name.clone());
+        }
+        if let Some(read_back) = &parameter.read_back {
+            extras.read_backs.insert(name.clone(), read_back.clone());
+        }
+    }
+
+    let of_parameters = applied
+        .parameters
+        .iter()
+        .map(|(name, applied)| (name, &applied.definition));
+    let of_reloads = applied
+        .pending_reloads
+        .iter()
+        .filter_map(|reload| reload.parameter.as_ref());
+    for (name, definition) in of_reloads
+        .map(|(name, definition)| (name, definition))
+        .chain(of_parameters)
+    {
+        if let Some(retired) = &definition.retired {
+            let retired = extras::RetiredParameter {
+                service: Arc::clone(&retired.service),
+                sources: retired.sources.clone(),
+            };
+            extras.retired_parameters.insert(name.clone(), retired);
+        }
+    }
+}
+
+fn add_retries(extras: &mut Extras, memory: &RetryMemory) {
+    for (item, entry) in &memory.entries {
+        if entry.failed_on_earlier_process {
+            extras.failed_on_earlier_process.extend(cause(item));
+        }
+        if entry.has_fingerprint {
+            extras.fingerprinted.extend(cause(item));
+        }
+    }
+    extras.known_failures = memory.known_failures.0.iter().map(known_failure).collect();
+    extras.last_disturbance = memory.restarts.last_disturbance;
+    extras.restart_tries = NonZeroU32::new(memory.restarts.tries);
+    extras.restart_retry = match memory.restarts.retry {
+        RestartRetry::NotEarned => extras::RestartRetry::NotEarned,
+        RestartRetry::WhenBack => extras::RestartRetry::WhenBack,
+        RestartRetry::At(time) => extras::RestartRetry::At(time),
+        RestartRetry::Used => extras::RestartRetry::Used,
+    };
+}
+
+fn edited_key(key: &EditedKey) -> extras::EditedKey {
+    extras::EditedKey {
+        edit: key.edit.clone(),
+        value: key.value.clone(),
+        owner: key.owner.clone(),
+        way_back: match &key.way_back {
+            WayBack::Original(original) => extras::WayBack::Original(original.clone()),
+            WayBack::Default(default) => extras::WayBack::Default(default.clone()),
+            WayBack::Unknown => extras::WayBack::Unknown,
+        },
+    }
+}
+
+fn mode(mode: &Mode) -> v1::Mode {
+    match mode {
+        Mode::Normal => v1::Mode::Normal,
+        Mode::Paused => v1::Mode::Paused,
+        Mode::Defaults => v1::Mode::Defaults,
+        Mode::Misspelt(text) => v1::Mode::Misspelt(text.clone()),
+    }
+}
+
+fn record(desired: &DesiredGeneric, applied: &AppliedState) -> v1::Record {
+    let applied = applied.generics.get(&desired.generic.uid);
+    v1::Record {
+        generic: Arc::clone(&desired.generic),
+        reach: desired.selector.clone(),
+        expiry: desired.expiry,
+        expired: desired.expired,
+        gone: desired.deleted,
+        applied: applied
+            .and_then(|applied| applied.confirmed.as_ref())
+            .map(version),
+        staged: applied
+            .and_then(|applied| applied.staged.as_ref())
+            .map(version),
+    }
+}
+
+fn version(version: &GenericVersion) -> v1::Version {
+    v1::Version {
+        generation: version.generation,
+        priority: version.priority,
+        values: version.values.clone(),
+    }
+}
+
+fn setting(applied: &AppliedParameter) -> v1::Setting {
+    let definition = &applied.definition;
+    v1::Setting {
+        parameter: Arc::clone(&definition.parameter),
+        home: definition
+            .retired
+            .as_ref()
+            .map(|retired| Arc::clone(&retired.service)),
+        value: applied.value.clone(),
+        owner: applied.owner.clone(),
+        since: applied.since,
+        original: applied
+            .original
+            .as_ref()
+            .map(|original| original.text.clone()),
+        standing: match applied.sync {
+            SyncState::InSync => v1::Standing::Held,
+            SyncState::Restarted => v1::Standing::Restarted,
+            SyncState::Stale => v1::Standing::Reloaded,
+            SyncState::Unknown => v1::Standing::Unknown,
+        },
+        reapplied: applied.last_reapply.map(|reapply| v1::Reapplied {
+            at: reapply.at,
+            relapses: reapply.relapses,
+        }),
+    }
+}
+
+fn output(output: &AppliedOutput) -> v1::Output {
+    v1::Output {
+        digest: output.digest,
+        files: output.files.clone(),
+    }
+}
+
+fn owed(reload: &PendingReload) -> v1::Owed {
+    let parameter = reload.parameter.as_ref();
+    v1::Owed {
+        parameter: parameter
+            .map(|(name, definition)| (name.clone(), Arc::clone(&definition.parameter))),
+        generics: reload.generics.clone(),
+        starts: reload.start_ticks.clone(),
+    }
+}
+
+fn setback(item: &WorkItem, entry: &RetryEntry) -> Option<v1::Setback> {
+    Some(v1::Setback {
+        cause: cause(item)?,
+        failure: failure(&entry.failure)?,
+        tries: entry.tries,
+        strikes: entry.refusals,
+        retry: match entry.schedule {
+            Schedule::At(time) => v1::Retry::At(time),
+            Schedule::AfterProbe(time) => v1::Retry::Probe(time),
+            Schedule::Never => v1::Retry::Never,
+        },
+    })
+}
+
+fn cause(item: &WorkItem) -> Option<v1::Cause> {
+    Some(match item.clone() {
+        // It is never tried alone, and so never fails alone.
+        WorkItem::Eviction(_) => return None,
+        WorkItem::Removal(uid) => v1::Cause::Removal(uid),
+        WorkItem::Files => v1::Cause::Files,
+        WorkItem::Parameter(name) => v1::Cause::Parameter(name),
+        WorkItem::Reload => v1::Cause::Reload,
+        WorkItem::Config(digest) => v1::Cause::Config(digest),
+        WorkItem::Labels(digest) => v1::Cause::Labels(digest),
+        WorkItem::Source {
+            name,
+            object,
+            version,
+        } => v1::Cause::Source {
+            name,
+            object,
+            version,
+        },
+        WorkItem::Generic { uid, generation } => v1::Cause::Generic { uid, generation },
+    })
+}
+
+fn failure(failure: &Failure) -> Option<v1::Failure> {
+    let stage = match failure.stage {
+        // A reload that was not delivered is simply tried again at start.
+        Stage::Delivery => return None,
+        Stage::Render => v1::Stage::Render,
+        Stage::Write => v1::Stage::Write,
+        Stage::Action => v1::Stage::Action,
+        Stage::Check => v1::Stage::Check,
+        Stage::Reload => v1::Stage::Reload,
+        Stage::Verify => v1::Stage::Verify,
+    };
+    Some(v1::Failure {
+        stage,
+        summary: failure.summary.clone(),
+        detail: failure.detail.clone(),
+    })
+}
+
+fn known_failure(known: &KnownFailure) -> extras::KnownFailure {
+    extras::KnownFailure {
+        fingerprint: known.fingerprint,
+        tries: known.tries,
+        repeat: match known.repeat {
+            Repeat::No => extras::Repeat::No,
+            Repeat::AtRecheck => extras::Repeat::AtRecheck,
+            Repeat::Now => extras::Repeat::Now,
+        },
+        failed_on_earlier_process: known.failed_on_earlier_process,
+    }
+}

@@ -1,0 +1,115 @@
+//! What the journal keeps beside version 1 of `state`.
+//!
+//! A sidecar that does not know a key here skips it, and loses nothing that it could have used. So
+//! a pod's image can be rolled back as well as forward. Keys may be added, and never changed.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    num::NonZeroU32,
+    path::PathBuf,
+    sync::Arc,
+};
+
+use configurator_api::Scalar;
+use configurator_config::{KeyEdit, Pod, Service, formats::OriginalKey};
+use configurator_util::digest::Digest;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::v1;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Extras {
+    /// The parameters whose `original` was found in a process that has since been replaced.
+    pub outdated_originals: BTreeSet<String>,
+    /// By the name of a parameter that has left the config.
+    pub retired_parameters: BTreeMap<String, RetiredParameter>,
+    /// The uids of Generics that are undone, except in files that could not be written.
+    pub left_in_files: BTreeSet<String>,
+    pub failed_on_earlier_process: Vec<v1::Cause>,
+    /// The failures that have a fingerprint among `known_failures`.
+    pub fingerprinted: Vec<v1::Cause>,
+    pub known_failures: Vec<KnownFailure>,
+    pub restart_retry: RestartRetry,
+    pub last_disturbance: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restart_tries: Option<NonZeroU32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before_reload: Option<BeforeReload>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub edited_keys: Vec<EditedKey>,
+    /// The parameters whose `original` may be a value that an earlier pod set.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub unknown_originals: BTreeSet<String>,
+    /// Those of `unknown_files` that did not exist before.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub unknown_new_files: BTreeSet<PathBuf>,
+    /// How `get` spells each parameter's value.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub read_backs: BTreeMap<String, String>,
+    /// The uids of the Generics that were there at the first list.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub older_generics: BTreeSet<String>,
+    /// For each folder that several sources share, the files of each source.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub shared_folders: BTreeMap<PathBuf, BTreeMap<String, BTreeSet<PathBuf>>>,
+    /// By uid, the last request to reapply a Generic that was taken up.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub reapplied: BTreeMap<String, String>,
+}
+
+/// What to roll back to if the app refuses a reload that is pending.
+#[derive(Serialize, Deserialize)]
+pub struct BeforeReload {
+    pub service: Arc<Service>,
+    pub pod: Arc<Pod>,
+    /// Only those that have changed since.
+    pub sources: v1::Sources,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct EditedKey {
+    pub edit: KeyEdit,
+    pub value: Scalar,
+    pub owner: String,
+    pub way_back: WayBack,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum WayBack {
+    Original(OriginalKey),
+    Default(Scalar),
+    Unknown,
+}
+
+/// What the undo of a parameter needs of the last config that had it.
+#[derive(Serialize, Deserialize)]
+pub struct RetiredParameter {
+    pub service: Arc<Service>,
+    pub sources: v1::Sources,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct KnownFailure {
+    pub fingerprint: Digest,
+    pub tries: u32,
+    pub repeat: Repeat,
+    pub failed_on_earlier_process: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Repeat {
+    No,
+    AtRecheck,
+    Now,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub enum RestartRetry {
+    #[default]
+    NotEarned,
+    WhenBack,
+    At(Timestamp),
+    Used,
+}

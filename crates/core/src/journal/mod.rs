@@ -1,0 +1,12 @@
+//! The format in which a service's state outlives the sidecar.
+//!
+//! The stored format (`v1`, `extras`) has types of its own. `encode` and `decode` convert at this
+//! edge, so that the rest of the core is free to change.
+
+mod decode;
+mod document;
+mod encode;
+mod extras;
+mod v1;
+
+pub use document::{Document, VERSION, version_of};

@@ -1,0 +1,46 @@
+//! Decides what a service changes, and in which order. Nothing here reads a clock, a file or the network: that is
+//! behind [`Effects`].
+//!
+//! A service's loop calls [`State::observe`], then [`plan`], then runs the [`Change`] and hands its
+//! [`Outcome`] to [`State::record`].
+//!
+//! Each input has a version that is applied and a latest version. Each difference between the two
+//! is a [`WorkItem`]. The retry queue picks a batch of items, and a change tries that batch on top
+//! of what is applied.
+
+pub mod applied;
+mod artifact;
+mod change;
+mod context;
+pub mod desired;
+mod diff;
+pub mod drift;
+mod edited_file;
+mod execute;
+mod failure;
+mod folder;
+mod inputs;
+pub mod journal;
+mod outcome;
+mod plan;
+mod render;
+mod resolved;
+pub mod retry;
+mod state;
+mod status;
+#[cfg(test)]
+mod tests;
+mod throttle;
+mod work_item;
+
+pub use artifact::{Artifact, Content, Edit};
+pub use change::{Attempt, Change, ParameterChange, Steps, Task, WhenUnreachable};
+pub use diff::Diff;
+pub use execute::{Delivery, Effects, NewFiles, TaskError, execute, restore_backups};
+pub use failure::{Failure, Stage};
+pub use inputs::{ExistingFile, Inputs, Mode, SourceCache, SourceObjects, UnreadableFile};
+pub use outcome::{Outcome, Step, StepError};
+pub use plan::{Next, plan};
+pub use state::State;
+pub use status::{LeftOutObject, Reason, Setting, Status};
+pub use work_item::WorkItem;

@@ -1,0 +1,113 @@
+//! Decides what a service does next.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use configurator_util::time::after;
+use jiff::Timestamp;
+
+use crate::{
+    applied::{SyncState, WayBack},
+    change::Attempt,
+    diff::Diff,
+    inputs::{Inputs, is_path_source},
+    retry::Batch,
+    state::State,
+    work_item::WorkItem,
+};
+
+const UNKNOWN_KEY_POLL: Duration = Duration::from_secs(5);
+
+pub enum Next {
+    Try(Box<Attempt>),
+    /// Nothing to do before this time, unless an input changes.
+    WaitUntil(Option<Timestamp>),
+}
+
+/// Also gives the diff that it decided by, from which the status is told.
+pub fn plan(inputs: &Inputs, state: &State) -> (Next, Diff) {
+    let context = state.context(inputs);
+    let mut diff = Diff::new(context, state.drift.repairs_files());
+    leave_parameters_to_their_generics(&mut diff, state);
+    let feedback_hold = hold_back_feedback(&mut diff, inputs, state);
+    let wait_until = |deadline: Option<Timestamp>| {
+        let deadlines = [
+            deadline,
+            feedback_hold,
+            state.desired.next_expiry(),
+            next_look_at_keys(inputs, state),
+        ];
+        Next::WaitUntil(deadlines.into_iter().flatten().min())
+    };
+
+    let Some(batch) = state.retries.next_batch(&diff, context) else {
+        return (
+            wait_until(state.retries.next_deadline(&diff, context)),
+            diff,
+        );
+    };
+    let attempt = Attempt::new(batch, &diff, &state.retries, context);
+    let next = match state.throttle.debounced_until(inputs) {
+        // The search for a bad input is part of the change that met it.
+        Some(time) if attempt.is_debounced() && !attempt.batch.is_part_of_search() => {
+            match only_reapplies(attempt.batch) {
+                Some(batch) => Next::Try(Box::new(Attempt::new(
+                    batch,
+                    &diff,
+                    &state.retries,
+                    context,
+                ))),
+                None => wait_until(Some(time)),
+            }
+        }
+        _ => Next::Try(Box::new(attempt)),
+    };
+    (next, diff)
+}
+
+/// A key whose original is unknown counts as undone once someone has changed it, and no watch tells of that.
+fn next_look_at_keys(inputs: &Inputs, state: &State) -> Option<Timestamp> {
+    let mut keys = state.applied.edited_keys.iter();
+    keys.any(|key| key.way_back == WayBack::Unknown)
+        .then(|| after(inputs.now, UNKNOWN_KEY_POLL))
+}
+
+/// A Generic that was staged is work again once the app answers, while its actions have already run.
+/// They must not be undone before that Generic has had its turn.
+fn leave_parameters_to_their_generics(diff: &mut Diff, state: &State) {
+    let mut untried = BTreeSet::new();
+    for item in &diff.items {
+        if let WorkItem::Generic { uid, .. } = item
+            && state.retries.entry(item).is_none()
+        {
+            untried.insert(uid.clone());
+        }
+    }
+    diff.items.retain(|item| {
+        let WorkItem::Parameter(name) = item else {
+            return true;
+        };
+        let applied = state.applied.parameters.get(name);
+        !applied.is_some_and(|applied| {
+            applied.sync == SyncState::InSync && untried.contains(&applied.owner)
+        })
+    });
+}
+
+/// Takes the path sources out of the diff while each change for them edits them again, and tells
+/// until when.
+fn hold_back_feedback(diff: &mut Diff, inputs: &Inputs, state: &State) -> Option<Timestamp> {
+    let until = state.throttle.path_sources_held_until(inputs.now)?;
+    diff.items.retain(|item| {
+        item.source_name()
+            .is_none_or(|name| !is_path_source(state.service(), name))
+    });
+    Some(until)
+}
+
+/// The part of a debounced batch that goes ahead all the same: a drain must not wait to be set again.
+fn only_reapplies(mut batch: Batch) -> Option<Batch> {
+    batch
+        .items
+        .retain(|item| matches!(item, WorkItem::Parameter(_)));
+    (!batch.items.is_empty()).then_some(batch)
+}

@@ -1,0 +1,123 @@
+//! The state of one service.
+
+use std::sync::Arc;
+
+use configurator_config::{Pod, Service};
+use configurator_util::digest::Digest;
+use jiff::Timestamp;
+
+use crate::{
+    applied::{AppliedState, BaseInputs, Repair},
+    context::PlanContext,
+    desired::{Applicability, DesiredState},
+    drift::DriftTracker,
+    failure::Failure,
+    inputs::Inputs,
+    retry::RetryQueue,
+    throttle::Throttle,
+    work_item::WorkItem,
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct State {
+    pub desired: DesiredState,
+    pub applied: AppliedState,
+    pub retries: RetryQueue,
+    /// How `verify` failed after an undo, which it cannot refuse.
+    pub verify_failure: Option<Failure>,
+    pub(crate) throttle: Throttle,
+    pub(crate) drift: DriftTracker,
+    /// When files that had drifted were last written again.
+    pub(super) last_file_repair: Option<Repair>,
+    /// When the last process was seen to be gone, while it has no successor.
+    pub(super) process_exited: Option<Timestamp>,
+}
+
+impl State {
+    /// For a service that has no journal. `salt` must be random.
+    pub fn new(service: Arc<Service>, pod: Pod, salt: Digest) -> Self {
+        let pod = Arc::new(pod);
+        let desired = DesiredState {
+            pod: Arc::clone(&pod),
+            ..DesiredState::default()
+        };
+        let applied = AppliedState {
+            base: BaseInputs {
+                service,
+                pod,
+                ..BaseInputs::default()
+            },
+            salt,
+            ..AppliedState::default()
+        };
+        Self::from_parts(desired, applied, RetryQueue::default())
+    }
+
+    pub fn from_parts(desired: DesiredState, applied: AppliedState, retries: RetryQueue) -> Self {
+        Self {
+            desired,
+            applied,
+            retries,
+            ..Self::default()
+        }
+    }
+
+    /// The config that is applied, which is the one before an edit until that edit has passed.
+    pub fn service(&self) -> &Arc<Service> {
+        &self.applied.base.service
+    }
+
+    /// Whether nothing is in effect, and nothing is left to undo.
+    pub fn is_clear(&self) -> bool {
+        self.desired.generics.is_empty()
+            && self.applied.parameters.is_empty()
+            && self.applied.pending_reloads.is_empty()
+            && self.applied.edited_keys.is_empty()
+            && self.applied.unknown_files.is_empty()
+    }
+
+    /// A work item in a user's words.
+    pub fn describe(&self, item: &WorkItem) -> String {
+        match item {
+            WorkItem::Removal(uid) | WorkItem::Eviction(uid) => {
+                format!("undo of {}", self.desired.name_of(uid))
+            }
+            WorkItem::Generic { uid, .. } => self.desired.name_of(uid).to_owned(),
+            WorkItem::Files => "files".to_owned(),
+            WorkItem::Parameter(name) => format!("parameter {name}"),
+            WorkItem::Reload => "pending reload".to_owned(),
+            WorkItem::Config(_) => "config".to_owned(),
+            WorkItem::Labels(_) => "labels".to_owned(),
+            WorkItem::Source { name, .. } => format!("source {name}"),
+        }
+    }
+
+    pub(crate) fn context<'a>(&'a self, inputs: &'a Inputs) -> PlanContext<'a> {
+        PlanContext {
+            inputs,
+            desired: &self.desired,
+            applied: &self.applied,
+        }
+    }
+
+    /// Forgets the Generics that are gone and have nothing left in effect.
+    pub(super) fn forget_undone_generics(&mut self) {
+        let mut undone = Vec::new();
+        for (uid, generic) in &self.desired.generics {
+            let is_gone = self.desired.applicability(generic) == Applicability::Gone;
+            if is_gone && !self.applied.has_effect_of(uid) {
+                undone.push(uid.clone());
+            }
+        }
+        if undone.is_empty() {
+            return;
+        }
+        for uid in &undone {
+            self.desired.generics.remove(uid);
+            self.applied.generics.remove(uid);
+        }
+        let known = &self.desired.generics;
+        self.retries
+            .retain(|item| item.generic_uid().is_none_or(|uid| known.contains_key(uid)));
+    }
+}

@@ -1,0 +1,327 @@
+//! A sidecar whose changes are only written down.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use configurator_api::{Generic, Item, Key};
+use configurator_config as config;
+use configurator_config::{Pod, Process, Role};
+use configurator_util::digest::Digest;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::{
+    Change, Content, Edit, Failure, Inputs, Mode, Next, Outcome, SourceCache, SourceObjects, Stage,
+    State, Status, Step, StepError, journal::Document, plan,
+};
+
+pub struct Scenario {
+    pub inputs: Inputs,
+    pub state: State,
+    /// A change fails at this stage if any of its lines holds these words.
+    pub failing: Vec<(&'static str, Stage)>,
+    /// What `get` prints.
+    pub found_by_get: &'static str,
+    generics: BTreeMap<String, Arc<Generic>>,
+}
+
+impl Scenario {
+    pub fn new(config: &str) -> Self {
+        let service = config::parse(config, Role::Sidecar)
+            .unwrap()
+            .services
+            .remove(0);
+        let pod = Pod {
+            name: "web-0".into(),
+            labels: [("app".into(), "web".into())].into(),
+            ..Pod::default()
+        };
+        let inputs = Inputs {
+            service: Arc::clone(&service),
+            pod: Some((Arc::new(pod.clone()), Mode::Normal)),
+            generics: Some(Arc::default()),
+            process: Some(Process {
+                pid: 7,
+                started: 1,
+                ..Process::default()
+            }),
+            now: "2027-01-05T09:00:00Z".parse().unwrap(),
+            ..Inputs::default()
+        };
+        Self {
+            inputs,
+            state: State::new(service, pod, Digest::default()),
+            failing: Vec::new(),
+            found_by_get: "7",
+            generics: BTreeMap::new(),
+        }
+    }
+
+    pub fn set(&mut self, name: &str, parameters: Value) -> &mut Self {
+        self.apply(name, parameters, json!({}))
+    }
+
+    /// `fields` are added to the spec, except for `selector`, which stands beside it.
+    pub fn apply(&mut self, name: &str, parameters: Value, fields: Value) -> &mut Self {
+        let (generation, created) = match self.generics.get(name) {
+            Some(old) => (old.generation + 1, old.created),
+            None => (1, self.inputs.now),
+        };
+        let mut spec = fields;
+        let selector = spec.as_object_mut().unwrap().remove("selector");
+        spec["service"] = json!("app");
+        spec["config"] = json!({"parameters": parameters});
+        let metadata = json!({
+            "name": name,
+            "uid": format!("{name}-{created}"),
+            "generation": generation,
+            "creationTimestamp": created,
+        });
+        let object = json!({"metadata": metadata, "selector": selector, "spec": spec});
+        let generic = Generic::from_json(&object.to_string()).unwrap();
+        self.generics.insert(name.into(), Arc::new(generic));
+        self.list()
+    }
+
+    pub fn reapply(&mut self, name: &str, request: &str) -> &mut Self {
+        let generic = Arc::make_mut(self.generics.get_mut(name).unwrap());
+        generic.reapply = Some(request.into());
+        self.list()
+    }
+
+    pub fn delete(&mut self, name: &str) -> &mut Self {
+        self.generics.remove(name);
+        self.list()
+    }
+
+    /// Lets the sidecar see the Generics.
+    pub fn list(&mut self) -> &mut Self {
+        self.inputs.generics = Some(self.generics.values().cloned().collect());
+        self
+    }
+
+    /// Gives a source these ConfigMaps, each a name and its data, the oldest first.
+    pub fn source(&mut self, source: &str, config_maps: &[(&str, Value)]) -> &mut Self {
+        let mut objects = SourceObjects::new();
+        for (age, (name, data)) in (0..).zip(config_maps) {
+            let created = Timestamp::from_second(age).unwrap();
+            let object =
+                json!({"metadata": {"name": name, "creationTimestamp": created}, "data": data});
+            let item = Item::from_json("v1", "ConfigMap", &object.to_string());
+            objects.insert(Key::from((*name).to_owned()), Arc::new(item));
+        }
+        let origin = self.inputs.service.sources[source].origin.clone();
+        let cache = SourceCache {
+            objects: Some(objects),
+            error: None,
+        };
+        self.inputs.sources.retain(|(other, _)| *other != origin);
+        self.inputs.sources.push((origin, cache));
+        self
+    }
+
+    pub fn configure(&mut self, config: &str) -> &mut Self {
+        self.inputs.service = Self::new(config).inputs.service;
+        self
+    }
+
+    pub fn label(&mut self, key: &str, value: &str) -> &mut Self {
+        let (pod, _) = self.inputs.pod.as_mut().unwrap();
+        Arc::make_mut(pod).labels.insert(key.into(), value.into());
+        self
+    }
+
+    pub fn mode(&mut self, annotation: &str) -> &mut Self {
+        let (_, mode) = self.inputs.pod.as_mut().unwrap();
+        *mode = Mode::from_annotation(annotation);
+        self
+    }
+
+    pub fn wait(&mut self, seconds: f64) -> &mut Self {
+        self.inputs.now += Duration::from_secs_f64(seconds);
+        self
+    }
+
+    pub fn start_process(&mut self) -> &mut Self {
+        let last_started = self
+            .state
+            .applied
+            .process
+            .as_ref()
+            .map_or(0, |process| process.started);
+        self.inputs.process = Some(Process {
+            pid: 8,
+            started: last_started + 1,
+            ..Process::default()
+        });
+        self
+    }
+
+    pub fn stop_process(&mut self) -> &mut Self {
+        self.inputs.process = None;
+        self
+    }
+
+    /// Goes through the journal's JSON, and knows nothing of the cluster yet.
+    pub fn restart(&mut self) -> &mut Self {
+        let stored = json!(Document::new(&self.state, ""));
+        self.state = serde_json::from_value::<Document>(stored)
+            .unwrap()
+            .into_state();
+        self.inputs.generics = None;
+        self.inputs.sources.clear();
+        self
+    }
+
+    /// Everything that is planned until nothing is due. Changes are separated by `|`. One that
+    /// fails ends in `!`, one that waits for the app in `...`, and a trial starts with `try`.
+    pub fn run(&mut self) -> String {
+        let mut changes = Vec::new();
+        for _ in 0..1000 {
+            self.state.observe(&self.inputs);
+            let (Next::Try(mut attempt), diff) = plan(&self.inputs, &self.state) else {
+                return changes.join(" | ");
+            };
+            let lines = self.lines(&mut attempt.change);
+            let outcome = self.outcome(&attempt.change, &lines);
+            let is_trial = matches!(attempt.change, Change::Trial(_));
+            if outcome.refusal.is_none() && !is_trial {
+                self.write_files(&attempt.change);
+            }
+            if !lines.is_empty() {
+                let start = if is_trial { "try " } else { "" };
+                let end = match outcome.refusal {
+                    Some(_) => "!",
+                    None if outcome.awaits_delivery() => "...",
+                    None => "",
+                };
+                changes.push(format!("{start}{}{end}", lines.join(", ")));
+            }
+            self.state.record(&attempt, &outcome, &self.inputs, &diff);
+        }
+        panic!("it never rests: {changes:#?}")
+    }
+
+    fn lines(&self, change: &mut Change) -> Vec<String> {
+        let is_trial = matches!(change, Change::Trial(_));
+        let Some(steps) = change.steps_mut() else {
+            return Vec::new();
+        };
+        let mut tasks = Vec::new();
+        for parameter in &mut steps.parameters {
+            if let Some(get) = parameter.get() {
+                parameter.set_original(self.found_by_get.into()).unwrap();
+                tasks.push(get);
+            }
+        }
+        tasks.extend(
+            steps
+                .parameters
+                .iter()
+                .filter_map(|parameter| parameter.apply()),
+        );
+        tasks.extend(steps.check.clone());
+        if !is_trial {
+            tasks.extend(steps.reloads.iter().map(|reload| reload.task.clone()));
+        }
+        tasks.extend(steps.verifies.clone());
+
+        let mut lines: Vec<_> = steps.edits.iter().map(edit_line).collect();
+        for task in tasks {
+            let (call, env) = task.render(&steps.scope).unwrap();
+            match env.iter().find(|(name, _)| name == "F") {
+                Some((_, value)) => lines.push(format!("{call} F={value}")),
+                None => lines.push(call.to_string()),
+            }
+        }
+        lines
+    }
+
+    fn outcome(&self, change: &Change, lines: &[String]) -> Outcome {
+        let mut outcome = Outcome {
+            ended: self.inputs.now,
+            ended_ticks: 0,
+            ..Outcome::default()
+        };
+        let reloads = match change {
+            Change::Apply { update, .. } | Change::Undo(update) => update.steps.reloads.len(),
+            _ => 0,
+        };
+        let is_trial = matches!(change, Change::Trial(_));
+        let failure = self.failing.iter().find_map(|&(words, stage)| {
+            let fails = lines.iter().any(|line| line.contains(words))
+                && (!is_trial || stage == Stage::Check);
+            fails.then(|| Failure::new(stage, format!("{words} failed")))
+        });
+        match (change, failure) {
+            (Change::Invalid(failure), _) => outcome.refusal = Some(failure.clone()),
+            (_, Some(failure)) if failure.stage == Stage::Delivery => {
+                outcome.ended_ticks = self
+                    .inputs
+                    .process
+                    .as_ref()
+                    .map_or(0, |process| process.started);
+                outcome.step_errors.push(StepError {
+                    step: Step::Reload(0),
+                    failure,
+                });
+            }
+            (_, Some(failure)) => {
+                outcome.reloaded = reloads > 0 && failure.stage == Stage::Verify;
+                outcome.refusal = Some(failure);
+            }
+            (_, None) => outcome.reloaded = reloads > 0,
+        }
+        outcome
+    }
+
+    fn write_files(&mut self, change: &Change) {
+        for edit in change.steps().iter().flat_map(|steps| &steps.edits) {
+            match &edit.artifact {
+                Some(artifact) => self
+                    .inputs
+                    .disk
+                    .insert(edit.path.clone(), artifact.digest()),
+                None => self.inputs.disk.remove(&edit.path),
+            };
+        }
+    }
+
+    #[track_caller]
+    pub fn expect(&mut self, changes: &str) -> &mut Self {
+        assert_eq!(self.run(), changes);
+        self
+    }
+
+    pub fn status(&self) -> Status {
+        let (_, diff) = plan(&self.inputs, &self.state);
+        Status::new(&self.inputs, &self.state, &diff)
+    }
+
+    #[track_caller]
+    pub fn expect_states(&mut self, expected: &str) -> &mut Self {
+        let generics = self.status().generics;
+        let states: Vec<_> = generics
+            .iter()
+            .map(|report| format!("{} {}", report.name, report.state))
+            .collect();
+        assert_eq!(states.join(", "), expected, "{generics:#?}");
+        self
+    }
+
+    /// In how many seconds it wants to plan again.
+    pub fn next_wake(&self) -> Option<f64> {
+        let (Next::WaitUntil(deadline), _) = plan(&self.inputs, &self.state) else {
+            panic!("there is work to do now");
+        };
+        deadline.map(|time| self.inputs.now.duration_until(time).as_secs_f64())
+    }
+}
+
+fn edit_line(edit: &Edit) -> String {
+    let path = edit.path.display();
+    match edit.artifact.as_ref().map(|artifact| &artifact.content) {
+        Some(Content::File(blob)) => format!("{path}={}", String::from_utf8_lossy(blob.bytes())),
+        Some(Content::Folder(files)) => format!("{path}={:?}", files.keys()),
+        None => format!("rm {path}"),
+    }
+}

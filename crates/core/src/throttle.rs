@@ -1,0 +1,103 @@
+//! Slows changes down: as the config's `debounce` asks, and when a service feeds its own source.
+
+use std::time::Duration;
+
+use configurator_util::{
+    digest::Digest,
+    time::{Backoff, after},
+};
+use jiff::Timestamp;
+
+use crate::inputs::{Inputs, is_path_source, version_of};
+
+/// A path source that changes this soon after a change of ours may have been changed by it.
+const ECHO_WINDOW: Duration = Duration::from_secs(2);
+/// So many echoes in a row can be a coincidence.
+const MAX_ECHOES: u32 = 8;
+const LOOP_BACKOFF: Backoff = Backoff {
+    first: Duration::from_millis(200),
+    max: Duration::from_secs(300),
+};
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Throttle {
+    last_change: Option<Timestamp>,
+    feedback: Option<Feedback>,
+}
+
+/// A run of changes for path sources, each of which was followed at once by an edit of one.
+#[derive(Clone, Debug)]
+struct Feedback {
+    changes: u32,
+    last_change: Timestamp,
+    /// The content of the path sources when they were last looked at.
+    content: Digest,
+    /// Whether they have been edited since the last change.
+    echoed: bool,
+}
+
+impl Throttle {
+    pub fn observe(&mut self, inputs: &Inputs) {
+        // After the clock has stepped back, no wait is longer than it was meant to be.
+        self.last_change = self.last_change.map(|time| time.min(inputs.now));
+        let Some(feedback) = &mut self.feedback else {
+            return;
+        };
+        feedback.last_change = feedback.last_change.min(inputs.now);
+
+        let content = path_sources_content(inputs);
+        if content == feedback.content {
+            return;
+        }
+        if inputs.now <= after(feedback.last_change, ECHO_WINDOW) {
+            feedback.content = content;
+            feedback.echoed = true;
+        } else {
+            // The edit came while we were doing nothing, so the writer is someone else.
+            self.feedback = None;
+        }
+    }
+
+    pub fn record_change(&mut self, ended: Timestamp) {
+        self.last_change = Some(ended);
+    }
+
+    pub fn record_path_source_change(&mut self, inputs: &Inputs, ended: Timestamp) {
+        let earlier = self.feedback.as_ref();
+        let changes = earlier.map_or(0, |feedback| feedback.changes + u32::from(feedback.echoed));
+        self.feedback = Some(Feedback {
+            changes,
+            last_change: ended,
+            content: path_sources_content(inputs),
+            echoed: false,
+        });
+    }
+
+    /// Until when `debounce` holds the next change.
+    pub fn debounced_until(&self, inputs: &Inputs) -> Option<Timestamp> {
+        let until = after(self.last_change?, inputs.service.debounce);
+        (until > inputs.now).then_some(until)
+    }
+
+    /// Until when the path sources are left alone, since each change for one edits it again.
+    pub fn path_sources_held_until(&self, now: Timestamp) -> Option<Timestamp> {
+        let feedback = self.feedback.as_ref()?;
+        if !feedback.echoed || feedback.changes < MAX_ECHOES {
+            return None;
+        }
+        let delay = LOOP_BACKOFF.delay(feedback.changes - MAX_ECHOES + 1);
+        let until = after(feedback.last_change, delay);
+        (until > now).then_some(until)
+    }
+}
+
+fn path_sources_content(inputs: &Inputs) -> Digest {
+    let service = &inputs.service;
+    let versions = service
+        .sources
+        .keys()
+        .filter(|name| is_path_source(service, name))
+        .filter_map(|name| inputs.latest(service, name))
+        .map(version_of);
+    Digest::of_all(versions)
+}

@@ -1,0 +1,133 @@
+//! Connects to the operator's cluster.
+
+use std::{
+    env, fmt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use configurator_api as api;
+use configurator_api::Key;
+use configurator_cluster::{
+    k8s,
+    k8s::{ConnectError, with_timeout},
+};
+use k8s_openapi::api::{authentication::v1::SelfSubjectReview, core::v1::Pod};
+use kube::{
+    Api, Client,
+    api::{DynamicObject, ListParams, PostParams},
+};
+
+/// For a question whose answer a command can do without.
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// Where to find the cluster. What is `None` is found as kubectl finds it.
+#[derive(Default)]
+pub struct ClusterOptions {
+    pub namespace: Option<String>,
+    pub context: Option<String>,
+    pub kubeconfig: Option<PathBuf>,
+}
+
+impl ClusterOptions {
+    pub async fn connect(&self) -> Result<Cluster, ConnectError> {
+        let client = k8s::connect(self.kubeconfig.as_deref(), self.context.as_deref()).await?;
+        let namespace = match &self.namespace {
+            Some(namespace) => namespace.clone(),
+            None => client.default_namespace().to_owned(),
+        };
+        Ok(Cluster { client, namespace })
+    }
+
+    /// A command to suggest, spelt so that pasting it reaches the same cluster and namespace.
+    pub fn command_line(&self, arguments: &[&str]) -> String {
+        let mut words = if is_kubectl_plugin() {
+            vec!["kubectl", "configurator"]
+        } else {
+            vec!["configurator"]
+        };
+        words.extend(arguments);
+        if let Some(namespace) = &self.namespace {
+            words.extend(["-n", namespace]);
+        }
+        if let Some(context) = &self.context {
+            words.extend(["--context", context]);
+        }
+        let kubeconfig = self.kubeconfig.as_deref().map(Path::to_string_lossy);
+        if let Some(kubeconfig) = &kubeconfig {
+            words.extend(["--kubeconfig", kubeconfig]);
+        }
+        shell_words::join(words)
+    }
+}
+
+fn is_kubectl_plugin() -> bool {
+    let program = env::args_os().next().unwrap_or_default();
+    // On Windows the name ends in `.exe`.
+    Path::new(&program).file_stem() == Some("kubectl-configurator".as_ref())
+}
+
+pub struct Cluster {
+    pub client: Client,
+    pub namespace: String,
+}
+
+impl Cluster {
+    /// Untyped, so that a malformed Generic can still be replaced or deleted.
+    pub fn generics(&self) -> Api<DynamicObject> {
+        Api::namespaced_with(self.client.clone(), &self.namespace, &api::generics())
+    }
+
+    pub fn key(&self, name: &str) -> Key {
+        Key {
+            namespace: self.namespace.clone(),
+            name: name.to_owned(),
+        }
+    }
+
+    pub fn scope(&self) -> NamespaceScope {
+        NamespaceScope::One(self.namespace.clone())
+    }
+
+    /// Who the cluster takes the operator for, if it says.
+    pub async fn current_user(&self) -> Option<String> {
+        let reviews = Api::<SelfSubjectReview>::all(self.client.clone());
+        let params = PostParams::default();
+        let question = SelfSubjectReview::default();
+        let answer = with_timeout(LOOKUP_TIMEOUT, reviews.create(&params, &question)).await;
+        answer.ok()?.status?.user_info?.username
+    }
+
+    /// Whether the Pod is known to exist, live or not. This lists, since an operator need not have the right to get.
+    pub async fn has_pod(&self, name: &str) -> bool {
+        let pods = Api::<Pod>::namespaced(self.client.clone(), &self.namespace);
+        let params = ListParams::default().fields(&format!("metadata.name={name}"));
+        let found = with_timeout(LOOKUP_TIMEOUT, pods.list_metadata(&params)).await;
+        found.is_ok_and(|list| !list.items.is_empty())
+    }
+}
+
+/// Where a command looks. It is displayed as part of a sentence: `in the namespace shop`.
+#[derive(Clone, Debug)]
+pub enum NamespaceScope {
+    One(String),
+    All,
+}
+
+impl NamespaceScope {
+    pub fn namespace(&self) -> Option<&str> {
+        match self {
+            Self::One(namespace) => Some(namespace),
+            Self::All => None,
+        }
+    }
+}
+
+impl fmt::Display for NamespaceScope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::One(namespace) => write!(f, "in the namespace {namespace}"),
+            Self::All => write!(f, "in any namespace"),
+        }
+    }
+}

@@ -1,0 +1,256 @@
+//! The names that the cluster has for a word that is being typed in a shell.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use configurator_api as api;
+use configurator_api::{
+    ConfigReport, Generic, Key, ParameterSchema, parameter::Domain, report::ServiceReport,
+    rollout::ConfigRollout, snapshot::SnapshotUpdate,
+};
+use configurator_cluster::{
+    index::OwnedReport,
+    k8s::{ApiKind, Query, list_and_watch},
+};
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::{Namespace, Pod};
+use kube::{Client, config::Kubeconfig};
+use tokio::time::timeout;
+
+use super::rollout::StoredRollout;
+use crate::{
+    cluster::ClusterOptions,
+    workload::{Workload, is_pod_kind},
+};
+
+/// Short, because the shell is blocked until the answer comes.
+const TIMEOUT: Duration = Duration::from_secs(3);
+const COMMON_KINDS: [&str; 4] = ["deployment/", "statefulset/", "daemonset/", "cronjob/"];
+
+pub struct Question {
+    pub cluster: ClusterOptions,
+    pub all_namespaces: bool,
+    pub wanted: Wanted,
+    pub typed: String,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Wanted {
+    Context,
+    Namespace,
+    Pod,
+    PodOrWorkload,
+    Service,
+    Generic,
+    Rollout,
+    GenericOrRollout,
+    /// `NAME=VALUE`, or the workload that `set` takes among those.
+    Assignment {
+        service: String,
+    },
+    /// A Generic, a rollout or a service, or `after` a service one of its parameters.
+    ToUnset {
+        after: Option<String>,
+    },
+}
+
+/// The names that start with what was typed. None if the cluster refuses or is slow.
+pub async fn complete(question: &Question) -> BTreeSet<String> {
+    let names = timeout(TIMEOUT, names(question)).await.unwrap_or_default();
+    let fits = |name: &String| name.starts_with(&question.typed) && is_inert(name);
+    names.into_iter().flatten().filter(fits).collect()
+}
+
+/// A pod can write anything into its report, and the shell puts a name on the command line as it is.
+fn is_inert(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-./=:@+,%".contains(c))
+}
+
+async fn names(question: &Question) -> Option<Vec<String>> {
+    let typed = &question.typed;
+    let connect = async || Lister::connect(question).await;
+    let names = match &question.wanted {
+        Wanted::Context => contexts(&question.cluster)?,
+        Wanted::Namespace => {
+            let query = Query::new(ApiKind::of::<Namespace>(), None);
+            connect().await?.names_in(query).await
+        }
+        Wanted::Pod => connect().await?.names(ApiKind::of::<ConfigReport>()).await,
+        Wanted::Generic => connect().await?.names(api::generics().into()).await,
+        Wanted::Rollout => connect().await?.names(ApiKind::of::<ConfigRollout>()).await,
+        Wanted::GenericOrRollout => {
+            let changes = connect().await?.generics_and_rollouts().await;
+            changes.into_iter().map(|change| change.name).collect()
+        }
+        Wanted::Service => {
+            let services = connect().await?.services().await;
+            services.into_iter().map(|service| service.name).collect()
+        }
+        Wanted::PodOrWorkload => {
+            let lister = connect().await?;
+            let mut names = lister.workloads(typed).await;
+            names.extend(lister.names(ApiKind::of::<Pod>()).await);
+            names
+        }
+        Wanted::Assignment { service } => {
+            let lister = connect().await?;
+            let mut services = lister.services().await;
+            services.retain(|offered| offered.name == *service);
+            let mut names: Vec<_> = services
+                .iter()
+                .flat_map(|service| assignments(service, typed))
+                .collect();
+            // So that `d` becomes `debug=` at once, and not a choice between that and `deployment/`.
+            if !typed.is_empty() && !names.iter().any(|name| name.starts_with(typed)) {
+                names = lister.workloads(typed).await;
+            }
+            names
+        }
+        Wanted::ToUnset { after } => to_unset(
+            &connect().await?.generics_and_rollouts().await,
+            after.as_deref(),
+        ),
+    };
+    Some(names)
+}
+
+fn contexts(options: &ClusterOptions) -> Option<Vec<String>> {
+    let kubeconfig = match &options.kubeconfig {
+        Some(path) => Kubeconfig::read_from(path),
+        None => Kubeconfig::read(),
+    };
+    let contexts = kubeconfig.ok()?.contexts.into_iter();
+    Some(contexts.map(|context| context.name).collect())
+}
+
+/// `NAME=` for each parameter, or once the `=` is typed, `NAME=VALUE` for each value that can be listed.
+fn assignments(service: &ServiceReport, typed: &str) -> Vec<String> {
+    let Some((name, _value)) = typed.split_once('=') else {
+        let offered = service
+            .parameters
+            .iter()
+            .map(|schema| match schema.name.strip_suffix('*') {
+                Some(family) => family.to_owned(),
+                None => format!("{}=", schema.name),
+            });
+        // Of a family's members, only those in effect are known.
+        let in_effect = service.in_effect.iter().map(|set| format!("{}=", set.name));
+        return offered.chain(in_effect).collect();
+    };
+    let schema = ParameterSchema::find(&service.parameters, |schema| schema, name);
+    let values = match schema.map(|schema| &schema.domain) {
+        Ok(Domain::Boolean) => vec!["true", "false"],
+        Ok(Domain::Enum { values }) => values.iter().map(String::as_str).collect(),
+        _ => Vec::new(),
+    };
+    values
+        .iter()
+        .map(|value| format!("{name}={value}"))
+        .collect()
+}
+
+fn to_unset(generics: &[Generic], after: Option<&str>) -> Vec<String> {
+    let mut names = Vec::new();
+    let mut parameters = Vec::new();
+    for generic in generics {
+        names.push(generic.name.clone());
+        let Ok(service) = &generic.service else {
+            continue;
+        };
+        if after.is_none() {
+            names.push(service.clone());
+        } else if after == Some(service) {
+            let set = generic.parameters.as_deref().unwrap_or_default();
+            parameters.extend(set.iter().map(|(name, _value)| name.clone()));
+        }
+    }
+    if parameters.is_empty() {
+        names
+    } else {
+        parameters
+    }
+}
+
+/// Lists that are empty if they fail.
+struct Lister {
+    client: Client,
+    /// `None` for all.
+    namespace: Option<String>,
+}
+
+impl Lister {
+    async fn connect(question: &Question) -> Option<Self> {
+        let cluster = question.cluster.connect().await.ok()?;
+        Some(Self {
+            client: cluster.client,
+            namespace: (!question.all_namespaces).then_some(cluster.namespace),
+        })
+    }
+
+    async fn services(&self) -> Vec<ServiceReport> {
+        let query = self.query(ApiKind::of::<ConfigReport>());
+        let reports = self
+            .list(query, |_key, json| OwnedReport::from_json(json)?.report)
+            .await;
+        reports
+            .into_iter()
+            .flat_map(|report| report.services)
+            .collect()
+    }
+
+    /// Each rollout as the Generic that it amounts to.
+    async fn generics_and_rollouts(&self) -> Vec<Generic> {
+        let generics = self.query(api::generics().into());
+        let rollouts = self.query(ApiKind::of::<ConfigRollout>());
+        let (generics, rollouts) = tokio::join!(
+            self.list(generics, |_key, json| Generic::from_json(json)),
+            self.list(rollouts, |_key, json| Some(
+                StoredRollout::from_json(json)?.as_generic
+            )),
+        );
+        [generics, rollouts].concat()
+    }
+
+    /// The kinds, or once one is typed, its objects.
+    async fn workloads(&self, typed: &str) -> Vec<String> {
+        let Some((word, _name)) = typed.split_once('/') else {
+            return COMMON_KINDS.map(str::to_owned).into();
+        };
+        let kind = match Workload::kind_called(word) {
+            Some(resource) => resource.into(),
+            None if is_pod_kind(word) => ApiKind::of::<Pod>(),
+            None => return Vec::new(),
+        };
+        let names = self.names(kind).await;
+        names.iter().map(|name| format!("{word}/{name}")).collect()
+    }
+
+    async fn names(&self, kind: ApiKind) -> Vec<String> {
+        self.names_in(self.query(kind)).await
+    }
+
+    async fn names_in(&self, query: Query) -> Vec<String> {
+        self.list(query.metadata_only(), |key, _json| Some(key.name.clone()))
+            .await
+    }
+
+    fn query(&self, kind: ApiKind) -> Query {
+        Query::new(kind, self.namespace.as_deref())
+    }
+
+    async fn list<T: Send + 'static>(
+        &self,
+        query: Query,
+        decode: fn(&Key, &str) -> Option<T>,
+    ) -> Vec<T> {
+        match list_and_watch(self.client.clone(), query, decode)
+            .next()
+            .await
+        {
+            Some(SnapshotUpdate::Listed(objects)) => objects.into_values().collect(),
+            _ => Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Whether the sidecar can write its files and its journal, and the app can see the files.
+
+use configurator_config::{Body, Service};
+use configurator_util::digest::Digest;
+use serde_json::{Value as Json, json};
+
+use super::{config, workload::Workload};
+use crate::commands::{
+    doctor::{
+        commands::SpecChange,
+        finding::{Check, Finding, Remedy},
+        pod_template::{Container, Mount},
+    },
+    inject::{
+        USUAL_FOLDER, paths,
+        paths::{clean, relative_to},
+    },
+};
+
+const FOLDERS_ANNOTATION: &str = "rtcfg.dvext.io/inject-folders";
+/// Images keep nothing below these, so a new volume there hides nothing.
+const SCRATCH_FOLDERS: [&str; 3] = ["/run", "/var/run", "/tmp"];
+
+/// A path that a service writes.
+struct Output {
+    path: String,
+    /// The folder that must be on a shared volume.
+    folder: String,
+    /// Whether an empty volume may take the folder's place. Over `/etc`, one would break the app.
+    may_start_empty: bool,
+}
+
+pub fn check(workload: Workload) -> Vec<Finding> {
+    let mut faults = Vec::new();
+    for output in workload
+        .setup
+        .services()
+        .iter()
+        .flat_map(|service| outputs(service))
+    {
+        if let Some(fault) = check_output(&output, workload)
+            && !faults.contains(&fault)
+        {
+            faults.push(fault);
+        }
+    }
+    faults.extend(check_journal(workload));
+    let message = match workload.setup.config {
+        Ok(_) => "the sidecar can write its journal and all its files",
+        Err(_) => "the journal is on a volume",
+    };
+    Check::Mounts.faults_or_ok(faults, message)
+}
+
+fn outputs(service: &Service) -> Vec<Output> {
+    let mut outputs = Vec::new();
+    for file in &service.files {
+        let path = file.path.to_string_lossy().into_owned();
+        let (folder, may_start_empty) = match file.body {
+            Body::From { .. } => (path.clone(), true),
+            Body::Template(_) => (parent(&path), is_scratch(&parent(&path))),
+        };
+        outputs.push(Output {
+            path,
+            folder,
+            may_start_empty,
+        });
+    }
+    for path in service.edited_paths() {
+        let path = path.to_string_lossy().into_owned();
+        outputs.push(Output {
+            folder: parent(&path),
+            path,
+            may_start_empty: false,
+        });
+    }
+    // Where these lead depends on the image and on the processes.
+    outputs.retain(|output| output.path.starts_with('/') && !output.path.starts_with("/proc/"));
+    outputs
+}
+
+fn parent(path: &str) -> String {
+    paths::parent(&clean(path)).to_owned()
+}
+
+fn is_scratch(folder: &str) -> bool {
+    SCRATCH_FOLDERS
+        .iter()
+        .any(|scratch| relative_to(folder, scratch).is_some_and(|rest| !rest.is_empty()))
+}
+
+fn check_output(output: &Output, workload: Workload) -> Option<Finding> {
+    let folder = &output.folder;
+    let sidecar = workload.sidecar();
+    let apps = workload.apps();
+    let Some(mount) = sidecar.mount_of(&output.path) else {
+        if apps.is_empty() && !sidecar.security_context.read_only_root_filesystem {
+            return None;
+        }
+        let message = format!("the sidecar writes in {folder}, and has no volume there");
+        return Some(share(message, output, workload));
+    };
+
+    if !workload.spec().is_writable(mount) {
+        let message = format!(
+            "{folder} is on the volume {}, which is of a read-only type",
+            mount.name
+        );
+        return Some(share(message, output, workload));
+    }
+    if mount.read_only {
+        let writable =
+            json!({"mountPath": mount.mount_path, "readOnly": false, "recursiveReadOnly": null});
+        let patch = workload.set_in(&[sidecar], "volumeMounts", &json!([writable]));
+        let message = format!("the sidecar mounts {} read-only", mount.mount_path);
+        let remedy = change_mounts(patch, &mount.mount_path, workload);
+        return Some(Check::Mounts.problem(message, remedy));
+    }
+
+    let app = *apps.first()?;
+    let mut app_mounts = apps.iter().flat_map(|app| &app.volume_mounts);
+    if app_mounts.any(|other| other.name == mount.name) {
+        return None;
+    }
+    // A warning, since a file may be meant for the sidecar's own commands.
+    let message = format!(
+        "no other container mounts the volume {}, which holds {folder}",
+        mount.name
+    );
+    let hides_nothing = is_scratch(&mount.mount_path)
+        || (output.may_start_empty && clean(&mount.mount_path) == clean(folder));
+    let remedy = if hides_nothing && app.mount_of(&output.path).is_none() {
+        let patch = workload.set_in(&[app], "volumeMounts", &copy_of(mount));
+        change_mounts(patch, &mount.mount_path, workload)
+    } else {
+        config::edit(workload)
+    };
+    Some(Check::Mounts.warning(message, remedy))
+}
+
+/// The problem, with the way to a volume that the sidecar can write and the app can read.
+fn share(message: String, output: &Output, workload: Workload) -> Finding {
+    let sidecar = workload.sidecar();
+    let apps = workload.apps();
+    let app_mount = apps.iter().find_map(|app| app.mount_of(&output.path));
+    if let Some(mount) = app_mount
+        && workload.spec().is_writable(mount)
+    {
+        let patch = workload.set_in(&[sidecar], "volumeMounts", &copy_of(mount));
+        return Check::Mounts.problem(message, change_mounts(patch, &mount.mount_path, workload));
+    }
+
+    let is_on_a_volume = app_mount.is_some() || sidecar.mount_of(&output.path).is_some();
+    if output.may_start_empty && !is_on_a_volume {
+        let containers: Vec<_> = [sidecar].into_iter().chain(apps.first().copied()).collect();
+        let patch = new_volume(&output.folder, &containers, workload);
+        return Check::Mounts.problem(message, change_mounts(patch, &output.folder, workload));
+    }
+    let message = format!(
+        "{message}; a new volume would hide what the app has there, so use a path under {USUAL_FOLDER}"
+    );
+    Check::Mounts.problem(message, config::edit(workload))
+}
+
+fn check_journal(workload: Workload) -> Option<Finding> {
+    let folder = workload.setup.sidecar.state_dir();
+    let sidecar = workload.sidecar();
+    if !folder.starts_with('/') || sidecar.mount_of(folder).is_some() {
+        return None;
+    }
+    Some(Check::Mounts.warning(
+        format!("{folder} is not on a volume, so after a restart the sidecar cannot undo earlier changes"),
+        workload.change(SpecChange::patch(new_volume(folder, &[sidecar], workload))),
+    ))
+}
+
+/// A list of one mount, which can write.
+fn copy_of(mount: &Mount) -> Json {
+    let mut copy = json!({"name": mount.name, "mountPath": mount.mount_path});
+    if !mount.sub_path.is_empty() {
+        copy["subPath"] = json!(mount.sub_path);
+    }
+    json!([copy])
+}
+
+fn new_volume(folder: &str, containers: &[&Container], workload: Workload) -> Json {
+    let name = format!("configurator-{}", Digest::of(folder.as_bytes()).short());
+    let mounts = json!([{"name": name, "mountPath": folder}]);
+    let mut patch = workload.set_in(containers, "volumeMounts", &mounts);
+    patch["volumes"] = json!([{"name": name, "emptyDir": {}}]);
+    patch
+}
+
+/// Where the label adds the sidecar, naming the folder in an annotation does what the patch would.
+fn change_mounts(patch: Json, folder: &str, workload: Workload) -> Remedy {
+    let annotations = &workload.subject.template.metadata.annotations;
+    let folders = annotations
+        .get(FOLDERS_ANNOTATION)
+        .map_or(USUAL_FOLDER, String::as_str);
+    let folders = format!("{folders},{}", clean(folder));
+    workload.change(SpecChange::patch(patch).or_annotate(FOLDERS_ANNOTATION, folders))
+}

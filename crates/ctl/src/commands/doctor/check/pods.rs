@@ -1,0 +1,186 @@
+//! What the pods themselves tell: whether each sidecar runs, and what it reports.
+
+use configurator_api::report::{GenericState, Report, ServiceState};
+use configurator_util::text::abridged;
+
+use crate::{
+    commands::doctor::{
+        commands::Commands,
+        facts::{Subject, needs_sidecar_role},
+        finding::{Check, Finding, Remedy},
+        pod_template::Pod,
+        sidecar::Sidecar,
+    },
+    output::format::{pod_count, short_list},
+};
+
+const MODE_ANNOTATION: &str = "rtcfg.dvext.io/mode";
+
+/// What is wrong with a pod. Pods with equal symptoms share a finding.
+#[derive(PartialEq)]
+enum Symptom<'a> {
+    NoSidecar,
+    NotRunning {
+        container: String,
+        reason: &'a str,
+    },
+    Pending,
+    NoReport,
+    UnreadableReport,
+    Mode(&'a str),
+    Service {
+        name: &'a str,
+        state: ServiceState,
+        message: &'a str,
+    },
+    FailedGeneric {
+        name: &'a str,
+        message: &'a str,
+    },
+}
+
+pub fn check(subject: &Subject, commands: &Commands) -> Vec<Finding> {
+    let pods = match &subject.pods {
+        Ok(pods) => pods,
+        Err(reason) => return vec![Check::Pods.unknown(reason)],
+    };
+    if subject.setup.is_none() && pods.iter().all(|pod| subject.report_of(pod).is_none()) {
+        return Vec::new();
+    }
+    if pods.is_empty() {
+        return vec![Check::Pods.unknown(format!("{} has no pods", subject.name))];
+    }
+
+    let mut groups: Vec<(Symptom, Vec<&Pod>)> = Vec::new();
+    for pod in pods {
+        for symptom in symptoms(pod, subject) {
+            match groups.iter_mut().find(|(known, _)| *known == symptom) {
+                Some((_, pods)) => pods.push(pod),
+                None => groups.push((symptom, vec![pod])),
+            }
+        }
+    }
+    let mut faults = Vec::new();
+    for (symptom, pods) in &groups {
+        faults.push(explain(symptom, pods, subject, commands));
+    }
+    if let Err(reason) = &subject.reports {
+        faults.push(Check::Pods.unknown(reason));
+    }
+    Check::Pods.faults_or_ok(faults, format!("no problem on {}", pod_count(pods.len())))
+}
+
+fn symptoms<'a>(pod: &'a Pod, subject: &'a Subject) -> Vec<Symptom<'a>> {
+    let sidecar = Sidecar::find(&pod.spec);
+    if let Some(sidecar) = &sidecar
+        && let Some(reason) = pod.why_not_running(&sidecar.container.name)
+    {
+        let container = sidecar.container.name.clone();
+        return vec![Symptom::NotRunning { container, reason }];
+    }
+    let symptom = match subject.report_of(pod) {
+        Some(Some(report)) => return reported_symptoms(pod, report),
+        Some(None) => Symptom::UnreadableReport,
+        None if sidecar.is_none() && subject.setup.is_some() => Symptom::NoSidecar,
+        None if !expects_reports(subject) => return Vec::new(),
+        None if pod.status.phase == "Pending" => Symptom::Pending,
+        None => Symptom::NoReport,
+    };
+    vec![symptom]
+}
+
+fn expects_reports(subject: &Subject) -> bool {
+    let writes_reports = subject.setup.as_ref().is_none_or(|setup| {
+        needs_sidecar_role(&setup.config) && !setup.sidecar.has_flag("generics")
+    });
+    writes_reports && subject.reports.is_ok()
+}
+
+fn reported_symptoms<'a>(pod: &'a Pod, report: &'a Report) -> Vec<Symptom<'a>> {
+    let mut symptoms = Vec::new();
+    if let Some(mode) = pod.metadata.annotations.get(MODE_ANNOTATION)
+        && !mode.trim().is_empty()
+    {
+        symptoms.push(Symptom::Mode(mode));
+    }
+    for service in &report.services {
+        let is_well = service.state == ServiceState::Ready && service.message.is_empty();
+        // The mode is the cause of a pause.
+        if !is_well && service.state != ServiceState::Paused {
+            symptoms.push(Symptom::Service {
+                name: &service.name,
+                state: service.state,
+                message: &service.message,
+            });
+        }
+    }
+    for generic in &report.generics {
+        if generic.state == GenericState::Failed {
+            symptoms.push(Symptom::FailedGeneric {
+                name: &generic.name,
+                message: &generic.message,
+            });
+        }
+    }
+    symptoms
+}
+
+fn explain(symptom: &Symptom, pods: &[&Pod], subject: &Subject, commands: &Commands) -> Finding {
+    let names: Vec<&str> = pods.iter().map(|pod| pod.metadata.name.as_str()).collect();
+    let on_pods = |text: &str| format!("{}: {}", short_list(&names), abridged(text));
+    let describe = || Remedy::See(commands.kubectl(&["describe", "pod", names[0]]));
+    let logs = || {
+        Remedy::See(match Sidecar::find(&pods[0].spec) {
+            Some(sidecar) => commands.kubectl(&["logs", names[0], "-c", &sidecar.container.name]),
+            None => commands.kubectl(&["logs", names[0], "--all-containers"]),
+        })
+    };
+    match symptom {
+        Symptom::NoSidecar => Check::Pods.problem(
+            on_pods("created before the sidecar was added"),
+            commands.replace_pods(&subject.owner),
+        ),
+        Symptom::NotRunning { container, reason } => {
+            let message = on_pods(&format!(
+                "the container {container} is not running: {reason}"
+            ));
+            let has_run = matches!(*reason, "CrashLoopBackOff" | "Error");
+            Check::Pods.problem(message, if has_run { logs() } else { describe() })
+        }
+        Symptom::Pending => {
+            Check::Pods.warning(on_pods("still Pending, with no report"), describe())
+        }
+        Symptom::NoReport => {
+            Check::Pods.problem(on_pods("no ConfigReport has been written"), logs())
+        }
+        Symptom::UnreadableReport => {
+            let get = commands.kubectl(&["get", "configreport", names[0], "-o", "yaml"]);
+            let message = on_pods("this version cannot read the ConfigReport");
+            Check::Pods.warning(message, Remedy::See(get))
+        }
+        Symptom::Mode(mode) => {
+            let removal = format!("{MODE_ANNOTATION}-");
+            let annotate = [&["annotate", "pod"], &*names, &[&removal]].concat();
+            let message = on_pods(&format!(
+                "{MODE_ANNOTATION}={mode} keeps Generics from applying"
+            ));
+            Check::Pods.warning(message, Remedy::Fix(commands.kubectl(&annotate)))
+        }
+        Symptom::Service {
+            name,
+            state,
+            message,
+        } => {
+            let message = on_pods(&format!("{name} is {state}: {message}"));
+            match state {
+                ServiceState::Failed => Check::Pods.problem(message, logs()),
+                _ => Check::Pods.warning(message, logs()),
+            }
+        }
+        Symptom::FailedGeneric { name, message } => Check::Pods.warning(
+            on_pods(&format!("the Generic {name} has failed: {message}")),
+            // A pod can write any name into its report, so the command names none.
+            Remedy::See(commands.configurator(&["status"])),
+        ),
+    }
+}

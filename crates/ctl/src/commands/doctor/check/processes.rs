@@ -1,0 +1,126 @@
+//! Whether the sidecar can see the app's process, and may signal it.
+
+use configurator_config::{Form, Service};
+use serde_json::json;
+
+use super::workload::Workload;
+use crate::commands::doctor::{
+    commands::SpecChange,
+    finding::{Check, Finding, Remedy},
+    pod_template::Container,
+};
+
+const OUR_IMAGE_UID: i64 = 65532;
+const RUN_FROM: &str = "rtcfg.dvext.io/inject-run-from";
+
+/// Whom a container runs as.
+#[derive(Clone, Copy, PartialEq)]
+enum User<'a> {
+    Uid(i64),
+    /// The pod's spec leaves it to this image.
+    OfImage(&'a str),
+}
+
+/// `None` if no service looks for a process in another container.
+pub fn namespace(workload: Workload) -> Option<Finding> {
+    let mut services = workload.setup.services().iter();
+    let service = &services.find(|service| service.process.is_some())?.name;
+    let spec = workload.spec();
+    if workload.apps().is_empty() {
+        return None;
+    }
+    if spec.share_process_namespace || spec.host_pid {
+        return Some(Check::Processes.ok("the PID namespace is shared"));
+    }
+    let change = SpecChange::patch(json!({"shareProcessNamespace": true}))
+        .or_annotate("rtcfg.dvext.io/inject-share-processes", "true");
+    Some(Check::Processes.problem(
+        format!("the sidecar cannot see the process of {service} without shareProcessNamespace"),
+        workload.change(change),
+    ))
+}
+
+/// `None` if no service sends a signal to another container.
+pub fn uid(workload: Workload) -> Option<Finding> {
+    let mut services = workload.setup.services().iter();
+    let service = &services.find(|service| sends_signals(service))?.name;
+    let apps = workload.apps();
+    let app = *apps.first()?;
+    let own_user = user_of(workload.sidecar(), workload);
+
+    if let Some(app) = apps.iter().find(|app| user_of(app, workload) == own_user) {
+        return Some(Check::Uid.ok(format!("the sidecar runs as the same user as {}", app.name)));
+    }
+    if own_user == User::Uid(0) && keeps_kill(workload.sidecar()) {
+        return Some(Check::Uid.ok("the sidecar runs as root, with the capability KILL"));
+    }
+    let app_user = user_of(app, workload);
+    let message = format!(
+        "{service} sends signals, but the sidecar runs as {} and {} as {}",
+        own_user.describe(),
+        app.name,
+        app_user.describe()
+    );
+    let remedy = run_as(app, app_user, workload);
+    Some(match (own_user, app_user) {
+        (User::Uid(_), User::Uid(_)) => Check::Uid.problem(message, remedy),
+        _ => Check::Uid.warning(message + "; give both the same runAsUser", remedy),
+    })
+}
+
+fn run_as(app: &Container, app_user: User, workload: Workload) -> Remedy {
+    let patch = match app_user {
+        User::Uid(uid) => workload.set_in(
+            &[workload.sidecar()],
+            "securityContext",
+            &json!({"runAsUser": uid}),
+        ),
+        User::OfImage(_) if workload.subject.owner.injects_by_label => json!({}),
+        User::OfImage(_) => {
+            let id = [
+                "exec",
+                &workload.subject.name,
+                "-c",
+                &app.name,
+                "--",
+                "id",
+                "-u",
+            ];
+            return Remedy::See(workload.commands.kubectl(&id));
+        }
+    };
+    workload.change(SpecChange::patch(patch).or_annotate(RUN_FROM, "app"))
+}
+
+fn sends_signals(service: &Service) -> bool {
+    let is_signal = |form: &Form| matches!(form, Form::Signal(_));
+    service.actions().any(|action| action.any_form(&is_signal))
+}
+
+fn user_of<'a>(container: &'a Container, workload: Workload) -> User<'a> {
+    let own = container.security_context.run_as_user;
+    match own.or(workload.spec().security_context.run_as_user) {
+        Some(uid) => User::Uid(uid),
+        None if container.has_our_image() => User::Uid(OUR_IMAGE_UID),
+        None => User::OfImage(&container.image),
+    }
+}
+
+/// Runtimes give root KILL unless it is dropped.
+fn keeps_kill(container: &Container) -> bool {
+    let names_kill = |names: &[String]| {
+        let mut names = names.iter().map(|name| name.to_uppercase());
+        names.any(|name| matches!(name.as_str(), "ALL" | "KILL" | "CAP_KILL"))
+    };
+    let capabilities = &container.security_context.capabilities;
+    names_kill(&capabilities.add) || !names_kill(&capabilities.drop)
+}
+
+impl User<'_> {
+    fn describe(self) -> String {
+        match self {
+            Self::Uid(uid) => format!("UID {uid}"),
+            Self::OfImage(image) => format!("the user of the image {image}"),
+        }
+    }
+}

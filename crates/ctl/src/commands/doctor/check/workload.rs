@@ -1,0 +1,56 @@
+//! What the checks of a workload that has the sidecar share.
+
+use configurator_config::Role;
+use serde_json::{Value as Json, json};
+
+use crate::commands::doctor::{
+    commands::{Commands, SpecChange},
+    facts::{Setup, Subject},
+    finding::Remedy,
+    pod_template::{Container, PodSpec},
+};
+
+#[derive(Clone, Copy)]
+pub struct Workload<'a> {
+    pub subject: &'a Subject,
+    pub setup: &'a Setup,
+    pub commands: &'a Commands<'a>,
+}
+
+impl<'a> Workload<'a> {
+    pub fn spec(self) -> &'a PodSpec {
+        &self.subject.template.spec
+    }
+
+    pub fn sidecar(self) -> &'a Container {
+        &self.setup.sidecar.container
+    }
+
+    /// The containers that may be the app, the likeliest first. None under `exec`, where the app is the sidecar's child.
+    pub fn apps(self) -> Vec<&'a Container> {
+        match self.setup.sidecar.role {
+            Role::Sidecar => self
+                .subject
+                .template
+                .containers_beside(&self.sidecar().name),
+            Role::Parent => Vec::new(),
+        }
+    }
+
+    pub fn change(self, change: SpecChange) -> Remedy {
+        self.commands.change_spec(&self.subject.owner, change)
+    }
+
+    /// A patch of the pod's spec that sets one field in each of these containers.
+    pub fn set_in(self, containers: &[&Container], field: &str, value: &Json) -> Json {
+        let mut patch = json!({});
+        for container in containers {
+            let entry = json!({"name": container.name, field: value});
+            match &mut patch[self.spec().list_of(container)] {
+                Json::Array(entries) => entries.push(entry),
+                absent => *absent = json!([entry]),
+            }
+        }
+        patch
+    }
+}

@@ -1,0 +1,151 @@
+//! Spells the commands that findings offer, so that pasting one reaches the same cluster and namespace.
+
+use configurator_api::Key;
+use serde_json::{Value as Json, json};
+
+use super::{
+    facts::{Owner, OwnerKind},
+    finding::Remedy,
+};
+use crate::cluster::ClusterOptions;
+
+pub struct Commands<'a> {
+    options: &'a ClusterOptions,
+    pub namespace: &'a str,
+}
+
+/// A change of the pods' spec.
+pub struct SpecChange {
+    /// A strategic merge patch.
+    pub patch: Json,
+    /// The annotation that has the same effect where the label adds the sidecar.
+    pub annotation: Option<(&'static str, String)>,
+}
+
+impl SpecChange {
+    pub fn patch(patch: Json) -> Self {
+        Self {
+            patch,
+            annotation: None,
+        }
+    }
+
+    pub fn or_annotate(mut self, key: &'static str, value: impl Into<String>) -> Self {
+        self.annotation = Some((key, value.into()));
+        self
+    }
+}
+
+impl<'a> Commands<'a> {
+    pub fn new(options: &'a ClusterOptions, namespace: &'a str) -> Self {
+        Self { options, namespace }
+    }
+
+    pub fn kubectl(&self, arguments: &[&str]) -> String {
+        self.kubectl_in(Some(self.namespace), arguments)
+    }
+
+    pub fn kubectl_in(&self, namespace: Option<&str>, arguments: &[&str]) -> String {
+        self.line("kubectl", "--context", namespace, arguments)
+    }
+
+    /// Upgrades the release from a checkout's chart, keeping the values that it was given.
+    pub fn helm_upgrade(&self, release: &Key, extra: &[&str]) -> String {
+        let upgrade = [
+            "upgrade",
+            &release.name,
+            "deploy/chart",
+            "--reset-then-reuse-values",
+        ];
+        let arguments = [&upgrade, extra].concat();
+        self.line(
+            "helm",
+            "--kube-context",
+            Some(&release.namespace),
+            &arguments,
+        )
+    }
+
+    /// A subcommand that reaches the cluster.
+    pub fn configurator(&self, arguments: &[&str]) -> String {
+        self.options.command_line(arguments)
+    }
+
+    /// A subcommand that needs no cluster.
+    pub fn configurator_offline(&self, arguments: &[&str]) -> String {
+        ClusterOptions::default().command_line(arguments)
+    }
+
+    pub fn edit_config_maps(&self, names: &[&str]) -> Remedy {
+        Remedy::Fix(self.kubectl(&[&["edit", "configmap"], names].concat()))
+    }
+
+    pub fn change_spec(&self, owner: &Owner, change: SpecChange) -> Remedy {
+        let template = match change.annotation {
+            _ if !owner.injects_by_label => json!({"spec": change.patch}),
+            Some((key, value)) => json!({"metadata": {"annotations": {key: value}}}),
+            None => return Remedy::See(self.manifest_of(owner)),
+        };
+        let patch = match owner.kind {
+            OwnerKind::Rolling => json!({"spec": {"template": template}}),
+            OwnerKind::CronJob => {
+                json!({"spec": {"jobTemplate": {"spec": {"template": template}}}})
+            }
+            OwnerKind::Pod | OwnerKind::Other => {
+                let patch = template.to_string();
+                let filter = [
+                    "kubectl", "patch", "--local", "-f", "-", "-o", "yaml", "-p", &patch,
+                ];
+                return self.filter_manifest(owner, &shell_words::join(filter));
+            }
+        };
+        Remedy::Fix(self.kubectl(&["patch", &owner.name, "-p", &patch.to_string()]))
+    }
+
+    /// Passes the owner's manifest through a command, and back into the cluster.
+    pub fn filter_manifest(&self, owner: &Owner, filter: &str) -> Remedy {
+        let get = self.manifest_of(owner);
+        let put = match owner.kind {
+            OwnerKind::Rolling | OwnerKind::CronJob => self.kubectl(&["apply", "-f", "-"]),
+            // A pod's spec cannot change, so the pod is deleted and made anew.
+            OwnerKind::Pod => self.kubectl(&["replace", "--force", "-f", "-"]),
+            OwnerKind::Other => return Remedy::See(get),
+        };
+        Remedy::Fix(format!("{get} | {filter} | {put}"))
+    }
+
+    pub fn replace_pods(&self, owner: &Owner) -> Remedy {
+        match owner.kind {
+            OwnerKind::Rolling => Remedy::Fix(self.kubectl(&["rollout", "restart", &owner.name])),
+            _ => Remedy::See(self.manifest_of(owner)),
+        }
+    }
+
+    fn manifest_of(&self, owner: &Owner) -> String {
+        self.kubectl(&["get", &owner.name, "-o", "yaml"])
+    }
+
+    fn line(
+        &self,
+        program: &str,
+        context_flag: &str,
+        namespace: Option<&str>,
+        arguments: &[&str],
+    ) -> String {
+        let kubeconfig = self.options.kubeconfig.as_deref();
+        let kubeconfig = kubeconfig.map(|path| path.to_string_lossy());
+        let flags = [
+            ("--kubeconfig", kubeconfig.as_deref()),
+            (context_flag, self.options.context.as_deref()),
+            ("-n", namespace),
+        ];
+        let mut words = vec![program];
+        for (flag, value) in flags {
+            if let Some(value) = value {
+                words.extend([flag, value]);
+            }
+        }
+        words.extend(arguments);
+        shell_words::join(words)
+    }
+}

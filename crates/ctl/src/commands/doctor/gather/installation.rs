@@ -1,0 +1,155 @@
+//! Reads what the manifests or the chart install.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use configurator_api as api;
+use configurator_api::{Key, Selector, controller_lease_name};
+use configurator_cluster::k8s::{ApiKind, Query};
+use configurator_util::time::after;
+use jiff::Timestamp;
+use serde_json::Value as Json;
+
+use super::{GatherError, Reader};
+use crate::commands::doctor::facts::{ControllerDeployment, Fact, Installation, Lease};
+
+const OUR_LABEL: &str = "app.kubernetes.io/name=configurator";
+
+pub async fn installation(reader: Reader<'_>) -> Result<Installation, GatherError> {
+    let now = reader
+        .server_time()
+        .await
+        .map_err(GatherError::Unreadable)?;
+    let (schemas, roles, leases, controllers, has_injection_policy) = tokio::join!(
+        schemas(reader),
+        roles(reader),
+        leases(reader),
+        controllers(reader),
+        has_injection_policy(reader),
+    );
+    Ok(Installation {
+        now,
+        schemas,
+        roles,
+        leases,
+        controllers,
+        has_injection_policy,
+    })
+}
+
+/// From the OpenAPI document, which anyone may read, while the CRDs themselves take a cluster-wide right.
+async fn schemas(reader: Reader<'_>) -> Fact<BTreeMap<String, Json>> {
+    let path = format!("/openapi/v3/apis/{}", api::API_VERSION);
+    let document = reader.get_path(&path, &api::generics().into()).await?;
+    let document = document.unwrap_or_default();
+
+    let mut schemas = BTreeMap::new();
+    for (_name, schema) in document["components"]["schemas"]
+        .as_object()
+        .into_iter()
+        .flatten()
+    {
+        let identity = &schema["x-kubernetes-group-version-kind"][0];
+        if identity["group"] == api::GROUP
+            && let Some(kind) = identity["kind"].as_str()
+        {
+            schemas.insert(kind.to_owned(), schema.clone());
+        }
+    }
+
+    // The document lags behind a new CRD by some seconds, and discovery does not.
+    for resource in reader.discover(&api::generics().into()).await? {
+        if let Some(kind) = resource["kind"].as_str()
+            && !schemas.contains_key(kind)
+        {
+            return Err(format!(
+                "{kind} is installed, but the API server has not published its schema yet; try again in a moment"
+            ));
+        }
+    }
+    Ok(schemas)
+}
+
+async fn roles(reader: Reader<'_>) -> Fact<BTreeMap<String, Json>> {
+    let kind = ApiKind::new(
+        "rbac.authorization.k8s.io/v1",
+        "ClusterRole",
+        "clusterroles",
+    );
+    let roles = list_labelled(reader, kind, OUR_LABEL).await?;
+    Ok(roles
+        .into_iter()
+        .map(|(key, role)| (key.name, role))
+        .collect())
+}
+
+async fn leases(reader: Reader<'_>) -> Fact<Vec<Lease>> {
+    let kind = ApiKind::new("coordination.k8s.io/v1", "Lease", "leases");
+    let mut leases = Vec::new();
+    for watched in [None, Some(reader.cluster.namespace.as_str())] {
+        let query = Query::new(kind.clone(), None).named(&controller_lease_name(watched));
+        for (key, lease) in reader.list(query, as_json).await? {
+            let held_until = held_until(&lease["spec"]);
+            leases.push(Lease { key, held_until });
+        }
+    }
+    Ok(leases)
+}
+
+fn held_until(spec: &Json) -> Option<Timestamp> {
+    if spec["holderIdentity"].as_str()?.is_empty() {
+        return None;
+    }
+    let renewed = spec["renewTime"].as_str()?.parse().ok()?;
+    let duration = Duration::from_secs(spec["leaseDurationSeconds"].as_u64()?);
+    Some(after(renewed, duration))
+}
+
+async fn controllers(reader: Reader<'_>) -> Fact<Vec<ControllerDeployment>> {
+    let kind = ApiKind::new("apps/v1", "Deployment", "deployments");
+    let labels = format!("{OUR_LABEL},app.kubernetes.io/component=controller");
+    let mut controllers = Vec::new();
+    for (key, deployment) in list_labelled(reader, kind, &labels).await? {
+        let spec = &deployment["spec"];
+        let image = spec["template"]["spec"]["containers"][0]["image"].as_str();
+        controllers.push(ControllerDeployment {
+            key,
+            replicas: spec["replicas"].as_u64().unwrap_or(1),
+            image: image.map(str::to_owned),
+        });
+    }
+    Ok(controllers)
+}
+
+async fn has_injection_policy(reader: Reader<'_>) -> Fact<bool> {
+    for version in ["v1", "v1beta1"] {
+        let kind = ApiKind::new(
+            &format!("admissionregistration.k8s.io/{version}"),
+            "MutatingAdmissionPolicyBinding",
+            "mutatingadmissionpolicybindings",
+        );
+        if reader
+            .get(&kind, None, "configurator-inject")
+            .await?
+            .is_some()
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+async fn list_labelled(
+    reader: Reader<'_>,
+    kind: ApiKind,
+    labels: &str,
+) -> Fact<BTreeMap<Key, Json>> {
+    let selector = labels
+        .parse::<Selector>()
+        .map_err(|error| error.to_string())?;
+    let query = Query::new(kind, None).selecting(&selector);
+    reader.list(query, as_json).await
+}
+
+fn as_json(json: &str) -> Option<Json> {
+    serde_json::from_str(json).ok()
+}

@@ -1,0 +1,149 @@
+//! Asks the API server which of the rights that a sidecar needs its service account lacks.
+
+use configurator_api as api;
+use configurator_cluster::k8s::ApiKind;
+use configurator_config::{Config, Namespaces, Origin, Which};
+use futures::future::try_join_all;
+use serde_json::{Value as Json, json};
+
+use super::Reader;
+use crate::commands::doctor::{
+    config_files::ConfigFault,
+    facts::{Fact, RightsFault, Rule, needs_sidecar_role},
+};
+
+const LIST_AND_WATCH: &[&str] = &["list", "watch"];
+/// The group, resource and verbs of each rule that a sidecar needs for Generics.
+const OWN_RULES: [(&str, &str, &[&str]); 4] = [
+    (api::GROUP, "generics", LIST_AND_WATCH),
+    (api::GROUP, "configreports", &["get", "create", "patch"]),
+    ("", "pods", LIST_AND_WATCH),
+    ("", "events", &["create"]),
+];
+
+pub async fn faults(
+    reader: Reader<'_>,
+    account: &str,
+    config: &Result<Config, ConfigFault>,
+) -> Fact<Vec<RightsFault>> {
+    let mut faults = Vec::new();
+    let mut rules = Vec::new();
+    if needs_sidecar_role(config) {
+        rules.extend(OWN_RULES.map(|(group, resource, verbs)| Rule {
+            namespace: Some(reader.cluster.namespace.clone()),
+            group: group.to_owned(),
+            resource: resource.to_owned(),
+            name: None,
+            verbs: verbs.to_vec(),
+            source: None,
+        }));
+    }
+    let services = config.iter().flat_map(|config| &config.services);
+    for (name, source) in services.flat_map(|service| &service.sources) {
+        match rules_of_source(reader, name, &source.origin).await? {
+            Ok(needed) => rules.extend(needed),
+            Err(fault) => faults.push(fault),
+        }
+    }
+
+    let reviews = rules
+        .into_iter()
+        .map(|rule| keep_denied(reader, account, rule));
+    for rule in try_join_all(reviews).await? {
+        if !rule.verbs.is_empty() {
+            faults.push(RightsFault::Denied(rule));
+        }
+    }
+    Ok(faults)
+}
+
+async fn rules_of_source(
+    reader: Reader<'_>,
+    source: &str,
+    origin: &Origin,
+) -> Fact<Result<Vec<Rule>, RightsFault>> {
+    let Origin::Cluster {
+        api_version,
+        kind,
+        which,
+        namespaces,
+    } = origin
+    else {
+        return Ok(Ok(Vec::new()));
+    };
+    let api_kind = ApiKind {
+        api_version: api_version.clone(),
+        name: kind.clone(),
+        plural: None,
+    };
+    let Some(resource) = discover(reader, &api_kind).await? else {
+        return Ok(Err(RightsFault::UnknownKind {
+            api_version: api_version.clone(),
+            kind: kind.clone(),
+        }));
+    };
+
+    let namespaces = match namespaces {
+        _ if resource["namespaced"] == false => vec![None],
+        Namespaces::All => vec![None],
+        Namespaces::Own => vec![Some(reader.cluster.namespace.clone())],
+        Namespaces::These(names) => names.iter().cloned().map(Some).collect(),
+    };
+    let rule_in = |namespace| Rule {
+        namespace,
+        group: api_kind.group().to_owned(),
+        resource: resource["name"].as_str().unwrap_or_default().to_owned(),
+        name: match which {
+            Which::Named(name) => Some(name.clone()),
+            Which::Selected(_) => None,
+        },
+        verbs: LIST_AND_WATCH.to_vec(),
+        source: Some(source.to_owned()),
+    };
+    Ok(Ok(namespaces.into_iter().map(rule_in).collect()))
+}
+
+/// The kind's entry in the API server's discovery document.
+async fn discover(reader: Reader<'_>, kind: &ApiKind) -> Fact<Option<Json>> {
+    let resources = reader.discover(kind).await?;
+    Ok(resources
+        .into_iter()
+        .find(|resource| resource["kind"] == kind.name))
+}
+
+/// The rule with only the verbs that the account may not use.
+async fn keep_denied(reader: Reader<'_>, account: &str, mut rule: Rule) -> Fact<Rule> {
+    let mut denied = Vec::new();
+    for &verb in &rule.verbs {
+        if !is_allowed(reader, account, &rule, verb).await? {
+            denied.push(verb);
+        }
+    }
+    rule.verbs = denied;
+    Ok(rule)
+}
+
+async fn is_allowed(reader: Reader<'_>, account: &str, rule: &Rule, verb: &str) -> Fact<bool> {
+    let home = &reader.cluster.namespace;
+    let spec = json!({
+        "user": format!("system:serviceaccount:{home}:{account}"),
+        "groups": ["system:authenticated", "system:serviceaccounts", format!("system:serviceaccounts:{home}")],
+        "resourceAttributes": {
+            "namespace": rule.namespace,
+            "group": rule.group,
+            "resource": rule.resource,
+            "name": rule.name,
+            "verb": verb,
+        },
+    });
+    // The administrator of a namespace may send the local kind.
+    let (kind, plural) = match rule.namespace {
+        Some(_) => ("LocalSubjectAccessReview", "localsubjectaccessreviews"),
+        None => ("SubjectAccessReview", "subjectaccessreviews"),
+    };
+    let kind = ApiKind::new("authorization.k8s.io/v1", kind, plural);
+    let answer = reader
+        .review(&kind, rule.namespace.as_deref(), spec)
+        .await?;
+    Ok(answer["status"]["allowed"] == true)
+}

@@ -1,0 +1,247 @@
+//! Reads a pod or a workload, what owns it, and what its sidecar depends on.
+
+use std::collections::BTreeMap;
+
+use configurator_api::{ConfigReport, report::Report};
+use configurator_cluster::{
+    index::OwnedReport,
+    k8s::{ApiKind, Query},
+};
+use configurator_config::Config;
+use k8s_openapi::api::core::v1 as core;
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+use super::{GatherError, Reader, rights};
+use crate::{
+    commands::doctor::{
+        config_files,
+        config_files::{ConfigFault, ConfigPath, Data},
+        facts::{Fact, Owner, OwnerKind, ServiceAccount, Setup, Subject},
+        pod_template::{Metadata, OwnerReference, Pod, PodSpec, PodTemplate},
+        sidecar::Sidecar,
+    },
+    workload::{Workload, WorkloadError},
+};
+
+/// Pod, ReplicaSet, Deployment is the longest real chain. Owners can also form a circle.
+const MAX_OWNERS: usize = 3;
+
+#[derive(Clone, Debug)]
+pub enum Target {
+    Pod(String),
+    Workload(Workload),
+}
+
+/// An object that pods are made from, or a pod itself.
+struct Maker {
+    /// As kubectl names it.
+    name: String,
+    controller: Option<OwnerReference>,
+    template: PodTemplate,
+}
+
+pub async fn subject(reader: Reader<'_>, target: &Target) -> Result<Subject, GatherError> {
+    let (maker, pods) = match target {
+        Target::Pod(name) => {
+            let pod = read_pod(reader, name).await?;
+            (Maker::of_pod(&pod), Ok(vec![pod]))
+        }
+        Target::Workload(workload) => (
+            Maker::read(reader, workload).await?,
+            pods_of(reader, workload).await,
+        ),
+    };
+    let name = maker.name.clone();
+    let template = template_to_judge(&maker.template, pods.as_deref().unwrap_or_default());
+    let (owner, reports, setup) = tokio::join!(
+        owner_of(reader, maker),
+        reports(reader),
+        setup(reader, &template.spec)
+    );
+    Ok(Subject {
+        name,
+        owner,
+        template,
+        pods,
+        reports,
+        setup,
+    })
+}
+
+impl Maker {
+    fn of_pod(pod: &Pod) -> Self {
+        Self {
+            name: format!("pod/{}", pod.metadata.name),
+            controller: pod.metadata.controller().cloned(),
+            template: pod.template(),
+        }
+    }
+
+    async fn read(reader: Reader<'_>, workload: &Workload) -> Result<Self, WorkloadError> {
+        let object = workload.read(reader.cluster).await?;
+        let metadata =
+            Metadata::deserialize(serde_json::json!(object.metadata)).unwrap_or_default();
+        let spec = &object.data["spec"];
+        let spec = spec.pointer("/jobTemplate/spec").unwrap_or(spec);
+        Ok(Self {
+            name: workload.to_string(),
+            controller: metadata.controller().cloned(),
+            template: PodTemplate::deserialize(&spec["template"]).unwrap_or_default(),
+        })
+    }
+
+    fn into_owner(self) -> Owner {
+        let kind = match self.name.split('/').next() {
+            Some("deployment" | "statefulset" | "daemonset") => OwnerKind::Rolling,
+            Some("cronjob") => OwnerKind::CronJob,
+            Some("pod") => OwnerKind::Pod,
+            _ => OwnerKind::Other,
+        };
+        Owner {
+            injects_by_label: is_injected_by_label(&self.template),
+            name: self.name,
+            kind,
+        }
+    }
+}
+
+fn is_injected_by_label(template: &PodTemplate) -> bool {
+    template.metadata.asks_for_injection() && Sidecar::find(&template.spec).is_none()
+}
+
+/// What the label adds can be seen only in a pod. One with the template's annotations shows what it adds now.
+fn template_to_judge(template: &PodTemplate, pods: &[Pod]) -> PodTemplate {
+    if !is_injected_by_label(template) {
+        return template.clone();
+    }
+    let is_current = |pod: &&Pod| {
+        let mut wanted = template.metadata.annotations.iter();
+        wanted.all(|(key, value)| pod.metadata.annotations.get(key) == Some(value))
+    };
+    let injected = pods.iter().filter(|pod| Sidecar::find(&pod.spec).is_some());
+    injected
+        .max_by_key(is_current)
+        .map_or_else(|| template.clone(), Pod::template)
+}
+
+/// Follows the controllers upwards, since each would undo a change that is made below it.
+async fn owner_of(reader: Reader<'_>, mut maker: Maker) -> Owner {
+    for _ in 0..MAX_OWNERS {
+        let Some(controller) = &maker.controller else {
+            break;
+        };
+        let name = kubectl_name(controller);
+        let above = match name.parse() {
+            Ok(workload) => Maker::read(reader, &workload).await.ok(),
+            Err(_) => None,
+        };
+        let Some(above) = above else {
+            return Owner {
+                name,
+                kind: OwnerKind::Other,
+                injects_by_label: false,
+            };
+        };
+        maker = above;
+    }
+    maker.into_owner()
+}
+
+fn kubectl_name(owner: &OwnerReference) -> String {
+    let kind = owner.kind.to_lowercase();
+    match owner.api_version.split_once('/') {
+        Some((group, _version)) => format!("{kind}.{group}/{}", owner.name),
+        None => format!("{kind}/{}", owner.name),
+    }
+}
+
+/// By a list, which is the right that the operator's role has.
+async fn read_pod(reader: Reader<'_>, name: &str) -> Result<Pod, GatherError> {
+    let pods = reader
+        .list(pods_query(reader).named(name), decode_pod)
+        .await;
+    let pod = pods.map_err(GatherError::Unreadable)?.into_values().next();
+    pod.ok_or_else(|| GatherError::NoPod {
+        name: name.to_owned(),
+        namespace: reader.cluster.namespace.clone(),
+    })
+}
+
+async fn pods_of(reader: Reader<'_>, workload: &Workload) -> Fact<Vec<Pod>> {
+    let selector = match workload.selector(reader.cluster).await {
+        Ok(selector) => selector,
+        Err(WorkloadError::NoSelector(_)) => {
+            return Err(format!(
+                "{workload} has no labels that tell its pods from others"
+            ));
+        }
+        Err(error) => return Err(error.to_string()),
+    };
+    let query = pods_query(reader).selecting(&selector);
+    let pods = reader.list(query, decode_pod).await?;
+    Ok(pods.into_values().filter(Pod::is_live).collect())
+}
+
+fn pods_query(reader: Reader<'_>) -> Query {
+    Query::new(ApiKind::of::<core::Pod>(), Some(&reader.cluster.namespace))
+}
+
+fn decode_pod(json: &str) -> Option<Pod> {
+    serde_json::from_str(json).ok()
+}
+
+async fn reports(reader: Reader<'_>) -> Fact<BTreeMap<String, Option<Report>>> {
+    let query = Query::new(
+        ApiKind::of::<ConfigReport>(),
+        Some(&reader.cluster.namespace),
+    );
+    let reports = reader.list(query, OwnedReport::from_json).await?;
+    let by_pod = reports
+        .into_values()
+        .map(|owned| (owned.pod_uid, owned.report));
+    Ok(by_pod.collect())
+}
+
+async fn setup(reader: Reader<'_>, spec: &PodSpec) -> Option<Setup> {
+    let sidecar = Sidecar::find(spec)?;
+    let config = config(reader, &sidecar, spec).await;
+    let (account, rights) = tokio::join!(
+        account(reader, spec.service_account()),
+        rights::faults(reader, spec.service_account(), &config)
+    );
+    Some(Setup {
+        sidecar,
+        config,
+        account,
+        rights,
+    })
+}
+
+async fn config(
+    reader: Reader<'_>,
+    sidecar: &Sidecar,
+    spec: &PodSpec,
+) -> Result<Config, ConfigFault> {
+    let kind = ApiKind::of::<core::ConfigMap>();
+    let mut paths = Vec::new();
+    for path in ConfigPath::all_of(sidecar, spec)? {
+        let config_map = reader
+            .get(&kind, Some(&reader.cluster.namespace), path.config_map())
+            .await
+            .map_err(ConfigFault::OutOfSight)?;
+        let data_of = |object: Json| Data::deserialize(&object["data"]).unwrap_or_default();
+        paths.push((path, config_map.map(data_of)));
+    }
+    config_files::load(sidecar, &paths)
+}
+
+async fn account(reader: Reader<'_>, name: &str) -> Fact<Option<ServiceAccount>> {
+    let kind = ApiKind::of::<core::ServiceAccount>();
+    let account = reader
+        .get(&kind, Some(&reader.cluster.namespace), name)
+        .await?;
+    Ok(account.map(|account| ServiceAccount {
+        mounts_token: account["automountServiceAccountToken"] != false,
+    }))
+}

@@ -1,0 +1,124 @@
+//! `history`: shows what the pods did with each Generic, in order, from Events and from the tails of their reports.
+
+mod events;
+mod reach;
+mod timeline;
+
+use configurator_cluster::index::Index;
+use configurator_util::console::print;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use self::{
+    reach::Reach,
+    timeline::{Record, Row},
+};
+use crate::{
+    cluster::NamespaceScope,
+    not_found::require_service,
+    output::{
+        escape::{escape_for_terminal, print_json},
+        format,
+        style::{Cell, Screen},
+        table::Table,
+    },
+    show_error::ShowError,
+    view::{View, ViewOptions},
+};
+
+/// The field names are those of `-o json`.
+#[derive(Serialize)]
+struct Output {
+    entries: Vec<Row>,
+    reach: Reach,
+}
+
+pub async fn history(options: &ViewOptions, service: Option<&str>) -> Result<(), ShowError> {
+    let View {
+        client,
+        index,
+        scope,
+    } = View::load(options).await?;
+    let events = events::list(&client, &scope, &index).await;
+    let reach = Reach::of(&index, service, &events);
+
+    let mut records = records_in_reports(&index);
+    records.extend(events.unwrap_or_default());
+    if let Some(service) = service {
+        // A service whose pods are all gone still has a history.
+        if !records.iter().any(|record| record.service == service) {
+            require_service(service, &index.all_pods(), &scope)?;
+        }
+        records.retain(|record| record.service == service || record.service.is_empty());
+    }
+
+    let output = Output {
+        entries: timeline::rows(records),
+        reach,
+    };
+    if options.json {
+        print_json(&output)?;
+    } else {
+        print(&render(&output, &scope))?;
+    }
+    Ok(())
+}
+
+fn records_in_reports(index: &Index) -> Vec<Record> {
+    let mut records = Vec::new();
+    for (namespace, pod) in index.pods(None) {
+        for service in pod.services() {
+            for entry in service.history.iter().flat_map(|history| &history.entries) {
+                records.push(Record {
+                    entry: entry.clone(),
+                    namespace: namespace.to_owned(),
+                    service: service.name.clone(),
+                    pod: pod.name.to_owned(),
+                });
+            }
+        }
+    }
+    records
+}
+
+fn render(output: &Output, scope: &NamespaceScope) -> String {
+    let entries = if output.entries.is_empty() {
+        format!("Nothing is recorded {scope}.\n")
+    } else {
+        table(&output.entries, scope).render(Screen::of_stdout())
+    };
+    let reach = escape_for_terminal(&output.reach.describe(Timestamp::now()));
+    format!("{entries}\n{reach}\n")
+}
+
+fn table(rows: &[Row], scope: &NamespaceScope) -> Table<9> {
+    let mut table = Table::new([
+        "NAMESPACE",
+        "TIME",
+        "SERVICE",
+        "GENERIC",
+        "ACTION",
+        "CHANGE",
+        "PODS",
+        "BY",
+        "WHY",
+    ]);
+    let or_dash = |text: &str| Cell::new(if text.is_empty() { "-" } else { text });
+    for row in rows {
+        let entry = &row.entry;
+        let mut why = vec![entry.reason.as_str(), entry.message.as_str()];
+        why.retain(|part| !part.is_empty());
+        table.push([
+            Cell::new(&row.namespace),
+            Cell::new(format_args!("{:.0}", entry.time)),
+            or_dash(&row.service),
+            or_dash(&entry.generic),
+            Cell::new(&entry.action),
+            or_dash(&entry.change).truncated(60),
+            Cell::new(format::short_list(&row.pods)),
+            or_dash(&entry.by),
+            Cell::new(why.join("; ")),
+        ]);
+    }
+    table.in_scope(scope)
+}

@@ -1,0 +1,80 @@
+//! The service config as the files of a ConfigMap.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use configurator_config::{Config, Role, Service};
+use configurator_util::yaml::{ConfigError, ConfigFileError};
+
+use super::nginx;
+
+const MAX_CONFIG_MAP_BYTES: usize = 1024 * 1024;
+
+pub struct ConfigFiles {
+    files: BTreeMap<String, String>,
+    config: Config,
+}
+
+impl ConfigFiles {
+    /// Takes each file's path and text, and refuses what the sidecar would.
+    pub fn new(texts: Vec<(PathBuf, String)>) -> Result<Self, ConfigFileError> {
+        let mut config = Config::default();
+        let mut files = BTreeMap::new();
+        let mut bytes = 0;
+        for (path, text) in texts {
+            bytes += text.len();
+            if bytes > MAX_CONFIG_MAP_BYTES {
+                let message = "the config is over the limit of a ConfigMap, 1 MiB";
+                return Err(ConfigError::without_line(message).in_file(&path));
+            }
+            config
+                .add_file(&text, &path, Role::Sidecar)
+                .map_err(|error| error.in_file(&path))?;
+            files.insert(free_key(&path, &files), text.replace("\r\n", "\n"));
+        }
+        Ok(Self { files, config })
+    }
+
+    pub fn warnings(&self) -> &[ConfigFileError] {
+        &self.config.warnings
+    }
+
+    pub(super) fn files(&self) -> &BTreeMap<String, String> {
+        &self.files
+    }
+
+    pub(super) fn services(&self) -> &[Arc<Service>] {
+        &self.config.services
+    }
+}
+
+/// The config that `--recipe` stands for.
+pub fn recipe_config(name: &str) -> String {
+    match name {
+        "nginx" => nginx::CONFIG.to_owned(),
+        _ => format!("recipe: {name}\n"),
+    }
+}
+
+/// The file's name, as far as a ConfigMap can hold it and the sidecar would read it.
+fn free_key(path: &Path, taken: &BTreeMap<String, String>) -> String {
+    const MAX_STEM_CHARACTERS: usize = 200;
+
+    let is_allowed = |next: &char| next.is_ascii_alphanumeric() || "-_".contains(*next);
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let allowed = stem.chars().filter(is_allowed);
+    let mut stem: String = allowed.take(MAX_STEM_CHARACTERS).collect();
+    if stem.is_empty() {
+        stem = "config".to_owned();
+    }
+    let mut key = format!("{stem}.yaml");
+    let mut number = 1;
+    while taken.contains_key(&key) {
+        number += 1;
+        key = format!("{stem}-{number}.yaml");
+    }
+    key
+}

@@ -1,0 +1,107 @@
+//! Adds the sidecar to the workloads among some manifests, or takes it out. Nothing here does I/O.
+//!
+//! `needs` reads the config, `plan` fits that to one pod, and `sidecar` and `companions` write the result.
+
+mod companions;
+mod config_files;
+mod folders;
+mod injector;
+mod manifest;
+mod needs;
+mod nginx;
+pub mod paths;
+mod plan;
+mod problem;
+mod resources;
+mod rights;
+mod selection;
+mod sidecar;
+#[cfg(test)]
+mod tests;
+mod workload;
+
+pub use companions::SIDECAR_ROLE;
+pub use config_files::{ConfigFiles, recipe_config};
+use configurator_util::yaml::ConfigFileError;
+pub use folders::USUAL_FOLDER;
+use injector::Injector;
+pub use manifest::{Document, parse};
+pub use resources::Resources;
+pub use selection::Selection;
+pub use sidecar::{JOURNAL_PATH, RunFrom, TOKEN_PATH};
+pub use workload::{DEFAULT_CONTAINER, READ_ONLY_VOLUMES};
+
+/// What the config cannot tell.
+pub struct Options {
+    /// The app's container.
+    pub container: Option<String>,
+    /// Configurator's image.
+    pub image: String,
+    pub run_from: Option<RunFrom>,
+    pub port: u16,
+    pub requests: Resources,
+    pub limits: Resources,
+}
+
+#[derive(Debug)]
+pub struct Output {
+    pub manifests: String,
+    /// How many workloads got the sidecar, or lost it.
+    pub workloads: usize,
+    pub warnings: Vec<ConfigFileError>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum InjectError {
+    #[error("the manifests have no workload `{name}`; {suggestion}")]
+    NoSuchWorkload { name: String, suggestion: String },
+    #[error(transparent)]
+    Refused(#[from] ConfigFileError),
+}
+
+/// A sidecar from an earlier run is replaced.
+pub fn inject(
+    mut documents: Vec<Document>,
+    selection: &Selection,
+    config: &ConfigFiles,
+    options: &Options,
+) -> Result<Output, InjectError> {
+    selection.check_names(&mut documents)?;
+    selection.drop_companions(&mut documents);
+
+    let mut injector = Injector::new(&mut documents, selection, config, options);
+    let mut injected = Vec::new();
+    for mut document in documents {
+        // First, so that no pod starts before its config and its rights exist.
+        let companions = injector.inject_into(&mut document)?;
+        injected.extend(companions.into_iter().map(Document::generated));
+        injected.push(document);
+    }
+    Ok(Output {
+        manifests: manifest::print(&injected),
+        workloads: injector.workloads,
+        warnings: injector.warnings,
+    })
+}
+
+pub fn remove(mut documents: Vec<Document>, selection: &Selection) -> Result<Output, InjectError> {
+    selection.check_names(&mut documents)?;
+    selection.drop_companions(&mut documents);
+
+    let mut workloads = 0;
+    let roots = documents.iter_mut().map(|document| &mut document.root);
+    for object in roots.flat_map(workload::objects) {
+        if let Some(workload) = selection.workload(object)
+            && let Some(pod) = object.at_mut(workload.pod_path)
+            && sidecar::is_injected(pod)
+        {
+            sidecar::remove(pod);
+            workloads += 1;
+        }
+    }
+    Ok(Output {
+        manifests: manifest::print(&documents),
+        workloads,
+        warnings: Vec::new(),
+    })
+}

@@ -1,0 +1,122 @@
+//! What a service config needs of the pod that it runs in.
+
+use std::{path::Path, sync::Arc};
+
+use configurator_config::{Body, Form, Origin, Service};
+
+use super::paths;
+
+#[derive(Debug, Default)]
+pub struct Needs {
+    /// It looks for a process.
+    pub process: bool,
+    /// It signals that process.
+    pub signal: bool,
+    /// It runs programs, which are taken to be the app's.
+    pub commands: bool,
+    /// Its process is a service of s6, whose commands work only within the app's container.
+    pub supervisor: bool,
+    /// What it writes may hold a Secret.
+    pub secrets: bool,
+    pub paths: Vec<(PathUse, String)>,
+    /// A path that depends on the working directory, and so cannot be mounted.
+    pub relative_path: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PathUse {
+    /// A file that the sidecar writes.
+    File,
+    /// A folder that the sidecar fills from a source.
+    Folder,
+    /// A file of the app's, in which the sidecar edits a key.
+    Edit,
+    /// A socket that the app listens on.
+    Socket,
+    /// The folder for the journal that outlives the pod.
+    Journal,
+    /// A source that the sidecar only reads.
+    Source,
+}
+
+impl Needs {
+    pub fn of(services: &[Arc<Service>]) -> Self {
+        let mut needs = Self::default();
+        for service in services {
+            needs.add_process(service);
+            needs.add_paths(service);
+            needs.secrets |= service.has_secret_source();
+            for action in service.actions() {
+                needs.add_action(&action.form);
+            }
+        }
+        needs
+    }
+
+    /// Whether it may fail under another UID than the app's.
+    pub fn app_user(&self) -> bool {
+        self.signal || !self.paths.is_empty()
+    }
+
+    fn add_process(&mut self, service: &Service) {
+        let Some(matcher) = &service.process else {
+            return;
+        };
+        self.process = true;
+        if let Some(parent) = &matcher.parent {
+            self.supervisor |= parent.0.as_str().contains("s6-supervise");
+        }
+    }
+
+    fn add_paths(&mut self, service: &Service) {
+        for file in &service.files {
+            match file.body {
+                Body::Template(_) => self.add_path(PathUse::File, &file.path),
+                Body::From { .. } => self.add_path(PathUse::Folder, &file.path),
+            }
+        }
+        for path in service.edited_paths() {
+            self.add_path(PathUse::Edit, path);
+        }
+        if let Some(folder) = &service.journal {
+            self.add_path(PathUse::Journal, folder);
+        }
+        for source in service.sources.values() {
+            if let Origin::Path(path) = &source.origin {
+                self.add_path(PathUse::Source, path);
+            }
+        }
+    }
+
+    fn add_action(&mut self, form: &Form) {
+        match form {
+            Form::Shell { .. } | Form::Argv(_) => self.commands = true,
+            Form::Signal(_) => self.signal = true,
+            // An address with a template in it, as through `process.root`, is not known before it is used.
+            Form::Socket { address, .. } => {
+                let address = address.source();
+                if address.contains('/') && !address.contains('{') {
+                    self.add_path(PathUse::Socket, Path::new(address));
+                }
+            }
+            Form::Steps(steps) => {
+                for step in steps {
+                    self.add_action(&step.form);
+                }
+            }
+            Form::Http(_) | Form::Restart => {}
+        }
+    }
+
+    fn add_path(&mut self, usage: PathUse, path: &Path) {
+        let path = path.to_string_lossy();
+        if !path.starts_with('/') {
+            self.relative_path = Some(path.into_owned());
+            return;
+        }
+        let entry = (usage, paths::clean(&path));
+        if !self.paths.contains(&entry) {
+            self.paths.push(entry);
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Decides how the sidecar fits into one pod, or why it does not.
+
+use configurator_util::text::suggest;
+
+use super::{
+    Options, folders,
+    manifest::{Node, map},
+    needs::Needs,
+    nginx,
+    problem::{Refusal, Warning},
+    resources::is_guaranteed,
+    sidecar,
+    sidecar::{RunFrom, Sidecar},
+    workload,
+    workload::{DEFAULT_CONTAINER, Mount, all_containers},
+};
+
+pub fn plan(
+    pod: &Node,
+    config_map: String,
+    needs: &Needs,
+    options: &Options,
+    warnings: &mut Vec<Warning>,
+) -> Result<Sidecar, Refusal> {
+    let spec = pod.get("spec");
+    let (app_index, app) = find_app(pod, options.container.as_deref(), warnings)?;
+    let mounts = workload::mounts(spec, app);
+    check_config(needs)?;
+    check_host(spec, needs)?;
+    check_names(spec)?;
+    check_port(spec, options.port)?;
+    check_own_paths(&mounts)?;
+    nginx::check_mounts(needs, &mounts, warnings)?;
+
+    let sidecar = Sidecar {
+        config_map,
+        app_index,
+        image: options.image.clone(),
+        run_from: choose_image(spec, app, needs, options.run_from)?,
+        shares_processes: needs.process,
+        folders: folders::shared(&needs.paths, &mounts, warnings)?,
+        in_memory: needs.secrets,
+        port: options.port,
+        resources: map! {"requests": options.requests.to_node(), "limits": options.limits.to_node()},
+    };
+    if sidecar.needs_app_image(app) && !app.has("image") {
+        return Err(Refusal::NoImage(app.name().to_owned()));
+    }
+    let was_guaranteed = all_containers(spec).all(|other| is_guaranteed(other.get("resources")));
+    if was_guaranteed && !is_guaranteed(&sidecar.resources) {
+        warnings.push(Warning::NoLongerGuaranteed);
+    }
+    if needs.process && spec.get("automountServiceAccountToken").is_false() {
+        warnings.push(Warning::TokenExposed);
+    }
+    Ok(sidecar)
+}
+
+/// The container that was asked for, or else the one that `kubectl logs` would take.
+fn find_app<'a>(
+    pod: &'a Node,
+    asked_for: Option<&str>,
+    warnings: &mut Vec<Warning>,
+) -> Result<(usize, &'a Node), Refusal> {
+    let containers = pod.at(&["spec", "containers"]).items();
+    let first = containers.first().ok_or(Refusal::NoContainers)?;
+    let annotated = pod.at(&["metadata", "annotations", DEFAULT_CONTAINER]);
+    let Some(name) = asked_for.or(annotated.text()) else {
+        if containers.len() > 1 {
+            warnings.push(Warning::SeveralContainers(first.name().to_owned()));
+        }
+        return Ok((0, first));
+    };
+    let mut numbered = containers.iter().enumerate();
+    numbered
+        .find(|(_, container)| container.name() == name)
+        .ok_or_else(|| Refusal::NoSuchContainer {
+            name: name.to_owned(),
+            suggestion: suggest(name, containers.iter().map(Node::name)),
+        })
+}
+
+/// The sidecar gets the app's `securityContext`. Where that names no user, only the app's image gives it the app's.
+fn choose_image(
+    spec: &Node,
+    app: &Node,
+    needs: &Needs,
+    asked_for: Option<RunFrom>,
+) -> Result<RunFrom, Refusal> {
+    let names_user = |owner: &Node| owner.get("securityContext").has("runAsUser");
+    let users_may_differ = !names_user(app) && !names_user(spec);
+    let run_from = match asked_for {
+        Some(run_from) => run_from,
+        None if needs.commands || (needs.app_user() && users_may_differ) => RunFrom::App,
+        None => RunFrom::Configurator,
+    };
+    if run_from == RunFrom::Configurator && needs.signal && users_may_differ {
+        return Err(Refusal::DifferentUsers);
+    }
+    Ok(run_from)
+}
+
+fn check_config(needs: &Needs) -> Result<(), Refusal> {
+    if needs.supervisor {
+        return Err(Refusal::Supervisor);
+    }
+    match &needs.relative_path {
+        Some(path) => Err(Refusal::RelativePath(path.clone())),
+        None => Ok(()),
+    }
+}
+
+fn check_host(spec: &Node, needs: &Needs) -> Result<(), Refusal> {
+    let systems = [
+        spec.at(&["os", "name"]),
+        spec.at(&["nodeSelector", "kubernetes.io/os"]),
+    ];
+    if systems.iter().any(|name| name.text() == Some("windows")) {
+        return Err(Refusal::Windows);
+    }
+    if needs.process && spec.get("hostPID").is_true() {
+        return Err(Refusal::HostPid);
+    }
+    Ok(())
+}
+
+fn check_names(spec: &Node) -> Result<(), Refusal> {
+    let taken = |what, node: &Node| Refusal::NameTaken {
+        what,
+        name: node.name().to_owned(),
+    };
+    if let Some(container) = all_containers(spec).find(|node| sidecar::is_own_container(node)) {
+        return Err(taken("container", container));
+    }
+    // A mount may also name one of a StatefulSet's `volumeClaimTemplates`.
+    let mounts = all_containers(spec).flat_map(|container| container.get("volumeMounts").items());
+    let mut volumes = spec.get("volumes").items().iter().chain(mounts);
+    match volumes.find(|node| sidecar::is_own_volume(node)) {
+        Some(volume) => Err(taken("volume", volume)),
+        None => Ok(()),
+    }
+}
+
+fn check_port(spec: &Node, port: u16) -> Result<(), Refusal> {
+    let is_the_port = |declared: &Node| {
+        let is_tcp = matches!(declared.get("protocol").text(), None | Some("TCP"));
+        is_tcp && declared.get("containerPort").text() == Some(&port.to_string())
+    };
+    for container in all_containers(spec) {
+        if container.get("ports").items().iter().any(is_the_port) {
+            let container = container.name().to_owned();
+            return Err(Refusal::PortTaken { container, port });
+        }
+    }
+    Ok(())
+}
+
+fn check_own_paths(mounts: &[Mount]) -> Result<(), Refusal> {
+    for mount in mounts {
+        if sidecar::OWN_PATHS.contains(&mount.path.as_str()) {
+            return Err(Refusal::PathTaken(mount.path.clone()));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,88 @@
+//! The sidecar's requests or limits, written as `kubectl set resources` takes them.
+
+use std::{collections::BTreeMap, str::FromStr};
+
+use configurator_util::text::{quoted, suggest};
+
+use super::manifest::Node;
+
+const NAMES: [&str; 3] = ["cpu", "memory", "ephemeral-storage"];
+const UNITS: [(&str, f64); 10] = [
+    ("", 1.0),
+    ("m", 1e-3),
+    ("k", 1e3),
+    ("M", 1e6),
+    ("G", 1e9),
+    ("T", 1e12),
+    ("Ki", (1u64 << 10) as f64),
+    ("Mi", (1u64 << 20) as f64),
+    ("Gi", (1u64 << 30) as f64),
+    ("Ti", (1u64 << 40) as f64),
+];
+
+#[derive(Clone, Debug, Default)]
+pub struct Resources(BTreeMap<String, String>);
+
+#[derive(Debug, thiserror::Error)]
+pub enum ResourcesError {
+    #[error("write it as cpu=5m,memory=16Mi")]
+    NotAPair,
+    #[error("unknown resource {}; {}", quoted(.0), suggest(.0, NAMES))]
+    UnknownName(String),
+    #[error("{} is not a quantity, such as 5m or 16Mi", quoted(.0))]
+    NotAQuantity(String),
+}
+
+impl FromStr for Resources {
+    type Err = ResourcesError;
+
+    fn from_str(text: &str) -> Result<Self, ResourcesError> {
+        let mut resources = BTreeMap::new();
+        let pairs = text.split([',', ' ']).filter(|pair| !pair.is_empty());
+        for pair in pairs {
+            let (name, quantity) = pair.split_once('=').ok_or(ResourcesError::NotAPair)?;
+            if !NAMES.contains(&name) {
+                return Err(ResourcesError::UnknownName(name.to_owned()));
+            }
+            if amount(quantity).is_none() {
+                return Err(ResourcesError::NotAQuantity(quantity.to_owned()));
+            }
+            resources.insert(name.to_owned(), quantity.to_owned());
+        }
+        Ok(Self(resources))
+    }
+}
+
+impl Resources {
+    /// A resource of which these requests ask more than the limits allow.
+    pub fn first_over(&self, limits: &Self) -> Option<&str> {
+        let is_over = |name: &&str| match (self.0.get(*name), limits.0.get(*name)) {
+            (Some(request), Some(limit)) => amount(request) > amount(limit),
+            _ => false,
+        };
+        NAMES.into_iter().find(is_over)
+    }
+
+    pub(super) fn to_node(&self) -> Node {
+        let entries = self.0.iter();
+        let entries =
+            entries.map(|(name, quantity)| (name.clone().into(), quantity.clone().into()));
+        Node::Map(entries.collect())
+    }
+}
+
+/// Whether a container with these `resources` can be in a pod of the QoS class Guaranteed.
+pub(super) fn is_guaranteed(resources: &Node) -> bool {
+    ["cpu", "memory"].into_iter().all(|name| {
+        let limit = resources.at(&["limits", name]).text();
+        let request = resources.at(&["requests", name]).text().or(limit);
+        limit.is_some() && request.and_then(amount) == limit.and_then(amount)
+    })
+}
+
+fn amount(quantity: &str) -> Option<f64> {
+    let unit = quantity.trim_start_matches(|next: char| next.is_ascii_digit() || next == '.');
+    let number: f64 = quantity.strip_suffix(unit)?.parse().ok()?;
+    let (_, factor) = UNITS.iter().find(|(name, _)| *name == unit)?;
+    Some(number * factor)
+}

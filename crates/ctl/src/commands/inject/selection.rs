@@ -1,0 +1,83 @@
+//! Which workloads of the manifests a run is about.
+
+use configurator_util::text::suggest;
+
+use super::{
+    InjectError,
+    companions::Companions,
+    manifest::{Document, Node},
+    sidecar, workload,
+    workload::Workload,
+};
+
+#[derive(Default)]
+pub struct Selection {
+    /// Each is `NAME` or `KIND/NAME`. With none, all workloads are meant.
+    pub workloads: Vec<String>,
+    /// The namespace of those that name none.
+    pub namespace: Option<String>,
+}
+
+impl Selection {
+    /// The workload that this object is, if it is a selected one.
+    pub(super) fn workload(&self, object: &Node) -> Option<Workload> {
+        let workload = Workload::of(object)?;
+        let is_named = self.workloads.iter().any(|name| workload.is_called(name));
+        (is_named || self.workloads.is_empty()).then_some(workload)
+    }
+
+    /// Fails on a name that no workload has, which is most likely a typo.
+    pub(super) fn check_names(&self, documents: &mut [Document]) -> Result<(), InjectError> {
+        let all = workloads(documents, Workload::of);
+        for name in &self.workloads {
+            if !all.iter().any(|workload| workload.is_called(name)) {
+                let known: Vec<String> = all.iter().map(Workload::to_string).collect();
+                return Err(InjectError::NoSuchWorkload {
+                    name: name.clone(),
+                    suggestion: suggest(name, known.iter().map(String::as_str)),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes out what an earlier run added beside the selected workloads, unless another workload shares it.
+    pub(super) fn drop_companions(&self, documents: &mut Vec<Document>) {
+        let selected = workloads(documents, |object| self.workload(object));
+        let others = workloads(documents, |object| self.other_injected_workload(object));
+        let belongs_to = |workloads: &[Workload], object: &Node| {
+            let namespace = self.namespace.as_deref();
+            let mut workloads = workloads.iter();
+            workloads.any(|workload| Companions::of(workload, namespace).contains(object))
+        };
+        let is_companion =
+            |object: &Node| belongs_to(&selected, object) && !belongs_to(&others, object);
+        documents.retain(|document| !is_companion(&document.root));
+        for document in documents {
+            drop_from_lists(&mut document.root, &is_companion);
+        }
+    }
+
+    fn other_injected_workload(&self, object: &Node) -> Option<Workload> {
+        let workload = Workload::of(object)?;
+        let is_injected = sidecar::is_injected(object.at(workload.pod_path));
+        (is_injected && self.workload(object).is_none()).then_some(workload)
+    }
+}
+
+fn workloads(documents: &mut [Document], of: impl Fn(&Node) -> Option<Workload>) -> Vec<Workload> {
+    let roots = documents.iter_mut().map(|document| &mut document.root);
+    let objects = roots.flat_map(workload::objects);
+    objects.filter_map(|object| of(object)).collect()
+}
+
+fn drop_from_lists(object: &mut Node, is_dropped: &dyn Fn(&Node) -> bool) {
+    if workload::is_list(object)
+        && let Some(items) = object.items_mut("items")
+    {
+        items.retain(|item| !is_dropped(item));
+        for item in items {
+            drop_from_lists(item, is_dropped);
+        }
+    }
+}

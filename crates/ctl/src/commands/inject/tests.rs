@@ -1,0 +1,429 @@
+use std::path::{Path, PathBuf};
+
+use configurator_config::RECIPES;
+use serde_json::{Value, json};
+
+use super::{ConfigFiles, InjectError, Options, Output, RunFrom, Selection, parse, recipe_config};
+
+const REDIS: &str = "recipe: redis";
+const SIGNAL: &str = "{service: app, process: {name: app}, files: [{path: /run/configurator/a, template: a}], reload: {signal: HUP}}";
+
+/// One run of `inject`.
+struct Run {
+    config: String,
+    options: Options,
+    selection: Selection,
+}
+
+fn with_config(config: &str) -> Run {
+    let options = Options {
+        container: None,
+        image: "configurator:1".to_owned(),
+        run_from: None,
+        port: 9797,
+        requests: "memory=16Mi".parse().unwrap(),
+        limits: "memory=64Mi".parse().unwrap(),
+    };
+    Run {
+        config: config.to_owned(),
+        options,
+        selection: Selection::default(),
+    }
+}
+
+fn with_file_at(path: &str) -> Run {
+    with_config(&format!(
+        "{{service: app, files: [{{path: {path}, template: a}}]}}"
+    ))
+}
+
+impl Run {
+    fn on(&self, manifests: &str) -> Result<Output, InjectError> {
+        let config = ConfigFiles::new(vec![(PathBuf::from("app.yaml"), self.config.clone())]);
+        let documents = parse(manifests, Path::new("in.yaml")).unwrap();
+        super::inject(documents, &self.selection, &config.unwrap(), &self.options)
+    }
+
+    fn text(&self, manifests: &str) -> String {
+        self.on(manifests).unwrap().manifests
+    }
+
+    /// The spec of the pod, which is the last document.
+    fn spec(&self, spec: Value) -> Value {
+        objects(&self.text(&pod(spec))).pop().unwrap()["spec"].take()
+    }
+
+    fn refusal(&self, spec: Value) -> String {
+        self.on(&pod(spec)).unwrap_err().to_string()
+    }
+
+    fn warnings(&self, spec: Value) -> String {
+        let warnings = self.on(&pod(spec)).unwrap().warnings;
+        warnings.iter().map(|it| format!("{it}\n")).collect()
+    }
+
+    fn only(mut self, workload: &str) -> Self {
+        self.selection.workloads = vec![workload.to_owned()];
+        self
+    }
+}
+
+fn removed(manifests: &str) -> String {
+    let documents = parse(manifests, Path::new("in.yaml")).unwrap();
+    let output = super::remove(documents, &Selection::default());
+    output.unwrap().manifests
+}
+
+fn objects(manifests: &str) -> Vec<Value> {
+    serde_saphyr::from_multiple(manifests).unwrap()
+}
+
+/// The pod `web`, whose spec has one container unless `spec` gives others.
+fn pod(mut spec: Value) -> String {
+    if spec.get("containers").is_none() {
+        spec["containers"] = json!([{"name": "app", "image": "app:1"}]);
+    }
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web"}, "spec": spec})
+        .to_string()
+}
+
+/// A spec whose app mounts the volume `own` read-only.
+fn mounting(path: &str, mut volume: Value) -> Value {
+    volume["name"] = json!("own");
+    let mount = json!({"name": "own", "mountPath": path, "readOnly": true});
+    json!({"containers": [{"name": "app", "image": "app:1", "volumeMounts": [mount]}], "volumes": [volume]})
+}
+
+fn workload(kind: &str, name: &str) -> String {
+    format!(
+        "---\napiVersion: apps/v1\nkind: {kind}\nmetadata: {{name: {name}}}\n\
+         spec: {{template: {{spec: {{containers: [{{name: app, image: app}}]}}}}}}\n"
+    )
+}
+
+fn each(list: &Value, key: &str) -> Vec<String> {
+    let items = list.as_array().into_iter().flatten();
+    items
+        .map(|item| item[key].as_str().unwrap().to_owned())
+        .collect()
+}
+
+fn sidecar(spec: &Value) -> &Value {
+    spec["initContainers"].as_array().unwrap().last().unwrap()
+}
+
+#[track_caller]
+fn assert_has(text: &str, words: &str) {
+    assert!(text.contains(words), "{words:?} is not in:\n{text}");
+}
+
+#[test]
+fn the_config_decides_the_image_and_the_pid_namespace() {
+    let no_user = json!({});
+    let user = json!({"securityContext": {"runAsUser": 101}});
+    let table = [
+        (REDIS, &user, "app:1", true),
+        (SIGNAL, &no_user, "app:1", true),
+        (SIGNAL, &user, "configurator:1", true),
+        ("recipe: envoy", &no_user, "configurator:1", true),
+        ("recipe: zap", &no_user, "configurator:1", false),
+        ("recipe: prometheus", &user, "app:1", false),
+    ];
+    for (config, spec, image, shares) in table {
+        let spec = with_config(config).spec(spec.clone());
+        assert_eq!(sidecar(&spec)["image"], image, "{config}");
+        assert_eq!(spec["shareProcessNamespace"] == true, shares, "{config}");
+    }
+}
+
+#[test]
+fn folders_are_new_volumes_unless_the_app_can_share_its_own() {
+    let app_mounts = |spec: &Value| each(&spec["containers"][0]["volumeMounts"], "mountPath");
+    let nginx = with_config("recipe: nginx").spec(json!({}));
+    assert_eq!(app_mounts(&nginx), ["/run/configurator"]);
+
+    let below_config_map = with_file_at("/etc/app/live/a")
+        .spec(mounting("/etc/app", json!({"configMap": {"name": "a"}})));
+    assert_eq!(app_mounts(&below_config_map), ["/etc/app", "/etc/app/live"]);
+
+    let on_empty_dir =
+        with_file_at("/etc/app/live/a").spec(mounting("/etc/app/", json!({"emptyDir": {}})));
+    assert_eq!(app_mounts(&on_empty_dir), ["/etc/app/"]);
+    assert_eq!(
+        on_empty_dir["containers"][0]["volumeMounts"][0]["readOnly"],
+        true
+    );
+    let mounts = sidecar(&on_empty_dir)["volumeMounts"].as_array().unwrap();
+    assert_eq!(
+        mounts.last().unwrap(),
+        &json!({"name": "own", "mountPath": "/etc/app/"})
+    );
+}
+
+#[test]
+fn a_new_volume_is_seeded_only_if_it_may_hide_files_of_the_image() {
+    let seeded = |run: Run, spec: Value| {
+        let spec = run.spec(spec);
+        let mut containers = spec["initContainers"].as_array().unwrap().iter();
+        let seeder = containers.find(|container| container["name"] == "configurator-seed")?;
+        assert_eq!(seeder["image"], "app:1");
+        Some(json!(seeder["args"].as_array().unwrap()[2..]))
+    };
+    let recipe = |name| with_config(&recipe_config(name));
+    let config_map = mounting("/etc/app", json!({"configMap": {"name": "a"}}));
+
+    assert_eq!(
+        seeded(recipe("nginx"), json!({})),
+        Some(json!(["/etc/nginx/conf.d"]))
+    );
+    assert_eq!(
+        seeded(recipe("pgbouncer"), json!({})),
+        Some(json!(["/etc/pgbouncer"]))
+    );
+    assert_eq!(seeded(recipe("logback"), json!({})), None);
+    assert_eq!(seeded(recipe("postgresql"), json!({})), None);
+    assert_eq!(seeded(with_file_at("/etc/app/live/a"), config_map), None);
+}
+
+#[test]
+fn what_cannot_work_is_refused_with_the_workload_and_the_reason() {
+    let app_with = |key: &str, value: Value| json!({"containers": [{"name": "app", "image": "app", key: value}]});
+    let redis = with_config(REDIS);
+    let nginx = with_config(&recipe_config("nginx"));
+    let mut own_image = with_config(SIGNAL);
+    own_image.options.run_from = Some(RunFrom::Configurator);
+    let mut misspelt = with_config(REDIS);
+    misspelt.options.container = Some("apq".to_owned());
+    let config_map = json!({"configMap": {"name": "a"}});
+
+    let table = [
+        (&redis, json!({"hostPID": true}), "remove hostPID"),
+        (&redis, json!({"os": {"name": "windows"}}), "only on Linux"),
+        (&redis, json!({"containers": []}), "no containers"),
+        (&redis, json!({"containers": [{"name": "app"}]}), "no image"),
+        (
+            &redis,
+            json!({"volumes": "none"}),
+            "`volumes` must be a list",
+        ),
+        (
+            &redis,
+            json!({"initContainers": [{"name": "configurator"}]}),
+            "name `configurator` is taken",
+        ),
+        (
+            &redis,
+            json!({"volumes": [{"name": "configurator-config"}]}),
+            "name `configurator-config` is taken",
+        ),
+        (
+            &redis,
+            app_with("ports", json!([{"containerPort": 9797}])),
+            "--port",
+        ),
+        (
+            &redis,
+            mounting("/etc/configurator/", json!({})),
+            "mounts /etc/configurator",
+        ),
+        (&own_image, json!({}), "give the pod a runAsUser"),
+        (&misspelt, json!({}), "did you mean `app`?"),
+        (
+            &with_config("recipe: s6"),
+            json!({}),
+            "within the app's container",
+        ),
+        (
+            &nginx,
+            mounting("/etc/nginx/conf.d", config_map.clone()),
+            "files by subPath",
+        ),
+        (
+            &nginx,
+            mounting("/etc/nginx", config_map.clone()),
+            "files by subPath",
+        ),
+        (
+            &with_config("recipe: pgbouncer"),
+            mounting("/etc/pgbouncer", config_map.clone()),
+            "read-only volume `own`",
+        ),
+        (
+            &with_file_at("/etc/app/a"),
+            mounting("/etc/app", config_map),
+            "read-only volume `own`",
+        ),
+        (
+            &with_file_at("/etc/app.conf"),
+            json!({}),
+            "hide all of /etc",
+        ),
+        (&with_file_at("out/app.conf"), json!({}), "make it absolute"),
+    ];
+    for (run, spec, reason) in table {
+        let refusal = run.refusal(spec);
+        assert_has(&refusal, "in.yaml: pod/web: ");
+        assert_has(&refusal, reason);
+    }
+}
+
+#[test]
+fn what_may_surprise_is_a_warning() {
+    let claim = json!({"persistentVolumeClaim": {"claimName": "data"}});
+    let guaranteed = json!({"name": "app", "image": "app", "resources": {"limits": {"cpu": 1, "memory": "1Gi"}}});
+    let two = json!([{"name": "app", "image": "app"}, {"name": "proxy", "image": "proxy"}]);
+    let (redis, postgresql) = (with_config(REDIS), with_config("recipe: postgresql"));
+    let nginx = with_config(&recipe_config("nginx"));
+    let config_map = json!({"configMap": {"name": "a"}});
+
+    let table = [
+        (&redis, json!({"containers": two}), "--container"),
+        (&redis, json!({"containers": [guaranteed]}), "Guaranteed"),
+        (
+            &redis,
+            json!({"automountServiceAccountToken": false}),
+            "can now read the sidecar's",
+        ),
+        (
+            &postgresql,
+            mounting("/var/lib/postgresql/data", claim.clone()),
+            "next pod cannot undo",
+        ),
+        (
+            &nginx,
+            mounting("/etc/nginx/nginx.conf", config_map.clone()),
+            "`include /etc/nginx/conf.d/*.conf;`",
+        ),
+        (
+            &with_config("recipe: nginx"),
+            json!({}),
+            "http.conf and /run/configurator/server.conf",
+        ),
+        (
+            &with_config("recipe: prometheus"),
+            json!({}),
+            "service account `default`",
+        ),
+    ];
+    for (run, spec, words) in table {
+        assert_has(&run.warnings(spec), words);
+    }
+    assert_eq!(redis.warnings(json!({})), "");
+    assert_eq!(nginx.warnings(json!({})), "");
+    let own_site = mounting("/etc/nginx/conf.d/default.conf", config_map);
+    assert_eq!(nginx.warnings(own_site), "");
+    assert_eq!(postgresql.warnings(json!({})), "");
+    assert_eq!(
+        postgresql.warnings(mounting("/var/lib/postgresql", claim)),
+        ""
+    );
+}
+
+#[test]
+fn a_second_run_changes_nothing_and_remove_gives_the_original() {
+    let mut spec = mounting("/etc/pgbouncer", json!({"emptyDir": {}}));
+    spec["initContainers"] = json!([{"name": "fill", "image": "app"}]);
+    let mut sharing = spec.clone();
+    sharing["shareProcessNamespace"] = json!(true);
+
+    for recipe in RECIPES.iter().filter(|recipe| recipe.name != "s6") {
+        let run = with_config(&recipe_config(recipe.name));
+        for original in [pod(spec.clone()), pod(sharing.clone())] {
+            let once = run.text(&original);
+            assert_eq!(run.text(&once), once, "{}", recipe.name);
+            assert_eq!(
+                objects(&removed(&once)),
+                objects(&original),
+                "{}",
+                recipe.name
+            );
+        }
+    }
+}
+
+#[test]
+fn another_config_leaves_nothing_of_the_first() {
+    let original = workload("Deployment", "web");
+    let first = with_config("recipe: prometheus").text(&original);
+    let second = with_config(REDIS);
+    assert_eq!(
+        objects(&second.text(&first)),
+        objects(&second.text(&original))
+    );
+}
+
+#[test]
+fn what_the_first_version_injected_can_be_removed() {
+    let injected = include_str!("../../../../../tests/fixtures/inject/v1.injected.yaml");
+    let original = include_str!("../../../../../tests/fixtures/inject/v1.original.yaml");
+    assert_eq!(objects(&removed(injected)), objects(original));
+}
+
+#[test]
+fn only_selected_workloads_change() {
+    let other = workload("StatefulSet", "db");
+    let both = workload("Deployment", "web") + &other;
+    for reference in ["web", "deploy/web", "Deployment/web", "deployments/web"] {
+        let output = with_config(REDIS).only(reference).on(&both).unwrap();
+        assert_eq!(output.workloads, 1);
+        assert!(output.manifests.ends_with(&other));
+    }
+    let error = with_config(REDIS).only("deployment/wbe").on(&both);
+    assert_has(
+        &error.unwrap_err().to_string(),
+        "did you mean `deployment/web`?",
+    );
+}
+
+#[test]
+fn other_kinds_and_what_a_controller_owns_pass_through() {
+    let custom = workload("StatefulSet", "a").replace("apps/v1", "apps.kruise.io/v1beta1");
+    let owned = workload("ReplicaSet", "a, ownerReferences: [{controller: true}]");
+    let manifests = custom + &owned + "---\n- not an object\n";
+    assert_eq!(with_config(REDIS).text(&manifests), manifests);
+}
+
+#[test]
+fn workloads_of_one_name_share_a_config_or_are_refused() {
+    let both = workload("Deployment", "web") + &workload("DaemonSet", "web");
+    let shared = objects(&with_config(REDIS).text(&both));
+    assert_eq!(
+        each(&json!(shared), "kind"),
+        ["ConfigMap", "RoleBinding", "Deployment", "DaemonSet"]
+    );
+
+    let first = with_config(REDIS).only("deploy/web").text(&both);
+    let clash = with_config("recipe: zap").only("ds/web").on(&first);
+    assert_has(
+        &clash.unwrap_err().to_string(),
+        "ConfigMap `web-configurator`",
+    );
+}
+
+#[test]
+fn rights_outside_the_namespace_need_its_name() {
+    let mut run =
+        with_config("{service: app, sources: {nodes: {kind: Node, selector: ''}}, reload: 'true'}");
+    assert_has(&run.refusal(json!({})), "give --namespace");
+
+    run.selection.namespace = Some("shop".to_owned());
+    let injected = run.text(&pod(json!({})));
+    let binding = &objects(&injected)[3];
+    assert_eq!(binding["kind"], "ClusterRoleBinding");
+    assert_eq!(binding["metadata"]["name"], "configurator:shop:web");
+    assert_eq!(binding["subjects"][0]["namespace"], "shop");
+    assert_eq!(run.text(&injected), injected);
+    assert_eq!(objects(&removed(&injected)).len(), 1);
+}
+
+#[test]
+fn config_files_get_keys_that_the_sidecar_reads() {
+    let names = ["/dev/fd/63", "a/app.yml", "b/app.yaml", ".é"];
+    let texts = names.iter().enumerate().map(|(index, name)| {
+        let text = format!("recipe: zap\nservice: app-{index}\n");
+        (PathBuf::from(name), text)
+    });
+    let config = ConfigFiles::new(texts.collect()).unwrap();
+    let keys: Vec<&String> = config.files().keys().collect();
+    assert_eq!(keys, ["63.yaml", "app-2.yaml", "app.yaml", "config.yaml"]);
+}

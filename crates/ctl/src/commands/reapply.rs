@@ -1,0 +1,200 @@
+//! `reapply`: has each pod run a Generic's actions again and retry what has failed, and waits for the outcome.
+
+use std::{io, time::Duration};
+
+use configurator_api::{
+    Generic, Key, reapply,
+    report::{GenericState, ServiceState},
+    status::{OverallState, PodResult, ReportingPod, Summary, describe_unreported},
+};
+use configurator_cluster::index::Index;
+use configurator_util::console::print;
+use jiff::Timestamp;
+use kube::{ResourceExt, api::PostParams};
+use tokio::time::Instant;
+
+use crate::{
+    call::{CallError, call_generics, until_no_conflict},
+    cluster::{Cluster, ClusterOptions},
+    live_cluster::LiveCluster,
+    live_index::{LiveIndex, LoadError},
+    not_found::NotFound,
+    output::{
+        escape::escape_for_terminal,
+        format,
+        progress::{Progress, gave_up},
+    },
+};
+
+const TOO_OLD: &str = "its sidecar or the ConfigReport CRD is too old for reapply";
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReapplyError {
+    #[error(transparent)]
+    Load(#[from] LoadError),
+    #[error(transparent)]
+    NotFound(#[from] NotFound),
+    #[error("{name} has nothing to reapply: {why}")]
+    NothingToDo { name: String, why: String },
+    #[error("cannot write {name}: {source}")]
+    Write { name: String, source: CallError },
+    #[error("someone else has changed, reapplied or deleted {0} meanwhile")]
+    ChangedMeanwhile(String),
+    #[error("{0}")]
+    NotReapplied(String),
+    #[error(transparent)]
+    Print(#[from] io::Error),
+}
+
+pub async fn reapply(
+    options: &ClusterOptions,
+    name: &str,
+    timeout: Duration,
+) -> Result<(), ReapplyError> {
+    let connected = LiveCluster::connect(options).await?;
+    let key = connected.cluster.key(name);
+    let mut generic = connected.generic(&key)?.clone();
+    let LiveCluster {
+        cluster,
+        mut live,
+        user,
+    } = connected;
+    refuse_if_idle(&generic, &live.index.results(&key.namespace, &generic))?;
+
+    let request = reapply::new_request(Timestamp::now(), user.as_deref());
+    write_request(&cluster, name, &request).await?;
+    generic.reapply = Some(request);
+
+    let elapsed = wait_for_pods(&mut live, &key, &generic, Instant::now() + timeout).await?;
+    if let Some(missing) = describe_unreported(&live.index.unreported(&key.namespace, &generic)) {
+        print(&escape_for_terminal(&format!("{missing}.\n")))?;
+    }
+    conclude(&live.index, &generic, &elapsed)
+}
+
+fn refuse_if_idle(generic: &Generic, results: &[PodResult]) -> Result<(), ReapplyError> {
+    let summary = Summary::of(generic, results);
+    let why = match summary.state {
+        OverallState::Expired => "it has expired, and is undone".to_owned(),
+        OverallState::NoPods => format!("it {}", summary.message),
+        _ if generic.error().is_some() => summary.message,
+        _ => return Ok(()),
+    };
+    Err(ReapplyError::NothingToDo {
+        name: generic.name.clone(),
+        why,
+    })
+}
+
+/// By an update and not a patch, so that it needs no right that `set` does not.
+async fn write_request(cluster: &Cluster, name: &str, request: &str) -> Result<(), ReapplyError> {
+    let generics = cluster.generics();
+    let params = PostParams {
+        field_manager: Some("configurator-reapply".to_owned()),
+        ..PostParams::default()
+    };
+    let write_once = async || {
+        let mut object = generics.get(name).await?;
+        let annotations = object.annotations_mut();
+        annotations.insert(reapply::ANNOTATION.to_owned(), request.to_owned());
+        generics.replace(name, &params, &object).await?;
+        Ok(())
+    };
+    let written = call_generics("get, update", until_no_conflict(write_once)).await;
+    written.map_err(|source| ReapplyError::Write {
+        name: name.to_owned(),
+        source,
+    })
+}
+
+/// Shows the pods until none is Waiting or the deadline has passed, and gives the time that it took.
+async fn wait_for_pods(
+    live: &mut LiveIndex,
+    key: &Key,
+    generic: &Generic,
+    deadline: Instant,
+) -> Result<String, ReapplyError> {
+    let mut progress = Progress::start("Applied");
+    let mut has_seen_request = false;
+    loop {
+        let latest = live.index.generic(key).map(|stored| &stored.generic);
+        let has_request = latest.is_some_and(|latest| latest.reapply == generic.reapply);
+        let is_same_version = latest.is_some_and(|latest| latest.is_same_version(generic));
+        if !is_same_version || (has_seen_request && !has_request) {
+            return Err(ReapplyError::ChangedMeanwhile(key.name.clone()));
+        }
+        has_seen_request = has_request;
+
+        let results = results(&live.index, generic);
+        progress.show(&results, live.index.stale_reason())?;
+        if !results.iter().any(PodResult::is_waiting) || Instant::now() >= deadline {
+            return Ok(progress.finish());
+        }
+        live.advance(deadline).await;
+    }
+}
+
+fn results<'a>(index: &'a Index, generic: &Generic) -> Vec<PodResult<'a>> {
+    let pods = index.all_pods().into_iter();
+    pods.filter_map(|pod| result(pod, generic)).collect()
+}
+
+/// What a pod says of the Generic counts only once it has taken the request up.
+fn result<'a>(pod: ReportingPod<'a>, generic: &Generic) -> Option<PodResult<'a>> {
+    let reported = pod.result(generic)?;
+    let Some(service) = pod.service(generic.service.as_ref().ok()?) else {
+        return Some(reported);
+    };
+    let taken_up = pod.generic(&generic.uid).map(|entry| &entry.reapplied);
+    let (state, message) = if taken_up == Some(&generic.reapply) {
+        return Some(reported);
+    } else if !service.has_feature(reapply::FEATURE) {
+        (GenericState::Rejected, TOO_OLD)
+    } else if service.state == ServiceState::Paused {
+        (GenericState::Waiting, service.message.as_str())
+    } else {
+        (
+            GenericState::Waiting,
+            "its sidecar has not answered the request yet",
+        )
+    };
+    Some(PodResult {
+        state,
+        reason: None,
+        message,
+        ..reported
+    })
+}
+
+fn conclude(index: &Index, generic: &Generic, elapsed: &str) -> Result<(), ReapplyError> {
+    let (too_old, able): (Vec<PodResult>, Vec<PodResult>) = results(index, generic)
+        .into_iter()
+        .partition(|result| result.message == TOO_OLD);
+    let summary = Summary::of(generic, &able);
+    let pods = format::pod_count(able.len());
+
+    let mut problems = Vec::new();
+    match summary.state {
+        OverallState::Applied => print(&format!("Reapplied on {pods} in {elapsed}.\n"))?,
+        OverallState::Expired => print(&format!("It has expired, and is undone on {pods}.\n"))?,
+        OverallState::NoPods if !too_old.is_empty() => {}
+        OverallState::Waiting => {
+            let gave_up = gave_up(elapsed, index.stale_reason());
+            problems.push(summary.message);
+            problems.push(format!("{gave_up}. Pods will reapply it when they can."));
+        }
+        _ => problems.push(summary.message),
+    }
+    if !too_old.is_empty() {
+        let names: Vec<&str> = too_old.iter().map(|result| result.pod).collect();
+        problems.push(format!(
+            "Reapply is not confirmed on {}: the sidecar or the CRDs are too old. Upgrade them, or unset {} and set it again.",
+            format::short_list(&names),
+            generic.name,
+        ));
+    }
+    if problems.is_empty() {
+        return Ok(());
+    }
+    Err(ReapplyError::NotReapplied(problems.join("\n")))
+}

@@ -1,0 +1,90 @@
+//! Asks the controller to promote, abort or retry a rollout.
+
+use configurator_api::rollout::{Phase, Request};
+use jiff::Timestamp;
+use kube::api::{Patch, PatchParams};
+use serde_json::json;
+
+use super::{
+    calls::Rollouts,
+    error::{Refusal, RolloutError},
+    stored::StoredRollout,
+};
+use crate::call::call_rollouts;
+
+const FIELD_MANAGER: &str = "configurator-rollout";
+
+/// Writes the request's annotation, and gives the rollout that it was written to.
+pub async fn send(
+    rollouts: &Rollouts,
+    name: &str,
+    request: Request,
+) -> Result<StoredRollout, RolloutError> {
+    let first_seen = rollouts.find(name).await?;
+    let mut rollout = first_seen.clone();
+    loop {
+        // A second promote on top of one that is pending could approve the next step too.
+        if rollout.is_pending(request) {
+            return Ok(rollout);
+        }
+        check(request, &rollout).map_err(|refusal| RolloutError::Refused {
+            name: name.to_owned(),
+            refusal,
+        })?;
+
+        let value = Request::value(&rollout.revision(), Timestamp::now());
+        let patch = Patch::Merge(json!({"metadata": {
+            "resourceVersion": rollout.metadata.resource_version,
+            "annotations": {request.annotation(): value},
+        }}));
+        let params = PatchParams {
+            field_manager: Some(FIELD_MANAGER.to_owned()),
+            ..PatchParams::default()
+        };
+        match call_rollouts("patch", rollouts.api.patch(name, &params, &patch)).await {
+            // The controller writes to the same object.
+            Err(error) if error.has_status(409) => rollout = rollouts.find(name).await?,
+            Err(error) => return Err(error.into()),
+            Ok(_) => return Ok(rollout),
+        }
+
+        let is_other_step = rollout.status.step != first_seen.status.step;
+        if rollout.revision() != first_seen.revision()
+            || (request == Request::Promote && is_other_step)
+        {
+            return Err(RolloutError::ChangedMeanwhile(name.to_owned()));
+        }
+    }
+}
+
+/// Refuses a request that the controller would silently ignore.
+pub(super) fn check(request: Request, rollout: &StoredRollout) -> Result<(), Refusal> {
+    let Some(status) = rollout.current_status() else {
+        // Going back is always safe, but nobody should approve what they cannot see.
+        return match request {
+            Request::Abort => Ok(()),
+            Request::Promote | Request::Retry => Err(Refusal::NotObserved),
+        };
+    };
+    let has_failed = status.failure.is_some();
+    let is_stable = status.stable_revision.as_ref() == Some(&status.revision);
+    let message = status.message.clone();
+    match (request, status.phase) {
+        (Request::Abort, _) if is_stable => Err(Refusal::AlreadyComplete),
+        (Request::Abort, _) => Ok(()),
+        (Request::Retry, _) if has_failed => Ok(()),
+        (Request::Retry, _) => Err(Refusal::NothingToRetry(message)),
+        (Request::Promote, Phase::Complete) => Err(Refusal::NothingToPromote(message)),
+        (Request::Promote, Phase::RolledBack) => Err(Refusal::RolledBack(message)),
+        (Request::Promote, _) if has_failed || step_needs_approval(rollout) => Ok(()),
+        (Request::Promote, _) => Err(Refusal::NothingToPromote(message)),
+    }
+}
+
+fn step_needs_approval(rollout: &StoredRollout) -> bool {
+    let status = &rollout.status;
+    let (Some(spec), Some(index)) = (&rollout.spec, status.step.checked_sub(1)) else {
+        return false;
+    };
+    spec.steps.get(index).is_some_and(|step| step.approve) && !status.approved
+}

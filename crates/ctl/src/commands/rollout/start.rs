@@ -1,0 +1,133 @@
+//! Writes the ConfigRollout of a `set --steps`, and follows it.
+
+use std::time::Duration;
+
+use configurator_api::{
+    ConfigRollout, Selector, Signature,
+    author::SET_MANAGER,
+    rollout::{RolloutSpec, Step},
+};
+use configurator_util::console::print;
+use kube::api::{ApiResource, DynamicObject, PostParams};
+use serde_json::json;
+
+use super::{
+    RolloutOptions,
+    calls::Rollouts,
+    error::{Refusal, RolloutError},
+    follow::{Follower, Goal},
+    standing::Standing,
+    stored::StoredRollout,
+};
+use crate::{
+    call::{call_rollouts, until_no_conflict},
+    cluster::Cluster,
+};
+
+/// What `set` replaces in the spec of a rollout that exists. It has no flags for `health`, `onFailure` and `windows`,
+/// and must not strip a rollout of those guards.
+const REPLACED_FIELDS: [&str; 4] = ["config", "priority", "steps", "bake"];
+
+/// What makes a `set` a rollout.
+pub struct StepOptions {
+    pub steps: Vec<Step>,
+    /// As the CRD takes it.
+    pub bake: Option<String>,
+    /// How long to follow the rollout. `None` is for as long as it takes.
+    pub timeout: Option<Duration>,
+}
+
+pub struct NewRollout<'a> {
+    pub name: &'a str,
+    pub spec: RolloutSpec,
+    pub signature: &'a Signature,
+    /// Has the API server check the write, and store nothing.
+    pub dry_run: bool,
+}
+
+impl NewRollout<'_> {
+    /// The rollout that this one would replace. Refuses one whose immutable fields differ.
+    pub async fn previous(
+        &self,
+        rollouts: &Rollouts,
+    ) -> Result<Option<StoredRollout>, RolloutError> {
+        let mut all = rollouts.list().await?.into_iter();
+        let Some(previous) = all.find(|rollout| rollout.name() == self.name) else {
+            return Ok(None);
+        };
+        let selector = |spec: &RolloutSpec| Selector::try_from(spec.selector.clone()).ok();
+        if let Some(old) = &previous.spec
+            && (old.service != self.spec.service || selector(old) != selector(&self.spec))
+        {
+            return Err(self.refused(Refusal::OtherTarget));
+        }
+        Ok(Some(previous))
+    }
+
+    pub async fn write(&self, rollouts: &Rollouts) -> Result<StoredRollout, RolloutError> {
+        let attempt = async || self.write_once(rollouts).await;
+        let written = call_rollouts("get, create, update", until_no_conflict(attempt)).await?;
+        StoredRollout::from_object(written).ok_or_else(|| self.refused(Refusal::BeingDeleted))
+    }
+
+    async fn write_once(&self, rollouts: &Rollouts) -> kube::Result<DynamicObject> {
+        let params = PostParams {
+            dry_run: self.dry_run,
+            field_manager: Some(SET_MANAGER.to_owned()),
+        };
+        let Some(mut object) = rollouts.api.get_opt(self.name).await? else {
+            let mut object =
+                DynamicObject::new(self.name, &ApiResource::erase::<ConfigRollout>(&()));
+            object.data = json!({"spec": self.spec});
+            self.signature.write_to(&mut object.metadata, true);
+            return rollouts.api.create(&params, &object).await;
+        };
+
+        let old_spec = object.data["spec"].clone();
+        let new_spec = json!(self.spec);
+        if let Some(spec) = object.data["spec"].as_object_mut() {
+            for field in REPLACED_FIELDS {
+                match new_spec.get(field) {
+                    Some(value) => spec.insert(field.to_owned(), value.clone()),
+                    None => spec.remove(field),
+                };
+            }
+        }
+        let changes_spec = object.data["spec"] != old_spec;
+        self.signature.write_to(&mut object.metadata, changes_spec);
+        rollouts.api.replace(self.name, &params, &object).await
+    }
+
+    fn refused(&self, refusal: Refusal) -> RolloutError {
+        RolloutError::Refused {
+            name: self.name.to_owned(),
+            refusal,
+        }
+    }
+}
+
+pub async fn follow_new(
+    cluster: &Cluster,
+    options: &RolloutOptions,
+    written: &StoredRollout,
+) -> Result<(), RolloutError> {
+    if !matches!(
+        Standing::of(written),
+        Standing::Complete | Standing::RolledBack
+    ) {
+        let abort = options
+            .cluster
+            .command_line(&["rollout", "abort", &options.name]);
+        print(&format!(
+            "The rollout continues if you press Ctrl-C. To roll back: {abort}\n"
+        ))?;
+    }
+    let follower = Follower {
+        cluster,
+        options,
+        uid: written.uid(),
+        revision: Some(&written.revision()),
+        goal: Goal::Complete,
+    };
+    follower.follow().await
+}

@@ -1,0 +1,238 @@
+//! The steps of one run of `set`. `set --steps` shares its checks.
+
+use configurator_api::{Generic, Key, Selector, Signature};
+use configurator_cluster::index::Index;
+use configurator_util::console::{complain, print};
+use jiff::Timestamp;
+
+use super::{
+    error::{Refusal, SetError},
+    forecast::Forecast,
+    preview::Preview,
+    request::{SetOptions, SetRequest},
+    validate, wait, write,
+};
+use crate::{
+    cluster::Cluster,
+    live_cluster::LiveCluster,
+    notice::{Act, Viewpoint},
+    output::escape::escape_for_terminal,
+    rights::{MissingRights, Rights},
+};
+
+pub struct Set {
+    pub options: SetOptions,
+    pub connected: LiveCluster,
+    pub request: SetRequest,
+    /// The Generic to make or replace.
+    pub key: Key,
+    pub signature: Signature,
+}
+
+impl Set {
+    pub async fn connect(options: SetOptions) -> Result<Self, SetError> {
+        let connected = LiveCluster::connect(&options.cluster).await?;
+        let cluster = &connected.cluster;
+        let workload_pods = match &options.workload {
+            Some(workload) => workload.selector(cluster).await.map_err(Refusal::from)?,
+            None => Selector::default(),
+        };
+        let request = SetRequest::new(&options, &workload_pods)?;
+        let key = match &options.name {
+            Some(name) => cluster.key(name),
+            None => cluster.key(&request.default_name()),
+        };
+        let signature = Signature {
+            set_by: connected.user.clone(),
+            reason: options.reason.clone(),
+        };
+        Ok(Self {
+            options,
+            connected,
+            request,
+            key,
+            signature,
+        })
+    }
+
+    pub fn cluster(&self) -> &Cluster {
+        &self.connected.cluster
+    }
+
+    pub fn index(&self) -> &Index {
+        &self.connected.live.index
+    }
+
+    /// The Generic that this run would replace.
+    pub fn previous(&self) -> Option<&Generic> {
+        self.index()
+            .generic(&self.key)
+            .map(|stored| &stored.generic)
+    }
+
+    /// Finds every reason to write nothing.
+    pub async fn check(&self) -> Result<(), Refusal> {
+        let pods = self.index().candidates(None);
+        if let Err(refusal) = validate::against_pods(&self.request, &pods, &self.cluster().scope())
+        {
+            if let Refusal::UnknownPod { pod, .. } = &refusal
+                && self.cluster().has_pod(pod).await
+            {
+                return Err(Refusal::EndedPod(pod.clone()));
+            }
+            return Err(refusal);
+        }
+        validate::against_namesake(&self.request, self.previous())?;
+        self.check_rights().await?;
+        if self.options.require_all
+            && let Some(pods) = self.describe_unreported()
+        {
+            return Err(Refusal::Unreported(pods));
+        }
+        Ok(())
+    }
+
+    /// Replacing a Generic undoes what it sets, so that takes the right to those parameters too.
+    async fn check_rights(&self) -> Result<(), MissingRights> {
+        let replaced = self
+            .previous()
+            .into_iter()
+            .flat_map(Generic::parameter_names);
+        let requested = self.request.parameters.keys().map(String::as_str);
+        let rights = Rights {
+            client: &self.cluster().client,
+            namespace: &self.cluster().namespace,
+        };
+        rights
+            .require(&self.request.service, &requested.chain(replaced).collect())
+            .await
+    }
+
+    /// What would change on the pods, and which Generics that would touch.
+    pub fn preview(&self) -> Preview {
+        let index = self.index();
+        let viewpoint = self.connected.viewpoint(self.options.width);
+        let previous = self.previous();
+        let next = self
+            .request
+            .to_generic(&self.key.name, previous, viewpoint.now);
+        let existing = index.all_generics();
+        let effects = Forecast::new(&next, &existing, viewpoint.now).effects(&index.all_pods());
+
+        let mut notices = Vec::new();
+        if let Some(previous) = previous
+            && self.takes_anything_from(previous, &next, &viewpoint)
+        {
+            let results = index.results(&self.key.namespace, previous);
+            let pods: Vec<&str> = results.iter().map(|result| result.pod).collect();
+            notices.push(viewpoint.notice(Act::Replaces, previous, &[], &pods));
+        }
+        Preview::new(&effects, notices, &viewpoint)
+    }
+
+    /// False for the repeat of one's own `set`, and for a Generic whose time is over.
+    fn takes_anything_from(
+        &self,
+        previous: &Generic,
+        next: &Generic,
+        viewpoint: &Viewpoint,
+    ) -> bool {
+        if viewpoint.concerns_others(previous) {
+            return true;
+        }
+        let is_repeat =
+            next.is_same_version(previous) && previous.author.reason == self.signature.reason;
+        !is_repeat && !previous.has_expired(viewpoint.now)
+    }
+
+    /// Makes sure that a new Generic is the newest, as the preview has promised.
+    pub async fn wait_out_tie(&self) {
+        if self.previous().is_none() {
+            let existing = self.index().all_generics();
+            let delay =
+                self.request
+                    .delay_to_be_newest(&self.key.name, &existing, Timestamp::now());
+            tokio::time::sleep(delay).await;
+        }
+    }
+
+    /// Writes the Generic, and says so. In a dry run the API server only checks it.
+    pub async fn write(&self) -> Result<Generic, SetError> {
+        let dry_run = self.options.dry_run;
+        let name = &self.key.name;
+        let written = write::create_or_replace(
+            self.cluster(),
+            name,
+            &self.request,
+            &self.signature,
+            dry_run,
+        )
+        .await?;
+        let line = escape_for_terminal(&describe_write(self.previous(), &written));
+        let remark = if dry_run { " (dry run)" } else { "" };
+        print(&format!("{line}{remark}\n"))?;
+        Ok(written)
+    }
+
+    pub async fn wait_for_pods(&mut self, written: &Generic) -> Result<String, SetError> {
+        let live = &mut self.connected.live;
+        wait::for_pods(live, &self.key, written, self.options.timeout).await
+    }
+
+    pub fn conclude(&self, written: &Generic, elapsed: &str) -> Result<(), SetError> {
+        let name = &self.key.name;
+        let undo_command = self.options.cluster.command_line(&["unset", name]);
+        let outcome = wait::conclude(self.index(), &self.key, written, elapsed, &undo_command);
+        if let Some(pods) = self.describe_unreported() {
+            // These pods have come since the check.
+            if self.options.require_all && outcome.is_ok() {
+                return Err(SetError::Unreported {
+                    pods,
+                    name: name.clone(),
+                    undo_command,
+                });
+            }
+            complain(&format!("warning: {pods}"));
+        }
+        print(&format!("{}. To undo: {undo_command}\n", outcome?))?;
+        Ok(())
+    }
+
+    pub fn warn_of_unreported(&self) {
+        if let Some(pods) = self.describe_unreported() {
+            complain(&format!("warning: {pods}"));
+        }
+    }
+
+    fn describe_unreported(&self) -> Option<String> {
+        let SetRequest { service, pods, .. } = &self.request;
+        let unreported = self
+            .index()
+            .unreported_among(&self.key.namespace, service, pods);
+        wait::describe_unreported(&unreported, self.options.width)
+    }
+}
+
+/// `generic/debug updated, until it is unset; it no longer sets trace`
+fn describe_write(previous: Option<&Generic>, written: &Generic) -> String {
+    let verb = match previous {
+        None => "created",
+        Some(previous) if previous.uid != written.uid => "created",
+        Some(previous) if previous.generation == written.generation => "unchanged",
+        Some(_) => "updated",
+    };
+    let until = match written.expiry {
+        Ok(Some(time)) => time.to_string(),
+        Ok(None) | Err(_) => "it is unset".to_owned(),
+    };
+    let mut line = format!("generic/{} {verb}, until {until}", written.name);
+
+    if let Some(previous) = previous {
+        let names = previous.parameter_names();
+        let dropped: Vec<&str> = names.filter(|name| !written.sets(name)).collect();
+        if !dropped.is_empty() {
+            line.push_str(&format!("; it no longer sets {}", dropped.join(", ")));
+        }
+    }
+    line
+}

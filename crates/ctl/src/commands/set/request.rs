@@ -1,0 +1,181 @@
+//! What `set` was asked for, and the Generic that says so.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use configurator_api::{
+    Author, Generic, GenericObject, Scalar, Selector,
+    generic::PodSelector,
+    object::{GenericConfig, GenericSpec},
+};
+use configurator_util::{
+    text::{head, hex},
+    time::after,
+};
+use jiff::{Timestamp, Unit};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
+use ring::digest::{SHA256, digest};
+use serde_json::json;
+
+use super::error::SetError;
+use crate::{cluster::ClusterOptions, output::format::Width, workload::Workload};
+
+const MAX_NAME_PREFIX_BYTES: usize = 40;
+const NAME_HASH_BYTES: usize = 3;
+/// Kubernetes stores the time of an object's creation in whole seconds.
+const CREATION_TIME_STEP: Duration = Duration::from_secs(1);
+
+pub struct SetOptions {
+    pub cluster: ClusterOptions,
+    pub service: String,
+    pub parameters: Vec<(String, String)>,
+    /// Narrows `selector` to the pods of this workload.
+    pub workload: Option<Workload>,
+    pub selector: Selector,
+    /// Narrows `selector` to these pods, unless it is empty.
+    pub pods: Vec<String>,
+    pub lifetime: Option<Duration>,
+    /// The Generic's name. `None` makes one from the parameters and the pods.
+    pub name: Option<String>,
+    pub priority: Option<i64>,
+    pub reason: Option<String>,
+    /// Fail if a selected pod has not reported.
+    pub require_all: bool,
+    pub dry_run: bool,
+    pub assume_yes: bool,
+    pub width: Width,
+    /// How long to wait for the pods.
+    pub timeout: Duration,
+}
+
+/// The change that the options describe, in a form that does not depend on their order.
+pub struct SetRequest {
+    pub service: String,
+    /// Values stay text, which every type of parameter takes.
+    pub parameters: BTreeMap<String, Scalar>,
+    pub pods: PodSelector,
+    pub priority: Option<i64>,
+    pub lifetime: Option<Duration>,
+}
+
+impl SetRequest {
+    /// `workload_pods` is the selector of the options' workload.
+    pub fn new(options: &SetOptions, workload_pods: &Selector) -> Result<Self, SetError> {
+        let mut parameters = BTreeMap::new();
+        for (name, value) in &options.parameters {
+            let earlier = parameters.insert(name.clone(), Scalar::Text(value.clone()));
+            if earlier.is_some() {
+                return Err(SetError::DuplicateParameter(name.clone()));
+            }
+        }
+        let mut pods = PodSelector {
+            selector: workload_pods.and(&options.selector),
+            pod_names: None,
+        };
+        if !options.pods.is_empty() {
+            let distinct: BTreeSet<&String> = options.pods.iter().collect();
+            pods.pod_names = Some(distinct.into_iter().cloned().collect());
+        }
+        Ok(Self {
+            service: options.service.clone(),
+            parameters,
+            pods,
+            priority: options.priority,
+            lifetime: options.lifetime,
+        })
+    }
+
+    /// The same parameters on the same pods get the same name, so that a second `set` updates the first.
+    pub fn default_name(&self) -> String {
+        let parameters: Vec<&str> = self.parameters.keys().map(String::as_str).collect();
+        let selector = LabelSelector::from(&self.pods.selector);
+        let identity = json!([self.service, parameters, selector, self.pods.pod_names]);
+        let hash = digest(&SHA256, identity.to_string().as_bytes());
+        let hash = hex(&hash.as_ref()[..NAME_HASH_BYTES]);
+
+        let prefix = format!("{} {}", self.service, parameters.join(" ")).to_ascii_lowercase();
+        let mut words: Vec<&str> = head(&prefix, MAX_NAME_PREFIX_BYTES)
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .filter(|word| !word.is_empty())
+            .collect();
+        words.push(&hash);
+        words.join("-")
+    }
+
+    pub fn to_object(&self, metadata: ObjectMeta, now: Timestamp) -> GenericObject {
+        let spec = GenericSpec {
+            service: self.service.clone(),
+            config: GenericConfig {
+                parameters: self.parameters.clone(),
+            },
+            pod_names: self.pods.pod_names.clone().map(Vec::from),
+            priority: self.priority,
+            ttl: None,
+            expires_at: self.expiry(now),
+        };
+        GenericObject::new(metadata, LabelSelector::from(&self.pods.selector), spec)
+    }
+
+    /// The Generic as pods would read it. One that replaces another keeps its age, and a new one is the newest.
+    pub fn to_generic(&self, name: &str, previous: Option<&Generic>, now: Timestamp) -> Generic {
+        let (uid, generation, created) = match previous {
+            Some(previous) => (previous.uid.clone(), previous.generation, previous.created),
+            None => (String::new(), 1, Timestamp::MAX),
+        };
+        Generic {
+            name: name.to_owned(),
+            uid,
+            generation,
+            created,
+            service: Ok(self.service.clone()),
+            selector: Ok(self.pods.clone()),
+            expiry: Ok(self.expiry(now)),
+            priority: Ok(self.priority.unwrap_or_default()),
+            parameters: Ok(self.parameters.clone().into_iter().collect()),
+            author: Author::default(),
+            reapply: None,
+        }
+    }
+
+    /// Of two Generics from the same second, the name that sorts last wins. So a new one called `name` may have to wait
+    /// for the next second. It never waits longer, even if this machine's clock is behind the server's.
+    pub fn delay_to_be_newest(
+        &self,
+        name: &str,
+        existing: &[&Generic],
+        now: Timestamp,
+    ) -> Duration {
+        let wins_a_tie = |other: &Generic| {
+            other.name.as_str() > name
+                && other.service.as_ref() == Ok(&self.service)
+                && other.priority == Ok(self.priority.unwrap_or_default())
+                && self
+                    .parameters
+                    .keys()
+                    .any(|parameter| other.sets(parameter))
+        };
+        let mut delay = Duration::ZERO;
+        for other in existing {
+            if wins_a_tie(other) {
+                let age = now
+                    .duration_since(other.created)
+                    .try_into()
+                    .unwrap_or_default();
+                delay = delay.max(CREATION_TIME_STEP.saturating_sub(age));
+            }
+        }
+        delay
+    }
+
+    fn expiry(&self, now: Timestamp) -> Option<Timestamp> {
+        self.lifetime.map(|lifetime| expiry_after(now, lifetime))
+    }
+}
+
+/// In whole seconds, as Kubernetes writes times.
+pub fn expiry_after(start: Timestamp, lifetime: Duration) -> Timestamp {
+    let time = after(start, lifetime);
+    time.round(Unit::Second).unwrap_or(time)
+}

@@ -1,0 +1,136 @@
+//! `set --steps`: checks the change as any `set` does, writes it as a ConfigRollout, and follows that.
+
+use configurator_api::{
+    Generic,
+    object::GenericConfig,
+    rollout::{DEFAULT_PRIORITY, RolloutSpec},
+};
+use configurator_util::console::print;
+
+use super::{
+    command::Set,
+    error::{Refusal, SetError},
+    forecast::Forecast,
+    preview::Preview,
+    request::SetOptions,
+};
+use crate::{
+    commands::rollout::{
+        NewRollout, RolloutOptions, Rollouts, StepOptions, StoredRollout, follow_new,
+    },
+    consent::{Consent, Verdict},
+    notice::Act,
+};
+
+/// Keeps the default name apart from that of a plain `set` of the same parameters, which may be laid over it.
+const NAME_SUFFIX: &str = "-rollout";
+
+pub async fn set_in_steps(options: SetOptions, steps: StepOptions) -> Result<(), SetError> {
+    let mut command = Set::connect(options).await?;
+    if command.options.name.is_none() {
+        command.key.name.push_str(NAME_SUFFIX);
+    }
+
+    let previous = command.review(&steps).await?;
+    let rollout = command.new_rollout(&steps);
+    let written = rollout.write(&Rollouts::of(command.cluster())).await?;
+    let line = describe_write(previous.as_ref(), &written);
+    if rollout.dry_run {
+        print(&format!("{line} (dry run)\n"))?;
+        return Ok(());
+    }
+    print(&format!("{line}\n"))?;
+
+    let options = RolloutOptions {
+        cluster: command.options.cluster,
+        name: command.key.name,
+        timeout: steps.timeout,
+    };
+    Ok(follow_new(&command.connected.cluster, &options, &written).await?)
+}
+
+impl Set {
+    fn new_rollout(&self, steps: &StepOptions) -> NewRollout<'_> {
+        let spec = RolloutSpec {
+            selector: (&self.request.pods.selector).into(),
+            service: self.request.service.clone(),
+            config: GenericConfig {
+                parameters: self.request.parameters.clone(),
+            },
+            priority: self.request.priority,
+            steps: steps.steps.clone(),
+            bake: steps.bake.clone(),
+            ..RolloutSpec::default()
+        };
+        NewRollout {
+            name: &self.key.name,
+            spec,
+            signature: &self.signature,
+            dry_run: self.options.dry_run,
+        }
+    }
+
+    /// Checks the rollout, and says what it touches. Gives the rollout that it replaces.
+    async fn review(&mut self, steps: &StepOptions) -> Result<Option<StoredRollout>, SetError> {
+        let rollouts = Rollouts::of(self.cluster());
+        let mut consent = Consent::new(self.options.assume_yes);
+        loop {
+            if self.previous().is_some() {
+                return Err(Refusal::NameOfGeneric(self.key.name.clone()).into());
+            }
+            self.check().await?;
+            let previous = self.new_rollout(steps).previous(&rollouts).await?;
+            self.warn_of_unreported();
+
+            let preview = self.preview_rollout(previous.as_ref());
+            if self.options.dry_run {
+                preview.print()?;
+                return Ok(previous);
+            }
+            match consent.review(&preview.notices)? {
+                Verdict::Proceed => return Ok(previous),
+                Verdict::LookAgain => self.connected.reload().await?,
+                Verdict::Declined => return Err(Refusal::Declined.into()),
+            }
+        }
+    }
+
+    /// What would have changed on the pods after the last step, and what that would touch.
+    fn preview_rollout(&self, previous: Option<&StoredRollout>) -> Preview {
+        let index = self.index();
+        let viewpoint = self.connected.viewpoint(self.options.width);
+        let next = Generic {
+            priority: Ok(self.request.priority.unwrap_or(DEFAULT_PRIORITY)),
+            ..self.request.to_generic(&self.key.name, None, viewpoint.now)
+        };
+
+        let mut existing = index.all_generics();
+        let mut notices = Vec::new();
+        if let Some(previous) = previous {
+            let old = &previous.as_generic;
+            existing.retain(|generic| !previous.owns(generic));
+            existing.push(old);
+            if viewpoint.concerns_others(old) || old.parameters != next.parameters {
+                notices.push(viewpoint.rollout_notice(Act::Replaces, old, &[], &[]));
+            }
+        }
+        let effects = Forecast::new(&next, &existing, viewpoint.now).effects(&index.all_pods());
+        Preview::new(&effects, notices, &viewpoint)
+    }
+}
+
+/// `configrollout/tuning updated, revision 5c1f09ab`
+fn describe_write(previous: Option<&StoredRollout>, written: &StoredRollout) -> String {
+    let verb = match previous {
+        None => "created",
+        Some(previous) if previous.metadata.generation == written.metadata.generation => {
+            "unchanged"
+        }
+        Some(_) => "updated",
+    };
+    format!(
+        "configrollout/{} {verb}, revision {}",
+        written.name(),
+        written.revision()
+    )
+}

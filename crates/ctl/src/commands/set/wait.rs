@@ -1,0 +1,109 @@
+//! Waits until each pod has applied a Generic that was just written, and says how that ended.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use configurator_api::{
+    Generic, Key,
+    status::{OverallState, PodResult, Summary, UnreportedPod},
+};
+use configurator_cluster::index::Index;
+use tokio::time::Instant;
+
+use super::error::SetError;
+use crate::{
+    live_index::LiveIndex,
+    output::{
+        format,
+        format::Width,
+        progress::{Progress, gave_up},
+    },
+};
+
+/// Shows the pods until none is Waiting or the time is up, and gives the time that it took.
+pub async fn for_pods(
+    live: &mut LiveIndex,
+    key: &Key,
+    written: &Generic,
+    timeout: Duration,
+) -> Result<String, SetError> {
+    let deadline = Instant::now() + timeout;
+    let mut progress = Progress::start("Applied");
+    // Until the watch brings our own write, a Generic that is missing has not been deleted.
+    let mut has_seen_write = false;
+    loop {
+        match live.index.generic(key) {
+            Some(stored) if stored.generic.uid == written.uid => {
+                if stored.generic.generation > written.generation {
+                    return Err(SetError::ChangedMeanwhile(key.name.clone()));
+                }
+                has_seen_write = true;
+            }
+            _ if has_seen_write => return Err(SetError::DeletedMeanwhile(key.name.clone())),
+            _ => {}
+        }
+
+        let results = live.index.results(&key.namespace, written);
+        progress.show(&results, live.index.stale_reason())?;
+        let is_settled = !results.iter().any(PodResult::is_waiting);
+        if is_settled || Instant::now() >= deadline {
+            return Ok(progress.finish());
+        }
+        live.advance(deadline).await;
+    }
+}
+
+/// `Applied on 3 pods in 148ms`, if every pod that reports has applied it. If not, the error says why and what becomes
+/// of the Generic.
+pub fn conclude(
+    index: &Index,
+    key: &Key,
+    written: &Generic,
+    elapsed: &str,
+    undo_command: &str,
+) -> Result<String, SetError> {
+    let name = &key.name;
+    let results = index.results(&key.namespace, written);
+    let summary = Summary::of(written, &results);
+    let outlook = match summary.state {
+        OverallState::Applied => {
+            let pods = format::pod_count(results.len());
+            return Ok(format!("Applied on {pods} in {elapsed}"));
+        }
+        OverallState::Waiting => {
+            let gave_up = gave_up(elapsed, index.stale_reason());
+            format!("{gave_up}. {name} still exists, and pods will apply it when they can.")
+        }
+        OverallState::Overridden => {
+            format!(
+                "{name} still exists, and applies once nothing overrides it. To make it win, raise --priority."
+            )
+        }
+        OverallState::Failed => format!("{name} still exists, and pods may retry it."),
+        OverallState::Rejected | OverallState::Expired | OverallState::NoPods => {
+            format!("{name} still exists.")
+        }
+    };
+    Err(SetError::NotApplied {
+        summary,
+        outlook,
+        undo_command: undo_command.to_owned(),
+    })
+}
+
+/// `2 selected pods have not reported`, and a line for each cause with its pods. `None` if there are none.
+pub fn describe_unreported(unreported: &[UnreportedPod], width: Width) -> Option<String> {
+    let mut text = match unreported.len() {
+        0 => return None,
+        1 => "1 selected pod has not reported".to_owned(),
+        count => format!("{count} selected pods have not reported"),
+    };
+    let mut pods_by_cause = BTreeMap::<_, Vec<&str>>::new();
+    for silent in unreported {
+        let pods = pods_by_cause.entry(silent.message).or_default();
+        pods.push(silent.pod);
+    }
+    for (cause, pods) in pods_by_cause {
+        text += &format!("\n  {}: {cause}", width.list(&pods));
+    }
+    Some(text)
+}

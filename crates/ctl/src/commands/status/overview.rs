@@ -1,0 +1,312 @@
+//! All that `status` shows. The field names are those of `-o json`.
+
+use std::collections::BTreeMap;
+
+use configurator_api::{
+    Author, Scalar,
+    generic::PodSelector,
+    report::ServiceState,
+    status::{OverallState, PodResult, ReportingPod, Summary, UnreportedPod},
+};
+use configurator_cluster::index::{Index, StoredGeneric};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::deleted::{DeletedGeneric, NotUndone, deleted_generics, undo_summary};
+use crate::commands::rollout::{LiveRollouts, show::RolloutOverview};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Overview<'a> {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rollouts: Vec<RolloutOverview<'a>>,
+    pub generics: Vec<GenericOverview<'a>>,
+    pub in_effect: Vec<ValueInEffect<'a>>,
+    #[serde(rename = "troubles")]
+    pub unready_services: Vec<UnreadyService<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GenericOverview<'a> {
+    pub namespace: &'a str,
+    pub name: &'a str,
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// `None` for a Generic that is deleted and not yet undone.
+    pub spec: Option<SpecOverview<'a>>,
+    /// Only for one that is deleted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_undone: Option<NotUndone<'a>>,
+    pub pods: Vec<PodResult<'a>>,
+    pub unreported: Vec<UnreportedPod<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SpecOverview<'a> {
+    pub service: &'a str,
+    pub parameters: BTreeMap<&'a str, &'a Scalar>,
+    #[serde(skip)]
+    pub pod_selector: Option<&'a PodSelector>,
+    pub selector: Option<String>,
+    pub pod_names: Option<&'a [String]>,
+    pub priority: i64,
+    pub created_at: Timestamp,
+    pub expires_at: Option<Timestamp>,
+    #[serde(skip)]
+    pub author: &'a Author,
+    pub set_by: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extended_by: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written_with: Option<&'a str>,
+    pub reason: Option<&'a str>,
+}
+
+/// A value, and the pods on which it is in effect.
+#[derive(Serialize)]
+pub struct ValueInEffect<'a> {
+    #[serde(flatten)]
+    pub setting: Setting<'a>,
+    pub pods: Vec<&'a str>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Setting<'a> {
+    pub namespace: &'a str,
+    pub service: &'a str,
+    pub parameter: &'a str,
+    pub value: &'a str,
+    pub generic: &'a str,
+}
+
+/// A service that is not Ready on a pod.
+#[derive(Serialize)]
+pub struct UnreadyService<'a> {
+    pub namespace: &'a str,
+    pub service: &'a str,
+    pub pod: &'a str,
+    pub state: ServiceState,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<&'a str>,
+    pub message: &'a str,
+}
+
+impl<'a> Overview<'a> {
+    /// Of every pod, or of those with one name.
+    pub fn of(index: &'a Index, rollouts: &'a LiveRollouts, only_pod: Option<&str>) -> Self {
+        let pods: Vec<_> = index
+            .pods(None)
+            .filter(|(_namespace, pod)| only_pod.is_none_or(|name| name == pod.name))
+            .collect();
+        let mut generics = existing_generics(index, only_pod);
+        let deleted = deleted_generics(index, &pods);
+        generics.extend(deleted.into_iter().map(GenericOverview::from));
+        generics.sort_by_key(|generic| (generic.namespace, generic.name));
+        let mut rollouts: Vec<_> = rollouts.all().collect();
+        if only_pod.is_some() {
+            rollouts.retain(|rollout| {
+                pods.iter()
+                    .any(|&(namespace, pod)| rollout.is_for(namespace, pod))
+            });
+        }
+        Self {
+            rollouts: rollouts.into_iter().map(RolloutOverview::from).collect(),
+            generics,
+            in_effect: values_in_effect(&pods),
+            unready_services: unready_services(&pods),
+        }
+    }
+
+    /// The unready services, without those that only repeat why a Generic fails on the same pod.
+    pub fn other_troubles(&self) -> Vec<&UnreadyService<'a>> {
+        let mut failures = BTreeMap::<_, Vec<&str>>::new();
+        for generic in &self.generics {
+            for result in generic.pods.iter().filter(|result| result.is_failure()) {
+                let pod = (generic.namespace, result.pod);
+                failures.entry(pod).or_default().push(result.message);
+            }
+        }
+        let is_repeat = |service: &UnreadyService<'a>| {
+            let mut on_pod = failures
+                .get(&(service.namespace, service.pod))
+                .into_iter()
+                .flatten();
+            !service.message.is_empty() && on_pod.any(|failure| failure.ends_with(service.message))
+        };
+        let services = self.unready_services.iter();
+        services.filter(|service| !is_repeat(service)).collect()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let rollouts = self.rollouts.iter().map(|shown| shown.rollout.name());
+        self.generics
+            .iter()
+            .map(|generic| generic.name)
+            .chain(rollouts)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.generics.is_empty() && self.rollouts.is_empty()
+    }
+
+    /// Keeps only what concerns the Generics and the rollouts of that name.
+    pub fn narrow_to(&mut self, name: &str) {
+        self.rollouts.retain(|shown| shown.rollout.name() == name);
+        let is_wanted = |generic: &str| {
+            generic == name
+                || self
+                    .rollouts
+                    .iter()
+                    .any(|shown| shown.rollout.owns_name(generic))
+        };
+        self.generics.retain(|generic| is_wanted(generic.name));
+        self.in_effect
+            .retain(|value| is_wanted(value.setting.generic));
+        self.unready_services.retain(|service| {
+            let mut generics = self.generics.iter();
+            generics.any(|generic| generic.depends_on(service))
+        });
+    }
+}
+
+impl<'a> From<DeletedGeneric<'a>> for GenericOverview<'a> {
+    fn from(deleted: DeletedGeneric<'a>) -> Self {
+        Self {
+            namespace: deleted.namespace,
+            name: deleted.name,
+            summary: undo_summary(&deleted.pods),
+            spec: None,
+            not_undone: Some(deleted.not_undone),
+            pods: deleted.pods,
+            unreported: Vec::new(),
+        }
+    }
+}
+
+impl GenericOverview<'_> {
+    pub fn service(&self) -> Option<&str> {
+        match &self.spec {
+            Some(spec) => Some(spec.service),
+            None => self.not_undone.as_ref()?.service,
+        }
+    }
+
+    /// What it sets, or what is left of it if it is deleted, each as `name=value`.
+    pub fn assignments(&self) -> Vec<String> {
+        match (&self.spec, &self.not_undone) {
+            (Some(spec), _) => {
+                let parameters = spec.parameters.iter();
+                parameters
+                    .map(|(name, value)| format!("{name}={value}"))
+                    .collect()
+            }
+            (None, Some(not_undone)) => not_undone.values.iter().cloned().collect(),
+            (None, None) => Vec::new(),
+        }
+    }
+
+    fn depends_on(&self, service: &UnreadyService) -> bool {
+        let is_for_service = self.service().is_none_or(|name| name == service.service);
+        let is_on_pod = self.pods.iter().any(|result| result.pod == service.pod);
+        self.namespace == service.namespace && is_for_service && is_on_pod
+    }
+}
+
+impl<'a> SpecOverview<'a> {
+    /// A part of the Generic that cannot be read is left empty. The summary says what is wrong with it.
+    fn of(stored: &'a StoredGeneric) -> Self {
+        let generic = &stored.generic;
+        let pod_selector = generic.selector.as_ref().ok();
+        let parameters = generic.parameters.as_deref().unwrap_or_default();
+        Self {
+            service: generic.service.as_deref().unwrap_or_default(),
+            parameters: parameters
+                .iter()
+                .map(|(name, value)| (name.as_str(), value))
+                .collect(),
+            pod_selector,
+            selector: pod_selector.map(|pods| pods.selector.to_string()),
+            pod_names: pod_selector.and_then(|pods| pods.pod_names.as_deref()),
+            priority: generic.priority.clone().unwrap_or_default(),
+            created_at: generic.created,
+            expires_at: generic.expiry.clone().unwrap_or_default(),
+            author: &generic.author,
+            set_by: generic.author.user.as_deref(),
+            extended_by: generic.author.extended_by.as_deref(),
+            written_with: generic.author.tool.as_deref(),
+            reason: generic.author.reason.as_deref(),
+        }
+    }
+}
+
+fn existing_generics<'a>(index: &'a Index, only_pod: Option<&str>) -> Vec<GenericOverview<'a>> {
+    let mut generics = Vec::new();
+    for (key, stored) in index.generics(None) {
+        let mut pods = index.results(&key.namespace, &stored.generic);
+        let mut unreported = index.unreported(&key.namespace, &stored.generic);
+        // An expired Generic asks nothing of any pod, so no pod is missing.
+        if Summary::of(&stored.generic, &pods).state == OverallState::Expired {
+            unreported.clear();
+        }
+        if let Some(name) = only_pod {
+            pods.retain(|result| result.pod == name);
+            unreported.retain(|silent| silent.pod == name);
+            if pods.is_empty() && unreported.is_empty() {
+                continue;
+            }
+        }
+        generics.push(GenericOverview {
+            namespace: &key.namespace,
+            name: &stored.generic.name,
+            summary: Summary::of(&stored.generic, &pods),
+            spec: Some(SpecOverview::of(stored)),
+            not_undone: None,
+            pods,
+            unreported,
+        });
+    }
+    generics
+}
+
+fn values_in_effect<'a>(pods: &[(&'a str, ReportingPod<'a>)]) -> Vec<ValueInEffect<'a>> {
+    let mut pods_by_setting = BTreeMap::<Setting, Vec<&str>>::new();
+    for &(namespace, pod) in pods {
+        for service in pod.services() {
+            for in_effect in &service.in_effect {
+                let setting = Setting {
+                    namespace,
+                    service: &service.name,
+                    parameter: &in_effect.name,
+                    value: &in_effect.value,
+                    generic: &in_effect.generic,
+                };
+                pods_by_setting.entry(setting).or_default().push(pod.name);
+            }
+        }
+    }
+    pods_by_setting
+        .into_iter()
+        .map(|(setting, pods)| ValueInEffect { setting, pods })
+        .collect()
+}
+
+fn unready_services<'a>(pods: &[(&'a str, ReportingPod<'a>)]) -> Vec<UnreadyService<'a>> {
+    let mut unready = Vec::new();
+    for &(namespace, pod) in pods {
+        for service in pod.services() {
+            if service.state != ServiceState::Ready {
+                unready.push(UnreadyService {
+                    namespace,
+                    service: &service.name,
+                    pod: pod.name,
+                    state: service.state,
+                    reason: service.reason.as_deref(),
+                    message: &service.message,
+                });
+            }
+        }
+    }
+    unready
+}

@@ -1,0 +1,127 @@
+//! `status --watch`: shows the status again whenever it changes.
+
+use std::{
+    io::{self, Write},
+    time::Duration,
+};
+
+use configurator_cluster::index::Index;
+use configurator_util::console::complain;
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use super::{
+    options::StatusOptions,
+    overview::Overview,
+    render::{render, why_empty},
+};
+use crate::{
+    cluster::NamespaceScope,
+    commands::rollout::LiveRollouts,
+    live_index::LiveIndex,
+    output::{
+        escape::{escape_for_terminal, json_text},
+        style::Screen,
+    },
+    show_error::ShowError,
+};
+
+/// Changes within this time are shown as one.
+const FRAME_INTERVAL: Duration = Duration::from_millis(250);
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
+
+/// Ends only with an error, or when the reader of its output has gone.
+pub async fn watch(options: &StatusOptions) -> Result<(), ShowError> {
+    let (client, scope) = options.view.connect().await?;
+    let mut live = LiveIndex::start(&client, &scope).await?;
+    let mut rollouts = LiveRollouts::start(&client, &scope).await;
+    if let Some(warning) = rollouts.warning(&live.index) {
+        complain(&warning);
+    }
+    options.require_subjects(&live.index, &rollouts, &scope)?;
+
+    let mut frames = Frames::new(options, &scope);
+    loop {
+        rollouts.catch_up();
+        match frames.show(&live.index, &rollouts) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(()),
+            shown => shown?,
+        }
+        let next_frame = Instant::now() + FRAME_INTERVAL;
+        while Instant::now() < next_frame {
+            live.advance(next_frame).await;
+        }
+    }
+}
+
+struct Frames<'a> {
+    options: &'a StatusOptions,
+    scope: &'a NamespaceScope,
+    /// On a terminal each frame replaces the last. In a pipe they follow each other.
+    redraws: bool,
+    /// What the last frame showed: its text if it is redrawn, or else its JSON, in which no ages tick.
+    shown: String,
+    stale_reason: Option<String>,
+}
+
+impl<'a> Frames<'a> {
+    fn new(options: &'a StatusOptions, scope: &'a NamespaceScope) -> Self {
+        Self {
+            options,
+            scope,
+            redraws: !options.view.json && Screen::of_stdout() != Screen::Pipe,
+            shown: String::new(),
+            stale_reason: None,
+        }
+    }
+
+    fn show(&mut self, index: &Index, rollouts: &LiveRollouts) -> io::Result<()> {
+        let overview = self.options.overview(index, rollouts);
+        let warning = index.stale_reason().map(out_of_date);
+        if self.redraws {
+            let text = self.tables(index, &overview) + &warning.unwrap_or_default();
+            return self.write_if_new(text.clone(), &format!("{CLEAR_SCREEN}{text}"));
+        }
+
+        if let Some(new) = &warning
+            && warning != self.stale_reason
+        {
+            complain(new.trim());
+        }
+        self.stale_reason = warning;
+        let json = json_text(&overview)?;
+        let frame = if self.options.view.json {
+            json.clone()
+        } else {
+            format!(
+                "--- {:.0}\n{}",
+                Timestamp::now(),
+                self.tables(index, &overview)
+            )
+        };
+        self.write_if_new(json, &frame)
+    }
+
+    fn tables(&self, index: &Index, overview: &Overview) -> String {
+        let tables = render(overview, self.options, self.scope);
+        if overview.is_empty() {
+            return format!("{}\n{tables}", why_empty(index, self.options, self.scope));
+        }
+        tables
+    }
+
+    /// Unlike `console::print`, it fails on a closed pipe.
+    fn write_if_new(&mut self, content: String, frame: &str) -> io::Result<()> {
+        if content == self.shown {
+            return Ok(());
+        }
+        self.shown = content;
+        let mut stdout = io::stdout().lock();
+        stdout.write_all(frame.as_bytes())?;
+        stdout.flush()
+    }
+}
+
+fn out_of_date(reason: &str) -> String {
+    escape_for_terminal(&format!("\nThis may be out of date: {reason}\n"))
+}

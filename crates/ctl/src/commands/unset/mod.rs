@@ -1,0 +1,241 @@
+//! `unset`: deletes Generics or takes parameters out of them, and waits until each pod has undone them.
+
+mod error;
+mod rollouts;
+mod selection;
+mod target;
+mod trim;
+mod undo;
+
+use std::time::Duration;
+
+use configurator_api::{
+    Generic,
+    report::GenericState,
+    status::{PodResult, ReportingPod, describe_pods_in},
+};
+use configurator_util::console::{complain, print};
+pub use error::UnsetError;
+use kube::api::{DeleteParams, Preconditions};
+pub use target::UnsetTarget;
+use tokio::time::Instant;
+
+use self::{selection::Selection, target::Known, trim::trim, undo::UndoTracker};
+use super::rollout::{LiveRollouts, Rollouts};
+use crate::{
+    call::call_generics,
+    cluster::{Cluster, ClusterOptions},
+    consent::{Consent, Verdict},
+    live_cluster::LiveCluster,
+    live_index::LiveIndex,
+    notice::Notice,
+    output::{
+        escape::escape_for_terminal,
+        format,
+        format::Width,
+        progress::{Progress, gave_up},
+    },
+};
+
+/// A sidecar reports a change within a quarter of a second of starting it. This leaves time for that report to arrive.
+const REPORT_DELAY: Duration = Duration::from_secs(1);
+
+pub struct UnsetOptions {
+    pub cluster: ClusterOptions,
+    pub target: UnsetTarget,
+    /// Narrows the target to what the user has set.
+    pub only_mine: bool,
+    pub assume_yes: bool,
+    pub width: Width,
+    /// How long to wait for the pods.
+    pub timeout: Duration,
+}
+
+pub async fn unset(options: UnsetOptions) -> Result<(), UnsetError> {
+    let mut connected = LiveCluster::connect(&options.cluster).await?;
+    let scope = connected.cluster.scope();
+    let mut rollouts = LiveRollouts::start(&connected.cluster.client, &scope).await;
+    if let Some(warning) = rollouts.warning(&connected.live.index) {
+        complain(&warning);
+    }
+
+    let mut consent = Consent::new(options.assume_yes);
+    let selection = loop {
+        let (selection, notices) = select(&options, &connected, &rollouts)?;
+        match consent.review(&notices)? {
+            Verdict::Proceed => break selection,
+            Verdict::LookAgain => {
+                connected.reload().await?;
+                rollouts = LiveRollouts::start(&connected.cluster.client, &scope).await;
+            }
+            Verdict::Declined => return Err(UnsetError::Declined),
+        }
+    };
+    if selection.is_empty() {
+        print(&format!("Nothing to unset {scope}.\n"))?;
+        return Ok(());
+    }
+    let trimmed = remove(&connected.cluster, &selection, connected.user.as_deref()).await?;
+
+    let mut live = connected.live;
+    let pods = live.index.all_pods();
+    let min_wait = min_wait(&selection.to_delete(), &pods);
+    let mut undo = UndoTracker::new(selection.uids_to_delete(), selection.deleted_uids(), &pods)
+        .with_trimmed(trimmed);
+    let elapsed = wait_for_pods(&mut live, &mut undo, min_wait, options.timeout).await?;
+
+    let results = undo.results(&live.index.all_pods());
+    let status_command = options.cluster.command_line(&["status"]);
+    conclude(
+        &results,
+        &elapsed,
+        live.index.stale_reason(),
+        status_command,
+    )
+}
+
+/// What is to go, and what to say of it first.
+fn select(
+    options: &UnsetOptions,
+    connected: &LiveCluster,
+    rollouts: &LiveRollouts,
+) -> Result<(Selection, Vec<Notice>), UnsetError> {
+    let index = &connected.live.index;
+    let viewpoint = connected.viewpoint(options.width);
+    let mut known = Known {
+        generics: index.all_generics(),
+        pods: index.all_pods(),
+    };
+    let rollouts = known.add_rollouts(rollouts, &options.target);
+    let target = options.target.resolve(&known, &connected.cluster.scope())?;
+    let mut selection = Selection::of(&target, &known);
+    selection.defer_to_rollouts(&rollouts, &target);
+    if options.only_mine {
+        if viewpoint.user.is_none() {
+            return Err(UnsetError::UnknownUser);
+        }
+        selection.keep_only_own(&viewpoint);
+    }
+    let notices = selection.notices(&rollouts, &known.pods, &viewpoint);
+    selection.expand_rollouts(&rollouts, &known);
+    Ok((selection, notices))
+}
+
+/// Deletes and edits, with a line for each. Gives the Generics that stay without the parameters.
+async fn remove(
+    cluster: &Cluster,
+    selection: &Selection,
+    user: Option<&str>,
+) -> Result<Vec<Generic>, UnsetError> {
+    for name in selection.already_deleted.values() {
+        let name = escape_for_terminal(name);
+        print(&format!("generic/{name} is already deleted\n"))?;
+    }
+    let mut trimmed = Vec::new();
+    for generic in selection.already_trimmed.values() {
+        print(&format!("generic/{} is already updated\n", generic.name))?;
+        trimmed.push(generic.clone());
+    }
+
+    for rollout in &selection.rollouts {
+        let name = rollout.name().to_owned();
+        if let Err(source) = Rollouts::of(cluster).delete(rollout).await {
+            return Err(UnsetError::Delete { name, source });
+        }
+        print(&format!("configrollout/{name} deleted\n"))?;
+    }
+    for generic in &selection.to_change {
+        let name = &generic.name;
+        if selection.goes_whole(generic) {
+            delete(cluster, generic).await?;
+            print(&format!("generic/{name} deleted\n"))?;
+        } else {
+            trimmed.push(trim(cluster, generic, &selection.parameters, user).await?);
+            let mut dropped = selection.parameters.clone();
+            dropped.retain(|parameter| generic.sets(parameter));
+            let dropped = escape_for_terminal(&dropped.join(", "));
+            print(&format!(
+                "generic/{name} updated; it no longer sets {dropped}\n"
+            ))?;
+        }
+    }
+    Ok(trimmed)
+}
+
+async fn delete(cluster: &Cluster, generic: &Generic) -> Result<(), UnsetError> {
+    let generics = cluster.generics();
+    let params = DeleteParams::default().preconditions(Preconditions {
+        uid: Some(generic.uid.clone()),
+        resource_version: None,
+    });
+    match call_generics("delete", generics.delete(&generic.name, &params)).await {
+        Ok(_) => Ok(()),
+        Err(error) if error.has_status(404) => Ok(()),
+        Err(source) => Err(UnsetError::Delete {
+            name: generic.name.clone(),
+            source,
+        }),
+    }
+}
+
+/// A selected pod that has not reported on a Generic yet may be applying it this moment, so its report is awaited.
+fn min_wait(deleted: &[&Generic], pods: &[ReportingPod]) -> Duration {
+    for generic in deleted {
+        for pod in pods {
+            if pod.result(generic).is_some() && pod.generic(&generic.uid).is_none() {
+                return REPORT_DELAY;
+            }
+        }
+    }
+    Duration::ZERO
+}
+
+/// Shows the pods until none is Waiting or the time is up, and gives the time that it took.
+async fn wait_for_pods(
+    live: &mut LiveIndex,
+    undo: &mut UndoTracker,
+    min_wait: Duration,
+    timeout: Duration,
+) -> Result<String, UnsetError> {
+    let earliest_end = Instant::now() + min_wait;
+    let deadline = Instant::now() + timeout.max(min_wait);
+    let mut progress = Progress::start("Undone");
+    loop {
+        let results = undo.results(&live.index.all_pods());
+        progress.show(&results, live.index.stale_reason())?;
+        let is_settled = !results.iter().any(PodResult::is_waiting);
+        let end = if is_settled { earliest_end } else { deadline };
+        if Instant::now() >= end {
+            return Ok(progress.finish());
+        }
+        live.advance(deadline).await;
+    }
+}
+
+fn conclude(
+    results: &[PodResult],
+    elapsed: &str,
+    stale_reason: Option<&str>,
+    status_command: String,
+) -> Result<(), UnsetError> {
+    if let Some(pods) = describe_pods_in(GenericState::Failed, results) {
+        return Err(UnsetError::UndoFailed {
+            pods,
+            status_command,
+        });
+    }
+    if let Some(pods) = describe_pods_in(GenericState::Waiting, results) {
+        return Err(UnsetError::TimedOut {
+            pods,
+            gave_up: gave_up(elapsed, stale_reason),
+            status_command,
+        });
+    }
+    if results.is_empty() {
+        print("No pod reports anything to undo.\n")?;
+    } else {
+        let pods = format::pod_count(results.len());
+        print(&format!("Undone on {pods} in {elapsed}.\n"))?;
+    }
+    Ok(())
+}

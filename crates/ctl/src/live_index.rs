@@ -1,0 +1,76 @@
+//! An index of the cluster that a command keeps up to date while it waits for the pods.
+
+use std::time::Duration;
+
+use configurator_cluster::{
+    index::{Index, IndexUpdate, OwnedReport, rest_after, watches},
+    k8s::ConnectError,
+};
+use futures::{
+    StreamExt,
+    future::join_all,
+    stream::{BoxStream, SelectAll, select_all},
+};
+use kube::Client;
+use tokio::time::{Instant, timeout_at};
+
+use crate::cluster::NamespaceScope;
+
+/// How often the progress line is drawn again while nothing changes.
+const REDRAW_INTERVAL: Duration = Duration::from_millis(250);
+
+/// Why a command could not read the cluster.
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error(transparent)]
+    Connect(#[from] ConnectError),
+    /// The first list of a kind failed. The watch's explanation names the remedy.
+    #[error("{0}")]
+    FirstList(String),
+}
+
+pub struct LiveIndex {
+    pub index: Index,
+    updates: SelectAll<BoxStream<'static, IndexUpdate>>,
+    /// When the command was last given the index to look at.
+    looked_at: Instant,
+}
+
+impl LiveIndex {
+    /// Lists everything once and does not retry: a person at a terminal is better told than kept waiting.
+    pub async fn start(client: &Client, scope: &NamespaceScope) -> Result<Self, LoadError> {
+        let mut watches = watches(client, scope.namespace(), OwnedReport::from_json);
+        let first_lists = join_all(watches.iter_mut().map(StreamExt::next)).await;
+
+        let mut index = Index::default();
+        for list in first_lists.into_iter().flatten() {
+            index.apply(list);
+        }
+        if let Some(reason) = index.stale_reason() {
+            return Err(LoadError::FirstList(reason.to_owned()));
+        }
+        Ok(Self {
+            index,
+            updates: select_all(watches),
+            looked_at: Instant::now(),
+        })
+    }
+
+    /// Takes in the next update and those that closely follow it, but returns by `deadline` or when the progress line
+    /// is due.
+    pub async fn advance(&mut self, deadline: Instant) {
+        let now = Instant::now();
+        let rested_at = now + rest_after(now - self.looked_at);
+        let mut wake_at = deadline.min(now + REDRAW_INTERVAL);
+        while let Ok(Some(update)) = timeout_at(wake_at, self.updates.next()).await {
+            // A command must see each version of its Generic.
+            let is_generic = matches!(update, IndexUpdate::Generics(_));
+            self.index.apply(update);
+            wake_at = wake_at.min(rested_at);
+            if is_generic || Instant::now() >= wake_at {
+                break;
+            }
+        }
+        self.looked_at = Instant::now();
+    }
+}

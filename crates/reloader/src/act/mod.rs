@@ -1,0 +1,188 @@
+//! Carries out an action on a workload.
+
+mod error;
+mod job;
+mod json;
+mod mark;
+
+use jiff::Timestamp;
+use kube::Client;
+use serde_json::{Value, json};
+
+pub use self::error::ActError;
+use self::{json::value_at, mark::mark_template};
+use crate::{
+    api::ObjectApi,
+    decide::{SourceChange, WorkloadAction},
+    kind::WorkloadKind,
+    model::{RECORD_ANNOTATION, SeenRecord, Workload},
+    options::ReloaderOptions,
+    webhook::JSON,
+};
+
+/// What Reloader sends.
+const WEBHOOK_BODY: &str = r#"{"webhook":"update successful"}"#;
+
+/// What an action that succeeded did to the workload's own object.
+#[derive(Clone, Copy, PartialEq)]
+pub enum WorkloadWrite {
+    /// The object is newer than the cached one, or is gone.
+    Changed,
+    Unchanged,
+    /// The record of a Job or CronJob could not be written. Reloader's role does not allow that.
+    Forbidden,
+}
+
+pub async fn act(
+    client: &Client,
+    options: &ReloaderOptions,
+    workload: &Workload,
+    action: &WorkloadAction,
+) -> Result<WorkloadWrite, ActError> {
+    let key = &workload.id.key;
+    let target = ActionTarget {
+        api: ObjectApi::new(client, workload.id.kind.api(), key.clone()),
+        workload,
+        options,
+        now: Timestamp::now(),
+    };
+    match action {
+        WorkloadAction::SaveRecord(record) | WorkloadAction::SkipSuspended(record) => {
+            target.save(record).await
+        }
+        WorkloadAction::Roll {
+            record,
+            changes,
+            pause,
+        } => target.roll(record, changes, *pause).await,
+        WorkloadAction::Restart { record, .. } => target.restart(record).await,
+        WorkloadAction::Resume(record) => target.resume(record).await,
+        WorkloadAction::StartJob { record, changes } => {
+            let cron_job = target.get_marked(changes).await?;
+            job::start(client, workload, &cron_job, record).await?;
+            Ok(WorkloadWrite::Unchanged)
+        }
+        WorkloadAction::BackUpJob(changes) => {
+            let original = target.get_marked(changes).await?;
+            job::back_up(client, key, &original).await?;
+            Ok(WorkloadWrite::Unchanged)
+        }
+        WorkloadAction::RestoreJob => {
+            let backup = target.get().await?;
+            job::restore(client, key, &backup).await?;
+            Ok(WorkloadWrite::Changed)
+        }
+        WorkloadAction::CallWebhook(_) => {
+            if let Some(webhook) = &options.webhook {
+                webhook.post(JSON, WEBHOOK_BODY).await?;
+            }
+            Ok(WorkloadWrite::Unchanged)
+        }
+    }
+}
+
+/// The workload of an action. A decision holds only for the version that it was made for, so each call checks that.
+struct ActionTarget<'a> {
+    api: ObjectApi<'a>,
+    workload: &'a Workload,
+    options: &'a ReloaderOptions,
+    now: Timestamp,
+}
+
+impl ActionTarget<'_> {
+    async fn save(&self, record: &SeenRecord) -> Result<WorkloadWrite, ActError> {
+        // Only these two can be reloaded without `patch`, and the history in memory can stand in for their record.
+        let is_optional = matches!(
+            self.workload.id.kind,
+            WorkloadKind::Job | WorkloadKind::CronJob
+        );
+        match self.patch(json!({}), record).await {
+            Err(ActError::Api(error)) if is_optional && error.is_forbidden() => {
+                Ok(WorkloadWrite::Forbidden)
+            }
+            result => result,
+        }
+    }
+
+    async fn roll(
+        &self,
+        record: &SeenRecord,
+        changes: &[SourceChange],
+        pause: bool,
+    ) -> Result<WorkloadWrite, ActError> {
+        let marked = self.get_marked(changes).await?;
+        let mut patch = json!({"spec": {"template": marked["spec"]["template"]}});
+        if pause {
+            let paused_at = &self.options.annotations.paused_at;
+            patch["metadata"] = json!({"annotations": {paused_at: self.now_in_rfc_3339()}});
+            patch["spec"]["paused"] = json!(true);
+        }
+        self.patch(patch, record).await
+    }
+
+    async fn restart(&self, record: &SeenRecord) -> Result<WorkloadWrite, ActError> {
+        let patch = json!({"spec": {"restartAt": self.now_in_rfc_3339()}});
+        self.patch(patch, record).await
+    }
+
+    async fn resume(&self, record: &SeenRecord) -> Result<WorkloadWrite, ActError> {
+        let paused_at = &self.options.annotations.paused_at;
+        let patch = json!({
+            "metadata": {"annotations": {paused_at: null}},
+            "spec": {"paused": null},
+        });
+        self.patch(patch, record).await
+    }
+
+    async fn get(&self) -> Result<Value, ActError> {
+        let object = self.api.get().await?;
+        if !self.is_cached_version(&object) {
+            return Err(ActError::WorkloadChanged(self.workload.id.clone()));
+        }
+        Ok(object)
+    }
+
+    /// The whole object, with `changes` marked in its pod template.
+    async fn get_marked(&self, changes: &[SourceChange]) -> Result<Value, ActError> {
+        let mut object = self.get().await?;
+        let path: &[&str] = match self.workload.id.kind {
+            WorkloadKind::CronJob => &["spec", "jobTemplate", "spec", "template"],
+            _ => &["spec", "template"],
+        };
+        let template = value_at(&mut object, path);
+        let namespace = &self.workload.id.key.namespace;
+        mark_template(
+            template,
+            changes,
+            self.options.strategy,
+            namespace,
+            self.now,
+        );
+        Ok(object)
+    }
+
+    /// Sends `patch` together with the record, so that a crash cannot come between the two.
+    async fn patch(
+        &self,
+        mut patch: Value,
+        record: &SeenRecord,
+    ) -> Result<WorkloadWrite, ActError> {
+        let metadata = value_at(&mut patch, &["metadata"]);
+        *value_at(metadata, &["annotations", RECORD_ANNOTATION]) = json!(record.to_json());
+        *value_at(metadata, &["resourceVersion"]) = json!(self.workload.resource_version);
+        let patched = self.api.patch(&patch).await?;
+        if self.is_cached_version(&patched) {
+            Ok(WorkloadWrite::Unchanged)
+        } else {
+            Ok(WorkloadWrite::Changed)
+        }
+    }
+
+    fn is_cached_version(&self, object: &Value) -> bool {
+        object["metadata"]["resourceVersion"] == self.workload.resource_version
+    }
+
+    fn now_in_rfc_3339(&self) -> String {
+        self.now.strftime("%FT%TZ").to_string()
+    }
+}

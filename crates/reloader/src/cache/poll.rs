@@ -1,0 +1,172 @@
+//! Follows workloads by listing them when the role has no `watch` on them, as Reloader's own role has not.
+//!
+//! All are listed at an interval. In between, the cache asks for a list of one namespace whenever it must be current:
+//! when a source there has changed, and after an action.
+
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Once},
+    time::Duration,
+};
+
+use configurator_api::{Key, snapshot::SnapshotUpdate};
+use configurator_cluster::k8s::{Query, has_status, list_and_watch, with_timeout};
+use futures::{StreamExt, stream::BoxStream};
+use jiff::Timestamp;
+use kube::{
+    Client,
+    core::{Request, params::WatchParams},
+};
+use tokio::time::{Instant, sleep_until};
+use tracing::warn;
+
+use super::event::{CacheEvent, ListRequests, NamespaceScope, PolledList};
+use crate::{kind::WorkloadKind, model::Workload};
+
+const POLL_INTERVAL: Duration = Duration::from_secs(15);
+/// Sources that change all the time cause no more than one round of lists in this time.
+const MIN_ROUND_INTERVAL: Duration = Duration::from_secs(1);
+/// For more namespaces than this, one list of all is cheaper.
+const MAX_NAMESPACE_LISTS: usize = 10;
+const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Watches the workloads of one kind, or polls them for as long as that is forbidden.
+pub fn watch_or_poll<F>(
+    client: Client,
+    kind: WorkloadKind,
+    scope: NamespaceScope,
+    parse: F,
+) -> BoxStream<'static, CacheEvent>
+where
+    F: Fn(&Key, &str) -> Option<Arc<Workload>> + Clone + Send + 'static,
+{
+    let poller = WorkloadPoller {
+        client,
+        kind,
+        current: None,
+        scope,
+        parse,
+        requests: ListRequests::default(),
+        round: BTreeSet::new(),
+        next_round: Instant::now(),
+        next_full_list: Instant::now(),
+    };
+    futures::stream::unfold(poller, async |mut poller| {
+        let event = poller.next_event().await?;
+        Some((event, poller))
+    })
+    .boxed()
+}
+
+struct WorkloadPoller<F> {
+    client: Client,
+    kind: WorkloadKind,
+    scope: NamespaceScope,
+    parse: F,
+    /// `None` between polls.
+    current: Option<ListAndWatch>,
+    requests: ListRequests,
+    /// The namespaces that are still to be listed in this round.
+    round: BTreeSet<String>,
+    next_round: Instant,
+    next_full_list: Instant,
+}
+
+/// To poll is to drop this after its first list.
+struct ListAndWatch {
+    scope: NamespaceScope,
+    started: Timestamp,
+    updates: BoxStream<'static, SnapshotUpdate<Arc<Workload>>>,
+}
+
+impl<F> WorkloadPoller<F>
+where
+    F: Fn(&Key, &str) -> Option<Arc<Workload>> + Clone + Send + 'static,
+{
+    async fn next_event(&mut self) -> Option<CacheEvent> {
+        let mut current = match self.current.take() {
+            Some(current) => current,
+            None => self.start_next_list().await,
+        };
+        let update = current.updates.next().await?;
+        let SnapshotUpdate::Listed(workloads) = update else {
+            return Some(self.keep_following(current, update));
+        };
+        // Asking after each full list notices both a `watch` that was granted and one that was taken away.
+        if current.scope == self.scope {
+            if !is_watch_forbidden(&self.client, self.kind, &self.scope).await {
+                return Some(self.keep_following(current, SnapshotUpdate::Listed(workloads)));
+            }
+            advise_once();
+            self.next_full_list = Instant::now() + POLL_INTERVAL;
+        }
+        Some(CacheEvent::PolledWorkloads(PolledList {
+            kind: self.kind,
+            poller_scope: self.scope.clone(),
+            requests: self.requests.clone(),
+            listed_scope: current.scope,
+            started: current.started,
+            workloads,
+        }))
+    }
+
+    fn keep_following(
+        &mut self,
+        current: ListAndWatch,
+        update: SnapshotUpdate<Arc<Workload>>,
+    ) -> CacheEvent {
+        self.current = Some(current);
+        CacheEvent::Workloads(self.kind, self.scope.clone(), update)
+    }
+
+    async fn start_next_list(&mut self) -> ListAndWatch {
+        let scope = self.wait_for_next_scope().await;
+        let query = Query::new(self.kind.api(), scope.name());
+        ListAndWatch {
+            scope,
+            started: Timestamp::now(),
+            updates: list_and_watch(self.client.clone(), query, self.parse.clone()),
+        }
+    }
+
+    /// Waits until a list is due, and says of what.
+    async fn wait_for_next_scope(&mut self) -> NamespaceScope {
+        if self.round.is_empty() {
+            sleep_until(self.next_round).await;
+            tokio::select! {
+                () = self.requests.wait_for_any() => {}
+                () = sleep_until(self.next_full_list) => {}
+            }
+            self.round = self.requests.take();
+            self.next_round = Instant::now() + MIN_ROUND_INTERVAL;
+            if self.round.len() > MAX_NAMESPACE_LISTS || Instant::now() >= self.next_full_list {
+                self.round.clear();
+            }
+        }
+        match self.round.pop_first() {
+            Some(namespace) => NamespaceScope::One(namespace),
+            None => self.scope.clone(),
+        }
+    }
+}
+
+/// Opens a watch that matches nothing, and drops it. Any other failure is left for the real watch to report.
+async fn is_watch_forbidden(client: &Client, kind: WorkloadKind, scope: &NamespaceScope) -> bool {
+    let path = kind.api().collection_path(scope.name());
+    let params = WatchParams::default().fields("metadata.name=-").timeout(1);
+    let Ok(request) = Request::new(path).watch(&params, "0") else {
+        return false;
+    };
+    let response = with_timeout(PROBE_TIMEOUT, client.request_stream(request)).await;
+    response.is_err_and(|error| has_status(&error, &[403]))
+}
+
+fn advise_once() {
+    static ADVICE: Once = Once::new();
+    ADVICE.call_once(|| {
+        warn!(
+            "the role has no `watch` on workloads, so they are listed every {POLL_INTERVAL:?} and when a source \
+             changes; to spare the API server, add `watch` to each rule that has `list`"
+        );
+    });
+}

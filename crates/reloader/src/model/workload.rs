@@ -1,0 +1,350 @@
+//! What is kept of a workload.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use configurator_api::window::Schedule;
+use configurator_util::{
+    text::{quoted, suggest},
+    time::parse_duration,
+};
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::{
+    metadata::ObjectMetadata,
+    pod_template::PodTemplate,
+    problem::AnnotationProblem,
+    record::{RECORD_ANNOTATION, REPLACES_ANNOTATION, SeenRecord, StoredFormatError, parse_stored},
+    rollout::{RolloutLimit, RolloutSpec, WorkloadStatus},
+    rule::ReloadRule,
+};
+use crate::{
+    kind::{SourceId, SourceType, WorkloadId, WorkloadKind},
+    options::ReloaderOptions,
+};
+
+const ROLLOUT_STRATEGY_ANNOTATION: &str = "reloader.stakater.com/rollout-strategy";
+const WINDOW_ANNOTATION: &str = "rtcfg.dvext.io/reload-window";
+/// Kubernetes' default for `progressDeadlineSeconds`. It also serves for the kinds that have no such field.
+const DEFAULT_PROGRESS_DEADLINE: Duration = Duration::from_secs(600);
+
+pub struct Workload {
+    pub id: WorkloadId,
+    pub uid: String,
+    pub resource_version: String,
+    /// To the second, rounded down.
+    pub created: Timestamp,
+    pub handling: Handling,
+    pub rules: BTreeMap<SourceType, ReloadRule>,
+    /// The record in its annotation.
+    pub record: Option<SeenRecord>,
+    pub pause: PauseState,
+    /// For how long a change pauses it, so that more changes can join the same rollout.
+    pub pause_period: Option<Duration>,
+    /// When it may be rolled. `None` if its annotation cannot be read: a typo must not roll it at noon.
+    pub schedule: Option<Schedule>,
+    /// Whether its controller is still replacing pods.
+    pub is_rolling_out: bool,
+    /// Why its controller would not replace all pods for a new template.
+    pub rollout_limit: Option<RolloutLimit>,
+    /// For how long a rollout may count against `--max-concurrent`.
+    pub progress_deadline: Duration,
+    pub problems: Vec<AnnotationProblem>,
+}
+
+/// What the reloader does with a workload when one of its sources changes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Handling {
+    /// Marks the pod template. The workload's controller does the rest.
+    MarkTemplate,
+    /// Restarts the pods of an Argo Rollout without a new revision.
+    RestartPods,
+    /// Starts a Job from a CronJob.
+    StartJob,
+    /// Lets the change pass, since the CronJob is suspended.
+    SkipSuspended,
+    /// Waits, since the CronJob may not run beside the Job that it is running now.
+    WaitForRunningJob,
+    /// Deletes a Job and creates it again.
+    RecreateJob,
+    /// This is the backup of a Job that is being recreated. It is restored without waiting for a change.
+    RestoreJob,
+    /// Nothing, since a newer version of this program wrote the record.
+    LeaveAlone,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PauseState {
+    NotPaused,
+    /// Somebody else paused it, and only they may resume it.
+    PausedByUser,
+    PausedByReloader {
+        since: Timestamp,
+    },
+    /// Somebody ended our pause early. The annotation that is left would make their next pause look like ours.
+    ResumedEarly,
+}
+
+impl PauseState {
+    pub fn is_paused(self) -> bool {
+        matches!(self, Self::PausedByUser | Self::PausedByReloader { .. })
+    }
+}
+
+impl Workload {
+    /// Returns `None` for a workload that is of no concern to the reloader.
+    pub fn parse(
+        id: WorkloadId,
+        json: &str,
+        options: &ReloaderOptions,
+    ) -> serde_json::Result<Option<Self>> {
+        let object: WorkloadObject = serde_json::from_str(json)?;
+        // A CronJob's Jobs inherit its pod template, and a change must not run its whole history again.
+        if object.metadata.is_deleted() || object.metadata.is_owned_by("CronJob") {
+            return Ok(None);
+        }
+        let mut problems = Vec::new();
+        let rules = object.rules(options, &mut problems);
+        let mut handling = object.handling(id.kind, &mut problems);
+        let record = object.record().unwrap_or_else(|error| {
+            let consequence = match error {
+                StoredFormatError::Newer(_) => {
+                    handling = Handling::LeaveAlone;
+                    ", so this workload is left alone"
+                }
+                StoredFormatError::Damaged(_) => "; it will be written anew",
+            };
+            problems.push(AnnotationProblem::new(
+                RECORD_ANNOTATION,
+                format!("{error}{consequence}"),
+            ));
+            None
+        });
+        let mut pause_period = None;
+        let mut pause = PauseState::NotPaused;
+        if id.kind == WorkloadKind::Deployment {
+            pause_period = object.pause_period(&options.annotations.pause_period, &mut problems);
+            pause = object.pause_state(&options.annotations.paused_at, &mut problems);
+        }
+
+        let has_unfinished_work = handling == Handling::RestoreJob
+            || matches!(pause, PauseState::PausedByReloader { .. });
+        if rules.is_empty() && record.is_none() && !has_unfinished_work {
+            return Ok(None);
+        }
+        Ok(Some(Self {
+            schedule: object.schedule(&mut problems),
+            is_rolling_out: object.is_rolling_out(id.kind),
+            rollout_limit: object.rollout_limit(pause),
+            progress_deadline: object.progress_deadline(),
+            id,
+            created: object.metadata.creation_timestamp.unwrap_or_default(),
+            uid: object.metadata.uid,
+            resource_version: object.metadata.resource_version,
+            handling,
+            rules,
+            record,
+            pause,
+            pause_period,
+            problems,
+        }))
+    }
+
+    /// The first moment from `time` on at which its windows allow a roll, if there is one.
+    pub fn next_roll_time(&self, time: Timestamp) -> Option<Timestamp> {
+        Some(self.schedule.as_ref()?.next_open(time))
+    }
+
+    pub fn may_roll_at(&self, time: Timestamp) -> bool {
+        let schedule = self.schedule.as_ref();
+        schedule.is_some_and(|schedule| schedule.is_open(time))
+    }
+
+    pub fn follows(&self, source: &SourceId) -> bool {
+        if self.id.key.namespace != source.key.namespace {
+            return false;
+        }
+        let rule = self.rules.get(&source.source_type);
+        rule.is_some_and(|rule| rule.covers(&source.key.name))
+    }
+}
+
+#[derive(Deserialize)]
+struct WorkloadObject {
+    metadata: ObjectMetadata,
+    spec: WorkloadSpec,
+    #[serde(default)]
+    status: WorkloadStatus,
+}
+
+/// Has the fields of all the kinds.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WorkloadSpec {
+    template: PodTemplate,
+    job_template: Option<JobTemplate>,
+    paused: bool,
+    suspend: bool,
+    concurrency_policy: String,
+    progress_deadline_seconds: Option<u32>,
+    #[serde(flatten)]
+    rollout: RolloutSpec,
+}
+
+#[derive(Deserialize)]
+struct JobTemplate {
+    spec: Box<WorkloadSpec>,
+}
+
+impl WorkloadObject {
+    fn annotation(&self, name: &str) -> Option<&str> {
+        self.metadata.annotations.get(name).map(String::as_str)
+    }
+
+    fn pod_template(&self) -> &PodTemplate {
+        match &self.spec.job_template {
+            Some(job) => &job.spec.template,
+            None => &self.spec.template,
+        }
+    }
+
+    fn rules(
+        &self,
+        options: &ReloaderOptions,
+        problems: &mut Vec<AnnotationProblem>,
+    ) -> BTreeMap<SourceType, ReloadRule> {
+        let annotations = &self.metadata.annotations;
+        let template = self.pod_template();
+        let mut rules = BTreeMap::new();
+        for &source_type in &options.scope.source_types {
+            if let Some(rule) =
+                ReloadRule::parse(source_type, annotations, template, options, problems)
+            {
+                rules.insert(source_type, rule);
+            }
+        }
+        rules
+    }
+
+    fn record(&self) -> Result<Option<SeenRecord>, StoredFormatError> {
+        let Some(text) = self.annotation(RECORD_ANNOTATION) else {
+            return Ok(None);
+        };
+        let record: SeenRecord = parse_stored(text)?;
+        if record.uid != self.metadata.uid {
+            return Ok(None);
+        }
+        Ok(Some(record))
+    }
+
+    fn handling(&self, kind: WorkloadKind, problems: &mut Vec<AnnotationProblem>) -> Handling {
+        match kind {
+            WorkloadKind::CronJob => self.cron_job_handling(),
+            WorkloadKind::Job if self.annotation(REPLACES_ANNOTATION).is_some() => {
+                Handling::RestoreJob
+            }
+            WorkloadKind::Job => Handling::RecreateJob,
+            WorkloadKind::Rollout => self.argo_rollout_handling(problems),
+            WorkloadKind::Deployment | WorkloadKind::StatefulSet | WorkloadKind::DaemonSet => {
+                Handling::MarkTemplate
+            }
+        }
+    }
+
+    fn cron_job_handling(&self) -> Handling {
+        if self.spec.suspend {
+            Handling::SkipSuspended
+        } else if self.spec.concurrency_policy == "Forbid" && self.status.has_running_jobs() {
+            Handling::WaitForRunningJob
+        } else {
+            Handling::StartJob
+        }
+    }
+
+    fn argo_rollout_handling(&self, problems: &mut Vec<AnnotationProblem>) -> Handling {
+        // A Rollout with `workloadRef` has no template of its own to mark.
+        if !self.spec.template.has_containers() {
+            return Handling::RestartPods;
+        }
+        match self.annotation(ROLLOUT_STRATEGY_ANNOTATION) {
+            Some("restart") => Handling::RestartPods,
+            Some("rollout") | None => Handling::MarkTemplate,
+            Some(unknown) => {
+                let hint = suggest(unknown, ["rollout", "restart"]);
+                let message = format!("{} is unknown; {hint}", quoted(unknown));
+                problems.push(AnnotationProblem::new(ROLLOUT_STRATEGY_ANNOTATION, message));
+                Handling::MarkTemplate
+            }
+        }
+    }
+
+    fn schedule(&self, problems: &mut Vec<AnnotationProblem>) -> Option<Schedule> {
+        let on_template = self.pod_template().annotations().get(WINDOW_ANNOTATION);
+        let text = self
+            .annotation(WINDOW_ANNOTATION)
+            .or(on_template.map(String::as_str));
+        match text.unwrap_or_default().parse() {
+            Ok(schedule) => Some(schedule),
+            Err(error) => {
+                let message = format!("{error}. Nothing is rolled until that is corrected");
+                problems.push(AnnotationProblem::new(WINDOW_ANNOTATION, message));
+                None
+            }
+        }
+    }
+
+    fn pause_period(
+        &self,
+        annotation: &str,
+        problems: &mut Vec<AnnotationProblem>,
+    ) -> Option<Duration> {
+        match parse_duration(self.annotation(annotation)?) {
+            Ok(Duration::ZERO) => None,
+            Ok(period) => Some(period),
+            Err(error) => {
+                problems.push(AnnotationProblem::new(annotation, error));
+                None
+            }
+        }
+    }
+
+    fn pause_state(&self, annotation: &str, problems: &mut Vec<AnnotationProblem>) -> PauseState {
+        match (self.spec.paused, self.annotation(annotation)) {
+            (false, None) => PauseState::NotPaused,
+            (false, Some(_)) => PauseState::ResumedEarly,
+            (true, None | Some("")) => PauseState::PausedByUser,
+            (true, Some(paused_at)) => {
+                let since = paused_at.parse().unwrap_or_else(|_| {
+                    let message =
+                        format!("{} is not a time, so the pause ends now", quoted(paused_at));
+                    problems.push(AnnotationProblem::new(annotation, message));
+                    Timestamp::UNIX_EPOCH
+                });
+                PauseState::PausedByReloader { since }
+            }
+        }
+    }
+
+    fn is_rolling_out(&self, kind: WorkloadKind) -> bool {
+        let generation = self.metadata.generation;
+        !self.spec.paused
+            && !self
+                .status
+                .is_rolled_out(kind, &self.spec.rollout, generation)
+    }
+
+    fn rollout_limit(&self, pause: PauseState) -> Option<RolloutLimit> {
+        match pause {
+            PauseState::PausedByReloader { .. } => Some(RolloutLimit::PausedByReloader),
+            _ if self.spec.paused => Some(RolloutLimit::PausedByUser),
+            _ => self.spec.rollout.limit(),
+        }
+    }
+
+    fn progress_deadline(&self) -> Duration {
+        match self.spec.progress_deadline_seconds {
+            Some(seconds) => Duration::from_secs(seconds.into()),
+            None => DEFAULT_PROGRESS_DEADLINE,
+        }
+    }
+}

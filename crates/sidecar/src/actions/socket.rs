@@ -1,0 +1,52 @@
+//! The `socket` action.
+
+use std::io;
+
+use configurator_cluster::{net, net::Stream};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::UnixStream,
+};
+
+use super::{deadline::Deadline, error::ActionError};
+use crate::process::Output;
+
+const MAX_RESPONSE_BYTES: u64 = 1024 * 1024;
+
+/// Sends one line to a Unix socket's path or to `host:port`, and reads until the other side closes.
+pub async fn send(address: &str, line: &str, deadline: Deadline) -> Result<Output, ActionError> {
+    let stream = deadline
+        .for_connect(connect(address))
+        .await?
+        .map_err(|error| ActionError::SocketConnect {
+            address: address.to_owned(),
+            error,
+        })?;
+    let response = deadline
+        .for_answer(exchange(stream, line))
+        .await?
+        .map_err(ActionError::SocketExchange)?;
+    Ok(Output::from_stdout(response))
+}
+
+async fn connect(address: &str) -> io::Result<Box<dyn Stream>> {
+    if address.contains('/') {
+        Ok(Box::new(UnixStream::connect(address).await?))
+    } else {
+        Ok(Box::new(net::connect(address).await?))
+    }
+}
+
+async fn exchange(mut stream: Box<dyn Stream>, line: &str) -> io::Result<String> {
+    let line = format!("{}\n", line.strip_suffix('\n').unwrap_or(line));
+    stream.write_all(line.as_bytes()).await?;
+    // This tells a server that waits for more lines that there are none. It fails if the server has already closed.
+    let _ = stream.shutdown().await;
+
+    let mut response = Vec::new();
+    stream
+        .take(MAX_RESPONSE_BYTES)
+        .read_to_end(&mut response)
+        .await?;
+    Ok(String::from_utf8_lossy(&response).into_owned())
+}

@@ -1,0 +1,49 @@
+//! Runs a service's drift checks beside its loop, so that a slow one holds up no change.
+
+use configurator_core::drift::{DriftCheck, DriftReadings};
+use tokio::task::JoinSet;
+use tracing::Instrument;
+
+use crate::{actions::ActionRunner, process::Trace};
+
+#[derive(Default)]
+pub struct DriftChecks {
+    /// Holds at most one check. Dropping it cancels that.
+    running: JoinSet<DriftReadings>,
+    finished: Option<DriftReadings>,
+}
+
+impl DriftChecks {
+    pub fn is_running(&self) -> bool {
+        !self.running.is_empty()
+    }
+
+    pub fn start(&mut self, check: DriftCheck, runner: &ActionRunner) {
+        let runner = ActionRunner {
+            spawner: runner.spawner.clone(),
+            followed: runner.followed.clone(),
+            child: None,
+            // A check changes nothing, so one that outlives the sidecar need not be found again.
+            trace: Trace::default(),
+        };
+        self.running
+            .spawn(async move { runner.check_drift(check).await }.in_current_span());
+    }
+
+    /// Ends when the running check has. While none runs, it never does.
+    pub async fn wait(&mut self) {
+        match self.running.join_next().await {
+            Some(result) => self.finished = result.ok(),
+            None => std::future::pending().await,
+        }
+    }
+
+    pub fn take_readings(&mut self) -> Option<DriftReadings> {
+        self.finished.take()
+    }
+
+    /// What a check has read is of no use once the app has been changed or replaced.
+    pub fn cancel(&mut self) {
+        *self = Self::default();
+    }
+}

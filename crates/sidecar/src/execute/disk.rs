@@ -1,0 +1,148 @@
+//! Tells what a service's files hold, reading only those that have been touched since the last survey.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    fs::{self, Metadata},
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use configurator_config::FileOwner;
+use configurator_core::{Content, Edit};
+use configurator_util::digest::Digest;
+use walkdir::WalkDir;
+
+use super::files::{read_digest, versioned::VersionedFolder};
+
+type DigestCache = HashMap<PathBuf, CachedDigest>;
+
+#[derive(Default)]
+pub struct Disk {
+    cache: DigestCache,
+}
+
+struct CachedDigest {
+    /// `None` for a file that the service's own reload removed.
+    stamp: Option<FileStamp>,
+    digest: Digest,
+}
+
+/// While this stays the same, a file is taken to be untouched.
+#[derive(PartialEq)]
+struct FileStamp {
+    inode: u64,
+    size: u64,
+    mode: u32,
+    modified: (i64, i64),
+}
+
+impl FileStamp {
+    fn of(file: &Metadata) -> Self {
+        Self {
+            inode: file.ino(),
+            size: file.size(),
+            mode: file.mode(),
+            modified: (file.mtime(), file.mtime_nsec()),
+        }
+    }
+}
+
+impl Disk {
+    /// The digest of each path that exists. What is known of other paths is forgotten.
+    pub fn survey<'a>(
+        &mut self,
+        paths: impl IntoIterator<Item = &'a Path>,
+    ) -> HashMap<PathBuf, Digest> {
+        let empty = HashMap::with_capacity(self.cache.len());
+        let mut previous = std::mem::replace(&mut self.cache, empty);
+        let mut digests = HashMap::new();
+        for path in paths {
+            let digest = match fs::metadata(path) {
+                Ok(metadata) if metadata.is_dir() => self.folder_digest(path, &mut previous),
+                metadata => self.file_digest(path, metadata.ok(), &mut previous),
+            };
+            if let Some(digest) = digest {
+                digests.insert(path.to_owned(), digest);
+            }
+        }
+        digests
+    }
+
+    /// The owner of each path that exists. For a folder that switches as a unit, that of one of its files.
+    pub fn owners<'a>(paths: impl IntoIterator<Item = &'a Path>) -> HashMap<PathBuf, FileOwner> {
+        let mut owners = HashMap::new();
+        for path in paths {
+            let root = if path.is_dir() {
+                VersionedFolder::new(path).data_link()
+            } else {
+                path.to_owned()
+            };
+            let mut entries = WalkDir::new(root).into_iter().flatten();
+            if let Some(file) = entries.find(|entry| entry.path().is_file())
+                && let Ok(metadata) = fs::metadata(file.path())
+            {
+                owners.insert(path.to_owned(), FileOwner::of(&metadata));
+            }
+        }
+        owners
+    }
+
+    /// Takes a file as it now is for what was written. If the service's own reload rewrites or consumes it, or the file
+    /// system keeps no modes, writing it again would never end.
+    pub fn trust(&mut self, edit: &Edit) {
+        let Some(artifact) = &edit.artifact else {
+            return;
+        };
+        if let Content::File(_) = artifact.content {
+            let cached = CachedDigest {
+                stamp: fs::metadata(&edit.path).ok().as_ref().map(FileStamp::of),
+                digest: artifact.digest(),
+            };
+            self.cache.insert(edit.path.clone(), cached);
+        }
+    }
+
+    fn file_digest(
+        &mut self,
+        path: &Path,
+        metadata: Option<Metadata>,
+        previous: &mut DigestCache,
+    ) -> Option<Digest> {
+        let stamp = metadata.as_ref().map(FileStamp::of);
+        let digest = match previous.remove(path) {
+            Some(cached) if cached.stamp == stamp => cached.digest,
+            _ => read_digest(path, &metadata?)?,
+        };
+        self.cache
+            .insert(path.to_owned(), CachedDigest { stamp, digest });
+        Some(digest)
+    }
+
+    /// That of a folder which switches as a unit. A file whose link is missing does not count.
+    fn folder_digest(&mut self, path: &Path, previous: &mut DigestCache) -> Option<Digest> {
+        let folder = VersionedFolder::new(path);
+        let current_version = folder.data_link();
+        if !current_version.is_dir() {
+            return None;
+        }
+        let mut files = BTreeMap::new();
+        for entry in WalkDir::new(current_version)
+            .min_depth(1)
+            .into_iter()
+            .flatten()
+        {
+            let name = entry.relative_path();
+            let top_name = Path::new(name.iter().next()?);
+            if entry.file_type().is_dir() || !folder.is_linked(top_name) {
+                continue;
+            }
+            let metadata = fs::metadata(entry.path()).ok();
+            let digest = self.file_digest(entry.path(), metadata, previous);
+            files.insert(
+                name.to_string_lossy().into_owned(),
+                digest.unwrap_or_default(),
+            );
+        }
+        Some(Digest::of_named(files))
+    }
+}

@@ -1,0 +1,88 @@
+//! The real files, processes and journal that a service's changes are made on.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use configurator_config::{File, Scope};
+use configurator_core::{Edit, Effects, Failure, NewFiles, Stage, State, Task, TaskError};
+use jiff::Timestamp;
+
+use super::{
+    disk::Disk,
+    files::{EditError, Swaps},
+};
+use crate::{actions::ActionRunner, journal::Journal, process};
+
+pub struct Executor {
+    pub runner: ActionRunner,
+    pub journal: Journal,
+    pub disk: Disk,
+    /// The edits of the change that is under way.
+    swaps: Swaps,
+}
+
+impl Executor {
+    pub fn new(runner: ActionRunner, journal: Journal, backups: Option<PathBuf>) -> Self {
+        Self {
+            runner,
+            journal,
+            disk: Disk::default(),
+            swaps: Swaps::new(backups),
+        }
+    }
+}
+
+impl Effects for Executor {
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    fn ticks(&self) -> u64 {
+        process::ticks()
+    }
+
+    fn save(&mut self, state: &State) -> Result<(), Failure> {
+        self.journal
+            .save(state)
+            .map_err(|error| Failure::new(Stage::Write, error.to_string()))
+    }
+
+    fn edit(&mut self, edit: &Edit) -> Result<(), Failure> {
+        self.swaps
+            .make(edit)
+            .map_err(|error| Failure::new(Stage::Write, format!("cannot write {error}")))
+    }
+
+    fn keep_edits(&mut self, edits: &[Edit]) {
+        self.swaps.keep();
+        for edit in edits {
+            self.disk.trust(edit);
+        }
+    }
+
+    fn undo_edits(&mut self, new_files: NewFiles) -> Result<bool, Failure> {
+        self.swaps
+            .undo(new_files == NewFiles::Keep)
+            .map_err(|error| restore_failure(&error))
+    }
+
+    fn restore_backup(&mut self, entry: &File, path: &Path) -> Result<(), Failure> {
+        self.swaps
+            .restore_backup(&entry.path, path, entry.in_place)
+            .map_err(|error| restore_failure(&error))
+    }
+
+    async fn run(&mut self, task: &Task, scope: &Scope, stage: Stage) -> Result<String, TaskError> {
+        self.runner.run_task(task, scope, stage).await
+    }
+
+    async fn verify(&mut self, task: &Task, scope: &Scope, limit: Duration) -> Result<(), Failure> {
+        self.runner.verify(task, scope, limit).await
+    }
+}
+
+fn restore_failure(error: &EditError) -> Failure {
+    Failure::new(Stage::Write, format!("cannot restore {error}"))
+}

@@ -1,0 +1,242 @@
+//! Makes a file or a link, and puts it at a path in one step.
+//!
+//! To an app that watches its file, this looks like an editor's save: the file is deleted as a new one takes its name.
+//! The old file is never moved, linked or held open, which would end such a watch or keep the news from it.
+
+use std::{
+    fs::{self, File, Metadata, OpenOptions, Permissions},
+    io::{self, Read},
+    os::{
+        fd::AsRawFd,
+        unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown, symlink},
+    },
+    path::{Path, PathBuf},
+};
+
+use configurator_config::FileOwner;
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat};
+use tracing::warn;
+
+use super::paths::{Location, log_leftover, remove_if_present};
+
+/// A file has this mode until it is whole.
+const PRIVATE: u32 = 0o600;
+
+#[derive(Clone, Copy)]
+pub struct Attributes {
+    pub mode: u32,
+    /// `None` leaves the file to this process's user.
+    pub owner: Option<Owner>,
+}
+
+impl Attributes {
+    pub fn of(metadata: &Metadata) -> Self {
+        Self {
+            mode: metadata.mode() & 0o7777,
+            owner: Some(Owner::of(metadata)),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Owner {
+    uid: u32,
+    gid: u32,
+}
+
+impl Owner {
+    /// That of the file which a reader of `path` gets, if there is one.
+    fn of_path(path: &Path) -> Option<Self> {
+        Some(Self::of(&fs::metadata(path).ok()?))
+    }
+
+    /// The owner that a new version of `path` gets: the configured one, or else that of the old version.
+    pub fn for_new_version(path: &Path, configured: Option<FileOwner>) -> Option<Self> {
+        let old = Self::of_path(path);
+        let Some(configured) = configured else {
+            return old;
+        };
+        let fallback = old.unwrap_or_else(|| Self {
+            uid: rustix::process::geteuid().as_raw(),
+            gid: rustix::process::getegid().as_raw(),
+        });
+        Some(Self {
+            uid: configured.uid.unwrap_or(fallback.uid),
+            gid: configured.gid.unwrap_or(fallback.gid),
+        })
+    }
+
+    fn of(metadata: &Metadata) -> Self {
+        Self {
+            uid: metadata.uid(),
+            gid: metadata.gid(),
+        }
+    }
+
+    /// Only root may give a file away. Anyone may give it to a group that they are in, so that is done in any case.
+    fn apply(self, file: &File) -> io::Result<()> {
+        if Self::of(&file.metadata()?) == self {
+            return Ok(());
+        }
+        let group = fchown(file, None, Some(self.gid));
+        let user = fchown(file, Some(self.uid), None);
+        group.and(user)
+    }
+
+    /// A file with the wrong owner is still of more use than an old one, so a failure only warns.
+    pub fn apply_or_warn(self, file: &File, path: &Path) {
+        if let Err(error) = self.apply(file) {
+            let Self { uid, gid } = self;
+            warn!(
+                "cannot keep the owner {uid}:{gid} of {}: {error}; run the sidecar as that user, or as root with CHOWN",
+                path.display()
+            );
+        }
+    }
+
+    /// For a backup, since a warning about the file itself has been given.
+    pub fn apply_quietly(self, file: &File) {
+        let _ = self.apply(file);
+    }
+}
+
+/// A file that takes room on a volume, but is in no folder. It vanishes with its descriptor.
+pub struct UnnamedFile {
+    file: File,
+    owner: Option<Owner>,
+}
+
+impl UnnamedFile {
+    /// Gives `None` where there is no such thing, as on NFS.
+    pub fn write(
+        folder: &Path,
+        content: impl Read,
+        attributes: Attributes,
+    ) -> io::Result<Option<Self>> {
+        let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+        // If the cause is another, writing a named file fails as well, and says why.
+        let Ok(fd) = rustix::fs::open(folder, flags, Mode::from(PRIVATE)) else {
+            return Ok(None);
+        };
+        let mut file = File::from(fd);
+        fill(&mut file, content, attributes.mode)?;
+        Ok(Some(Self {
+            file,
+            owner: attributes.owner,
+        }))
+    }
+
+    /// Linux cannot put a file over another without naming it first. Gives that name.
+    fn link_temporarily(self, location: &Location) -> io::Result<PathBuf> {
+        let temporary = match location.temporary_in_state_folder() {
+            Some(hidden)
+                if location.create_backup_folder().is_ok() && self.link(&hidden).is_ok() =>
+            {
+                hidden
+            }
+            _ => {
+                let beside = location.temporary_beside();
+                self.link(&beside)?;
+                beside
+            }
+        };
+        // This comes last, since it takes more rights to link another user's file.
+        if let Some(owner) = self.owner {
+            owner.apply_or_warn(&self.file, &location.path);
+        }
+        Ok(temporary)
+    }
+
+    fn link(&self, path: &Path) -> io::Result<()> {
+        remove_if_present(path)?;
+        let source = format!("/proc/self/fd/{}", self.file.as_raw_fd());
+        Ok(linkat(CWD, source, CWD, path, AtFlags::SYMLINK_FOLLOW)?)
+    }
+}
+
+/// What is about to be put at a path.
+pub enum NewEntry<'a> {
+    Written(UnnamedFile),
+    /// For a file system without unnamed files. It is written at the last moment, under its temporary name.
+    Unwritten(&'a [u8], Attributes),
+    Link(PathBuf),
+}
+
+impl<'a> NewEntry<'a> {
+    pub fn file(
+        location: &Location,
+        content: &'a [u8],
+        attributes: Attributes,
+    ) -> io::Result<Self> {
+        match UnnamedFile::write(location.create_folder()?, content, attributes)? {
+            Some(file) => Ok(Self::Written(file)),
+            None => Ok(Self::Unwritten(content, attributes)),
+        }
+    }
+
+    /// Replaces whatever is at `location`.
+    pub fn put(self, location: &Location) -> io::Result<()> {
+        location.create_folder()?;
+        let temporary = match self.name_temporarily(location) {
+            Ok(temporary) => temporary,
+            Err(error) => {
+                log_leftover(remove_if_present(&location.temporary_beside()));
+                return Err(error);
+            }
+        };
+        let result = fs::rename(&temporary, &location.path);
+        if result.is_err() {
+            log_leftover(remove_if_present(&temporary));
+        }
+        result
+    }
+
+    /// A file is closed by the end of this, since one that is open for writing cannot be run.
+    fn name_temporarily(self, location: &Location) -> io::Result<PathBuf> {
+        let temporary = location.temporary_beside();
+        match self {
+            Self::Written(file) => return file.link_temporarily(location),
+            Self::Unwritten(content, attributes) => {
+                let file = write_named(&temporary, content, attributes.mode)?;
+                if let Some(owner) = attributes.owner {
+                    owner.apply_or_warn(&file, &location.path);
+                }
+            }
+            Self::Link(target) => {
+                remove_if_present(&temporary)?;
+                symlink(target, &temporary)?;
+            }
+        }
+        Ok(temporary)
+    }
+}
+
+/// Writes a new file at `path`. A reader of that path could see half of it.
+pub fn write_named(path: &Path, content: impl Read, mode: u32) -> io::Result<File> {
+    remove_if_present(path)?;
+    let mut file = OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(PRIVATE)
+        .open(path)?;
+    fill(&mut file, content, mode)?;
+    Ok(file)
+}
+
+fn fill(file: &mut File, mut content: impl Read, mode: u32) -> io::Result<()> {
+    io::copy(&mut content, file)?;
+    // Unlike the mode that a file is made with, this one is not subject to the umask.
+    file.set_permissions(Permissions::from_mode(mode))
+}
+
+/// An owner that was asked for is a must, unlike one that is only kept.
+pub fn check_owner(path: &Path, wanted: Option<FileOwner>) -> io::Result<()> {
+    match wanted {
+        Some(wanted) if !wanted.is_met_by(FileOwner::of(&fs::metadata(path)?)) => {
+            Err(io::Error::other(
+                "cannot set the file's `owner`; run the sidecar as that user, or as root with CHOWN",
+            ))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,10 @@
+//! The core's [`Effects`](configurator_core::Effects) in a real pod: files on disk, actions and the journal.
+
+mod disk;
+mod executor;
+mod existing_file;
+mod files;
+
+pub use disk::Disk;
+pub use executor::Executor;
+pub use existing_file::read_existing_files;

@@ -1,0 +1,104 @@
+//! What all services see: the config, the pod, and the Generics that may concern it.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use configurator_api::{Generic, Key, Labels};
+use configurator_config::{Pod, Service};
+use configurator_core::Mode;
+use serde::Deserialize;
+
+use crate::volumes::{Volumes, VolumesJson};
+
+#[derive(Clone, Default)]
+pub struct Cache {
+    pub services: BTreeMap<String, Arc<Service>>,
+    /// `None` until it has been read. When the pod is deleted, it stays as it was last seen.
+    pub pod: Option<OwnPod>,
+    /// `None` until the first complete list.
+    pub generics: Option<BTreeMap<Key, Arc<Generic>>>,
+    /// Whether the first try at each of the two has ended, one way or the other.
+    pub has_answers: bool,
+    pub sync_timed_out: bool,
+    pub is_stopping: bool,
+}
+
+/// The pod that the sidecar runs in.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct OwnPod {
+    pub pod: Arc<Pod>,
+    pub uid: String,
+    pub mode: Mode,
+    /// Whether its containers cannot see each other's processes.
+    pub is_isolated: bool,
+    pub volumes: Arc<Volumes>,
+}
+
+impl Cache {
+    pub fn needs_generics(&self) -> bool {
+        self.may_have(Service::needs_generics)
+    }
+
+    pub fn needs_pod(&self) -> bool {
+        self.may_have(Service::needs_pod)
+    }
+
+    /// A config that has yet to come may have any service.
+    fn may_have(&self, is_such: fn(&Service) -> bool) -> bool {
+        self.services.is_empty() || self.services.values().any(|service| is_such(service))
+    }
+
+    /// Takes one Generic as it is now, or `None` if it was deleted. Tells whether that changed anything.
+    pub fn update_generic(&mut self, key: &Key, generic: Option<&Arc<Generic>>) -> bool {
+        let Some(generics) = &mut self.generics else {
+            return false;
+        };
+        let before = match generic {
+            Some(generic) => generics.insert(key.clone(), Arc::clone(generic)),
+            None => generics.remove(key),
+        };
+        before.as_ref() != generic
+    }
+}
+
+/// The fields of a Pod that the sidecar reads.
+#[derive(Deserialize)]
+struct PodJson {
+    metadata: PodMetadataJson,
+    spec: PodSpecJson,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PodMetadataJson {
+    uid: String,
+    labels: Labels,
+    annotations: Labels,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PodSpecJson {
+    share_process_namespace: bool,
+    #[serde(rename = "hostPID")]
+    host_pid: bool,
+    #[serde(flatten)]
+    volumes: VolumesJson,
+}
+
+impl OwnPod {
+    pub fn from_json(key: &Key, json: &str) -> Option<Self> {
+        let PodJson { metadata, spec } = serde_json::from_str(json).ok()?;
+        let mode = metadata.annotations.get(Mode::ANNOTATION);
+        Some(Self {
+            mode: mode.map_or(Mode::Normal, |text| Mode::from_annotation(text)),
+            pod: Arc::new(Pod {
+                name: key.name.clone(),
+                namespace: key.namespace.clone(),
+                labels: metadata.labels,
+            }),
+            uid: metadata.uid,
+            is_isolated: !spec.share_process_namespace && !spec.host_pid,
+            volumes: Arc::new(spec.volumes.into()),
+        })
+    }
+}

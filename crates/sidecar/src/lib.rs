@@ -1,0 +1,33 @@
+//! All that runs beside the app: `run`, `exec` and `k8s-sidecar`, and the dry runs of `check` and `plan`.
+//!
+//! A `manager` watches the `inputs` that all services share, and runs a `reconciler` for each service. That loop asks
+//! the core for a change, carries it out through `execute` and `actions`, and hands the result to `reporting`.
+
+mod actions;
+mod drift_checks;
+mod dry_run;
+mod execute;
+pub mod file_error;
+mod inputs;
+mod journal;
+pub mod k8s_sidecar;
+pub mod local;
+mod manager;
+mod no_config;
+mod options;
+mod preview;
+pub mod process;
+mod reconciler;
+mod reporting;
+mod run;
+mod shared;
+mod standalone;
+mod volumes;
+
+pub use dry_run::DryRun;
+pub use inputs::namespaces;
+use inputs::spool::Spool;
+pub use options::{Backend, Options};
+pub use preview::Preview;
+pub use run::run;
+use standalone::{SourceInput, Standalone};

@@ -1,0 +1,372 @@
+//! Watches the Generics, the pod and the config, and keeps a reconciler running for each service.
+
+use std::{
+    collections::BTreeMap,
+    pin::pin,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use configurator_api as api;
+use configurator_api::{
+    Generic, Key,
+    snapshot::{Snapshot, SnapshotUpdate},
+};
+use configurator_cluster::k8s::{ApiKind, Query, list_and_watch};
+use configurator_config as config;
+use configurator_config::{Config, Service};
+use configurator_util::yaml::ConfigFileError;
+use futures::{
+    FutureExt, StreamExt,
+    stream::{self, BoxStream},
+};
+use k8s_openapi::api::core::v1::Pod;
+use tokio::{
+    sync::watch,
+    task::{JoinError, JoinSet},
+    time::{sleep, timeout},
+};
+use tracing::{Instrument, error, info, info_span, warn};
+
+use crate::{
+    inputs::{
+        audience::Audience,
+        cache::{Cache, OwnPod},
+        optional_watch::once_available,
+    },
+    journal::JournalError,
+    local::{Notifier, follow_folder},
+    options::Backend,
+    process::Part,
+    reconciler::ServiceReconciler,
+    reporting::status_store::StatusStore,
+    shared::Shared,
+};
+
+/// How long a change that is under way may go on after the signal to stop.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
+
+type Updates<T> = BoxStream<'static, SnapshotUpdate<T>>;
+
+pub struct Manager {
+    shared: Arc<Shared>,
+    cache: watch::Sender<Cache>,
+    /// Each ends with the name of its service.
+    reconcilers: JoinSet<String>,
+    /// The config's services. The cache gets them together with their Generics.
+    services: BTreeMap<String, Arc<Service>>,
+    generics: Snapshot<Arc<Generic>>,
+    pod: Snapshot<OwnPod>,
+    /// The pod as it was last seen, which it stays when it is deleted.
+    own_pod: Option<OwnPod>,
+    /// What `generics` are the Generics of. `None` until their watch has answered.
+    listed_for: Option<Audience>,
+    /// The config's warnings that have been logged.
+    warnings: Vec<ConfigFileError>,
+}
+
+impl Manager {
+    pub fn start(shared: Arc<Shared>, config: Config) -> Result<Self, JournalError> {
+        let mut manager = Self {
+            shared,
+            cache: watch::Sender::default(),
+            reconcilers: JoinSet::new(),
+            generics: Snapshot::default(),
+            services: BTreeMap::new(),
+            pod: Snapshot::default(),
+            own_pod: None,
+            listed_for: None,
+            warnings: Vec::new(),
+        };
+        manager.set_config(config);
+        // A service that has left the config still has its journal, and all that is in it to undo.
+        let mut services = manager.configured_services();
+        services.extend(manager.shared.state_dir.services());
+        for name in services {
+            manager.start_reconciler(&name)?;
+        }
+        Ok(manager)
+    }
+
+    pub async fn run(mut self, stop: impl Future<Output = ()>) {
+        let mut audience = None;
+        let mut generics = stream::pending().boxed();
+        let mut pod = self.watch_pod();
+        let mut config_edits = Notifier::new(self.shared.options.config_paths.clone())
+            .changes()
+            .boxed();
+        let mut sync_timeout = pin!(sleep(self.shared.options.sync_timeout).fuse());
+        let mut stop = pin!(stop);
+        loop {
+            // New Generics must not be judged by the journal's labels while the real ones are on their way.
+            if self.pod.has_answered() && audience.as_ref().is_none_or(|old| self.has_left(old)) {
+                generics = self.watch_generics(audience.insert(self.audience()).clone());
+            }
+            tokio::select! {
+                Some(update) = generics.next() => self.on_generics(update),
+                Some(update) = pod.next() => self.on_pod(update),
+                Some(()) = config_edits.next() => self.on_config_edit(),
+                () = &mut sync_timeout => self.on_sync_timeout(),
+                Some(ended) = self.reconcilers.join_next() => self.on_reconciler_end(ended),
+                () = &mut stop => break,
+            }
+        }
+        self.shut_down().await;
+    }
+
+    async fn shut_down(&mut self) {
+        self.cache.send_modify(|cache| cache.is_stopping = true);
+        let all_ended = async { while self.reconcilers.join_next().await.is_some() {} };
+        if timeout(SHUTDOWN_GRACE, all_ended).await.is_err() {
+            warn!("stopping in the middle of a change; the next start finishes it");
+            self.reconcilers.shutdown().await;
+        }
+    }
+
+    fn audience(&self) -> Audience {
+        Audience {
+            services: self.services.keys().cloned().collect(),
+            pod: self.own_pod.as_ref().map(|own| Arc::clone(&own.pod)),
+        }
+    }
+
+    /// Whether the services or the pod's labels are no longer those of `audience`.
+    fn has_left(&self, audience: &Audience) -> bool {
+        let pod = self.own_pod.as_ref().map(|own| &own.pod);
+        audience.pod.as_ref() != pod || !audience.services.iter().eq(self.services.keys())
+    }
+
+    fn watch_generics(&self, audience: Audience) -> Updates<Arc<Generic>> {
+        let options = &self.shared.options;
+        match &options.backend {
+            Backend::Cluster(client) => {
+                let query = Query::new(ApiKind::from(api::generics()), Some(&options.namespace));
+                let decode = move |_: &Key, json: &str| {
+                    let generic = Generic::from_json(json)?;
+                    audience.concerns(&generic).then(|| Arc::new(generic))
+                };
+                let updates = list_and_watch(client.clone(), query.clone(), decode);
+                once_available(
+                    updates,
+                    client.clone(),
+                    query,
+                    self.cache.subscribe(),
+                    Cache::needs_generics,
+                )
+            }
+            Backend::Folder(folder, _) => {
+                follow_folder(folder.clone(), self.shared.state_dir.file("generics.json"))
+                    .map(move |update| update.retain(|generic| audience.concerns(generic)))
+                    .boxed()
+            }
+        }
+    }
+
+    fn watch_pod(&self) -> Updates<OwnPod> {
+        let options = &self.shared.options;
+        match &options.backend {
+            Backend::Cluster(client) => {
+                let query = Query::new(ApiKind::of::<Pod>(), Some(&options.namespace));
+                let query = query.named(&options.pod_name);
+                let updates = list_and_watch(client.clone(), query.clone(), OwnPod::from_json);
+                once_available(
+                    updates,
+                    client.clone(),
+                    query,
+                    self.cache.subscribe(),
+                    Cache::needs_pod,
+                )
+            }
+            Backend::Folder(_, labels) => {
+                let pod = OwnPod {
+                    pod: Arc::new(options.pod_with(labels.clone())),
+                    ..OwnPod::default()
+                };
+                let only_update = SnapshotUpdate::Listed([(Key::default(), pod)].into());
+                stream::iter([only_update]).chain(stream::pending()).boxed()
+            }
+        }
+    }
+
+    fn on_generics(&mut self, update: SnapshotUpdate<Arc<Generic>>) {
+        if let SnapshotUpdate::Changed(key, generic) = &update {
+            self.cache
+                .send_if_modified(|cache| cache.update_generic(key, generic.as_ref()));
+            self.generics.update(update);
+        } else {
+            self.generics.update(update);
+            self.listed_for = Some(self.audience());
+            self.publish();
+            self.start_missing_reconcilers();
+        }
+    }
+
+    fn on_pod(&mut self, update: SnapshotUpdate<OwnPod>) {
+        let may_have_gone = matches!(
+            update,
+            SnapshotUpdate::Listed(_) | SnapshotUpdate::Changed(_, None)
+        );
+        self.pod.update(update);
+        if let Some(pod) = self.current_pod() {
+            self.own_pod = Some(pod.clone());
+        }
+        if may_have_gone && let Some(error) = self.missing_pod_error() {
+            warn!("{error}");
+        }
+        self.publish();
+    }
+
+    fn current_pod(&self) -> Option<&OwnPod> {
+        self.pod.objects.as_ref()?.values().next()
+    }
+
+    fn missing_pod_error(&self) -> Option<String> {
+        if !self.pod.objects.as_ref()?.is_empty() {
+            return None;
+        }
+        let options = &self.shared.options;
+        Some(format!(
+            "there is no pod {} in {}; set POD_NAME and POD_NAMESPACE, or --podname and --namespace",
+            options.pod_name, options.namespace
+        ))
+    }
+
+    fn on_sync_timeout(&self) {
+        self.cache.send_modify(|cache| cache.sync_timed_out = true);
+    }
+
+    fn on_config_edit(&mut self) {
+        let options = &self.shared.options;
+        match config::load(&options.config_paths, options.role()) {
+            Ok(config) => {
+                self.set_config_error(None);
+                self.set_config(config);
+                self.start_missing_reconcilers();
+            }
+            Err(error) if self.services.is_empty() => {
+                self.set_config_error(Some(format!("waiting for a config: {error}")));
+                self.shared.status.send_modify(StatusStore::become_ready);
+            }
+            Err(error) => {
+                let message = format!("the edited config is broken, so the old one stays: {error}");
+                self.set_config_error(Some(message));
+            }
+        }
+    }
+
+    fn set_config_error(&self, message: Option<String>) {
+        if self.shared.status.borrow().config_error == message {
+            return;
+        }
+        if let Some(message) = &message {
+            error!("{message}");
+        }
+        self.shared
+            .status
+            .send_modify(|store| store.config_error = message);
+    }
+
+    fn set_config(&mut self, config: Config) {
+        for warning in &config.warnings {
+            if !self.warnings.contains(warning) {
+                warn!("{warning}");
+            }
+        }
+        self.warnings = config.warnings;
+
+        // A child that belongs to no service has no service to wait for.
+        if let Some(child) = &self.shared.options.child
+            && !config.services.iter().any(|service| service.has_child())
+        {
+            child.want(Part::Service, Some(Vec::new()));
+        }
+
+        let mut services = BTreeMap::new();
+        for service in config.services {
+            services.insert(service.name.clone(), service);
+        }
+        if self.services != services {
+            let names: Vec<&str> = services.keys().map(String::as_str).collect();
+            info!(services = names.join(","), "read the config");
+            self.services = services;
+            self.publish();
+        }
+    }
+
+    /// Gives the reconcilers and the status store all that is known.
+    fn publish(&self) {
+        // New labels without their Generics would undo a value that another Generic is about to set again.
+        let awaits_new_list = self
+            .listed_for
+            .as_ref()
+            .is_some_and(|old| self.has_left(old));
+        if awaits_new_list && self.generics.objects.is_some() {
+            return;
+        }
+        self.cache.send_modify(|cache| {
+            cache.services = self.services.clone();
+            cache.pod = self.own_pod.clone();
+            cache.generics = self.generics.objects.clone();
+            cache.has_answers = self.generics.has_answered();
+        });
+        let mut watches = Vec::new();
+        let mut errors = Vec::new();
+        // A watch that no service needs, and that has never worked, is no fault.
+        let cache = self.cache.borrow();
+        if cache.needs_generics() || self.generics.objects.is_some() {
+            watches.push(("Generic", self.generics.is_up()));
+            errors.extend(self.generics.error.clone());
+        }
+        if cache.needs_pod() || self.pod.objects.is_some() {
+            watches.push(("Pod", self.pod.is_up()));
+            errors.extend(self.pod.error.clone());
+            errors.extend(self.missing_pod_error());
+        }
+        self.shared.status.send_modify(|store| {
+            store.pod = self.current_pod().cloned();
+            let all_are_up = watches.iter().all(|(_kind, is_up)| *is_up);
+            store.outages.observe(all_are_up, Instant::now());
+            store.watches = watches;
+            store.watch_errors = errors;
+        });
+    }
+
+    fn on_reconciler_end(&mut self, ended: Result<String, JoinError>) {
+        let service = ended.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+        self.shared.status.send_modify(|store| {
+            store.services.remove(&service);
+        });
+        // The service may have come back into the config meanwhile.
+        self.start_missing_reconcilers();
+    }
+
+    fn configured_services(&self) -> Vec<String> {
+        self.cache.borrow().services.keys().cloned().collect()
+    }
+
+    fn start_missing_reconcilers(&mut self) {
+        for name in self.configured_services() {
+            if let Err(error) = self.start_reconciler(&name) {
+                error!("{error}");
+            }
+        }
+    }
+
+    /// Does nothing for a service that has one.
+    fn start_reconciler(&mut self, service: &str) -> Result<(), JournalError> {
+        if self.shared.status.borrow().services.contains_key(service) {
+            return Ok(());
+        }
+        let shared = Arc::clone(&self.shared);
+        let Some(reconciler) = ServiceReconciler::new(service, shared, self.cache.subscribe())?
+        else {
+            return Ok(());
+        };
+        self.shared.status.send_modify(|store| {
+            store.services.insert(service.to_owned(), None);
+        });
+        self.reconcilers
+            .spawn(reconciler.run().instrument(info_span!("service", service)));
+        Ok(())
+    }
+}

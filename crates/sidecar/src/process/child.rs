@@ -1,0 +1,84 @@
+//! How the rest of the program says what the child of `exec` should run with, and learns which process it is.
+
+use std::{ffi::OsString, io, process::ExitStatus, sync::Arc};
+
+use configurator_config::Env;
+use tokio::sync::watch;
+
+use super::{
+    follow::{Followed, Found},
+    spawn::Spawner,
+    supervisor::{ChildSpec, Supervisor, Timing},
+};
+
+/// Who has a say in the child's environment.
+#[derive(Clone, Copy)]
+pub enum Part {
+    Namespaces,
+    Service,
+}
+
+#[derive(Clone, Default)]
+pub struct Child {
+    spec: watch::Sender<ChildSpec>,
+    process: watch::Sender<Option<Arc<Found>>>,
+}
+
+impl Child {
+    pub fn followed(&self) -> Followed {
+        self.process.subscribe()
+    }
+
+    /// Sets one part's variables. The child runs only while both parts have given theirs.
+    pub fn want(&self, part: Part, env: Option<Env>) {
+        self.spec.send_if_modified(|spec| {
+            let current = match part {
+                Part::Namespaces => &mut spec.namespaces_env,
+                Part::Service => &mut spec.service_env,
+            };
+            let is_modified = *current != env;
+            *current = env;
+            is_modified
+        });
+    }
+
+    pub fn service_env(&self) -> Option<Env> {
+        self.spec.borrow().service_env.clone()
+    }
+
+    /// Replaces the child by one with this environment from its service, and waits until that has started.
+    pub async fn restart(&self, env: Env) {
+        let mut followed = self.followed();
+        let old = followed.borrow().clone();
+        self.spec.send_modify(|spec| {
+            spec.service_env = Some(env);
+            spec.restarts += 1;
+        });
+        let is_new = |current: &Option<Arc<Found>>| match (current, &old) {
+            (Some(current), Some(old)) => current.process != old.process,
+            (Some(_), None) => true,
+            (None, _) => false,
+        };
+        // This cannot fail, since `self` holds the sender.
+        let _ = followed.wait_for(is_new).await;
+    }
+
+    /// Keeps the child running until `stop` ends, and gives the status that the child then exited with.
+    pub async fn supervise(
+        &self,
+        spawner: &Spawner,
+        (program, arguments): (&OsString, &[OsString]),
+        timing: Timing,
+        stop: impl Future<Output = ()>,
+    ) -> io::Result<Option<ExitStatus>> {
+        let supervisor = Supervisor {
+            spawner,
+            program,
+            arguments,
+            timing,
+            specs: self.spec.subscribe(),
+            process: &self.process,
+        };
+        supervisor.run(stop).await
+    }
+}

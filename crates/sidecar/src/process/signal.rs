@@ -1,0 +1,170 @@
+//! Signals a process once it is ready for that.
+
+use std::time::Duration;
+
+use configurator_config as config;
+use procfs::process::Stat;
+use rustix::{io::Errno, process::Signal};
+use tokio::time::{Instant, sleep};
+
+use super::{
+    clock::ticks,
+    follow::{Followed, Found},
+    handle::Handle,
+    proc::read_lossy,
+    sigwait::{SigwaitProbe, is_in_mask},
+};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
+/// These are sent for what they do to a process that does not handle them.
+const NEED_NO_HANDLER: [Signal; 8] = [
+    Signal::KILL,
+    Signal::TERM,
+    Signal::INT,
+    Signal::QUIT,
+    Signal::ABORT,
+    Signal::STOP,
+    Signal::TSTP,
+    Signal::CONT,
+];
+
+#[derive(Debug, thiserror::Error)]
+pub enum SignalError {
+    #[error("there is no process to signal")]
+    NoProcess,
+    #[error("this system has no signal {0}")]
+    Unknown(&'static str),
+    #[error("process {pid} does not handle {signal}, so it was not sent")]
+    NotHandled { pid: i32, signal: &'static str },
+    #[error("UID {uid} may not signal process {pid}; run the sidecar with the app's runAsUser")]
+    NotPermitted { uid: u32, pid: i32 },
+    #[error("cannot signal process {pid}: {errno}")]
+    Failed { pid: i32, errno: Errno },
+    /// Another of the service's processes got the signal before this error.
+    #[error(transparent)]
+    PartlySent(Box<Self>),
+}
+
+impl SignalError {
+    fn from_errno(errno: Errno, pid: i32) -> Self {
+        match errno {
+            Errno::SRCH => Self::NoProcess,
+            Errno::PERM => Self::NotPermitted {
+                uid: rustix::process::geteuid().as_raw(),
+                pid,
+            },
+            _ => Self::Failed { pid, errno },
+        }
+    }
+}
+
+/// What a process would do with a signal, from worst to best.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Disposition {
+    /// It would die of the signal, or drop it.
+    Unhandled,
+    /// It may be reading signals from a signalfd, or may have blocked them for a moment around a fork.
+    Blocked,
+    Handled,
+}
+
+/// Sends `signal` to each of the service's processes. One that is starting dies of a HUP, and HAProxy drops a USR2
+/// while it reloads, so this waits until all would receive it.
+pub async fn send(
+    followed: &Followed,
+    signal: config::Signal,
+    deadline: Instant,
+) -> Result<(), SignalError> {
+    let number = Signal::from_named_raw(signal.number).ok_or(SignalError::Unknown(signal.name))?;
+    let mut previous = Disposition::Unhandled;
+    loop {
+        let found = followed.borrow().clone();
+        let current = match &found {
+            Some(found) => worst_disposition(found, number),
+            None => Disposition::Unhandled,
+        };
+        let is_ready = match current {
+            Disposition::Handled => true,
+            Disposition::Blocked => previous == Disposition::Blocked,
+            Disposition::Unhandled => false,
+        };
+        if is_ready && let Some(found) = &found {
+            send_to_each(&found.handles, number)?;
+            // The process is often woken on this core, and would wait there for our journal and our report.
+            std::thread::yield_now();
+            return Ok(());
+        }
+        // A blocked signal always gets its second look, or a short deadline would never let it be sent.
+        if current == Disposition::Unhandled && Instant::now() >= deadline {
+            return Err(not_sent(found.as_deref(), signal));
+        }
+        previous = current;
+        sleep(POLL_INTERVAL).await;
+    }
+}
+
+fn not_sent(found: Option<&Found>, signal: config::Signal) -> SignalError {
+    match found {
+        Some(found) if !found.is_stale() => SignalError::NotHandled {
+            pid: found.process.pid,
+            signal: signal.name,
+        },
+        _ => SignalError::NoProcess,
+    }
+}
+
+fn worst_disposition(found: &Found, signal: Signal) -> Disposition {
+    found
+        .handles
+        .iter()
+        .map(|handle| disposition(handle, &found.sigwait, signal))
+        .min()
+        .unwrap_or(Disposition::Unhandled)
+}
+
+fn disposition(process: &Handle, sigwait: &SigwaitProbe, signal: Signal) -> Disposition {
+    let Some(stat) = process.stat() else {
+        return Disposition::Unhandled;
+    };
+    if NEED_NO_HANDLER.contains(&signal) {
+        return Disposition::Handled;
+    }
+    if is_starting(&stat) || is_in_mask(stat.sigignore, signal) {
+        return Disposition::Unhandled;
+    }
+    if is_in_mask(stat.sigcatch, signal) {
+        return Disposition::Handled;
+    }
+    if is_in_mask(stat.blocked, signal) {
+        return Disposition::Blocked;
+    }
+    if hides_signal_masks(process) || sigwait.is_waiting(process, &stat, signal) {
+        return Disposition::Handled;
+    }
+    Disposition::Unhandled
+}
+
+/// nginx installs its handlers a little before it heeds them, and does not sleep in between.
+fn is_starting(stat: &Stat) -> bool {
+    let is_young = ticks() < stat.starttime + procfs::ticks_per_second();
+    is_young && matches!(stat.state, 'R' | 'D')
+}
+
+/// A sandbox such as gVisor gives zeros for the masks in `stat`, and leaves them out of `status`.
+fn hides_signal_masks(process: &Handle) -> bool {
+    read_lossy(process.pid(), "status").is_some_and(|status| !status.contains("\nSigCgt:"))
+}
+
+fn send_to_each(handles: &[Handle], signal: Signal) -> Result<(), SignalError> {
+    for (index, handle) in handles.iter().enumerate() {
+        let Err(errno) = handle.signal(signal) else {
+            continue;
+        };
+        let error = SignalError::from_errno(errno, handle.pid());
+        if index == 0 {
+            return Err(error);
+        }
+        return Err(SignalError::PartlySent(Box::new(error)));
+    }
+    Ok(())
+}

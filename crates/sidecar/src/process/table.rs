@@ -1,0 +1,150 @@
+//! Finds the processes that a service's `process` describes.
+
+use std::{
+    cell::OnceCell,
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
+
+use configurator_config::{Matcher, Process};
+use procfs::process::{Stat, all_processes};
+
+use super::proc::{live_stat, read_lossy, stat};
+
+/// The kernel keeps only this much of a process's name.
+const MAX_COMM_BYTES: usize = 15;
+/// A script's path follows its interpreter and at most one option.
+const MAX_WORDS_TO_SCRIPT: usize = 3;
+
+/// The live processes at one moment.
+pub struct ProcessTable(BTreeMap<i32, Entry>);
+
+/// What takes a further read is read once, and only if a matcher asks for it.
+struct Entry {
+    pid: i32,
+    parent: i32,
+    comm: String,
+    full_name: OnceCell<String>,
+    command_line: OnceCell<String>,
+}
+
+/// The pids that matched.
+pub struct Matches(Vec<i32>);
+
+impl ProcessTable {
+    pub fn take() -> Self {
+        let mut entries = BTreeMap::new();
+        for process in all_processes().into_iter().flatten().flatten() {
+            if let Some(stat) = live_stat(&process) {
+                let entry = Entry {
+                    pid: stat.pid,
+                    parent: stat.ppid,
+                    comm: stat.comm,
+                    full_name: OnceCell::new(),
+                    command_line: OnceCell::new(),
+                };
+                entries.insert(entry.pid, entry);
+            }
+        }
+        Self(entries)
+    }
+
+    /// Never holds our own process.
+    pub fn matching(&self, matcher: &Matcher) -> Matches {
+        let own_pid = rustix::process::getpid().as_raw_pid();
+        let mut pids = Vec::new();
+        for process in self.0.values() {
+            if process.pid != own_pid && self.matches(matcher, process) {
+                pids.push(process.pid);
+            }
+        }
+        Matches(pids)
+    }
+
+    fn matches(&self, matcher: &Matcher, process: &Entry) -> bool {
+        if let Some(name) = &matcher.name
+            && !name.0.is_match(process.full_name())
+        {
+            return false;
+        }
+        if let Some(cmdline) = &matcher.cmdline
+            && !cmdline.0.is_match(process.command_line())
+        {
+            return false;
+        }
+        let Some(name) = &matcher.parent else {
+            return true;
+        };
+        let parent = self.0.get(&process.parent);
+        parent.is_some_and(|parent| name.0.is_match(parent.full_name()))
+    }
+}
+
+impl Entry {
+    fn full_name(&self) -> &str {
+        self.full_name.get_or_init(|| full_name(self))
+    }
+
+    fn command_line(&self) -> &str {
+        self.command_line
+            .get_or_init(|| command_line(self.pid).join(" "))
+    }
+}
+
+impl Matches {
+    /// The service's process, leaving out those in the process groups of our own commands.
+    pub fn process(&self, command_groups: &BTreeSet<i32>) -> Option<Process> {
+        let mut candidates: Vec<Stat> = self.0.iter().filter_map(|&pid| stat(pid)).collect();
+        candidates.retain(|candidate| !command_groups.contains(&candidate.pgrp));
+
+        // A match whose parent also matches is a worker.
+        let pids: BTreeSet<i32> = candidates.iter().map(|candidate| candidate.pid).collect();
+        candidates.retain(|candidate| !pids.contains(&candidate.ppid));
+        candidates.sort_by_key(|candidate| (candidate.starttime, candidate.pid));
+
+        let oldest = candidates.first()?;
+        Some(Process {
+            pid: oldest.pid,
+            started: oldest.starttime,
+            parent: oldest.ppid,
+            pids: candidates.iter().map(|candidate| candidate.pid).collect(),
+        })
+    }
+}
+
+/// A process that rewrites its title pads it with NULs or spaces, which are left out.
+fn command_line(pid: i32) -> Vec<String> {
+    read_lossy(pid, "cmdline")
+        .unwrap_or_default()
+        .split('\0')
+        .map(str::trim_ascii)
+        .filter(|word| !word.is_empty())
+        .map(str::to_owned)
+        .collect()
+}
+
+fn executable(pid: i32) -> Option<String> {
+    let path = procfs::process::Process::new(pid).ok()?.exe().ok()?;
+    let path = path.to_string_lossy();
+    Some(path.trim_end_matches(" (deleted)").to_owned())
+}
+
+/// The rest of a name that the kernel cut is in the program's path, or for a script in the first arguments.
+fn full_name(process: &Entry) -> String {
+    if process.comm.len() < MAX_COMM_BYTES {
+        return process.comm.clone();
+    }
+    // The cut may have split a character.
+    let prefix = process.comm.trim_end_matches(char::REPLACEMENT_CHARACTER);
+    let mut paths = command_line(process.pid);
+    paths.truncate(MAX_WORDS_TO_SCRIPT);
+    paths.extend(executable(process.pid));
+    for path in &paths {
+        let file_name = Path::new(path).file_name().unwrap_or_default();
+        let file_name = file_name.to_string_lossy();
+        if file_name.starts_with(prefix) {
+            return file_name.into_owned();
+        }
+    }
+    process.comm.clone()
+}

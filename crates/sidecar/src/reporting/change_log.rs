@@ -1,0 +1,70 @@
+//! Tells the log and the metrics how a change ended.
+
+use std::time::Duration;
+
+use configurator_core::{Attempt, Change, Inputs, Outcome, Stage, State, Steps};
+use tracing::{debug, info, trace, warn};
+
+use super::metrics::Metrics;
+
+/// Takes what may hold a Secret out of the outcome, and logs it only at the highest verbosity.
+pub fn withhold_secrets(attempt: &Attempt, outcome: &mut Outcome, inputs: &Inputs, state: &State) {
+    for failure in outcome.failures_mut() {
+        let mut tasks = attempt.change.steps().into_iter().flat_map(Steps::tasks);
+        if inputs.service.has_secret_source()
+            || state.service().has_secret_source()
+            || tasks.any(|task| task.reads_retired_secret())
+        {
+            trace!("{failure}");
+            failure.withhold_detail();
+        }
+    }
+}
+
+pub fn log(attempt: &Attempt, outcome: &Outcome, took: Duration, state: &State, metrics: &Metrics) {
+    let mut causes: Vec<_> = attempt
+        .batch
+        .items
+        .iter()
+        .map(|item| state.describe(item))
+        .collect();
+    causes.dedup();
+    let cause = causes.join(", ");
+    let passed = outcome.refusal.is_none();
+
+    match (&attempt.change, &outcome.refusal) {
+        (Change::KnownBad(_), _) => debug!(
+            cause,
+            "not tried again, since nothing has changed since it failed"
+        ),
+        (Change::Probe(_), _) => debug!(cause, passed, "ran verify on what is applied"),
+        (Change::Trial(_), _) => debug!(cause, passed, "ran check without a reload"),
+        (_, Some(failure)) => warn!(cause, "not changed: {failure}"),
+        (_, None) => {}
+    }
+    for error in &outcome.step_errors {
+        if error.failure.stage == Stage::Delivery {
+            // The status says once that the change waits.
+            debug!(cause, "{}", error.failure);
+        } else {
+            warn!(cause, "during an undo or a rollback: {}", error.failure);
+        }
+    }
+
+    let (Change::Apply { update, .. } | Change::Undo(update) | Change::Stage { update, .. }) =
+        &attempt.change
+    else {
+        return;
+    };
+    // A change that waits for the app is counted when its reload arrives.
+    if update.steps.is_empty() || outcome.awaits_delivery() {
+        return;
+    }
+    let succeeded = passed && outcome.step_errors.is_empty();
+    metrics.count(&state.service().name, succeeded, took);
+    if succeeded {
+        let files = update.steps.edits.len();
+        let actions = update.steps.tasks().count();
+        info!(cause, files, actions, ?took, "changed");
+    }
+}

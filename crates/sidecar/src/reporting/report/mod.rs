@@ -1,0 +1,126 @@
+//! Keeps this pod's ConfigReport written.
+
+mod earlier;
+mod truncate;
+mod writer;
+
+use std::time::Duration;
+
+use configurator_api::ConfigReport;
+use configurator_cluster::k8s::{ApiBackoff, ApiKind, explain_error, retry_after};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+use kube::Client;
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, sleep_until},
+};
+use tracing::{debug, info, warn};
+
+use self::{earlier::EarlierHistories, writer::ReportWriter};
+use super::status_store::StatusStore;
+
+/// So that a stream of changes is not a stream of reports.
+const MIN_WRITE_INTERVAL: Duration = Duration::from_millis(100);
+
+/// Writes the report whenever `status` changes it, or the stored one is no longer ours. Ends with `status`' sender.
+pub async fn keep_written(client: Client, mut status: watch::Receiver<StatusStore>) {
+    let mut writer = ReportWriter::new(client.clone());
+    let mut earlier_histories: Option<EarlierHistories> = None;
+    let mut retries = WriteRetries::default();
+    let mut check_at = next_check();
+    let mut was_up = true;
+    loop {
+        // The server that is back may have been restored from a backup.
+        let is_up = status.borrow().outages.is_up();
+        if is_up && !was_up {
+            check_at = Instant::now();
+        }
+        was_up = is_up;
+
+        let mut wanted = config_report(&status.borrow_and_update());
+        if let Some(report) = &mut wanted {
+            let Some(earlier) = &earlier_histories else {
+                earlier_histories = Some(Box::pin(EarlierHistories::read(&client, report)).await);
+                continue;
+            };
+            earlier.prepend_to(report);
+        }
+        if let Some(report) = wanted
+            && !writer.has_written(&report)
+        {
+            // Boxed, so that the idle task does not hold room for a write.
+            let delay = match Box::pin(writer.write(report)).await {
+                Ok(()) => retries.succeeded(),
+                Err(error) => retries.failed(&error),
+            };
+            sleep(delay).await;
+            continue;
+        }
+        tokio::select! {
+            changed = status.changed() => {
+                if changed.is_err() {
+                    return;
+                }
+            }
+            () = sleep_until(check_at) => {
+                writer.check_stored().await;
+                check_at = next_check();
+            }
+        }
+    }
+}
+
+/// An installed role may not allow a watch of the report, so the stored one is only checked now and then. With the
+/// renewals of its watches, an idle sidecar then makes less than one request a minute.
+fn next_check() -> Instant {
+    Instant::now() + Duration::from_millis(fastrand::u64(65_000..80_000))
+}
+
+/// `None` until the pod has been read and every service has a status.
+fn config_report(status: &StatusStore) -> Option<ConfigReport> {
+    let own = status.pod.as_ref()?;
+    let owner = OwnerReference {
+        api_version: "v1".to_owned(),
+        kind: "Pod".to_owned(),
+        name: own.pod.name.clone(),
+        uid: own.uid.clone(),
+        ..OwnerReference::default()
+    };
+    let metadata = ObjectMeta {
+        name: Some(own.pod.name.clone()),
+        namespace: Some(own.pod.namespace.clone()),
+        labels: Some(own.pod.labels.clone()),
+        owner_references: Some(vec![owner]),
+        ..ObjectMeta::default()
+    };
+    let report = status.report(Instant::now().into_std())?;
+    Some(ConfigReport::new(metadata, report))
+}
+
+/// Logs the start and the end of a run of failed writes, and gives the delay before the next write.
+#[derive(Default)]
+struct WriteRetries {
+    backoff: ApiBackoff,
+    is_failing: bool,
+}
+
+impl WriteRetries {
+    fn succeeded(&mut self) -> Duration {
+        if self.is_failing {
+            info!("the ConfigReport is being written again");
+        }
+        *self = Self::default();
+        MIN_WRITE_INTERVAL
+    }
+
+    fn failed(&mut self, error: &kube::Error) -> Duration {
+        let reason = explain_error(error, &ApiKind::of::<ConfigReport>(), "get, create, patch");
+        if self.is_failing {
+            debug!("cannot write the ConfigReport: {reason}");
+        } else {
+            warn!("cannot write the ConfigReport: {reason}. The sidecar still applies changes");
+        }
+        self.is_failing = true;
+        self.backoff.next_delay(retry_after(error))
+    }
+}

@@ -1,0 +1,131 @@
+//! How everything stands, for the report, the probes and the metrics to read.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Instant,
+};
+
+use configurator_api::{
+    NO_CONFIG_SERVICE,
+    report::{Report, ServiceReport, ServiceState},
+};
+use configurator_core::{Reason, Status};
+use tracing::info;
+
+use crate::inputs::{cache::OwnPod, outage::Outages};
+
+#[derive(Default)]
+pub struct StatusStore {
+    /// Each service that has a reconciler; `None` until that has given its first status.
+    pub services: BTreeMap<String, Option<ServiceEntry>>,
+    pub pod: Option<OwnPod>,
+    /// The kind of each of the manager's watches, and whether it is up.
+    pub watches: Vec<(&'static str, bool)>,
+    pub watch_errors: Vec<String>,
+    pub outages: Outages,
+    /// Why the config files, as they are now, cannot be used.
+    pub config_error: Option<String>,
+    /// Once true it stays so: it gates the app's start, and says nothing of later changes.
+    is_ready: bool,
+}
+
+#[derive(PartialEq)]
+pub struct ServiceEntry {
+    pub status: Status,
+    pub has_process: bool,
+}
+
+impl StatusStore {
+    /// Tells whether that changed anything.
+    pub fn update(&mut self, service: &str, entry: ServiceEntry) -> bool {
+        let stored = self.services.entry(service.to_owned()).or_default();
+        let changed = stored.as_ref() != Some(&entry);
+        *stored = Some(entry);
+        if !self.is_ready && self.not_ready().is_empty() {
+            self.become_ready();
+        }
+        changed
+    }
+
+    /// Lets the app start.
+    pub fn become_ready(&mut self) {
+        if !self.is_ready {
+            self.is_ready = true;
+            info!("ready");
+        }
+    }
+
+    /// What keeps the sidecar as a whole from working.
+    pub fn errors(&self) -> impl Iterator<Item = &String> {
+        self.config_error.iter().chain(&self.watch_errors)
+    }
+
+    fn errors_to_report(&self, now: Instant) -> Vec<&String> {
+        if self.outages.is_in_short_one(now) {
+            return self.config_error.iter().collect();
+        }
+        self.errors().collect()
+    }
+
+    /// `None` while a service has given no status: a Generic that is missing from a report counts as undone.
+    pub fn report(&self, now: Instant) -> Option<Report> {
+        let mut report = Report::default();
+        for entry in self.services.values() {
+            let status = &entry.as_ref()?.status;
+            report.services.push(status.service.clone());
+            report.generics.extend(status.generics.iter().cloned());
+        }
+        if report.services.is_empty() && self.config_error.is_some() {
+            report.services.push(stand_in_service());
+        }
+        let errors = self.errors_to_report(now);
+        for service in &mut report.services {
+            for error in &errors {
+                service.note(error);
+            }
+            if self.config_error.is_some() && service.state != ServiceState::Paused {
+                service.state = ServiceState::Failed;
+                service.reason = Some(Reason::InvalidConfig.to_string());
+            }
+        }
+        // While a Generic moves from one service to another, both list it, and its latest generation counts.
+        report
+            .generics
+            .sort_by(|a, b| (&a.name, &a.uid, b.generation).cmp(&(&b.name, &b.uid, a.generation)));
+        report
+            .generics
+            .dedup_by(|later, first| later.uid == first.uid);
+        Some(report)
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.is_ready
+    }
+
+    /// What the first sync still lacks, of all services.
+    pub fn not_ready(&self) -> Vec<&str> {
+        let mut missing = BTreeSet::new();
+        for entry in self.services.values() {
+            match entry {
+                Some(entry) => missing.extend(entry.status.not_ready.iter().map(String::as_str)),
+                None => missing.extend(["first list of Generics"]),
+            }
+        }
+        missing.into_iter().collect()
+    }
+}
+
+/// Every reader of reports shows the message of a service that has failed, so this one carries why there is no config.
+fn stand_in_service() -> ServiceReport {
+    ServiceReport {
+        name: NO_CONFIG_SERVICE.to_owned(),
+        pid: None,
+        state: ServiceState::Failed,
+        reason: None,
+        message: String::new(),
+        parameters: Vec::new(),
+        in_effect: Vec::new(),
+        features: Vec::new(),
+        history: None,
+    }
+}

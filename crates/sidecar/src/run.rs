@@ -1,0 +1,65 @@
+//! Starts the sidecar's parts.
+
+use std::sync::Arc;
+
+use configurator_cluster::runtime;
+use configurator_config::Config;
+use tracing::info;
+
+use crate::{
+    journal::{Journal, JournalError, StateDir},
+    manager::Manager,
+    no_config,
+    options::Options,
+    reporting::{admin, report},
+    shared::Shared,
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Journal(#[from] JournalError),
+    #[error(transparent)]
+    Listen(#[from] std::io::Error),
+}
+
+/// Runs until `stop` ends. Stopping undoes nothing. `config` is `None` if the files cannot be used yet.
+pub async fn run(
+    options: Options,
+    config: Option<Config>,
+    stop: impl Future<Output = ()>,
+) -> Result<(), StartError> {
+    let shared = Arc::new(Shared::new(options)?);
+    let config = match config {
+        Some(config) => config,
+        None => {
+            tokio::spawn(no_config::record_events(Arc::clone(&shared)));
+            config_of_journals(&shared.state_dir)?
+        }
+    };
+    let manager = Manager::start(Arc::clone(&shared), config)?;
+    if let Some(address) = &shared.options.listen {
+        let shared = Arc::clone(&shared);
+        runtime::admin::serve(address, move |path| admin::page(path, &shared)).await?;
+    }
+    if let Some(client) = shared.options.client() {
+        tokio::spawn(report::keep_written(client, shared.status.subscribe()));
+    }
+    manager.run(stop).await;
+    Ok(())
+}
+
+/// The services as they were before a restart. Without them, each would seem to have left the config, and be undone.
+fn config_of_journals(state_dir: &StateDir) -> Result<Config, JournalError> {
+    let mut config = Config::default();
+    for name in state_dir.services() {
+        if let (_, Some(state)) = Journal::open(state_dir, &name, None)? {
+            info!(
+                service = name,
+                "continuing with the config that the journal holds"
+            );
+            config.services.push(Arc::clone(state.service()));
+        }
+    }
+    Ok(config)
+}

@@ -1,0 +1,87 @@
+//! Runs one service that needs nothing of the cluster but its sources: no Generics, report, Events or journal.
+//!
+//! The caller supplies the objects of each source, and so may change them on their way.
+
+use std::sync::Arc;
+
+use configurator_api::{Item, snapshot::Snapshot};
+use configurator_cluster::k8s::Query;
+use configurator_config::Service;
+use tokio::sync::watch;
+
+use crate::{
+    inputs::{
+        cache::Cache,
+        sources::topics,
+        watches::{Subscription, Topic},
+    },
+    journal::{JournalError, StateDir},
+    options::Options,
+    reconciler::ServiceReconciler,
+    shared::Shared,
+};
+
+pub struct Standalone {
+    shared: Arc<Shared>,
+    cache: watch::Sender<Cache>,
+    _subscriptions: Vec<Subscription>,
+}
+
+/// Where the objects of one query go.
+pub struct SourceInput {
+    pub query: Query,
+    pub snapshot: watch::Sender<Snapshot<Arc<Item>>>,
+}
+
+impl Standalone {
+    /// The service runs in the background from now on.
+    pub fn start(
+        options: Options,
+        service: Service,
+    ) -> Result<(Self, Vec<SourceInput>), JournalError> {
+        let shared = Arc::new(Shared::without_events(options, StateDir::Memory));
+        let mut inputs = Vec::new();
+        let mut subscriptions = Vec::new();
+        for source in service.sources.values() {
+            for topic in topics(&source.origin, &shared.options.namespace) {
+                if let Topic::Cluster(query) = topic.clone() {
+                    let (snapshot, receiver) = watch::channel(Snapshot::default());
+                    subscriptions.push(shared.watches.supply(topic, receiver));
+                    inputs.push(SourceInput { query, snapshot });
+                }
+            }
+        }
+
+        let name = service.name.clone();
+        let cache = watch::Sender::new(Cache {
+            services: [(name.clone(), Arc::new(service))].into(),
+            has_answers: true,
+            ..Cache::default()
+        });
+        if let Some(reconciler) =
+            ServiceReconciler::new(&name, Arc::clone(&shared), cache.subscribe())?
+        {
+            tokio::spawn(reconciler.run());
+        }
+        let standalone = Self {
+            shared,
+            cache,
+            _subscriptions: subscriptions,
+        };
+        Ok((standalone, inputs))
+    }
+
+    /// Changes each time that files have been written or removed.
+    pub fn file_changes(&self) -> watch::Receiver<()> {
+        self.shared.files_changed.subscribe()
+    }
+
+    /// Waits until all that has been supplied so far is on disk, or has failed.
+    pub async fn flush(&self) {
+        let mut idle = self.shared.became_idle.subscribe();
+        // Wakes the service, in case it is idle already.
+        self.cache.send_modify(|_| {});
+        // The sender is ours, and so cannot have gone.
+        let _ = idle.changed().await;
+    }
+}

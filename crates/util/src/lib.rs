@@ -1,0 +1,13 @@
+//! Small helpers that every other crate may use: text, time, hashes, YAML and Go's syntax. Nothing here knows of
+//! Generics or services.
+
+pub mod console;
+pub mod credentials;
+pub mod digest;
+pub mod go;
+pub mod lean_regex;
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;
+pub mod text;
+pub mod time;
+pub mod yaml;

@@ -1,0 +1,145 @@
+//! Which kind of name belongs at the cursor.
+
+use std::{env, path::PathBuf};
+
+use configurator_ctl::{ClusterOptions, Question, Wanted};
+
+use super::line::Line;
+use crate::common::namespace;
+
+const OPERATOR_COMMANDS: [&str; 9] = [
+    "set", "unset", "extend", "reapply", "status", "knobs", "history", "rollout", "doctor",
+];
+
+/// `None` where the cluster has nothing to offer.
+pub fn about(line: &Line) -> Option<Question> {
+    if !OPERATOR_COMMANDS.contains(&line.command.as_str()) {
+        return None;
+    }
+    let wanted = match &line.open_flag {
+        Some(flag) => value_of(flag)?,
+        None => positional(line)?,
+    };
+    let namespace = line.flags.get("namespace").map(|name| namespace(name));
+    Some(Question {
+        cluster: ClusterOptions {
+            namespace: namespace.transpose().ok()?,
+            context: line.flags.get("context").cloned(),
+            kubeconfig: line.flags.get("kubeconfig").map(|path| expand_tilde(path)),
+        },
+        all_namespaces: line.flags.contains_key("all-namespaces"),
+        wanted,
+        typed: line.typed.clone(),
+    })
+}
+
+fn value_of(flag: &str) -> Option<Wanted> {
+    match flag {
+        "namespace" => Some(Wanted::Namespace),
+        "context" => Some(Wanted::Context),
+        "pod" => Some(Wanted::Pod),
+        "service" => Some(Wanted::Service),
+        "name" => Some(Wanted::Generic),
+        _ => None,
+    }
+}
+
+fn positional(line: &Line) -> Option<Wanted> {
+    let first = line.positionals.first().cloned();
+    match (line.command.as_str(), first) {
+        ("set", _) => Some(word_of_set(line)),
+        ("unset", first) => Some(Wanted::ToUnset {
+            after: line.flags.get("service").cloned().or(first),
+        }),
+        ("status", None) => Some(Wanted::GenericOrRollout),
+        ("extend" | "reapply", None) => Some(Wanted::Generic),
+        ("knobs" | "history", None) => Some(Wanted::Service),
+        ("rollout", None) => Some(Wanted::Rollout),
+        ("doctor", None) => Some(Wanted::PodOrWorkload),
+        _ => None,
+    }
+}
+
+/// The workload may come anywhere, also before the service.
+fn word_of_set(line: &Line) -> Wanted {
+    let mut words = line.positionals.iter();
+    match words.find(|word| !word.contains(['/', '='])) {
+        Some(service) => Wanted::Assignment {
+            service: service.clone(),
+        },
+        None => Wanted::Service,
+    }
+}
+
+/// The shell has not yet expanded anything.
+fn expand_tilde(path: &str) -> PathBuf {
+    match (path.strip_prefix("~/"), env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => path.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+    use crate::Cli;
+
+    fn ask(text: &str) -> Option<Question> {
+        about(&Line::parse(text, Cli::command())?)
+    }
+
+    #[test]
+    fn the_place_of_the_cursor_tells_what_is_wanted() {
+        let assignment = || Wanted::Assignment {
+            service: "nginx".to_owned(),
+        };
+        let table = [
+            ("c set ", Wanted::Service, ""),
+            ("c set -n shop --all ng", Wanted::Service, "ng"),
+            ("c set deploy/web ", Wanted::Service, ""),
+            (
+                "c set --reason 'a b' nginx level=d",
+                assignment(),
+                "level=d",
+            ),
+            ("c set --priority -1 nginx ", assignment(), ""),
+            ("c set nginx --pod=a,b", Wanted::Pod, "b"),
+            ("c status -nsh", Wanted::Namespace, "sh"),
+            ("c doctor deploy/", Wanted::PodOrWorkload, "deploy/"),
+        ];
+        for (text, wanted, typed) in table {
+            let question = ask(text).unwrap();
+            assert_eq!(
+                (question.wanted, &*question.typed),
+                (wanted, typed),
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn flags_files_and_subcommands_are_left_to_the_script() {
+        let lines = [
+            "",
+            "c",
+            "c set",
+            "c sta",
+            "c nosuch ",
+            "c set --",
+            "c set --pod",
+            "c set -",
+            "c set --for ",
+            "c set 'ng",
+            "c status a ",
+            "c status --kubeconfig ",
+            "c run --namespace ",
+            "c status -n $NS ",
+            "c status #",
+        ];
+        for text in lines {
+            assert!(ask(text).is_none(), "{text}");
+        }
+    }
+}

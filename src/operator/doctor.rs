@@ -1,0 +1,54 @@
+//! `configurator doctor`
+
+use configurator_ctl as operator;
+use configurator_ctl::{DoctorError, DoctorOptions, DoctorTarget, is_pod_kind};
+
+use super::flags::{ClusterFlags, ValueError};
+use crate::common::object_name;
+
+const AFTER_HELP: &str = "\
+Examples:
+  configurator doctor
+  configurator doctor deployment/checkout -n shop
+  configurator doctor checkout-5d9c7-x2x4q -o json
+
+It changes nothing. Under each problem it prints the command that fixes it, or one that shows more.
+
+Exit status:
+  0  no problem was found; there may still be warnings, or checks that could not run
+  1  there is a problem, there is no such pod or workload, or the cluster cannot be reached
+  2  the command line is wrong";
+
+/// Find out why the installation, or a pod's sidecar, does not work
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Args {
+    /// The pod or workload to check, such as deployment/checkout [default: check only the installation]
+    #[arg(value_name = "POD|KIND/NAME", value_parser = target)]
+    target: Option<DoctorTarget>,
+    /// Print JSON instead of text
+    #[arg(short, long, value_name = "FORMAT", value_parser = ["json"])]
+    output: Option<String>,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+}
+
+impl Args {
+    pub async fn run(self) -> Result<(), DoctorError> {
+        let options = DoctorOptions {
+            cluster: self.cluster.into(),
+            target: self.target,
+            json: self.output.is_some(),
+        };
+        operator::doctor(&options).await
+    }
+}
+
+fn target(text: &str) -> Result<DoctorTarget, ValueError> {
+    let pod = match text.split_once('/') {
+        None => text,
+        Some((kind, name)) if is_pod_kind(kind) => name,
+        Some(_) => return Ok(DoctorTarget::Workload(text.parse()?)),
+    };
+    Ok(DoctorTarget::Pod(object_name(pod)?))
+}

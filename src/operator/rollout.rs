@@ -1,0 +1,153 @@
+//! `configurator rollout`, and the flags that make a `set` a rollout.
+
+use std::time::Duration;
+
+use configurator_api::rollout::{Request, Step};
+use configurator_ctl as operator;
+use configurator_ctl::{RolloutError, RolloutOptions, StepOptions};
+use configurator_util::time::{DurationError, parse_duration};
+
+use super::flags::ClusterFlags;
+
+const AFTER_HELP: &str = "\
+Examples:
+  configurator rollout status checkout-tuning --timeout 30m
+  configurator rollout promote checkout-tuning
+  configurator rollout abort checkout-tuning
+
+To start a rollout, use `configurator set --steps`. To list rollouts, use `configurator status`.
+To remove a rollout and undo its values, use `configurator unset NAME`.";
+
+const STATUS_HELP: &str = "\
+Example:
+  configurator rollout status checkout-tuning --timeout 30m
+
+It changes nothing, and keeps waiting while the rollout waits for an approval or a maintenance window.
+
+Exit status:
+  0  the rollout is complete
+  1  it is rolled back or held, or the command failed or timed out; the last lines say why, and what to do
+  2  the command line is wrong";
+
+const PROMOTE_HELP: &str = "\
+Example:
+  configurator rollout promote checkout-tuning
+
+An approval does not shorten the bake time. After a failure, the step bakes again.
+
+Exit status:
+  0  the rollout is complete, or waits for an approval or a maintenance window
+  1  there is nothing to promote, or the rollout failed or timed out; the last lines say why, and what to do
+  2  the command line is wrong";
+
+const ABORT_HELP: &str = "\
+Example:
+  configurator rollout abort checkout-tuning
+
+To undo a rollout that is already complete, roll out the old values, or use `configurator unset NAME`.
+
+Exit status:
+  0  every pod has rolled back
+  1  the rollout is already complete, or the rollback failed or timed out; the last lines say why, and what to do
+  2  the command line is wrong";
+
+const RETRY_HELP: &str = "\
+Example:
+  configurator rollout retry checkout-tuning
+
+It uses the same values. To try other values, run `configurator set --steps` again.
+
+Exit status:
+  0  the rollout is complete, or waits for an approval or a maintenance window
+  1  there is nothing to retry, or the rollout failed again or timed out; the last lines say why, and what to do
+  2  the command line is wrong";
+
+/// Follow, promote, abort or retry a staged rollout
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Args {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(clap::Subcommand)]
+enum Verb {
+    /// Follow a rollout until it is complete, rolled back or held
+    #[command(after_help = STATUS_HELP)]
+    Status(Target),
+    /// Approve the current step, or resume a rollout that is held after a failure
+    #[command(after_help = PROMOTE_HELP)]
+    Promote(Target),
+    /// Stop a rollout, and roll every pod back to the values that it had before
+    #[command(after_help = ABORT_HELP)]
+    Abort(Target),
+    /// Start a failed or aborted rollout again at its first step
+    #[command(after_help = RETRY_HELP)]
+    Retry(Target),
+}
+
+#[derive(clap::Args)]
+struct Target {
+    /// The ConfigRollout, as `status` lists it
+    name: String,
+    /// Stop waiting after this long. The rollout itself continues [default: no limit]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+}
+
+impl Args {
+    pub async fn run(self) -> Result<(), RolloutError> {
+        let (target, request) = match self.verb {
+            Verb::Status(target) => return operator::rollout_status(&target.into()).await,
+            Verb::Promote(target) => (target, Request::Promote),
+            Verb::Abort(target) => (target, Request::Abort),
+            Verb::Retry(target) => (target, Request::Retry),
+        };
+        operator::request_of_rollout(&target.into(), request).await
+    }
+}
+
+impl From<Target> for RolloutOptions {
+    fn from(target: Target) -> Self {
+        Self {
+            cluster: target.cluster.into(),
+            name: target.name,
+            timeout: target.timeout,
+        }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Staged rollout")]
+pub struct StepFlags {
+    /// Roll out in steps, such as 1,10%,50%, and then to all pods. Rolls back if a pod turns unhealthy
+    #[arg(long, value_name = "PODS", value_delimiter = ',', conflicts_with_all = ["lifetime", "pod"])]
+    steps: Vec<Step>,
+    /// How long the pods must stay healthy before the next step [default: 1m]
+    #[arg(long, value_name = "DURATION", requires = "steps", value_parser = bake)]
+    bake: Option<String>,
+}
+
+impl StepFlags {
+    pub fn is_given(&self) -> bool {
+        !self.steps.is_empty()
+    }
+
+    pub fn options(&self, timeout: Option<Duration>) -> Option<StepOptions> {
+        self.is_given().then(|| StepOptions {
+            steps: self.steps.clone(),
+            bake: self.bake.clone(),
+            timeout,
+        })
+    }
+}
+
+/// Keeps the user's spelling, but for a bare `0`, which the CRD refuses.
+fn bake(text: &str) -> Result<String, DurationError> {
+    if parse_duration(text)?.is_zero() {
+        return Ok("0s".to_owned());
+    }
+    Ok(text.trim().to_owned())
+}

@@ -1,0 +1,136 @@
+//! `configurator set`
+
+use std::time::Duration;
+
+use clap::error::ErrorKind;
+use configurator_api::Selector;
+use configurator_ctl as operator;
+use configurator_ctl::{SetError, SetOptions};
+use configurator_util::time::parse_duration;
+
+use super::{
+    flags::{ChangeFlags, ClusterFlags, ValueError, lifetime},
+    rollout::StepFlags,
+    set_words::{UsageError, Words},
+};
+use crate::common::object_name;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+const AFTER_HELP: &str = "\
+Examples:
+  configurator set nginx log_level=debug deployment/checkout --for 15m
+  configurator set nginx workers=8 -l app=checkout,zone=a --for 1d
+  configurator set haproxy drain.app/web-3=true --all --reason 'bad disk'
+  configurator set redis maxmemory=2gb --pod cache-0 --name more-memory
+  configurator set nginx workers=8 deployment/checkout --steps 1,10%,50% --bake 2m
+
+The change is stored as a Generic, or with --steps as a ConfigRollout. `configurator unset` undoes it.
+Nothing is written if a selected pod would reject a parameter or a value.
+If the change replaces or overrides someone else's, it says so first, and on a terminal asks you to confirm.
+
+Exit status:
+  0  at least one pod is selected, and every one has applied the change
+  1  the change was refused, failed or timed out; the last lines say why, and whether the Generic was written
+  2  the command line is wrong";
+
+/// Set parameters on running pods, and wait until each has applied them
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP, override_usage = "configurator set SERVICE NAME=VALUE... <KIND/NAME|-l SELECTOR|--pod POD|--all> [OPTIONS]")]
+#[command(group = clap::ArgGroup::new("pods").multiple(true))]
+pub struct Args {
+    /// The service, as `knobs` lists it
+    service: String,
+    /// The parameters to set. Add a workload, such as deployment/web, to select its pods
+    #[arg(value_name = "NAME=VALUE", required = true)]
+    words: Vec<String>,
+    /// Select the pods with these labels, such as app=web,tier!=canary
+    #[arg(short = 'l', long, group = "pods", value_parser = nonempty_selector)]
+    selector: Option<Selector>,
+    /// Select this pod; repeat it or use commas for several. With -l or a workload, the pod must match that too
+    #[arg(long, group = "pods", value_delimiter = ',', value_parser = object_name)]
+    pod: Vec<String>,
+    /// Select every pod in the namespace that has the service
+    #[arg(long, group = "pods", conflicts_with_all = ["selector", "pod"])]
+    all: bool,
+    /// Undo the change after this long, such as 15m or 1d [default: keep it until `unset`]
+    #[arg(long = "for", value_name = "DURATION", value_parser = lifetime)]
+    lifetime: Option<Duration>,
+    /// The name of the Generic to create or replace [default: generated from the parameters and the pods]
+    #[arg(long, value_parser = object_name)]
+    name: Option<String>,
+    /// If two Generics set the same parameter, the higher priority wins [default: 0, or -100 with --steps]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    priority: Option<i64>,
+    /// Why you are making the change. `status` and `history` show it
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+    /// Fail if a selected pod does not report the service, for example because it has no sidecar [default: only warn]
+    #[arg(long)]
+    require_all: bool,
+    /// Show which pods would change, from what to what, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    change: ChangeFlags,
+    /// How long to wait for the pods [default: 1m, and no limit with --steps]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+    #[command(flatten)]
+    steps: StepFlags,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+}
+
+impl Args {
+    pub async fn run(self) -> Result<(), SetError> {
+        let steps = self.steps.options(self.timeout);
+        match (self.into_options(), steps) {
+            (Ok(options), None) => operator::set(options).await,
+            (Ok(options), Some(steps)) => operator::set_in_steps(options, steps).await,
+            (Err(error), _) => {
+                clap::Error::raw(ErrorKind::InvalidValue, format!("{error}\n")).exit()
+            }
+        }
+    }
+
+    fn into_options(self) -> Result<SetOptions, UsageError> {
+        let words = Words::parse(self.service, self.words)?;
+        let has_target = words.workload.is_some() || !words.pods.is_empty();
+        if has_target && self.all {
+            return Err(UsageError::AllWithTarget);
+        }
+        if !has_target && !self.all && self.selector.is_none() && self.pod.is_empty() {
+            return Err(UsageError::NoPods);
+        }
+        if self.steps.is_given() && !words.pods.is_empty() {
+            return Err(UsageError::StepsWithPod);
+        }
+        Ok(SetOptions {
+            cluster: self.cluster.into(),
+            service: words.service,
+            parameters: words.parameters,
+            workload: words.workload,
+            selector: self.selector.unwrap_or_default(),
+            pods: [self.pod, words.pods].concat(),
+            lifetime: self.lifetime,
+            name: self.name,
+            priority: self.priority,
+            reason: self.reason,
+            require_all: self.require_all,
+            dry_run: self.dry_run,
+            assume_yes: self.change.yes,
+            width: self.change.width(),
+            timeout: self.timeout.unwrap_or(DEFAULT_TIMEOUT),
+        })
+    }
+}
+
+/// An empty selector is most often a shell variable that was never set, and would select every pod.
+fn nonempty_selector(text: &str) -> Result<Selector, ValueError> {
+    let selector: Selector = text.parse()?;
+    if selector.selects_all() {
+        return Err("it is empty; for every pod use --all".into());
+    }
+    Ok(selector)
+}

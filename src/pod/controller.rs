@@ -1,0 +1,106 @@
+//! `configurator controller`
+
+use std::{path::PathBuf, process::ExitCode, time::Duration};
+
+use configurator_api::controller_lease_name;
+use configurator_cluster::{
+    k8s::lease,
+    runtime::{Runtime, RuntimeConfig, StopSignals},
+};
+use configurator_controller::{Controller, RolloutController};
+use configurator_util::time::parse_duration;
+use futures::future::{OptionFuture, join};
+
+use super::{Exit, common, common::variable, host_name, logs::LogFlags};
+
+const AFTER_HELP: &str = "\
+Examples:
+  configurator controller --listen :9090
+  configurator controller --namespace shop
+  configurator controller --rollouts --prometheus http://prometheus.monitoring:9090
+
+Replicas elect a leader with a Lease. It is in the namespace POD_NAMESPACE, or else in that of the service account
+or kubeconfig context.";
+
+/// Run the controller, which writes each Generic's status for `kubectl get`, `kubectl wait` and Flux
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+#[command(mut_arg("verbosity", |flag| flag.help("Log verbosity: 2 also logs each write")))]
+pub struct Args {
+    /// Watch only this namespace [default: all]
+    #[arg(long, value_parser = common::namespace)]
+    namespace: Option<String>,
+    /// The kubeconfig file [default: KUBECONFIG, ~/.kube/config, or the pod's service account]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// Serve /metrics, /livez and /readyz on this address, such as :9090
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
+    /// Delete expired Generics after this long, such as 24h. Only those that `set` created are deleted [default: never]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    delete_expired_after: Option<Duration>,
+    /// Also run ConfigRollouts. This needs RBAC to write Generics
+    #[arg(long)]
+    rollouts: bool,
+    /// The Prometheus server for the rollouts' health queries
+    #[arg(long, value_name = "URL", requires = "rollouts")]
+    prometheus: Option<String>,
+    #[command(flatten)]
+    logging: LogFlags,
+}
+
+impl Args {
+    pub async fn run(self) -> Exit {
+        // Not by clap, whose error would repeat the URL with its password.
+        let prometheus = self.prometheus.map(|url| url.parse()).transpose()?;
+        let runtime = Runtime::start(RuntimeConfig {
+            logs: self.logging.config(),
+            stop_signals: StopSignals::Standard,
+            kubeconfig: self.kubeconfig,
+            listen: self.listen,
+        })?;
+        let client = runtime.client().await?;
+        let mut controller = Controller::new(client.clone());
+        controller.delete_expired_after = self.delete_expired_after;
+        let pod_name = variable("POD_NAME").unwrap_or_else(host_name);
+        let mut registry = controller.health.registry();
+        let rollouts = if self.rollouts {
+            let rollouts = RolloutController::new(client.clone(), prometheus, pod_name.clone());
+            rollouts.register_metrics(&mut registry);
+            let routes = rollouts.routes(controller.health.routes(registry));
+            runtime.serve_admin(routes).await?;
+            Some(rollouts)
+        } else {
+            runtime
+                .serve_admin(controller.health.routes(registry))
+                .await?;
+            None
+        };
+
+        let watched_namespace = self.namespace.as_deref();
+        let lease_name = controller_lease_name(watched_namespace);
+        let lease_namespace =
+            variable("POD_NAMESPACE").unwrap_or_else(|| client.default_namespace().to_owned());
+        let lead = async || {
+            let rollouts = OptionFuture::from(rollouts.as_ref().map(RolloutController::lead));
+            join(controller.lead(), rollouts).await
+        };
+        let write_while_leading = lease::lead(
+            client,
+            &lease_namespace,
+            &lease_name,
+            &pod_name,
+            lead,
+            runtime.shutdown(),
+        );
+        let observe_rollouts = rollouts
+            .as_ref()
+            .map(|rollouts| rollouts.observe(watched_namespace));
+        tokio::select! {
+            Some(()) = OptionFuture::from(observe_rollouts) => {}
+            () = controller.observe(watched_namespace) => {}
+            _ = write_while_leading => {}
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,42 @@
+//! `configurator install`
+
+use std::{
+    fs::{self, Permissions},
+    io,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use configurator_sidecar::file_error::explain;
+
+use super::{Exit, common::print};
+
+/// Copy this binary into a folder, so that the sidecar can run from the app's own image
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  configurator install /configurator")]
+pub struct Args {
+    /// The folder to copy it to. It is created if it is missing
+    dir: PathBuf,
+}
+
+impl Args {
+    pub fn run(self) -> Exit {
+        let binary = install(&self.dir)
+            .map_err(|error| format!("cannot install into {}", explain(&self.dir, &error)))?;
+        print(&format!("installed {}\n", binary.display()))?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Gives the path of the copy.
+fn install(folder: &Path) -> io::Result<PathBuf> {
+    // A copy that is running cannot be written to, but it can be replaced.
+    let temporary = folder.join(".configurator.new");
+    let binary = folder.join("configurator");
+    fs::create_dir_all(folder)?;
+    fs::copy("/proc/self/exe", &temporary)?;
+    fs::set_permissions(&temporary, Permissions::from_mode(0o755))?;
+    fs::rename(&temporary, &binary)?;
+    Ok(binary)
+}

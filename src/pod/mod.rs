@@ -1,0 +1,53 @@
+//! The subcommands that run in a pod, or try a config as a pod would. They exist only on Linux.
+
+mod check;
+mod controller;
+mod exec;
+pub mod go_flags;
+mod install;
+mod k8s_sidecar;
+mod logs;
+mod plan;
+mod reloader;
+mod run;
+mod seed;
+
+use crate::{Cli, Exit, common};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Run(Box<run::Args>),
+    Exec(Box<exec::Args>),
+    Check(check::Args),
+    Plan(plan::Args),
+    Controller(controller::Args),
+    Reloader(Box<reloader::Args>),
+    #[command(name = "k8s-sidecar")]
+    K8sSidecar(k8s_sidecar::Args),
+    Install(install::Args),
+    Seed(seed::Args),
+}
+
+impl Command {
+    pub async fn run(self) -> Exit {
+        match self {
+            Self::Run(args) => args.run().await,
+            Self::Exec(args) => args.run().await,
+            Self::Check(args) => args.run(),
+            Self::Plan(args) => args.run(),
+            Self::Controller(args) => args.run().await,
+            Self::Reloader(args) => args.run().await,
+            Self::K8sSidecar(args) => Box::pin(args.run()).await,
+            Self::Install(args) => args.run(),
+            Self::Seed(args) => args.run(),
+        }
+    }
+}
+
+/// The host name, which in a pod is the pod's name.
+fn host_name() -> String {
+    rustix::system::uname()
+        .nodename()
+        .to_string_lossy()
+        .into_owned()
+}
