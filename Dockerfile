@@ -11,7 +11,6 @@ COPY benches benches
 COPY config config
 COPY crates crates
 COPY src src
-COPY link link
 COPY scripts/build-static scripts/
 # `dev` builds quickly, for tests.
 ARG BUILD_PROFILE=release

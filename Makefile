@@ -1,4 +1,4 @@
-.PHONY: demo test bench hot-code lint check-platforms generate
+.PHONY: demo test bench lint check-platforms generate
 
 demo:
 	cargo build --locked
@@ -19,10 +19,6 @@ bench:
 	scripts/install busybox-static iproute2:ss
 	program=$$(scripts/build-static) && TEST_BINARY=$$program scripts/with-cluster \
 		cargo bench --locked --profile dev --bench bench --config "target.'cfg(unix)'.runner = 'scripts/bare-env'" -- $(B)
-
-# Rewrites the linker's list of the functions that a sidecar runs.
-hot-code:
-	program=$$(scripts/build-static -C strip=none) && scripts/with-cluster scripts/hot-code "$$program"
 
 lint:
 	scripts/install shellcheck:shellcheck
