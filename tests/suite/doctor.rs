@@ -8,10 +8,12 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::inject::{label::Injecting, restricted_spec};
-use crate::support::{
-    APP, Cluster, Finished, Folder, Namespace, Program, TestPod, configurator, eventually,
-    eventually_eq, finish, released_configurator, repository,
+use crate::{
+    inject::{label::Injecting, restricted_spec},
+    support::{
+        APP, Cluster, Finished, Folder, Namespace, Program, TestPod, configurator, eventually,
+        eventually_eq, finish, released_configurator, repository,
+    },
 };
 
 const INSTALLATION_CHECKS: [&str; 3] = ["crds", "roles", "controller"];

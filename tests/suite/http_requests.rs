@@ -12,7 +12,7 @@ signed() {
     out=$1 key=$2 name=$3 ca=$4; shift 4
     openssl req -new -key $key.key -subj /CN=$name | openssl x509 -req -CA $ca.crt -CAkey $ca.key -out $out.crt "$@"
 }
-for name in server ca impostor middle clerk fenced; do new_key $name; done
+for name in server ca impostor middle clerk no-ca fenced; do new_key $name; done
 echo basicConstraints=CA:true > ca.ext
 printf 'basicConstraints=CA:false\nsubjectAltName=DNS:localhost\n' > leaf.ext
 
@@ -21,6 +21,7 @@ self_signed impostor impostor root
 self_signed fenced fenced fenced -addext 'nameConstraints=permitted;DNS:example.test'
 signed middle middle middle ca -extfile ca.ext
 signed clerk clerk clerk ca -extfile leaf.ext
+self_signed no-ca no-ca no-ca -config /dev/null -addext basicConstraints=CA:false -addext subjectAltName=DNS:elsewhere
 
 self_signed own server app -addext subjectAltName=DNS:localhost,IP:127.0.0.1
 self_signed common-name server localhost
@@ -30,6 +31,9 @@ self_signed marked-ca server localhost -CA ca.crt -CAkey ca.key
 signed leaf server localhost ca -extfile leaf.ext
 signed version-1 server localhost ca
 signed expired server localhost ca -days 0
+openssl x509 -in ca.crt -key ca.key -days -1 -out expired-ca.crt
+cat expired-ca.crt ca.crt > renewed-ca.crt
+signed under-no-ca server localhost no-ca -extfile leaf.ext
 for issuer in middle clerk fenced; do
     signed under-$issuer server app.localhost $issuer
     cat $issuer.crt >> under-$issuer.crt
@@ -39,7 +43,7 @@ openssl x509 -in own.crt -trustout -out labelled.crt
 "#;
 
 /// The server's certificate, the `ca` file, the URL's host, and whether the server is to be trusted.
-const CERTIFICATE_CASES: [(&str, &str, &str, bool); 19] = [
+const CERTIFICATE_CASES: [(&str, &str, &str, bool); 22] = [
     ("own", "own", "localhost", true),
     ("own", "own", "127.0.0.1", true),
     ("own", "bundle", "localhost", true),
@@ -50,6 +54,9 @@ const CERTIFICATE_CASES: [(&str, &str, &str, bool); 19] = [
     ("version-1", "ca", "localhost", true),
     ("under-middle", "ca", "app.localhost", true),
     ("under-middle", "middle", "app.localhost", true),
+    ("leaf", "renewed-ca", "localhost", true),
+    ("leaf", "expired-ca", "localhost", false),
+    ("under-no-ca", "no-ca", "localhost", false),
     ("own", "ca", "localhost", false),
     ("own", "server", "localhost", false),
     ("common-name", "common-name", "127.0.0.1", false),

@@ -251,3 +251,23 @@ fn a_self_signed_server_is_trusted_only_if_it_is_the_authority() {
     access.cluster["certificate-authority"] = json!(certificate);
     access.expect_works();
 }
+
+/// Each has the name and the key of the cluster's CA, so the API server's certificate bears its signature.
+#[test]
+fn an_authority_that_has_expired_or_is_no_ca_is_refused() {
+    let script = r#"openssl x509 -in "$0" -key "$1" -days -1 -out expired.crt
+        openssl req -x509 -config /dev/null -key "$1" -subj /CN=local-ca -out no-ca.crt \
+            -addext basicConstraints=CA:false -addext subjectAltName=DNS:elsewhere"#;
+    let mut access = Access::new();
+    let authority = ["ca.crt", "ca.key"].map(|file| access.namespace.cluster.pki(file));
+    let mut shell = access.folder.command("sh");
+    finish(shell.args(["-ec", script]).args(authority), "").ok();
+
+    for (file, words) in [("expired.crt", "has expired"), ("no-ca.crt", "is not a CA")] {
+        access.cluster["certificate-authority"] = json!(file);
+        let mut kubectl = access.namespace.cluster.kubectl_command();
+        let refusal = finish(access.prepare(kubectl.args(["get", "--raw=/version"])), "").failed();
+        assert!(refusal.contains("x509"), "{refusal}");
+        access.expect_error(&format!("the trusted certificate that signed it {words}"));
+    }
+}

@@ -12,7 +12,6 @@ mod kubeconfig;
 pub mod lease;
 mod proxy;
 mod query;
-mod self_signed;
 mod throttle;
 mod timeout;
 mod tls;

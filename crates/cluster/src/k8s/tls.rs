@@ -1,7 +1,7 @@
 //! The TLS settings for the API server.
 //!
-//! kube builds most of them. The client certificate is loaded here, since kube refuses X.509 version 1. That is what
-//! `openssl x509 -req` makes before OpenSSL 3.2, and the API server accepts it.
+//! kube builds most of them, and the server is checked by our [`Verifier`]. The client certificate is loaded here, since
+//! kube refuses X.509 version 1. That is what `openssl x509 -req` makes before OpenSSL 3.2, and the API server accepts it.
 
 use std::{fs, io, sync::Arc};
 
@@ -22,7 +22,7 @@ use rustls::{
 };
 use secrecy::ExposeSecret;
 
-use super::self_signed::SelfSignedVerifier;
+use crate::net::{Trust, Verifier};
 
 const CERTIFICATE: &str = "client-certificate";
 const KEY: &str = "client-key";
@@ -70,17 +70,9 @@ impl Tls {
         {
             config.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(identity));
         }
-        // In a pod, kube's own verifier stays, since it follows a rotation of the CA's file.
-        if let Some(authorities) = &kube_config.root_cert
-            && kube_config.root_cert_file.is_none()
-            && !kube_config.accept_invalid_certs
-        {
-            let provider = Arc::clone(config.crypto_provider());
-            let verifier = SelfSignedVerifier::new(authorities, provider)
-                .map_err(|_| TlsError::EmptyAuthority)?;
-            config
-                .dangerous()
-                .set_certificate_verifier(Arc::new(verifier));
+        if let Some(trust) = authority(kube_config)? {
+            let verifier = Verifier::new(trust, config.crypto_provider());
+            config.dangerous().set_certificate_verifier(verifier);
         }
         let server_name = match &kube_config.tls_server_name {
             Some(name) => Some(parse_server_name(name)?),
@@ -111,6 +103,20 @@ impl Tls {
             builder = builder.with_server_name_resolver(FixedServerNameResolver::new(name));
         }
         builder
+    }
+}
+
+/// `None` leaves it to kube, which then asks the operating system or checks nothing.
+fn authority(config: &Config) -> Result<Option<Trust>, TlsError> {
+    if config.accept_invalid_certs {
+        return Ok(None);
+    }
+    match (&config.root_cert_file, &config.root_cert) {
+        // In a pod, the CA's file may be rotated.
+        (Some(path), _) => Ok(Some(Trust::File(path.clone()))),
+        (None, Some(certs)) if certs.is_empty() => Err(TlsError::EmptyAuthority),
+        (None, Some(certs)) => Ok(Some(Trust::Certificates(certs.clone()))),
+        (None, None) => Ok(None),
     }
 }
 

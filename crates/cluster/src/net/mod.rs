@@ -5,6 +5,8 @@ mod dns;
 #[cfg(target_os = "linux")]
 mod lookup;
 mod resolver;
+pub(crate) mod trust;
+mod verifier;
 
 use std::{
     error::Error,
@@ -19,7 +21,11 @@ use tokio::{
 };
 use tower::ServiceExt;
 
-pub use self::resolver::{Resolver, resolve};
+pub(crate) use self::verifier::Verifier;
+pub use self::{
+    resolver::{Resolver, resolve},
+    trust::Trust,
+};
 
 /// Sent with every request, those to the API server included.
 pub const USER_AGENT: &str = concat!("configurator/", env!("CARGO_PKG_VERSION"));

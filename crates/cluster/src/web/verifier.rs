@@ -15,6 +15,7 @@ use rustls::{
 };
 
 use super::{private_cert, private_cert::PrivateCert};
+use crate::net::trust::TrustedCert;
 
 #[derive(Debug)]
 pub struct Verifier {
@@ -50,7 +51,13 @@ impl Verifier {
         now: UnixTime,
     ) -> Result<(), Error> {
         let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(trusted.iter().cloned());
+        for der in trusted {
+            if let Ok(cert) = TrustedCert::parse(der.clone().into_owned())
+                && cert.check_anchor(now).is_ok()
+            {
+                roots.add_parsable_certificates([cert.der]);
+            }
+        }
         let leaf = ParsedCertificate::try_from(leaf)?;
         let algorithms = self.algorithms.all;
         verify_server_cert_signed_by_trust_anchor(&leaf, &roots, intermediates, now, algorithms)?;
