@@ -1,7 +1,5 @@
 //! Finding and signalling real processes, and what is said of a command's output.
 
-use std::fs;
-
 use crate::support::{Folder, Program, TestPod, eventually, finish, generic, wrapped};
 
 /// It notes each HUP, and has a worker of its own name.
@@ -53,6 +51,20 @@ fn reload_by_hup(pod: &TestPod, cmdline: &str, timeout: &str) {
     pod.write("config.yaml", config);
 }
 
+/// As the service's process, under another user. tini waits for signals in `sigtimedwait`, and passes each to its child.
+fn start_tini(pod: &TestPod, timeout: &str) -> Program {
+    let name = format!("./{}", pod.namespace.name);
+    pod.script(&name, CHILD_OF_TINI);
+    reload_by_hup(pod, &format!("tini -s {name}"), timeout);
+    let tini = Program::start(
+        pod.command("setpriv")
+            .args(AS_NOBODY)
+            .args(["tini", "-s", &name]),
+    );
+    tini.expect_log("started");
+    tini
+}
+
 /// This needs the tests to run as root.
 fn start_sidecar_with_kill_alone(pod: &mut TestPod) {
     pod.launch(&mut wrapped(&WITH_KILL_ALONE, &pod.sidecar_command("run")));
@@ -62,7 +74,7 @@ fn start_sidecar_with_kill_alone(pod: &mut TestPod) {
 fn expect_signal_withheld(pod: &TestPod) {
     eventually("the signal to be withheld", || {
         let entry = pod.entry("g").to_string();
-        entry.contains("does not handle HUP, so it was not sent")
+        entry.contains("shows no handler for HUP, so it was not sent")
     });
 }
 
@@ -163,19 +175,10 @@ fn a_process_that_would_die_of_the_signal_is_not_sent_it() {
 }
 
 #[test]
-fn root_with_kill_alone_signals_another_users_process_in_sigwait() {
+fn a_process_in_sigwait_is_signalled_by_a_sidecar_that_may_inspect_it() {
     let mut pod = TestPod::new("");
-    // tini waits for signals in `sigtimedwait`, and passes each on to its child.
-    let name = format!("./{}", pod.namespace.name);
-    pod.script(&name, CHILD_OF_TINI);
-    reload_by_hup(&pod, &format!("tini -s {name}"), "30s");
-    let tini = Program::start(
-        pod.command("setpriv")
-            .args(AS_NOBODY)
-            .args(["tini", "-s", &name]),
-    );
-    tini.expect_log("started");
-    start_sidecar_with_kill_alone(&mut pod);
+    let tini = start_tini(&pod, "30s");
+    pod.start_sidecar();
 
     pod.apply(generic("g").set("trace", true));
 
@@ -184,29 +187,36 @@ fn root_with_kill_alone_signals_another_users_process_in_sigwait() {
 }
 
 #[test]
-fn root_with_kill_alone_leaves_a_process_without_a_handler_and_its_parent_running() {
+fn root_with_kill_alone_withholds_the_signal_from_tini_and_can_signal_its_child() {
+    let mut pod = TestPod::new("");
+    let tini = start_tini(&pod, "300ms");
+    start_sidecar_with_kill_alone(&mut pod);
+
+    pod.apply(generic("g").set("trace", true));
+    expect_signal_withheld(&pod);
+    assert!(!tini.log().contains("hup"));
+
+    reload_by_hup(&pod, &format!("/bin/bash ./{}", pod.namespace.name), "30s");
+    pod.expect_state("g", "Applied");
+    tini.expect_log("hup");
+}
+
+#[test]
+fn root_with_kill_alone_never_stops_a_process_to_look_at_it() {
     let mut pod = TestPod::new("");
     let seconds = unique_seconds(&pod);
     reload_by_hup(&pod, &format!("sleep {seconds}"), "300ms");
-    // runuser stops itself when its child is stopped.
-    let arguments = ["-u", "nobody", "--", "sleep", &seconds];
-    let mut runuser = Program::start(pod.command("runuser").args(arguments));
+    // strace prints each signal that the process gets.
+    let mut traced = pod.command("strace");
+    traced.args(["--trace=none", "--user=nobody", "sleep", &seconds]);
+    let mut sleeper = Program::start(&mut traced);
     start_sidecar_with_kill_alone(&mut pod);
-    eventually("the process", || {
-        pod.report()["services"][0]["pid"].is_number()
-    });
-    let sleeper = pod.report()["services"][0]["pid"].to_string();
 
     pod.apply(generic("g").set("trace", true));
 
     expect_signal_withheld(&pod);
-    for pid in [sleeper, runuser.pid().to_string()] {
-        eventually("it to be asleep, and not stopped", || {
-            let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
-            stat.contains(") S ")
-        });
-    }
-    assert!(runuser.is_running());
+    assert_eq!(sleeper.log(), "");
+    assert!(sleeper.is_running());
 }
 
 #[test]

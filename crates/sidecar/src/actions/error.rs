@@ -139,7 +139,9 @@ impl ActionError {
 
 fn signal_delivery(error: &SignalError) -> Delivery {
     match error {
-        SignalError::NoProcess | SignalError::NotHandled { .. } => Delivery::Unreachable,
+        SignalError::NoProcess
+        | SignalError::NotHandled { .. }
+        | SignalError::NoHandlerSeen { .. } => Delivery::Unreachable,
         SignalError::Unknown(_) | SignalError::NotPermitted { .. } | SignalError::Failed { .. } => {
             Delivery::NotStarted
         }

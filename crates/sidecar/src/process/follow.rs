@@ -7,7 +7,7 @@ use configurator_util::time::Backoff;
 use futures::future::select_all;
 use tokio::sync::watch;
 
-use super::{handle::Handle, scanner::Scanner, sigwait::SigwaitProbe};
+use super::{handle::Handle, scanner::Scanner};
 
 const SCAN_BACKOFF: Backoff = Backoff {
     first: Duration::from_millis(10),
@@ -21,7 +21,6 @@ pub struct Found {
     pub process: Process,
     /// One for each of the process's `pids` that still ran. There is at least one.
     pub(super) handles: Vec<Handle>,
-    pub(super) sigwait: SigwaitProbe,
 }
 
 impl Found {
@@ -36,11 +35,7 @@ impl Found {
         if oldest.pid() != process.pid || oldest.started() != process.started {
             return None;
         }
-        Some(Arc::new(Self {
-            process,
-            handles,
-            sigwait: SigwaitProbe::default(),
-        }))
+        Some(Arc::new(Self { process, handles }))
     }
 
     /// Whether it has exited since it was found, and its successor is being looked for.

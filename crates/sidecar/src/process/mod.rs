@@ -8,7 +8,6 @@ mod handle;
 mod proc;
 mod scanner;
 mod signal;
-mod sigwait;
 mod spawn;
 mod supervisor;
 mod table;

@@ -11,8 +11,7 @@ use super::{
     clock::ticks,
     follow::{Followed, Found},
     handle::Handle,
-    proc::read_lossy,
-    sigwait::{SigwaitProbe, is_in_mask},
+    proc::{may_inspect, read_lossy},
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -36,6 +35,11 @@ pub enum SignalError {
     Unknown(&'static str),
     #[error("process {pid} does not handle {signal}, so it was not sent")]
     NotHandled { pid: i32, signal: &'static str },
+    #[error(
+        "process {pid} shows no handler for {signal}, so it was not sent; if it waits in sigwait, as tini does, \
+         run the sidecar with the app's runAsUser and runAsGroup, or let `process` match its child"
+    )]
+    NoHandlerSeen { pid: i32, signal: &'static str },
     #[error("UID {uid} may not signal process {pid}; run the sidecar with the app's runAsUser")]
     NotPermitted { uid: u32, pid: i32 },
     #[error("cannot signal process {pid}: {errno}")]
@@ -96,20 +100,24 @@ pub async fn send(
         }
         // A blocked signal always gets its second look, or a short deadline would never let it be sent.
         if current == Disposition::Unhandled && Instant::now() >= deadline {
-            return Err(not_sent(found.as_deref(), signal));
+            return Err(not_sent(found.as_deref(), signal.name, number));
         }
         previous = current;
         sleep(POLL_INTERVAL).await;
     }
 }
 
-fn not_sent(found: Option<&Found>, signal: config::Signal) -> SignalError {
-    match found {
-        Some(found) if !found.is_stale() => SignalError::NotHandled {
-            pid: found.process.pid,
-            signal: signal.name,
-        },
-        _ => SignalError::NoProcess,
+fn not_sent(found: Option<&Found>, name: &'static str, signal: Signal) -> SignalError {
+    let Some(found) = found.filter(|found| !found.is_stale()) else {
+        return SignalError::NoProcess;
+    };
+    let mut handles = found.handles.iter();
+    let unready = handles.find(|handle| disposition(handle, signal) == Disposition::Unhandled);
+    let pid = unready.map_or(found.process.pid, Handle::pid);
+    if may_inspect(pid) {
+        SignalError::NotHandled { pid, signal: name }
+    } else {
+        SignalError::NoHandlerSeen { pid, signal: name }
     }
 }
 
@@ -117,12 +125,12 @@ fn worst_disposition(found: &Found, signal: Signal) -> Disposition {
     found
         .handles
         .iter()
-        .map(|handle| disposition(handle, &found.sigwait, signal))
+        .map(|handle| disposition(handle, signal))
         .min()
         .unwrap_or(Disposition::Unhandled)
 }
 
-fn disposition(process: &Handle, sigwait: &SigwaitProbe, signal: Signal) -> Disposition {
+fn disposition(process: &Handle, signal: Signal) -> Disposition {
     let Some(stat) = process.stat() else {
         return Disposition::Unhandled;
     };
@@ -138,10 +146,20 @@ fn disposition(process: &Handle, sigwait: &SigwaitProbe, signal: Signal) -> Disp
     if is_in_mask(stat.blocked, signal) {
         return Disposition::Blocked;
     }
-    if hides_signal_masks(process) || sigwait.is_waiting(process, &stat, signal) {
+    if hides_signal_masks(process) || is_in_sigwait(process) {
         return Disposition::Handled;
     }
     Disposition::Unhandled
+}
+
+fn is_in_mask(mask: u64, signal: Signal) -> bool {
+    mask & (1 << (signal.as_raw() - 1)) != 0
+}
+
+/// The kernel unblocks the awaited signals for the length of that call, so the masks look like those of a process that
+/// would die of them. Only where the process sleeps tells the two apart, and we see that only if we may inspect it.
+fn is_in_sigwait(process: &Handle) -> bool {
+    read_lossy(process.pid(), "wchan").is_some_and(|function| function.contains("sigtimedwait"))
 }
 
 /// nginx installs its handlers a little before it heeds them, and does not sleep in between.
