@@ -93,6 +93,39 @@ fn the_last_good_source_comes_back_after_a_kill_during_check() {
 }
 
 #[test]
+fn the_next_pod_removes_the_temporary_file_of_a_killed_sidecar() {
+    let mut pod = pod();
+    pod.write("out/conf", "warn");
+    fs::set_permissions(pod.path("out/conf"), PermissionsExt::from_mode(0o640)).unwrap();
+    pod.apply(generic("g").set("level", "debug"));
+    // On another mount, the state folder cannot give a new file its temporary name, so the first link fails.
+    let state = tempfile::tempdir_in("/dev/shm").unwrap();
+    let mut command = pod.sidecar_command("run");
+    command.arg("--state-dir").arg(state.path());
+    let hold_after_link = [
+        "strace",
+        "-f",
+        "-qq",
+        "--trace=linkat",
+        "--inject=linkat:delay_exit=600s:when=2",
+    ];
+    pod.launch(&mut wrapped(&hold_after_link, &command));
+    let has_temporary = |pod: &TestPod| {
+        let mut entries = fs::read_dir(pod.path("out")).unwrap().flatten();
+        entries.any(|entry| entry.file_name().to_string_lossy().starts_with("..new-"))
+    };
+    eventually("the temporary file", || has_temporary(&pod));
+    pod.sidecar = None;
+    pod.delete("g");
+    assert!(has_temporary(&pod));
+
+    pod.start_sidecar();
+
+    assert!(!has_temporary(&pod));
+    assert_eq!(pod.read("out/conf"), "warn");
+}
+
+#[test]
 fn a_replaced_file_keeps_its_owner_and_group_also_through_a_rollback() {
     let mut pod = pod();
     let paths = ["out/conf", "out/rules/a"];

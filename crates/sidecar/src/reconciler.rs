@@ -20,7 +20,7 @@ use tracing::{info, warn};
 use crate::{
     actions::ActionRunner,
     drift_checks::DriftChecks,
-    execute::{Disk, Executor, read_existing_files},
+    execute::{Disk, Executor, read_existing_files, remove_leftovers},
     inputs::{cache::Cache, sources::Sources},
     journal::{Journal, JournalError},
     process,
@@ -91,7 +91,7 @@ impl ServiceReconciler {
     /// Ends, with the service's name, when the sidecar stops or a service that left the config is undone.
     pub async fn run(mut self) -> String {
         let name = self.state.service().name.clone();
-        restore_backups(&mut self.executor, &self.state);
+        self.recover(&name);
         let lists_due = Instant::now() + MAX_WAIT_FOR_LISTS;
         loop {
             let cache = self.cache.borrow_and_update().clone();
@@ -131,6 +131,19 @@ impl ServiceReconciler {
                     self.wait_for_input(self.wake_time(deadline)).await;
                 }
             }
+        }
+    }
+
+    /// Cleans up after a sidecar that was killed during a change, which may have been an edit of the config.
+    fn recover(&mut self, name: &str) {
+        restore_backups(&mut self.executor, &self.state);
+        let applied = self.state.service();
+        remove_leftovers(applied, &self.state);
+        let configured = self.cache.borrow().services.get(name).cloned();
+        if let Some(configured) = configured
+            && configured != *applied
+        {
+            remove_leftovers(&configured, &self.state);
         }
     }
 

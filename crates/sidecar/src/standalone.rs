@@ -76,11 +76,15 @@ impl Standalone {
         self.shared.files_changed.subscribe()
     }
 
+    /// Has the service compare its files with the disk, and write again those that were deleted or changed.
+    pub fn resync(&self) {
+        self.cache.send_modify(|_| {});
+    }
+
     /// Waits until all that has been supplied so far is on disk, or has failed.
     pub async fn flush(&self) {
         let mut idle = self.shared.became_idle.subscribe();
-        // Wakes the service, in case it is idle already.
-        self.cache.send_modify(|_| {});
+        self.resync();
         // The sender is ours, and so cannot have gone.
         let _ = idle.changed().await;
     }

@@ -1,6 +1,7 @@
 //! `configurator k8s-sidecar`, with the variables and the rights that Grafana's and Loki's charts give it.
 
 mod downloads;
+mod files;
 mod server;
 mod service_config;
 

@@ -21,6 +21,7 @@ pub struct Executor {
     pub disk: Disk,
     /// The edits of the change that is under way.
     swaps: Swaps,
+    has_run_task_since_edit: bool,
 }
 
 impl Executor {
@@ -30,6 +31,7 @@ impl Executor {
             journal,
             disk: Disk::default(),
             swaps: Swaps::new(backups),
+            has_run_task_since_edit: false,
         }
     }
 }
@@ -50,6 +52,7 @@ impl Effects for Executor {
     }
 
     fn edit(&mut self, edit: &Edit) -> Result<(), Failure> {
+        self.has_run_task_since_edit = false;
         self.swaps
             .make(edit)
             .map_err(|error| Failure::new(Stage::Write, format!("cannot write {error}")))
@@ -58,7 +61,10 @@ impl Effects for Executor {
     fn keep_edits(&mut self, edits: &[Edit]) {
         self.swaps.keep();
         for edit in edits {
-            self.disk.trust(edit);
+            // Only a task can have consumed a file. One that someone else has deleted is written again.
+            if self.has_run_task_since_edit || edit.path.exists() {
+                self.disk.trust(edit);
+            }
         }
     }
 
@@ -75,6 +81,7 @@ impl Effects for Executor {
     }
 
     async fn run(&mut self, task: &Task, scope: &Scope, stage: Stage) -> Result<String, TaskError> {
+        self.has_run_task_since_edit = true;
         self.runner.run_task(task, scope, stage).await
     }
 

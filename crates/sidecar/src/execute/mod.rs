@@ -8,3 +8,4 @@ mod files;
 pub use disk::Disk;
 pub use executor::Executor;
 pub use existing_file::read_existing_files;
+pub use files::remove_leftovers;

@@ -4,7 +4,10 @@ use std::{sync::Arc, time::Duration};
 
 use futures::future::{join_all, try_join_all};
 use kube::Client;
-use tokio::sync::{oneshot, watch};
+use tokio::{
+    sync::{oneshot, watch},
+    time::{Instant, sleep_until},
+};
 
 use super::{
     feed::{Feed, ListError},
@@ -119,10 +122,19 @@ impl Collector {
             self.hooks.send_request().await;
         }
 
-        // All changes that come during one round of the hooks are followed by one more.
-        while self.file_changes.changed().await.is_ok() {
-            self.hooks.run_script().await;
-            self.hooks.send_request().await;
+        let mut resync_at = Instant::now() + refresh.every;
+        loop {
+            tokio::select! {
+                // All changes that come during one round of the hooks are followed by one more.
+                Ok(()) = self.file_changes.changed() => {
+                    self.hooks.run_script().await;
+                    self.hooks.send_request().await;
+                }
+                () = sleep_until(resync_at), if !refresh.only_failed => {
+                    self.core.resync();
+                    resync_at = Instant::now() + refresh.every;
+                }
+            }
         }
     }
 

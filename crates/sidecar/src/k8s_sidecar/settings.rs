@@ -112,7 +112,7 @@ pub enum Encoding {
     Utf8,
 }
 
-/// When the `.url` keys of an unchanged object are downloaded again.
+/// When the `.url` keys of an unchanged object are downloaded again, and its files are compared with the disk.
 #[derive(Clone, Copy)]
 pub struct Refresh {
     pub every: Duration,

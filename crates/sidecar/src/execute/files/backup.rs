@@ -15,7 +15,7 @@ use tracing::debug;
 use super::{
     entry::{Attributes, NewEntry, UnnamedFile, write_named},
     in_place::overwrite,
-    paths::{Location, log_leftover, remove_if_present},
+    paths::{Location, is_absent, log_leftover, remove_if_present},
 };
 
 /// With this much free, a volume is not expected to fill up during one change, and a second copy would only slow it.
@@ -39,7 +39,7 @@ impl Backup {
         let path = &location.path;
         let metadata = match path.symlink_metadata() {
             Ok(metadata) => metadata,
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            Err(error) if is_absent(&error) => return Ok(None),
             Err(error) => return Err(error),
         };
         if !metadata.is_file() && !metadata.is_symlink() {
@@ -76,12 +76,11 @@ impl Backup {
         if legacy.is_some() {
             store(&legacy_path, location);
         }
-        for leftover in [
-            legacy_path,
-            location.legacy("copy"),
-            location.legacy("new"),
-            location.temporary_beside(),
-        ] {
+        let leftovers = [legacy_path, location.legacy("copy"), location.legacy("new")];
+        for leftover in leftovers
+            .into_iter()
+            .chain(location.temporary_in_state_folder())
+        {
             log_leftover(remove_if_present(&leftover));
         }
         if legacy.is_some() {

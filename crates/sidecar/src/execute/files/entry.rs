@@ -17,7 +17,7 @@ use configurator_config::FileOwner;
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat};
 use tracing::warn;
 
-use super::paths::{Location, log_leftover, remove_if_present};
+use super::paths::{Location, log_leftover, remove_if_present, temporary_beside};
 
 /// A file has this mode until it is whole.
 const PRIVATE: u32 = 0o600;
@@ -135,7 +135,7 @@ impl UnnamedFile {
                 hidden
             }
             _ => {
-                let beside = location.temporary_beside();
+                let beside = temporary_beside(&location.path);
                 self.link(&beside)?;
                 beside
             }
@@ -180,7 +180,7 @@ impl<'a> NewEntry<'a> {
         let temporary = match self.name_temporarily(location) {
             Ok(temporary) => temporary,
             Err(error) => {
-                log_leftover(remove_if_present(&location.temporary_beside()));
+                log_leftover(remove_if_present(&temporary_beside(&location.path)));
                 return Err(error);
             }
         };
@@ -193,7 +193,7 @@ impl<'a> NewEntry<'a> {
 
     /// A file is closed by the end of this, since one that is open for writing cannot be run.
     fn name_temporarily(self, location: &Location) -> io::Result<PathBuf> {
-        let temporary = location.temporary_beside();
+        let temporary = temporary_beside(&location.path);
         match self {
             Self::Written(file) => return file.link_temporarily(location),
             Self::Unwritten(content, attributes) => {

@@ -5,7 +5,9 @@
 
 mod backup;
 mod entry;
+mod folders;
 mod in_place;
+mod leftovers;
 mod paths;
 mod recovery;
 #[cfg(test)]
@@ -25,6 +27,7 @@ use configurator_config::FileOwner;
 use configurator_core::{Artifact, Content, Edit};
 use configurator_util::digest::Digest;
 
+pub use self::leftovers::remove_leftovers;
 use self::{
     backup::Backup,
     entry::{Attributes, NewEntry, Owner, check_owner},
@@ -125,7 +128,7 @@ impl Swaps {
         if edit.unknown && edit.creates_file {
             // What the edit that was cut short left has never passed, and must not become a backup.
             let location = self.locate_edit(edit);
-            location.check()?;
+            location.prepare()?;
             location.remove_stored_backup();
             location.remove()?;
         }
@@ -161,7 +164,7 @@ impl Swaps {
             Some(content) => self.locate_unchanged(&edit.path, content)?,
             None => self.locate_edit(edit),
         };
-        location.check()?;
+        location.prepare()?;
         let path = location.path.clone();
         // A new journal knows none of the files that an earlier run left, and would back up each of them.
         if edit.creates_file && holds(&path, artifact) {
@@ -246,7 +249,7 @@ impl Swaps {
         new: Option<NewEntry<'_>>,
         was_cut_short: bool,
     ) -> io::Result<()> {
-        location.check()?;
+        location.prepare()?;
         let may_reserve = self.done.len() < MAX_RESERVED_BACKUPS;
         let (backup, is_recovered) = back_up(&location, was_cut_short, may_reserve)?;
 

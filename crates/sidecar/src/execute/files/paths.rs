@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeSet,
+    ffi::OsStr,
     fs::{self, DirBuilder},
     io::{self, ErrorKind},
     os::unix::fs::DirBuilderExt,
@@ -11,6 +12,10 @@ use std::{
 use configurator_util::digest::Digest;
 use tracing::debug;
 use walkdir::WalkDir;
+
+use super::folders;
+
+const TEMPORARY_PREFIX: &str = "..new-";
 
 pub struct Location {
     pub path: PathBuf,
@@ -60,15 +65,16 @@ impl Location {
         names.iter().map(locate).collect()
     }
 
-    /// Refuses a path that a link would lead out of its base, and one at which there is a folder.
-    pub fn check(&self) -> io::Result<()> {
+    /// Refuses a path that a link would lead out of its base. A folder at the path gives way only if it is an emptied
+    /// one of ours.
+    pub fn prepare(&self) -> io::Result<()> {
         if folders_between(&self.path, &self.base).any(Path::is_symlink) {
             return Err(io::Error::other(
                 "one of its subfolders is a symlink, and files are not written through symlinks",
             ));
         }
         match self.path.symlink_metadata() {
-            Ok(metadata) if metadata.is_dir() => Err(ErrorKind::IsADirectory.into()),
+            Ok(metadata) if metadata.is_dir() => folders::remove_emptied(&self.path),
             _ => Ok(()),
         }
     }
@@ -81,7 +87,11 @@ impl Location {
 
     /// Makes the file's folder if it is missing, and gives it.
     pub fn create_folder(&self) -> io::Result<&Path> {
-        fs::create_dir_all(self.folder())?;
+        if !self.folder().is_dir() {
+            fs::create_dir_all(&self.base)?;
+            let subfolders: Vec<&Path> = folders_between(&self.path, &self.base).collect();
+            subfolders.into_iter().rev().try_for_each(folders::create)?;
+        }
         Ok(self.folder())
     }
 
@@ -95,11 +105,6 @@ impl Location {
             return remove_if_present(&self.path);
         }
         remove_with_empty_folders(&self.path, &self.base)
-    }
-
-    /// A name in the file's own folder, from which a rename always works.
-    pub fn temporary_beside(&self) -> PathBuf {
-        self.folder().join(format!("..new-{}", id(&self.path)))
     }
 
     /// A name that the app never sees. A rename from it works only if the state folder is on the same mount.
@@ -133,6 +138,20 @@ impl Location {
     pub fn legacy(&self, kind: &str) -> PathBuf {
         self.base.join(format!("..{kind}-{}", id(&self.path)))
     }
+}
+
+/// A name in the file's own folder, from which a rename always works.
+pub fn temporary_beside(path: &Path) -> PathBuf {
+    parent(path).join(format!("{TEMPORARY_PREFIX}{}", id(path)))
+}
+
+/// Whether [`temporary_beside`] gives such names.
+pub fn is_temporary(name: &OsStr) -> bool {
+    let name = name.to_string_lossy();
+    let Some(digits) = name.strip_prefix(TEMPORARY_PREFIX) else {
+        return false;
+    };
+    digits.len() == id(Path::new("")).len() && digits.bytes().all(|digit| digit.is_ascii_hexdigit())
 }
 
 fn id(path: &Path) -> String {
@@ -176,9 +195,14 @@ fn remove_with_empty_folders(path: &Path, base: &Path) -> io::Result<()> {
 
 pub fn remove_if_present(path: &Path) -> io::Result<()> {
     match fs::remove_file(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        Err(error) if is_absent(&error) => Ok(()),
         result => result,
     }
+}
+
+/// A file is also gone if another has taken the name of its folder.
+pub fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
 /// For cleaning up after ourselves, which must not fail a change.

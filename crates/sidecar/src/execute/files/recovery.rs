@@ -42,7 +42,7 @@ impl Swaps {
 }
 
 fn restore_file(location: &Location, in_place: bool) -> io::Result<()> {
-    location.check()?;
+    location.prepare()?;
     match Backup::recover(location) {
         Some(backup) if in_place && location.is_plain_file() => backup.restore_in_place(location),
         Some(backup) => backup.restore(location),

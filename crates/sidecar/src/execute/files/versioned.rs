@@ -89,17 +89,14 @@ impl VersionedFolder {
 
     /// Leaves only the current version, and a link for each of its entries. Others' files stay.
     pub(super) fn tidy(&self) {
-        log_leftover(self.remove_stale_entries());
+        self.remove_old_versions();
         log_leftover(self.restore_links());
     }
 
-    fn current_version(&self) -> Option<PathBuf> {
-        self.version(&fs::read_link(self.data_link()).ok()?)
-    }
-
-    fn remove_stale_entries(&self) -> io::Result<()> {
+    /// Also removes the links that led into them.
+    pub(super) fn remove_old_versions(&self) {
         let current = self.current_version();
-        for name in entry_names(&self.0)? {
+        for name in entry_names(&self.0).unwrap_or_default() {
             let path = self.0.join(&name);
             if self.version(&name).is_some() && Some(&path) != current.as_ref() {
                 log_leftover(fs::remove_dir_all(path));
@@ -107,7 +104,10 @@ impl VersionedFolder {
                 log_leftover(fs::remove_file(path));
             }
         }
-        Ok(())
+    }
+
+    fn current_version(&self) -> Option<PathBuf> {
+        self.version(&fs::read_link(self.data_link()).ok()?)
     }
 
     /// An undo brings back a version's files, from which its links follow.
