@@ -2,14 +2,9 @@
 
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
-use configurator_api::controller_lease_name;
-use configurator_cluster::{
-    k8s::lease,
-    runtime::{Runtime, RuntimeConfig, StopSignals},
-};
-use configurator_controller::{Controller, RolloutController};
+use configurator_cluster::runtime::{Runtime, RuntimeConfig, StopSignals};
+use configurator_controller::ControllerOptions;
 use configurator_util::time::parse_duration;
-use futures::future::{OptionFuture, join};
 
 use super::{Exit, common, common::variable, host_name, logs::LogFlags};
 
@@ -60,47 +55,16 @@ impl Args {
             listen: self.listen,
         })?;
         let client = runtime.client().await?;
-        let mut controller = Controller::new(client.clone());
-        controller.delete_expired_after = self.delete_expired_after;
-        let pod_name = variable("POD_NAME").unwrap_or_else(host_name);
-        let mut registry = controller.health.registry();
-        let rollouts = if self.rollouts {
-            let rollouts = RolloutController::new(client.clone(), prometheus, pod_name.clone());
-            rollouts.register_metrics(&mut registry);
-            let routes = rollouts.routes(controller.health.routes(registry));
-            runtime.serve_admin(routes).await?;
-            Some(rollouts)
-        } else {
-            runtime
-                .serve_admin(controller.health.routes(registry))
-                .await?;
-            None
+        let options = ControllerOptions {
+            namespace: self.namespace,
+            delete_expired_after: self.delete_expired_after,
+            runs_rollouts: self.rollouts,
+            prometheus,
+            pod_name: variable("POD_NAME").unwrap_or_else(host_name),
+            lease_namespace: variable("POD_NAMESPACE")
+                .unwrap_or_else(|| client.default_namespace().to_owned()),
         };
-
-        let watched_namespace = self.namespace.as_deref();
-        let lease_name = controller_lease_name(watched_namespace);
-        let lease_namespace =
-            variable("POD_NAMESPACE").unwrap_or_else(|| client.default_namespace().to_owned());
-        let lead = async || {
-            let rollouts = OptionFuture::from(rollouts.as_ref().map(RolloutController::lead));
-            join(controller.lead(), rollouts).await
-        };
-        let write_while_leading = lease::lead(
-            client,
-            &lease_namespace,
-            &lease_name,
-            &pod_name,
-            lead,
-            runtime.shutdown(),
-        );
-        let observe_rollouts = rollouts
-            .as_ref()
-            .map(|rollouts| rollouts.observe(watched_namespace));
-        tokio::select! {
-            Some(()) = OptionFuture::from(observe_rollouts) => {}
-            () = controller.observe(watched_namespace) => {}
-            _ = write_while_leading => {}
-        }
+        configurator_controller::run(&runtime, client, options).await?;
         Ok(ExitCode::SUCCESS)
     }
 }

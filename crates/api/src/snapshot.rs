@@ -17,6 +17,14 @@ pub enum SnapshotUpdate<T> {
 }
 
 impl<T> SnapshotUpdate<T> {
+    /// The one namespace that it concerns, if it is only one.
+    pub fn namespace(&self) -> Option<&str> {
+        match self {
+            Self::Changed(key, _) => Some(&key.namespace),
+            Self::Listed(_) | Self::Down(_) => None,
+        }
+    }
+
     /// The update as it would be if the objects that are not wanted did not exist.
     pub fn retain(self, is_wanted: impl Fn(&T) -> bool) -> Self {
         match self {

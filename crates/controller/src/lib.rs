@@ -1,7 +1,9 @@
-//! The controller. `status` keeps each Generic's status up to date, and `rollout` carries out ConfigRollouts.
+//! The controller. `status` keeps each Generic's status up to date, and `rollout` carries out ConfigRollouts. Both read
+//! the one index of Pods and ConfigReports that `run` feeds.
 
 mod rollout;
+mod run;
 mod status;
 
-pub use rollout::RolloutController;
-pub use status::Controller;
+pub use rollout::Prometheus;
+pub use run::{ControllerOptions, run};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use configurator_cluster::{
-    index::{Index, IndexUpdate, OwnedReport, rest_after, watches},
+    index::{Detail, Index, IndexUpdate, rest_after, watches},
     k8s::ConnectError,
 };
 use futures::{
@@ -39,7 +39,7 @@ pub struct LiveIndex {
 impl LiveIndex {
     /// Lists everything once and does not retry: a person at a terminal is better told than kept waiting.
     pub async fn start(client: &Client, scope: &NamespaceScope) -> Result<Self, LoadError> {
-        let mut watches = watches(client, scope.namespace(), OwnedReport::from_json);
+        let mut watches = watches(client, scope.namespace(), Detail::Commands);
         let first_lists = join_all(watches.iter_mut().map(StreamExt::next)).await;
 
         let mut index = Index::default();

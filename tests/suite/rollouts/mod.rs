@@ -4,3 +4,4 @@ mod fixture;
 mod health;
 mod lifecycle;
 mod refusals;
+mod watches;

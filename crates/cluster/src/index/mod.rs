@@ -2,10 +2,12 @@
 
 mod objects;
 mod pace;
+mod pod;
 
 use configurator_api::{
     ConfigReport, Generic, GenericObject, Key,
     generic::PodSelector,
+    report::Report,
     snapshot::{Snapshot, SnapshotUpdate},
     status::{Candidate, PodResult, ReportingPod, UnreportedPod, unreported_pods},
 };
@@ -14,25 +16,37 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::Client;
 
 pub use self::{
-    objects::{OwnedReport, StoredGeneric},
+    objects::{Detail, OwnedReport, StoredGeneric},
     pace::rest_after,
+    pod::{IndexedPod, PodHealth},
 };
 use crate::{
-    index::objects::LivePod,
+    index::pod::Phase,
     k8s::{ApiKind, Query, list_and_watch},
 };
 
 #[derive(Default)]
 pub struct Index {
     generics: Snapshot<Box<StoredGeneric>>,
-    pods: Snapshot<LivePod>,
+    pods: Snapshot<IndexedPod>,
     reports: Snapshot<OwnedReport>,
 }
 
 pub enum IndexUpdate {
     Generics(SnapshotUpdate<Box<StoredGeneric>>),
-    Pods(SnapshotUpdate<LivePod>),
+    Pods(SnapshotUpdate<IndexedPod>),
     Reports(SnapshotUpdate<OwnedReport>),
+}
+
+impl IndexUpdate {
+    /// The one namespace that it concerns, if it is only one.
+    pub fn namespace(&self) -> Option<&str> {
+        match self {
+            Self::Generics(update) => update.namespace(),
+            Self::Pods(update) => update.namespace(),
+            Self::Reports(update) => update.namespace(),
+        }
+    }
 }
 
 /// The Generics whose status an update may have changed.
@@ -48,7 +62,7 @@ pub enum Affected {
 pub fn watches(
     client: &Client,
     namespace: Option<&str>,
-    read_report: fn(&str) -> Option<OwnedReport>,
+    detail: Detail,
 ) -> [BoxStream<'static, IndexUpdate>; 3] {
     let generics = list_and_watch(
         client.clone(),
@@ -58,12 +72,12 @@ pub fn watches(
     let pods = list_and_watch(
         client.clone(),
         Query::new(ApiKind::of::<Pod>(), namespace),
-        |_key, json| LivePod::from_json(json),
+        move |_key, json| IndexedPod::from_json(json, detail),
     );
     let reports = list_and_watch(
         client.clone(),
         Query::new(ApiKind::of::<ConfigReport>(), namespace),
-        move |_key, json| read_report(json),
+        move |_key, json| Some(OwnedReport::from_json(json)?.with_detail(detail)),
     );
     [
         generics.map(IndexUpdate::Generics).boxed(),
@@ -99,9 +113,13 @@ impl Index {
     }
 
     /// Most changes to a pod are to fields that are not kept, and most of a cluster's pods have no sidecar.
-    fn affected_by_pod(&self, key: &Key, after: Option<&LivePod>) -> Affected {
+    fn affected_by_pod(&self, key: &Key, after: Option<&IndexedPod>) -> Affected {
         let before = self.pods.get(key);
-        if before == after {
+        let is_unchanged = match (before, after) {
+            (Some(before), Some(after)) => before.is_same_for_status(after),
+            (before, after) => before.is_none() && after.is_none(),
+        };
+        if is_unchanged {
             return Affected::None;
         }
         if self.reports.get(key).is_some() {
@@ -162,7 +180,8 @@ impl Index {
         self.reports
             .in_namespace(namespace)
             .filter_map(|(key, owned)| {
-                let pod = join(key, self.pods.get(key)?, owned)?;
+                let live = self.pods.get(key).filter(|pod| pod.is_live())?;
+                let pod = join(key, live, owned)?;
                 Some((key.namespace.as_str(), pod))
             })
     }
@@ -182,17 +201,34 @@ impl Index {
     /// Every live pod, with or without a sidecar, in order.
     pub fn candidates(&self, namespace: Option<&str>) -> Vec<Candidate<'_>> {
         let pods = self.pods.in_namespace(namespace);
-        pods.map(|(key, live)| Candidate {
-            name: &key.name,
-            labels: &live.labels,
-            workload: live.workload.as_deref(),
-            is_pending: live.is_pending,
-            reporting: self
-                .reports
-                .get(key)
-                .and_then(|owned| join(key, live, owned)),
+        let live_pods = pods.filter(|(_key, pod)| pod.is_live());
+        live_pods
+            .map(|(key, live)| Candidate {
+                name: &key.name,
+                labels: &live.labels,
+                workload: live.workload.as_deref(),
+                is_pending: live.phase == Phase::Pending,
+                reporting: self.reporting(key, live),
+            })
+            .collect()
+    }
+
+    /// The pods that a rollout judges, in order, each with its name and its report. One that has crashed for good stays,
+    /// as unready. Were it replaced like the others, a bad value would end one pod after another.
+    pub fn live_and_crashed_pods(
+        &self,
+        namespace: &str,
+    ) -> impl Iterator<Item = (&str, &IndexedPod, Option<&Report>)> {
+        self.pods.in_namespace(Some(namespace)).map(|(key, pod)| {
+            let report = self
+                .reporting(key, pod)
+                .and_then(|reporting| reporting.report);
+            (key.name.as_str(), pod, report)
         })
-        .collect()
+    }
+
+    fn reporting<'a>(&'a self, key: &'a Key, pod: &'a IndexedPod) -> Option<ReportingPod<'a>> {
+        join(key, pod, self.reports.get(key)?)
     }
 
     /// The pods that a Generic is meant for, and that do not report its service.
@@ -215,8 +251,12 @@ impl Index {
 }
 
 /// A StatefulSet's new pod has the name of the old one, and must not inherit its report.
-fn join<'a>(key: &'a Key, live: &'a LivePod, owned: &'a OwnedReport) -> Option<ReportingPod<'a>> {
-    if live.uid != owned.pod_uid {
+fn join<'a>(
+    key: &'a Key,
+    live: &'a IndexedPod,
+    owned: &'a OwnedReport,
+) -> Option<ReportingPod<'a>> {
+    if *live.uid != owned.pod_uid {
         return None;
     }
     Some(ReportingPod {

@@ -1,11 +1,23 @@
-//! The part of each Generic, Pod and ConfigReport that the index keeps.
+//! The part of each Generic and ConfigReport that the index keeps.
 
 use configurator_api::{
     Generic, Labels, report::Report, rollout::ROLLOUT_LABEL, status::GenericStatus,
 };
 use configurator_util::text::abridged;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+
+/// How much the index keeps. The controller holds every pod and report of the cluster, so it keeps only what it reads.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Detail {
+    /// What a Generic's status is made from.
+    Status,
+    /// Also each pod's health and the parameters that it offers.
+    Rollouts,
+    /// Whole reports, for the operator's commands.
+    Commands,
+}
 
 /// A Generic as the API server holds it.
 #[derive(Debug)]
@@ -25,38 +37,6 @@ impl StoredGeneric {
             resource_version: object.metadata.resource_version,
             // A status that cannot be read is simply written anew.
             status: decode(object.status).unwrap_or_default(),
-        })
-    }
-}
-
-#[derive(Debug, PartialEq)]
-pub struct LivePod {
-    pub uid: String,
-    pub labels: Labels,
-    /// The kind and name of what made it, such as `StatefulSet/db`.
-    pub workload: Option<Box<str>>,
-    pub is_pending: bool,
-}
-
-impl LivePod {
-    /// `None` for a pod that has ended or is terminating. The pods of a lost node stay terminating until it returns.
-    pub fn from_json(json: &str) -> Option<Self> {
-        #[derive(Deserialize)]
-        struct PodPhase<'a> {
-            phase: &'a str,
-        }
-
-        let object: PartialObject = serde_json::from_str(json).ok()?;
-        let phase = decode::<PodPhase>(object.status).map(|status| status.phase);
-        let has_ended = matches!(phase, Some("Succeeded" | "Failed"));
-        if has_ended || object.metadata.deletion_timestamp.is_some() {
-            return None;
-        }
-        Some(Self {
-            workload: object.metadata.workload().map(String::into_boxed_str),
-            is_pending: phase == Some("Pending"),
-            uid: object.metadata.uid,
-            labels: object.metadata.labels,
         })
     }
 }
@@ -81,55 +61,65 @@ impl OwnedReport {
         })
     }
 
-    /// Keeps only what a Generic's status is made from, since the controller holds every report of the cluster.
-    pub fn slim_from_json(json: &str) -> Option<Self> {
-        let mut owned = Self::from_json(json)?;
-        if let Some(report) = &mut owned.report {
-            for service in &mut report.services {
-                service.reason = None;
-                service.message = String::new();
-                service.parameters = Vec::new();
-                service.in_effect = Vec::new();
-                service.features = Vec::new();
-                service.history = None;
-            }
-            for generic in &mut report.generics {
-                generic.reason = None;
-                generic.reapplied = None;
-                generic.leftover = None;
-                generic.message = abridged(&generic.message);
-            }
-            report.services.shrink_to_fit();
-            report.generics.shrink_to_fit();
+    pub(super) fn with_detail(mut self, detail: Detail) -> Self {
+        if let Some(report) = &mut self.report
+            && detail != Detail::Commands
+        {
+            slim_down(report, detail);
         }
-        Some(owned)
+        self
     }
+}
+
+fn slim_down(report: &mut Report, detail: Detail) {
+    for service in &mut report.services {
+        service.reason = None;
+        service.message = String::new();
+        service.in_effect = Vec::new();
+        service.features = Vec::new();
+        service.history = None;
+        if detail == Detail::Status {
+            service.parameters = Vec::new();
+        }
+        for parameter in &mut service.parameters {
+            parameter.description = String::new();
+        }
+    }
+    for generic in &mut report.generics {
+        generic.reason = None;
+        generic.reapplied = None;
+        generic.leftover = None;
+        generic.message = abridged(&generic.message);
+    }
+    report.services.shrink_to_fit();
+    report.generics.shrink_to_fit();
 }
 
 /// Any of the three kinds. `status` and `report` are decoded apart, so that a bad one does not hide the object.
 #[derive(Deserialize)]
-struct PartialObject<'a> {
-    metadata: PartialMetadata,
+pub(super) struct PartialObject<'a> {
+    pub metadata: PartialMetadata,
     #[serde(borrow)]
-    status: Option<&'a RawValue>,
+    pub status: Option<&'a RawValue>,
     report: Option<&'a RawValue>,
 }
 
+/// Not `ObjectMeta`, which would build the tree of `managedFields` at each change to any pod or report of the cluster.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct PartialMetadata {
-    uid: String,
+pub(super) struct PartialMetadata {
+    pub uid: String,
     resource_version: String,
-    deletion_timestamp: Option<String>,
-    labels: Labels,
-    owner_references: Vec<PartialOwnerReference>,
+    pub deletion_timestamp: Option<String>,
+    pub labels: Labels,
+    owner_references: Vec<OwnerReference>,
 }
 
 impl PartialMetadata {
     /// The ReplicaSets of one Deployment count as one workload, since an old one may lack the sidecar.
-    fn workload(&self) -> Option<String> {
+    pub fn workload(&self) -> Option<String> {
         let mut owners = self.owner_references.iter();
-        let owner = owners.find(|owner| owner.controller)?;
+        let owner = owners.find(|owner| owner.controller == Some(true))?;
         let hash = self.labels.get("pod-template-hash");
         let without_hash = hash.and_then(|hash| owner.name.strip_suffix(hash.as_str()));
         Some(format!(
@@ -140,15 +130,6 @@ impl PartialMetadata {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct PartialOwnerReference {
-    kind: String,
-    name: String,
-    uid: String,
-    controller: bool,
-}
-
-fn decode<'a, T: Deserialize<'a>>(json: Option<&'a RawValue>) -> Option<T> {
+pub(super) fn decode<'a, T: Deserialize<'a>>(json: Option<&'a RawValue>) -> Option<T> {
     serde_json::from_str(json?.get()).ok()
 }

@@ -1,38 +1,27 @@
-//! The ConfigRollouts of a cluster, their Generics, and every Pod and ConfigReport.
+//! The ConfigRollouts of a cluster, and their Generics.
 
 use std::collections::BTreeSet;
 
 use configurator_api::{
-    ConfigReport, ConfigRollout, GenericObject, Key,
+    ConfigRollout, GenericObject, Key,
     rollout::ROLLOUT_LABEL,
     snapshot::{Snapshot, SnapshotUpdate},
 };
-use configurator_cluster::{
-    index::OwnedReport,
-    k8s::{ApiKind, Query, list_and_watch},
-};
-use futures::{
-    Stream, StreamExt,
-    stream::{BoxStream, select_all},
-};
-use k8s_openapi::api::core::v1;
+use configurator_cluster::k8s::{ApiKind, Query, list_and_watch};
+use futures::{Stream, StreamExt, stream::select};
 use kube::Client;
 
-use super::model::{LivePod, OwnedGeneric, Pod, StoredRollout, slim_report};
+use super::model::{OwnedGeneric, StoredRollout};
 
 #[derive(Default)]
 pub struct Cache {
     rollouts: Snapshot<Box<StoredRollout>>,
     generics: Snapshot<Box<OwnedGeneric>>,
-    pods: Snapshot<LivePod>,
-    reports: Snapshot<OwnedReport>,
 }
 
 pub enum Update {
     Rollouts(SnapshotUpdate<Box<StoredRollout>>),
     Generics(SnapshotUpdate<Box<OwnedGeneric>>),
-    Pods(SnapshotUpdate<LivePod>),
-    Reports(SnapshotUpdate<OwnedReport>),
 }
 
 pub fn watch(client: &Client, namespace: Option<&str>) -> impl Stream<Item = Update> + use<> {
@@ -47,34 +36,18 @@ pub fn watch(client: &Client, namespace: Option<&str>) -> impl Stream<Item = Upd
     let generics = list_and_watch(client.clone(), owned, |_key, json| {
         OwnedGeneric::from_json(json).map(Box::new)
     });
-    let pods = list_and_watch(
-        client.clone(),
-        query(ApiKind::of::<v1::Pod>()),
-        |_key, json| LivePod::from_json(json),
-    );
-    let reports = list_and_watch(
-        client.clone(),
-        query(ApiKind::of::<ConfigReport>()),
-        |_key, json| slim_report(json),
-    );
-    let watches: [BoxStream<Update>; 4] = [
-        rollouts.map(Update::Rollouts).boxed(),
-        generics.map(Update::Generics).boxed(),
-        pods.map(Update::Pods).boxed(),
-        reports.map(Update::Reports).boxed(),
-    ];
-    select_all(watches)
+    select(
+        rollouts.map(Update::Rollouts),
+        generics.map(Update::Generics),
+    )
 }
 
 impl Update {
     /// The one namespace that it concerns, if it is only one.
     pub fn namespace(&self) -> Option<&str> {
         match self {
-            Self::Rollouts(SnapshotUpdate::Changed(key, _))
-            | Self::Generics(SnapshotUpdate::Changed(key, _))
-            | Self::Pods(SnapshotUpdate::Changed(key, _))
-            | Self::Reports(SnapshotUpdate::Changed(key, _)) => Some(&key.namespace),
-            _ => None,
+            Self::Rollouts(update) => update.namespace(),
+            Self::Generics(update) => update.namespace(),
         }
     }
 }
@@ -84,8 +57,6 @@ impl Cache {
         match update {
             Update::Rollouts(update) => self.rollouts.update(update),
             Update::Generics(update) => self.generics.update(update),
-            Update::Pods(update) => self.pods.update(update),
-            Update::Reports(update) => self.reports.update(update),
         }
     }
 
@@ -94,8 +65,6 @@ impl Cache {
         self.rollouts
             .stale_reason()
             .or(self.generics.stale_reason())
-            .or(self.pods.stale_reason())
-            .or(self.reports.stale_reason())
     }
 
     /// Every rollout that exists, or that has left Generics behind.
@@ -128,22 +97,5 @@ impl Cache {
         let mut generics = self.generics(&key.namespace);
         generics.retain(|generic| generic.rollout == key.name && Some(&generic.rollout_uid) != uid);
         generics.into_iter().cloned().collect()
-    }
-
-    pub fn pods(&self, namespace: &str) -> Vec<Pod<'_>> {
-        let mut pods = Vec::new();
-        for (key, live) in self.pods.in_namespace(Some(namespace)) {
-            // A StatefulSet's new pod has the name of the old one, and must not inherit its report.
-            let owned = self
-                .reports
-                .get(key)
-                .filter(|owned| owned.pod_uid == live.uid);
-            pods.push(Pod {
-                name: &key.name,
-                live,
-                report: owned.and_then(|owned| owned.report.as_ref()),
-            });
-        }
-        pods
     }
 }

@@ -1,12 +1,14 @@
-//! Watches the cluster and, while this replica leads, runs a [`Worker`] for each rollout.
+//! Watches the rollouts and, while this replica leads, runs a [`Worker`] for each rollout.
 
 use std::{
     cell::RefCell,
     collections::{BTreeMap, BTreeSet},
+    rc::Rc,
 };
 
 use configurator_api::Key;
 use configurator_cluster::{
+    index::Index,
     k8s::events::Events,
     runtime::{admin, admin::Routes},
 };
@@ -18,7 +20,6 @@ use tokio::sync::{Notify, watch};
 
 use super::{
     cache,
-    cache::Update,
     prometheus::Prometheus,
     worker::{Shared, Worker},
 };
@@ -33,12 +34,18 @@ pub struct RolloutController {
 
 impl RolloutController {
     /// `instance` is the name of this pod.
-    pub fn new(client: Client, prometheus: Option<Prometheus>, instance: String) -> Self {
+    pub fn new(
+        client: Client,
+        index: Rc<RefCell<Index>>,
+        prometheus: Option<Prometheus>,
+        instance: String,
+    ) -> Self {
         let controller = Self {
             shared: Shared {
                 events: Events::start(client.clone(), "configurator-controller", instance),
                 client,
                 prometheus,
+                index,
                 cache: RefCell::default(),
                 metrics: Default::default(),
             },
@@ -65,18 +72,21 @@ impl RolloutController {
         }
     }
 
-    /// Watches the cluster for ever. A standby does too, so that it takes over without a list.
+    /// Watches the rollouts and their Generics for ever. A standby does too, so that it takes over without a list.
     pub async fn observe(&self, namespace: Option<&str>) {
         let mut updates = cache::watch(&self.shared.client, namespace);
         while let Some(update) = updates.next().await {
-            // The workers run only when this task waits, which is after the update is applied.
-            self.wake_workers(update.namespace());
-            if matches!(update, Update::Rollouts(_) | Update::Generics(_)) {
-                self.rollouts_changed.notify_one();
-            }
+            let changed_namespace = update.namespace().map(str::to_owned);
             self.shared.cache.borrow_mut().apply(update);
-            self.publish_readiness();
+            self.rollouts_changed.notify_one();
+            self.notice_change(changed_namespace.as_deref());
         }
+    }
+
+    /// To be called after each update of the index or the cache. `None` stands for all namespaces.
+    pub fn notice_change(&self, namespace: Option<&str>) {
+        self.wake_workers(namespace);
+        self.publish_readiness();
     }
 
     /// Carries out every rollout, until the future is dropped.
@@ -122,7 +132,7 @@ impl RolloutController {
     }
 
     fn publish_readiness(&self) {
-        let reason = self.shared.cache.borrow().stale_reason().map(str::to_owned);
+        let reason = self.shared.stale_reason();
         self.shared.metrics.watches_up.set(reason.is_none().into());
         self.stale_reason.send_replace(reason);
     }

@@ -14,3 +14,4 @@ mod prometheus;
 mod worker;
 
 pub use controller::RolloutController;
+pub use prometheus::Prometheus;

@@ -1,11 +1,14 @@
 //! The loop of one rollout: decide, write, and wait for a change, a time or an answer.
 
-use std::{cell::RefCell, time::Duration};
+use std::{cell::RefCell, rc::Rc, time::Duration};
 
 use configurator_api::{ConfigRollout, Key, rollout::RolloutStatus};
-use configurator_cluster::k8s::{
-    ApiBackoff, ApiKind,
-    events::{Events, Severity, object_reference},
+use configurator_cluster::{
+    index::Index,
+    k8s::{
+        ApiBackoff, ApiKind,
+        events::{Events, Severity, object_reference},
+    },
 };
 use futures::{
     FutureExt,
@@ -25,7 +28,7 @@ use super::{
     decide::{Inputs, MAX_NAMES_PER_GENERIC, Plan, QueryRound, Readings, decide},
     events::event_for,
     metrics::Metrics,
-    model::{OwnedGeneric, StoredRollout},
+    model::{OwnedGeneric, Pod, StoredRollout},
     prometheus::Prometheus,
 };
 
@@ -39,10 +42,20 @@ const MAX_SLEEP: Duration = Duration::from_secs(60);
 /// What all workers use.
 pub struct Shared {
     pub client: Client,
+    pub index: Rc<RefCell<Index>>,
     pub cache: RefCell<Cache>,
     pub prometheus: Option<Prometheus>,
     pub events: Events,
     pub metrics: Metrics,
+}
+
+impl Shared {
+    /// Why the cache or the index may be out of date, or `None` if both are current.
+    pub fn stale_reason(&self) -> Option<String> {
+        let (cache, index) = (self.cache.borrow(), self.index.borrow());
+        let reason = cache.stale_reason().or(index.stale_reason());
+        reason.map(str::to_owned)
+    }
 }
 
 pub struct Worker<'a> {
@@ -112,7 +125,7 @@ impl<'a> Worker<'a> {
 
     /// Keeps to the order that `decide` asks for. Gives the time until the next decision, if nothing changes.
     async fn reconcile(&mut self) -> Result<Duration, CallError> {
-        if self.shared.cache.borrow().stale_reason().is_some() {
+        if self.shared.stale_reason().is_some() {
             return Ok(MAX_SLEEP);
         }
         let orphans = self.shared.cache.borrow().orphans(&self.key);
@@ -154,7 +167,7 @@ impl<'a> Worker<'a> {
         let rollout = cache.rollout(&self.key)?;
         self.shared.metrics.show(&self.key, &rollout.status);
         let is_outdated = self.outdated_version.as_ref() == Some(&rollout.resource_version);
-        if is_outdated || cache.stale_reason().is_some() {
+        if is_outdated || self.shared.stale_reason().is_some() {
             return None;
         }
         let namespace = &self.key.namespace;
@@ -166,7 +179,7 @@ impl<'a> Worker<'a> {
             rollout,
             rollouts: &cache.rollouts(namespace),
             generics: &generics,
-            pods: &cache.pods(namespace),
+            pods: &Pod::all_in(&self.shared.index.borrow(), namespace),
             readings: self.readings.as_ref(),
             refusal: self.refusal.as_deref(),
             has_prometheus: self.shared.prometheus.is_some(),

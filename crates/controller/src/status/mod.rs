@@ -5,4 +5,4 @@ mod health;
 mod queue;
 mod reconciler;
 
-pub use reconciler::Controller;
+pub use reconciler::StatusController;

@@ -1,14 +1,14 @@
-//! Watches the cluster and, while this replica leads, writes each status that is out of date.
+//! While this replica leads, writes each status that is out of date.
 
-use std::{cell::RefCell, convert::Infallible, pin::pin, sync::Arc, time::Duration};
+use std::{cell::RefCell, convert::Infallible, pin::pin, rc::Rc, sync::Arc, time::Duration};
 
 use configurator_api as api;
 use configurator_api::{Key, status::GenericStatus};
 use configurator_cluster::{
-    index::{Affected, Index, IndexUpdate, OwnedReport, rest_after, watches},
+    index::{Affected, Index, IndexUpdate, rest_after},
     k8s::{ApiBackoff, ApiKind, explain_error, has_status, retry_after, with_timeout},
 };
-use futures::{StreamExt, stream::select_all};
+use futures::StreamExt;
 use jiff::Timestamp;
 use kube::{
     Api, Client, ResourceExt,
@@ -38,16 +38,15 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
 /// Timers are on the monotonic clock, and expiry is on the wall clock, which can jump.
 const MAX_CLEANUP_WAIT: Duration = Duration::from_secs(600);
 
-pub struct Controller {
+pub struct StatusController {
     client: Client,
-    index: RefCell<Index>,
+    index: Rc<RefCell<Index>>,
     index_changed: Notify,
     queue: RefCell<ReconcileQueue>,
     write_permits: Semaphore,
     backoff: RefCell<ApiBackoff>,
     pub health: ControllerHealth,
-    /// How long after its expiry a Generic that `set` made is deleted. `None` deletes nothing.
-    pub delete_expired_after: Option<Duration>,
+    delete_expired_after: Option<Duration>,
 }
 
 /// The body of a merge patch of a Generic's status.
@@ -66,35 +65,34 @@ impl StatusPatch {
     }
 }
 
-impl Controller {
-    pub fn new(client: Client) -> Self {
-        let index = Index::default();
+impl StatusController {
+    pub fn new(
+        client: Client,
+        index: Rc<RefCell<Index>>,
+        delete_expired_after: Option<Duration>,
+    ) -> Self {
         let health = ControllerHealth::default();
-        health.observe(&index);
+        health.observe(&index.borrow());
         Self {
             client,
-            index: RefCell::new(index),
+            index,
             index_changed: Notify::new(),
             queue: RefCell::new(ReconcileQueue::new()),
             write_permits: Semaphore::new(MAX_CONCURRENT_WRITES),
             backoff: RefCell::default(),
             health,
-            delete_expired_after: None,
+            delete_expired_after,
         }
     }
 
-    /// Watches the cluster for ever. A standby does too, so that its readiness is real and it takes over without a list.
-    pub async fn observe(&self, namespace: Option<&str>) {
-        let watches = watches(&self.client, namespace, OwnedReport::slim_from_json);
-        let mut updates = select_all(watches);
-        while let Some(update) = updates.next().await {
-            if let IndexUpdate::Generics(generics) = &update {
-                self.queue.borrow_mut().track(generics);
-            }
-            let affected = self.index.borrow_mut().apply(update);
-            self.health.observe(&self.index.borrow());
-            self.enqueue(affected);
+    /// Puts an update into the index, and queues the Generics that it may concern.
+    pub fn apply(&self, update: IndexUpdate) {
+        if let IndexUpdate::Generics(generics) = &update {
+            self.queue.borrow_mut().track(generics);
         }
+        let affected = self.index.borrow_mut().apply(update);
+        self.health.observe(&self.index.borrow());
+        self.enqueue(affected);
     }
 
     /// Keeps every status up to date, until the future is dropped.

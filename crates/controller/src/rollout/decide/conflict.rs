@@ -22,7 +22,7 @@ pub fn find(fleet: &Fleet, revision: &Revision) -> Option<String> {
             continue;
         };
         let mut pods = fleet.members.iter();
-        if let Some(pod) = pods.find(|pod| theirs.selector.matches(&pod.live.labels)) {
+        if let Some(pod) = pods.find(|pod| theirs.selector.matches(pod.labels)) {
             let (other, pod) = (&other.key.name, pod.name);
             return Some(format!(
                 "the ConfigRollout {other} also sets {parameter} on {pod}; take the parameter out of one of them"

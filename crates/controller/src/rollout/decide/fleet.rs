@@ -49,7 +49,7 @@ impl<'a> Fleet<'a> {
         let mut selected = BTreeMap::new();
         if let Ok(revision) = &rollout.revision {
             for &pod in inputs.pods {
-                if revision.selector.matches(&pod.live.labels) {
+                if revision.selector.matches(pod.labels) {
                     selected.insert(pod.name, pod);
                     if pod.service(&revision.service).is_some() {
                         members.push(pod);
@@ -79,7 +79,7 @@ impl<'a> Fleet<'a> {
     /// `None` if it is gone, is selected no longer, or has made way for a namesake.
     pub fn find(&self, picked: &PickedPod) -> Option<Pod<'a>> {
         let pod = *self.selected.get(picked.name.as_str())?;
-        if pod.live.uid == picked.uid {
+        if pod.uid == picked.uid {
             Some(pod)
         } else {
             None
@@ -114,7 +114,7 @@ impl<'a> Fleet<'a> {
         let revision = self.inputs.rollout.revision.as_ref().ok();
         let service = revision.and_then(|revision| pod.service(&revision.service));
         let is_serving = service.is_some_and(|service| service.state == ServiceState::Ready);
-        is_serving && pod.live.unready.is_none() && !self.has_leftovers(pod)
+        is_serving && pod.health.unready.is_none() && !self.has_leftovers(pod)
     }
 
     fn is_stable(&self, entry: &GenericReport) -> bool {

@@ -124,15 +124,15 @@ fn judge<'a>(picked: &PickedPod, pod: Pod<'a>, fleet: &Fleet<'a>) -> (Verdict, &
         (Verdict::Unhealthy(Reason::PodFailed), message)
     } else if state == Some(GenericState::Rejected) {
         (Verdict::Unhealthy(Reason::PodRejected), message)
-    } else if pod.live.restarts > picked.restarts {
-        let evidence = pod.live.last_restart.as_deref();
+    } else if pod.health.restarts > picked.restarts {
+        let evidence = pod.health.last_restart.as_deref();
         (
             Verdict::Unhealthy(Reason::PodRestarted),
             evidence.unwrap_or("a container restarted"),
         )
     } else if picked.baseline == Baseline::Starting {
         (Verdict::Ignored, "")
-    } else if let Some(evidence) = &pod.live.unready {
+    } else if let Some(evidence) = &pod.health.unready {
         (Verdict::Unhealthy(Reason::PodUnready), evidence)
     } else if state == Some(GenericState::Applied) {
         (Verdict::Applied, "")

@@ -93,7 +93,7 @@ fn promote(status: &mut RolloutStatus, inputs: Inputs) {
                 .pods
                 .binary_search_by_key(&picked.name.as_str(), |pod| pod.name);
             if let Ok(index) = found {
-                picked.restarts = inputs.pods[index].live.restarts;
+                picked.restarts = inputs.pods[index].health.restarts;
             }
         }
     }

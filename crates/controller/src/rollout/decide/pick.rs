@@ -34,7 +34,7 @@ pub fn missing_pods(status: &RolloutStatus, fleet: &Fleet, strategy: &Strategy) 
         candidates.retain(|&pod| fleet.is_healthy(pod));
     }
     // A pod that has restarted before may well do so again, whatever the change.
-    candidates.sort_by_key(|pod| pod.live.restarts);
+    candidates.sort_by_key(|pod| pod.health.restarts);
 
     let mut missing = Vec::new();
     for step in strategy.steps.iter().take(status.step) {
@@ -45,7 +45,7 @@ pub fn missing_pods(status: &RolloutStatus, fleet: &Fleet, strategy: &Strategy) 
                 missing.extend(candidates.drain(..lacking.min(candidates.len())));
             }
             Reach::Matching(selector) => {
-                missing.extend(candidates.extract_if(.., |pod| selector.matches(&pod.live.labels)));
+                missing.extend(candidates.extract_if(.., |pod| selector.matches(pod.labels)));
             }
             Reach::All => missing.append(&mut candidates),
         }
@@ -66,9 +66,9 @@ fn entry_for(pod: Pod, step: usize, fleet: &Fleet) -> PickedPod {
     };
     PickedPod {
         name: pod.name.to_owned(),
-        uid: pod.live.uid.clone(),
+        uid: pod.uid.to_owned(),
         step,
-        restarts: pod.live.restarts,
+        restarts: pod.health.restarts,
         baseline,
     }
 }

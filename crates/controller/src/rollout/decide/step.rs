@@ -216,7 +216,7 @@ impl StepRun<'_> {
                 .pods
                 .iter()
                 .filter_map(|picked| self.fleet.find(picked));
-            if !pods.any(|pod| selector.matches(&pod.live.labels)) {
+            if !pods.any(|pod| selector.matches(pod.labels)) {
                 let message = format!("no healthy pod matches {selector}");
                 return Err(self.progressing(Reason::NoPods, message));
             }

@@ -7,7 +7,7 @@ mod rollout;
 mod strategy;
 
 pub use generic::OwnedGeneric;
-pub use pod::{LivePod, Pod, slim_report};
+pub use pod::Pod;
 pub use query::{Answer, Query};
 pub use rollout::{Revision, StoredRollout};
 pub use strategy::{Reach, Step, Strategy};

@@ -127,7 +127,7 @@ impl History {
             181..183 => drop(world.objects.pods.remove(&pod)),
             183 => {
                 if let Some(pod) = world.objects.pods.get_mut(&pod) {
-                    pod.live.unready = pod.live.unready.take().xor(Some("unready".to_owned()));
+                    pod.health.unready = pod.health.unready.take().xor(Some("unready".to_owned()));
                 }
             }
             184..189 => {
@@ -168,7 +168,7 @@ impl History {
             }
         }
         for pod in self.world.objects.pods.values_mut() {
-            pod.live.unready = None;
+            pod.health.unready = None;
         }
         self.oracle.most_pods = self.oracle.most_pods.max(self.world.objects.pods.len());
         for _ in 0..30 {

@@ -3,17 +3,18 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use configurator_api::{
-    GenericObject, Key, Scalar,
+    GenericObject, Key, Labels, Scalar,
     report::Report,
     rollout::{Request, RolloutStatus},
 };
+use configurator_cluster::index::PodHealth;
 use configurator_util::time::after;
 use jiff::Timestamp;
 use serde_json::{Value, from_value, json};
 
 use crate::rollout::{
     decide::{Inputs, Plan, Readings, Write, decide},
-    model::{Answer, LivePod, OwnedGeneric, Pod, StoredRollout},
+    model::{Answer, OwnedGeneric, Pod, StoredRollout},
 };
 
 /// A pod's `check` refuses this number of workers.
@@ -33,7 +34,9 @@ pub struct Objects {
 
 #[derive(Clone)]
 pub struct SimulatedPod {
-    pub live: LivePod,
+    pub uid: String,
+    pub labels: Labels,
+    pub health: PodHealth,
     pub report: Report,
     pub values: BTreeMap<String, Scalar>,
 }
@@ -84,13 +87,10 @@ impl World {
 
     /// It replaces a pod of the same name.
     pub fn create_pod(&mut self, number: usize) {
-        let live = LivePod {
+        let pod = SimulatedPod {
             uid: self.unique(),
             labels: [("zone".into(), ["a", "b"][number % 2].into())].into(),
-            ..LivePod::default()
-        };
-        let pod = SimulatedPod {
-            live,
+            health: PodHealth::default(),
             report: Report::default(),
             values: BTreeMap::new(),
         };
@@ -99,8 +99,8 @@ impl World {
         self.run_sidecar(&name);
     }
 
-    pub fn pod(&mut self, name: &str) -> &mut LivePod {
-        &mut self.objects.pods.get_mut(name).unwrap().live
+    pub fn pod(&mut self, name: &str) -> &mut PodHealth {
+        &mut self.objects.pods.get_mut(name).unwrap().health
     }
 
     /// Replaces these fields of the spec.
@@ -185,7 +185,9 @@ impl World {
     ) -> Plan {
         let pods = cache.pods.iter().map(|(name, pod)| Pod {
             name,
-            live: &pod.live,
+            uid: &pod.uid,
+            labels: &pod.labels,
+            health: &pod.health,
             report: Some(&pod.report),
         });
         decide(Inputs {
@@ -248,7 +250,7 @@ impl World {
             .flat_map(|owned| owned.parameters().to_vec())
             .collect();
         if pod.values.get("workers") == Some(&Scalar::Integer(CRASHING)) {
-            pod.live.restarts += 1;
+            pod.health.restarts += 1;
         }
 
         let mut entries = Vec::new();

@@ -1,0 +1,109 @@
+//! Feeds one index from the cluster, and has the leader write statuses and run rollouts from it.
+
+use std::{io, rc::Rc, time::Duration};
+
+use configurator_api::controller_lease_name;
+use configurator_cluster::{
+    index::{Detail, watches},
+    k8s::lease,
+    runtime::Runtime,
+};
+use futures::{
+    StreamExt,
+    future::{OptionFuture, join},
+    stream::select_all,
+};
+use kube::Client;
+
+use crate::{
+    rollout::{Prometheus, RolloutController},
+    status::StatusController,
+};
+
+pub struct ControllerOptions {
+    /// `None` for all.
+    pub namespace: Option<String>,
+    /// How long after its expiry a Generic that `set` made is deleted. `None` deletes nothing.
+    pub delete_expired_after: Option<Duration>,
+    pub runs_rollouts: bool,
+    pub prometheus: Option<Prometheus>,
+    pub pod_name: String,
+    pub lease_namespace: String,
+}
+
+/// Runs until the program is told to stop. It fails only if the admin server cannot start.
+pub async fn run(runtime: &Runtime, client: Client, options: ControllerOptions) -> io::Result<()> {
+    let index = Rc::default();
+    let status = StatusController::new(
+        client.clone(),
+        Rc::clone(&index),
+        options.delete_expired_after,
+    );
+    let rollouts = options.runs_rollouts.then(|| {
+        RolloutController::new(
+            client.clone(),
+            index,
+            options.prometheus,
+            options.pod_name.clone(),
+        )
+    });
+    let rollouts = rollouts.as_ref();
+    serve_admin(runtime, &status, rollouts).await?;
+
+    let namespace = options.namespace.as_deref();
+    let lease_name = controller_lease_name(namespace);
+    let lead = async || {
+        let run_rollouts = OptionFuture::from(rollouts.map(RolloutController::lead));
+        join(status.lead(), run_rollouts).await
+    };
+    let write_while_leading = lease::lead(
+        client.clone(),
+        &options.lease_namespace,
+        &lease_name,
+        &options.pod_name,
+        lead,
+        runtime.shutdown(),
+    );
+    let observe_rollouts = rollouts.map(|rollouts| rollouts.observe(namespace));
+    tokio::select! {
+        Some(()) = OptionFuture::from(observe_rollouts) => {}
+        () = feed_index(&client, namespace, &status, rollouts) => {}
+        _ = write_while_leading => {}
+    }
+    Ok(())
+}
+
+async fn serve_admin(
+    runtime: &Runtime,
+    status: &StatusController,
+    rollouts: Option<&RolloutController>,
+) -> io::Result<()> {
+    let mut registry = status.health.registry();
+    let Some(rollouts) = rollouts else {
+        return runtime.serve_admin(status.health.routes(registry)).await;
+    };
+    rollouts.register_metrics(&mut registry);
+    let routes = rollouts.routes(status.health.routes(registry));
+    runtime.serve_admin(routes).await
+}
+
+/// Watches the cluster for ever. A standby does too, so that its readiness is real and it takes over without a list.
+async fn feed_index(
+    client: &Client,
+    namespace: Option<&str>,
+    status: &StatusController,
+    rollouts: Option<&RolloutController>,
+) {
+    let detail = match rollouts {
+        Some(_) => Detail::Rollouts,
+        None => Detail::Status,
+    };
+    let mut updates = select_all(watches(client, namespace, detail));
+    while let Some(update) = updates.next().await {
+        let changed_namespace = update.namespace().map(str::to_owned);
+        status.apply(update);
+        if let Some(rollouts) = rollouts {
+            rollouts.notice_change(changed_namespace.as_deref());
+        }
+    }
+}
