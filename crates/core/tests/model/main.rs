@@ -8,6 +8,7 @@
 mod app;
 mod cluster;
 mod exhaustive;
+mod histories;
 mod oracle;
 mod pod;
 mod random;

@@ -248,17 +248,6 @@ fn every_random_history_ends_where_a_new_pod_starts() {
     });
 }
 
-#[test]
-fn a_file_that_was_cut_short_does_not_help_another_change_pass() {
-    try_history(5922);
-    try_history(6182);
-}
-
-#[test]
-fn a_rollback_sees_a_source_that_came_with_the_change() {
-    try_history(5401);
-}
-
 fn try_history(seed: u64) {
     let mut history = History::new(seed);
     history.live();

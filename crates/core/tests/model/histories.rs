@@ -1,0 +1,83 @@
+//! Histories that the random search once found a fault with, cut down to the events that matter.
+
+use serde_json::json;
+
+use crate::{
+    cluster::{Cluster, Spec},
+    oracle::{judge, summary},
+    pod::ModelPod,
+};
+
+fn running_pod() -> ModelPod {
+    let mut pod = ModelPod::new(Cluster::new());
+    pod.run();
+    pod.app.start_process();
+    pod.run();
+    pod
+}
+
+/// The sidecar writes a certificate that does not fit the key, and is killed during `check`.
+fn pod_killed_while_checking_a_certificate() -> ModelPod {
+    let mut pod = running_pod();
+    pod.cluster.put_source("crt", json!({"v": "2"}));
+    pod.app.faults.kill_armed = true;
+    pod.step();
+    assert_eq!(pod.app.log.last().unwrap(), "== the sidecar is killed");
+    pod
+}
+
+/// Lets the pod come to rest, and checks what its process and its disk then hold.
+#[track_caller]
+fn expect_values(pod: &mut ModelPod, expected: &[(&str, &str)]) {
+    let status = pod.run();
+    let story = format!("{}\n{}", pod.app.log.join("\n"), summary(&status));
+    let (running, on_disk) = pod.values();
+    for (name, value) in expected {
+        assert_eq!([&running[*name], &on_disk[*name]], [value; 2], "{story}");
+    }
+    assert_eq!(judge(pod, &status), Ok(()), "{story}");
+}
+
+#[test]
+fn a_file_that_was_cut_short_does_not_help_another_change_pass() {
+    let mut pod = pod_killed_while_checking_a_certificate();
+
+    // The new key fits only the certificate that never passed, and that is gone from its source.
+    pod.cluster.put_source("crt", json!({}));
+    pod.cluster.put_source("key", json!({"v": "2"}));
+
+    expect_values(&mut pod, &[("crt", "1"), ("key", "1")]);
+}
+
+#[test]
+fn a_file_that_was_cut_short_does_not_make_another_change_fail() {
+    let mut pod = pod_killed_while_checking_a_certificate();
+
+    pod.cluster.put_source("crt", json!({}));
+    let spec = Spec {
+        values: [("level", "debug")].into(),
+        ..Spec::default()
+    };
+    pod.cluster.put_generic("a", &spec, pod.app.now);
+
+    expect_values(&mut pod, &[("crt", "1"), ("level", "debug")]);
+}
+
+#[test]
+fn a_rollback_sees_a_source_that_came_with_the_change() {
+    // The first change brings both `extra` and the source that its undo reads, and fails `verify`.
+    let mut pod = ModelPod::new(Cluster::new());
+    pod.app.start_process();
+    let spec = Spec {
+        values: [("extra", "true"), ("level", "refused")].into(),
+        ..Spec::default()
+    };
+    pod.cluster.put_generic("a", &spec, pod.app.now);
+
+    pod.step();
+
+    let log = pod.app.log.join("\n");
+    assert!(log.contains("store extra true"), "{log}");
+    assert_eq!(pod.app.on_disk()["extra"], "false", "{log}");
+    expect_values(&mut pod, &[("extra", "false"), ("level", "warn")]);
+}
