@@ -51,7 +51,7 @@ impl Args {
             };
             print(&summary.to_string())?;
             // The sidecar starts all the same, and the pod may have a variable or a label that is lacking here.
-            for failure in dry_run.failures() {
+            for failure in dry_run.failures {
                 complain(&format!("warning: with its defaults, {failure}"));
             }
         }

@@ -5,6 +5,7 @@ use std::{
     ops::RangeInclusive,
     path::{Path, PathBuf},
     sync::Arc,
+    time::Instant,
 };
 
 use configurator_api::{Key, Scalar};
@@ -141,7 +142,7 @@ pub enum SyncState {
 /// When something that had been lost was put right.
 #[derive(Clone, Copy, Debug)]
 pub struct Repair {
-    pub at: Timestamp,
+    pub at: Instant,
     /// How many times in a row it was lost again soon after.
     pub relapses: u32,
 }
@@ -276,6 +277,21 @@ pub(super) fn is_selected_folder(file: &File, service: &Service) -> bool {
         .sources
         .get(source)
         .is_some_and(|source| source.is_selected())
+}
+
+impl BaseInputs {
+    /// What a rollback from `later` returns to. A source's first version stays, since there is no
+    /// earlier one.
+    pub(crate) fn with_first_versions_from(&self, later: &Self) -> Self {
+        let mut base = self.clone();
+        for (name, objects) in &later.sources {
+            let is_same_source = self.service.sources.get(name) == later.service.sources.get(name);
+            if is_same_source && !base.sources.contains_key(name) {
+                base.sources.insert(name.clone(), Arc::clone(objects));
+            }
+        }
+        base
+    }
 }
 
 impl AppliedOutput {

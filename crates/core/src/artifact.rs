@@ -37,7 +37,7 @@ pub enum Content {
 
 pub(super) type Artifacts = BTreeMap<PathBuf, Artifact>;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Edit {
     /// The `path` in the config, which the edit may not leave.
     pub root: PathBuf,

@@ -82,7 +82,7 @@ impl DesiredState {
             self.replace_generics(generics, &inputs.service.name);
         }
         for desired in self.generics.values_mut() {
-            desired.check_expiry(inputs.now);
+            desired.check_expiry(inputs.now.wall);
         }
     }
 

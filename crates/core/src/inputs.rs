@@ -8,8 +8,7 @@ use std::{
 
 use configurator_api::{Blob, Generic, Item, Key};
 use configurator_config::{Absence, Env, FileOwner, Origin, Pod, Process, Service};
-use configurator_util::{digest::Digest, text::quoted};
-use jiff::Timestamp;
+use configurator_util::{digest::Digest, text::quoted, time::Now};
 
 /// The objects of one source.
 pub type SourceObjects = BTreeMap<Key, Arc<Item>>;
@@ -17,7 +16,7 @@ pub type SourceObjects = BTreeMap<Key, Arc<Item>>;
 /// One version of each source, by the source's name.
 pub type SourceVersions = BTreeMap<String, Arc<SourceObjects>>;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Inputs {
     /// The config as it now stands in its files.
     pub service: Arc<Service>,
@@ -38,7 +37,7 @@ pub struct Inputs {
     pub edited_files: BTreeMap<PathBuf, Result<ExistingFile, UnreadableFile>>,
     /// The paths that other services write. A file of this service may have moved to one of them.
     pub foreign_paths: BTreeSet<PathBuf>,
-    pub now: Timestamp,
+    pub now: Now,
     /// Whether `--sync-timeout` has passed.
     pub sync_timed_out: bool,
 }
@@ -95,6 +94,24 @@ impl Mode {
 }
 
 impl Inputs {
+    /// The inputs while nothing but the time is known.
+    pub fn new(now: Now) -> Self {
+        Self {
+            service: Arc::default(),
+            pod: None,
+            generics: None,
+            sources: Vec::new(),
+            process: None,
+            child_env: None,
+            disk: HashMap::new(),
+            owners: HashMap::new(),
+            edited_files: BTreeMap::new(),
+            foreign_paths: BTreeSet::new(),
+            now,
+            sync_timed_out: false,
+        }
+    }
+
     /// Whether actions can run now.
     pub fn can_act(&self) -> bool {
         self.process.is_some() || self.service.absence == Absence::Proceed

@@ -34,7 +34,7 @@ mod throttle;
 mod work_item;
 
 pub use artifact::{Artifact, Content, Edit};
-pub use change::{Attempt, Change, ParameterChange, Steps, Task, WhenUnreachable};
+pub use change::{Attempt, Change, ParameterChange, Steps, Task};
 pub use diff::Diff;
 pub use execute::{Delivery, Effects, NewFiles, TaskError, execute, restore_backups};
 pub use failure::{Failure, Stage};

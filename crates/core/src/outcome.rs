@@ -1,18 +1,23 @@
 //! How a change ended.
 
-use jiff::Timestamp;
+use configurator_util::time::Now;
 
-use crate::failure::{Failure, Stage};
+use crate::{
+    change::{Change, ParameterChange},
+    failure::{Failure, Stage},
+};
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Outcome {
+    /// The change's parameters, in its order, each with what `get` found for it.
+    pub parameters: Vec<ParameterChange>,
     /// Why the change was rolled back, or `None` if it stands.
     pub refusal: Option<Failure>,
     /// The steps that failed without refusing the change, and are left to do.
     pub step_errors: Vec<StepError>,
     /// Whether any reload reached the app.
     pub reloaded: bool,
-    pub ended: Timestamp,
+    pub ended: Now,
     /// In clock ticks since boot, as the start time of a process is.
     pub started_ticks: u64,
     pub ended_ticks: u64,
@@ -39,6 +44,37 @@ pub enum Step {
 }
 
 impl Outcome {
+    /// The outcome before anything has run. Only a change that cannot be rendered has failed by then.
+    pub(crate) fn new(change: &Change, now: Now, ticks: u64) -> Self {
+        let refusal = match change {
+            Change::Invalid(failure) => Some(failure.clone()),
+            _ => None,
+        };
+        let parameters = change.steps().map(|steps| steps.parameters.clone());
+        Self {
+            parameters: parameters.unwrap_or_default(),
+            refusal,
+            step_errors: Vec::new(),
+            reloaded: false,
+            ended: now,
+            started_ticks: ticks,
+            ended_ticks: ticks,
+        }
+    }
+
+    /// For a dry run: the outcome if every step passes at once, and each `get` prints `found`.
+    pub fn assumed(change: &Change, found: &str, now: Now) -> Self {
+        let mut outcome = Self::new(change, now, 0);
+        for parameter in &mut outcome.parameters {
+            if parameter.get().is_some()
+                && let Err(failure) = parameter.set_original(found.to_owned())
+            {
+                outcome.refusal = Some(failure);
+            }
+        }
+        outcome
+    }
+
     pub fn failures_mut(&mut self) -> impl Iterator<Item = &mut Failure> {
         let of_steps = self.step_errors.iter_mut().map(|error| &mut error.failure);
         self.refusal.iter_mut().chain(of_steps)

@@ -1,9 +1,9 @@
 //! Decides what a service does next.
 
-use std::{collections::BTreeSet, time::Duration};
-
-use configurator_util::time::after;
-use jiff::Timestamp;
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use crate::{
     applied::{SyncState, WayBack},
@@ -20,7 +20,7 @@ const UNKNOWN_KEY_POLL: Duration = Duration::from_secs(5);
 pub enum Next {
     Try(Box<Attempt>),
     /// Nothing to do before this time, unless an input changes.
-    WaitUntil(Option<Timestamp>),
+    WaitUntil(Option<Instant>),
 }
 
 /// Also gives the diff that it decided by, from which the status is told.
@@ -29,11 +29,12 @@ pub fn plan(inputs: &Inputs, state: &State) -> (Next, Diff) {
     let mut diff = Diff::new(context, state.drift.repairs_files());
     leave_parameters_to_their_generics(&mut diff, state);
     let feedback_hold = hold_back_feedback(&mut diff, inputs, state);
-    let wait_until = |deadline: Option<Timestamp>| {
+    let next_expiry = state.desired.next_expiry();
+    let wait_until = |deadline: Option<Instant>| {
         let deadlines = [
             deadline,
             feedback_hold,
-            state.desired.next_expiry(),
+            next_expiry.map(|expiry| inputs.now.to_instant(expiry)),
             next_look_at_keys(inputs, state),
         ];
         Next::WaitUntil(deadlines.into_iter().flatten().min())
@@ -48,7 +49,7 @@ pub fn plan(inputs: &Inputs, state: &State) -> (Next, Diff) {
     let attempt = Attempt::new(batch, &diff, &state.retries, context);
     let next = match state.throttle.debounced_until(inputs) {
         // The search for a bad input is part of the change that met it.
-        Some(time) if attempt.is_debounced() && !attempt.batch.is_part_of_search() => {
+        Some(time) if attempt.is_debounced() && !attempt.batch.kind.is_part_of_search() => {
             match only_reapplies(attempt.batch) {
                 Some(batch) => Next::Try(Box::new(Attempt::new(
                     batch,
@@ -65,10 +66,10 @@ pub fn plan(inputs: &Inputs, state: &State) -> (Next, Diff) {
 }
 
 /// A key whose original is unknown counts as undone once someone has changed it, and no watch tells of that.
-fn next_look_at_keys(inputs: &Inputs, state: &State) -> Option<Timestamp> {
+fn next_look_at_keys(inputs: &Inputs, state: &State) -> Option<Instant> {
     let mut keys = state.applied.edited_keys.iter();
     keys.any(|key| key.way_back == WayBack::Unknown)
-        .then(|| after(inputs.now, UNKNOWN_KEY_POLL))
+        .then(|| inputs.now.instant + UNKNOWN_KEY_POLL)
 }
 
 /// A Generic that was staged is work again once the app answers, while its actions have already run.
@@ -95,8 +96,8 @@ fn leave_parameters_to_their_generics(diff: &mut Diff, state: &State) {
 
 /// Takes the path sources out of the diff while each change for them edits them again, and tells
 /// until when.
-fn hold_back_feedback(diff: &mut Diff, inputs: &Inputs, state: &State) -> Option<Timestamp> {
-    let until = state.throttle.path_sources_held_until(inputs.now)?;
+fn hold_back_feedback(diff: &mut Diff, inputs: &Inputs, state: &State) -> Option<Instant> {
+    let until = state.throttle.path_sources_held_until(inputs.now.instant)?;
     diff.items.retain(|item| {
         item.source_name()
             .is_none_or(|name| !is_path_source(state.service(), name))

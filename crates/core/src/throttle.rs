@@ -1,12 +1,8 @@
 //! Slows changes down: as the config's `debounce` asks, and when a service feeds its own source.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use configurator_util::{
-    digest::Digest,
-    time::{Backoff, after},
-};
-use jiff::Timestamp;
+use configurator_util::{digest::Digest, time::Backoff};
 
 use crate::inputs::{Inputs, is_path_source, version_of};
 
@@ -21,7 +17,7 @@ const LOOP_BACKOFF: Backoff = Backoff {
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Throttle {
-    last_change: Option<Timestamp>,
+    last_change: Option<Instant>,
     feedback: Option<Feedback>,
 }
 
@@ -29,7 +25,7 @@ pub(super) struct Throttle {
 #[derive(Clone, Debug)]
 struct Feedback {
     changes: u32,
-    last_change: Timestamp,
+    last_change: Instant,
     /// The content of the path sources when they were last looked at.
     content: Digest,
     /// Whether they have been edited since the last change.
@@ -38,18 +34,15 @@ struct Feedback {
 
 impl Throttle {
     pub fn observe(&mut self, inputs: &Inputs) {
-        // After the clock has stepped back, no wait is longer than it was meant to be.
-        self.last_change = self.last_change.map(|time| time.min(inputs.now));
         let Some(feedback) = &mut self.feedback else {
             return;
         };
-        feedback.last_change = feedback.last_change.min(inputs.now);
 
         let content = path_sources_content(inputs);
         if content == feedback.content {
             return;
         }
-        if inputs.now <= after(feedback.last_change, ECHO_WINDOW) {
+        if inputs.now.instant <= feedback.last_change + ECHO_WINDOW {
             feedback.content = content;
             feedback.echoed = true;
         } else {
@@ -58,11 +51,11 @@ impl Throttle {
         }
     }
 
-    pub fn record_change(&mut self, ended: Timestamp) {
+    pub fn record_change(&mut self, ended: Instant) {
         self.last_change = Some(ended);
     }
 
-    pub fn record_path_source_change(&mut self, inputs: &Inputs, ended: Timestamp) {
+    pub fn record_path_source_change(&mut self, inputs: &Inputs, ended: Instant) {
         let earlier = self.feedback.as_ref();
         let changes = earlier.map_or(0, |feedback| feedback.changes + u32::from(feedback.echoed));
         self.feedback = Some(Feedback {
@@ -74,19 +67,19 @@ impl Throttle {
     }
 
     /// Until when `debounce` holds the next change.
-    pub fn debounced_until(&self, inputs: &Inputs) -> Option<Timestamp> {
-        let until = after(self.last_change?, inputs.service.debounce);
-        (until > inputs.now).then_some(until)
+    pub fn debounced_until(&self, inputs: &Inputs) -> Option<Instant> {
+        let until = self.last_change? + inputs.service.debounce;
+        (until > inputs.now.instant).then_some(until)
     }
 
     /// Until when the path sources are left alone, since each change for one edits it again.
-    pub fn path_sources_held_until(&self, now: Timestamp) -> Option<Timestamp> {
+    pub fn path_sources_held_until(&self, now: Instant) -> Option<Instant> {
         let feedback = self.feedback.as_ref()?;
         if !feedback.echoed || feedback.changes < MAX_ECHOES {
             return None;
         }
         let delay = LOOP_BACKOFF.delay(feedback.changes - MAX_ECHOES + 1);
-        let until = after(feedback.last_change, delay);
+        let until = feedback.last_change + delay;
         (until > now).then_some(until)
     }
 }

@@ -5,10 +5,10 @@ use std::{collections::BTreeSet, sync::Arc};
 use configurator_api::Generic;
 use configurator_config::{Origin, Pod, Process, Service};
 use configurator_core::{
-    Change, Content, Failure, Inputs, Mode, Next, Outcome, SourceCache, State, Status, Steps, plan,
+    Change, Content, Edit, Failure, Inputs, Mode, Next, Outcome, SourceCache, State, Status, Steps,
+    plan,
 };
-use configurator_util::digest::Digest;
-use jiff::Timestamp;
+use configurator_util::{digest::Digest, time::Now};
 
 use crate::{
     execute::{Disk, read_existing_files},
@@ -23,7 +23,10 @@ pub struct DryRun {
     /// The process that matches on this machine.
     pub process: Option<Process>,
     pub status: Status,
-    changes: Vec<Change>,
+    /// What the sidecar would write and run, change by change.
+    pub steps: Vec<Steps>,
+    /// What cannot be rendered, each once.
+    pub failures: Vec<Failure>,
 }
 
 impl DryRun {
@@ -52,50 +55,44 @@ impl DryRun {
             process: Some(process.clone().unwrap_or(stand_in)),
             disk: Disk::default().survey(state.applied.paths(service)),
             edited_files: read_existing_files(service.edited_paths()),
-            now: Timestamp::now(),
+
             sync_timed_out: true,
-            ..Inputs::default()
+            ..Inputs::new(Now::read())
         };
 
-        let mut changes = Vec::new();
+        let mut steps = Vec::new();
+        let mut failures = Vec::new();
         loop {
             state.observe(&inputs);
             let (next, diff) = plan(&inputs, &state);
-            let Next::Try(mut attempt) = next else {
+            let Next::Try(attempt) = next else {
                 let status = Status::new(&inputs, &state, &diff);
                 return Self {
                     process,
                     status,
-                    changes,
+                    steps,
+                    failures,
                 };
             };
-            let outcome = pretend(&mut attempt.change, &mut inputs);
+            let outcome = Outcome::assumed(&attempt.change, FOUND_BY_GET, inputs.now);
             state.record(&attempt, &outcome, &inputs, &diff);
-            changes.push(attempt.change);
-        }
-    }
-
-    /// What the sidecar would write and run, change by change.
-    pub fn steps(&self) -> impl Iterator<Item = &Steps> {
-        let would_stand =
-            |change: &&Change| !change.is_empty() && !matches!(change, Change::Trial(_));
-        self.changes
-            .iter()
-            .filter(would_stand)
-            .filter_map(Change::steps)
-    }
-
-    /// What cannot be rendered, each once.
-    pub fn failures(&self) -> Vec<&Failure> {
-        let mut failures = Vec::new();
-        for change in &self.changes {
-            if let Change::Invalid(failure) = change
-                && !failures.contains(&failure)
+            if let Change::Invalid(failure) = &attempt.change
+                && !failures.contains(failure)
             {
-                failures.push(failure);
+                failures.push(failure.clone());
+            }
+            if let Some(planned) = attempt.change.lasting_steps()
+                && !planned.is_empty()
+            {
+                note_as_written(&planned.edits, &mut inputs);
+                steps.push(Steps {
+                    parameters: outcome.parameters,
+                    ..planned.clone()
+                });
+                // Otherwise `debounce` would hold the next change.
+                inputs.now.instant += service.debounce;
             }
         }
-        failures
     }
 }
 
@@ -113,41 +110,17 @@ fn read_source(origin: &Origin) -> (Origin, SourceCache) {
     (origin.clone(), cache)
 }
 
-/// The outcome of the change if all goes well, with its files noted in `inputs` as written.
-fn pretend(change: &mut Change, inputs: &mut Inputs) -> Outcome {
-    if let Change::Invalid(failure) = change {
-        // It ends now, so that its retry is not due.
-        return Outcome {
-            refusal: Some(failure.clone()),
-            ended: inputs.now,
-            ..Outcome::default()
+fn note_as_written(edits: &[Edit], inputs: &mut Inputs) {
+    for edit in edits {
+        if let Some(Ok(file)) = inputs.edited_files.get_mut(&edit.path)
+            && let Some(Content::File(content)) =
+                edit.artifact.as_ref().map(|artifact| &artifact.content)
+        {
+            file.content = content.clone();
+        }
+        match &edit.artifact {
+            Some(artifact) => inputs.disk.insert(edit.path.clone(), artifact.digest()),
+            None => inputs.disk.remove(&edit.path),
         };
-    }
-    if !matches!(change, Change::Trial(_))
-        && let Some(steps) = change.steps_mut()
-    {
-        for parameter in &mut steps.parameters {
-            if parameter.get().is_some() {
-                // Only an undo can fail here, and a first sync has none.
-                parameter.set_original(FOUND_BY_GET.to_owned()).ok();
-            }
-        }
-        for edit in &steps.edits {
-            if let Some(Ok(file)) = inputs.edited_files.get_mut(&edit.path)
-                && let Some(Content::File(content)) =
-                    edit.artifact.as_ref().map(|artifact| &artifact.content)
-            {
-                file.content = content.clone();
-            }
-            match &edit.artifact {
-                Some(artifact) => inputs.disk.insert(edit.path.clone(), artifact.digest()),
-                None => inputs.disk.remove(&edit.path),
-            };
-        }
-    }
-    // It ends so long ago that `debounce` does not hold the next change.
-    Outcome {
-        ended: Timestamp::UNIX_EPOCH,
-        ..Outcome::default()
     }
 }

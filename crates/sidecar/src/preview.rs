@@ -88,11 +88,11 @@ fn write_service(f: &mut fmt::Formatter<'_>, service: &Service, dry_run: &DryRun
         write!(f, " (no process matches here, so pid 0 is shown)")?;
     }
     writeln!(f)?;
-    for steps in dry_run.steps() {
+    for steps in &dry_run.steps {
         write_files(f, steps)?;
         write_commands(f, steps)?;
     }
-    if dry_run.steps().next().is_none() {
+    if dry_run.steps.is_empty() {
         writeln!(f, "nothing to do")?;
     }
     let message = &dry_run.status.service.message;

@@ -8,8 +8,7 @@ use configurator_core::{
     Attempt, Diff, Inputs, Next, State, Status, Step, drift::DriftReadings, execute, plan,
     restore_backups,
 };
-use configurator_util::digest::Digest;
-use jiff::Timestamp;
+use configurator_util::{digest::Digest, time::Now};
 use ring::rand::{SystemRandom, generate};
 use tokio::{
     sync::watch,
@@ -77,7 +76,7 @@ impl ServiceReconciler {
         Ok(Some(Self {
             recorder: EventRecorder::new(Arc::clone(&shared), &state),
             executor: Executor::new(runner, journal, shared.state_dir.file("backups")),
-            inputs: Inputs::default(),
+            inputs: Inputs::new(Now::read()),
             sources: Sources::default(),
             drift_checks: DriftChecks::default(),
             report_progress_at: None,
@@ -198,7 +197,7 @@ impl ServiceReconciler {
         if service.files.iter().any(|file| file.owner.is_some()) {
             inputs.owners = Disk::owners(self.state.applied.paths(&service));
         }
-        inputs.now = Timestamp::now();
+        inputs.now = Now::read();
         inputs.sync_timed_out = cache.sync_timed_out;
         inputs.service = service;
     }
@@ -219,7 +218,7 @@ impl ServiceReconciler {
         };
     }
 
-    async fn try_change(&mut self, mut attempt: Attempt, diff: &Diff, cache: &Cache) {
+    async fn try_change(&mut self, attempt: Attempt, diff: &Diff, cache: &Cache) {
         if !attempt.change.is_empty() {
             self.drift_checks.cancel();
         }
@@ -227,11 +226,7 @@ impl ServiceReconciler {
         let report_at = *self.report_progress_at.get_or_insert(started + SLOW_CHANGE);
 
         let mut outcome = {
-            let mut execution = pin!(execute(
-                &mut self.executor,
-                &mut attempt.change,
-                &self.state
-            ));
+            let mut execution = pin!(execute(&mut self.executor, &attempt.change, &self.state));
             match timeout_at(report_at, &mut execution).await {
                 Ok(outcome) => outcome,
                 Err(_) => {
@@ -284,14 +279,14 @@ impl ServiceReconciler {
     }
 
     /// Starts a drift check if one is due, or else tells when one will be.
-    fn start_drift_check(&mut self, diff: &Diff) -> Option<Timestamp> {
+    fn start_drift_check(&mut self, diff: &Diff) -> Option<std::time::Instant> {
         let due = self
             .state
-            .schedule_drift_check(self.inputs.now, fastrand::f64())?;
+            .schedule_drift_check(self.inputs.now.instant, fastrand::f64())?;
         if self.drift_checks.is_running() {
             return None;
         }
-        if due > self.inputs.now {
+        if due > self.inputs.now.instant {
             return Some(due);
         }
         self.drift_checks.start(
@@ -337,16 +332,10 @@ impl ServiceReconciler {
         self.save_failed = result.is_err();
     }
 
-    fn wake_time(&self, deadline: Option<Timestamp>) -> Option<Instant> {
+    fn wake_time(&self, deadline: Option<std::time::Instant>) -> Option<Instant> {
         let mut delays = Vec::new();
         if let Some(deadline) = deadline {
-            delays.push(
-                self.inputs
-                    .now
-                    .duration_until(deadline)
-                    .try_into()
-                    .unwrap_or_default(),
-            );
+            delays.push(deadline.saturating_duration_since(self.inputs.now.instant));
         }
         if self.save_failed {
             delays.push(SAVE_RETRY_DELAY);

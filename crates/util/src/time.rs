@@ -1,6 +1,6 @@
 //! Durations as Kubernetes writes them, and delays that grow.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
@@ -32,6 +32,45 @@ pub fn parse_duration(text: &str) -> Result<Duration, DurationError> {
 /// `delay` after `time`, stopping at the end of time.
 pub fn after(time: Timestamp, delay: Duration) -> Timestamp {
     time.checked_add(delay).unwrap_or(Timestamp::MAX)
+}
+
+/// One reading of both clocks.
+#[derive(Clone, Copy, Debug)]
+pub struct Now {
+    /// Never steps, so every wait is measured on it.
+    pub instant: Instant,
+    /// For times that users give or see. It can step either way.
+    pub wall: Timestamp,
+}
+
+impl Now {
+    pub fn read() -> Self {
+        Self {
+            instant: Instant::now(),
+            wall: Timestamp::now(),
+        }
+    }
+
+    /// When the wall clock shows `time`, if it does not step.
+    pub fn to_instant(self, time: Timestamp) -> Instant {
+        let distance = self.wall.duration_until(time).unsigned_abs();
+        let instant = if time < self.wall {
+            self.instant.checked_sub(distance)
+        } else {
+            self.instant.checked_add(distance)
+        };
+        instant.unwrap_or(self.instant)
+    }
+
+    /// What the wall clock shows at `instant`, if it does not step.
+    pub fn to_wall(self, instant: Instant) -> Timestamp {
+        if instant < self.instant {
+            let time = self.wall.checked_sub(self.instant - instant);
+            time.unwrap_or(Timestamp::MIN)
+        } else {
+            after(self.wall, instant - self.instant)
+        }
+    }
 }
 
 /// A delay that doubles with each failure, from `first` up to `max`.

@@ -18,12 +18,11 @@ pub use task::Task;
 pub use update::Update;
 
 use crate::{
-    applied::PendingReload,
     context::PlanContext,
     diff::Diff,
     failure::Failure,
     resolved::ResolvedState,
-    retry::{Batch, Purpose, RetryQueue},
+    retry::{Batch, BatchKind, RetryQueue},
     work_item::WorkItem,
 };
 
@@ -37,19 +36,17 @@ pub struct Attempt {
 
 #[derive(Debug)]
 pub enum Change {
-    /// All or nothing: it is rolled back if any step fails.
-    Apply {
-        update: Update,
-        when_unreachable: WhenUnreachable,
-    },
+    /// All or nothing: it is rolled back if any step fails. If its reload does not reach the app, it waits.
+    Apply(Update),
+    /// The same for what the app has refused before. The app must not find that in its files when it
+    /// comes back, so it is also rolled back if its reload does not arrive.
+    Retry(Update),
     /// To a state that was good before. What succeeds stays, and `verify` cannot refuse it.
     Undo(Update),
     /// There is no process, so it only writes and checks. Actions and reloads wait.
-    Stage {
-        update: Update,
-        reloads: Vec<PendingReload>,
-        is_undo: bool,
-    },
+    Stage(Update),
+    /// An undo while there is no process.
+    StageUndo(Update),
     /// Writes, checks and rolls back, to learn whether the batch passes `check`. It never reloads.
     Trial(Update),
     /// Only asks whether `verify` passes on what is applied.
@@ -58,14 +55,6 @@ pub enum Change {
     Invalid(Failure),
     /// A change with this fingerprint has disturbed the app and failed, so nothing runs.
     KnownBad(Digest),
-}
-
-/// What to do with a change whose reload does not reach the app.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum WhenUnreachable {
-    Wait,
-    /// The app has refused it before, and must not find it in its files when it comes back.
-    RollBack,
 }
 
 /// A parameter that passes to a Generic outside the batch, whose value has so far been overridden
@@ -88,7 +77,11 @@ impl Attempt {
             runners_up = find_runners_up(&batch.items, &diff.current, &target);
             let is_undo = runners_up.is_empty() && batch.items.iter().all(WorkItem::goes_back);
             let update = Update::new(&batch.items, target, is_undo, diff, context)?;
-            Ok(Change::new(update, is_undo, &batch, retries, context))
+            Ok(match (context.inputs.can_act(), is_undo) {
+                (false, false) => Change::Stage(update.without_process()),
+                (false, true) => Change::StageUndo(update.without_process()),
+                (true, _) => Change::on_running_app(update, is_undo, &batch, retries),
+            })
         });
         Self {
             batch,
@@ -102,7 +95,9 @@ impl Attempt {
     pub(super) fn is_debounced(&self) -> bool {
         let has_input = !self.batch.items.iter().all(WorkItem::is_repair);
         match &self.change {
-            Change::Apply { .. } | Change::Undo(_) => has_input && !self.change.is_empty(),
+            Change::Apply(_) | Change::Retry(_) | Change::Undo(_) => {
+                has_input && !self.change.is_empty()
+            }
             Change::Trial(_) => true,
             _ => false,
         }
@@ -110,16 +105,12 @@ impl Attempt {
 }
 
 impl Change {
-    fn new(
+    fn on_running_app(
         mut update: Update,
         is_undo: bool,
         batch: &Batch,
         retries: &RetryQueue,
-        context: PlanContext<'_>,
     ) -> Self {
-        if !context.inputs.can_act() {
-            return Self::stage(update, is_undo);
-        }
         if let Some(fingerprint) = retries.known_failure(batch, || update.fingerprint()) {
             return Self::KnownBad(fingerprint);
         }
@@ -130,41 +121,12 @@ impl Change {
             // The files passed `check` when they were written, and this is asked every few seconds.
             steps.check = None;
         }
-        match batch.purpose {
-            Purpose::Probe => Self::probe(update.steps),
-            Purpose::Trial if disturbs_app => Self::trial(update),
+        match batch.kind {
+            BatchKind::Probe => Self::probe(update.steps),
+            kind if kind.is_trial() && disturbs_app => Self::trial(update),
             _ if is_undo => Self::Undo(update),
-            _ if retries.any_was_refused_by_app(&batch.items) => Self::Apply {
-                update,
-                when_unreachable: WhenUnreachable::RollBack,
-            },
-            _ => Self::Apply {
-                update,
-                when_unreachable: WhenUnreachable::Wait,
-            },
-        }
-    }
-
-    fn stage(mut update: Update, is_undo: bool) -> Self {
-        let steps = &mut update.steps;
-        steps.parameters.clear();
-        steps.verifies.clear();
-        if steps
-            .check
-            .as_ref()
-            .is_some_and(|check| check.action.needs_process())
-        {
-            steps.check = None;
-        }
-        let reloads = steps
-            .reloads
-            .drain(..)
-            .map(|reload| reload.pending)
-            .collect();
-        Self::Stage {
-            update,
-            reloads,
-            is_undo,
+            _ if retries.any_was_refused_by_app(&batch.items) => Self::Retry(update),
+            _ => Self::Apply(update),
         }
     }
 
@@ -208,22 +170,13 @@ impl Change {
         }
     }
 
-    pub fn steps_mut(&mut self) -> Option<&mut Steps> {
-        match self {
-            Self::Apply { update, .. }
-            | Self::Undo(update)
-            | Self::Stage { update, .. }
-            | Self::Trial(update) => Some(&mut update.steps),
-            Self::Probe(steps) => Some(steps),
-            Self::Invalid(_) | Self::KnownBad(_) => None,
-        }
-    }
-
     pub(super) fn update(&self) -> Option<&Update> {
         match self {
-            Self::Apply { update, .. }
+            Self::Apply(update)
+            | Self::Retry(update)
             | Self::Undo(update)
-            | Self::Stage { update, .. }
+            | Self::Stage(update)
+            | Self::StageUndo(update)
             | Self::Trial(update) => Some(update),
             Self::Probe(_) | Self::Invalid(_) | Self::KnownBad(_) => None,
         }
@@ -234,23 +187,26 @@ impl Change {
         self.steps().is_none_or(Steps::is_empty)
     }
 
+    /// What it puts into effect, unless it is refused.
+    pub fn lasting_steps(&self) -> Option<&Steps> {
+        match self {
+            Self::Trial(_) | Self::Probe(_) => None,
+            _ => self.steps(),
+        }
+    }
+
     /// Whether any file is different once it has passed.
     pub fn edits_files(&self) -> bool {
-        let has_edits = self.steps().is_some_and(|steps| !steps.edits.is_empty());
-        has_edits && !matches!(self, Self::Trial(_))
+        self.lasting_steps()
+            .is_some_and(|steps| !steps.edits.is_empty())
     }
 
-    pub fn is_undo(&self) -> bool {
-        matches!(self, Self::Undo(_) | Self::Stage { is_undo: true, .. })
+    pub(crate) fn is_undo(&self) -> bool {
+        matches!(self, Self::Undo(_) | Self::StageUndo(_))
     }
 
-    /// The reloads that it makes, or that would have to follow it.
-    pub(super) fn reloads(&self) -> Vec<&PendingReload> {
-        match (self, self.steps()) {
-            (Self::Stage { reloads, .. }, _) => reloads.iter().collect(),
-            (_, Some(steps)) => steps.reloads.iter().map(|reload| &reload.pending).collect(),
-            (_, None) => Vec::new(),
-        }
+    pub(crate) fn is_stage(&self) -> bool {
+        matches!(self, Self::Stage(_) | Self::StageUndo(_))
     }
 }
 

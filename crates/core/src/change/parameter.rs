@@ -12,7 +12,7 @@ use crate::{
     resolved::{ResolvedState, Winner},
 };
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ParameterChange {
     pub name: String,
     pub(crate) definition: ParameterDefinition,

@@ -6,7 +6,7 @@ use super::{parameter::ParameterChange, task::Task};
 use crate::{applied::PendingReload, artifact::Edit, failure::Failure};
 
 /// To be carried out in the order of its fields.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Steps {
     /// Why an undo is known to be unable to write its files. The rest of it goes ahead.
     pub write_failure: Option<Failure>,
@@ -19,11 +19,9 @@ pub struct Steps {
     pub scope: Scope,
     /// What they saw before the change.
     pub scope_before: Scope,
-    /// The same, with each source of which the change brings the first version. An undo may need its password.
-    pub rollback_scope: Scope,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Reload {
     pub task: Task,
     pub(crate) triggers: Triggers,
@@ -32,7 +30,7 @@ pub struct Reload {
 }
 
 /// What calls for a reload. If all of it fails during an undo, there is nothing to reload for.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Triggers {
     pub always: bool,
     pub files: bool,

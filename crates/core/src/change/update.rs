@@ -3,7 +3,6 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
-    sync::Arc,
 };
 
 use configurator_config::Scope;
@@ -16,7 +15,7 @@ use super::{
     validate::Validator,
 };
 use crate::{
-    applied::EditedKey,
+    applied::{BaseInputs, EditedKey, PendingReload},
     artifact::Edit,
     context::PlanContext,
     diff::Diff,
@@ -37,6 +36,8 @@ pub struct Update {
     pub(crate) mounts: BTreeMap<String, Digest>,
     /// The keys that are set in others' files once it has passed.
     pub(crate) edited_keys: Vec<EditedKey>,
+    /// The reloads that wait for a process.
+    pub(crate) deferred_reloads: Vec<PendingReload>,
     /// The entries whose content differs for more than the revision.
     changed_outputs: BTreeSet<PathBuf>,
 }
@@ -57,7 +58,7 @@ impl Update {
             parameters: parameter_changes(items, &target, diff, context),
             scope: files.scope.clone(),
             scope_before: diff.current_files.scope.clone(),
-            rollback_scope: rollback_scope(diff, &target),
+
             ..Steps::default()
         };
         steps
@@ -113,9 +114,37 @@ impl Update {
             output_digests,
             mounts,
             edited_keys: edited_keys(&files, &steps.edits, context),
+            deferred_reloads: Vec::new(),
             changed_outputs,
             steps,
         })
+    }
+
+    /// Keeps only the steps that need no process.
+    pub(super) fn without_process(mut self) -> Self {
+        let steps = &mut self.steps;
+        steps.parameters.clear();
+        steps.verifies.clear();
+        steps.check.take_if(|check| check.action.needs_process());
+        let reloads = steps.reloads.drain(..);
+        self.deferred_reloads = reloads.map(|reload| reload.pending).collect();
+        self
+    }
+
+    /// The reloads that it makes, or that would have to follow it.
+    pub(crate) fn reloads(&self) -> impl Iterator<Item = &PendingReload> {
+        let made = self.steps.reloads.iter().map(|reload| &reload.pending);
+        made.chain(&self.deferred_reloads)
+    }
+
+    /// What the tasks of a rollback to `before` see. That includes each source of which this update
+    /// brings the first version, since an undo may need its password.
+    pub(crate) fn rollback_scope(&self, before: &BaseInputs) -> Scope {
+        let base = before.with_first_versions_from(&self.target.base);
+        Scope {
+            sources: sources_for_templates(&base.service, &base.sources),
+            ..self.steps.scope_before.clone()
+        }
     }
 
     /// A digest of what it renders and runs. Two updates with the same one ask the same of the app.
@@ -163,23 +192,6 @@ impl Update {
         }
         Digest::of_named(parts)
     }
-}
-
-fn rollback_scope(diff: &Diff, target: &ResolvedState) -> Scope {
-    let before = &diff.current.base;
-    let mut scope = diff.current_files.scope.clone();
-    let mut sources = before.sources.clone();
-    for (name, objects) in &target.base.sources {
-        let is_same_source =
-            before.service.sources.get(name) == target.base.service.sources.get(name);
-        if is_same_source && !sources.contains_key(name) {
-            sources.insert(name.clone(), Arc::clone(objects));
-        }
-    }
-    if sources.len() > before.sources.len() {
-        scope.sources = sources_for_templates(&before.service, &sources);
-    }
-    scope
 }
 
 /// Drift that was there before is an item of its own, and must not fail this batch.

@@ -1,9 +1,8 @@
 //! Remembers what has drifted, when the next check is due, and whether a repair may run.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use configurator_util::time::{Backoff, after};
-use jiff::Timestamp;
+use configurator_util::time::Backoff;
 
 use super::finding::{Drift, DriftedThing};
 use crate::applied::Repair;
@@ -16,7 +15,7 @@ pub(crate) struct DriftTracker {
     /// What the last check found, and no change has written since.
     pub found: Vec<Drift>,
     /// `None` until the first sync is over, and for a service without `drift`.
-    pub next_check: Option<Timestamp>,
+    pub next_check: Option<Instant>,
     /// Whether the next change may write the files that have drifted.
     pub may_repair_files: bool,
     last_repair: Option<Repair>,
@@ -24,13 +23,13 @@ pub(crate) struct DriftTracker {
 
 impl DriftTracker {
     /// `random` is from 0 to 1. Pods that start together spread their first checks over one interval.
-    pub fn schedule_first(&mut self, every: Duration, random: f64, now: Timestamp) {
-        // After the clock has stepped back, or `every` was shortened, the wait is no longer than meant.
+    pub fn schedule_first(&mut self, every: Duration, random: f64, now: Instant) {
+        // After `every` was shortened, the wait is no longer than meant.
         if self
             .next_check
-            .is_none_or(|time| time > after(now, every.saturating_mul(2)))
+            .is_none_or(|time| time > now + every.saturating_mul(2))
         {
-            self.next_check = Some(after(now, every.mul_f64(random)));
+            self.next_check = Some(now + every.mul_f64(random));
         }
     }
 
@@ -40,9 +39,9 @@ impl DriftTracker {
         found: Vec<Drift>,
         every: Duration,
         random: f64,
-        now: Timestamp,
+        now: Instant,
     ) -> Vec<Drift> {
-        self.next_check = Some(after(now, every.mul_f64(0.9 + random / 5.0)));
+        self.next_check = Some(now + every.mul_f64(0.9 + random / 5.0));
         let is_new = |drift: &&Drift| {
             !self
                 .found
@@ -55,14 +54,14 @@ impl DriftTracker {
     }
 
     /// Tells whether a repair may run now, and if so counts it. Each that is undone soon doubles the wait.
-    pub fn take_repair(&mut self, every: Duration, now: Timestamp) -> bool {
+    pub fn take_repair(&mut self, every: Duration, now: Instant) -> bool {
         let relapses = match self.last_repair {
             Some(last) => {
                 let delay = repair_delay(every, last.relapses);
-                if now < after(last.at, delay) {
+                if now < last.at + delay {
                     return false;
                 }
-                let has_lasted = now > after(last.at, (delay + every).saturating_mul(3));
+                let has_lasted = now > last.at + (delay + every).saturating_mul(3);
                 if has_lasted {
                     0
                 } else {

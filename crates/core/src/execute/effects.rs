@@ -3,7 +3,7 @@
 use std::{path::Path, time::Duration};
 
 use configurator_config::{File, Scope};
-use jiff::Timestamp;
+use configurator_util::time::Now;
 
 use crate::{Edit, Failure, Stage, State, Task};
 
@@ -12,7 +12,7 @@ use crate::{Edit, Failure, Stage, State, Task};
     reason = "no caller moves these futures to another thread"
 )]
 pub trait Effects {
-    fn now(&self) -> Timestamp;
+    fn now(&self) -> Now;
 
     /// Clock ticks since boot.
     fn ticks(&self) -> u64;

@@ -8,28 +8,30 @@ use tracing::warn;
 use super::effects::{Effects, NewFiles, TaskError};
 use crate::{
     Change, Delivery, Failure, Outcome, ParameterChange, Stage, State, Step, StepError, Steps,
-    WhenUnreachable,
+    change::Update,
 };
 
 /// A probe holds up other changes, and is asked again anyway.
 const MAX_PROBE_TIME: Duration = Duration::from_secs(2);
 
 /// If this is dropped before its end, the journal says that all which the change touches is unknown.
-pub async fn execute(effects: &mut impl Effects, change: &mut Change, state: &State) -> Outcome {
-    let mut outcome = Outcome {
-        started_ticks: effects.ticks(),
-        ..Outcome::default()
-    };
-    let result = match change {
-        Change::KnownBad(_) => Ok(()),
-        Change::Invalid(failure) => Err(failure.clone()),
-        Change::Probe(steps) => probe(effects, steps).await,
-        _ => transact(effects, change, state, &mut outcome).await,
-    };
-    if result.is_ok() {
-        read_back(effects, change).await;
+pub async fn execute(effects: &mut impl Effects, change: &Change, state: &State) -> Outcome {
+    let mut outcome = Outcome::new(change, effects.now(), effects.ticks());
+    if let Change::Probe(steps) = change {
+        outcome.refusal = probe(effects, steps).await.err();
+    } else if let Some(update) = change.update() {
+        let transaction = Transaction {
+            effects,
+            state,
+            change,
+            update,
+            steps: &update.steps,
+            outcome: &mut outcome,
+            started_actions: Vec::new(),
+            delivered_reloads: Vec::new(),
+        };
+        outcome.refusal = transaction.run().await.err();
     }
-    outcome.refusal = result.err();
     outcome.ended = effects.now();
     outcome.ended_ticks = effects.ticks();
     outcome
@@ -38,74 +40,6 @@ pub async fn execute(effects: &mut impl Effects, change: &mut Change, state: &St
 async fn probe(effects: &mut impl Effects, steps: &Steps) -> Result<(), Failure> {
     for task in &steps.verifies {
         effects.verify(task, &steps.scope, MAX_PROBE_TIME).await?;
-    }
-    Ok(())
-}
-
-/// Asks how the app spells each value that has just been set.
-async fn read_back(effects: &mut impl Effects, change: &mut Change) {
-    let (Change::Apply { update, .. } | Change::Undo(update)) = change else {
-        return;
-    };
-    let steps = &mut update.steps;
-    let service = &steps.scope.service;
-    for parameter in &mut steps.parameters {
-        if let Some(get) = parameter.read_back(service)
-            && let Ok(found) = effects.run(&get, &steps.scope, Stage::Action).await
-        {
-            parameter.set_read_back(found, service);
-        }
-    }
-}
-
-async fn transact(
-    effects: &mut impl Effects,
-    change: &mut Change,
-    state: &State,
-    outcome: &mut Outcome,
-) -> Result<(), Failure> {
-    get_originals(effects, change, outcome).await?;
-    record_intent(effects, change, state)?;
-
-    let change = &*change;
-    let Some(steps) = change.steps() else {
-        return Ok(());
-    };
-    let mut transaction = Transaction {
-        effects,
-        change,
-        steps,
-        outcome,
-        started_actions: Vec::new(),
-        delivered_reloads: Vec::new(),
-    };
-    let result = transaction.run().await;
-    match (&result, change) {
-        (Err(refusal), _) => transaction.roll_back(Some(refusal)).await,
-        (Ok(()), Change::Trial(_)) => transaction.roll_back(None).await,
-        (Ok(()), _) => transaction.keep_edits(),
-    }
-    result
-}
-
-/// Asks the process for the values to go back to.
-async fn get_originals(
-    effects: &mut impl Effects,
-    change: &mut Change,
-    outcome: &mut Outcome,
-) -> Result<(), Failure> {
-    let is_undo = change.is_undo();
-    let Some(steps) = change.steps_mut() else {
-        return Ok(());
-    };
-    for (index, parameter) in steps.parameters.iter_mut().enumerate() {
-        match get_original(effects, parameter, &steps.scope).await {
-            Err(failure) if is_undo && parameter.is_undo() => {
-                let step = Step::Parameter(index);
-                outcome.step_errors.push(StepError { step, failure });
-            }
-            result => result?,
-        }
     }
     Ok(())
 }
@@ -132,36 +66,66 @@ async fn get_original(
     Ok(())
 }
 
-/// What is not in the journal might never be undone. An undo needs no such promise.
-fn record_intent(
-    effects: &mut impl Effects,
-    change: &Change,
-    state: &State,
-) -> Result<(), Failure> {
-    if change.is_empty() {
-        return Ok(());
-    }
-    match effects.save(&state.intent(change, effects.now())) {
-        Err(failure) if change.is_undo() => {
-            warn!("{failure}");
-            Ok(())
-        }
-        saved => saved,
-    }
-}
-
 struct Transaction<'a, E> {
     effects: &'a mut E,
+    state: &'a State,
     change: &'a Change,
+    update: &'a Update,
     steps: &'a Steps,
+    /// Its `parameters` stand in for those of `steps`, since an action may depend on what `get` found.
     outcome: &'a mut Outcome,
-    /// By index in `steps`: what a rollback must take back.
+    /// By index: what a rollback must take back.
     started_actions: Vec<usize>,
     delivered_reloads: Vec<usize>,
 }
 
 impl<'a, E: Effects> Transaction<'a, E> {
-    async fn run(&mut self) -> Result<(), Failure> {
+    async fn run(mut self) -> Result<(), Failure> {
+        self.get_originals().await?;
+        self.record_intent()?;
+        let result = self.make_change().await;
+        if result.is_err() || matches!(self.change, Change::Trial(_)) {
+            self.roll_back(result.as_ref().err()).await;
+        } else {
+            self.keep_edits();
+            self.read_back().await;
+        }
+        result
+    }
+
+    /// Asks the process for the values to go back to.
+    async fn get_originals(&mut self) -> Result<(), Failure> {
+        for (index, parameter) in self.outcome.parameters.iter_mut().enumerate() {
+            match get_original(self.effects, parameter, &self.steps.scope).await {
+                Err(failure) if self.change.is_undo() && parameter.is_undo() => {
+                    let step = Step::Parameter(index);
+                    self.outcome.step_errors.push(StepError { step, failure });
+                }
+                result => result?,
+            }
+        }
+        Ok(())
+    }
+
+    /// What is not in the journal might never be undone. An undo needs no such promise.
+    fn record_intent(&mut self) -> Result<(), Failure> {
+        if self.steps.is_empty() {
+            return Ok(());
+        }
+        let now = self.effects.now().wall;
+        let intent = self
+            .state
+            .intent(self.update, &self.outcome.parameters, now);
+        match self.effects.save(&intent) {
+            Err(failure) if self.change.is_undo() => {
+                warn!("{failure}");
+                Ok(())
+            }
+            saved => saved,
+        }
+    }
+
+    async fn make_change(&mut self) -> Result<(), Failure> {
         let wrote_files = self.write_files()?;
         let changed_parameters = self.run_actions().await?;
 
@@ -208,7 +172,7 @@ impl<'a, E: Effects> Transaction<'a, E> {
         let steps = self.steps;
         let mut changed = Vec::new();
         for (index, parameter) in steps.parameters.iter().enumerate() {
-            let Some(task) = parameter.apply() else {
+            let Some(task) = self.outcome.parameters[index].apply() else {
                 continue;
             };
             if self.outcome.failed_at(Step::Parameter(index)) {
@@ -257,7 +221,7 @@ impl<'a, E: Effects> Transaction<'a, E> {
             all_taken = false;
             match self.change {
                 // An app that stops answering after one reload reached it may have died of that.
-                Change::Apply { .. } if self.outcome.reloaded => {
+                Change::Apply(_) | Change::Retry(_) if self.outcome.reloaded => {
                     let refusal = error.failure.clone();
                     // This reload stays pending, so that its delivery tells when the app is there.
                     if error.delivery == Delivery::Unreachable {
@@ -265,10 +229,7 @@ impl<'a, E: Effects> Transaction<'a, E> {
                     }
                     return Err(refusal);
                 }
-                Change::Apply {
-                    when_unreachable: WhenUnreachable::Wait,
-                    ..
-                } if error.delivery == Delivery::Unreachable => {
+                Change::Apply(_) if error.delivery == Delivery::Unreachable => {
                     self.leave_pending(indexes, &reload_failure(error));
                     break;
                 }
@@ -316,15 +277,24 @@ impl<'a, E: Effects> Transaction<'a, E> {
         }
     }
 
+    /// Asks how the app spells each value that has just been set.
+    async fn read_back(&mut self) {
+        let scope = &self.steps.scope;
+        for parameter in &mut self.outcome.parameters {
+            if let Some(get) = parameter.read_back(&scope.service)
+                && let Ok(found) = self.effects.run(&get, scope, Stage::Action).await
+            {
+                parameter.set_read_back(found, &scope.service);
+            }
+        }
+    }
+
     /// Takes back the actions in reverse order, then the files, and reloads again if it had.
     async fn roll_back(&mut self, refusal: Option<&Failure>) {
-        let steps = self.steps;
+        let scope = self.update.rollback_scope(&self.state.applied.base);
         for index in std::mem::take(&mut self.started_actions).into_iter().rev() {
-            if let Some(task) = steps.parameters[index].roll_back()
-                && let Err(error) = self
-                    .effects
-                    .run(&task, &steps.rollback_scope, Stage::Action)
-                    .await
+            if let Some(task) = self.outcome.parameters[index].roll_back()
+                && let Err(error) = self.effects.run(&task, &scope, Stage::Action).await
             {
                 self.add_step_error(Step::Parameter(index), error.failure);
             }
@@ -343,12 +313,8 @@ impl<'a, E: Effects> Transaction<'a, E> {
         }
 
         for index in std::mem::take(&mut self.delivered_reloads) {
-            let task = steps.reloads[index].task.reversed();
-            if let Err(error) = self
-                .effects
-                .run(&task, &steps.rollback_scope, Stage::Reload)
-                .await
-            {
+            let task = self.steps.reloads[index].task.reversed();
+            if let Err(error) = self.effects.run(&task, &scope, Stage::Reload).await {
                 self.add_step_error(Step::Reload(index), reload_failure(error));
             }
         }

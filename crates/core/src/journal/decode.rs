@@ -1,6 +1,12 @@
 //! Converts what the journal stores to a service's state.
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use configurator_util::time::Now;
+use jiff::Timestamp;
 
 use super::{extras, extras::Extras, v1};
 use crate::{
@@ -11,12 +17,12 @@ use crate::{
     },
     desired::{DesiredGeneric, DesiredState, GenericVersion},
     retry::{
-        KnownFailure, KnownFailures, Rejoins, Repeat, RestartRetry, RestartTracker, RetryEntry,
-        RetryMemory, RetryQueue, Schedule,
+        BACKOFF, KnownFailure, KnownFailures, Rejoins, Repeat, RestartRetry, RestartTracker,
+        RetryEntry, RetryMemory, RetryQueue, Schedule,
     },
 };
 
-pub fn state(stored: v1::State, extras: &Extras) -> State {
+pub fn state(stored: v1::State, extras: &Extras, now: Now) -> State {
     let mut desired = DesiredState {
         pod: stored.pod,
         mode: stored.mode.map(mode),
@@ -50,7 +56,7 @@ pub fn state(stored: v1::State, extras: &Extras) -> State {
         applied.generics.insert(uid, applied_generic);
     }
     for (name, setting) in stored.settings {
-        let parameter = parameter(&name, setting, extras, &applied.base);
+        let parameter = parameter(&name, setting, extras, &applied.base, now);
         applied.parameters.insert(name, parameter);
     }
     for (path, v1::Output { digest, files }) in stored.outputs {
@@ -66,10 +72,16 @@ pub fn state(stored: v1::State, extras: &Extras) -> State {
         applied.pending_reloads.push(pending_reload(owed, extras));
     }
 
-    let retries = RetryQueue::from_memory(retry_memory(stored.setbacks, extras));
+    let retries = RetryQueue::from_memory(retry_memory(stored.setbacks, extras, now));
     let mut state = State::from_parts(desired, applied, retries);
     state.verify_failure = stored.doubt.map(failure);
     state
+}
+
+/// The wall clock may have stepped back since `stored` was written, so it is taken to be at most
+/// `longest_wait` away.
+fn instant(stored: Timestamp, longest_wait: Duration, now: Now) -> Instant {
+    now.to_instant(stored).min(now.instant + longest_wait)
 }
 
 fn mode(mode: v1::Mode) -> Mode {
@@ -111,6 +123,7 @@ fn parameter(
     setting: v1::Setting,
     extras: &Extras,
     base: &BaseInputs,
+    now: Now,
 ) -> AppliedParameter {
     // Without extras, the undo sees the sources of the present config.
     let without_extras = |service| RetiredConfig {
@@ -144,7 +157,10 @@ fn parameter(
         },
         last_reapply: setting
             .reapplied
-            .map(|v1::Reapplied { at, relapses }| Repair { at, relapses }),
+            .map(|v1::Reapplied { at, relapses }| Repair {
+                at: instant(at, Duration::ZERO, now),
+                relapses,
+            }),
     }
 }
 
@@ -181,14 +197,14 @@ fn pending_reload(owed: v1::Owed, extras: &Extras) -> PendingReload {
     }
 }
 
-fn retry_memory(setbacks: Vec<v1::Setback>, extras: &Extras) -> RetryMemory {
+fn retry_memory(setbacks: Vec<v1::Setback>, extras: &Extras, now: Now) -> RetryMemory {
     let entries = setbacks
         .into_iter()
-        .map(|setback| retry_entry(setback, extras));
+        .map(|setback| retry_entry(setback, extras, now));
     let retry = match extras.restart_retry {
         extras::RestartRetry::NotEarned => RestartRetry::NotEarned,
         extras::RestartRetry::WhenBack => RestartRetry::WhenBack,
-        extras::RestartRetry::At(time) => RestartRetry::At(time),
+        extras::RestartRetry::At(time) => RestartRetry::At(instant(time, BACKOFF.max, now)),
         extras::RestartRetry::Used => RestartRetry::Used,
     };
     RetryMemory {
@@ -197,19 +213,21 @@ fn retry_memory(setbacks: Vec<v1::Setback>, extras: &Extras) -> RetryMemory {
         restarts: RestartTracker {
             retry,
             tries: extras.restart_tries.map_or(0, u32::from),
-            last_disturbance: extras.last_disturbance,
+            last_disturbance: extras
+                .last_disturbance
+                .map(|time| instant(time, Duration::ZERO, now)),
         },
     }
 }
 
-fn retry_entry(setback: v1::Setback, extras: &Extras) -> (WorkItem, RetryEntry) {
+fn retry_entry(setback: v1::Setback, extras: &Extras, now: Now) -> (WorkItem, RetryEntry) {
     let entry = RetryEntry {
         failure: failure(setback.failure),
         tries: setback.tries,
         refusals: setback.strikes,
         schedule: match setback.retry {
-            v1::Retry::At(time) => Schedule::At(time),
-            v1::Retry::Probe(time) => Schedule::AfterProbe(time),
+            v1::Retry::At(time) => Schedule::At(instant(time, BACKOFF.max, now)),
+            v1::Retry::Probe(time) => Schedule::AfterProbe(instant(time, BACKOFF.max, now)),
             v1::Retry::Never => Schedule::Never,
         },
         failed_on_earlier_process: extras.failed_on_earlier_process.contains(&setback.cause),

@@ -1,5 +1,6 @@
 //! The JSON document that a journal file holds.
 
+use configurator_util::time::Now;
 use serde::{Deserialize, Serialize};
 
 use super::{decode, encode, extras::Extras, v1};
@@ -19,17 +20,19 @@ pub struct Document {
 }
 
 impl Document {
-    pub fn new(state: &State, init: &str) -> Self {
+    /// The state's times are monotonic, which means nothing to a later sidecar. They are stored as
+    /// wall-clock times, by the reading `clocks`. The same state and reading give the same document.
+    pub fn new(state: &State, init: &str, clocks: Now) -> Self {
         Self {
             version: VERSION,
             init: init.to_owned(),
-            state: encode::state(state),
-            extras: encode::extras(state),
+            state: encode::state(state, clocks),
+            extras: encode::extras(state, clocks),
         }
     }
 
-    pub fn into_state(self) -> State {
-        decode::state(self.state, &self.extras)
+    pub fn into_state(self, now: Now) -> State {
+        decode::state(self.state, &self.extras, now)
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::{num::NonZeroU32, sync::Arc};
 
+use configurator_util::time::Now;
+
 use super::{extras, extras::Extras, v1};
 use crate::{
     Failure, Mode, Stage, State, WorkItem,
@@ -12,7 +14,7 @@ use crate::{
     retry::{KnownFailure, Repeat, RestartRetry, RetryEntry, RetryMemory, Schedule},
 };
 
-pub fn state(state: &State) -> v1::State {
+pub fn state(state: &State, clocks: Now) -> v1::State {
     let State {
         desired, applied, ..
     } = state;
@@ -35,7 +37,7 @@ pub fn state(state: &State) -> v1::State {
             .map(|(uid, generic)| (uid.clone(), record(generic, applied)))
             .collect(),
         settings: parameters
-            .map(|(name, parameter)| (name.clone(), setting(parameter)))
+            .map(|(name, parameter)| (name.clone(), setting(parameter, clocks)))
             .collect(),
         sources,
         mounts: applied.mounts.clone(),
@@ -46,7 +48,7 @@ pub fn state(state: &State) -> v1::State {
         owed: applied.pending_reloads.iter().map(owed).collect(),
         process: applied.process.clone(),
         setbacks: entries
-            .filter_map(|(item, entry)| setback(item, entry))
+            .filter_map(|(item, entry)| setback(item, entry, clocks))
             .collect(),
         unverified: applied.unverified,
         doubt: state.verify_failure.as_ref().and_then(failure),
@@ -54,7 +56,7 @@ pub fn state(state: &State) -> v1::State {
     }
 }
 
-pub fn extras(state: &State) -> Extras {
+pub fn extras(state: &State, clocks: Now) -> Extras {
     let mut extras = Extras::default();
     for (uid, generic) in &state.desired.generics {
         if generic.predates_journal {
@@ -65,7 +67,7 @@ pub fn extras(state: &State) -> Extras {
         }
     }
     add_applied(&mut extras, &state.applied);
-    add_retries(&mut extras, state.retries.memory());
+    add_retries(&mut extras, state.retries.memory(), clocks);
     extras
 }
 
@@ -138,7 +140,7 @@ fn add_applied(extras: &mut Extras, applied: &AppliedState) {
     }
 }
 
-fn add_retries(extras: &mut Extras, memory: &RetryMemory) {
+fn add_retries(extras: &mut Extras, memory: &RetryMemory, clocks: Now) {
     for (item, entry) in &memory.entries {
         if entry.failed_on_earlier_process {
             extras.failed_on_earlier_process.extend(cause(item));
@@ -148,12 +150,15 @@ fn add_retries(extras: &mut Extras, memory: &RetryMemory) {
         }
     }
     extras.known_failures = memory.known_failures.0.iter().map(known_failure).collect();
-    extras.last_disturbance = memory.restarts.last_disturbance;
+    extras.last_disturbance = memory
+        .restarts
+        .last_disturbance
+        .map(|time| clocks.to_wall(time));
     extras.restart_tries = NonZeroU32::new(memory.restarts.tries);
     extras.restart_retry = match memory.restarts.retry {
         RestartRetry::NotEarned => extras::RestartRetry::NotEarned,
         RestartRetry::WhenBack => extras::RestartRetry::WhenBack,
-        RestartRetry::At(time) => extras::RestartRetry::At(time),
+        RestartRetry::At(time) => extras::RestartRetry::At(clocks.to_wall(time)),
         RestartRetry::Used => extras::RestartRetry::Used,
     };
 }
@@ -205,7 +210,7 @@ fn version(version: &GenericVersion) -> v1::Version {
     }
 }
 
-fn setting(applied: &AppliedParameter) -> v1::Setting {
+fn setting(applied: &AppliedParameter, clocks: Now) -> v1::Setting {
     let definition = &applied.definition;
     v1::Setting {
         parameter: Arc::clone(&definition.parameter),
@@ -227,7 +232,7 @@ fn setting(applied: &AppliedParameter) -> v1::Setting {
             SyncState::Unknown => v1::Standing::Unknown,
         },
         reapplied: applied.last_reapply.map(|reapply| v1::Reapplied {
-            at: reapply.at,
+            at: clocks.to_wall(reapply.at),
             relapses: reapply.relapses,
         }),
     }
@@ -250,15 +255,15 @@ fn owed(reload: &PendingReload) -> v1::Owed {
     }
 }
 
-fn setback(item: &WorkItem, entry: &RetryEntry) -> Option<v1::Setback> {
+fn setback(item: &WorkItem, entry: &RetryEntry, clocks: Now) -> Option<v1::Setback> {
     Some(v1::Setback {
         cause: cause(item)?,
         failure: failure(&entry.failure)?,
         tries: entry.tries,
         strikes: entry.refusals,
         retry: match entry.schedule {
-            Schedule::At(time) => v1::Retry::At(time),
-            Schedule::AfterProbe(time) => v1::Retry::Probe(time),
+            Schedule::At(time) => v1::Retry::At(clocks.to_wall(time)),
+            Schedule::AfterProbe(time) => v1::Retry::Probe(clocks.to_wall(time)),
             Schedule::Never => v1::Retry::Never,
         },
     })

@@ -7,35 +7,42 @@ use crate::work_item::WorkItem;
 #[derive(Clone, Debug)]
 pub struct Batch {
     pub items: Vec<WorkItem>,
-    pub purpose: Purpose,
-    pub trigger: Trigger,
+    pub kind: BatchKind,
 }
 
-/// What a batch is tried for.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Purpose {
-    /// To put it into effect.
-    Apply,
-    /// To learn whether it passes `check`, without disturbing the app.
-    Trial,
-    /// To learn whether `verify` passes without it.
-    Probe,
-}
-
-/// Why a batch is next.
+/// Why a batch is next, and so what it is tried for.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Trigger {
+pub enum BatchKind {
     /// Its items have never been tried.
     #[default]
     New,
-    /// It is a part of a batch that failed.
-    Search,
-    /// It is the parts of a batch that each passed a trial.
+    /// A part of a batch that failed, to be put into effect.
+    Part,
+    /// A part of a batch that failed, to learn whether it passes `check`.
+    TrialOfPart,
+    /// The items that each passed a trial, to be put into effect with one reload.
     PassedTrials,
-    /// Its items have failed before, but not together on top of what is applied now.
+    /// A trial of items that have failed, but not together on top of what is applied now.
     Combination,
-    /// Its one item has failed before, and its backoff is over.
-    Backoff,
+    /// One item that has failed, and whose backoff is over.
+    Retry,
+    /// One item that has failed `verify`, to learn whether `verify` passes without it.
+    Probe,
+}
+
+impl BatchKind {
+    pub(crate) fn is_trial(self) -> bool {
+        matches!(self, Self::TrialOfPart | Self::Combination)
+    }
+
+    /// Whether it goes on with a change that has already begun.
+    pub(crate) fn is_part_of_search(self) -> bool {
+        matches!(self, Self::Part | Self::TrialOfPart | Self::PassedTrials)
+    }
+
+    pub(super) fn follows_backoff(self) -> bool {
+        matches!(self, Self::Retry | Self::Probe)
+    }
 }
 
 /// A batch's items, in no order.
@@ -44,11 +51,6 @@ pub(super) type ItemSet = BTreeSet<WorkItem>;
 impl Batch {
     pub(super) fn item_set(&self) -> ItemSet {
         self.items.iter().cloned().collect()
-    }
-
-    /// Whether it goes on with a change that has already begun.
-    pub(crate) fn is_part_of_search(&self) -> bool {
-        matches!(self.trigger, Trigger::Search | Trigger::PassedTrials)
     }
 }
 

@@ -3,10 +3,7 @@
 //! A certificate and its key pass only together, and a Generic may need another's value. Without
 //! this an old pod would never reach what a new pod starts with.
 
-use std::collections::BTreeSet;
-
-use configurator_util::time::after;
-use jiff::Timestamp;
+use std::{collections::BTreeSet, time::Instant};
 
 use super::{
     batch::{ItemSet, split_by_sort},
@@ -32,7 +29,7 @@ pub(super) struct Combinations {
     /// The sets of items that have been tried on top of what is applied now.
     tried: BTreeSet<ItemSet>,
     /// When sets of several items are tried again, since `check` may have failed for another reason.
-    recheck_at: Option<Timestamp>,
+    recheck_at: Option<Instant>,
     rechecks: u32,
 }
 
@@ -73,24 +70,20 @@ impl Combinations {
         }
     }
 
-    pub fn schedule_recheck(&mut self, now: Timestamp) {
+    pub fn schedule_recheck(&mut self, now: Instant) {
         if self.recheck_at.is_none() {
             self.rechecks = self.rechecks.saturating_add(1);
-            self.recheck_at = Some(after(now, BACKOFF.delay(self.rechecks)));
+            self.recheck_at = Some(now + BACKOFF.delay(self.rechecks));
         }
     }
 
-    pub fn recheck_at(&self) -> Option<Timestamp> {
+    pub fn recheck_at(&self) -> Option<Instant> {
         self.recheck_at
     }
 
     /// Starts the recheck if it is due, and tells whether it was. A single item has its own backoff.
-    pub fn start_recheck_if_due(&mut self, now: Timestamp) -> bool {
-        let Some(time) = self.recheck_at else {
-            return false;
-        };
-        let clock_stepped_back = time > after(now, BACKOFF.max);
-        if time > now && !clock_stepped_back {
+    pub fn start_recheck_if_due(&mut self, now: Instant) -> bool {
+        if self.recheck_at.is_none_or(|time| time > now) {
             return false;
         }
         self.recheck_at = None;

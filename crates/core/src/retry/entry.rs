@@ -1,9 +1,8 @@
 //! When an item that failed alone is tried again.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use configurator_util::time::{Backoff, after};
-use jiff::Timestamp;
+use configurator_util::time::Backoff;
 
 use crate::{
     failure::{Failure, Stage},
@@ -46,38 +45,33 @@ pub struct RetryEntry {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Rejoins {
     failures: u32,
-    not_before: Option<Timestamp>,
+    not_before: Option<Instant>,
 }
 
 impl Rejoins {
-    pub(super) fn count_failure(&mut self, now: Timestamp) {
+    pub(super) fn count_failure(&mut self, now: Instant) {
         self.failures = self.failures.saturating_add(1);
         if self.failures >= FREE_REJOINS {
-            self.not_before = Some(after(
-                now,
-                REJOIN_BACKOFF.delay(self.failures - FREE_REJOINS + 1),
-            ));
+            self.not_before = Some(now + REJOIN_BACKOFF.delay(self.failures - FREE_REJOINS + 1));
         }
     }
 
-    pub(super) fn held_until(&self, now: Timestamp) -> Option<Timestamp> {
-        // A time that is further off than any delay is from before the clock stepped back.
-        self.not_before
-            .filter(|time| now < *time && *time <= after(now, REJOIN_BACKOFF.max))
+    pub(super) fn held_until(&self, now: Instant) -> Option<Instant> {
+        self.not_before.filter(|time| now < *time)
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Schedule {
-    At(Timestamp),
+    At(Instant),
     /// Once `verify` passes without the item, which is next asked at this time.
-    AfterProbe(Timestamp),
+    AfterProbe(Instant),
     /// Not by the clock. Another input or a new process can still bring it back.
     Never,
 }
 
 impl Schedule {
-    pub fn time(self) -> Option<Timestamp> {
+    pub fn time(self) -> Option<Instant> {
         match self {
             Self::At(time) | Self::AfterProbe(time) => Some(time),
             Self::Never => None,
@@ -91,16 +85,16 @@ impl RetryEntry {
         earlier: Option<&Self>,
         item: &WorkItem,
         failure: Failure,
-        now: Timestamp,
+        now: Instant,
     ) -> Self {
         let stage = failure.stage;
         let tries = earlier.map_or(0, |earlier| earlier.tries).saturating_add(1);
         let refusals = earlier.map_or(0, |earlier| earlier.refusals);
         let refusals = refusals.saturating_add(stage.is_refusal_by_app().into());
 
-        let next_try = after(now, BACKOFF.delay(tries));
+        let next_try = now + BACKOFF.delay(tries);
         let schedule = match stage {
-            Stage::Delivery => Schedule::At(after(now, DELIVERY_BACKOFF.delay(tries))),
+            Stage::Delivery => Schedule::At(now + DELIVERY_BACKOFF.delay(tries)),
             _ if item.goes_back() => Schedule::At(next_try),
             // The same inputs render the same way each time.
             Stage::Render => Schedule::Never,
@@ -121,37 +115,30 @@ impl RetryEntry {
     }
 
     /// For a repair that was lost again soon after, that many times in a row.
-    pub(super) fn after_relapses(relapses: u32, failure: Failure, now: Timestamp) -> Self {
+    pub(super) fn after_relapses(relapses: u32, failure: Failure, now: Instant) -> Self {
         Self {
             failure,
             tries: relapses,
             refusals: 0,
-            schedule: Schedule::At(after(now, BACKOFF.delay(relapses))),
+            schedule: Schedule::At(now + BACKOFF.delay(relapses)),
             failed_on_earlier_process: false,
             has_fingerprint: true,
             rejoins: Rejoins::default(),
         }
     }
 
-    pub(super) fn postpone(&mut self, now: Timestamp) {
+    pub(super) fn postpone(&mut self, now: Instant) {
         self.tries = self.tries.saturating_add(1);
-        self.schedule = Schedule::At(after(now, BACKOFF.delay(self.tries)));
+        self.schedule = Schedule::At(now + BACKOFF.delay(self.tries));
     }
 
-    pub(super) fn record_probe(&mut self, passed: bool, now: Timestamp) {
+    pub(super) fn record_probe(&mut self, passed: bool, now: Instant) {
         self.tries = self.tries.saturating_add(1);
         self.schedule = if passed {
             Schedule::At(now)
         } else {
-            Schedule::AfterProbe(after(now, BACKOFF.delay(self.tries)))
+            Schedule::AfterProbe(now + BACKOFF.delay(self.tries))
         };
-    }
-
-    /// After the clock has stepped back, no wait is longer than it was meant to be.
-    pub(super) fn limit_wait(&mut self, now: Timestamp) {
-        if let Schedule::At(time) | Schedule::AfterProbe(time) = &mut self.schedule {
-            *time = after(now, BACKOFF.max).min(*time);
-        }
     }
 
     pub(crate) fn is_given_up(&self) -> bool {

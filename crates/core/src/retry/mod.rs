@@ -18,7 +18,7 @@ mod restart;
 mod search;
 mod select;
 
-pub use batch::{Batch, Purpose};
+pub use batch::{Batch, BatchKind};
 pub(super) use entry::BACKOFF;
 pub use entry::{Rejoins, RetryEntry, Schedule};
 pub use known_failures::{KnownFailure, KnownFailures, Repeat};

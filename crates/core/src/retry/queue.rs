@@ -1,12 +1,14 @@
 //! What the retry queue knows, and how time and the app's restarts change it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Instant,
+};
 
 use configurator_util::digest::Digest;
-use jiff::Timestamp;
 
 use super::{
-    batch::{Batch, Trigger},
+    batch::{Batch, BatchKind},
     combinations::Combinations,
     entry::{RetryEntry, Schedule},
     known_failures::KnownFailures,
@@ -25,7 +27,7 @@ pub struct RetryQueue {
     pub(super) combinations: Combinations,
     /// How items that pass `check` only together failed after that.
     pub(super) joint_failure: Option<(Vec<WorkItem>, Failure)>,
-    pub(super) last_trigger: Trigger,
+    pub(super) last_kind: BatchKind,
 }
 
 /// The part of the queue that outlives the sidecar.
@@ -78,7 +80,7 @@ impl RetryQueue {
         batch: &Batch,
         fingerprint: impl FnOnce() -> Digest,
     ) -> Option<Digest> {
-        if batch.trigger == Trigger::Backoff || !self.have_all_failed(&batch.items) {
+        if batch.kind.follows_backoff() || !self.have_all_failed(&batch.items) {
             return None;
         }
         let fingerprint = fingerprint();
@@ -97,10 +99,7 @@ impl RetryQueue {
     }
 
     /// Does what is due by the clock.
-    pub(crate) fn advance(&mut self, now: Timestamp, can_act: bool) {
-        for entry in self.memory.entries.values_mut() {
-            entry.limit_wait(now);
-        }
+    pub(crate) fn advance(&mut self, now: Instant, can_act: bool) {
         if can_act && self.combinations.start_recheck_if_due(now) {
             self.memory.known_failures.start_recheck();
         }
@@ -118,7 +117,7 @@ impl RetryQueue {
             || self.memory.known_failures.any_on_earlier_process()
     }
 
-    fn retry_on_new_process(&mut self, now: Timestamp) {
+    fn retry_on_new_process(&mut self, now: Instant) {
         for entry in self.memory.entries.values_mut() {
             if std::mem::take(&mut entry.failed_on_earlier_process) {
                 entry.schedule = Schedule::At(now);
@@ -134,12 +133,12 @@ impl RetryQueue {
         self.search.forget_eviction();
     }
 
-    pub(crate) fn record_app_down(&mut self, now: Timestamp) {
+    pub(crate) fn record_app_down(&mut self, now: Instant) {
         self.memory.restarts.record_app_down(now);
     }
 
     /// Notes that the process was replaced, or that an app which took no reload takes them again.
-    pub(crate) fn record_app_back(&mut self, now: Timestamp) {
+    pub(crate) fn record_app_back(&mut self, now: Instant) {
         self.memory.restarts.record_app_back(now);
         self.memory.known_failures.record_restart();
         for entry in self.memory.entries.values_mut() {
@@ -150,7 +149,7 @@ impl RetryQueue {
     }
 
     /// Notes that no reload is pending.
-    pub(crate) fn record_reloads_done(&mut self, now: Timestamp) {
+    pub(crate) fn record_reloads_done(&mut self, now: Instant) {
         if self.memory.entries.remove(&WorkItem::Reload).is_some() {
             self.record_app_back(now);
         }

@@ -1,10 +1,11 @@
 //! Takes the result of each batch into the retry queue.
 
+use std::time::Instant;
+
 use configurator_util::digest::Digest;
-use jiff::Timestamp;
 
 use super::{
-    batch::{Batch, Purpose, Trigger},
+    batch::{Batch, BatchKind},
     entry::{RetryEntry, Schedule, is_over_limit},
     queue::RetryQueue,
 };
@@ -17,7 +18,7 @@ impl RetryQueue {
     /// Notes that a batch has been tried. One of the methods below then says with what result.
     pub(crate) fn record_try(&mut self, batch: &Batch) {
         let items = batch.item_set();
-        self.last_trigger = batch.trigger;
+        self.last_kind = batch.kind;
         self.search.retain(|item| !items.contains(item));
         if items.iter().any(WorkItem::is_eviction) {
             self.search.forget_eviction();
@@ -38,7 +39,7 @@ impl RetryQueue {
         self.search.record_passed_trial(&batch.items);
     }
 
-    pub(crate) fn record_probe(&mut self, batch: &Batch, passed: bool, now: Timestamp) {
+    pub(crate) fn record_probe(&mut self, batch: &Batch, passed: bool, now: Instant) {
         for item in &batch.items {
             if let Some(entry) = self.memory.entries.get_mut(item) {
                 entry.record_probe(passed, now);
@@ -47,7 +48,7 @@ impl RetryQueue {
     }
 
     /// Notes that the batch was not run, since it is a change that is known to fail.
-    pub(crate) fn record_known_bad(&mut self, batch: &Batch, fingerprint: Digest, now: Timestamp) {
+    pub(crate) fn record_known_bad(&mut self, batch: &Batch, fingerprint: Digest, now: Instant) {
         match &batch.items[..] {
             [item] => {
                 if let Some(entry) = self.memory.entries.get_mut(item)
@@ -68,8 +69,8 @@ impl RetryQueue {
 
     /// Queues the batch again, ahead of all else, since what it failed for has been taken away.
     pub(crate) fn try_again(&mut self, batch: &Batch) {
-        self.search.push_front(&batch.items, Purpose::Apply);
-        self.last_trigger = Trigger::New;
+        self.search.push_front(&batch.items, BatchKind::Part);
+        self.last_kind = BatchKind::New;
     }
 
     /// Blames the one item of a batch that was refused, or else queues its parts.
@@ -78,7 +79,7 @@ impl RetryQueue {
         batch: &Batch,
         failure: &Failure,
         fingerprint: impl FnOnce() -> Option<Digest>,
-        now: Timestamp,
+        now: Instant,
     ) {
         let stage = failure.stage;
         let has_known_bad_item = batch.items.iter().any(|item| self.has_disturbed_app(item));
@@ -87,15 +88,15 @@ impl RetryQueue {
 
         // A trial leaves out the actions that take effect at once. If the real change then fails
         // `check`, those have run.
-        let ran_actions = stage == Stage::Check && batch.trigger == Trigger::PassedTrials;
-        if batch.purpose == Purpose::Apply && (stage.disturbs_app() || ran_actions) {
+        let ran_actions = stage == Stage::Check && batch.kind == BatchKind::PassedTrials;
+        if !batch.kind.is_trial() && (stage.disturbs_app() || ran_actions) {
             self.memory.restarts.record_disturbance(now);
             if let Some(fingerprint) = fingerprint() {
                 self.memory
                     .known_failures
                     .record(fingerprint, stage, is_combination);
             }
-            if batch.trigger != Trigger::Backoff {
+            if batch.kind != BatchKind::Retry {
                 self.count_rejoins(batch, now);
             }
             if is_combination {
@@ -104,7 +105,7 @@ impl RetryQueue {
         }
 
         if let [item] = &batch.items[..] {
-            self.blame(item, failure, batch.trigger, now);
+            self.blame(item, failure, batch.kind, now);
             return;
         }
         if stage != Stage::Render && !has_known_bad_item {
@@ -117,20 +118,20 @@ impl RetryQueue {
         }
         // Trials cannot tell what is wrong with items that have each passed one.
         let check_can_tell =
-            matches!(stage, Stage::Render | Stage::Check) && batch.trigger != Trigger::PassedTrials;
-        let purpose = if check_can_tell || batch.purpose == Purpose::Trial {
-            Purpose::Trial
+            matches!(stage, Stage::Render | Stage::Check) && batch.kind != BatchKind::PassedTrials;
+        let kind = if check_can_tell || batch.kind.is_trial() {
+            BatchKind::TrialOfPart
         } else {
-            Purpose::Apply
+            BatchKind::Part
         };
-        self.search.split(&batch.items, purpose);
+        self.search.split(&batch.items, kind);
         if is_retry {
             self.search
                 .skip_known(|items| self.combinations.was_tried(items));
         }
     }
 
-    fn count_rejoins(&mut self, batch: &Batch, now: Timestamp) {
+    fn count_rejoins(&mut self, batch: &Batch, now: Instant) {
         for item in &batch.items {
             if self.has_disturbed_app(item)
                 && let Some(entry) = self.memory.entries.get_mut(item)
@@ -146,13 +147,13 @@ impl RetryQueue {
             && entry.is_some_and(|entry| entry.failure.stage.disturbs_app() || entry.refusals > 0)
     }
 
-    fn blame(&mut self, item: &WorkItem, failure: &Failure, trigger: Trigger, now: Timestamp) {
+    fn blame(&mut self, item: &WorkItem, failure: &Failure, kind: BatchKind, now: Instant) {
         match self.memory.entries.get_mut(item) {
             // The app did not hear of this try, so it counts toward no limit.
             Some(entry) if failure.stage == Stage::Delivery => entry.postpone(now),
             // A try that was free to make leaves the backoff as it is.
             Some(entry)
-                if trigger != Trigger::Backoff
+                if kind != BatchKind::Retry
                     && entry.failure.stage == failure.stage
                     && !failure.stage.disturbs_app() =>
             {
@@ -168,7 +169,7 @@ impl RetryQueue {
         item: WorkItem,
         earlier: Option<RetryEntry>,
         failure: &Failure,
-        now: Timestamp,
+        now: Instant,
     ) {
         if item == WorkItem::Reload && earlier.is_none() {
             self.record_app_down(now);
@@ -177,7 +178,7 @@ impl RetryQueue {
         self.memory.entries.insert(item, entry);
     }
 
-    fn add_failure(&mut self, item: &WorkItem, failure: &Failure, now: Timestamp) {
+    fn add_failure(&mut self, item: &WorkItem, failure: &Failure, now: Instant) {
         let entry = RetryEntry::after_failure(self.entry(item), item, failure.clone(), now);
         self.memory.entries.insert(item.clone(), entry);
     }
@@ -188,7 +189,7 @@ impl RetryQueue {
     }
 
     /// Makes each failed undo and repair due, since an edit of the config may have fixed it.
-    pub(crate) fn record_config_edit(&mut self, now: Timestamp) {
+    pub(crate) fn record_config_edit(&mut self, now: Instant) {
         for (item, entry) in &mut self.memory.entries {
             if item.goes_back() {
                 entry.schedule = Schedule::At(now);
@@ -196,12 +197,12 @@ impl RetryQueue {
         }
     }
 
-    pub(crate) fn record_reapply(&mut self, now: Timestamp) {
+    pub(crate) fn record_reapply(&mut self, now: Instant) {
         self.memory.restarts.record_disturbance(now);
     }
 
     /// Notes that the process did not outlive the reapply of a parameter, that many times in a row.
-    pub(crate) fn record_crash_after_reapply(&mut self, name: &str, relapses: u32, now: Timestamp) {
+    pub(crate) fn record_crash_after_reapply(&mut self, name: &str, relapses: u32, now: Instant) {
         let summary = format!(
             "the process restarted soon after {name} was reapplied, so that value may be crashing it"
         );
@@ -216,7 +217,7 @@ impl RetryQueue {
     }
 
     /// Notes that the files drifted again soon after their repair, that many times in a row.
-    pub(crate) fn record_repeated_drift(&mut self, relapses: u32, now: Timestamp) {
+    pub(crate) fn record_repeated_drift(&mut self, relapses: u32, now: Instant) {
         let summary = "something keeps changing the files after they are written";
         let entry = RetryEntry::after_relapses(relapses, Failure::new(Stage::Reload, summary), now);
         self.memory.entries.insert(WorkItem::Files, entry);

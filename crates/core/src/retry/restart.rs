@@ -3,10 +3,7 @@
 //! A new pod would try it, and the app may have failed for reasons of its own. But if that try
 //! takes the app down, the restart which follows earns no further one.
 
-use std::time::Duration;
-
-use configurator_util::time::after;
-use jiff::Timestamp;
+use std::time::{Duration, Instant};
 
 /// An app that goes down this soon after we disturbed it may have gone down because of that.
 pub(crate) const CRASH_WINDOW: Duration = Duration::from_secs(10);
@@ -24,7 +21,7 @@ pub struct RestartTracker {
     /// How many restarts in a row have earned a try.
     pub tries: u32,
     /// When a change last failed on the app, or a parameter was last reapplied.
-    pub last_disturbance: Option<Timestamp>,
+    pub last_disturbance: Option<Instant>,
 }
 
 /// The one try that a restart earns.
@@ -34,19 +31,19 @@ pub enum RestartRetry {
     NotEarned,
     /// The app is down.
     WhenBack,
-    At(Timestamp),
+    At(Instant),
     Used,
 }
 
 impl RestartTracker {
-    pub(super) fn record_disturbance(&mut self, now: Timestamp) {
+    pub(super) fn record_disturbance(&mut self, now: Instant) {
         self.last_disturbance = Some(now);
     }
 
-    pub(super) fn record_app_down(&mut self, now: Timestamp) {
+    pub(super) fn record_app_down(&mut self, now: Instant) {
         let was_disturbed_within = |window| {
             self.last_disturbance
-                .is_some_and(|time| now <= after(time, window))
+                .is_some_and(|time| now <= time + window)
         };
         if !was_disturbed_within(QUIET_PERIOD) {
             self.tries = 0;
@@ -57,13 +54,13 @@ impl RestartTracker {
         }
     }
 
-    pub(super) fn record_app_back(&mut self, now: Timestamp) {
+    pub(super) fn record_app_back(&mut self, now: Instant) {
         if self.retry == RestartRetry::WhenBack {
-            self.retry = RestartRetry::At(after(now, self.required_uptime()));
+            self.retry = RestartRetry::At(now + self.required_uptime());
         }
     }
 
-    pub(super) fn retry_at(&self) -> Option<Timestamp> {
+    pub(super) fn retry_at(&self) -> Option<Instant> {
         match self.retry {
             RestartRetry::At(time) => Some(time),
             _ => None,
@@ -71,13 +68,11 @@ impl RestartTracker {
     }
 
     /// Tells whether the try is due now and there is something to try.
-    pub(super) fn take_retry(&mut self, now: Timestamp, has_failures: bool) -> bool {
+    pub(super) fn take_retry(&mut self, now: Instant, has_failures: bool) -> bool {
         let Some(time) = self.retry_at() else {
             return false;
         };
         if time > now {
-            // After the clock has stepped back, the wait is no longer than it was meant to be.
-            self.retry = RestartRetry::At(time.min(after(now, self.required_uptime())));
             return false;
         }
         if has_failures {

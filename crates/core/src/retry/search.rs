@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::batch::{Batch, ItemSet, Purpose, Trigger, split};
+use super::batch::{Batch, BatchKind, ItemSet, split};
 use crate::work_item::WorkItem;
 
 #[derive(Clone, Debug, Default)]
@@ -18,25 +18,25 @@ pub(super) struct Search {
 #[derive(Clone, Debug)]
 struct Part {
     items: ItemSet,
-    purpose: Purpose,
+    kind: BatchKind,
 }
 
 impl Search {
     /// Queues the parts of a batch that failed.
-    pub fn split(&mut self, items: &[WorkItem], purpose: Purpose) {
+    pub fn split(&mut self, items: &[WorkItem], kind: BatchKind) {
         for part in split(items).into_iter().rev() {
             // An undo does not wait for the end of the search.
             if part.iter().all(WorkItem::goes_back) {
-                self.push_front(part, Purpose::Apply);
+                self.push_front(part, BatchKind::Part);
             } else {
-                self.push_front(part, purpose);
+                self.push_front(part, kind);
             }
         }
     }
 
-    pub fn push_front(&mut self, items: &[WorkItem], purpose: Purpose) {
+    pub fn push_front(&mut self, items: &[WorkItem], kind: BatchKind) {
         let items = items.iter().cloned().collect();
-        self.parts.push_front(Part { items, purpose });
+        self.parts.push_front(Part { items, kind });
     }
 
     pub fn record_passed_trial(&mut self, items: &[WorkItem]) {
@@ -51,7 +51,7 @@ impl Search {
             .filter(|item| !item.is_eviction())
             .cloned()
             .collect();
-        self.push_front(&removals, Purpose::Trial);
+        self.push_front(&removals, BatchKind::TrialOfPart);
     }
 
     pub fn forget_eviction(&mut self) {
@@ -70,7 +70,7 @@ impl Search {
     /// Drops the trials whose result is known.
     pub fn skip_known(&mut self, is_known: impl Fn(&ItemSet) -> bool) {
         self.parts
-            .retain(|part| part.purpose != Purpose::Trial || !is_known(&part.items));
+            .retain(|part| part.kind != BatchKind::TrialOfPart || !is_known(&part.items));
     }
 
     pub fn contains(&self, item: &WorkItem) -> bool {
@@ -90,8 +90,7 @@ impl Search {
             if !items.is_empty() {
                 return Some(Batch {
                     items,
-                    purpose: part.purpose,
-                    trigger: Trigger::Search,
+                    kind: part.kind,
                 });
             }
         }
@@ -111,8 +110,7 @@ impl Search {
         }
         Some(Batch {
             items,
-            purpose: Purpose::Apply,
-            trigger: Trigger::PassedTrials,
+            kind: BatchKind::PassedTrials,
         })
     }
 }

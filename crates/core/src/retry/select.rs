@@ -1,9 +1,9 @@
 //! Picks the next batch, and says when one will be due.
 
-use jiff::Timestamp;
+use std::time::Instant;
 
 use super::{
-    batch::{Batch, Purpose, Trigger},
+    batch::{Batch, BatchKind},
     combinations::FailedItems,
     entry::{RetryEntry, Schedule},
     queue::RetryQueue,
@@ -17,7 +17,7 @@ impl RetryQueue {
         let is_failed_undo = retry
             .as_ref()
             .is_some_and(|batch| batch.items.iter().all(WorkItem::goes_back));
-        if is_failed_undo && self.last_trigger != Trigger::Backoff {
+        if is_failed_undo && !self.last_kind.follows_backoff() {
             return retry;
         }
         self.untried_batch(diff, context).or(retry)
@@ -31,7 +31,7 @@ impl RetryQueue {
             .iter()
             .flat_map(|batch| &batch.items)
             .any(|item| matches!(item, WorkItem::Removal(_)));
-        if new.is_some() && (has_removal || self.last_trigger != Trigger::New) {
+        if new.is_some() && (has_removal || self.last_kind != BatchKind::New) {
             return new;
         }
         self.search
@@ -41,7 +41,7 @@ impl RetryQueue {
     }
 
     /// When the next batch is due, unless an input changes before then.
-    pub(crate) fn next_deadline(&self, diff: &Diff, context: PlanContext<'_>) -> Option<Timestamp> {
+    pub(crate) fn next_deadline(&self, diff: &Diff, context: PlanContext<'_>) -> Option<Instant> {
         let mut deadlines: Vec<_> = self
             .scheduled(diff, context)
             .map(|(time, ..)| time)
@@ -50,7 +50,9 @@ impl RetryQueue {
             deadlines.extend(self.combinations.recheck_at());
         }
         let entries = self.memory.entries.values();
-        deadlines.extend(entries.filter_map(|entry| entry.rejoins.held_until(context.inputs.now)));
+        deadlines.extend(
+            entries.filter_map(|entry| entry.rejoins.held_until(context.inputs.now.instant)),
+        );
         if self.has_failures_on_earlier_process() {
             deadlines.extend(self.memory.restarts.retry_at());
         }
@@ -65,8 +67,7 @@ impl RetryQueue {
         }
         Some(Batch {
             items,
-            purpose: Purpose::Apply,
-            trigger: Trigger::New,
+            kind: BatchKind::New,
         })
     }
 
@@ -74,17 +75,16 @@ impl RetryQueue {
         let (time, item, entry) = self
             .scheduled(diff, context)
             .min_by_key(|(time, ..)| *time)?;
-        if time > context.inputs.now {
+        if time > context.inputs.now.instant {
             return None;
         }
-        let purpose = match entry.schedule {
-            Schedule::AfterProbe(_) => Purpose::Probe,
-            Schedule::At(_) | Schedule::Never => Purpose::Apply,
+        let kind = match entry.schedule {
+            Schedule::AfterProbe(_) => BatchKind::Probe,
+            Schedule::At(_) | Schedule::Never => BatchKind::Retry,
         };
         Some(Batch {
             items: vec![item.clone()],
-            purpose,
-            trigger: Trigger::Backoff,
+            kind,
         })
     }
 
@@ -93,7 +93,7 @@ impl RetryQueue {
         &'a self,
         diff: &'a Diff,
         context: PlanContext<'a>,
-    ) -> impl Iterator<Item = (Timestamp, &'a WorkItem, &'a RetryEntry)> {
+    ) -> impl Iterator<Item = (Instant, &'a WorkItem, &'a RetryEntry)> {
         diff.items.iter().filter_map(move |item| {
             let entry = self.entry(item)?;
             let time = entry.schedule.time()?;
@@ -135,15 +135,19 @@ impl RetryQueue {
             if !stage.disturbs_app() && entry.refusals == 0 {
                 failed.harmless.push(item.clone());
                 failed.all.push(item.clone());
-            } else if app_is_there && entry.rejoins.held_until(context.inputs.now).is_none() {
+            } else if app_is_there
+                && entry
+                    .rejoins
+                    .held_until(context.inputs.now.instant)
+                    .is_none()
+            {
                 failed.disturbing.push(item.clone());
                 failed.all.push(item.clone());
             }
         }
         Some(Batch {
             items: self.combinations.next(&failed, &diff.current)?,
-            purpose: Purpose::Trial,
-            trigger: Trigger::Combination,
+            kind: BatchKind::Combination,
         })
     }
 }

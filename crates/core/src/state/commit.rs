@@ -1,7 +1,8 @@
 //! Makes a change that has passed what is applied.
 
-use configurator_util::time::after;
-use jiff::Timestamp;
+use std::time::Instant;
+
+use configurator_util::time::Now;
 
 use super::types::State;
 use crate::{
@@ -21,11 +22,11 @@ impl State {
         let Some(update) = change.update() else {
             return;
         };
-        let now = outcome.ended;
+        let now = outcome.ended.instant;
         let has_base_input = batch.items.iter().any(WorkItem::is_base_input);
         let is_staged = match change {
-            Change::Stage { .. } => true,
-            Change::Apply { .. } => {
+            Change::Stage(_) | Change::StageUndo(_) => true,
+            Change::Apply(_) | Change::Retry(_) => {
                 outcome.awaits_delivery() || self.depends_on_pending_reload(update, outcome)
             }
             _ => false,
@@ -78,7 +79,7 @@ impl State {
             && update.steps.parameters.iter().any(needs_reload)
     }
 
-    fn commit_files(&mut self, attempt: &Attempt, update: &Update, now: Timestamp) {
+    fn commit_files(&mut self, attempt: &Attempt, update: &Update, now: Instant) {
         let applied = &mut self.applied;
         let files = &update.target.base.service.files;
         applied.edited_keys.clone_from(&update.edited_keys);
@@ -116,9 +117,9 @@ impl State {
 
     /// If the service's own reload alters its files, each repair calls for the next. So the time
     /// between them grows.
-    fn record_file_repair(&mut self, now: Timestamp) {
+    fn record_file_repair(&mut self, now: Instant) {
         let relapses = match self.last_file_repair {
-            Some(last) if now <= after(last.at, CRASH_WINDOW + BACKOFF.delay(last.relapses)) => {
+            Some(last) if now <= last.at + CRASH_WINDOW + BACKOFF.delay(last.relapses) => {
                 last.relapses.saturating_add(1)
             }
             _ => 0,
@@ -130,7 +131,7 @@ impl State {
     }
 
     fn commit_parameters(&mut self, update: &Update, outcome: &Outcome) {
-        let changes = &update.steps.parameters;
+        let changes = &outcome.parameters;
         let service = &update.target.base.service;
         let changes_only_env = changes.iter().any(|change| {
             change.differs_from_applied()
@@ -143,7 +144,7 @@ impl State {
 
         let is_reapply = |change: &ParameterChange| change.is_reapply_after(SyncState::Restarted);
         if changes.iter().any(is_reapply) {
-            self.retries.record_reapply(outcome.ended);
+            self.retries.record_reapply(outcome.ended.instant);
         }
         // If this change's reload replaces the process, no earlier reapply is to blame for it.
         if outcome.reloaded && !changes.iter().all(is_reapply) {
@@ -206,7 +207,7 @@ impl AppliedState {
         }
     }
 
-    fn commit_parameter(&mut self, change: &ParameterChange, now: Timestamp) {
+    fn commit_parameter(&mut self, change: &ParameterChange, now: Now) {
         let Some(winner) = &change.winner else {
             self.parameters.remove(&change.name);
             return;
@@ -215,7 +216,7 @@ impl AppliedState {
             definition: change.definition.clone(),
             value: winner.value.clone(),
             owner: winner.uid.clone(),
-            since: now,
+            since: now.wall,
             original: change.original.clone(),
             sync: SyncState::InSync,
             last_reapply: None,
@@ -227,7 +228,10 @@ impl AppliedState {
             applied.since = before.since;
             if before.sync == SyncState::Restarted {
                 let relapses = before.last_reapply.map_or(0, |reapply| reapply.relapses);
-                applied.last_reapply = Some(Repair { at: now, relapses });
+                applied.last_reapply = Some(Repair {
+                    at: now.instant,
+                    relapses,
+                });
             }
         }
         self.parameters.insert(change.name.clone(), applied);
@@ -265,13 +269,11 @@ impl AppliedState {
             });
         }
 
-        if let Change::Stage { reloads, .. } = &attempt.change {
-            for reload in reloads {
-                self.add_pending_reload(PendingReload {
-                    start_ticks: 0..=outcome.ended_ticks,
-                    ..reload.clone()
-                });
-            }
+        for reload in &update.deferred_reloads {
+            self.add_pending_reload(PendingReload {
+                start_ticks: 0..=outcome.ended_ticks,
+                ..reload.clone()
+            });
         }
     }
 
@@ -297,8 +299,8 @@ impl AppliedState {
 /// Whether any parameter has another value afterwards. A reapply changes none.
 fn changes_a_value(attempt: &Attempt, update: &Update) -> bool {
     let steps = &update.steps;
-    let is_staged_input = matches!(attempt.change, Change::Stage { .. })
-        && steps.scope.values != steps.scope_before.values;
+    let is_staged_input =
+        attempt.change.is_stage() && steps.scope.values != steps.scope_before.values;
     is_staged_input
         || steps
             .parameters

@@ -1,7 +1,8 @@
 //! Starts drift checks, and acts on what they find.
 
+use std::time::Instant;
+
 use configurator_config::{Control, DriftAction};
-use jiff::Timestamp;
 
 use super::types::State;
 use crate::{
@@ -18,7 +19,7 @@ use crate::{
 impl State {
     /// When the next drift check is due. To be asked while there is no change to make; `random` is
     /// from 0 to 1.
-    pub fn schedule_drift_check(&mut self, now: Timestamp, random: f64) -> Option<Timestamp> {
+    pub fn schedule_drift_check(&mut self, now: Instant, random: f64) -> Option<Instant> {
         let Some(policy) = self.service().drift else {
             self.drift = DriftTracker::default();
             return None;
@@ -54,9 +55,9 @@ impl State {
         self.drift.may_repair_files = false;
         let new = self
             .drift
-            .record_check(found, policy.every, random, inputs.now);
+            .record_check(found, policy.every, random, inputs.now.instant);
         let wants_repair = policy.action == DriftAction::Repair && !self.drift.found.is_empty();
-        if wants_repair && self.drift.take_repair(policy.every, inputs.now) {
+        if wants_repair && self.drift.take_repair(policy.every, inputs.now.instant) {
             for drift in self.drift.found.clone() {
                 self.start_repair(&drift.thing);
             }

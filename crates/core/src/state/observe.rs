@@ -1,10 +1,8 @@
 //! Notes in the state what the inputs say, before anything is decided.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use configurator_config::{Control, Process, Reapply};
-use configurator_util::time::after;
-use jiff::Timestamp;
 
 use super::types::State;
 use crate::{
@@ -23,7 +21,7 @@ impl State {
         self.observe_reapply_requests(inputs);
         self.observe_reloads(inputs);
         self.forget_undone_generics();
-        self.retries.advance(inputs.now, inputs.can_act());
+        self.retries.advance(inputs.now.instant, inputs.can_act());
         self.throttle.observe(inputs);
     }
 
@@ -79,15 +77,15 @@ impl State {
         let last_is_gone =
             last.is_some_and(|last| !inputs.process.as_ref().is_some_and(|now| now.is(last)));
         if last_is_gone && self.process_exited.is_none() {
-            self.process_exited = Some(inputs.now);
-            self.retries.record_app_down(inputs.now);
+            self.process_exited = Some(inputs.now.instant);
+            self.retries.record_app_down(inputs.now.instant);
         }
         if let Some(process) = &inputs.process {
-            self.observe_running(process, last_is_gone, inputs.now);
+            self.observe_running(process, last_is_gone, inputs.now.instant);
         }
     }
 
-    fn observe_running(&mut self, process: &Process, is_successor: bool, now: Timestamp) {
+    fn observe_running(&mut self, process: &Process, is_successor: bool, now: Instant) {
         self.applied.process = Some(process.clone());
         // A process that started after the files were written has read them.
         self.applied
@@ -105,7 +103,7 @@ impl State {
         self.retries.record_app_back(now);
     }
 
-    fn lose_values_of_process(&mut self, exited: Timestamp, now: Timestamp) {
+    fn lose_values_of_process(&mut self, exited: Instant, now: Instant) {
         for (name, applied) in &mut self.applied.parameters {
             if applied.definition.parameter.reapply == Reapply::Never {
                 continue;
@@ -117,7 +115,7 @@ impl State {
             applied.sync = SyncState::Restarted;
             match &mut applied.last_reapply {
                 // If the process exits this soon after a reapply, assume that the reapply crashed it.
-                Some(reapply) if exited <= after(reapply.at, CRASH_WINDOW) => {
+                Some(reapply) if exited <= reapply.at + CRASH_WINDOW => {
                     reapply.relapses = reapply.relapses.saturating_add(1);
                     self.retries
                         .record_crash_after_reapply(name, reapply.relapses, now);
@@ -130,7 +128,7 @@ impl State {
     fn observe_reloads(&mut self, inputs: &Inputs) {
         if self.applied.pending_reloads.is_empty() {
             self.applied.base_before_reload = None;
-            self.retries.record_reloads_done(inputs.now);
+            self.retries.record_reloads_done(inputs.now.instant);
         }
         if !inputs.can_act() || self.retries.app_is_unreachable() {
             return;

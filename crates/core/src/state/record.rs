@@ -1,6 +1,6 @@
 //! Records a change in the state: as an intent before it runs, and by its outcome afterwards.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc, time::Instant};
 
 use configurator_config::{Absence, Reapply, Service};
 use jiff::Timestamp;
@@ -20,21 +20,23 @@ use crate::{
 };
 
 impl State {
-    /// The state to start from if the sidecar dies during `change`: all that it touches is unknown.
-    pub fn intent(&self, change: &Change, now: Timestamp) -> Self {
+    /// The state to start from if the sidecar dies during `update`: all that it touches is unknown.
+    pub(crate) fn intent(
+        &self,
+        update: &Update,
+        parameters: &[ParameterChange],
+        now: Timestamp,
+    ) -> Self {
         let mut intent = self.clone();
-        let Some(update) = change.update() else {
-            return intent;
-        };
         let steps = &update.steps;
         let applied = &mut intent.applied;
         applied.mark_files_unknown(update);
-        for parameter in &steps.parameters {
+        for parameter in parameters {
             if parameter.apply().is_some() {
                 applied.mark_parameter_unknown(parameter, now);
             }
         }
-        for reload in change.reloads() {
+        for reload in update.reloads() {
             applied.add_pending_reload(reload.clone());
         }
         if !steps.reloads.is_empty() {
@@ -46,13 +48,13 @@ impl State {
     /// `inputs` and `diff` are those that the attempt was planned from.
     pub fn record(&mut self, attempt: &Attempt, outcome: &Outcome, inputs: &Inputs, diff: &Diff) {
         let Attempt { batch, change, .. } = attempt;
-        let now = outcome.ended;
+        let now = outcome.ended.instant;
         if !self.desired.is_paused() {
             self.retries.forget_outdated(&diff.items, inputs.can_act());
         }
         self.retries.record_try(batch);
         self.throttle(attempt, inputs, now);
-        let unfinished = self.unfinished_items(change, outcome);
+        let unfinished = self.unfinished_items(outcome);
 
         match (change, &outcome.refusal) {
             (Change::KnownBad(fingerprint), _) => {
@@ -78,7 +80,7 @@ impl State {
         self.forget_undone_generics();
     }
 
-    fn throttle(&mut self, attempt: &Attempt, inputs: &Inputs, now: Timestamp) {
+    fn throttle(&mut self, attempt: &Attempt, inputs: &Inputs, now: Instant) {
         if attempt.is_debounced() && !matches!(attempt.change, Change::Trial(_)) {
             self.throttle.record_change(now);
         }
@@ -91,15 +93,15 @@ impl State {
     /// Each step that is left to do, with the item that will do it and that item's failures so far.
     fn unfinished_items<'a>(
         &self,
-        change: &Change,
         outcome: &'a Outcome,
     ) -> Vec<(&'a StepError, WorkItem, Option<RetryEntry>)> {
-        let parameters = change.steps().map_or(&[][..], |steps| &steps.parameters);
         let mut unfinished = Vec::new();
         for error in &outcome.step_errors {
             let item = match error.step {
                 Step::Write | Step::Restore => WorkItem::Files,
-                Step::Parameter(index) => WorkItem::Parameter(parameters[index].name.clone()),
+                Step::Parameter(index) => {
+                    WorkItem::Parameter(outcome.parameters[index].name.clone())
+                }
                 Step::Reload(_) => WorkItem::Reload,
                 Step::Verify => continue,
             };
@@ -109,7 +111,7 @@ impl State {
         unfinished
     }
 
-    fn record_refusal(&mut self, attempt: &Attempt, failure: &Failure, now: Timestamp) {
+    fn record_refusal(&mut self, attempt: &Attempt, failure: &Failure, now: Instant) {
         let batch = &attempt.batch;
         match &batch.items[..] {
             // A retry that disturbs the app is counted, and must not become two.
@@ -153,18 +155,19 @@ impl State {
         if !was_rolled_back {
             return;
         }
-        for parameter in &update.steps.parameters {
+        for parameter in &outcome.parameters {
             if let Some(applied) = applied.parameters.get_mut(&parameter.name) {
                 applied.original.clone_from(&parameter.original);
             }
         }
         // A process that started meanwhile may have read what was rolled back.
         if update.target.base.service.absence == Absence::Wait {
-            let first_tick = match change {
-                Change::Stage { .. } => 0,
-                _ => outcome.started_ticks,
+            let first_tick = if change.is_stage() {
+                0
+            } else {
+                outcome.started_ticks
             };
-            for reload in change.reloads() {
+            for reload in update.reloads() {
                 applied.add_pending_reload(PendingReload {
                     parameter: reload.parameter.clone(),
                     generics: BTreeSet::new(),
@@ -193,7 +196,7 @@ impl State {
             }
             Step::Restore => applied.mark_files_unknown(update),
             Step::Parameter(index) => {
-                applied.mark_parameter_unknown(&steps.parameters[index], outcome.ended)
+                applied.mark_parameter_unknown(&outcome.parameters[index], outcome.ended.wall)
             }
             Step::Reload(index) => applied.add_pending_reload(PendingReload {
                 start_ticks: 0..=outcome.ended_ticks,
@@ -221,17 +224,8 @@ impl State {
             .generics
             .values()
             .any(|generic| generic.staged.is_some());
-        if let Some(mut before) = applied.base_before_reload.take() {
-            // The first version of a source has no earlier one to go back to.
-            for (name, objects) in &applied.base.sources {
-                if before.service.sources.get(name) == applied.base.service.sources.get(name) {
-                    before
-                        .sources
-                        .entry(name.clone())
-                        .or_insert_with(|| Arc::clone(objects));
-                }
-            }
-            applied.base = before;
+        if let Some(before) = applied.base_before_reload.take() {
+            applied.base = before.with_first_versions_from(&applied.base);
             has_staged = true;
         }
         if has_staged {

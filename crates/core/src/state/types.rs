@@ -1,10 +1,9 @@
 //! The state of one service.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use configurator_config::{Pod, Service};
 use configurator_util::digest::Digest;
-use jiff::Timestamp;
 
 use crate::{
     applied::{AppliedState, BaseInputs, Repair},
@@ -30,7 +29,7 @@ pub struct State {
     /// When files that had drifted were last written again.
     pub(super) last_file_repair: Option<Repair>,
     /// When the last process was seen to be gone, while it has no successor.
-    pub(super) process_exited: Option<Timestamp>,
+    pub(super) process_exited: Option<Instant>,
 }
 
 impl State {

@@ -118,7 +118,7 @@ impl StatusView<'_> {
         if self
             .state
             .throttle
-            .path_sources_held_until(self.inputs.now)
+            .path_sources_held_until(self.inputs.now.instant)
             .is_some()
         {
             let message = "feedback loop: each change writes into the path source that caused it, so that source is \

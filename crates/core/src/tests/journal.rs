@@ -3,7 +3,6 @@
 use configurator_api::{Blob, Item};
 
 use super::*;
-use crate::journal::Document;
 
 /// Nothing regenerates these files.
 const VERSION_1: &str = include_str!("../../../../tests/fixtures/journal/v1.journal");
@@ -16,16 +15,14 @@ const VERSION_1_WITH_REAPPLY: &str =
 
 fn open(journal: &str) -> Scenario {
     let mut scenario = Scenario::new("service: app");
-    scenario.state = serde_json::from_str::<Document>(journal)
-        .unwrap()
-        .into_state();
+    scenario.open(journal.parse().unwrap());
     scenario.inputs.service = Arc::clone(scenario.state.service());
     scenario.inputs.process = scenario.state.applied.process.clone();
     scenario
 }
 
 fn stored_again(journal: &str) -> Value {
-    json!(Document::new(&open(journal).state, ""))
+    open(journal).stored()
 }
 
 #[test]
@@ -76,14 +73,11 @@ fn what_was_given_up_in_a_journal_without_extras_does_not_run_again() {
     while let Some(delay) = scenario.next_wake() {
         scenario.wait(delay).run();
     }
-    let mut stored = json!(Document::new(&scenario.state, ""));
+    let mut stored = scenario.stored();
     stored.as_object_mut().unwrap().remove("extras");
 
-    scenario.state = serde_json::from_value::<Document>(stored)
-        .unwrap()
-        .into_state();
-
     scenario
+        .open(stored)
         .expect("")
         .set("other", json!({"size": 1}))
         .expect("get size, size 1");

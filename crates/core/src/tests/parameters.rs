@@ -188,7 +188,7 @@ fn expiry_needs_no_cluster_and_a_clock_that_steps_back_revives_nothing() {
         .expect("")
         .wait(1.0)
         .expect("trace off, reload");
-    scenario.inputs.now -= Duration::from_secs(600);
+    scenario.inputs.now.wall -= Duration::from_secs(600);
     scenario
         .restart()
         .list()

@@ -215,3 +215,55 @@ fn a_failing_edit_that_frees_a_parameter_is_retried_no_more_than_others() {
     scenario.set("b", json!({"level": "bad"})).run();
     assert_eq!(scenario.wait(1.0).run().matches('!').count(), 1);
 }
+
+const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+
+#[test]
+fn a_step_of_the_wall_clock_changes_no_wait() {
+    let mut scenario = Scenario::new(&format!("{CONFIG}\ndebounce: 5s"));
+    scenario.failing = vec![("bad", Stage::Action)];
+    scenario.set("g", json!({"level": "bad"})).run();
+
+    scenario.inputs.now.wall += YEAR;
+    scenario.wait(4.0).expect("");
+    scenario.inputs.now.wall -= 2 * YEAR;
+    scenario.wait(1.0).expect("level bad, reload!");
+}
+
+#[test]
+fn a_step_of_the_wall_clock_while_the_sidecar_is_down_lengthens_no_wait_beyond_the_longest() {
+    let mut scenario = Scenario::new(CONFIG);
+    scenario.failing = vec![("bad", Stage::Action)];
+    scenario.set("g", json!({"level": "bad"})).run();
+    let stored = scenario.stored();
+
+    scenario.inputs.now.wall -= YEAR;
+    scenario.open(stored).expect("");
+
+    assert_eq!(scenario.next_wake(), Some(300.0));
+}
+
+#[test]
+fn drift_is_repaired_again_after_the_wall_clock_has_stepped_back() {
+    let mut scenario = Scenario::new(
+        "service: app
+drift: {every: 1m, action: repair}
+files: [{path: conf, template: good}]",
+    );
+    scenario.expect("conf=good");
+    for _ in 0..2 {
+        scenario
+            .state
+            .schedule_drift_check(scenario.inputs.now.instant, 0.5);
+        scenario.inputs.disk.insert("conf".into(), <_>::default());
+        scenario.wait(60.0).expect("");
+
+        let (_, diff) = plan(&scenario.inputs, &scenario.state);
+        scenario
+            .state
+            .record_drift_check(&<_>::default(), &scenario.inputs, &diff, 0.5);
+
+        scenario.expect("conf=good");
+        scenario.inputs.now.wall -= YEAR;
+    }
+}

@@ -1,11 +1,15 @@
 //! A sidecar whose changes are only written down.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use configurator_api::{Generic, Item, Key};
 use configurator_config as config;
 use configurator_config::{Pod, Process, Role};
-use configurator_util::digest::Digest;
+use configurator_util::{digest::Digest, time::Now};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -44,8 +48,10 @@ impl Scenario {
                 started: 1,
                 ..Process::default()
             }),
-            now: "2027-01-05T09:00:00Z".parse().unwrap(),
-            ..Inputs::default()
+            ..Inputs::new(Now {
+                instant: Instant::now(),
+                wall: "2027-01-05T09:00:00Z".parse().unwrap(),
+            })
         };
         Self {
             inputs,
@@ -64,7 +70,7 @@ impl Scenario {
     pub fn apply(&mut self, name: &str, parameters: Value, fields: Value) -> &mut Self {
         let (generation, created) = match self.generics.get(name) {
             Some(old) => (old.generation + 1, old.created),
-            None => (1, self.inputs.now),
+            None => (1, self.inputs.now.wall),
         };
         let mut spec = fields;
         let selector = spec.as_object_mut().unwrap().remove("selector");
@@ -137,7 +143,9 @@ impl Scenario {
     }
 
     pub fn wait(&mut self, seconds: f64) -> &mut Self {
-        self.inputs.now += Duration::from_secs_f64(seconds);
+        let delay = Duration::from_secs_f64(seconds);
+        self.inputs.now.instant += delay;
+        self.inputs.now.wall += delay;
         self
     }
 
@@ -161,12 +169,19 @@ impl Scenario {
         self
     }
 
+    pub fn stored(&self) -> Value {
+        json!(Document::new(&self.state, "", self.inputs.now))
+    }
+
+    pub fn open(&mut self, journal: Value) -> &mut Self {
+        let document: Document = serde_json::from_value(journal).unwrap();
+        self.state = document.into_state(self.inputs.now);
+        self
+    }
+
     /// Goes through the journal's JSON, and knows nothing of the cluster yet.
     pub fn restart(&mut self) -> &mut Self {
-        let stored = json!(Document::new(&self.state, ""));
-        self.state = serde_json::from_value::<Document>(stored)
-            .unwrap()
-            .into_state();
+        self.open(self.stored());
         self.inputs.generics = None;
         self.inputs.sources.clear();
         self
@@ -178,11 +193,12 @@ impl Scenario {
         let mut changes = Vec::new();
         for _ in 0..1000 {
             self.state.observe(&self.inputs);
-            let (Next::Try(mut attempt), diff) = plan(&self.inputs, &self.state) else {
+            let (Next::Try(attempt), diff) = plan(&self.inputs, &self.state) else {
                 return changes.join(" | ");
             };
-            let lines = self.lines(&mut attempt.change);
-            let outcome = self.outcome(&attempt.change, &lines);
+            let mut outcome = Outcome::assumed(&attempt.change, self.found_by_get, self.inputs.now);
+            let lines = Self::lines(&attempt.change, &outcome);
+            self.add_failures(&attempt.change, &lines, &mut outcome);
             let is_trial = matches!(attempt.change, Change::Trial(_));
             if outcome.refusal.is_none() && !is_trial {
                 self.write_files(&attempt.change);
@@ -201,20 +217,20 @@ impl Scenario {
         panic!("it never rests: {changes:#?}")
     }
 
-    fn lines(&self, change: &mut Change) -> Vec<String> {
+    fn lines(change: &Change, outcome: &Outcome) -> Vec<String> {
         let is_trial = matches!(change, Change::Trial(_));
-        let Some(steps) = change.steps_mut() else {
+        let Some(steps) = change.steps() else {
             return Vec::new();
         };
         let mut tasks = Vec::new();
-        for parameter in &mut steps.parameters {
-            if let Some(get) = parameter.get() {
-                parameter.set_original(self.found_by_get.into()).unwrap();
-                tasks.push(get);
-            }
-        }
         tasks.extend(
             steps
+                .parameters
+                .iter()
+                .filter_map(|parameter| parameter.get()),
+        );
+        tasks.extend(
+            outcome
                 .parameters
                 .iter()
                 .filter_map(|parameter| parameter.apply()),
@@ -236,14 +252,11 @@ impl Scenario {
         lines
     }
 
-    fn outcome(&self, change: &Change, lines: &[String]) -> Outcome {
-        let mut outcome = Outcome {
-            ended: self.inputs.now,
-            ended_ticks: 0,
-            ..Outcome::default()
-        };
+    fn add_failures(&self, change: &Change, lines: &[String], outcome: &mut Outcome) {
         let reloads = match change {
-            Change::Apply { update, .. } | Change::Undo(update) => update.steps.reloads.len(),
+            Change::Apply(update) | Change::Retry(update) | Change::Undo(update) => {
+                update.steps.reloads.len()
+            }
             _ => 0,
         };
         let is_trial = matches!(change, Change::Trial(_));
@@ -252,9 +265,8 @@ impl Scenario {
                 && (!is_trial || stage == Stage::Check);
             fails.then(|| Failure::new(stage, format!("{words} failed")))
         });
-        match (change, failure) {
-            (Change::Invalid(failure), _) => outcome.refusal = Some(failure.clone()),
-            (_, Some(failure)) if failure.stage == Stage::Delivery => {
+        match failure {
+            Some(failure) if failure.stage == Stage::Delivery => {
                 outcome.ended_ticks = self
                     .inputs
                     .process
@@ -265,13 +277,12 @@ impl Scenario {
                     failure,
                 });
             }
-            (_, Some(failure)) => {
+            Some(failure) => {
                 outcome.reloaded = reloads > 0 && failure.stage == Stage::Verify;
                 outcome.refusal = Some(failure);
             }
-            (_, None) => outcome.reloaded = reloads > 0,
+            None => outcome.reloaded = reloads > 0,
         }
-        outcome
     }
 
     fn write_files(&mut self, change: &Change) {
@@ -313,7 +324,7 @@ impl Scenario {
         let (Next::WaitUntil(deadline), _) = plan(&self.inputs, &self.state) else {
             panic!("there is work to do now");
         };
-        deadline.map(|time| self.inputs.now.duration_until(time).as_secs_f64())
+        deadline.map(|time| (time - self.inputs.now.instant).as_secs_f64())
     }
 }
 

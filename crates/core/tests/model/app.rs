@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use configurator_api::{Blob, Scalar};
@@ -12,6 +12,7 @@ use configurator_core::{
     Artifact, Content, Delivery, Edit, Effects, ExistingFile, Failure, NewFiles, Stage, State,
     Task, TaskError, UnreadableFile, journal::Document,
 };
+use configurator_util::time::Now;
 use fastrand::Rng;
 use jiff::Timestamp;
 
@@ -19,7 +20,7 @@ pub type Values = BTreeMap<String, String>;
 
 #[derive(Clone)]
 pub struct App {
-    pub now: Timestamp,
+    pub now: Now,
     pub ticks: u64,
     pub faults: Faults,
     pub files: BTreeMap<PathBuf, Artifact>,
@@ -81,7 +82,10 @@ impl App {
     pub fn new() -> Self {
         let own_config = Blob::new("port = 80".into());
         Self {
-            now: Timestamp::from_second(1_800_000_000).unwrap(),
+            now: Now {
+                instant: Instant::now(),
+                wall: Timestamp::from_second(1_800_000_000).unwrap(),
+            },
             ticks: 0,
             faults: Faults::none(),
             files: [(
@@ -222,7 +226,7 @@ impl App {
 }
 
 impl Effects for App {
-    fn now(&self) -> Timestamp {
+    fn now(&self) -> Now {
         self.now
     }
 
@@ -231,7 +235,7 @@ impl Effects for App {
     }
 
     fn save(&mut self, state: &State) -> Result<(), Failure> {
-        self.journal = Some(Document::new(state, "").into_state());
+        self.journal = Some(Document::new(state, "", self.now).into_state(self.now));
         Ok(())
     }
 

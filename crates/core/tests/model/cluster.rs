@@ -9,6 +9,7 @@ use configurator_api::{Generic, Item, Key, Scalar, generic::PodSelector};
 use configurator_config as config;
 use configurator_config::{Pod, Role, Service};
 use configurator_core::{Inputs, Mode, SourceCache, SourceObjects};
+use configurator_util::time::Now;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -155,7 +156,7 @@ impl Cluster {
     }
 
     /// What a sidecar sees of the cluster.
-    pub fn inputs(&self) -> Inputs {
+    pub fn inputs(&self, now: Now) -> Inputs {
         let mut sources = Vec::new();
         for (name, source) in &config(0, true).sources {
             let objects = self.sources.get(name).cloned().unwrap_or_default();
@@ -170,7 +171,7 @@ impl Cluster {
             pod: Some((Arc::clone(&self.pod), Mode::Normal)),
             generics: Some(self.generics.values().cloned().collect()),
             sources,
-            ..Inputs::default()
+            ..Inputs::new(now)
         }
     }
 }

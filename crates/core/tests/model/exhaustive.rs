@@ -47,7 +47,7 @@ fn toggle_generic<const N: usize>(
             values: values.into(),
             ..Spec::default()
         };
-        pod.cluster.put_generic(name, &spec, pod.app.now);
+        pod.cluster.put_generic(name, &spec, pod.app.now.wall);
     }
 }
 

@@ -58,7 +58,7 @@ fn a_file_that_was_cut_short_does_not_make_another_change_fail() {
         values: [("level", "debug")].into(),
         ..Spec::default()
     };
-    pod.cluster.put_generic("a", &spec, pod.app.now);
+    pod.cluster.put_generic("a", &spec, pod.app.now.wall);
 
     expect_values(&mut pod, &[("crt", "1"), ("level", "debug")]);
 }
@@ -72,7 +72,7 @@ fn a_rollback_sees_a_source_that_came_with_the_change() {
         values: [("extra", "true"), ("level", "refused")].into(),
         ..Spec::default()
     };
-    pod.cluster.put_generic("a", &spec, pod.app.now);
+    pod.cluster.put_generic("a", &spec, pod.app.now.wall);
 
     pod.step();
 

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use configurator_config::Pod;
 use configurator_core::{Change, Effects, Next, State, Status, execute, plan, restore_backups};
-use configurator_util::{digest::Digest, time::after};
+use configurator_util::digest::Digest;
 use futures::FutureExt;
 
 use crate::{
@@ -37,7 +37,8 @@ impl ModelPod {
 
     pub fn wait(&mut self, seconds: u64) {
         self.app.ticks += 1;
-        self.app.now = after(self.app.now, Duration::from_secs(seconds));
+        self.app.now.instant += Duration::from_secs(seconds);
+        self.app.now.wall += Duration::from_secs(seconds);
     }
 
     pub fn restart_sidecar(&mut self) {
@@ -55,7 +56,7 @@ impl ModelPod {
     pub fn step(&mut self) -> Option<Status> {
         let app = &mut self.app;
         app.ticks += 1;
-        let mut inputs = self.cluster.inputs();
+        let mut inputs = self.cluster.inputs(app.now);
         inputs.process = app.process.as_ref().map(|(process, _)| process.clone());
         inputs.disk = app
             .files
@@ -63,11 +64,10 @@ impl ModelPod {
             .map(|(path, file)| (path.clone(), file.digest()))
             .collect();
         inputs.edited_files = [app.own_config()].into();
-        inputs.now = app.now;
 
         self.state.observe(&inputs);
         let (next, diff) = plan(&inputs, &self.state);
-        let Next::Try(mut attempt) = next else {
+        let Next::Try(attempt) = next else {
             app.save(&self.state).unwrap();
             return Some(Status::new(&inputs, &self.state, &diff));
         };
@@ -80,9 +80,9 @@ impl ModelPod {
         app.log.push(format!(
             "-- {} of {items:?}, {:?}",
             kind(&attempt.change),
-            attempt.batch.trigger
+            attempt.batch.kind
         ));
-        match execute(app, &mut attempt.change, &self.state).now_or_never() {
+        match execute(app, &attempt.change, &self.state).now_or_never() {
             Some(outcome) => {
                 self.state.record(&attempt, &outcome, &inputs, &diff);
                 if !attempt.change.is_empty() {
@@ -119,9 +119,10 @@ fn first_state(cluster: &Cluster) -> State {
 
 fn kind(change: &Change) -> &'static str {
     match change {
-        Change::Apply { .. } => "apply",
+        Change::Apply(_) => "apply",
+        Change::Retry(_) => "retry",
         Change::Undo(_) => "undo",
-        Change::Stage { .. } => "stage",
+        Change::Stage(_) | Change::StageUndo(_) => "stage",
         Change::Trial(_) => "trial",
         Change::Probe(_) => "probe",
         Change::Invalid(_) => "invalid",

@@ -85,7 +85,7 @@ impl History {
             0..6 => {
                 let spec = random_spec(rng, pod);
                 pod.note(format!("{name} is {spec:?}"));
-                pod.cluster.put_generic(name, &spec, pod.app.now);
+                pod.cluster.put_generic(name, &spec, pod.app.now.wall);
             }
             6..8 => {
                 pod.note(format!("{name} is deleted"));
@@ -229,7 +229,7 @@ fn random_spec(rng: &mut Rng, pod: &ModelPod) -> Spec {
         spec.values.extend(rng.choice(BAD_VALUES));
     }
     if rng.u8(..6) == 0 {
-        spec.expiry = Some(after(pod.app.now, Duration::from_secs(5)));
+        spec.expiry = Some(after(pod.app.now.wall, Duration::from_secs(5)));
     }
     spec
 }

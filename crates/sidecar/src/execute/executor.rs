@@ -7,7 +7,7 @@ use std::{
 
 use configurator_config::{File, Scope};
 use configurator_core::{Edit, Effects, Failure, NewFiles, Stage, State, Task, TaskError};
-use jiff::Timestamp;
+use configurator_util::time::Now;
 
 use super::{
     disk::Disk,
@@ -37,8 +37,8 @@ impl Executor {
 }
 
 impl Effects for Executor {
-    fn now(&self) -> Timestamp {
-        Timestamp::now()
+    fn now(&self) -> Now {
+        Now::read()
     }
 
     fn ticks(&self) -> u64 {

@@ -15,6 +15,7 @@ use configurator_core::{
     State,
     journal::{Document, VERSION, version_of},
 };
+use configurator_util::time::Now;
 use jiff::Timestamp;
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use tracing::{info, warn};
@@ -33,6 +34,8 @@ pub struct Journal {
     /// The copy on the app's volume, if the config asks for one.
     lasting_path: Option<PathBuf>,
     init: String,
+    /// Times are converted by this one reading, so that a state which has not changed is not written again.
+    opened: Now,
     /// What the files hold.
     written: Vec<u8>,
 }
@@ -51,6 +54,7 @@ impl Journal {
             path: state_dir.file(&file_name),
             lasting_path: lasting_folder.map(|folder| folder.join(&file_name)),
             init: process::init_identity(),
+            opened: Now::read(),
             written: Vec::new(),
         };
         let state = journal.read()?;
@@ -61,7 +65,7 @@ impl Journal {
     fn read(&self) -> Result<Option<State>, JournalError> {
         let (document, change) = if let Some(document) = read_document(self.path.as_deref())? {
             if document.init == self.init {
-                return Ok(Some(document.into_state()));
+                return Ok(Some(document.into_state(self.opened)));
             }
             (
                 document,
@@ -73,7 +77,7 @@ impl Journal {
             return Ok(None);
         };
         info!("{change}, so every value in it is applied again");
-        let mut state = document.into_state();
+        let mut state = document.into_state(self.opened);
         state.forget_processes();
         Ok(Some(state))
     }
@@ -85,7 +89,7 @@ impl Journal {
             return Ok(());
         }
         let mut json = Vec::with_capacity(self.written.len() * 2);
-        serde_json::to_writer(&mut json, &Document::new(state, &self.init))?;
+        serde_json::to_writer(&mut json, &Document::new(state, &self.init, self.opened))?;
         if json == self.written {
             return Ok(());
         }

@@ -51,20 +51,18 @@ pub fn log(attempt: &Attempt, outcome: &Outcome, took: Duration, state: &State, 
         }
     }
 
-    let (Change::Apply { update, .. } | Change::Undo(update) | Change::Stage { update, .. }) =
-        &attempt.change
-    else {
+    let Some(steps) = attempt.change.lasting_steps() else {
         return;
     };
     // A change that waits for the app is counted when its reload arrives.
-    if update.steps.is_empty() || outcome.awaits_delivery() {
+    if steps.is_empty() || outcome.awaits_delivery() {
         return;
     }
     let succeeded = passed && outcome.step_errors.is_empty();
     metrics.count(&state.service().name, succeeded, took);
     if succeeded {
-        let files = update.steps.edits.len();
-        let actions = update.steps.tasks().count();
+        let files = steps.edits.len();
+        let actions = steps.tasks().count();
         info!(cause, files, actions, ?took, "changed");
     }
 }
