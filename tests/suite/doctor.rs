@@ -12,7 +12,7 @@ use crate::{
     inject::{label::Injecting, restricted_spec},
     support::{
         APP, Cluster, Finished, Folder, Namespace, Program, TestPod, configurator, eventually,
-        eventually_eq, finish, released_configurator, repository,
+        eventually_eq, finish, repository,
     },
 };
 
@@ -424,7 +424,11 @@ fn an_empty_or_old_cluster_is_brought_up_to_date() {
     let expected = ["problem crds", "warning roles", "warning controller"];
     assert_eq!(operator.faults(None), expected);
 
-    let old_crds = finish(released_configurator().arg("crd"), "").ok();
+    let old_crds = [
+        include_str!("../../deploy/chart/crds/generic.crd.yaml"),
+        include_str!("../support/report-0.1.0.crd.yaml"),
+    ]
+    .join("---\n");
     cluster.kubectl(&["apply", "-f", "-"], &old_crds).ok();
     let crds = || operator.findings(None).remove(0);
     eventually("the CRDs to be served", || {

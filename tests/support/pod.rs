@@ -9,7 +9,7 @@ use super::{
     cluster::Namespace,
     folder::Folder,
     generic::generic,
-    program::Program,
+    program::{Program, released_configurator},
     wait::{eventually, eventually_eq},
     web::get,
 };
@@ -95,6 +95,19 @@ impl TestPod {
     #[track_caller]
     pub fn start_sidecar(&mut self) {
         self.launch(&mut self.sidecar_command("run"));
+        self.sidecar().expect_log(" ready\n");
+    }
+
+    /// Like [`Self::start_sidecar`], with the last release's program.
+    #[track_caller]
+    pub fn start_released_sidecar(&mut self) {
+        let ours = self.sidecar_command("run");
+        let mut released = released_configurator();
+        released.args(ours.get_args()).current_dir(self.root());
+        for (name, value) in ours.get_envs() {
+            released.env(name, value.unwrap_or_default());
+        }
+        self.launch(&mut released);
         self.sidecar().expect_log(" ready\n");
     }
 

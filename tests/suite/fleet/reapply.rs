@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::helpers::{assert_contains, assert_row, run};
-use crate::support::{Namespace, TestPod, released_configurator};
+use crate::support::{Namespace, TestPod};
 
 const CONFIG: &str = r#"
 service: web
@@ -16,7 +16,7 @@ reload: ./act reload
 "#;
 
 #[test]
-fn reapply_runs_the_actions_again_and_names_the_pods_that_are_too_old() {
+fn reapply_runs_the_actions_again_also_on_the_last_release() {
     let namespace = Namespace::new();
     let only_reports_drift = format!("{CONFIG}drift: {{every: 1h, action: report}}");
     let mut pod = TestPod::named(&namespace, "web-0", &only_reports_drift);
@@ -40,27 +40,11 @@ fn reapply_runs_the_actions_again_and_names_the_pods_that_are_too_old() {
     run(&namespace, "reapply g").ok();
 
     let mut old = TestPod::named(&namespace, "web-1", CONFIG);
-    let ours = old.sidecar_command("run");
-    let mut released = released_configurator();
-    released
-        .args(ours.get_args())
-        .current_dir(ours.get_current_dir().unwrap());
-    released.envs(
-        ours.get_envs()
-            .filter_map(|(name, value)| Some((name, value?))),
-    );
-    old.launch(&mut released);
+    old.start_released_sidecar();
     old.expect_state("g", "Applied");
     old.take_ran();
-    assert_contains(
-        &run(&namespace, "reapply g").failed(),
-        "Reapply is not confirmed on web-1:",
-    );
-    assert_eq!(old.ran(), [""; 0]);
-    assert_contains(
-        &run(&namespace, "history").ok(),
-        "Only Events are shown for web-1",
-    );
+    assert_contains(&run(&namespace, "reapply g").ok(), "Reapplied on 2 pods");
+    assert_eq!(old.take_ran(), ["set debug", "reload"]);
 
     pod.set_metadata(json!({"annotations": {"rtcfg.dvext.io/mode": "paused"}}));
     pod.expect_service("Paused", "");

@@ -97,7 +97,7 @@ fn a_selected_pod_without_a_sidecar_is_named_until_it_goes() {
     };
     assert_row(
         &finish(&mut released(&["status"]), "").ok(),
-        "debug web level=debug app=web 1/1 Applied",
+        "debug web level=debug app=web 1/5 Applied",
     );
 
     for name in bare {

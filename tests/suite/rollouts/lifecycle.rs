@@ -3,20 +3,11 @@
 use serde_json::{Value, json};
 
 use super::fixture::*;
-use crate::support::{
-    APP, Namespace, TestPod, eventually, eventually_eq, finish, released_configurator,
-};
+use crate::support::{APP, Namespace, TestPod, eventually, eventually_eq};
 
 fn start_released_pod(namespace: &Namespace, name: &str) -> TestPod {
     let mut pod = TestPod::named(namespace, name, APP);
-    let mut command = released_configurator();
-    command.args(["run", "--config=config.yaml", "--state-dir=state"]);
-    command.current_dir(pod.root());
-    command
-        .env("POD_NAME", name)
-        .env("POD_NAMESPACE", &namespace.name);
-    command.env("KUBECONFIG", &pod.kubeconfig);
-    pod.launch(&mut command);
+    pod.start_released_sidecar();
     eventually("its report", || !pod.report().is_null());
     pod
 }
@@ -96,15 +87,13 @@ fn released_sidecars_get_a_revision_step_by_step_and_a_bad_one_stops_at_the_firs
         assert!(metrics.contains(&series), "no {series} in {metrics}");
     }
 
-    // A Git revert is Complete at once. The released `unset --all` is an abort, and is not repaired.
+    // A Git revert is Complete at once. Deleting its Generics is an abort, and is not repaired.
     edit(
         &namespace,
         json!({"config": {"parameters": {"trace": null}}}),
     );
     expect_status(&namespace, ROLLOUT, "Complete Complete 3/3");
-    let mut unset = released_configurator();
-    unset.args(["unset", "--all", "-n", &namespace.name]);
-    finish(unset.env("KUBECONFIG", &other.kubeconfig), "").ok();
+    namespace.kubectl(&["delete", "generics", "--all"], "").ok();
     expect_status(&namespace, ROLLOUT, "RolledBack GenericDeleted 0/3");
     other.expect_ran(["set warn", "reload"]);
 
