@@ -40,6 +40,7 @@ mod shipped_configs;
 mod sources;
 mod templates;
 mod throttling;
+mod upgrade;
 mod volumes;
 mod waiting_for_config;
 mod walkthrough;

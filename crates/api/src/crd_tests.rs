@@ -61,6 +61,37 @@ fn the_objects_of_v1alpha1_open_whole() {
     ));
 }
 
+#[test]
+fn all_that_release_0_1_0_wrote_to_the_cluster_opens_whole() {
+    use crate::history;
+
+    fn rewritten<T: Serialize + DeserializeOwned>(stored: &Value) -> Value {
+        json!(T::deserialize(stored).unwrap())
+    }
+    let fixture = include_str!("../../../tests/fixtures/96b0652/objects.json");
+    let list: Value = fixture.parse().unwrap();
+
+    for object in list["items"].as_array().unwrap() {
+        match object["kind"].as_str().unwrap() {
+            "Generic" => {
+                let mut generic = rewritten::<GenericObject>(object);
+                // A status is written as a merge patch, in which null removes a field.
+                let status = generic["status"].as_object_mut().unwrap();
+                status.retain(|_, value| !value.is_null());
+                assert_eq!(&generic, object);
+            }
+            "ConfigReport" => assert_eq!(&rewritten::<ConfigReport>(object), object),
+            "ConfigRollout" => assert_eq!(&rewritten::<ConfigRollout>(object), object),
+            _ if object["source"]["component"] == history::EVENT_SOURCE => {
+                let annotation = &object["metadata"]["annotations"][history::EVENT_ANNOTATION];
+                let detail: Value = annotation.as_str().unwrap().parse().unwrap();
+                assert_eq!(rewritten::<history::EventDetail>(&detail), detail);
+            }
+            _ => assert_eq!(object["involvedObject"]["kind"], "ConfigRollout"),
+        }
+    }
+}
+
 fn assert_opens_whole(fixture: &str) {
     let stored: Vec<Value> = serde_saphyr::from_multiple(fixture).unwrap();
 

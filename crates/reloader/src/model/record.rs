@@ -125,7 +125,13 @@ mod tests {
 
     #[test]
     fn version_1_is_read_and_written_without_loss() {
-        assert_eq!(json!(parse(V1).unwrap()), V1.parse::<Value>().unwrap());
+        let released = include_str!("../../../../tests/fixtures/96b0652/reloader-seen.json");
+        for stored in [V1, released] {
+            assert_eq!(
+                json!(parse(stored).unwrap()),
+                stored.parse::<Value>().unwrap()
+            );
+        }
     }
 
     #[test]

@@ -360,6 +360,13 @@ fn what_the_first_version_injected_can_be_removed() {
 }
 
 #[test]
+fn what_release_0_1_0_injected_can_be_removed() {
+    let injected = include_str!("../../../../../tests/fixtures/96b0652/injected.yaml");
+    let original = include_str!("../../../../../tests/fixtures/96b0652/original.yaml");
+    assert_eq!(objects(&removed(injected)), objects(original));
+}
+
+#[test]
 fn only_selected_workloads_change() {
     let other = workload("StatefulSet", "db");
     let both = workload("Deployment", "web") + &other;

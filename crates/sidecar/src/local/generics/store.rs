@@ -145,12 +145,15 @@ mod tests {
 
     #[test]
     fn the_store_of_version_1_opens_whole() {
-        let fixture = include_str!("../../../../../tests/fixtures/journal/v1.generics.json");
-        let stored: Value = serde_json::from_str(fixture).unwrap();
+        let first = include_str!("../../../../../tests/fixtures/journal/v1.generics.json");
+        let released = include_str!("../../../../../tests/fixtures/96b0652/generics.json");
+        for (fixture, generics) in [(first, 4), (released, 1)] {
+            let stored: Value = serde_json::from_str(fixture).unwrap();
 
-        let store = GenericStore::deserialize(&stored).unwrap();
+            let store = GenericStore::deserialize(&stored).unwrap();
 
-        assert_eq!(json!(store), stored);
-        assert_eq!(store.generics().len(), 4);
+            assert_eq!(json!(store), stored);
+            assert_eq!(store.generics().len(), generics);
+        }
     }
 }
