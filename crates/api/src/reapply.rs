@@ -8,7 +8,8 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 pub const ANNOTATION: &str = "rtcfg.dvext.io/reapply";
-/// What a service's report lists among its `features` if its sidecar takes these requests.
+/// What a service's report lists among its `features` if its sidecar takes these requests. The command line of
+/// 0.1.0 looks for it.
 pub const FEATURE: &str = "Reapply";
 
 /// Every pod's journal and report hold a copy.

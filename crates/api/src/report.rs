@@ -34,8 +34,7 @@ pub struct ServiceReport {
     pub parameters: Vec<ParameterSchema>,
     #[serde(default)]
     pub in_effect: Vec<InEffect>,
-    /// What its sidecar can do that an older one cannot. This and `history` are not at the top of the report, where a
-    /// merge patch by an older sidecar would leave them standing.
+    /// The optional requests that its sidecar takes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub features: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -43,10 +42,6 @@ pub struct ServiceReport {
 }
 
 impl ServiceReport {
-    pub fn has_feature(&self, feature: &str) -> bool {
-        self.features.iter().any(|known| known == feature)
-    }
-
     /// Adds a clause to the message.
     pub fn note(&mut self, text: &str) {
         if !self.message.is_empty() {

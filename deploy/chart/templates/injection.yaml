@@ -100,7 +100,7 @@ variables:
       : ''
 {{- end }}
 
-{{- /* Under `helm upgrade --reuse-values` from an older release, there is no such key. */}}
+{{- /* Under `helm upgrade --reuse-values` the stored values may lack this key. */}}
 {{- if (.Values.injection).enabled }}
 {{- $kubernetes := .Capabilities.KubeVersion.Version }}
 {{- if semverCompare "<1.34.0-0" $kubernetes }}

@@ -26,8 +26,6 @@ use crate::{
     },
 };
 
-const TOO_OLD: &str = "its sidecar or the ConfigReport CRD is too old for reapply";
-
 #[derive(Debug, thiserror::Error)]
 pub enum ReapplyError {
     #[error(transparent)]
@@ -146,20 +144,15 @@ fn result<'a>(pod: ReportingPod<'a>, generic: &Generic) -> Option<PodResult<'a>>
         return Some(reported);
     };
     let taken_up = pod.generic(&generic.uid).map(|entry| &entry.reapplied);
-    let (state, message) = if taken_up == Some(&generic.reapply) {
+    if taken_up == Some(&generic.reapply) {
         return Some(reported);
-    } else if !service.has_feature(reapply::FEATURE) {
-        (GenericState::Rejected, TOO_OLD)
-    } else if service.state == ServiceState::Paused {
-        (GenericState::Waiting, service.message.as_str())
-    } else {
-        (
-            GenericState::Waiting,
-            "its sidecar has not answered the request yet",
-        )
+    }
+    let message = match service.state {
+        ServiceState::Paused => service.message.as_str(),
+        _ => "its sidecar has not answered the request yet",
     };
     Some(PodResult {
-        state,
+        state: GenericState::Waiting,
         reason: None,
         message,
         ..reported
@@ -167,34 +160,20 @@ fn result<'a>(pod: ReportingPod<'a>, generic: &Generic) -> Option<PodResult<'a>>
 }
 
 fn conclude(index: &Index, generic: &Generic, elapsed: &str) -> Result<(), ReapplyError> {
-    let (too_old, able): (Vec<PodResult>, Vec<PodResult>) = results(index, generic)
-        .into_iter()
-        .partition(|result| result.message == TOO_OLD);
-    let summary = Summary::of(generic, &able);
-    let pods = format::pod_count(able.len());
-
-    let mut problems = Vec::new();
+    let results = results(index, generic);
+    let summary = Summary::of(generic, &results);
+    let pods = format::pod_count(results.len());
     match summary.state {
         OverallState::Applied => print(&format!("Reapplied on {pods} in {elapsed}.\n"))?,
         OverallState::Expired => print(&format!("It has expired, and is undone on {pods}.\n"))?,
-        OverallState::NoPods if !too_old.is_empty() => {}
         OverallState::Waiting => {
             let gave_up = gave_up(elapsed, index.stale_reason());
-            problems.push(summary.message);
-            problems.push(format!("{gave_up}. Pods will reapply it when they can."));
+            return Err(ReapplyError::NotReapplied(format!(
+                "{}\n{gave_up}. Pods will reapply it when they can.",
+                summary.message
+            )));
         }
-        _ => problems.push(summary.message),
+        _ => return Err(ReapplyError::NotReapplied(summary.message)),
     }
-    if !too_old.is_empty() {
-        let names: Vec<&str> = too_old.iter().map(|result| result.pod).collect();
-        problems.push(format!(
-            "Reapply is not confirmed on {}: the sidecar or the CRDs are too old. Upgrade them, or unset {} and set it again.",
-            format::short_list(&names),
-            generic.name,
-        ));
-    }
-    if problems.is_empty() {
-        return Ok(());
-    }
-    Err(ReapplyError::NotReapplied(problems.join("\n")))
+    Ok(())
 }

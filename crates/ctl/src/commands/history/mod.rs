@@ -39,7 +39,7 @@ pub async fn history(options: &ViewOptions, service: Option<&str>) -> Result<(),
         index,
         scope,
     } = View::load(options).await?;
-    let events = events::list(&client, &scope, &index).await;
+    let events = events::list(&client, &scope).await;
     let reach = Reach::of(&index, service, &events);
 
     let mut records = records_in_reports(&index);
@@ -49,7 +49,7 @@ pub async fn history(options: &ViewOptions, service: Option<&str>) -> Result<(),
         if !records.iter().any(|record| record.service == service) {
             require_service(service, &index.all_pods(), &scope)?;
         }
-        records.retain(|record| record.service == service || record.service.is_empty());
+        records.retain(|record| record.service == service);
     }
 
     let output = Output {
@@ -111,7 +111,7 @@ fn table(rows: &[Row], scope: &NamespaceScope) -> Table<9> {
         table.push([
             Cell::new(&row.namespace),
             Cell::new(format_args!("{:.0}", entry.time)),
-            or_dash(&row.service),
+            Cell::new(&row.service),
             or_dash(&entry.generic),
             Cell::new(&entry.action),
             or_dash(&entry.change).truncated(60),

@@ -76,7 +76,7 @@ impl Reach {
         if !self.pods_without_history.is_empty() {
             let pods: Vec<&String> = self.pods_without_history.iter().collect();
             lines.push(format!(
-                "Only Events are shown for {}: the sidecar or the ConfigReport CRD is too old to keep a history.",
+                "The reports of {} hold no history, so only their Events are shown.",
                 format::short_list(&pods)
             ));
         }

@@ -12,7 +12,7 @@ use serde::Serialize;
 /// What the pods still have of a deleted Generic.
 #[derive(Default, Serialize)]
 pub struct NotUndone<'a> {
-    /// `None` if the sidecars are too old to say.
+    /// `None` if no report says.
     pub service: Option<&'a str>,
     /// Each as `name=value`.
     pub values: BTreeSet<String>,
@@ -62,7 +62,7 @@ impl<'a> NotUndone<'a> {
             }
             return;
         }
-        // The sidecar is an older one, or has not heard of the delete.
+        // The sidecar has not heard of the delete.
         for service in pod.services() {
             for value in &service.in_effect {
                 if value.generic == entry.name {
