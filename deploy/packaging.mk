@@ -1,4 +1,4 @@
-.PHONY: image manifests lint-packaging e2e
+.PHONY: image manifests lint-packaging check-advisories e2e
 
 IMAGE ?= localhost/configurator:dev
 ENGINE ?= docker
@@ -14,6 +14,10 @@ manifests:
 lint-packaging:
 	scripts/lint-packaging
 	scripts/with-cluster tests/chart-upgrades
+
+# Downloads the RustSec database, so its answer can change without a commit. The GitHub workflow runs it.
+check-advisories:
+	$$(scripts/tools)/cargo-deny --locked --workspace check advisories
 
 # `make e2e T="nginx redis"` runs those of tests/e2e/scenarios. tests/e2e/run says how to use a cluster of your own.
 e2e:

@@ -13,8 +13,11 @@ jobs:
   ci:
     uses: ./.github/workflows/ci.yaml
 
+  advisories:
+    uses: ./.github/workflows/advisories.yaml
+
   build:
-    needs: ci
+    needs: [ci, advisories]
     strategy:
       matrix:
         include:
@@ -38,9 +41,7 @@ jobs:
           docker build --target binary --output out .
           [ "$(docker run --rm configurator --version)" = "configurator $version" ] ||
             { echo "::error::the tag is not Cargo.toml's version"; exit 1; }
-          cp LICENSE out
-          ln -s configurator out/kubectl-configurator
-          tar -czf "configurator-$version-linux-$ARCH.tar.gz" -C out configurator kubectl-configurator LICENSE
+          scripts/archive "$version" "linux-$ARCH" out/configurator
       - name: Push the image
         env:
           GH_TOKEN: ${{ github.token }}
@@ -58,7 +59,7 @@ jobs:
 
   # The command line alone, for operators' own machines.
   desktop:
-    needs: ci
+    needs: [ci, advisories]
     strategy:
       matrix:
         include:
@@ -78,9 +79,7 @@ jobs:
       - name: Build the program
         run: |
           cargo build --locked --release --bin configurator --target "$TARGET"
-          mkdir out
-          cp "target/$TARGET/release/$PROGRAM" LICENSE out
-          tar -czf "configurator-${GITHUB_REF_NAME#v}-$PLATFORM.tar.gz" -C out "$PROGRAM" LICENSE
+          scripts/archive "${GITHUB_REF_NAME#v}" "$PLATFORM" "target/$TARGET/release/$PROGRAM"
       - uses: actions/upload-artifact@v4
         with:
           name: binary-${{ matrix.platform }}
