@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use crate::support::{
     APP, Finished, Folder, Namespace, Program, TestPod, eventually, finish, free_port, generic,
+    wrapped,
 };
 
 /// The administrator's kubeconfig, to be edited, and the environment to use it in.
@@ -64,6 +65,38 @@ impl Access {
     fn expect_error(&self, words: &str) {
         let error = self.status().failed();
         assert!(error.contains(words), "{error}");
+    }
+
+    /// Runs `command` as in a pod whose service account is the administrator, with this `KUBECONFIG`.
+    fn in_pod(&self, command: &mut Command, kubeconfig: &str) -> Finished {
+        let script = r#"mount -t tmpfs none /var/run
+            mkdir -p /var/run/secrets/kubernetes.io
+            cp -r serviceaccount /var/run/secrets/kubernetes.io
+            exec "$@""#;
+        let authority = fs::read(self.namespace.cluster.pki("ca.crt")).unwrap();
+        let token = self.user["token"].as_str().unwrap();
+        self.folder.write("serviceaccount/ca.crt", authority);
+        self.folder.write("serviceaccount/token", token);
+        self.folder
+            .write("serviceaccount/namespace", &self.namespace.name);
+        let server = self.cluster["server"].as_str().unwrap();
+        let (_, port) = server.rsplit_once(':').unwrap();
+        command
+            .current_dir(self.folder.root())
+            .env("HOME", self.folder.root())
+            .env("KUBECONFIG", kubeconfig)
+            .env("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+            .env("KUBERNETES_SERVICE_PORT", port);
+        let words = [
+            "unshare",
+            "--map-root-user",
+            "--mount",
+            "sh",
+            "-ec",
+            script,
+            "-",
+        ];
+        finish(&mut wrapped(&words, command), "")
     }
 
     /// Makes `NAME.key` with this openssl command, and `NAME.crt` for an administrator, with no extensions.
@@ -174,21 +207,21 @@ fn version_1_client_certificates_with_each_form_of_key() {
 fn inline_data_may_be_wrapped_and_fields_may_be_empty() {
     let mut access = Access::new();
     access.use_client_certificate("me", "ecparam -genkey -name prime256v1");
-    let wrapped = |path| {
+    let encoded = |path| {
         let mut text = BASE64_STANDARD.encode(fs::read(path).unwrap());
         text.insert(76, '\n');
         text
     };
     access.user = json!({
-        "client-certificate-data": wrapped(access.folder.path("me.crt")),
-        "client-key-data": wrapped(access.folder.path("me.key")),
+        "client-certificate-data": encoded(access.folder.path("me.crt")),
+        "client-key-data": encoded(access.folder.path("me.key")),
         "token": "",
         "tokenFile": "",
         "as": "",
     });
     access.cluster = json!({
         "server": access.cluster["server"],
-        "certificate-authority-data": wrapped(access.namespace.cluster.pki("ca.crt")),
+        "certificate-authority-data": encoded(access.namespace.cluster.pki("ca.crt")),
         "certificate-authority": "",
         "tls-server-name": "",
         "proxy-url": "",
@@ -270,4 +303,42 @@ fn an_authority_that_has_expired_or_is_no_ca_is_refused() {
         assert!(refusal.contains("x509"), "{refusal}");
         access.expect_error(&format!("the trusted certificate that signed it {words}"));
     }
+}
+
+#[test]
+fn in_a_pod_a_wrong_kubeconfig_is_an_error_and_only_none_means_the_pods_cluster() {
+    let access = Access::new();
+    let kubectl = |kubeconfig| {
+        let mut kubectl = access.namespace.cluster.kubectl_command();
+        access.in_pod(kubectl.args(["get", "generics"]), kubeconfig)
+    };
+    let status = |kubeconfig| access.in_pod(access.folder.configurator().arg("status"), kubeconfig);
+    kubectl("").ok();
+    status("").ok();
+    access.folder.write(".kube/config", "current-context: ''");
+    kubectl("").ok();
+    status("").ok();
+
+    let without_authority = json!({
+        "clusters": [{"name": "it", "cluster": {"server": access.cluster["server"], "certificate-authority": "gone.crt"}}],
+        "contexts": [{"name": "it", "context": {"cluster": "it"}}],
+        "current-context": "it",
+    });
+    for (content, cause) in [
+        ("current-context: other", "other"),
+        (&without_authority.to_string(), "gone.crt"),
+        ("clusters: [", "parse"),
+    ] {
+        for (file, variable) in [("named", "named"), (".kube/config", "")] {
+            access.folder.write(file, content);
+            kubectl(variable).failed();
+            let error = status(variable).failed();
+            assert!(error.contains("cannot use the kubeconfig"), "{error}");
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+
+    // Here kubectl goes on in the pod's cluster, although a volume that is not mounted is the likeliest cause.
+    kubectl("missing").ok();
+    assert!(status("missing").failed().contains("missing"));
 }

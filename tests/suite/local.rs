@@ -255,11 +255,10 @@ fn check_passes_the_shipped_configs_and_names_the_line_of_a_mistake() {
         );
     }
     folder.write("config.yaml", APP);
-    assert!(
-        finish(folder.configurator().arg("--config=config.yaml"), "")
-            .failed()
-            .contains("found no cluster: pass --kubeconfig")
-    );
+    let mut sidecar = folder.configurator();
+    sidecar.env_remove("KUBECONFIG").env("HOME", folder.root());
+    let error = finish(sidecar.arg("--config=config.yaml"), "").failed();
+    assert!(error.contains("found no cluster: pass --kubeconfig"));
 }
 
 fn check(config: &str) -> Finished {

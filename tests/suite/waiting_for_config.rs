@@ -23,6 +23,7 @@ fn start_waiting(pod: &mut TestPod, flags: &[&str]) {
         .args(flags)
         .env("POD_NAME", &pod.name)
         .env("POD_NAMESPACE", &pod.namespace.name)
+        .env("HOME", pod.root())
         .env("KUBECONFIG", &pod.kubeconfig);
     pod.launch(&mut command);
     eventually_eq(|| pod.page("/readyz").0, 200);
@@ -89,7 +90,7 @@ fn without_a_token_or_rights_the_pod_starts_on_defaults() {
     pod.write("conf/app.yaml", WITH_FILE);
     pod.apply(generic("g").set("level", "debug"));
 
-    pod.kubeconfig = "/nonexistent".into();
+    pod.kubeconfig = "".into();
     start_waiting(&mut pod, &["--sync-timeout=1h"]);
     assert_eq!(pod.read("level.conf"), "warn");
     eventually("/readyz to name the token", || {

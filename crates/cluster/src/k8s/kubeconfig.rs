@@ -39,15 +39,29 @@ pub enum FindClusterError {
     },
 }
 
-/// The cluster that kubectl would use. If no flag names one and there is none, the cluster around this pod.
+/// The cluster that kubectl would use. If no kubeconfig is named and none is in use, the cluster around this pod.
 pub(super) async fn find_cluster(
     path: Option<&Path>,
     context: Option<&str>,
 ) -> Result<ClusterAccess, FindClusterError> {
-    let may_be_in_cluster = path.is_none() && context.is_none();
+    let has_variable = env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty());
+    let is_named = has_variable || path.is_some() || context.is_some();
     match from_kubeconfig(path, context).await {
-        Err(FindClusterError::Kubeconfig(error)) if may_be_in_cluster => in_cluster(error),
+        Err(FindClusterError::Kubeconfig(error)) if !is_named && is_absent(&error) => {
+            in_cluster(error)
+        }
         found => found,
+    }
+}
+
+/// Whether `~/.kube/config` names no cluster, as opposed to naming one wrongly.
+fn is_absent(error: &KubeconfigError) -> bool {
+    match error {
+        KubeconfigError::FindPath | KubeconfigError::CurrentContextNotSet => true,
+        KubeconfigError::LoadContext(name) => name.is_empty(),
+        // A pod's user may have no right to look into the home folder of the image.
+        KubeconfigError::ReadConfig(_, path) => !path.exists(),
+        _ => false,
     }
 }
 
