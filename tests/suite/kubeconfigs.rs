@@ -11,8 +11,8 @@ use kube::config::Kubeconfig;
 use serde_json::{Value, json};
 
 use crate::support::{
-    APP, Finished, Folder, Namespace, Program, TestPod, eventually, finish, free_port, generic,
-    wrapped,
+    APP, Finished, Folder, Namespace, Program, Relay, TestPod, eventually, finish, free_port,
+    generic, wrapped,
 };
 
 /// The administrator's kubeconfig, to be edited, and the environment to use it in.
@@ -341,4 +341,39 @@ fn in_a_pod_a_wrong_kubeconfig_is_an_error_and_only_none_means_the_pods_cluster(
     // Here kubectl goes on in the pod's cluster, although a volume that is not mounted is the likeliest cause.
     kubectl("missing").ok();
     assert!(status("missing").failed().contains("missing"));
+}
+
+#[test]
+fn no_credentials_are_sent_over_plain_http() {
+    let mut access = Access::new();
+    let relay = Relay::start(&access.namespace.cluster);
+    let relayed = json!(Kubeconfig::read_from(relay.kubeconfig()).unwrap());
+    let url = relayed["clusters"][0]["cluster"]["server"]
+        .as_str()
+        .unwrap();
+    access.folder.write("token", "secret");
+    let version = "client.authentication.k8s.io/v1beta1";
+    let credential =
+        json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": "secret"}});
+    let plugin =
+        json!({"apiVersion": version, "command": "echo", "args": [credential.to_string()]});
+
+    for server in [url, url.trim_start_matches("http://")] {
+        access.cluster["server"] = json!(server);
+        for user in [
+            json!({"token": "secret"}),
+            json!({"tokenFile": "token"}),
+            json!({"username": "me", "password": "secret"}),
+            json!({"auth-provider": {"name": "oidc", "config": {"id-token": "secret"}}}),
+            json!({"exec": plugin}),
+        ] {
+            access.user = user;
+            access.expect_works();
+        }
+    }
+    let sent = relay.header_values("authorization");
+    assert!(!sent.is_empty() && sent.iter().all(Option::is_none));
+
+    access.user = json!({"token": "secret", "as": "nobody"});
+    access.expect_error(r#"User "nobody" cannot list"#);
 }

@@ -49,7 +49,7 @@ fn explain_status(status: &Status, kind: &ApiKind, verbs: &str) -> String {
     let message = head(&status.message, MAX_SERVER_MESSAGE_BYTES).trim_end_matches('.');
     match status.code {
         401 => {
-            "the API server refused the credentials; renew the token or the kubeconfig".to_owned()
+            "the API server refused the credentials; renew the token or the kubeconfig, whose server must be https://".to_owned()
         }
         // RBAC says "cannot list resource". Admission also answers 403, and no rule helps against that.
         403 if message.contains(" cannot ") => {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use configurator_util::text::causes;
-use http::HeaderValue;
+use http::{HeaderValue, uri::Scheme};
 use kube::{
     Config,
     config::{AuthInfo, Cluster, InClusterError, KubeConfigOptions, Kubeconfig, KubeconfigError},
@@ -95,6 +95,9 @@ async fn from_kubeconfig(
         ..KubeConfigOptions::default()
     };
     let mut config = Config::from_custom_kubeconfig(kubeconfig, &options).await?;
+    if config.cluster_url.scheme() != Some(&Scheme::HTTPS) {
+        config.auth_info = without_credentials(config.auth_info);
+    }
     normalize_user(&mut config.auth_info)?;
     Ok(ClusterAccess { config, proxy })
 }
@@ -141,6 +144,17 @@ fn normalize_cluster(cluster: &mut Cluster) {
         && !server.contains("://")
     {
         server.insert_str(0, "http://");
+    }
+}
+
+/// Impersonation stays. It is no secret, and without it `kubectl proxy` would act with all the rights of its user.
+fn without_credentials(user: AuthInfo) -> AuthInfo {
+    AuthInfo {
+        impersonate: user.impersonate,
+        impersonate_uid: user.impersonate_uid,
+        impersonate_groups: user.impersonate_groups,
+        impersonate_user_extra: user.impersonate_user_extra,
+        ..AuthInfo::default()
     }
 }
 
