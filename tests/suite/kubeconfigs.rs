@@ -377,3 +377,30 @@ fn no_credentials_are_sent_over_plain_http() {
     access.user = json!({"token": "secret", "as": "nobody"});
     access.expect_error(r#"User "nobody" cannot list"#);
 }
+
+#[test]
+fn a_token_file_comes_before_a_token_and_is_read_again() {
+    let mut access = Access::new();
+    let token = access.user["token"].as_str().unwrap().to_owned();
+    access.user = json!({"token": token, "tokenFile": "token"});
+    access.expect_works();
+    access.user = json!({"tokenFile": "token"});
+    access.expect_error("cannot read the tokenFile");
+    access.folder.write("token", format!("{token}\r\n"));
+    access.user = json!({"token": "old", "tokenFile": "token"});
+    access.expect_works();
+
+    access.folder.write("token", "expired\n");
+    let mut pod = TestPod::named(&access.namespace, "web-0", APP);
+    pod.kubeconfig = access.folder.path("kubeconfig");
+    pod.launch(&mut pod.sidecar_command("run"));
+    pod.sidecar().expect_log("refused the credentials");
+    access.folder.write("token", format!("{token}\n"));
+    pod.apply(generic("g").set("trace", true));
+    pod.expect_state("g", "Applied");
+
+    // The report of the next change is written with the last token that was read.
+    fs::remove_file(access.folder.path("token")).unwrap();
+    pod.apply(generic("next").set("level", "info"));
+    pod.expect_state("next", "Applied");
+}

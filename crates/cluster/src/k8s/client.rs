@@ -23,6 +23,7 @@ use super::{
     proxy::{Proxy, ProxyUrlError},
     throttle::{Throttle, WhenThrottled},
     tls::{Tls, TlsError},
+    token_file::{TokenError, TokenFile},
 };
 use crate::net;
 
@@ -49,6 +50,8 @@ pub enum ConnectError {
     Proxy(#[from] ProxyUrlError),
     #[error("cannot make a client for the cluster: {0}")]
     Tls(#[from] TlsError),
+    #[error("cannot use the kubeconfig: {0}")]
+    Token(#[from] TokenError),
     #[error("cannot make a client for the cluster: {}", causes(.0))]
     Credentials(#[from] kube::Error),
 }
@@ -85,6 +88,7 @@ fn build_client(
     let ClusterAccess { mut config, proxy } = access;
     config.headers.push((USER_AGENT, PRODUCT));
     let proxy = proxy.choose(&config.cluster_url, |name| env::var(name).ok())?;
+    let token_file = TokenFile::take_from(&mut config.auth_info)?;
     let tls = Tls::new(&config)?;
 
     let mut connector = TimeoutConnector::new(tls.wrap(transport(proxy, &tls)));
@@ -105,7 +109,10 @@ fn build_client(
         .layer(config.base_uri_layer())
         .option_layer(config.auth_layer()?)
         .layer(config.extra_headers_layer()?)
-        .service_fn(move |request| {
+        .service_fn(move |mut request| {
+            if let Some(token_file) = &token_file {
+                token_file.authorize(&mut request);
+            }
             let throttle = Arc::clone(&throttle);
             async move { throttle.send(request).await }
         });

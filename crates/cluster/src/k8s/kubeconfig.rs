@@ -1,12 +1,12 @@
 //! Finds the cluster, and reads a kubeconfig as kubectl does where kube reads it otherwise.
 
 use std::{
-    env, fs,
+    env,
     path::{Path, PathBuf},
 };
 
 use configurator_util::text::causes;
-use http::{HeaderValue, uri::Scheme};
+use http::uri::Scheme;
 use kube::{
     Config,
     config::{AuthInfo, Cluster, InClusterError, KubeConfigOptions, Kubeconfig, KubeconfigError},
@@ -25,8 +25,6 @@ pub(super) struct ClusterAccess {
 pub enum FindClusterError {
     #[error("cannot use the kubeconfig: {}", causes(.0))]
     Kubeconfig(#[from] KubeconfigError),
-    #[error("cannot use the kubeconfig: its token has a line break or another control character")]
-    Token,
     #[error(
         "found no cluster: pass --kubeconfig or set KUBECONFIG; in a pod, mount the service account's token \
          (kubeconfig: {}; in-cluster: {})",
@@ -98,7 +96,7 @@ async fn from_kubeconfig(
     if config.cluster_url.scheme() != Some(&Scheme::HTTPS) {
         config.auth_info = without_credentials(config.auth_info);
     }
-    normalize_user(&mut config.auth_info)?;
+    normalize_user(&mut config.auth_info);
     Ok(ClusterAccess { config, proxy })
 }
 
@@ -158,7 +156,7 @@ fn without_credentials(user: AuthInfo) -> AuthInfo {
     }
 }
 
-fn normalize_user(user: &mut AuthInfo) -> Result<(), FindClusterError> {
+fn normalize_user(user: &mut AuthInfo) {
     let mut key = user
         .client_key_data
         .take()
@@ -181,23 +179,8 @@ fn normalize_user(user: &mut AuthInfo) -> Result<(), FindClusterError> {
         &mut user.client_key,
         &mut user.client_certificate,
     ]);
-    // kube would send a token file's final newline. Such a file is read here, once.
-    if let Some(path) = &user.token_file
-        && let Ok(content) = fs::read_to_string(path)
-        && content.trim() != content
-    {
-        token = Some(content.trim().to_owned());
-        user.token_file = None;
-    }
-    // kube panics on a token that cannot go in a header.
-    if let Some(token) = &token
-        && HeaderValue::from_str(token).is_err()
-    {
-        return Err(FindClusterError::Token);
-    }
     user.client_key_data = key.map(Into::into);
     user.token = token.map(Into::into);
-    Ok(())
 }
 
 /// Go cannot tell an empty field from a missing one, so tools that write kubeconfigs leave empty ones in.

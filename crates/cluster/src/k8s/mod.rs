@@ -15,6 +15,7 @@ mod query;
 mod throttle;
 mod timeout;
 mod tls;
+mod token_file;
 mod watch;
 
 pub use access::why_unavailable;
