@@ -2,6 +2,7 @@
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
+use configurator_cluster::k8s::FaultSlot;
 use futures::{
     FutureExt, StreamExt,
     future::LocalBoxFuture,
@@ -44,7 +45,10 @@ pub async fn run(
         cache: ReloaderCache::default(),
         calls: FuturesUnordered::new(),
     };
+    let starting = FaultSlot::default();
+    starting.set("waiting for the first lists");
     let mut events = reloader.fill_cache(start_watches(client, options)).await;
+    starting.clear();
     info!("following {} workloads", reloader.cache.workloads.len());
 
     let mut cleanup = interval(CLEANUP_INTERVAL);

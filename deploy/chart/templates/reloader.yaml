@@ -47,5 +47,5 @@ server-side apply cannot switch to it: the rollingUpdate that the API server fil
 {{- $lease := include "configurator.leaseRules" "stakater-reloader-lock" }}
 {{ include "configurator.grant" (merge (dict "name" (print $name "-lease") "namespace" .Release.Namespace "rules" $lease) $to) }}
 {{- end }}
-{{ include "configurator.program" (dict "root" . "component" "reloader" "args" $args "strategy" $strategy "live" "/live" "ready" "/live") }}
+{{ include "configurator.program" (dict "root" . "component" "reloader" "args" $args "strategy" $strategy "live" "/live" "ready" "/readyz") }}
 {{- end }}

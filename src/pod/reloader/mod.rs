@@ -9,7 +9,7 @@ use std::{num::NonZeroUsize, process::ExitCode, sync::Arc};
 
 use clap::ValueEnum;
 use configurator_cluster::{
-    k8s::{events::Events, lease},
+    k8s::{current_fault, events::Events, lease},
     runtime::{
         Runtime, RuntimeConfig, StopSignals, admin,
         logs::{LogConfig, LogFormat},
@@ -67,7 +67,7 @@ pub struct Args {
     /// Elect a leader among the replicas, with a Lease in POD_NAMESPACE
     #[arg(long)]
     enable_ha: bool,
-    /// Serve /live and /metrics on this address
+    /// Serve /live, /readyz and /metrics on this address
     #[arg(long, value_name = "ADDR", default_value = ":9090")]
     listen: String,
     /// The log format: text or json
@@ -117,7 +117,9 @@ impl Args {
         let events = Events::start(client.clone(), "reloader", pod_name.clone());
         let notifier = Notifier::start(events, alert_sink, Arc::clone(&metrics));
         let routes = move |path: &str| match path {
+            // A restart cures no fault of the API server or of the role.
             "/live" => Some(admin::text(StatusCode::OK, "ok")),
+            "/readyz" => Some(admin::probe(current_fault())),
             "/metrics" => Some(admin::metrics(&metrics.registry)),
             _ => None,
         };

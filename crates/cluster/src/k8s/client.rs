@@ -1,25 +1,22 @@
-//! Makes the client: TCP, a proxy, TLS, `Retry-After` and the credentials, from the bottom up.
+//! Makes the client: TCP, a proxy, TLS, the pool, `Retry-After` and the credentials, from the bottom up.
 
-use std::{env, path::Path, sync::Arc, time::Duration};
+use std::{env, path::Path, sync::Arc};
 
 use configurator_util::text::causes;
 use http::{HeaderMap, HeaderValue, Uri, header::USER_AGENT};
 use hyper_rustls::MaybeHttpsStream;
-use hyper_timeout::TimeoutConnector;
 use hyper_util::{
-    client::legacy::{
-        Client as HttpClient,
-        connect::proxy::{SocksV5, Tunnel},
-    },
-    rt::{TokioExecutor, TokioIo, TokioTimer},
+    client::legacy::connect::proxy::{SocksV5, Tunnel},
+    rt::TokioIo,
 };
 use kube::{Client, client::ConfigExt};
 use tokio::net::TcpStream;
 use tower::{BoxError, ServiceBuilder, ServiceExt, util::BoxCloneSyncService};
 
 use super::{
-    keep_alive::{PING_INTERVAL, PING_TIMEOUT},
+    connection::Connection,
     kubeconfig::{ClusterAccess, FindClusterError, find_cluster},
+    pool::{Connector, Pool},
     proxy::{Proxy, ProxyUrlError},
     throttle::{Throttle, WhenThrottled},
     tls::{Tls, TlsError},
@@ -28,16 +25,6 @@ use super::{
 use crate::net;
 
 const PRODUCT: HeaderValue = HeaderValue::from_static(net::USER_AGENT);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Few, because each idle HTTP/1 connection that has died unseen costs a timeout to find out.
-const MAX_IDLE_CONNECTIONS: usize = 2;
-/// Longer than the gap between an idle sidecar's requests. The pool counts a connection with only watches as idle, and
-/// would open a second one.
-const MAX_IDLE_TIME: Duration = Duration::from_secs(90);
-/// What the server may send ahead of our reading, which we must then hold.
-const STREAM_WINDOW_BYTES: u32 = 256 * 1024;
-/// So large that watches which are not being read never hold up the others.
-const CONNECTION_WINDOW_BYTES: u32 = 1 << 30;
 
 /// Opens a stream to the API server, on which its TLS has yet to start. The stream's own TLS is an HTTPS proxy's.
 type Transport = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<TcpStream>>, BoxError>;
@@ -91,20 +78,11 @@ fn build_client(
     let token_file = TokenFile::take_from(&mut config.auth_info)?;
     let tls = Tls::new(&config)?;
 
-    let mut connector = TimeoutConnector::new(tls.wrap(transport(proxy, &tls)));
-    connector.set_connect_timeout(Some(CONNECT_TIMEOUT));
-    let http = HttpClient::builder(TokioExecutor::new())
-        .pool_timer(TokioTimer::new())
-        .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS)
-        .pool_idle_timeout(MAX_IDLE_TIME)
-        .timer(TokioTimer::new())
-        .http2_keep_alive_interval(PING_INTERVAL)
-        .http2_keep_alive_timeout(PING_TIMEOUT)
-        .http2_keep_alive_while_idle(true)
-        .http2_initial_stream_window_size(STREAM_WINDOW_BYTES)
-        .http2_initial_connection_window_size(CONNECTION_WINDOW_BYTES)
-        .build(connector);
-    let throttle = Arc::new(Throttle::new(http, when_throttled));
+    let connector = tls
+        .wrap(transport(proxy, &tls))
+        .and_then(Connection::handshake);
+    let pool = Pool::new(Connector::new(connector));
+    let throttle = Arc::new(Throttle::new(pool, when_throttled));
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(config.auth_layer()?)

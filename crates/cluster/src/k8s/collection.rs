@@ -18,7 +18,7 @@ use serde_json::value::RawValue;
 use tokio::time::timeout;
 
 use super::{
-    error::explain_missing_kind,
+    error::{explain_missing_kind, has_status},
     keep_alive::ProtocolProbe,
     query::Query,
     timeout::{timeout_error, with_timeout},
@@ -48,6 +48,12 @@ pub(super) enum WatchError {
         explanation: String,
         suggestion: String,
     },
+}
+
+impl WatchError {
+    pub fn has_status(&self, codes: &[u16]) -> bool {
+        matches!(self, Self::Call(error) if has_status(error, codes))
+    }
 }
 
 /// The objects of a query, on the API server.

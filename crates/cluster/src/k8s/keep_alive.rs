@@ -14,9 +14,6 @@ use std::{
 
 use http::Version;
 
-pub(super) const PING_INTERVAL: Duration = Duration::from_secs(25);
-pub(super) const PING_TIMEOUT: Duration = Duration::from_secs(15);
-
 /// The API server's own default.
 const LONG_WATCH_SECONDS: Range<u64> = 1800..3600;
 const SHORT_WATCH: Duration = Duration::from_secs(45);

@@ -18,6 +18,7 @@ use tracing::{info, warn};
 
 use super::{
     error::{explain_error, has_status},
+    fault::FaultSlot,
     kind::ApiKind,
     timeout::with_timeout,
 };
@@ -48,7 +49,9 @@ pub async fn lead<T>(
         identity: format!("{identity}_{:08x}", fastrand::u32(..)),
         other_holder: None,
         logged_error: None,
+        fault: FaultSlot::default(),
     };
+    candidate.fault.set("waiting for the Lease to be read");
     let work_while_leading = async {
         loop {
             let acquired_at = candidate.acquire().await;
@@ -83,6 +86,7 @@ struct Candidate<'a> {
     other_holder: Option<ObservedLease>,
     /// The error that was last logged, until a call succeeds.
     logged_error: Option<String>,
+    fault: FaultSlot,
 }
 
 /// The Lease as another replica wrote it, and when this one first saw that write.
@@ -139,22 +143,25 @@ impl Candidate<'_> {
         match with_timeout(CALL_TIMEOUT, self.try_claim()).await {
             Ok(claim) => {
                 self.logged_error = None;
+                self.fault.clear();
                 claim
             }
             // Another replica wrote first. The next read tells which.
             Err(error) if has_status(&error, &[409]) => Claim::Unknown,
             Err(error) => {
-                self.log_error(&error);
+                self.report_error(&error);
                 Claim::Unknown
             }
         }
     }
 
-    fn log_error(&mut self, error: &kube::Error) {
+    fn report_error(&mut self, error: &kube::Error) {
         let reason = explain_error(error, &ApiKind::of::<Lease>(), "get, create, update");
-        if self.logged_error.as_ref() != Some(&reason) {
-            warn!("cannot claim the Lease {}: {reason}", self.lease_name);
-            self.logged_error = Some(reason);
+        let message = format!("cannot claim the Lease {}: {reason}", self.lease_name);
+        self.fault.set(&message);
+        if self.logged_error.as_ref() != Some(&message) {
+            warn!("{message}");
+            self.logged_error = Some(message);
         }
     }
 

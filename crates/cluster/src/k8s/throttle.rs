@@ -10,10 +10,8 @@ use std::{
     time::Duration,
 };
 
-use http::{Request, Response, StatusCode, header::RETRY_AFTER};
+use http::{Request, StatusCode, header::RETRY_AFTER};
 use http_body_util::{BodyExt, Limited};
-use hyper::body::Incoming;
-use hyper_util::client::legacy::{Client as HttpClient, connect::Connect};
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use kube::{
     client::Body,
@@ -22,7 +20,11 @@ use kube::{
 use tokio::time::Instant;
 use tower::BoxError;
 
-use super::{keep_alive::ProtocolProbe, timeout::sleep_extending_timeout};
+use super::{
+    keep_alive::ProtocolProbe,
+    pool::{ApiResponse, Pool},
+    timeout::sleep_extending_timeout,
+};
 
 /// A longer `Retry-After` is cut to this, so that one wrong header cannot silence a pod for good.
 pub(super) const MAX_RETRY_AFTER: Duration = Duration::from_secs(600);
@@ -39,8 +41,8 @@ pub(super) enum WhenThrottled {
     Fail,
 }
 
-pub(super) struct Throttle<C> {
-    http: HttpClient<C, Body>,
+pub(super) struct Throttle {
+    pool: Pool,
     when_throttled: WhenThrottled,
     /// By the resource's plural.
     holds: Mutex<BTreeMap<String, Hold>>,
@@ -53,16 +55,16 @@ struct Hold {
     answer: Status,
 }
 
-impl<C: Connect + Clone + Send + Sync + 'static> Throttle<C> {
-    pub fn new(http: HttpClient<C, Body>, when_throttled: WhenThrottled) -> Self {
+impl Throttle {
+    pub fn new(pool: Pool, when_throttled: WhenThrottled) -> Self {
         Self {
-            http,
+            pool,
             when_throttled,
             holds: Mutex::default(),
         }
     }
 
-    pub async fn send(&self, request: Request<Body>) -> Result<Response<Incoming>, BoxError> {
+    pub async fn send(&self, request: Request<Body>) -> Result<ApiResponse, BoxError> {
         let resource = resource_of(request.uri().path());
         let give_up_at = Instant::now() + MAX_RESEND_WAIT;
         loop {
@@ -72,7 +74,7 @@ impl<C: Connect + Clone + Send + Sync + 'static> Throttle<C> {
                 }
                 sleep_extending_timeout(hold.time_left()).await;
             }
-            let response = self.http.request(copy_of(&request)?).await?;
+            let response = self.pool.send(copy_of(&request)?).await?;
             if let Some(probe) = request.extensions().get::<ProtocolProbe>() {
                 probe.record(response.version());
             }
@@ -143,7 +145,7 @@ fn copy_of(request: &Request<Body>) -> Result<Request<Body>, BoxError> {
     Ok(copy)
 }
 
-fn requested_wait(response: &Response<Incoming>) -> Option<Duration> {
+fn requested_wait(response: &ApiResponse) -> Option<Duration> {
     let status = response.status();
     if status != StatusCode::TOO_MANY_REQUESTS && !status.is_server_error() {
         return None;
@@ -166,7 +168,7 @@ fn parse_retry_after(header: &str, now: Timestamp) -> Option<Duration> {
 }
 
 /// The body of a 429 is a `Status` or plain text, depending on which part of the server wrote it.
-async fn read_status(response: Response<Incoming>) -> Status {
+async fn read_status(response: ApiResponse) -> Status {
     let code = response.status().as_u16();
     let limited = Limited::new(response.into_body(), MAX_ERROR_BODY_BYTES);
     let body = limited.collect().await.unwrap_or_default().to_bytes();

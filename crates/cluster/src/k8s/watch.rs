@@ -17,7 +17,8 @@ use tracing::{debug, info, warn};
 use super::{
     backoff::ApiBackoff,
     collection::{Collection, MAX_WATCH_OVERRUN, ObjectChange, WatchError, WatchStream},
-    error::{explain_error, has_status, retry_after},
+    error::{explain_error, retry_after},
+    fault::FaultSlot,
     query::Query,
 };
 
@@ -46,6 +47,7 @@ where
         listed_at: Instant::now(),
         backoff: ApiBackoff::default(),
         logged_error: None,
+        fault: FaultSlot::default(),
     };
     futures::stream::unfold(watcher, async |mut watcher| {
         let update = watcher.next_update().await;
@@ -64,6 +66,7 @@ struct Watcher<F> {
     backoff: ApiBackoff,
     /// The error that was last logged, until the watch is back.
     logged_error: Option<String>,
+    fault: FaultSlot,
 }
 
 /// What the watcher does next.
@@ -127,6 +130,7 @@ impl<T, F: FnMut(&Key, &str) -> Option<T>> Watcher<F> {
             stream,
             requested_at,
         });
+        self.fault.clear();
         if self.logged_error.take().is_some() {
             info!("watching {} again", self.collection.query);
         }
@@ -160,8 +164,7 @@ impl<T, F: FnMut(&Key, &str) -> Option<T>> Watcher<F> {
 
     /// 410 says that our version is too old to go on from. That is no fault, unless we have only just listed.
     fn is_routine_expiry(&self, error: &WatchError) -> bool {
-        let is_expiry = matches!(error, WatchError::Call(error) if has_status(error, &[410]));
-        is_expiry && self.listed_at.elapsed() >= MIN_HEALTHY_DURATION
+        error.has_status(&[410]) && self.listed_at.elapsed() >= MIN_HEALTHY_DURATION
     }
 
     fn fail(&mut self, error: &WatchError) -> SnapshotUpdate<T> {
@@ -183,7 +186,19 @@ impl<T, F: FnMut(&Key, &str) -> Option<T>> Watcher<F> {
             warn!("{message}");
             self.logged_error = Some(message.clone());
         }
+        self.report_fault(error, &message);
         SnapshotUpdate::Down(message)
+    }
+
+    fn report_fault(&self, error: &WatchError, message: &str) {
+        if error.has_status(&[404]) {
+            // A kind that is not installed has no objects that we could miss.
+            self.fault.clear();
+        } else if error.has_status(&[400, 401, 403]) {
+            self.fault.set_with_server_up(message);
+        } else {
+            self.fault.set(message);
+        }
     }
 }
 

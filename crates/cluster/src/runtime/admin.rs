@@ -92,6 +92,14 @@ pub fn text(status: StatusCode, line: &str) -> Page {
     page(status, PLAIN_TEXT, format!("{line}\n"))
 }
 
+/// The page of a probe: 200, or 503 with the fault.
+pub fn probe(fault: Option<String>) -> Page {
+    match fault {
+        None => text(StatusCode::OK, "ok"),
+        Some(fault) => text(StatusCode::SERVICE_UNAVAILABLE, &fault),
+    }
+}
+
 /// The page for `/metrics`.
 pub fn metrics(registry: &Registry) -> Page {
     let mut body = String::new();

@@ -2,6 +2,7 @@
 
 use configurator_cluster::{
     index::Index,
+    k8s::current_fault,
     runtime::{admin, admin::Routes},
 };
 use http::StatusCode;
@@ -72,10 +73,10 @@ impl ControllerHealth {
         move |path: &str| match path {
             "/metrics" => Some(admin::metrics(&registry)),
             "/livez" => Some(admin::text(StatusCode::OK, "ok")),
-            "/readyz" => Some(match not_ready_reason.borrow().as_deref() {
-                None => admin::text(StatusCode::OK, "ok"),
-                Some(reason) => admin::text(StatusCode::SERVICE_UNAVAILABLE, reason),
-            }),
+            "/readyz" => {
+                let reason = not_ready_reason.borrow().clone();
+                Some(admin::probe(reason.or_else(current_fault)))
+            }
             _ => None,
         }
     }

@@ -1,11 +1,17 @@
-//! `/healthz`, which is 503 until the first sync has ended and 200 from then on.
+//! `/healthz` and `/readyz`, which are 503 until the first sync has ended.
+//!
+//! Charts use `/healthz` for liveness and for the readiness of the app's pod, so an outage of the API server must not
+//! fail it. `/readyz` fails whenever a watch is down.
 
 use std::sync::{
     Arc,
     atomic::{AtomicBool, Ordering},
 };
 
-use configurator_cluster::runtime::{admin, admin::Page};
+use configurator_cluster::{
+    k8s::{current_fault, lasting_fault},
+    runtime::{admin, admin::Page},
+};
 use http::StatusCode;
 use tracing::{info, warn};
 
@@ -31,13 +37,17 @@ impl Health {
     }
 
     fn page(&self, path: &str) -> Option<Page> {
-        if path != "/healthz" {
-            return None;
-        }
-        let (status, body) = if self.is_ready.load(Ordering::Relaxed) {
-            (StatusCode::OK, "OK")
-        } else {
-            (StatusCode::SERVICE_UNAVAILABLE, "NOT READY")
+        let fault = match path {
+            "/healthz" => lasting_fault(),
+            "/readyz" => current_fault(),
+            _ => return None,
+        };
+        let (status, body) = match &fault {
+            _ if !self.is_ready.load(Ordering::Relaxed) => {
+                (StatusCode::SERVICE_UNAVAILABLE, "NOT READY")
+            }
+            Some(fault) => (StatusCode::SERVICE_UNAVAILABLE, fault.as_str()),
+            None => (StatusCode::OK, "OK"),
         };
         Some(admin::page(status, admin::PLAIN_TEXT, body.to_owned()))
     }
