@@ -14,7 +14,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, from_value, json};
 
 use crate::{
-    CRDS, ConfigReport, ConfigRollout, GenericObject, Scalar, Selector,
+    CRDS, ConfigReport, ConfigRollout, GenericObject, Scalar, Selector, history,
     history::{History, HistoryEntry},
     object::{GenericConfig, GenericSpec},
     report::{
@@ -63,23 +63,12 @@ fn the_objects_of_v1alpha1_open_whole() {
 
 #[test]
 fn all_that_release_0_1_0_wrote_to_the_cluster_opens_whole() {
-    use crate::history;
-
-    fn rewritten<T: Serialize + DeserializeOwned>(stored: &Value) -> Value {
-        json!(T::deserialize(stored).unwrap())
-    }
     let fixture = include_str!("../../../tests/fixtures/96b0652/objects.json");
     let list: Value = fixture.parse().unwrap();
 
     for object in list["items"].as_array().unwrap() {
         match object["kind"].as_str().unwrap() {
-            "Generic" => {
-                let mut generic = rewritten::<GenericObject>(object);
-                // A status is written as a merge patch, in which null removes a field.
-                let status = generic["status"].as_object_mut().unwrap();
-                status.retain(|_, value| !value.is_null());
-                assert_eq!(&generic, object);
-            }
+            "Generic" => assert_eq!(&rewritten::<GenericObject>(object), object),
             "ConfigReport" => assert_eq!(&rewritten::<ConfigReport>(object), object),
             "ConfigRollout" => assert_eq!(&rewritten::<ConfigRollout>(object), object),
             _ if object["source"]["component"] == history::EVENT_SOURCE => {
@@ -89,6 +78,20 @@ fn all_that_release_0_1_0_wrote_to_the_cluster_opens_whole() {
             }
             _ => assert_eq!(object["involvedObject"]["kind"], "ConfigRollout"),
         }
+    }
+}
+
+fn rewritten<T: Serialize + DeserializeOwned>(stored: &Value) -> Value {
+    let mut written = json!(T::deserialize(stored).unwrap());
+    remove_nulls(&mut written);
+    written
+}
+
+/// A status is written as a merge patch, so the API server stores none of its nulls.
+fn remove_nulls(value: &mut Value) {
+    if let Value::Object(fields) = value {
+        fields.retain(|_, field| !field.is_null());
+        fields.values_mut().for_each(remove_nulls);
     }
 }
 
