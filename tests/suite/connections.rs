@@ -9,8 +9,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use crate::support::{
-    APP, Fault, Folder, Namespace, Program, Relay, TestPod, config_map, configurator, eventually,
-    eventually_eq, eventually_within, free_port, generic, get,
+    APP, Cluster, Fault, Folder, Namespace, Program, Relay, TestPod, config_map, configurator,
+    eventually, eventually_eq, eventually_within, free_port, generic, get,
 };
 
 const SOURCES: &str = "
@@ -141,6 +141,46 @@ fn all_watches_share_one_connection_whose_silent_death_is_noticed_within_a_minut
         relay.connections().len() > 1
     });
     eventually("the undo", || pod.ran().contains(&"disable".to_owned()));
+}
+
+/// On a cluster in which nothing changes, so that no watch gets a bookmark.
+#[test]
+fn a_dead_link_behind_a_proxy_that_answers_pings_is_noticed_within_150_seconds() {
+    let cluster = Cluster::private();
+    cluster.install_crds();
+    let config = format!("{APP}{SOURCES}");
+    let mut healthy = TestPod::named(&cluster.namespace(), "web-0", &config);
+    let mut cut_off = TestPod::named(&cluster.namespace(), "web-0", &config);
+    let link = TcpRelay::in_front_of(&mut cut_off);
+    let healthy_proxy = start_http2_proxy(&mut healthy, 100);
+    let _proxy = start_http2_proxy(&mut cut_off, 100);
+    cut_off.apply(generic("g").set("trace", true));
+    healthy.start_sidecar();
+    cut_off.start_sidecar();
+    cut_off.expect_state("g", "Applied");
+    cut_off.take_ran();
+
+    link.0.signal(Signal::STOP);
+    for connection in link.connections() {
+        // One that has just ended needs no stopping.
+        let _ = kill_process(connection, Signal::STOP);
+    }
+    cut_off.delete("g");
+    eventually_within(Duration::from_secs(150), "the watch to be down", || {
+        let (_status, metrics) = cut_off.page("/metrics");
+        metrics.contains(r#"configurator_watch_up{kind="Generic"} 0"#)
+    });
+    cut_off.sidecar().expect_log("has gone silent");
+
+    // New connections work again. The old ones stay dead.
+    link.0.signal(Signal::CONT);
+    eventually("the undo", || cut_off.ran().contains(&"disable".to_owned()));
+    cut_off.expect_metric(r#"configurator_watch_up{kind="Generic"} 1"#);
+
+    // The healthy pod has four watches, and has renewed one.
+    assert_eq!(healthy_proxy.log().matches("watch=true").count(), 5);
+    assert_eq!(connections_to(&healthy_proxy), 1);
+    assert!(!healthy.sidecar().log().contains("cannot watch"));
 }
 
 #[test]

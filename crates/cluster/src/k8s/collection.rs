@@ -15,17 +15,15 @@ use kube::{
 };
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio::time::timeout;
 
 use super::{
+    connection::ConnectionProbe,
     error::{explain_missing_kind, has_status},
-    keep_alive::ProtocolProbe,
+    heartbeat::{Monitor, Silence},
     query::Query,
-    timeout::{timeout_error, with_timeout},
+    timeout::with_timeout,
 };
 
-/// A watch that says nothing for this much longer than it was to last is on a dead connection.
-pub(super) const MAX_WATCH_OVERRUN: Duration = Duration::from_secs(5);
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Pages are sized to about this, so that a list costs little more memory than what is kept of it.
@@ -39,6 +37,11 @@ pub(super) enum WatchError {
     Call(#[from] kube::Error),
     #[error("the connection to the API server broke")]
     Disconnected,
+    #[error("the API server has gone silent; check the network to it, and any proxy before it")]
+    Silent,
+    /// No fault: the watch is opened again, to be the one with a heartbeat.
+    #[error("no watch has a heartbeat")]
+    Unmonitored,
     #[error("the API server's answer is incomplete or not valid JSON")]
     Garbled(#[from] serde_json::Error),
     #[error("cannot make the request: {0}")]
@@ -60,7 +63,7 @@ impl WatchError {
 pub(super) struct Collection {
     client: Client,
     pub query: Query,
-    protocol: ProtocolProbe,
+    probe: ConnectionProbe,
 }
 
 impl Collection {
@@ -68,7 +71,7 @@ impl Collection {
         Self {
             client,
             query,
-            protocol: ProtocolProbe::default(),
+            probe: ConnectionProbe::default(),
         }
     }
 
@@ -119,7 +122,7 @@ impl Collection {
     }
 
     async fn fetch(&self, mut request: http::Request<Vec<u8>>) -> kube::Result<String> {
-        request.extensions_mut().insert(self.protocol.clone());
+        request.extensions_mut().insert(self.probe.clone());
         with_timeout(CALL_TIMEOUT, self.client.request_text(request)).await
     }
 
@@ -136,11 +139,13 @@ impl Collection {
         } else {
             self.requests().watch(&params, version)?
         };
+        let connection = self.probe.connection();
+        let monitor = Monitor::new(connection.is_some_and(|connection| connection.is_http2()));
+        request.extensions_mut().insert(self.probe.clone());
         // kube refuses to ask for more than 294 s, for the sake of a read timeout that our client does not have.
-        let duration = self.protocol.watch_duration();
         let url = request.uri().to_string().replace(
             "timeoutSeconds=0",
-            &format!("timeoutSeconds={}", duration.as_secs()),
+            &format!("timeoutSeconds={}", monitor.duration.as_secs()),
         );
         *request.uri_mut() = url
             .parse::<http::Uri>()
@@ -148,8 +153,15 @@ impl Collection {
         let lines = with_timeout(CALL_TIMEOUT, self.client.request_stream(request)).await?;
         Ok(WatchStream {
             lines: Box::pin(lines),
-            duration,
+            monitor,
         })
+    }
+
+    /// A proxy may pass all requests of one connection over the same dead link.
+    pub fn retire_connection(&self) {
+        if let Some(connection) = self.probe.connection() {
+            connection.retire();
+        }
     }
 
     /// Asks the server for the kind's plural, and whether it has namespaces.
@@ -190,8 +202,7 @@ fn name_selector(name: &str) -> String {
 /// An open watch, which sends one event a line.
 pub(super) struct WatchStream {
     lines: Pin<Box<dyn AsyncBufRead + Send>>,
-    /// After how long the server was asked to end it.
-    pub duration: Duration,
+    pub monitor: Monitor,
 }
 
 pub(super) struct WatchEvent {
@@ -204,24 +215,30 @@ pub(super) enum ObjectChange {
     /// An object was added or modified, and this is its JSON.
     Written(Key, Box<RawValue>),
     Deleted(Key),
-    /// A bookmark, which only advances the version.
-    None,
+    /// It only advances the version.
+    Bookmark,
 }
 
 impl WatchStream {
     /// `None` when the server has ended the watch or the connection has broken.
     pub async fn next(&mut self) -> Result<Option<WatchEvent>, WatchError> {
         let mut line = String::new();
-        let read = timeout(
-            self.duration + MAX_WATCH_OVERRUN,
-            self.lines.read_line(&mut line),
-        )
-        .await
-        .map_err(timeout_error)?;
+        let read = tokio::select! {
+            biased;
+            read = self.lines.read_line(&mut line) => read,
+            silence = self.monitor.silence() => return Err(match silence {
+                Silence::Dead => WatchError::Silent,
+                Silence::Unmonitored => WatchError::Unmonitored,
+            }),
+        };
         if read.is_err() || !line.ends_with('\n') {
             return Ok(None);
         }
-        parse_event(&line).map(Some)
+        let event = parse_event(&line)?;
+        if let ObjectChange::Bookmark = event.change {
+            self.monitor.expect_heartbeat();
+        }
+        Ok(Some(event))
     }
 }
 
@@ -233,7 +250,7 @@ fn parse_event(line: &str) -> Result<WatchEvent, WatchError> {
     }
     let identity = ObjectIdentity::of(&object)?;
     let change = match r#type {
-        "BOOKMARK" => ObjectChange::None,
+        "BOOKMARK" => ObjectChange::Bookmark,
         "DELETED" => ObjectChange::Deleted(identity.key()),
         _ => ObjectChange::Written(identity.key(), object),
     };

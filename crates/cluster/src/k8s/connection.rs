@@ -3,8 +3,8 @@
 use std::{
     future::poll_fn,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicUsize, Ordering},
+        Arc, Mutex, MutexGuard, PoisonError, Weak,
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     time::Duration,
 };
@@ -37,7 +37,28 @@ const SETTINGS_POLL_INTERVAL: Duration = Duration::from_millis(1);
 
 type SendResult = Result<Response<Incoming>, TrySendError<Request<Body>>>;
 
-pub(super) struct Connection(Mutex<Sender>);
+pub(super) struct Connection {
+    sender: Mutex<Sender>,
+    is_retired: AtomicBool,
+}
+
+/// Put into a request's extensions, it learns which connection the request went on. kube's client does not tell.
+#[derive(Clone, Default)]
+pub(super) struct ConnectionProbe(Arc<Mutex<Weak<Connection>>>);
+
+impl ConnectionProbe {
+    pub fn record(&self, connection: &Arc<Connection>) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Arc::downgrade(connection);
+    }
+
+    /// The connection of the last request, if it is still open.
+    pub fn connection(&self) -> Option<Arc<Connection>> {
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .upgrade()
+    }
+}
 
 enum Sender {
     Http1 {
@@ -57,13 +78,23 @@ impl Connection {
     where
         S: Read + Write + connect::Connection + Unpin + Send + 'static,
     {
-        if stream.connected().is_negotiated_h2() {
-            return Ok(Self(Mutex::new(start_http2(stream).await?)));
-        }
-        let (sender, driver) = http1::handshake(stream).await?;
-        tokio::spawn(driver);
-        let used_at = Instant::now();
-        Ok(Self(Mutex::new(Sender::Http1 { sender, used_at })))
+        let sender = if stream.connected().is_negotiated_h2() {
+            start_http2(stream).await?
+        } else {
+            let (sender, driver) = http1::handshake(stream).await?;
+            tokio::spawn(driver);
+            let used_at = Instant::now();
+            Sender::Http1 { sender, used_at }
+        };
+        Ok(Self {
+            sender: Mutex::new(sender),
+            is_retired: AtomicBool::new(false),
+        })
+    }
+
+    /// Keeps new requests off the connection. It is closed when those that are open have ended.
+    pub fn retire(&self) {
+        self.is_retired.store(true, Ordering::Relaxed);
     }
 
     pub fn is_http2(&self) -> bool {
@@ -71,6 +102,9 @@ impl Connection {
     }
 
     pub fn is_usable(&self) -> bool {
+        if self.is_retired.load(Ordering::Relaxed) {
+            return false;
+        }
         match &*self.sender() {
             Sender::Http1 { sender, used_at } => {
                 !sender.is_closed() && used_at.elapsed() < MAX_HTTP1_IDLE_TIME
@@ -102,7 +136,7 @@ impl Connection {
     }
 
     fn sender(&self) -> MutexGuard<'_, Sender> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.sender.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -15,7 +15,7 @@ use kube::client::Body;
 use tokio::time::timeout;
 use tower::{BoxError, ServiceExt, util::BoxCloneSyncService};
 
-use super::connection::Connection;
+use super::connection::{Connection, ConnectionProbe};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Few, because each idle HTTP/1 connection that has died unseen costs a timeout to find out.
@@ -52,6 +52,9 @@ impl Pool {
                     self.connect(&url).await?
                 }
             };
+            if let Some(probe) = request.extensions().get::<ConnectionProbe>() {
+                probe.record(&connection);
+            }
             let mut error = match connection.send(request).await {
                 Ok(response) => return Ok(hold_until_dropped(response, connection)),
                 Err(error) => error,
@@ -62,8 +65,7 @@ impl Pool {
                 _ => return Err(error.into_error().into()),
             }
             *request.uri_mut() = url.clone();
-            self.connections()
-                .retain(|other| !Arc::ptr_eq(other, &connection));
+            connection.retire();
         }
     }
 

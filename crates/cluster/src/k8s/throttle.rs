@@ -21,7 +21,6 @@ use tokio::time::Instant;
 use tower::BoxError;
 
 use super::{
-    keep_alive::ProtocolProbe,
     pool::{ApiResponse, Pool},
     timeout::sleep_extending_timeout,
 };
@@ -75,9 +74,6 @@ impl Throttle {
                 sleep_extending_timeout(hold.time_left()).await;
             }
             let response = self.pool.send(copy_of(&request)?).await?;
-            if let Some(probe) = request.extensions().get::<ProtocolProbe>() {
-                probe.record(response.version());
-            }
             let Some(wait) = requested_wait(&response) else {
                 return Ok(response);
             };
@@ -142,6 +138,7 @@ fn copy_of(request: &Request<Body>) -> Result<Request<Body>, BoxError> {
     *copy.method_mut() = request.method().clone();
     *copy.uri_mut() = request.uri().clone();
     *copy.headers_mut() = request.headers().clone();
+    *copy.extensions_mut() = request.extensions().clone();
     Ok(copy)
 }
 

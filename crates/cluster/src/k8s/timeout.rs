@@ -36,7 +36,7 @@ pub(super) async fn sleep_extending_timeout(delay: Duration) {
     sleep(delay).await;
 }
 
-pub(super) fn timeout_error(elapsed: Elapsed) -> kube::Error {
+fn timeout_error(elapsed: Elapsed) -> kube::Error {
     kube::Error::Service(elapsed.into())
 }
 

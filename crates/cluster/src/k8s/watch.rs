@@ -16,10 +16,12 @@ use tracing::{debug, info, warn};
 
 use super::{
     backoff::ApiBackoff,
-    collection::{Collection, MAX_WATCH_OVERRUN, ObjectChange, WatchError, WatchStream},
+    collection::{Collection, ObjectChange, WatchError, WatchStream},
     error::{explain_error, retry_after},
     fault::FaultSlot,
+    heartbeat::{MAX_WATCH_OVERRUN, any_heartbeat},
     query::Query,
+    timeout::is_timeout,
 };
 
 /// A watch that fails sooner has never worked, as when the role lacks `watch`. It keeps backing off.
@@ -89,6 +91,7 @@ impl<T, F: FnMut(&Key, &str) -> Option<T>> Watcher<F> {
             match self.take_step().await {
                 Ok(Some(update)) => return update,
                 Ok(None) => {}
+                Err(WatchError::Unmonitored) => self.step = Step::CheckVersion,
                 Err(error) if self.is_routine_expiry(&error) => self.step = Step::List,
                 Err(error) => return self.fail(&error),
             }
@@ -147,13 +150,17 @@ impl<T, F: FnMut(&Key, &str) -> Option<T>> Watcher<F> {
             self.backoff.reset();
         }
         let Some(event) = event? else {
-            self.step = step_after_watch_ended(age, watch.stream.duration)?;
+            let monitor = &watch.stream.monitor;
+            self.step = step_after_watch_ended(age, monitor.duration)?;
+            if let Step::Open = self.step {
+                monitor.record_end_on_time();
+            }
             return Ok(None);
         };
         self.version = event.version;
         self.step = Step::Read(watch);
         Ok(match event.change {
-            ObjectChange::None => None,
+            ObjectChange::Bookmark => None,
             ObjectChange::Deleted(key) => Some(SnapshotUpdate::Changed(key, None)),
             ObjectChange::Written(key, json) => {
                 let object = (self.decode)(&key, json.get());
@@ -168,6 +175,13 @@ impl<T, F: FnMut(&Key, &str) -> Option<T>> Watcher<F> {
     }
 
     fn fail(&mut self, error: &WatchError) -> SnapshotUpdate<T> {
+        let is_silence = match error {
+            WatchError::Call(error) => is_timeout(error),
+            other => matches!(other, WatchError::Silent),
+        };
+        if is_silence {
+            self.collection.retire_connection();
+        }
         let query = &self.collection.query;
         let (reason, retry_after) = match error {
             WatchError::Call(error) => (
@@ -194,7 +208,7 @@ impl<T, F: FnMut(&Key, &str) -> Option<T>> Watcher<F> {
         if error.has_status(&[404]) {
             // A kind that is not installed has no objects that we could miss.
             self.fault.clear();
-        } else if error.has_status(&[400, 401, 403]) {
+        } else if error.has_status(&[400, 401, 403]) || any_heartbeat() {
             self.fault.set_with_server_up(message);
         } else {
             self.fault.set(message);

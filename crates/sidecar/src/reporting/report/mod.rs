@@ -7,7 +7,9 @@ mod writer;
 use std::time::Duration;
 
 use configurator_api::ConfigReport;
-use configurator_cluster::k8s::{ApiBackoff, ApiKind, explain_error, retry_after};
+use configurator_cluster::k8s::{
+    ApiBackoff, ApiKind, explain_error, heartbeat_renewals, retry_after,
+};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kube::Client;
 use tokio::{
@@ -28,12 +30,14 @@ pub async fn keep_written(client: Client, mut status: watch::Receiver<StatusStor
     let mut earlier_histories: Option<EarlierHistories> = None;
     let mut retries = WriteRetries::default();
     let mut check_at = next_check();
+    let mut renewals = heartbeat_renewals();
     let mut was_up = true;
     loop {
         // The server that is back may have been restored from a backup.
         let is_up = status.borrow().outages.is_up();
         if is_up && !was_up {
             check_at = Instant::now();
+            renewals = heartbeat_renewals();
         }
         was_up = is_up;
 
@@ -63,7 +67,11 @@ pub async fn keep_written(client: Client, mut status: watch::Receiver<StatusStor
                 }
             }
             () = sleep_until(check_at) => {
-                writer.check_stored().await;
+                // A watch that was renewed for its heartbeat has used up this minute's request.
+                if heartbeat_renewals() == renewals {
+                    writer.check_stored().await;
+                }
+                renewals = heartbeat_renewals();
                 check_at = next_check();
             }
         }
