@@ -5,8 +5,8 @@ use std::{process::Command, time::Duration};
 use serde_json::json;
 
 use crate::support::{
-    APP, Namespace, Program, Relay, TestPod, configurator, eventually, eventually_eq, finish,
-    generic,
+    APP, Fault, Namespace, Program, Relay, TestPod, configurator, eventually, eventually_eq,
+    finish, generic,
 };
 
 /// Longer than any first retry would wait by itself.
@@ -117,4 +117,16 @@ fn a_command_fails_rather_than_wait_for_minutes() {
     let error = finish(&mut command_through(&relay, &namespace, &args), "").failed();
     assert!(error.contains("answered 429"), "{error}");
     assert_eq!(relay.count(&["/generics"]), 1);
+}
+
+#[test]
+fn a_command_does_not_repeat_a_request_that_may_have_been_carried_out() {
+    let namespace = Namespace::new();
+    let relay = Relay::start(&namespace.cluster);
+    relay.set(Fault::Status(504));
+
+    let args = ["rollout", "abort", "web", "-n", &namespace.name];
+    let error = finish(&mut command_through(&relay, &namespace, &args), "").failed();
+    assert!(error.contains("answered 504"), "{error}");
+    assert_eq!(relay.count(&["/configrollouts"]), 1);
 }

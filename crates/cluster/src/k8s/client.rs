@@ -11,14 +11,14 @@ use hyper_util::{
 };
 use kube::{Client, client::ConfigExt};
 use tokio::net::TcpStream;
-use tower::{BoxError, ServiceBuilder, ServiceExt, util::BoxCloneSyncService};
+use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn, util::BoxCloneSyncService};
 
 use super::{
     connection::Connection,
     kubeconfig::{ClusterAccess, FindClusterError, find_cluster},
     pool::{Connector, Pool},
     proxy::{Proxy, ProxyUrlError},
-    throttle::{Throttle, WhenThrottled},
+    throttle::{HttpService, holding, resending},
     tls::{Tls, TlsError},
     token_file::{TokenError, TokenFile},
 };
@@ -51,26 +51,26 @@ pub async fn connect(
     context: Option<&str>,
 ) -> Result<Client, ConnectError> {
     let access = find_cluster(kubeconfig, context).await?;
-    build_client(access, WhenThrottled::Resend)
+    build_client(access, resending)
 }
 
 /// Like [`connect`], for a program that runs on. It has retry loops of its own, which say why they wait, so a request
 /// that is answered with `Retry-After` fails.
 pub async fn connect_daemon(kubeconfig: Option<&Path>) -> Result<Client, ConnectError> {
     let access = find_cluster(kubeconfig, None).await?;
-    build_client(access, WhenThrottled::Fail)
+    build_client(access, holding)
 }
 
 /// Like [`connect_daemon`] without a path, and takes any certificate for the API server's.
 pub async fn connect_daemon_unverified() -> Result<Client, ConnectError> {
     let mut access = find_cluster(None, None).await?;
     access.config.accept_invalid_certs = true;
-    build_client(access, WhenThrottled::Fail)
+    build_client(access, holding)
 }
 
 fn build_client(
     access: ClusterAccess,
-    when_throttled: WhenThrottled,
+    obey_retry_after: fn(HttpService) -> HttpService,
 ) -> Result<Client, ConnectError> {
     let ClusterAccess { mut config, proxy } = access;
     config.headers.push((USER_AGENT, PRODUCT));
@@ -81,19 +81,19 @@ fn build_client(
     let connector = tls
         .wrap(transport(proxy, &tls))
         .and_then(Connection::handshake);
-    let pool = Pool::new(Connector::new(connector));
-    let throttle = Arc::new(Throttle::new(pool, when_throttled));
+    let pool = Arc::new(Pool::new(Connector::new(connector)));
+    let http = service_fn(move |mut request| {
+        if let Some(token_file) = &token_file {
+            token_file.authorize(&mut request);
+        }
+        let pool = Arc::clone(&pool);
+        async move { pool.send(request).await }
+    });
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(config.auth_layer()?)
         .layer(config.extra_headers_layer()?)
-        .service_fn(move |mut request| {
-            if let Some(token_file) = &token_file {
-                token_file.authorize(&mut request);
-            }
-            let throttle = Arc::clone(&throttle);
-            async move { throttle.send(request).await }
-        });
+        .service(obey_retry_after(HttpService::new(http)));
     Ok(Client::new(service, config.default_namespace))
 }
 

@@ -1,12 +1,12 @@
-//! Obeys `Retry-After`, for every request of a client.
+//! Obeys `Retry-After`. A command waits and sends its request again, by kube's `RetryPolicy`.
 //!
-//! Once the server has asked for a wait, no request for that resource is sent until the wait is over. Other resources
-//! go on: the server also answers 429 while the cache of a single resource is not ready, and that must not cost a
-//! leader its Lease.
+//! A daemon has retry loops of its own, so its request fails, and no other for that resource is sent until the wait is
+//! over. Other resources go on: the server also answers 429 while the cache of a single resource is not ready, and that
+//! must not cost a leader its Lease.
 
 use std::{
     collections::BTreeMap,
-    sync::{Mutex, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
@@ -14,87 +14,91 @@ use http::{Request, StatusCode, header::RETRY_AFTER};
 use http_body_util::{BodyExt, Limited};
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use kube::{
-    client::Body,
+    client::{Body, retry::RetryPolicy},
     core::{Status, response::StatusDetails},
 };
 use tokio::time::Instant;
-use tower::BoxError;
+use tower::{BoxError, ServiceExt, retry::Retry, service_fn, util::BoxCloneSyncService};
 
-use super::{
-    pool::{ApiResponse, Pool},
-    timeout::sleep_extending_timeout,
-};
+use super::{pool::ApiResponse, timeout::extend_timeout};
 
 /// A longer `Retry-After` is cut to this, so that one wrong header cannot silence a pod for good.
 pub(super) const MAX_RETRY_AFTER: Duration = Duration::from_secs(600);
-/// How long a command waits in all for one request.
-const MAX_RESEND_WAIT: Duration = Duration::from_secs(60);
+/// Without a least wait, `Retry-After: 0` would have a command resend in a tight loop.
+const MIN_RETRY_AFTER: Duration = Duration::from_secs(1);
 const MAX_ERROR_BODY_BYTES: usize = 64 * 1024;
 
-/// What becomes of a request that the server wants later.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum WhenThrottled {
-    /// It waits and is sent again, as kubectl's would be.
-    Resend,
-    /// It fails with the server's answer, from which [`super::retry_after`] reads what is left of the wait.
-    Fail,
+pub(super) type HttpService = BoxCloneSyncService<Request<Body>, ApiResponse, BoxError>;
+
+/// For a command.
+pub(super) fn resending(http: HttpService) -> HttpService {
+    let http = http.and_then(refuse_unless_resendable);
+    // Its own delays stay below the least wait, so that only the server's count. The timeout limits their sum.
+    let policy = RetryPolicy::new(Duration::ZERO, MIN_RETRY_AFTER, u32::MAX, true);
+    HttpService::new(Retry::new(policy.unwrap_or_default(), http))
 }
 
-pub(super) struct Throttle {
-    pool: Pool,
-    when_throttled: WhenThrottled,
+/// The policy would wait for any time, and would repeat a write that ended in a bare 504 and may have been made.
+async fn refuse_unless_resendable(mut response: ApiResponse) -> Result<ApiResponse, BoxError> {
+    if !may_ask_for_wait(response.status()) {
+        return Ok(response);
+    }
+    if let Some(wait) = requested_wait(&response)
+        && extend_timeout(wait)
+    {
+        // The policy cannot read a date.
+        response
+            .headers_mut()
+            .insert(RETRY_AFTER, wait.as_secs().into());
+        return Ok(response);
+    }
+    Err(kube::Error::Api(read_status(response).await.boxed()).into())
+}
+
+/// For a daemon. [`super::retry_after`] reads from the error what is left of the wait.
+pub(super) fn holding(http: HttpService) -> HttpService {
+    let holds = Mutex::default();
+    let throttle = Arc::new(Throttle { http, holds });
+    HttpService::new(service_fn(move |request| {
+        Arc::clone(&throttle).send(request)
+    }))
+}
+
+struct Throttle {
+    http: HttpService,
     /// By the resource's plural.
     holds: Mutex<BTreeMap<String, Hold>>,
 }
 
 /// The server's request to wait.
-#[derive(Clone)]
 struct Hold {
     until: Instant,
     answer: Status,
 }
 
 impl Throttle {
-    pub fn new(pool: Pool, when_throttled: WhenThrottled) -> Self {
-        Self {
-            pool,
-            when_throttled,
-            holds: Mutex::default(),
+    async fn send(self: Arc<Self>, request: Request<Body>) -> Result<ApiResponse, BoxError> {
+        let resource = resource_of(request.uri().path()).to_owned();
+        if let Some(hold) = self.holds().get(&resource) {
+            return Err(hold.to_error().into());
         }
+        let response = self.http.clone().oneshot(request).await?;
+        let Some(wait) = requested_wait(&response) else {
+            return Ok(response);
+        };
+        let answer = read_status(response).await;
+        let until = Instant::now() + wait;
+        let mut holds = self.holds();
+        let hold = holds.entry(resource).or_insert(Hold { until, answer });
+        hold.until = hold.until.max(until);
+        Err(hold.to_error().into())
     }
 
-    pub async fn send(&self, request: Request<Body>) -> Result<ApiResponse, BoxError> {
-        let resource = resource_of(request.uri().path());
-        let give_up_at = Instant::now() + MAX_RESEND_WAIT;
-        loop {
-            while let Some(hold) = self.current_hold(resource) {
-                if self.when_throttled == WhenThrottled::Fail || hold.until > give_up_at {
-                    return Err(hold.into_error().into());
-                }
-                sleep_extending_timeout(hold.time_left()).await;
-            }
-            let response = self.pool.send(copy_of(&request)?).await?;
-            let Some(wait) = requested_wait(&response) else {
-                return Ok(response);
-            };
-            let answer = read_status(response).await;
-            self.add_hold(resource, wait, answer);
-        }
-    }
-
-    fn current_hold(&self, resource: &str) -> Option<Hold> {
+    /// Those that are not over yet.
+    fn holds(&self) -> MutexGuard<'_, BTreeMap<String, Hold>> {
         let mut holds = self.holds.lock().unwrap_or_else(PoisonError::into_inner);
         holds.retain(|_, hold| !hold.time_left().is_zero());
-        holds.get(resource).cloned()
-    }
-
-    fn add_hold(&self, resource: &str, wait: Duration, answer: Status) {
-        let mut holds = self.holds.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut until = Instant::now() + wait;
-        if let Some(earlier) = holds.get(resource) {
-            until = until.max(earlier.until);
-        }
-        holds.insert(resource.to_owned(), Hold { until, answer });
+        holds
     }
 }
 
@@ -103,7 +107,7 @@ impl Hold {
         self.until.saturating_duration_since(Instant::now())
     }
 
-    fn into_error(self) -> kube::Error {
+    fn to_error(&self) -> kube::Error {
         let details = StatusDetails {
             retry_after_seconds: self.time_left().as_secs_f64().ceil() as u32,
             name: String::new(),
@@ -112,7 +116,7 @@ impl Hold {
             uid: String::new(),
             causes: Vec::new(),
         };
-        kube::Error::Api(self.answer.with_details(details).boxed())
+        kube::Error::Api(self.answer.clone().with_details(details).boxed())
     }
 }
 
@@ -132,19 +136,12 @@ fn resource_of(path: &str) -> &str {
     }
 }
 
-fn copy_of(request: &Request<Body>) -> Result<Request<Body>, BoxError> {
-    let body = request.body().try_clone();
-    let mut copy = Request::new(body.ok_or("a streamed request cannot be sent again")?);
-    *copy.method_mut() = request.method().clone();
-    *copy.uri_mut() = request.uri().clone();
-    *copy.headers_mut() = request.headers().clone();
-    *copy.extensions_mut() = request.extensions().clone();
-    Ok(copy)
+fn may_ask_for_wait(status: StatusCode) -> bool {
+    status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error()
 }
 
 fn requested_wait(response: &ApiResponse) -> Option<Duration> {
-    let status = response.status();
-    if status != StatusCode::TOO_MANY_REQUESTS && !status.is_server_error() {
+    if !may_ask_for_wait(response.status()) {
         return None;
     }
     let header = response.headers().get(RETRY_AFTER)?.to_str().ok()?;
@@ -160,8 +157,7 @@ fn parse_retry_after(header: &str, now: Timestamp) -> Option<Duration> {
             Duration::try_from(now.duration_until(time)).unwrap_or_default()
         }
     };
-    // Without a least wait, `Retry-After: 0` would have a command resend in a tight loop.
-    Some(wait.clamp(Duration::from_secs(1), MAX_RETRY_AFTER))
+    Some(wait.clamp(MIN_RETRY_AFTER, MAX_RETRY_AFTER))
 }
 
 /// The body of a 429 is a `Status` or plain text, depending on which part of the server wrote it.

@@ -2,11 +2,14 @@
 
 use std::{cell::Cell, time::Duration};
 
-use tokio::time::{Instant, error::Elapsed, sleep, timeout_at};
+use tokio::time::{Instant, error::Elapsed, timeout_at};
+
+/// How long one call may wait in all because the server has asked it to.
+const MAX_EXTENSION: Duration = Duration::from_secs(60);
 
 tokio::task_local! {
-    /// When the innermost [`with_timeout`] gives up.
-    static DEADLINE: Cell<Instant>;
+    /// By how much the innermost [`with_timeout`] has been extended.
+    static EXTENSION: Cell<Duration>;
 }
 
 /// Fails `call` if it takes longer than `limit`. A wait that the server asked for does not count.
@@ -17,27 +20,26 @@ pub fn with_timeout<T>(
     // A call's future takes kilobytes. Boxed, it takes them only while it runs, and not in each future above it.
     let mut call = Box::pin(call);
     let until_deadline = async move {
+        let start = Instant::now();
+        let deadline = || start + limit + EXTENSION.with(Cell::get);
         loop {
-            let deadline = DEADLINE.with(Cell::get);
-            match timeout_at(deadline, &mut call).await {
+            match timeout_at(deadline(), &mut call).await {
                 Ok(result) => return result,
-                Err(_) if DEADLINE.with(Cell::get) > deadline => continue,
-                Err(elapsed) => return Err(timeout_error(elapsed)),
+                Err(_) if deadline() > Instant::now() => continue,
+                Err(elapsed) => return Err(kube::Error::Service(elapsed.into())),
             }
         }
     };
-    let deadline = Cell::new(Instant::now() + limit);
-    DEADLINE.scope(deadline, until_deadline)
+    EXTENSION.scope(Cell::default(), until_deadline)
 }
 
-/// Sleeps, and extends the enclosing [`with_timeout`], if there is one, by as much.
-pub(super) async fn sleep_extending_timeout(delay: Duration) {
-    let _ = DEADLINE.try_with(|deadline| deadline.set(deadline.get() + delay));
-    sleep(delay).await;
-}
-
-fn timeout_error(elapsed: Elapsed) -> kube::Error {
-    kube::Error::Service(elapsed.into())
+/// Extends the enclosing [`with_timeout`] by `wait`. Tells whether the call may wait for that long.
+pub(super) fn extend_timeout(wait: Duration) -> bool {
+    let extended = EXTENSION.try_with(|extension| {
+        extension.set(extension.get() + wait);
+        extension.get()
+    });
+    extended.is_ok_and(|extension| extension <= MAX_EXTENSION)
 }
 
 /// Whether the call timed out. A write may have been made all the same.
@@ -53,7 +55,7 @@ mod tests {
     async fn a_wait_that_the_server_asked_for_extends_the_timeout() {
         let start = Instant::now();
         let throttled_then_silent = async {
-            sleep_extending_timeout(Duration::from_secs(20)).await;
+            assert!(extend_timeout(Duration::from_secs(20)));
             std::future::pending::<kube::Result<()>>().await
         };
         let result = with_timeout(Duration::from_secs(5), throttled_then_silent).await;
