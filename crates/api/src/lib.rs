@@ -20,6 +20,7 @@ pub mod selector;
 pub mod snapshot;
 pub mod status;
 pub mod window;
+mod workload;
 
 use std::collections::BTreeMap;
 
@@ -34,6 +35,7 @@ pub use object::{ConfigReport, GenericObject};
 pub use parameter::{ParameterSchema, Scalar};
 pub use rollout::ConfigRollout;
 pub use selector::Selector;
+pub use workload::WorkloadKind;
 
 pub type Labels = BTreeMap<String, String>;
 

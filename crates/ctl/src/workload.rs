@@ -3,16 +3,13 @@
 use std::{fmt, str::FromStr};
 
 use configurator_api::{
-    Labels, Selector,
+    Labels, Selector, WorkloadKind,
     name::{NameError, object_name},
 };
 use configurator_cluster::k8s::{explain_error, with_timeout};
 use configurator_util::text::{quoted, suggest};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
-use kube::{
-    Api,
-    api::{ApiResource, DynamicObject, GroupVersionKind},
-};
+use kube::{Api, api::DynamicObject};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
@@ -21,53 +18,18 @@ use crate::{call::CALL_TIMEOUT, cluster::Cluster};
 /// Every pod of a Job has this label.
 const JOB_NAME_LABEL: &str = "batch.kubernetes.io/job-name";
 
+/// Never a Pod, which commands take in another way.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Workload {
-    kind: &'static Kind,
+    pub(crate) kind: WorkloadKind,
     name: String,
 }
-
-#[derive(Debug, PartialEq)]
-struct Kind {
-    singular: &'static str,
-    short_name: Option<&'static str>,
-    /// The group and version that serve it.
-    api: (&'static str, &'static str),
-    pods: PodSource,
-}
-
-/// Where an object says which pods are its own.
-#[derive(Debug, PartialEq)]
-enum PodSource {
-    Selector,
-    /// `spec.selector` is a plain map of labels.
-    LabelMap,
-    /// A CronJob has no selector, only the labels that it gives to the pods of its Jobs.
-    JobTemplate,
-}
-
-const APPS: (&str, &str) = ("apps", "v1");
-const BATCH: (&str, &str) = ("batch", "v1");
-const CORE: (&str, &str) = ("", "v1");
-const ARGO: (&str, &str) = ("argoproj.io", "v1alpha1");
-
-#[rustfmt::skip]
-static KINDS: [Kind; 8] = [
-    Kind { singular: "deployment", short_name: Some("deploy"), api: APPS, pods: PodSource::Selector },
-    Kind { singular: "statefulset", short_name: Some("sts"), api: APPS, pods: PodSource::Selector },
-    Kind { singular: "daemonset", short_name: Some("ds"), api: APPS, pods: PodSource::Selector },
-    Kind { singular: "replicaset", short_name: Some("rs"), api: APPS, pods: PodSource::Selector },
-    Kind { singular: "job", short_name: None, api: BATCH, pods: PodSource::Selector },
-    Kind { singular: "cronjob", short_name: Some("cj"), api: BATCH, pods: PodSource::JobTemplate },
-    Kind { singular: "replicationcontroller", short_name: Some("rc"), api: CORE, pods: PodSource::LabelMap },
-    Kind { singular: "rollout", short_name: Some("ro"), api: ARGO, pods: PodSource::Selector },
-];
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum ParseWorkloadError {
     #[error("write a workload as KIND/NAME, such as deployment/checkout")]
     NoKind,
-    #[error("{} is not a kind of workload; {}", quoted(.0), suggest(.0, KINDS.iter().map(|kind| kind.singular)))]
+    #[error("{} is not a kind of workload; {}", quoted(.0), suggest_kind(.0))]
     UnknownKind(String),
     #[error(transparent)]
     InvalidName(#[from] NameError),
@@ -89,22 +51,24 @@ pub enum WorkloadError {
     NoSelector(Workload),
 }
 
+fn suggest_kind(word: &str) -> String {
+    let kinds = WorkloadKind::ALL
+        .into_iter()
+        .filter(|kind| *kind != WorkloadKind::Pod);
+    let names: Vec<String> = kinds.map(WorkloadKind::singular).collect();
+    suggest(word, names.iter().map(String::as_str))
+}
+
 /// Whether kubectl takes `word` for the kind Pod.
 pub fn is_pod_kind(word: &str) -> bool {
-    ["pod", "pods", "po"].contains(&word.to_ascii_lowercase().as_str())
+    WorkloadKind::called(word) == Some(WorkloadKind::Pod)
 }
 
 impl Workload {
-    /// The kind of workload that kubectl takes `word` for.
-    pub(super) fn kind_called(word: &str) -> Option<ApiResource> {
-        let kind = KINDS.iter().find(|kind| kind.is_called(word))?;
-        Some(kind.resource())
-    }
-
     /// The selector of its pods, which also takes in those that it makes later.
     pub async fn selector(&self, cluster: &Cluster) -> Result<Selector, WorkloadError> {
         let object = self.read(cluster).await?;
-        let selector = self.kind.pods.selector_in(&object.data["spec"]);
+        let selector = selector_in(self.kind, &object.data["spec"]);
         selector.ok_or_else(|| WorkloadError::NoSelector(self.clone()))
     }
 
@@ -125,53 +89,28 @@ impl Workload {
     }
 }
 
-impl Kind {
-    /// Whether kubectl takes `word` for this kind: `deploy`, `Deployment`, `deployments.apps`, `deployment.v1.apps`.
-    fn is_called(&self, word: &str) -> bool {
-        let word = word.to_ascii_lowercase();
-        let (group, version) = self.api;
-        let name = match word.split_once('.') {
-            None => &word,
-            Some((name, rest)) if rest == group || rest == format!("{version}.{group}") => name,
-            Some(_) => return false,
-        };
-        name == self.singular || name == self.plural() || Some(name) == self.short_name
-    }
-
-    fn plural(&self) -> String {
-        format!("{}s", self.singular)
-    }
-
-    fn resource(&self) -> ApiResource {
-        let (group, version) = self.api;
-        let kind = GroupVersionKind::gvk(group, version, self.singular);
-        ApiResource::from_gvk_with_plural(&kind, &self.plural())
-    }
-}
-
-impl PodSource {
-    /// `None` rather than a selector that would take in every pod.
-    fn selector_in(&self, spec: &Json) -> Option<Selector> {
-        let mut selector = match self {
-            Self::Selector => LabelSelector::deserialize(&spec["selector"]).ok()?,
-            Self::LabelMap => matching(&spec["selector"])?,
-            Self::JobTemplate => {
-                matching(&spec["jobTemplate"]["spec"]["template"]["metadata"]["labels"])?
-            }
-        };
-        if Selector::try_from(selector.clone()).ok()?.selects_all() {
-            return None;
+/// `None` rather than a selector that would take in every pod.
+fn selector_in(kind: WorkloadKind, spec: &Json) -> Option<Selector> {
+    let mut selector = match kind {
+        WorkloadKind::ReplicationController => matching(&spec["selector"])?,
+        // A CronJob has no selector, only the labels that it gives to the pods of its Jobs.
+        WorkloadKind::CronJob => {
+            matching(&spec["jobTemplate"]["spec"]["template"]["metadata"]["labels"])?
         }
-        // A CronJob often shares its labels with the Deployment of the same app.
-        if *self == Self::JobTemplate {
-            selector.match_expressions = Some(vec![LabelSelectorRequirement {
-                key: JOB_NAME_LABEL.to_owned(),
-                operator: "Exists".to_owned(),
-                values: None,
-            }]);
-        }
-        Selector::try_from(selector).ok()
+        _ => LabelSelector::deserialize(&spec["selector"]).ok()?,
+    };
+    if Selector::try_from(selector.clone()).ok()?.selects_all() {
+        return None;
     }
+    // A CronJob often shares its labels with the Deployment of the same app.
+    if kind == WorkloadKind::CronJob {
+        selector.match_expressions = Some(vec![LabelSelectorRequirement {
+            key: JOB_NAME_LABEL.to_owned(),
+            operator: "Exists".to_owned(),
+            values: None,
+        }]);
+    }
+    Selector::try_from(selector).ok()
 }
 
 fn matching(labels: &Json) -> Option<LabelSelector> {
@@ -186,19 +125,19 @@ impl FromStr for Workload {
 
     fn from_str(text: &str) -> Result<Self, ParseWorkloadError> {
         let (word, name) = text.split_once('/').ok_or(ParseWorkloadError::NoKind)?;
-        let Some(kind) = KINDS.iter().find(|kind| kind.is_called(word)) else {
-            return Err(ParseWorkloadError::UnknownKind(word.to_owned()));
-        };
-        Ok(Self {
-            kind,
-            name: object_name(name)?,
-        })
+        match WorkloadKind::called(word) {
+            None | Some(WorkloadKind::Pod) => Err(ParseWorkloadError::UnknownKind(word.to_owned())),
+            Some(kind) => Ok(Self {
+                kind,
+                name: object_name(name)?,
+            }),
+        }
     }
 }
 
 impl fmt::Display for Workload {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.kind.singular, self.name)
+        write!(f, "{}/{}", self.kind.singular(), self.name)
     }
 }
 
@@ -246,26 +185,26 @@ mod tests {
         let template = |labels| json!({"jobTemplate": {"spec": {"template": {"metadata": {"labels": labels}}}}});
         let table = [
             (
-                PodSource::Selector,
+                WorkloadKind::Deployment,
                 json!({"selector": {"matchLabels": {"app": "web"}}}),
                 Some("app=web"),
             ),
-            (PodSource::Selector, json!({"selector": {}}), None),
-            (PodSource::Selector, json!({"workloadRef": {}}), None),
+            (WorkloadKind::Deployment, json!({"selector": {}}), None),
+            (WorkloadKind::Deployment, json!({"workloadRef": {}}), None),
             (
-                PodSource::LabelMap,
+                WorkloadKind::ReplicationController,
                 json!({"selector": {"app": "web"}}),
                 Some("app=web"),
             ),
             (
-                PodSource::JobTemplate,
+                WorkloadKind::CronJob,
                 template(json!({"app": "web"})),
                 Some("app=web,batch.kubernetes.io/job-name"),
             ),
-            (PodSource::JobTemplate, template(json!({})), None),
+            (WorkloadKind::CronJob, template(json!({})), None),
         ];
-        for (source, spec, expected) in table {
-            let selector = source.selector_in(&spec).map(String::from);
+        for (kind, spec, expected) in table {
+            let selector = selector_in(kind, &spec).map(String::from);
             assert_eq!(selector.as_deref(), expected, "{spec}");
         }
     }

@@ -2,49 +2,12 @@
 
 use std::fmt;
 
-use configurator_api::Key;
+use configurator_api::{Key, WorkloadKind};
 use configurator_cluster::k8s::ApiKind;
 use serde::{Deserialize, Serialize};
 
 /// The API of the Secrets Store CSI driver.
 pub const CSI_API_VERSION: &str = "secrets-store.csi.x-k8s.io/v1";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum WorkloadKind {
-    Deployment,
-    StatefulSet,
-    DaemonSet,
-    CronJob,
-    Job,
-    /// Of Argo Rollouts.
-    Rollout,
-}
-
-impl WorkloadKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Deployment => "Deployment",
-            Self::StatefulSet => "StatefulSet",
-            Self::DaemonSet => "DaemonSet",
-            Self::CronJob => "CronJob",
-            Self::Job => "Job",
-            Self::Rollout => "Rollout",
-        }
-    }
-
-    pub fn plural(self) -> String {
-        format!("{}s", self.name().to_lowercase())
-    }
-
-    pub fn api(self) -> ApiKind {
-        let api_version = match self {
-            Self::Deployment | Self::StatefulSet | Self::DaemonSet => "apps/v1",
-            Self::CronJob | Self::Job => "batch/v1",
-            Self::Rollout => "argoproj.io/v1alpha1",
-        };
-        ApiKind::new(api_version, self.name(), &self.plural())
-    }
-}
 
 /// Sorts by namespace first, so that the workloads of one namespace are a range of a map.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

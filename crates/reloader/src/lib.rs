@@ -20,7 +20,7 @@ mod options;
 mod run;
 mod webhook;
 
-pub use kind::{SourceType, WorkloadKind};
+pub use kind::SourceType;
 pub use metrics::ReloaderMetrics;
 pub use notify::{AlertSink, Notifier};
 pub use options::{AnnotationNames, ReloadStrategy, ReloaderOptions, WatchScope};

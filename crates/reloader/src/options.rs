@@ -2,12 +2,9 @@
 
 use std::num::NonZeroUsize;
 
-use configurator_api::Selector;
+use configurator_api::{Selector, WorkloadKind};
 
-use crate::{
-    kind::{SourceType, WorkloadKind},
-    webhook::Webhook,
-};
+use crate::{kind::SourceType, webhook::Webhook};
 
 pub struct ReloaderOptions {
     pub scope: WatchScope,

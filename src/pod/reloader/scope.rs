@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use configurator_api::{Selector, selector::SelectorError};
-use configurator_reloader::{SourceType, WatchScope, WorkloadKind};
+use configurator_api::{Selector, WorkloadKind, selector::SelectorError};
+use configurator_reloader::{SourceType, WatchScope};
 use configurator_util::text::quoted;
 use tracing::warn;
 

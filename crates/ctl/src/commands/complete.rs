@@ -4,8 +4,8 @@ use std::{collections::BTreeSet, time::Duration};
 
 use configurator_api as api;
 use configurator_api::{
-    ConfigReport, Generic, Key, ParameterSchema, parameter::Domain, report::ServiceReport,
-    rollout::ConfigRollout, snapshot::SnapshotUpdate,
+    ConfigReport, Generic, Key, ParameterSchema, WorkloadKind, parameter::Domain,
+    report::ServiceReport, rollout::ConfigRollout, snapshot::SnapshotUpdate,
 };
 use configurator_cluster::{
     index::OwnedReport,
@@ -17,14 +17,10 @@ use kube::{Client, config::Kubeconfig};
 use tokio::time::timeout;
 
 use super::rollout::StoredRollout;
-use crate::{
-    cluster::ClusterOptions,
-    workload::{Workload, is_pod_kind},
-};
+use crate::cluster::ClusterOptions;
 
 /// Short, because the shell is blocked until the answer comes.
 const TIMEOUT: Duration = Duration::from_secs(3);
-const COMMON_KINDS: [&str; 4] = ["deployment/", "statefulset/", "daemonset/", "cronjob/"];
 
 pub struct Question {
     pub cluster: ClusterOptions,
@@ -216,14 +212,15 @@ impl Lister {
     /// The kinds, or once one is typed, its objects.
     async fn workloads(&self, typed: &str) -> Vec<String> {
         let Some((word, _name)) = typed.split_once('/') else {
-            return COMMON_KINDS.map(str::to_owned).into();
+            let common = WorkloadKind::ALL
+                .into_iter()
+                .filter(|kind| kind.is_patchable());
+            return common.map(|kind| format!("{}/", kind.singular())).collect();
         };
-        let kind = match Workload::kind_called(word) {
-            Some(resource) => resource.into(),
-            None if is_pod_kind(word) => ApiKind::of::<Pod>(),
-            None => return Vec::new(),
+        let Some(kind) = WorkloadKind::called(word) else {
+            return Vec::new();
         };
-        let names = self.names(kind).await;
+        let names = self.names(kind.resource().into()).await;
         names.iter().map(|name| format!("{word}/{name}")).collect()
     }
 

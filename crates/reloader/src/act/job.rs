@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use configurator_api::Key;
+use configurator_api::{Key, WorkloadKind};
 use configurator_util::text::head;
 use kube::Client;
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,6 @@ use super::{
 };
 use crate::{
     api::{Creation, ObjectApi},
-    kind::WorkloadKind,
     model::{
         FORMAT_VERSION, RECORD_ANNOTATION, REPLACES_ANNOTATION, SeenRecord, Workload, fingerprint,
         parse_stored,
@@ -137,7 +136,7 @@ fn original_key(backup_key: &Key, original: &OriginalJob) -> Result<Key, ActErro
 }
 
 fn job_api<'a>(client: &'a Client, key: &Key) -> ObjectApi<'a> {
-    ObjectApi::new(client, WorkloadKind::Job.api(), key.clone())
+    ObjectApi::new(client, WorkloadKind::Job.resource().into(), key.clone())
 }
 
 /// A name next to `parent` that is the same for the same `seed`, so that a second try creates no second Job.

@@ -5,6 +5,7 @@ mod job;
 mod json;
 mod mark;
 
+use configurator_api::WorkloadKind;
 use jiff::Timestamp;
 use kube::Client;
 use serde_json::{Value, json};
@@ -14,7 +15,6 @@ use self::{json::value_at, mark::mark_template};
 use crate::{
     api::ObjectApi,
     decide::{SourceChange, WorkloadAction},
-    kind::WorkloadKind,
     model::{RECORD_ANNOTATION, SeenRecord, Workload},
     options::ReloaderOptions,
     webhook::JSON,
@@ -41,7 +41,7 @@ pub async fn act(
 ) -> Result<WorkloadWrite, ActError> {
     let key = &workload.id.key;
     let target = ActionTarget {
-        api: ObjectApi::new(client, workload.id.kind.api(), key.clone()),
+        api: ObjectApi::new(client, workload.id.kind.resource().into(), key.clone()),
         workload,
         options,
         now: Timestamp::now(),
@@ -145,11 +145,7 @@ impl ActionTarget<'_> {
     /// The whole object, with `changes` marked in its pod template.
     async fn get_marked(&self, changes: &[SourceChange]) -> Result<Value, ActError> {
         let mut object = self.get().await?;
-        let path: &[&str] = match self.workload.id.kind {
-            WorkloadKind::CronJob => &["spec", "jobTemplate", "spec", "template"],
-            _ => &["spec", "template"],
-        };
-        let template = value_at(&mut object, path);
+        let template = value_at(&mut object, self.workload.id.kind.template_path());
         let namespace = &self.workload.id.key.namespace;
         mark_template(
             template,

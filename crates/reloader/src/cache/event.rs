@@ -5,12 +5,12 @@ use std::{
     sync::Arc,
 };
 
-use configurator_api::{Key, snapshot::SnapshotUpdate};
+use configurator_api::{Key, WorkloadKind, snapshot::SnapshotUpdate};
 use jiff::Timestamp;
 use tokio::sync::watch;
 
 use crate::{
-    kind::{SourceType, WorkloadKind},
+    kind::SourceType,
     model::{CsiMount, SourceMetadata, Workload},
 };
 

@@ -10,7 +10,7 @@ mod watches;
 use std::{collections::BTreeMap, sync::Arc};
 
 use configurator_api::{
-    Key,
+    Key, WorkloadKind,
     snapshot::{Snapshot, SnapshotUpdate},
 };
 
@@ -25,7 +25,7 @@ pub use self::{
     watches::{CacheEvents, start_watches},
 };
 use crate::{
-    kind::{SourceId, SourceType, WorkloadId, WorkloadKind},
+    kind::{SourceId, SourceType, WorkloadId},
     metrics::{ErrorType, ReloaderMetrics},
     model::{CsiMount, SourceMetadata, Workload},
 };

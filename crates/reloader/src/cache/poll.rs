@@ -9,8 +9,8 @@ use std::{
     time::Duration,
 };
 
-use configurator_api::{Key, snapshot::SnapshotUpdate};
-use configurator_cluster::k8s::{Query, has_status, list_and_watch, with_timeout};
+use configurator_api::{Key, WorkloadKind, snapshot::SnapshotUpdate};
+use configurator_cluster::k8s::{ApiKind, Query, has_status, list_and_watch, with_timeout};
 use futures::{StreamExt, stream::BoxStream};
 use jiff::Timestamp;
 use kube::{
@@ -21,7 +21,7 @@ use tokio::time::{Instant, sleep_until};
 use tracing::warn;
 
 use super::event::{CacheEvent, ListRequests, NamespaceScope, PolledList};
-use crate::{kind::WorkloadKind, model::Workload};
+use crate::model::Workload;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(15);
 /// Sources that change all the time cause no more than one round of lists in this time.
@@ -121,7 +121,7 @@ where
 
     async fn start_next_list(&mut self) -> ListAndWatch {
         let scope = self.wait_for_next_scope().await;
-        let query = Query::new(self.kind.api(), scope.name());
+        let query = Query::new(self.kind.resource(), scope.name());
         ListAndWatch {
             scope,
             started: Timestamp::now(),
@@ -152,7 +152,7 @@ where
 
 /// Opens a watch that matches nothing, and drops it. Any other failure is left for the real watch to report.
 async fn is_watch_forbidden(client: &Client, kind: WorkloadKind, scope: &NamespaceScope) -> bool {
-    let path = kind.api().collection_path(scope.name());
+    let path = ApiKind::from(kind.resource()).collection_path(scope.name());
     let params = WatchParams::default().fields("metadata.name=-").timeout(1);
     let Ok(request) = Request::new(path).watch(&params, "0") else {
         return false;

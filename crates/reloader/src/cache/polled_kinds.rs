@@ -5,14 +5,12 @@
 
 use std::collections::BTreeMap;
 
+use configurator_api::WorkloadKind;
 use jiff::Timestamp;
 use tracing::info;
 
 use super::event::{ListRequests, NamespaceScope, PolledList};
-use crate::{
-    kind::{SourceId, WorkloadKind},
-    model::Workload,
-};
+use crate::{kind::SourceId, model::Workload};
 
 /// The kinds of workload that are polled, and where.
 #[derive(Default)]

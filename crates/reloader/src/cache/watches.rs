@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use configurator_api::Key;
+use configurator_api::{Key, WorkloadKind};
 use configurator_cluster::k8s::{ApiKind, Query, list_and_watch};
 use futures::{StreamExt, stream::BoxStream};
 use k8s_openapi::api::core::v1::Namespace;
@@ -14,7 +14,7 @@ use super::{
     poll::watch_or_poll,
 };
 use crate::{
-    kind::{SourceType, WorkloadId, WorkloadKind},
+    kind::{SourceType, WorkloadId},
     model::{CsiMount, SourceMetadata, Workload},
     options::{ReloaderOptions, WatchScope},
 };

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use clap::{Args, Command, FromArgMatches};
-use configurator_api::Key;
+use configurator_api::{Key, WorkloadKind};
 use serde_json::{Map, Value, json};
 
 use super::*;
 use crate::{
-    kind::{SourceType, WorkloadId, WorkloadKind},
+    kind::{SourceType, WorkloadId},
     model::{RECORD_ANNOTATION, SourceDigests, SourceMetadata},
     options::{AnnotationNames, ReloadStrategy, WatchScope},
 };

@@ -1,10 +1,9 @@
 //! Tells which pods a rollout replaces, and whether it is over.
 
+use configurator_api::WorkloadKind;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
-
-use crate::kind::WorkloadKind;
 
 /// The fields of a spec that say when a rollout is over.
 #[derive(Default, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use configurator_api::window::Schedule;
+use configurator_api::{WorkloadKind, window::Schedule};
 use configurator_util::{
     text::{quoted, suggest},
     time::parse_duration,
@@ -19,7 +19,7 @@ use super::{
     rule::ReloadRule,
 };
 use crate::{
-    kind::{SourceId, SourceType, WorkloadId, WorkloadKind},
+    kind::{SourceId, SourceType, WorkloadId},
     options::ReloaderOptions,
 };
 
@@ -245,9 +245,7 @@ impl WorkloadObject {
             }
             WorkloadKind::Job => Handling::RecreateJob,
             WorkloadKind::Rollout => self.argo_rollout_handling(problems),
-            WorkloadKind::Deployment | WorkloadKind::StatefulSet | WorkloadKind::DaemonSet => {
-                Handling::MarkTemplate
-            }
+            _ => Handling::MarkTemplate,
         }
     }
 

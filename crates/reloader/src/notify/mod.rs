@@ -162,7 +162,7 @@ warn!(
         message: &str,
     ) {
         let id = &workload.id;
-        let object = object_reference(id.kind.api(), id.key.clone(), &workload.uid);
+        let object = object_reference(id.kind.resource().into(), id.key.clone(), &workload.uid);
         self.events.record(object, severity, reason, message);
     }
 

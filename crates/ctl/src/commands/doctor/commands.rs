@@ -1,12 +1,9 @@
 //! Spells the commands that findings offer, so that pasting one reaches the same cluster and namespace.
 
-use configurator_api::Key;
+use configurator_api::{Key, WorkloadKind};
 use serde_json::{Value as Json, json};
 
-use super::{
-    facts::{Owner, OwnerKind},
-    finding::Remedy,
-};
+use super::{facts::Owner, finding::Remedy};
 use crate::cluster::ClusterOptions;
 
 pub struct Commands<'a> {
@@ -86,19 +83,17 @@ impl<'a> Commands<'a> {
             Some((key, value)) => json!({"metadata": {"annotations": {key: value}}}),
             None => return Remedy::See(self.manifest_of(owner)),
         };
-        let patch = match owner.kind {
-            OwnerKind::Rolling => json!({"spec": {"template": template}}),
-            OwnerKind::CronJob => {
-                json!({"spec": {"jobTemplate": {"spec": {"template": template}}}})
-            }
-            OwnerKind::Pod | OwnerKind::Other => {
-                let patch = template.to_string();
-                let filter = [
-                    "kubectl", "patch", "--local", "-f", "-", "-o", "yaml", "-p", &patch,
-                ];
-                return self.filter_manifest(owner, &shell_words::join(filter));
-            }
+        let Some(kind) = owner.kind.filter(|kind| kind.is_patchable()) else {
+            let patch = template.to_string();
+            let filter = [
+                "kubectl", "patch", "--local", "-f", "-", "-o", "yaml", "-p", &patch,
+            ];
+            return self.filter_manifest(owner, &shell_words::join(filter));
         };
+        let mut patch = template;
+        for &key in kind.template_path().iter().rev() {
+            patch = json!({key: patch});
+        }
         Remedy::Fix(self.kubectl(&["patch", &owner.name, "-p", &patch.to_string()]))
     }
 
@@ -106,17 +101,19 @@ impl<'a> Commands<'a> {
     pub fn filter_manifest(&self, owner: &Owner, filter: &str) -> Remedy {
         let get = self.manifest_of(owner);
         let put = match owner.kind {
-            OwnerKind::Rolling | OwnerKind::CronJob => self.kubectl(&["apply", "-f", "-"]),
+            Some(kind) if kind.is_patchable() => self.kubectl(&["apply", "-f", "-"]),
             // A pod's spec cannot change, so the pod is deleted and made anew.
-            OwnerKind::Pod => self.kubectl(&["replace", "--force", "-f", "-"]),
-            OwnerKind::Other => return Remedy::See(get),
+            Some(WorkloadKind::Pod) => self.kubectl(&["replace", "--force", "-f", "-"]),
+            _ => return Remedy::See(get),
         };
         Remedy::Fix(format!("{get} | {filter} | {put}"))
     }
 
     pub fn replace_pods(&self, owner: &Owner) -> Remedy {
         match owner.kind {
-            OwnerKind::Rolling => Remedy::Fix(self.kubectl(&["rollout", "restart", &owner.name])),
+            Some(kind) if kind.is_rolling() => {
+                Remedy::Fix(self.kubectl(&["rollout", "restart", &owner.name]))
+            }
             _ => Remedy::See(self.manifest_of(owner)),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use configurator_api::{Key, report::Report};
+use configurator_api::{Key, WorkloadKind, report::Report};
 use configurator_config::{Config, Service};
 use jiff::Timestamp;
 use serde_json::Value as Json;
@@ -59,20 +59,10 @@ pub struct Subject {
 pub struct Owner {
     /// As kubectl names it.
     pub name: String,
-    pub kind: OwnerKind,
+    /// `None` for one that cannot be read, such as an operator's own kind.
+    pub kind: Option<WorkloadKind>,
     /// Whether admission adds the sidecar, so that only annotations can change it.
     pub injects_by_label: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum OwnerKind {
-    /// A Deployment, StatefulSet or DaemonSet, which replaces its pods when its template changes.
-    Rolling,
-    CronJob,
-    /// A pod that nothing owns.
-    Pod,
-    /// No patch is known to reach its pods: a Job, or an operator's own kind.
-    Other,
 }
 
 /// The sidecar, and what it depends on.

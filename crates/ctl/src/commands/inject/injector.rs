@@ -89,7 +89,7 @@ impl<'a> Injector<'a> {
         warnings: &mut Vec<Warning>,
     ) -> Result<Vec<Node>, Refusal> {
         let pod = object
-            .at_mut(workload.pod_path)
+            .at_mut(workload.kind.template_path())
             .ok_or(Refusal::NoContainers)?;
         sidecar::vacate(pod);
         let companions = Companions::of(workload, self.selection.namespace.as_deref());

@@ -92,7 +92,7 @@ pub fn remove(mut documents: Vec<Document>, selection: &Selection) -> Result<Out
     let roots = documents.iter_mut().map(|document| &mut document.root);
     for object in roots.flat_map(workload::objects) {
         if let Some(workload) = selection.workload(object)
-            && let Some(pod) = object.at_mut(workload.pod_path)
+            && let Some(pod) = object.at_mut(workload.kind.template_path())
             && sidecar::is_injected(pod)
         {
             sidecar::remove(pod);

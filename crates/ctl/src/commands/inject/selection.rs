@@ -60,7 +60,7 @@ impl Selection {
 
     fn other_injected_workload(&self, object: &Node) -> Option<Workload> {
         let workload = Workload::of(object)?;
-        let is_injected = sidecar::is_injected(object.at(workload.pod_path));
+        let is_injected = sidecar::is_injected(object.at(workload.kind.template_path()));
         (is_injected && self.workload(object).is_none()).then_some(workload)
     }
 }

@@ -2,26 +2,9 @@
 
 use std::fmt;
 
+use configurator_api::WorkloadKind;
+
 use super::{manifest::Node, paths};
-
-const TEMPLATE: &[&str] = &["spec", "template"];
-
-/// Each kind's API group, its name, kubectl's short name for it, and where it has its pod.
-const KINDS: [(&str, &str, &str, &[&str]); 8] = [
-    ("", "Pod", "po", &[]),
-    ("", "ReplicationController", "rc", TEMPLATE),
-    ("apps", "Deployment", "deploy", TEMPLATE),
-    ("apps", "StatefulSet", "sts", TEMPLATE),
-    ("apps", "DaemonSet", "ds", TEMPLATE),
-    ("apps", "ReplicaSet", "rs", TEMPLATE),
-    ("batch", "Job", "job", TEMPLATE),
-    (
-        "batch",
-        "CronJob",
-        "cj",
-        &["spec", "jobTemplate", "spec", "template"],
-    ),
-];
 
 /// The annotation that names the container which `kubectl logs` takes.
 pub const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
@@ -30,13 +13,10 @@ pub const READ_ONLY_VOLUMES: [&str; 5] =
 
 #[derive(Clone, Debug)]
 pub struct Workload {
-    pub kind: &'static str,
-    short_kind: &'static str,
+    pub kind: WorkloadKind,
     /// Its `name`, or else what its `generateName` starts with. Empty if it has neither.
     pub name: String,
     pub namespace: Option<String>,
-    /// The keys that lead to the mapping with the pod's `metadata` and `spec`.
-    pub pod_path: &'static [&'static str],
 }
 
 /// One of the app's `volumeMounts`.
@@ -73,11 +53,11 @@ impl Workload {
     /// `None` for any other kind, and for what a controller makes from its own template.
     pub fn of(object: &Node) -> Option<Self> {
         let api_version = object.get("apiVersion").text()?;
-        let group = api_version.split_once('/').map_or("", |(group, _)| group);
-        let kind = object.get("kind").text()?;
-        let &(_, kind, short_kind, pod_path) = KINDS
-            .iter()
-            .find(|known| (known.0, known.1) == (group, kind))?;
+        let kind = WorkloadKind::of_manifest(api_version, object.get("kind").text()?)?;
+        // A Rollout may take its pods from a Deployment, by a `workloadRef` that is not followed here.
+        if kind == WorkloadKind::Rollout {
+            return None;
+        }
 
         let metadata = object.get("metadata");
         let owners = metadata.get("ownerReferences").items();
@@ -88,12 +68,10 @@ impl Workload {
         let name = metadata.get("name").text();
         Some(Self {
             kind,
-            short_kind,
             name: name
                 .unwrap_or(prefix.trim_end_matches(['-', '.']))
                 .to_owned(),
             namespace: metadata.get("namespace").text().map(str::to_owned),
-            pod_path,
         })
     }
 
@@ -102,16 +80,13 @@ impl Workload {
         let Some((kind, name)) = reference.split_once('/') else {
             return reference == self.name;
         };
-        let kind = kind.to_lowercase();
-        let own_kind = self.kind.to_lowercase();
-        let spellings = [&own_kind, &format!("{own_kind}s"), self.short_kind];
-        name == self.name && spellings.contains(&kind.as_str())
+        name == self.name && WorkloadKind::called(kind) == Some(self.kind)
     }
 }
 
 impl fmt::Display for Workload {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}/{}", self.kind.to_lowercase(), self.name)
+        write!(formatter, "{}/{}", self.kind.singular(), self.name)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use configurator_api::{ConfigReport, report::Report};
+use configurator_api::{ConfigReport, WorkloadKind, report::Report};
 use configurator_cluster::{
     index::OwnedReport,
     k8s::{ApiKind, Query},
@@ -17,7 +17,7 @@ use crate::{
     commands::doctor::{
         config_files,
         config_files::{ConfigFault, ConfigPath, Data},
-        facts::{Fact, Owner, OwnerKind, ServiceAccount, Setup, Subject},
+        facts::{Fact, Owner, ServiceAccount, Setup, Subject},
         pod_template::{Metadata, OwnerReference, Pod, PodSpec, PodTemplate},
         sidecar::Sidecar,
     },
@@ -37,6 +37,7 @@ pub enum Target {
 struct Maker {
     /// As kubectl names it.
     name: String,
+    kind: WorkloadKind,
     controller: Option<OwnerReference>,
     template: PodTemplate,
 }
@@ -73,6 +74,7 @@ impl Maker {
     fn of_pod(pod: &Pod) -> Self {
         Self {
             name: format!("pod/{}", pod.metadata.name),
+            kind: WorkloadKind::Pod,
             controller: pod.metadata.controller().cloned(),
             template: pod.template(),
         }
@@ -82,26 +84,21 @@ impl Maker {
         let object = workload.read(reader.cluster).await?;
         let metadata =
             Metadata::deserialize(serde_json::json!(object.metadata)).unwrap_or_default();
-        let spec = &object.data["spec"];
-        let spec = spec.pointer("/jobTemplate/spec").unwrap_or(spec);
+        let path = workload.kind.template_path().iter();
+        let template = path.fold(&object.data, |parent, key| &parent[key]);
         Ok(Self {
             name: workload.to_string(),
+            kind: workload.kind,
             controller: metadata.controller().cloned(),
-            template: PodTemplate::deserialize(&spec["template"]).unwrap_or_default(),
+            template: PodTemplate::deserialize(template).unwrap_or_default(),
         })
     }
 
     fn into_owner(self) -> Owner {
-        let kind = match self.name.split('/').next() {
-            Some("deployment" | "statefulset" | "daemonset") => OwnerKind::Rolling,
-            Some("cronjob") => OwnerKind::CronJob,
-            Some("pod") => OwnerKind::Pod,
-            _ => OwnerKind::Other,
-        };
         Owner {
             injects_by_label: is_injected_by_label(&self.template),
             name: self.name,
-            kind,
+            kind: Some(self.kind),
         }
     }
 }
@@ -139,7 +136,7 @@ async fn owner_of(reader: Reader<'_>, mut maker: Maker) -> Owner {
         let Some(above) = above else {
             return Owner {
                 name,
-                kind: OwnerKind::Other,
+                kind: None,
                 injects_by_label: false,
             };
         };

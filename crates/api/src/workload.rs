@@ -1,0 +1,126 @@
+//! The kinds of object that run pods. `set`, `doctor`, `inject` and the reloader all know them from here.
+
+use kube_core::{ApiResource, GroupVersionKind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum WorkloadKind {
+    Deployment,
+    StatefulSet,
+    DaemonSet,
+    ReplicaSet,
+    Job,
+    CronJob,
+    ReplicationController,
+    /// Of Argo Rollouts.
+    Rollout,
+    Pod,
+}
+
+struct Names {
+    kind: &'static str,
+    /// kubectl's short name, or else its usual one.
+    short: &'static str,
+    group: &'static str,
+    version: &'static str,
+}
+
+impl WorkloadKind {
+    pub const ALL: [Self; 9] = [
+        Self::Deployment,
+        Self::StatefulSet,
+        Self::DaemonSet,
+        Self::ReplicaSet,
+        Self::Job,
+        Self::CronJob,
+        Self::ReplicationController,
+        Self::Rollout,
+        Self::Pod,
+    ];
+
+    fn names(self) -> Names {
+        let (kind, short, group, version) = match self {
+            Self::Deployment => ("Deployment", "deploy", "apps", "v1"),
+            Self::StatefulSet => ("StatefulSet", "sts", "apps", "v1"),
+            Self::DaemonSet => ("DaemonSet", "ds", "apps", "v1"),
+            Self::ReplicaSet => ("ReplicaSet", "rs", "apps", "v1"),
+            Self::Job => ("Job", "job", "batch", "v1"),
+            Self::CronJob => ("CronJob", "cj", "batch", "v1"),
+            Self::ReplicationController => ("ReplicationController", "rc", "", "v1"),
+            Self::Rollout => ("Rollout", "ro", "argoproj.io", "v1alpha1"),
+            Self::Pod => ("Pod", "po", "", "v1"),
+        };
+        Names {
+            kind,
+            short,
+            group,
+            version,
+        }
+    }
+
+    /// The keys that lead to the mapping with the pod's `metadata` and `spec`.
+    pub fn template_path(self) -> &'static [&'static str] {
+        match self {
+            Self::Pod => &[],
+            Self::CronJob => &["spec", "jobTemplate", "spec", "template"],
+            _ => &["spec", "template"],
+        }
+    }
+
+    /// Whether it replaces its pods when its template changes, and `kubectl rollout` works on it.
+    pub fn is_rolling(self) -> bool {
+        matches!(self, Self::Deployment | Self::StatefulSet | Self::DaemonSet)
+    }
+
+    /// Whether `kubectl patch` of its template reaches its pods, now or at its next run.
+    pub fn is_patchable(self) -> bool {
+        self.is_rolling() || self == Self::CronJob
+    }
+
+    /// The kind of a manifest with this `apiVersion` and `kind`, in any version.
+    pub fn of_manifest(api_version: &str, kind: &str) -> Option<Self> {
+        let group = api_version
+            .split_once('/')
+            .map_or("", |(group, _version)| group);
+        let mut kinds = Self::ALL.into_iter();
+        kinds.find(|known| known.names().group == group && known.name() == kind)
+    }
+
+    /// The kind that kubectl takes `word` for: `deploy`, `Deployment`, `deployments.apps`, `deployment.v1.apps`.
+    pub fn called(word: &str) -> Option<Self> {
+        let word = word.to_ascii_lowercase();
+        Self::ALL.into_iter().find(|kind| kind.is_called(&word))
+    }
+
+    fn is_called(self, word: &str) -> bool {
+        let Names {
+            short,
+            group,
+            version,
+            ..
+        } = self.names();
+        let name = match word.split_once('.') {
+            None => word,
+            Some((name, rest)) if rest == group || rest == format!("{version}.{group}") => name,
+            Some(_) => return false,
+        };
+        name == self.singular() || name == self.plural() || name == short
+    }
+
+    pub fn name(self) -> &'static str {
+        self.names().kind
+    }
+
+    pub fn singular(self) -> String {
+        self.name().to_ascii_lowercase()
+    }
+
+    pub fn plural(self) -> String {
+        format!("{}s", self.singular())
+    }
+
+    pub fn resource(self) -> ApiResource {
+        let names = self.names();
+        let kind = GroupVersionKind::gvk(names.group, names.version, names.kind);
+        ApiResource::from_gvk_with_plural(&kind, &self.plural())
+    }
+}
