@@ -7,6 +7,7 @@ mod owned;
 mod request;
 mod spec;
 mod status;
+mod stored;
 #[cfg(test)]
 mod tests;
 
@@ -22,6 +23,7 @@ pub use spec::{
 pub use status::{
     Baseline, DroppedParameter, Failure, Phase, PickedPod, QueryResult, Reason, RolloutStatus,
 };
+pub use stored::StoredRollout;
 
 /// A well-formed ConfigRollout. The CRD cannot check that a parameter's value is a scalar, so decoding may fail.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

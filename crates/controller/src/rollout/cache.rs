@@ -11,16 +11,16 @@ use configurator_cluster::k8s::{ApiKind, Query, list_and_watch};
 use futures::{Stream, StreamExt, stream::select};
 use kube::Client;
 
-use super::model::{OwnedGeneric, StoredRollout};
+use super::model::{CheckedRollout, OwnedGeneric};
 
 #[derive(Default)]
 pub struct Cache {
-    rollouts: Snapshot<Box<StoredRollout>>,
+    rollouts: Snapshot<Box<CheckedRollout>>,
     generics: Snapshot<Box<OwnedGeneric>>,
 }
 
 pub enum Update {
-    Rollouts(SnapshotUpdate<Box<StoredRollout>>),
+    Rollouts(SnapshotUpdate<Box<CheckedRollout>>),
     Generics(SnapshotUpdate<Box<OwnedGeneric>>),
 }
 
@@ -29,7 +29,7 @@ pub fn watch(client: &Client, namespace: Option<&str>) -> impl Stream<Item = Upd
     let rollouts = list_and_watch(
         client.clone(),
         query(ApiKind::of::<ConfigRollout>()),
-        |key, json| StoredRollout::from_json(key, json).map(Box::new),
+        |key, json| CheckedRollout::from_json(key, json).map(Box::new),
     );
     let has_label = ROLLOUT_LABEL.parse().unwrap_or_default();
     let owned = query(ApiKind::of::<GenericObject>()).selecting(&has_label);
@@ -77,11 +77,11 @@ impl Cache {
         rollouts.chain(owners).collect()
     }
 
-    pub fn rollout(&self, key: &Key) -> Option<&StoredRollout> {
+    pub fn rollout(&self, key: &Key) -> Option<&CheckedRollout> {
         self.rollouts.get(key).map(Box::as_ref)
     }
 
-    pub fn rollouts(&self, namespace: &str) -> Vec<&StoredRollout> {
+    pub fn rollouts(&self, namespace: &str) -> Vec<&CheckedRollout> {
         let rollouts = self.rollouts.in_namespace(Some(namespace));
         rollouts.map(|(_key, rollout)| rollout.as_ref()).collect()
     }

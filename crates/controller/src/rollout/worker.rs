@@ -28,7 +28,7 @@ use super::{
     decide::{Inputs, MAX_NAMES_PER_GENERIC, Plan, QueryRound, Readings, decide},
     events::event_for,
     metrics::Metrics,
-    model::{OwnedGeneric, Pod, StoredRollout},
+    model::{CheckedRollout, OwnedGeneric, Pod},
     prometheus::Prometheus,
 };
 
@@ -162,7 +162,7 @@ impl<'a> Worker<'a> {
     }
 
     /// `None` if the cache is known to be behind. `generics` stand in for those of the cache.
-    fn decide(&self, generics: Option<&[OwnedGeneric]>) -> Option<(StoredRollout, Plan)> {
+    fn decide(&self, generics: Option<&[OwnedGeneric]>) -> Option<(CheckedRollout, Plan)> {
         let cache = self.shared.cache.borrow();
         let rollout = cache.rollout(&self.key)?;
         self.shared.metrics.show(&self.key, &rollout.status);
@@ -191,7 +191,7 @@ impl<'a> Worker<'a> {
 
     async fn write_status(
         &mut self,
-        rollout: &StoredRollout,
+        rollout: &CheckedRollout,
         status: &RolloutStatus,
     ) -> Result<(), CallError> {
         let old_version = &rollout.resource_version;
@@ -218,7 +218,7 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
-    fn announce(&self, rollout: &StoredRollout, status: &RolloutStatus) {
+    fn announce(&self, rollout: &CheckedRollout, status: &RolloutStatus) {
         if let Some(failure) = &status.failure
             && rollout.status.failure != status.failure
         {

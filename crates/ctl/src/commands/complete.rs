@@ -4,8 +4,11 @@ use std::{collections::BTreeSet, time::Duration};
 
 use configurator_api as api;
 use configurator_api::{
-    ConfigReport, Generic, Key, ParameterSchema, WorkloadKind, parameter::Domain,
-    report::ServiceReport, rollout::ConfigRollout, snapshot::SnapshotUpdate,
+    ConfigReport, Generic, Key, ParameterSchema, WorkloadKind,
+    parameter::Domain,
+    report::ServiceReport,
+    rollout::{ConfigRollout, StoredRollout},
+    snapshot::SnapshotUpdate,
 };
 use configurator_cluster::{
     index::OwnedReport,
@@ -16,7 +19,6 @@ use k8s_openapi::api::core::v1::{Namespace, Pod};
 use kube::{Client, config::Kubeconfig};
 use tokio::time::timeout;
 
-use super::rollout::StoredRollout;
 use crate::cluster::ClusterOptions;
 
 /// Short, because the shell is blocked until the answer comes.

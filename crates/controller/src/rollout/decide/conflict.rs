@@ -5,7 +5,7 @@
 use configurator_api::rollout::Phase;
 
 use super::{Inputs, fleet::Fleet};
-use crate::rollout::model::{Revision, StoredRollout};
+use crate::rollout::model::{CheckedRollout, Revision};
 
 /// Why this rollout must wait, if it must.
 pub fn find(fleet: &Fleet, revision: &Revision) -> Option<String> {
@@ -32,7 +32,7 @@ pub fn find(fleet: &Fleet, revision: &Revision) -> Option<String> {
     None
 }
 
-fn goes_first(other: &StoredRollout, parameter: &str, inputs: Inputs) -> bool {
+fn goes_first(other: &CheckedRollout, parameter: &str, inputs: Inputs) -> bool {
     let this = inputs.rollout;
     let is_older = (other.created, &other.key) < (this.created, &this.key);
     match (
@@ -46,7 +46,7 @@ fn goes_first(other: &StoredRollout, parameter: &str, inputs: Inputs) -> bool {
     }
 }
 
-fn has_set(rollout: &StoredRollout, parameter: &str, inputs: Inputs) -> bool {
+fn has_set(rollout: &CheckedRollout, parameter: &str, inputs: Inputs) -> bool {
     let generics = inputs
         .generics
         .iter()
@@ -55,7 +55,7 @@ fn has_set(rollout: &StoredRollout, parameter: &str, inputs: Inputs) -> bool {
     parameters.any(|(name, _value)| name == parameter)
 }
 
-fn is_about_to_set(rollout: &StoredRollout, parameter: &str) -> bool {
+fn is_about_to_set(rollout: &CheckedRollout, parameter: &str) -> bool {
     let status = &rollout.status;
     let is_over =
         status.phase == Phase::RolledBack && status.observed_generation == rollout.generation;

@@ -20,7 +20,7 @@ use super::{
     fleet::{Fleet, Shard},
     lifecycle::is_stable,
 };
-use crate::rollout::model::{OwnedGeneric, Revision, StoredRollout};
+use crate::rollout::model::{CheckedRollout, OwnedGeneric, Revision};
 
 /// Each write of a Generic goes to every sidecar of the namespace, with all its names.
 pub const MAX_NAMES_PER_GENERIC: usize = 256;
@@ -47,7 +47,7 @@ pub enum Growth {
 
 /// What all Generics of a revision have in common.
 struct Template<'a> {
-    rollout: &'a StoredRollout,
+    rollout: &'a CheckedRollout,
     revision: &'a Revision,
     parameters: BTreeMap<String, Scalar>,
     priority: i64,
@@ -163,7 +163,7 @@ fn delete(generic: &OwnedGeneric) -> Write {
 }
 
 impl<'a> Template<'a> {
-    fn new(rollout: &'a StoredRollout, revision: &'a Revision) -> Self {
+    fn new(rollout: &'a CheckedRollout, revision: &'a Revision) -> Self {
         Self {
             rollout,
             revision,

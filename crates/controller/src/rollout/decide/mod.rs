@@ -28,14 +28,14 @@ use jiff::Timestamp;
 pub use queries::{QueryRound, Readings};
 
 use self::{fleet::Fleet, generics::Growth, standing::Standing};
-use super::model::{OwnedGeneric, Pod, StoredRollout};
+use super::model::{CheckedRollout, OwnedGeneric, Pod};
 
 /// All that is known of a rollout's namespace now.
 #[derive(Clone, Copy)]
 pub struct Inputs<'a> {
-    pub rollout: &'a StoredRollout,
+    pub rollout: &'a CheckedRollout,
     /// With `rollout` itself.
-    pub rollouts: &'a [&'a StoredRollout],
+    pub rollouts: &'a [&'a CheckedRollout],
     /// Those of every rollout.
     pub generics: &'a [&'a OwnedGeneric],
     /// In the order of their names.

@@ -9,5 +9,5 @@ mod strategy;
 pub use generic::OwnedGeneric;
 pub use pod::Pod;
 pub use query::{Answer, Query};
-pub use rollout::{Revision, StoredRollout};
+pub use rollout::{CheckedRollout, Revision};
 pub use strategy::{Reach, Step, Strategy};

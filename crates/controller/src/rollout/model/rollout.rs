@@ -1,20 +1,18 @@
-//! A ConfigRollout as the API server holds it, read part by part: bad windows must not keep it from going back.
+//! A ConfigRollout with its spec checked part by part: bad windows must not keep it from going back.
 
 use std::collections::BTreeMap;
 
 use configurator_api::{
-    Author, Generic, Key, Scalar, Selector,
-    rollout::{DEFAULT_PRIORITY, RolloutSpec, RolloutStatus},
+    Author, Key, Scalar, Selector,
+    rollout::{DEFAULT_PRIORITY, RolloutSpec, RolloutStatus, StoredRollout},
 };
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use super::strategy::{SpecError, Strategy};
 
 #[derive(Clone, Debug)]
-pub struct StoredRollout {
+pub struct CheckedRollout {
     pub key: Key,
     pub uid: String,
     pub generation: i64,
@@ -39,40 +37,30 @@ pub struct Revision {
     pub priority: i64,
 }
 
-#[derive(Deserialize)]
-struct RawRollout<'a> {
-    metadata: ObjectMeta,
-    #[serde(borrow)]
-    spec: &'a RawValue,
-    status: Option<&'a RawValue>,
-}
-
-impl StoredRollout {
+impl CheckedRollout {
     /// `None` for one that is being deleted.
     pub fn from_json(key: &Key, json: &str) -> Option<Self> {
-        let raw: RawRollout = serde_json::from_str(json).ok()?;
-        // Its parameters are where a Generic has them, so they get the same limits and the same messages.
-        let as_generic = Generic::from_json(json)?;
-        let spec = as_generic.parameters.and_then(|_| {
-            let spec = serde_json::from_str::<RolloutSpec>(raw.spec.get());
-            spec.map_err(|error| format!("spec: {error}"))
-        });
+        let StoredRollout {
+            metadata,
+            as_generic,
+            spec,
+            status,
+            status_error,
+        } = StoredRollout::from_json(json)?;
         // To start afresh would take the stable revision off its pods, so one with an unreadable status is left alone.
-        let status = match raw.status.map(|json| serde_json::from_str(json.get())) {
-            Some(Ok(status)) => status,
-            Some(Err(error)) => {
-                tracing::warn!("ignoring the ConfigRollout {key}: cannot read its status: {error}");
-                return None;
-            }
-            None => RolloutStatus::default(),
-        };
+        if let Some(error) = status_error {
+            tracing::warn!("ignoring the ConfigRollout {key}: cannot read its status: {error}");
+            return None;
+        }
+        // Its parameters get the same limits and the same messages as a Generic's.
+        let spec = as_generic.parameters.and(spec);
         Some(Self {
             key: key.clone(),
             uid: as_generic.uid,
             generation: as_generic.generation,
-            resource_version: raw.metadata.resource_version?,
+            resource_version: metadata.resource_version?,
             created: as_generic.created,
-            annotations: raw.metadata.annotations.unwrap_or_default(),
+            annotations: metadata.annotations.unwrap_or_default(),
             author: as_generic.author,
             revision: read_part(&spec, Revision::new),
             strategy: read_part(&spec, Strategy::new),

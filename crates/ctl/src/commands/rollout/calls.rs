@@ -1,13 +1,13 @@
 //! Calls to the API server about ConfigRollouts.
 
-use configurator_api::ConfigRollout;
+use configurator_api::{ConfigRollout, rollout::StoredRollout};
 use configurator_util::text::suggest;
 use kube::{
     Api,
     api::{ApiResource, DeleteParams, DynamicObject, ListParams, Preconditions},
 };
 
-use super::{error::RolloutError, stored::StoredRollout};
+use super::error::RolloutError;
 use crate::{
     call::{CallError, call_rollouts},
     cluster::{Cluster, NamespaceScope},

@@ -1,8 +1,9 @@
 //! The last words of a command that has followed a rollout: what came of it, and what to type next.
 
+use configurator_api::rollout::StoredRollout;
 use configurator_util::console::print;
 
-use super::{error::RolloutError, standing::Standing, stored::StoredRollout};
+use super::{error::RolloutError, standing::Standing};
 use crate::{
     cluster::ClusterOptions,
     output::{escape::escape_for_terminal, format, progress::gave_up},

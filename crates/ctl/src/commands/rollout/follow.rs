@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use configurator_api::rollout::StoredRollout;
 use tokio::time::sleep;
 
 use super::{
     RolloutOptions, ending::Ending, error::RolloutError, live::LiveRollouts, standing::Standing,
-    stored::StoredRollout, timeline::Timeline,
+    timeline::Timeline,
 };
 use crate::cluster::Cluster;
 

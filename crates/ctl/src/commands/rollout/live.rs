@@ -4,6 +4,7 @@
 
 use configurator_api::{
     ConfigRollout, Keeper,
+    rollout::StoredRollout,
     snapshot::{Snapshot, SnapshotUpdate},
 };
 use configurator_cluster::{
@@ -13,7 +14,6 @@ use configurator_cluster::{
 use futures::{FutureExt, StreamExt, stream::BoxStream};
 use kube::Client;
 
-use super::stored::StoredRollout;
 use crate::{cluster::NamespaceScope, output::escape::escape_for_terminal};
 
 pub struct LiveRollouts {

@@ -11,7 +11,6 @@ mod request;
 pub(super) mod show;
 mod standing;
 mod start;
-mod stored;
 #[cfg(test)]
 mod tests;
 mod timeline;
@@ -28,7 +27,6 @@ pub(super) use self::{
     calls::Rollouts,
     live::LiveRollouts,
     start::{NewRollout, follow_new},
-    stored::StoredRollout,
 };
 use crate::{cluster::ClusterOptions, output::escape::escape_for_terminal};
 

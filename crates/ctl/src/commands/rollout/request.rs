@@ -1,6 +1,6 @@
 //! Asks the controller to promote, abort or retry a rollout.
 
-use configurator_api::rollout::{Phase, Request};
+use configurator_api::rollout::{Phase, Request, StoredRollout};
 use jiff::Timestamp;
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
@@ -8,7 +8,6 @@ use serde_json::json;
 use super::{
     calls::Rollouts,
     error::{Refusal, RolloutError},
-    stored::StoredRollout,
 };
 use crate::call::call_rollouts;
 
@@ -83,7 +82,7 @@ pub(super) fn check(request: Request, rollout: &StoredRollout) -> Result<(), Ref
 
 fn step_needs_approval(rollout: &StoredRollout) -> bool {
     let status = &rollout.status;
-    let (Some(spec), Some(index)) = (&rollout.spec, status.step.checked_sub(1)) else {
+    let (Ok(spec), Some(index)) = (&rollout.spec, status.step.checked_sub(1)) else {
         return false;
     };
     spec.steps.get(index).is_some_and(|step| step.approve) && !status.approved

@@ -2,12 +2,12 @@
 
 use configurator_api::{
     Selector,
-    rollout::{DEFAULT_BAKE, Phase, PodCount, RolloutSpec, RolloutStatus, Step},
+    rollout::{DEFAULT_BAKE, Phase, PodCount, RolloutSpec, RolloutStatus, Step, StoredRollout},
 };
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{ending::ENABLE_ROLLOUTS, stored::StoredRollout};
+use super::ending::ENABLE_ROLLOUTS;
 use crate::{
     cluster::NamespaceScope,
     output::{field::field, format, format::Width, style::Cell, table::Table},
@@ -34,7 +34,7 @@ impl<'a> From<&'a StoredRollout> for RolloutOverview<'a> {
             rollout,
             namespace: rollout.namespace(),
             name: rollout.name(),
-            spec: rollout.spec.as_ref(),
+            spec: rollout.spec.as_ref().ok(),
             status: rollout.current_status(),
         }
     }
@@ -77,7 +77,7 @@ pub fn plan(rollout: &StoredRollout) -> String {
     text += &field("Service", service(rollout));
     text += &field("Sets", &assignments(rollout).join("\n"));
     text += &field("On", &pods(rollout));
-    if let Some(spec) = &rollout.spec {
+    if let Ok(spec) = &rollout.spec {
         text += &field("Steps", &steps(spec).join("\n"));
     }
     let author = &rollout.as_generic.author;

@@ -1,8 +1,6 @@
 //! Where a rollout stands, as far as that matters to a command that waits for it.
 
-use configurator_api::rollout::{Phase, Reason};
-
-use super::stored::StoredRollout;
+use configurator_api::rollout::{Phase, Reason, StoredRollout};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Standing {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use configurator_api::{
     ConfigRollout, Selector, Signature,
     author::SET_MANAGER,
-    rollout::{RolloutSpec, Step},
+    rollout::{RolloutSpec, Step, StoredRollout},
 };
 use configurator_util::console::print;
 use kube::api::{ApiResource, DynamicObject, PostParams};
@@ -17,7 +17,6 @@ use super::{
     error::{Refusal, RolloutError},
     follow::{Follower, Goal},
     standing::Standing,
-    stored::StoredRollout,
 };
 use crate::{
     call::{call_rollouts, until_no_conflict},
@@ -56,7 +55,7 @@ impl NewRollout<'_> {
             return Ok(None);
         };
         let selector = |spec: &RolloutSpec| Selector::try_from(spec.selector.clone()).ok();
-        if let Some(old) = &previous.spec
+        if let Ok(old) = &previous.spec
             && (old.service != self.spec.service || selector(old) != selector(&self.spec))
         {
             return Err(self.refused(Refusal::OtherTarget));

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use configurator_api::rollout::StoredRollout;
 use serde_json::{Value, json};
 
 use super::{ending::Ending, error::Refusal, follow::Goal, standing::Standing, *};

@@ -2,7 +2,7 @@
 
 use std::{io, time::Duration};
 
-use configurator_api::rollout::{Reason, RolloutStatus};
+use configurator_api::rollout::{Reason, RolloutStatus, StoredRollout};
 use configurator_util::time::after;
 use jiff::Timestamp;
 use tokio::time::Instant;
@@ -11,7 +11,6 @@ use super::{
     ending::{ENABLE_ROLLOUTS, way_back_without_controller},
     show,
     standing::Standing,
-    stored::StoredRollout,
 };
 use crate::{
     cluster::ClusterOptions,

@@ -3,7 +3,7 @@
 use configurator_api::{
     Generic,
     object::GenericConfig,
-    rollout::{DEFAULT_PRIORITY, RolloutSpec},
+    rollout::{DEFAULT_PRIORITY, RolloutSpec, StoredRollout},
 };
 use configurator_util::console::print;
 
@@ -15,9 +15,7 @@ use super::{
     request::SetOptions,
 };
 use crate::{
-    commands::rollout::{
-        NewRollout, RolloutOptions, Rollouts, StepOptions, StoredRollout, follow_new,
-    },
+    commands::rollout::{NewRollout, RolloutOptions, Rollouts, StepOptions, follow_new},
     consent::{Consent, Verdict},
     notice::Act,
 };

@@ -3,13 +3,13 @@
 //! While the selection is made, a rollout stands among the Generics as the one that it amounts to. So it is named,
 //! matched, spared and asked about by the same rules.
 
-use configurator_api::Generic;
+use configurator_api::{Generic, rollout::StoredRollout};
 
 use super::{
     selection::Selection,
     target::{Known, UnsetTarget},
 };
-use crate::commands::rollout::{LiveRollouts, StoredRollout};
+use crate::commands::rollout::LiveRollouts;
 
 impl<'a> Known<'a> {
     /// Gives the rollouts that it has added. If a Generic and a rollout share a name, that name means only the Generic.

@@ -2,13 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use configurator_api::{Generic, status::ReportingPod};
+use configurator_api::{Generic, rollout::StoredRollout, status::ReportingPod};
 
 use super::target::{Known, UnsetTarget};
-use crate::{
-    commands::rollout::StoredRollout,
-    notice::{Act, Notice, Viewpoint},
-};
+use crate::notice::{Act, Notice, Viewpoint};
 
 #[derive(Default)]
 pub struct Selection {

@@ -7,7 +7,7 @@ use configurator_api::{
 use serde_json::{Value, json};
 
 use super::world::{CRASHING, Objects, REFUSED, World, workers};
-use crate::rollout::model::StoredRollout;
+use crate::rollout::model::CheckedRollout;
 
 impl World {
     /// Four pods with 4 workers each, and then this edit, which asks for 8 unless it says otherwise.
@@ -288,7 +288,7 @@ fn of_two_rollouts_for_a_parameter_the_one_that_has_set_it_goes_on() {
     older.rollout.uid = "older".into();
     older.rollout.key.name = "older".into();
     older.rollout.status = Default::default();
-    let reason = |world: &World, this: &Objects, other: &StoredRollout| {
+    let reason = |world: &World, this: &Objects, other: &CheckedRollout| {
         world
             .decide(this, &world.objects.generics, &[other])
             .status

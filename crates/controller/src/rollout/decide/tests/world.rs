@@ -14,7 +14,7 @@ use serde_json::{Value, from_value, json};
 
 use crate::rollout::{
     decide::{Inputs, Plan, Readings, Write, decide},
-    model::{Answer, OwnedGeneric, Pod, StoredRollout},
+    model::{Answer, CheckedRollout, OwnedGeneric, Pod},
 };
 
 /// A pod's `check` refuses this number of workers.
@@ -27,7 +27,7 @@ pub const NAMES_PER_GENERIC: usize = 2;
 /// What the API server holds, or a cache of it.
 #[derive(Clone)]
 pub struct Objects {
-    pub rollout: StoredRollout,
+    pub rollout: CheckedRollout,
     pub generics: BTreeMap<String, OwnedGeneric>,
     pub pods: BTreeMap<String, SimulatedPod>,
 }
@@ -181,7 +181,7 @@ impl World {
         &self,
         cache: &Objects,
         generics: &BTreeMap<String, OwnedGeneric>,
-        other_rollouts: &[&StoredRollout],
+        other_rollouts: &[&CheckedRollout],
     ) -> Plan {
         let pods = cache.pods.iter().map(|(name, pod)| Pod {
             name,
@@ -312,11 +312,11 @@ fn merge(spec: &mut Value, fields: Value) {
     }
 }
 
-fn read_rollout(spec: &Value) -> StoredRollout {
+fn read_rollout(spec: &Value) -> CheckedRollout {
     let metadata = json!({
         "name": "tuning", "uid": "u", "generation": 1, "resourceVersion": "1",
         "creationTimestamp": "2027-01-01T00:00:00Z",
     });
     let json = json!({"metadata": metadata, "spec": spec}).to_string();
-    StoredRollout::from_json(&Key::from("shop/tuning".to_owned()), &json).unwrap()
+    CheckedRollout::from_json(&Key::from("shop/tuning".to_owned()), &json).unwrap()
 }

@@ -1,15 +1,16 @@
 //! A ConfigRollout as the API server holds it.
 
-use configurator_api::{
-    Generic, Keeper,
-    rollout::{
-        DEFAULT_PRIORITY, HandledRequests, Request, RolloutSpec, RolloutStatus, revision_in_name,
-    },
-    status::ReportingPod,
-};
-use kube::api::{DynamicObject, ObjectMeta};
+use kube_core::{DynamicObject, ObjectMeta};
 use serde::Deserialize;
 use serde_json::json;
+
+use super::{
+    owned::revision_in_name,
+    request::{HandledRequests, Request},
+    spec::{DEFAULT_PRIORITY, RolloutSpec},
+    status::RolloutStatus,
+};
+use crate::{Generic, Keeper, status::ReportingPod};
 
 /// Read part by part, so that a malformed rollout can still be shown, aborted and deleted.
 #[derive(Clone, Debug)]
@@ -17,10 +18,12 @@ pub struct StoredRollout {
     pub metadata: ObjectMeta,
     /// What it sets on which pods once it is complete, as if it were a Generic, under its own name and author.
     pub as_generic: Generic,
-    /// `None` if a parameter's value is no scalar, which the CRD cannot refuse.
-    pub spec: Option<RolloutSpec>,
+    /// An error if a parameter's value is no scalar, which the CRD cannot refuse.
+    pub spec: Result<RolloutSpec, String>,
     /// It may be about an earlier generation. See [`Self::current_status`].
     pub status: RolloutStatus,
+    /// Why the status cannot be read, in which case `status` is empty.
+    pub status_error: Option<String>,
 }
 
 impl StoredRollout {
@@ -40,11 +43,13 @@ impl StoredRollout {
                 "priority": spec["priority"].as_i64().unwrap_or(DEFAULT_PRIORITY),
             },
         });
+        let status = Option::<RolloutStatus>::deserialize(&object.data["status"]);
         Some(Self {
             metadata: object.metadata,
             as_generic: Generic::from_json(&generic.to_string())?,
-            spec: RolloutSpec::deserialize(spec).ok(),
-            status: RolloutStatus::deserialize(&object.data["status"]).unwrap_or_default(),
+            spec: RolloutSpec::deserialize(spec).map_err(|error| format!("spec: {error}")),
+            status_error: status.as_ref().err().map(ToString::to_string),
+            status: status.unwrap_or_default().unwrap_or_default(),
         })
     }
 
@@ -78,8 +83,8 @@ impl StoredRollout {
     /// The revision that the spec asks for, even if the controller has yet to see it.
     pub fn revision(&self) -> String {
         match &self.spec {
-            Some(spec) => spec.revision(),
-            None => self.status.revision.clone(),
+            Ok(spec) => spec.revision(),
+            Err(_) => self.status.revision.clone(),
         }
     }
 
