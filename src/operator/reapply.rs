@@ -13,7 +13,7 @@ Use it when someone has changed a value by hand, or after you have fixed what ma
 
 Exit status:
   0  every pod has applied it again
-  1  it failed or timed out, or a sidecar is too old to reapply; the last lines say which
+  1  it failed or timed out; the last lines say which
   2  the command line is wrong";
 
 /// Apply a Generic again on each pod, including the pods where it failed

@@ -8,7 +8,7 @@ use configurator_api::{
     status::{OverallState, PodResult, ReportingPod, Summary, describe_unreported},
 };
 use configurator_cluster::index::Index;
-use configurator_util::console::print;
+use configurator_util::{console::print, text::pod_count};
 use jiff::Timestamp;
 use kube::{ResourceExt, api::PostParams};
 use tokio::time::Instant;
@@ -21,7 +21,6 @@ use crate::{
     not_found::NotFound,
     output::{
         escape::escape_for_terminal,
-        format,
         progress::{Progress, gave_up},
     },
 };
@@ -162,7 +161,7 @@ fn result<'a>(pod: ReportingPod<'a>, generic: &Generic) -> Option<PodResult<'a>>
 fn conclude(index: &Index, generic: &Generic, elapsed: &str) -> Result<(), ReapplyError> {
     let results = results(index, generic);
     let summary = Summary::of(generic, &results);
-    let pods = format::pod_count(results.len());
+    let pods = pod_count(results.len());
     match summary.state {
         OverallState::Applied => print(&format!("Reapplied on {pods} in {elapsed}.\n"))?,
         OverallState::Expired => print(&format!("It has expired, and is undone on {pods}.\n"))?,

@@ -1,7 +1,6 @@
 //! Short forms of times, lists and selectors.
 
 use configurator_api::generic::PodSelector;
-pub use configurator_util::text::pod_count;
 use jiff::Timestamp;
 
 use super::style::Cell;

@@ -1,12 +1,12 @@
 //! The last words of a command that has followed a rollout: what came of it, and what to type next.
 
 use configurator_api::rollout::StoredRollout;
-use configurator_util::console::print;
+use configurator_util::{console::print, text::pod_count};
 
 use super::{error::RolloutError, standing::Standing};
 use crate::{
     cluster::ClusterOptions,
-    output::{escape::escape_for_terminal, format, progress::gave_up},
+    output::{escape::escape_for_terminal, progress::gave_up},
 };
 
 pub const ENABLE_ROLLOUTS: &str =
@@ -35,7 +35,7 @@ impl Ending<'_> {
         let name = self.rollout.name();
         let status = &self.rollout.status;
         let step = format!("step {} of {}", status.step, status.steps);
-        let pods = format::pod_count(status.updated_pods);
+        let pods = pod_count(status.updated_pods);
         let gave_up = gave_up(&self.elapsed, self.stale_reason);
         let cause = match &status.failure {
             Some(failure) => failure.to_string(),

@@ -4,6 +4,7 @@ use configurator_api::{
     Selector,
     rollout::{DEFAULT_BAKE, Phase, PodCount, RolloutSpec, RolloutStatus, Step, StoredRollout},
 };
+use configurator_util::text::pod_count;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -125,7 +126,7 @@ pub(super) fn progress(status: &RolloutStatus, now: Timestamp) -> String {
     let pods = format!(
         "on {} of {}",
         status.updated_pods,
-        format::pod_count(status.total_pods)
+        pod_count(status.total_pods)
     );
     let (event, time) = match (
         status.window_opens_at,
@@ -193,7 +194,7 @@ fn steps(spec: &RolloutSpec) -> Vec<String> {
 
 fn reach(step: &Step) -> String {
     match (step.pods, &step.selector) {
-        (Some(PodCount::Pods(count)), _) => format::pod_count(count as usize),
+        (Some(PodCount::Pods(count)), _) => pod_count(count as usize),
         (Some(share), _) => format!("{share} of the pods"),
         (None, Some(selector)) => match Selector::try_from(selector.clone()) {
             Ok(selector) => format!("the pods with {selector}"),

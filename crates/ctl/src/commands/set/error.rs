@@ -3,11 +3,11 @@
 use std::{error::Error, io};
 
 use configurator_api::{Selector, status::Summary};
-use configurator_util::text::quoted;
+use configurator_util::text::{pod_count, quoted};
 
 use crate::{
     call::CallError, commands::rollout::RolloutError, edit::EditError, live_index::LoadError,
-    not_found::NotFound, output::format, rights::MissingRights, workload::WorkloadError,
+    not_found::NotFound, rights::MissingRights, workload::WorkloadError,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -84,7 +84,7 @@ pub enum Refusal {
         parameter: String,
         cause: Box<dyn Error>,
     },
-    #[error("{count} of {} would reject it; {first_pod}: {cause}", format::pod_count(*.total))]
+    #[error("{count} of {} would reject it; {first_pod}: {cause}", pod_count(*.total))]
     RejectedBySome {
         count: usize,
         total: usize,

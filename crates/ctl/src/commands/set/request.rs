@@ -139,26 +139,27 @@ impl SetRequest {
         }
     }
 
-    /// Of two Generics from the same second, the name that sorts last wins. So a new one called `name` may have to wait
-    /// for the next second. It never waits longer, even if this machine's clock is behind the server's.
+    /// A new Generic called `name` may have to wait for the next second, so as not to lose a tie with one of this second.
+    /// It never waits longer, even if this machine's clock is behind the server's.
     pub fn delay_to_be_newest(
         &self,
         name: &str,
         existing: &[&Generic],
         now: Timestamp,
     ) -> Duration {
-        let wins_a_tie = |other: &Generic| {
-            other.name.as_str() > name
-                && other.service.as_ref() == Ok(&self.service)
-                && other.priority == Ok(self.priority.unwrap_or_default())
-                && self
-                    .parameters
-                    .keys()
-                    .any(|parameter| other.sets(parameter))
+        let newest = self.to_generic(name, None, now);
+        let wins_only_a_tie = |other: &Generic| {
+            let tied = Generic {
+                created: other.created,
+                ..newest.clone()
+            };
+            let is_rival = other.service == newest.service
+                && newest.parameter_names().any(|name| other.sets(name));
+            is_rival && tied.rank() < other.rank() && other.rank() < newest.rank()
         };
         let mut delay = Duration::ZERO;
         for other in existing {
-            if wins_a_tie(other) {
+            if wins_only_a_tie(other) {
                 let age = now
                     .duration_since(other.created)
                     .try_into()

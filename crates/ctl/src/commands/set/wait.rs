@@ -7,13 +7,13 @@ use configurator_api::{
     status::{OverallState, PodResult, Summary, UnreportedPod},
 };
 use configurator_cluster::index::Index;
+use configurator_util::text::pod_count;
 use tokio::time::Instant;
 
 use super::error::SetError;
 use crate::{
     live_index::LiveIndex,
     output::{
-        format,
         format::Width,
         progress::{Progress, gave_up},
     },
@@ -66,7 +66,7 @@ pub fn conclude(
     let summary = Summary::of(written, &results);
     let outlook = match summary.state {
         OverallState::Applied => {
-            let pods = format::pod_count(results.len());
+            let pods = pod_count(results.len());
             return Ok(format!("Applied on {pods} in {elapsed}"));
         }
         OverallState::Waiting => {

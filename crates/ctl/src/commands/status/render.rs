@@ -2,14 +2,11 @@
 
 use configurator_api::status::Silence;
 use configurator_cluster::index::Index;
+use configurator_util::text::pod_count;
 use jiff::Timestamp;
 
 use super::{details, options::StatusOptions, overview::Overview, tables};
-use crate::{
-    cluster::NamespaceScope,
-    commands::rollout,
-    output::{format, style::Screen},
-};
+use crate::{cluster::NamespaceScope, commands::rollout, output::style::Screen};
 
 /// What to say in place of a table with no Generic in it.
 pub fn why_empty(index: &Index, options: &StatusOptions, scope: &NamespaceScope) -> String {
@@ -25,7 +22,7 @@ pub fn why_empty(index: &Index, options: &StatusOptions, scope: &NamespaceScope)
         (None, Some(pod)) => format!("No Generic reaches the pod {pod}."),
         (Some(name), None) => format!("{name} is deleted, and undone on every pod."),
         (None, None) => {
-            let pods = format::pod_count(pods.len());
+            let pods = pod_count(pods.len());
             format!("No Generics {scope}, which has {pods} with a sidecar.")
         }
     }

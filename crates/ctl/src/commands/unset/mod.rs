@@ -14,7 +14,10 @@ use configurator_api::{
     report::GenericState,
     status::{PodResult, ReportingPod, describe_pods_in},
 };
-use configurator_util::console::{complain, print};
+use configurator_util::{
+    console::{complain, print},
+    text::pod_count,
+};
 pub use error::UnsetError;
 use kube::api::{DeleteParams, Preconditions};
 pub use target::UnsetTarget;
@@ -31,7 +34,6 @@ use crate::{
     notice::Notice,
     output::{
         escape::escape_for_terminal,
-        format,
         format::Width,
         progress::{Progress, gave_up},
     },
@@ -234,7 +236,7 @@ fn conclude(
     if results.is_empty() {
         print("No pod reports anything to undo.\n")?;
     } else {
-        let pods = format::pod_count(results.len());
+        let pods = pod_count(results.len());
         print(&format!("Undone on {pods} in {elapsed}.\n"))?;
     }
     Ok(())

@@ -1,7 +1,7 @@
 //! What the pods themselves tell: whether each sidecar runs, and what it reports.
 
 use configurator_api::report::{GenericState, Report, ServiceState};
-use configurator_util::text::abridged;
+use configurator_util::text::{abridged, pod_count};
 
 use crate::{
     commands::doctor::{
@@ -11,7 +11,7 @@ use crate::{
         pod_template::Pod,
         sidecar::Sidecar,
     },
-    output::format::{pod_count, short_list},
+    output::format::short_list,
 };
 
 const MODE_ANNOTATION: &str = "rtcfg.dvext.io/mode";
