@@ -84,6 +84,17 @@ impl ConfigReport {
     }
 }
 
+/// The metadata of an object of any kind, whatever the rest of it holds.
+pub fn metadata_of(json: &str) -> Option<ObjectMeta> {
+    #[derive(Deserialize)]
+    struct WithMetadata {
+        metadata: ObjectMeta,
+    }
+
+    let object: WithMetadata = serde_json::from_str(json).ok()?;
+    Some(object.metadata)
+}
+
 macro_rules! namespaced_resource {
     ($object:ty, kind: $kind:literal, plural: $plural:literal) => {
         impl Resource for $object {

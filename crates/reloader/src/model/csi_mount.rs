@@ -1,9 +1,10 @@
 //! What the Secrets Store CSI driver says that a pod has mounted.
 
 use configurator_cluster::k8s::ApiKind;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 
-use super::{hash::reloader_hash, metadata::ObjectMetadata};
+use super::hash::reloader_hash;
 use crate::kind::CSI_API_VERSION;
 
 /// What one pod has mounted of a SecretProviderClass.
@@ -17,7 +18,7 @@ pub struct CsiMount {
 
 #[derive(Deserialize)]
 struct ClassPodStatus {
-    metadata: ObjectMetadata,
+    metadata: ObjectMeta,
     status: MountStatus,
 }
 
@@ -56,7 +57,7 @@ impl CsiMount {
         Some(Self {
             class: status.class,
             hash: reloader_hash(pairs),
-            rotated: metadata.generation > 1,
+            rotated: metadata.generation > Some(1),
         })
     }
 }

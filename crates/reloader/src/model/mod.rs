@@ -2,7 +2,6 @@
 
 mod csi_mount;
 mod hash;
-mod metadata;
 mod name_patterns;
 mod pod_template;
 mod problem;

@@ -3,9 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use configurator_api::Labels;
+use k8s_openapi::{
+    api::core::v1::{Container, KeyToPath, PodSpec, Volume, VolumeMount},
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
 use serde::Deserialize;
 
-use super::{metadata::ObjectMetadata, source::KeySelection};
+use super::source::KeySelection;
 use crate::kind::SourceType;
 
 /// How a pod uses one source.
@@ -19,88 +23,25 @@ pub struct SourceReference {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct PodTemplate {
-    metadata: ObjectMetadata,
+    metadata: ObjectMeta,
     spec: PodSpec,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct PodSpec {
-    containers: Vec<Container>,
-    init_containers: Vec<Container>,
-    volumes: Vec<Volume>,
+/// A place in a pod's spec that names a source.
+struct SourceUse<'a> {
+    source_type: SourceType,
+    name: &'a str,
+    keys: KeySelection,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Container {
-    env: Vec<EnvVar>,
-    env_from: Vec<SourceChoice>,
-    volume_mounts: Vec<VolumeMount>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct EnvVar {
-    value_from: SourceChoice,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct VolumeMount {
-    name: String,
-    sub_path: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Volume {
-    name: String,
-    #[serde(flatten)]
-    source: SourceChoice,
-    projected: ProjectedVolume,
-    csi: CsiVolume,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ProjectedVolume {
-    sources: Vec<SourceChoice>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct CsiVolume {
-    volume_attributes: Labels,
-}
-
-/// Names a ConfigMap or a Secret in a `valueFrom`, an `envFrom` or a volume, which differ only in spelling.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct SourceChoice {
-    #[serde(alias = "configMapRef", alias = "configMapKeyRef")]
-    config_map: Option<SourceSelector>,
-    #[serde(alias = "secretRef", alias = "secretKeyRef")]
-    secret: Option<SourceSelector>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct SourceSelector {
-    #[serde(alias = "secretName")]
-    name: String,
-    key: Option<String>,
-    items: Vec<KeyToPath>,
-}
-
-#[derive(Deserialize)]
-struct KeyToPath {
-    key: String,
+pub fn annotations_of(metadata: &ObjectMeta) -> &Labels {
+    static NONE: Labels = Labels::new();
+    metadata.annotations.as_ref().unwrap_or(&NONE)
 }
 
 impl PodTemplate {
     pub fn annotations(&self) -> &Labels {
-        &self.metadata.annotations
+        annotations_of(&self.metadata)
     }
 
     pub fn has_containers(&self) -> bool {
@@ -110,23 +51,21 @@ impl PodTemplate {
     /// The sources of one type that the pod uses, by name.
     pub fn references(&self, source_type: SourceType) -> BTreeMap<String, SourceReference> {
         let mut references = References::default();
+        let is_wanted = |used: &SourceUse| used.source_type == source_type;
         // Mounts come first, since Reloader prefers to mark a container that mounts the source.
         for (index, container) in self.containers() {
-            for mount in &container.volume_mounts {
+            for mount in container.volume_mounts.iter().flatten() {
                 let Some(volume) = self.volume(&mount.name) else {
                     continue;
                 };
-                for (name, keys) in volume.sources(source_type) {
-                    references.add(name, index, keys.or_else(|| mount.sub_path_key()));
+                for used in uses_in_volume(volume).into_iter().filter(is_wanted) {
+                    references.add(used.name, index, used.keys.or_else(|| sub_path_key(mount)));
                 }
             }
         }
         for (index, container) in self.containers() {
-            let single_values = container.env.iter().map(|variable| &variable.value_from);
-            for choice in single_values.chain(&container.env_from) {
-                if let Some(source) = choice.get(source_type) {
-                    references.add(&source.name, index, source.keys());
-                }
+            for used in uses_in_variables(container).into_iter().filter(is_wanted) {
+                references.add(used.name, index, used.keys);
             }
         }
         references.0
@@ -134,7 +73,12 @@ impl PodTemplate {
 
     /// Each container, with the index of the one to mark for it. For an init container that is the first container.
     fn containers(&self) -> impl Iterator<Item = (usize, &Container)> {
-        let init_containers = self.spec.init_containers.iter().map(|init| (0, init));
+        let init_containers = self
+            .spec
+            .init_containers
+            .iter()
+            .flatten()
+            .map(|init| (0, init));
         self.spec
             .containers
             .iter()
@@ -143,7 +87,8 @@ impl PodTemplate {
     }
 
     fn volume(&self, name: &str) -> Option<&Volume> {
-        self.spec.volumes.iter().find(|volume| volume.name == name)
+        let mut volumes = self.spec.volumes.iter().flatten();
+        volumes.find(|volume| volume.name == name)
     }
 }
 
@@ -165,51 +110,98 @@ impl References {
     }
 }
 
-impl SourceChoice {
-    fn get(&self, source_type: SourceType) -> Option<&SourceSelector> {
-        match source_type {
-            SourceType::ConfigMap => self.config_map.as_ref(),
-            SourceType::Secret => self.secret.as_ref(),
-            SourceType::SecretProviderClass => None,
+fn uses_in_volume(volume: &Volume) -> Vec<SourceUse<'_>> {
+    let mut uses = Vec::new();
+    let mut add = |source_type, name, keys| {
+        uses.push(SourceUse {
+            source_type,
+            name,
+            keys,
+        })
+    };
+    if let Some(source) = &volume.config_map {
+        add(
+            SourceType::ConfigMap,
+            &source.name,
+            listed_keys(&source.items),
+        );
+    }
+    if let Some(source) = &volume.secret
+        && let Some(name) = &source.secret_name
+    {
+        add(SourceType::Secret, name, listed_keys(&source.items));
+    }
+    if let Some(csi) = &volume.csi
+        && let Some(attributes) = &csi.volume_attributes
+        && let Some(class) = attributes.get("secretProviderClass")
+    {
+        add(SourceType::SecretProviderClass, class, None);
+    }
+    let projections = volume
+        .projected
+        .iter()
+        .flat_map(|projected| &projected.sources);
+    for projection in projections.flatten() {
+        if let Some(source) = &projection.config_map {
+            add(
+                SourceType::ConfigMap,
+                &source.name,
+                listed_keys(&source.items),
+            );
+        }
+        if let Some(source) = &projection.secret {
+            add(SourceType::Secret, &source.name, listed_keys(&source.items));
         }
     }
+    uses
 }
 
-impl Volume {
-    /// The name and the keys of each source of this type in the volume.
-    fn sources(&self, source_type: SourceType) -> Vec<(&str, KeySelection)> {
-        let mut sources = Vec::new();
-        if source_type == SourceType::SecretProviderClass
-            && let Some(class) = self.csi.volume_attributes.get("secretProviderClass")
-        {
-            sources.push((class.as_str(), None));
+fn uses_in_variables(container: &Container) -> Vec<SourceUse<'_>> {
+    let mut uses = Vec::new();
+    let mut add = |source_type, name, keys| {
+        uses.push(SourceUse {
+            source_type,
+            name,
+            keys,
+        })
+    };
+    let variables = container.env.iter().flatten();
+    for from in variables.filter_map(|variable| variable.value_from.as_ref()) {
+        if let Some(source) = &from.config_map_key_ref {
+            add(SourceType::ConfigMap, &source.name, one_key(&source.key));
         }
-        for choice in self.projected.sources.iter().chain([&self.source]) {
-            if let Some(source) = choice.get(source_type) {
-                sources.push((source.name.as_str(), source.keys()));
-            }
+        if let Some(source) = &from.secret_key_ref {
+            add(SourceType::Secret, &source.name, one_key(&source.key));
         }
-        sources
     }
+    for from in container.env_from.iter().flatten() {
+        if let Some(source) = &from.config_map_ref {
+            add(SourceType::ConfigMap, &source.name, None);
+        }
+        if let Some(source) = &from.secret_ref {
+            add(SourceType::Secret, &source.name, None);
+        }
+    }
+    uses
 }
 
-impl VolumeMount {
-    /// The one key that a `subPath` picks. Paths such as `.` and `..data` lead to all of them.
-    fn sub_path_key(&self) -> KeySelection {
-        let path = &self.sub_path;
-        if path.is_empty() || path == "." || path.starts_with("..") || path.contains('/') {
-            return None;
-        }
-        Some(BTreeSet::from([path.clone()]))
+/// The one key that a `subPath` picks. Paths such as `.` and `..data` lead to all of them.
+fn sub_path_key(mount: &VolumeMount) -> KeySelection {
+    let path = mount.sub_path.as_ref()?;
+    if path.is_empty() || path == "." || path.starts_with("..") || path.contains('/') {
+        return None;
     }
+    one_key(path)
 }
 
-impl SourceSelector {
-    fn keys(&self) -> KeySelection {
-        let mut keys: BTreeSet<_> = self.items.iter().map(|item| item.key.clone()).collect();
-        keys.extend(self.key.clone());
-        if keys.is_empty() { None } else { Some(keys) }
-    }
+fn one_key(key: &str) -> KeySelection {
+    Some(BTreeSet::from([key.to_owned()]))
+}
+
+/// A volume that lists no items has all keys.
+fn listed_keys(items: &Option<Vec<KeyToPath>>) -> KeySelection {
+    let items = items.as_ref().filter(|items| !items.is_empty())?;
+    Some(items.iter().map(|item| item.key.clone()).collect())
 }
 
 #[cfg(test)]
@@ -249,6 +241,45 @@ mod tests {
                 "{containers} {init}"
             );
         }
+    }
+
+    #[test]
+    fn each_way_to_name_a_source_is_found() {
+        let named = |name| json!({"name": name, "key": "k"});
+        let projected = json!([{"configMap": named("c1")}, {"secret": named("s1")}]);
+        let template = json!({"spec": {
+            "volumes": [
+                {"name": "a", "projected": {"sources": projected}},
+                {"name": "b", "configMap": named("c2")},
+                {"name": "c", "secret": {"secretName": "s2"}},
+                {"name": "d", "csi": {"volumeAttributes": {"secretProviderClass": "p"}}},
+            ],
+            "containers": [{
+                "volumeMounts": [{"name": "a"}, {"name": "b"}, {"name": "c"}, {"name": "d"}],
+                "env": [
+                    {"valueFrom": {"configMapKeyRef": named("c3")}},
+                    {"valueFrom": {"secretKeyRef": named("s3")}},
+                ],
+                "envFrom": [{"configMapRef": named("c4")}, {"secretRef": named("s4")}],
+            }],
+        }});
+        let template = PodTemplate::deserialize(template).unwrap();
+        let names = |source_type| Vec::from_iter(template.references(source_type).into_keys());
+
+        assert_eq!(names(SourceType::ConfigMap), ["c1", "c2", "c3", "c4"]);
+        assert_eq!(names(SourceType::Secret), ["s1", "s2", "s3", "s4"]);
+        assert_eq!(names(SourceType::SecretProviderClass), ["p"]);
+    }
+
+    /// The API server stores an Argo Rollout's template as it was written.
+    #[test]
+    fn a_template_may_have_numbers_for_quantities_and_unknown_fields() {
+        let container = json!({
+            "resources": {"limits": {"cpu": 1}, "requests": {"cpu": 0.5}},
+            "envFrom": [{"secretRef": {"name": "s"}}],
+            "ofALaterKubernetes": {},
+        });
+        assert!(reference(json!({"containers": [container], "volumes": null})).is_some());
     }
 
     #[test]

@@ -84,7 +84,7 @@ impl WorkloadStatus {
     }
 
     /// Whether the pods have caught up with `spec`, which is that of the workload's `generation`.
-    pub fn is_rolled_out(&self, kind: WorkloadKind, spec: &RolloutSpec, generation: u64) -> bool {
+    pub fn is_rolled_out(&self, kind: WorkloadKind, spec: &RolloutSpec, generation: i64) -> bool {
         let has_rollouts = !matches!(kind, WorkloadKind::CronJob | WorkloadKind::Job);
         if !has_rollouts || spec.is_on_delete() {
             return true;
@@ -105,10 +105,10 @@ impl WorkloadStatus {
             && self.available_replicas >= wanted
     }
 
-    fn observed_generation(&self) -> Option<u64> {
+    fn observed_generation(&self) -> Option<i64> {
         match &self.observed_generation {
             Value::String(text) => text.parse().ok(),
-            other => other.as_u64(),
+            other => other.as_i64(),
         }
     }
 }

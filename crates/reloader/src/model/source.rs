@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use configurator_api::object::metadata_of;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use ring::digest::{Digest, SHA256, digest};
 use serde::Deserialize;
 
-use super::{
-    hash::{fingerprint, reloader_hash},
-    metadata::ObjectMetadata,
-};
+use super::hash::{fingerprint, reloader_hash};
 use crate::{kind::SourceType, options::ReloaderOptions};
 
 /// Some of a source's keys, or `None` for all that it has.
@@ -18,7 +17,7 @@ pub type KeySelection = Option<BTreeSet<String>>;
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct SourceObject {
-    metadata: ObjectMetadata,
+    metadata: ObjectMeta,
     data: BTreeMap<String, Option<String>>,
     binary_data: BTreeMap<String, Option<String>>,
 }
@@ -36,28 +35,21 @@ pub struct SourceMetadata {
 impl SourceMetadata {
     /// A source that cannot be parsed counts as ignored, since leaving it out would make it look deleted.
     pub fn parse(json: &str, options: &ReloaderOptions) -> Self {
-        #[derive(Deserialize)]
-        struct MetadataOnly {
-            metadata: ObjectMetadata,
-        }
-        let Ok(MetadataOnly { metadata }) = serde_json::from_str(json) else {
+        let Some(metadata) = metadata_of(json) else {
             return Self {
                 ignored: true,
                 ..Self::default()
             };
         };
-        let is_true = |name| {
-            metadata
-                .annotations
-                .get(name)
-                .is_some_and(|value| value == "true")
-        };
+        let annotations = metadata.annotations.unwrap_or_default();
+        let is_true = |name| annotations.get(name).is_some_and(|value| value == "true");
+        let labels = metadata.labels.unwrap_or_default();
         // If the API server applied the selector, a source that lost its label would look deleted.
-        let selected = options.scope.source_selector.matches(&metadata.labels);
+        let selected = options.scope.source_selector.matches(&labels);
         Self {
             ignored: is_true(&options.annotations.ignore) || !selected,
             matches_search: is_true(&options.annotations.search_match),
-            resource_version: metadata.resource_version,
+            resource_version: metadata.resource_version.unwrap_or_default(),
         }
     }
 }
@@ -94,7 +86,7 @@ impl SourceDigests {
             hash: reloader_hash(pairs),
             by_key,
             salt: if is_secret {
-                object.metadata.uid
+                object.metadata.uid.unwrap_or_default()
             } else {
                 String::new()
             },

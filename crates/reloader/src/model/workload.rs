@@ -8,11 +8,11 @@ use configurator_util::{
     time::parse_duration,
 };
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 
 use super::{
-    metadata::ObjectMetadata,
-    pod_template::PodTemplate,
+    pod_template::{PodTemplate, annotations_of},
     problem::AnnotationProblem,
     record::{RECORD_ANNOTATION, REPLACES_ANNOTATION, SeenRecord, StoredFormatError, parse_stored},
     rollout::{RolloutLimit, RolloutSpec, WorkloadStatus},
@@ -99,8 +99,11 @@ impl Workload {
         options: &ReloaderOptions,
     ) -> serde_json::Result<Option<Self>> {
         let object: WorkloadObject = serde_json::from_str(json)?;
+        let mut owners = object.metadata.owner_references.iter().flatten();
         // A CronJob's Jobs inherit its pod template, and a change must not run its whole history again.
-        if object.metadata.is_deleted() || object.metadata.is_owned_by("CronJob") {
+        if object.metadata.deletion_timestamp.is_some()
+            || owners.any(|owner| owner.kind == "CronJob")
+        {
             return Ok(None);
         }
         let mut problems = Vec::new();
@@ -138,9 +141,13 @@ impl Workload {
             rollout_limit: object.rollout_limit(pause),
             progress_deadline: object.progress_deadline(),
             id,
-            created: object.metadata.creation_timestamp.unwrap_or_default(),
-            uid: object.metadata.uid,
-            resource_version: object.metadata.resource_version,
+            created: object
+                .metadata
+                .creation_timestamp
+                .map(|time| time.0)
+                .unwrap_or_default(),
+            uid: object.metadata.uid.unwrap_or_default(),
+            resource_version: object.metadata.resource_version.unwrap_or_default(),
             handling,
             rules,
             record,
@@ -171,7 +178,7 @@ impl Workload {
 
 #[derive(Deserialize)]
 struct WorkloadObject {
-    metadata: ObjectMetadata,
+    metadata: ObjectMeta,
     spec: WorkloadSpec,
     #[serde(default)]
     status: WorkloadStatus,
@@ -198,7 +205,7 @@ struct JobTemplate {
 
 impl WorkloadObject {
     fn annotation(&self, name: &str) -> Option<&str> {
-        self.metadata.annotations.get(name).map(String::as_str)
+        annotations_of(&self.metadata).get(name).map(String::as_str)
     }
 
     fn pod_template(&self) -> &PodTemplate {
@@ -213,7 +220,7 @@ impl WorkloadObject {
         options: &ReloaderOptions,
         problems: &mut Vec<AnnotationProblem>,
     ) -> BTreeMap<SourceType, ReloadRule> {
-        let annotations = &self.metadata.annotations;
+        let annotations = annotations_of(&self.metadata);
         let template = self.pod_template();
         let mut rules = BTreeMap::new();
         for &source_type in &options.scope.source_types {
@@ -231,7 +238,7 @@ impl WorkloadObject {
             return Ok(None);
         };
         let record: SeenRecord = parse_stored(text)?;
-        if record.uid != self.metadata.uid {
+        if Some(&record.uid) != self.metadata.uid.as_ref() {
             return Ok(None);
         }
         Ok(Some(record))
@@ -324,7 +331,7 @@ impl WorkloadObject {
     }
 
     fn is_rolling_out(&self, kind: WorkloadKind) -> bool {
-        let generation = self.metadata.generation;
+        let generation = self.metadata.generation.unwrap_or_default();
         !self.spec.paused
             && !self
                 .status

@@ -1,8 +1,9 @@
 //! A Generic that a ConfigRollout owns.
 
-use configurator_api::{ConfigRollout, Generic, Scalar, rollout::ROLLOUT_LABEL};
+use configurator_api::{
+    ConfigRollout, Generic, Scalar, object::metadata_of, rollout::ROLLOUT_LABEL,
+};
 use k8s_openapi::{Resource, apimachinery::pkg::apis::meta::v1::ObjectMeta};
-use serde::Deserialize;
 
 #[derive(Clone, Debug)]
 pub struct OwnedGeneric {
@@ -17,12 +18,7 @@ pub struct OwnedGeneric {
 impl OwnedGeneric {
     /// `None` for one that is being deleted, or that `kubectl delete --cascade=orphan` has set free.
     pub fn from_json(json: &str) -> Option<Self> {
-        #[derive(Deserialize)]
-        struct WithMetadata {
-            metadata: ObjectMeta,
-        }
-
-        let WithMetadata { mut metadata } = serde_json::from_str(json).ok()?;
+        let mut metadata = metadata_of(json)?;
         metadata.managed_fields = None;
         let rollout = metadata.labels.as_ref()?.get(ROLLOUT_LABEL)?.clone();
         let mut owners = metadata.owner_references.iter().flatten();

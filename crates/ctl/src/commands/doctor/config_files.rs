@@ -4,9 +4,12 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use configurator_config::Config;
 use configurator_util::{yaml, yaml::ConfigFileError};
-use serde::Deserialize;
+use k8s_openapi::api::core::v1::KeyToPath;
 
-use super::{pod_template::PodSpec, sidecar::Sidecar};
+use super::{
+    pod::{Pod, mount_of},
+    sidecar::Sidecar,
+};
 use crate::commands::inject::paths::{relative_to, segments};
 
 /// The `data` of a ConfigMap.
@@ -34,29 +37,17 @@ pub enum ConfigFault {
 /// One `--config`, and the place in a ConfigMap's volume that it names.
 pub struct ConfigPath {
     path: String,
-    volume: ConfigMapVolume,
+    config_map: String,
+    /// If there are any, only these keys become files.
+    items: Vec<KeyToPath>,
     within_volume: Vec<String>,
 }
 
-#[derive(Deserialize)]
-struct ConfigMapVolume {
-    name: String,
-    /// If there are any, only these keys become files.
-    #[serde(default)]
-    items: Vec<KeyToPath>,
-}
-
-#[derive(Deserialize)]
-struct KeyToPath {
-    key: String,
-    path: String,
-}
-
 impl ConfigPath {
-    pub fn all_of(sidecar: &Sidecar, spec: &PodSpec) -> Result<Vec<Self>, ConfigFault> {
+    pub fn all_of(sidecar: &Sidecar, pod: &Pod) -> Result<Vec<Self>, ConfigFault> {
         let mut paths = Vec::new();
         for path in sidecar.values_of("config") {
-            let Some(located) = Self::locate(path, sidecar, spec) else {
+            let Some(located) = Self::locate(path, sidecar, pod) else {
                 let reason = format!("{path} is not on a ConfigMap's volume");
                 return Err(ConfigFault::OutOfSight(reason));
             };
@@ -65,20 +56,21 @@ impl ConfigPath {
         Ok(paths)
     }
 
-    fn locate(path: &str, sidecar: &Sidecar, spec: &PodSpec) -> Option<Self> {
-        let mount = sidecar.container.mount_of(path)?;
-        let volume = spec.volume_of(mount)?.source.get("configMap")?;
-        let mut within_volume = segments(&mount.sub_path);
+    fn locate(path: &str, sidecar: &Sidecar, pod: &Pod) -> Option<Self> {
+        let mount = mount_of(&sidecar.container, path)?;
+        let volume = pod.volume_of(mount)?.config_map.clone()?;
+        let mut within_volume = segments(mount.sub_path.as_deref().unwrap_or_default());
         within_volume.extend(relative_to(path, &mount.mount_path)?);
         Some(Self {
             path: path.to_owned(),
-            volume: ConfigMapVolume::deserialize(volume).ok()?,
+            config_map: volume.name,
+            items: volume.items.unwrap_or_default(),
             within_volume: within_volume.into_iter().map(str::to_owned).collect(),
         })
     }
 
     pub fn config_map(&self) -> &str {
-        &self.volume.name
+        &self.config_map
     }
 
     /// The path in the container and the text of each file that the sidecar would read.
@@ -93,7 +85,7 @@ impl ConfigPath {
 
     /// `None` for a key that does not become one of the config's files.
     fn path_of(&self, key: &str) -> Option<String> {
-        let items = &self.volume.items;
+        let items = &self.items;
         let within_volume = if items.is_empty() {
             key
         } else {
@@ -110,7 +102,7 @@ impl ConfigPath {
 
     /// A key under which the sidecar would find a config.
     fn wanted_key(&self) -> String {
-        let listed = self.volume.items.iter().map(|item| item.key.as_str());
+        let listed = self.items.iter().map(|item| item.key.as_str());
         let mut keys = listed.chain(self.within_volume.last().map(String::as_str));
         let key = keys.find(|key| self.path_of(key).is_some());
         key.unwrap_or("config.yaml").to_owned()
@@ -168,8 +160,8 @@ mod tests {
                 "containers": [{"name": "configurator", "args": ["--config", path], "volumeMounts": [mount]}],
                 "volumes": [{"name": "v", "configMap": {"name": "m", "items": items}}],
             });
-            let spec = serde_json::from_value(spec).unwrap();
-            let located = ConfigPath::locate(path, &Sidecar::find(&spec).unwrap(), &spec).unwrap();
+            let pod = serde_json::from_value(json!({"spec": spec})).unwrap();
+            let located = ConfigPath::locate(path, &Sidecar::find(&pod).unwrap(), &pod).unwrap();
             let texts: Vec<_> = located.files(&data).iter().map(|file| file.1).collect();
             assert_eq!(texts.join(" "), expected, "{path}");
             assert_eq!(located.wanted_key(), wanted_key, "{path}");

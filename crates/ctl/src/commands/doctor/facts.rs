@@ -7,11 +7,7 @@ use configurator_config::{Config, Service};
 use jiff::Timestamp;
 use serde_json::Value as Json;
 
-use super::{
-    config_files::ConfigFault,
-    pod_template::{Pod, PodTemplate},
-    sidecar::Sidecar,
-};
+use super::{config_files::ConfigFault, pod::Pod, sidecar::Sidecar};
 
 /// What was read, or why it could not be.
 pub type Fact<T> = Result<T, String>;
@@ -47,7 +43,7 @@ pub struct Subject {
     pub name: String,
     pub owner: Owner,
     /// A workload's template, or else a pod's own spec. A pod's too, if the label adds the sidecar.
-    pub template: PodTemplate,
+    pub template: Pod,
     pub pods: Fact<Vec<Pod>>,
     /// By the uid of the pod that wrote each. `None` for one that cannot be read.
     pub reports: Fact<BTreeMap<String, Option<Report>>>,
@@ -126,7 +122,7 @@ impl Installation {
 impl Subject {
     /// `None` if the pod has written none.
     pub fn report_of(&self, pod: &Pod) -> Option<&Option<Report>> {
-        self.reports.as_ref().ok()?.get(&pod.metadata.uid)
+        self.reports.as_ref().ok()?.get(pod.metadata.uid.as_ref()?)
     }
 }
 

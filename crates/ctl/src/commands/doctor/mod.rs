@@ -8,7 +8,7 @@ mod config_files;
 mod facts;
 mod finding;
 mod gather;
-mod pod_template;
+mod pod;
 mod print;
 mod sidecar;
 

@@ -1,8 +1,9 @@
 //! Finds the container that runs the sidecar, and reads its command line.
 
 use configurator_config::Role;
+use k8s_openapi::api::core::v1::Container;
 
-use super::pod_template::{Container, PodSpec};
+use super::pod::{Pod, has_our_image, has_variable};
 use crate::commands::inject::JOURNAL_PATH;
 
 const PROGRAM: &str = "configurator";
@@ -17,15 +18,16 @@ pub struct Sidecar {
 
 impl Sidecar {
     /// `None` also if a script starts it, since its flags are then out of sight.
-    pub fn find(spec: &PodSpec) -> Option<Self> {
-        let mut containers = spec.init_containers.iter().chain(&spec.containers);
-        containers.find_map(Self::in_container)
+    pub fn find(pod: &Pod) -> Option<Self> {
+        pod.all_containers().find_map(Self::in_container)
     }
 
     fn in_container(container: &Container) -> Option<Self> {
-        let words = [&*container.command, &*container.args].concat();
+        let command = container.command.as_deref().unwrap_or_default();
+        let words = [command, container.args.as_deref().unwrap_or_default()].concat();
         let is_program = |word: &String| word.rsplit('/').next() == Some(PROGRAM);
-        let arguments = if runs_our_entrypoint(container) {
+        let is_ours = has_our_image(container) || container.name == PROGRAM;
+        let arguments = if is_ours && command.is_empty() {
             &words[..]
         } else {
             // Something like tini may come first.
@@ -74,14 +76,9 @@ impl Sidecar {
     /// Whether it reaches the cluster as the pod's service account.
     pub fn uses_service_account(&self) -> bool {
         let has_kubeconfig =
-            self.has_flag("kubeconfig") || self.container.has_variable("KUBECONFIG");
+            self.has_flag("kubeconfig") || has_variable(&self.container, "KUBECONFIG");
         !has_kubeconfig && !self.has_flag("generics")
     }
-}
-
-fn runs_our_entrypoint(container: &Container) -> bool {
-    let is_ours = container.has_our_image() || container.name == PROGRAM;
-    is_ours && container.command.is_empty()
 }
 
 #[cfg(test)]
@@ -112,8 +109,8 @@ mod tests {
         for (image, command, args, expected) in table {
             let words = |text| shell_words::split(text).unwrap();
             let container = json!({"image": image, "command": words(command), "args": words(args)});
-            let spec = serde_json::from_value(json!({"containers": [container]})).unwrap();
-            let paths = Sidecar::find(&spec).map(|found| found.values_of("config").join(" "));
+            let pod = serde_json::from_value(json!({"spec": {"containers": [container]}})).unwrap();
+            let paths = Sidecar::find(&pod).map(|found| found.values_of("config").join(" "));
             assert_eq!(paths.as_deref(), expected, "{command} {args}");
         }
     }

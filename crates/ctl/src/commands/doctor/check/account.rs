@@ -8,12 +8,13 @@ use crate::commands::{
         commands::SpecChange,
         facts::ServiceAccount,
         finding::{Check, Finding, Remedy},
+        pod::mounts,
     },
     inject::{TOKEN_PATH, paths::is_within},
 };
 
 pub fn check(workload: Workload) -> Vec<Finding> {
-    let name = workload.spec().service_account();
+    let name = workload.pod().service_account();
     let mut faults = Vec::new();
     let mut account = None;
     match &workload.setup.account {
@@ -38,11 +39,10 @@ pub fn check(workload: Workload) -> Vec<Finding> {
 }
 
 fn has_token(workload: Workload, account: Option<&ServiceAccount>) -> bool {
-    let mut mounts = workload.sidecar().volume_mounts.iter();
-    if mounts.any(|mount| is_within(&mount.mount_path, TOKEN_PATH)) {
+    if mounts(workload.sidecar()).any(|mount| is_within(&mount.mount_path, TOKEN_PATH)) {
         return true;
     }
-    match workload.spec().automount_service_account_token {
+    match workload.pod().spec.automount_service_account_token {
         Some(mounts_token) => mounts_token,
         None => account.is_none_or(|account| account.mounts_token),
     }

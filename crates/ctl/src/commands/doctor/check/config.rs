@@ -28,7 +28,7 @@ pub fn check(workload: Workload) -> Vec<Finding> {
 
 /// Opens the ConfigMaps of the config in an editor.
 pub fn edit(workload: Workload) -> Remedy {
-    let paths = ConfigPath::all_of(&workload.setup.sidecar, workload.spec()).unwrap_or_default();
+    let paths = ConfigPath::all_of(&workload.setup.sidecar, workload.pod()).unwrap_or_default();
     let mut names: Vec<_> = paths.iter().map(ConfigPath::config_map).collect();
     names.dedup();
     workload.commands.edit_config_maps(&names)

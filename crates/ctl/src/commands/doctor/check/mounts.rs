@@ -2,6 +2,7 @@
 
 use configurator_config::{Body, Service};
 use configurator_util::digest::Digest;
+use k8s_openapi::api::core::v1::{Container, VolumeMount};
 use serde_json::{Value as Json, json};
 
 use super::{config, workload::Workload};
@@ -9,7 +10,7 @@ use crate::commands::{
     doctor::{
         commands::SpecChange,
         finding::{Check, Finding, Remedy},
-        pod_template::{Container, Mount},
+        pod::{mount_of, mounts},
     },
     inject::{
         USUAL_FOLDER, paths,
@@ -93,22 +94,25 @@ fn check_output(output: &Output, workload: Workload) -> Option<Finding> {
     let folder = &output.folder;
     let sidecar = workload.sidecar();
     let apps = workload.apps();
-    let Some(mount) = sidecar.mount_of(&output.path) else {
-        if apps.is_empty() && !sidecar.security_context.read_only_root_filesystem {
+    let Some(mount) = mount_of(sidecar, &output.path) else {
+        let context = sidecar.security_context.as_ref();
+        let is_read_only =
+            context.is_some_and(|context| context.read_only_root_filesystem == Some(true));
+        if apps.is_empty() && !is_read_only {
             return None;
         }
         let message = format!("the sidecar writes in {folder}, and has no volume there");
         return Some(share(message, output, workload));
     };
 
-    if !workload.spec().is_writable(mount) {
+    if !workload.pod().is_writable(mount) {
         let message = format!(
             "{folder} is on the volume {}, which is of a read-only type",
             mount.name
         );
         return Some(share(message, output, workload));
     }
-    if mount.read_only {
+    if mount.read_only == Some(true) {
         let writable =
             json!({"mountPath": mount.mount_path, "readOnly": false, "recursiveReadOnly": null});
         let patch = workload.set_in(&[sidecar], "volumeMounts", &json!([writable]));
@@ -118,7 +122,7 @@ fn check_output(output: &Output, workload: Workload) -> Option<Finding> {
     }
 
     let app = *apps.first()?;
-    let mut app_mounts = apps.iter().flat_map(|app| &app.volume_mounts);
+    let mut app_mounts = apps.iter().flat_map(|app| mounts(app));
     if app_mounts.any(|other| other.name == mount.name) {
         return None;
     }
@@ -129,7 +133,7 @@ fn check_output(output: &Output, workload: Workload) -> Option<Finding> {
     );
     let hides_nothing = is_scratch(&mount.mount_path)
         || (output.may_start_empty && clean(&mount.mount_path) == clean(folder));
-    let remedy = if hides_nothing && app.mount_of(&output.path).is_none() {
+    let remedy = if hides_nothing && mount_of(app, &output.path).is_none() {
         let patch = workload.set_in(&[app], "volumeMounts", &copy_of(mount));
         change_mounts(patch, &mount.mount_path, workload)
     } else {
@@ -142,15 +146,15 @@ fn check_output(output: &Output, workload: Workload) -> Option<Finding> {
 fn share(message: String, output: &Output, workload: Workload) -> Finding {
     let sidecar = workload.sidecar();
     let apps = workload.apps();
-    let app_mount = apps.iter().find_map(|app| app.mount_of(&output.path));
+    let app_mount = apps.iter().find_map(|app| mount_of(app, &output.path));
     if let Some(mount) = app_mount
-        && workload.spec().is_writable(mount)
+        && workload.pod().is_writable(mount)
     {
         let patch = workload.set_in(&[sidecar], "volumeMounts", &copy_of(mount));
         return Check::Mounts.problem(message, change_mounts(patch, &mount.mount_path, workload));
     }
 
-    let is_on_a_volume = app_mount.is_some() || sidecar.mount_of(&output.path).is_some();
+    let is_on_a_volume = app_mount.is_some() || mount_of(sidecar, &output.path).is_some();
     if output.may_start_empty && !is_on_a_volume {
         let containers: Vec<_> = [sidecar].into_iter().chain(apps.first().copied()).collect();
         let patch = new_volume(&output.folder, &containers, workload);
@@ -165,7 +169,7 @@ fn share(message: String, output: &Output, workload: Workload) -> Finding {
 fn check_journal(workload: Workload) -> Option<Finding> {
     let folder = workload.setup.sidecar.state_dir();
     let sidecar = workload.sidecar();
-    if !folder.starts_with('/') || sidecar.mount_of(folder).is_some() {
+    if !folder.starts_with('/') || mount_of(sidecar, folder).is_some() {
         return None;
     }
     Some(Check::Mounts.warning(
@@ -175,10 +179,10 @@ fn check_journal(workload: Workload) -> Option<Finding> {
 }
 
 /// A list of one mount, which can write.
-fn copy_of(mount: &Mount) -> Json {
+fn copy_of(mount: &VolumeMount) -> Json {
     let mut copy = json!({"name": mount.name, "mountPath": mount.mount_path});
-    if !mount.sub_path.is_empty() {
-        copy["subPath"] = json!(mount.sub_path);
+    if let Some(sub_path) = &mount.sub_path {
+        copy["subPath"] = json!(sub_path);
     }
     json!([copy])
 }
@@ -193,10 +197,10 @@ fn new_volume(folder: &str, containers: &[&Container], workload: Workload) -> Js
 
 /// Where the label adds the sidecar, naming the folder in an annotation does what the patch would.
 fn change_mounts(patch: Json, folder: &str, workload: Workload) -> Remedy {
-    let annotations = &workload.subject.template.metadata.annotations;
-    let folders = annotations
-        .get(FOLDERS_ANNOTATION)
-        .map_or(USUAL_FOLDER, String::as_str);
+    let folders = workload
+        .pod()
+        .annotation(FOLDERS_ANNOTATION)
+        .unwrap_or(USUAL_FOLDER);
     let folders = format!("{folders},{}", clean(folder));
     workload.change(SpecChange::patch(patch).or_annotate(FOLDERS_ANNOTATION, folders))
 }

@@ -8,7 +8,7 @@ use crate::{
         commands::Commands,
         facts::{Subject, needs_sidecar_role},
         finding::{Check, Finding, Remedy},
-        pod_template::Pod,
+        pod::Pod,
         sidecar::Sidecar,
     },
     output::format::short_list,
@@ -71,7 +71,7 @@ pub fn check(subject: &Subject, commands: &Commands) -> Vec<Finding> {
 }
 
 fn symptoms<'a>(pod: &'a Pod, subject: &'a Subject) -> Vec<Symptom<'a>> {
-    let sidecar = Sidecar::find(&pod.spec);
+    let sidecar = Sidecar::find(pod);
     if let Some(sidecar) = &sidecar
         && let Some(reason) = pod.why_not_running(&sidecar.container.name)
     {
@@ -83,7 +83,7 @@ fn symptoms<'a>(pod: &'a Pod, subject: &'a Subject) -> Vec<Symptom<'a>> {
         Some(None) => Symptom::UnreadableReport,
         None if sidecar.is_none() && subject.setup.is_some() => Symptom::NoSidecar,
         None if !expects_reports(subject) => return Vec::new(),
-        None if pod.status.phase == "Pending" => Symptom::Pending,
+        None if pod.phase() == "Pending" => Symptom::Pending,
         None => Symptom::NoReport,
     };
     vec![symptom]
@@ -98,7 +98,7 @@ fn expects_reports(subject: &Subject) -> bool {
 
 fn reported_symptoms<'a>(pod: &'a Pod, report: &'a Report) -> Vec<Symptom<'a>> {
     let mut symptoms = Vec::new();
-    if let Some(mode) = pod.metadata.annotations.get(MODE_ANNOTATION)
+    if let Some(mode) = pod.annotation(MODE_ANNOTATION)
         && !mode.trim().is_empty()
     {
         symptoms.push(Symptom::Mode(mode));
@@ -126,11 +126,11 @@ fn reported_symptoms<'a>(pod: &'a Pod, report: &'a Report) -> Vec<Symptom<'a>> {
 }
 
 fn explain(symptom: &Symptom, pods: &[&Pod], subject: &Subject, commands: &Commands) -> Finding {
-    let names: Vec<&str> = pods.iter().map(|pod| pod.metadata.name.as_str()).collect();
+    let names: Vec<&str> = pods.iter().map(|pod| pod.name()).collect();
     let on_pods = |text: &str| format!("{}: {}", short_list(&names), abridged(text));
     let describe = || Remedy::See(commands.kubectl(&["describe", "pod", names[0]]));
     let logs = || {
-        Remedy::See(match Sidecar::find(&pods[0].spec) {
+        Remedy::See(match Sidecar::find(pods[0]) {
             Some(sidecar) => commands.kubectl(&["logs", names[0], "-c", &sidecar.container.name]),
             None => commands.kubectl(&["logs", names[0], "--all-containers"]),
         })

@@ -1,13 +1,14 @@
 //! Whether the sidecar can see the app's process, and may signal it.
 
 use configurator_config::{Form, Service};
+use k8s_openapi::api::core::v1::Container;
 use serde_json::json;
 
 use super::workload::Workload;
 use crate::commands::doctor::{
     commands::SpecChange,
     finding::{Check, Finding, Remedy},
-    pod_template::Container,
+    pod::has_our_image,
 };
 
 const OUR_IMAGE_UID: i64 = 65532;
@@ -25,11 +26,11 @@ enum User<'a> {
 pub fn namespace(workload: Workload) -> Option<Finding> {
     let mut services = workload.setup.services().iter();
     let service = &services.find(|service| service.process.is_some())?.name;
-    let spec = workload.spec();
+    let spec = &workload.pod().spec;
     if workload.apps().is_empty() {
         return None;
     }
-    if spec.share_process_namespace || spec.host_pid {
+    if spec.share_process_namespace == Some(true) || spec.host_pid == Some(true) {
         return Some(Check::Processes.ok("the PID namespace is shared"));
     }
     let change = SpecChange::patch(json!({"shareProcessNamespace": true}))
@@ -98,22 +99,26 @@ fn sends_signals(service: &Service) -> bool {
 }
 
 fn user_of<'a>(container: &'a Container, workload: Workload) -> User<'a> {
-    let own = container.security_context.run_as_user;
-    match own.or(workload.spec().security_context.run_as_user) {
+    let own = container
+        .security_context
+        .as_ref()
+        .and_then(|context| context.run_as_user);
+    match own.or_else(|| workload.pod().spec.security_context.as_ref()?.run_as_user) {
         Some(uid) => User::Uid(uid),
-        None if container.has_our_image() => User::Uid(OUR_IMAGE_UID),
-        None => User::OfImage(&container.image),
+        None if has_our_image(container) => User::Uid(OUR_IMAGE_UID),
+        None => User::OfImage(container.image.as_deref().unwrap_or_default()),
     }
 }
 
 /// Runtimes give root KILL unless it is dropped.
 fn keeps_kill(container: &Container) -> bool {
-    let names_kill = |names: &[String]| {
-        let mut names = names.iter().map(|name| name.to_uppercase());
+    let names_kill = |names: &Option<Vec<String>>| {
+        let mut names = names.iter().flatten().map(|name| name.to_uppercase());
         names.any(|name| matches!(name.as_str(), "ALL" | "KILL" | "CAP_KILL"))
     };
-    let capabilities = &container.security_context.capabilities;
-    names_kill(&capabilities.add) || !names_kill(&capabilities.drop)
+    let context = container.security_context.as_ref();
+    let capabilities = context.and_then(|context| context.capabilities.as_ref());
+    capabilities.is_none_or(|given| names_kill(&given.add) || !names_kill(&given.drop))
 }
 
 impl User<'_> {

@@ -16,7 +16,7 @@ pub fn check(workload: Workload, installation: &Installation) -> Vec<Finding> {
         Ok(faults) => faults,
         Err(reason) => return vec![Check::Rights.unknown(reason)],
     };
-    let account = workload.spec().service_account();
+    let account = workload.pod().service_account();
     let can_bind_role = !installation.lacks_role(SIDECAR_ROLE);
 
     let mut findings: Vec<Finding> = Vec::new();
@@ -54,7 +54,7 @@ pub fn check(workload: Workload, installation: &Installation) -> Vec<Finding> {
 }
 
 fn denied(rule: &Rule, workload: Workload) -> Finding {
-    let account = workload.spec().service_account();
+    let account = workload.pod().service_account();
     let mut message = format!("{account} may not {}", describe(rule));
     match &rule.namespace {
         Some(namespace) if namespace == workload.commands.namespace => {}
@@ -77,7 +77,7 @@ fn describe(rule: &Rule) -> String {
 }
 
 fn bind_sidecar_role(workload: Workload) -> Remedy {
-    let name = format!("{SIDECAR_ROLE}-{}", workload.spec().service_account());
+    let name = format!("{SIDECAR_ROLE}-{}", workload.pod().service_account());
     let subject = subject_of(workload);
     let bind = [
         "create",
@@ -144,6 +144,6 @@ fn subject_of(workload: Workload) -> String {
     format!(
         "{}:{}",
         workload.commands.namespace,
-        workload.spec().service_account()
+        workload.pod().service_account()
     )
 }

@@ -8,7 +8,7 @@ use crate::commands::doctor::{
     commands::{Commands, SpecChange},
     facts::{Installation, Subject},
     finding::{Check, Finding, Remedy},
-    pod_template::INJECT_LABEL,
+    pod::{INJECT_LABEL, has_our_image, has_variable, image_name, restarts_always},
 };
 
 /// The kubelet cuts a pod's name to this for its host name.
@@ -26,7 +26,7 @@ pub fn present(workload: Workload) -> Vec<Finding> {
 
 fn blocks_the_app(workload: Workload) -> Option<Finding> {
     let sidecar = workload.sidecar();
-    if workload.spec().list_of(sidecar) != "initContainers" || sidecar.restart_policy == "Always" {
+    if workload.pod().list_of(sidecar) != "initContainers" || restarts_always(sidecar) {
         return None;
     }
     let patch = workload.set_in(&[sidecar], "restartPolicy", &json!("Always"));
@@ -37,15 +37,16 @@ fn blocks_the_app(workload: Workload) -> Option<Finding> {
 }
 
 fn wrong_pod_name(workload: Workload) -> Option<Finding> {
-    if workload.sidecar().has_variable("POD_NAME") || workload.setup.sidecar.has_flag("podname") {
+    if has_variable(workload.sidecar(), "POD_NAME") || workload.setup.sidecar.has_flag("podname") {
         return None;
     }
-    let spec = workload.spec();
+    let template = workload.pod();
+    let host_name = template.spec.hostname.as_deref().unwrap_or_default();
     let mut pods = workload.subject.pods.iter().flatten();
-    let has_other_host_name = spec.host_network
+    let has_other_host_name = template.spec.host_network == Some(true)
         // A StatefulSet gives each pod its own name as `hostname`.
-        || (!spec.hostname.is_empty() && spec.hostname != workload.subject.template.metadata.name)
-        || pods.any(|pod| pod.metadata.name.len() > MAX_HOST_NAME_BYTES);
+        || (!host_name.is_empty() && host_name != template.name())
+        || pods.any(|pod| pod.name().len() > MAX_HOST_NAME_BYTES);
     if !has_other_host_name {
         return None;
     }
@@ -66,10 +67,8 @@ pub fn absent(subject: &Subject, installation: &Installation, commands: &Command
             "no container of {name} has configurator as its command, so only the pods' reports are checked"
         ));
     }
-    if !subject.template.metadata.asks_for_injection() {
-        let spec = &subject.template.spec;
-        let mut containers = spec.init_containers.iter().chain(&spec.containers);
-        if containers.any(|container| container.has_our_image()) {
+    if !subject.template.asks_for_injection() {
+        if subject.template.all_containers().any(has_our_image) {
             return Check::Sidecar.unknown(format!(
                 "{name} has Configurator's image, but no --config in a container's command, and no report"
             ));
@@ -105,7 +104,7 @@ pub fn absent(subject: &Subject, installation: &Installation, commands: &Command
 /// With the recipe that the app's image suggests, or else with a config that the operator must have at hand.
 fn inject(subject: &Subject, installation: &Installation, commands: &Commands) -> Remedy {
     let containers = subject.template.containers_beside("");
-    let image = containers.first().map(|app| match app.image_name() {
+    let image = containers.first().map(|app| match image_name(app) {
         "postgres" => "postgresql",
         "mariadb" => "mysql",
         name => name,

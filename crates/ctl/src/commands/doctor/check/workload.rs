@@ -1,13 +1,14 @@
 //! What the checks of a workload that has the sidecar share.
 
 use configurator_config::Role;
+use k8s_openapi::api::core::v1::Container;
 use serde_json::{Value as Json, json};
 
 use crate::commands::doctor::{
     commands::{Commands, SpecChange},
     facts::{Setup, Subject},
     finding::Remedy,
-    pod_template::{Container, PodSpec},
+    pod::Pod,
 };
 
 #[derive(Clone, Copy)]
@@ -18,8 +19,8 @@ pub struct Workload<'a> {
 }
 
 impl<'a> Workload<'a> {
-    pub fn spec(self) -> &'a PodSpec {
-        &self.subject.template.spec
+    pub fn pod(self) -> &'a Pod {
+        &self.subject.template
     }
 
     pub fn sidecar(self) -> &'a Container {
@@ -29,10 +30,7 @@ impl<'a> Workload<'a> {
     /// The containers that may be the app, the likeliest first. None under `exec`, where the app is the sidecar's child.
     pub fn apps(self) -> Vec<&'a Container> {
         match self.setup.sidecar.role {
-            Role::Sidecar => self
-                .subject
-                .template
-                .containers_beside(&self.sidecar().name),
+            Role::Sidecar => self.pod().containers_beside(&self.sidecar().name),
             Role::Parent => Vec::new(),
         }
     }
@@ -46,7 +44,7 @@ impl<'a> Workload<'a> {
         let mut patch = json!({});
         for container in containers {
             let entry = json!({"name": container.name, field: value});
-            match &mut patch[self.spec().list_of(container)] {
+            match &mut patch[self.pod().list_of(container)] {
                 Json::Array(entries) => entries.push(entry),
                 absent => *absent = json!([entry]),
             }

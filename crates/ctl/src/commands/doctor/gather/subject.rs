@@ -8,7 +8,10 @@ use configurator_cluster::{
     k8s::{ApiKind, Query},
 };
 use configurator_config::Config;
-use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::{
+    api::core::v1 as core,
+    apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
+};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
@@ -18,7 +21,7 @@ use crate::{
         config_files,
         config_files::{ConfigFault, ConfigPath, Data},
         facts::{Fact, Owner, ServiceAccount, Setup, Subject},
-        pod_template::{Metadata, OwnerReference, Pod, PodSpec, PodTemplate},
+        pod::Pod,
         sidecar::Sidecar,
     },
     workload::{Workload, WorkloadError},
@@ -39,7 +42,7 @@ struct Maker {
     name: String,
     kind: WorkloadKind,
     controller: Option<OwnerReference>,
-    template: PodTemplate,
+    template: Pod,
 }
 
 pub async fn subject(reader: Reader<'_>, target: &Target) -> Result<Subject, GatherError> {
@@ -58,7 +61,7 @@ pub async fn subject(reader: Reader<'_>, target: &Target) -> Result<Subject, Gat
     let (owner, reports, setup) = tokio::join!(
         owner_of(reader, maker),
         reports(reader),
-        setup(reader, &template.spec)
+        setup(reader, &template)
     );
     Ok(Subject {
         name,
@@ -73,24 +76,22 @@ pub async fn subject(reader: Reader<'_>, target: &Target) -> Result<Subject, Gat
 impl Maker {
     fn of_pod(pod: &Pod) -> Self {
         Self {
-            name: format!("pod/{}", pod.metadata.name),
+            name: format!("pod/{}", pod.name()),
             kind: WorkloadKind::Pod,
-            controller: pod.metadata.controller().cloned(),
-            template: pod.template(),
+            controller: controller_of(&pod.metadata),
+            template: pod.clone(),
         }
     }
 
     async fn read(reader: Reader<'_>, workload: &Workload) -> Result<Self, WorkloadError> {
         let object = workload.read(reader.cluster).await?;
-        let metadata =
-            Metadata::deserialize(serde_json::json!(object.metadata)).unwrap_or_default();
         let path = workload.kind.template_path().iter();
         let template = path.fold(&object.data, |parent, key| &parent[key]);
         Ok(Self {
             name: workload.to_string(),
             kind: workload.kind,
-            controller: metadata.controller().cloned(),
-            template: PodTemplate::deserialize(template).unwrap_or_default(),
+            controller: controller_of(&object.metadata),
+            template: Pod::deserialize(template).unwrap_or_default(),
         })
     }
 
@@ -103,23 +104,26 @@ impl Maker {
     }
 }
 
-fn is_injected_by_label(template: &PodTemplate) -> bool {
-    template.metadata.asks_for_injection() && Sidecar::find(&template.spec).is_none()
+fn controller_of(metadata: &ObjectMeta) -> Option<OwnerReference> {
+    let mut owners = metadata.owner_references.iter().flatten();
+    owners.find(|owner| owner.controller == Some(true)).cloned()
+}
+
+fn is_injected_by_label(template: &Pod) -> bool {
+    template.asks_for_injection() && Sidecar::find(template).is_none()
 }
 
 /// What the label adds can be seen only in a pod. One with the template's annotations shows what it adds now.
-fn template_to_judge(template: &PodTemplate, pods: &[Pod]) -> PodTemplate {
+fn template_to_judge(template: &Pod, pods: &[Pod]) -> Pod {
     if !is_injected_by_label(template) {
         return template.clone();
     }
     let is_current = |pod: &&Pod| {
-        let mut wanted = template.metadata.annotations.iter();
-        wanted.all(|(key, value)| pod.metadata.annotations.get(key) == Some(value))
+        let mut wanted = template.metadata.annotations.iter().flatten();
+        wanted.all(|(key, value)| pod.annotation(key) == Some(value))
     };
-    let injected = pods.iter().filter(|pod| Sidecar::find(&pod.spec).is_some());
-    injected
-        .max_by_key(is_current)
-        .map_or_else(|| template.clone(), Pod::template)
+    let injected = pods.iter().filter(|pod| Sidecar::find(pod).is_some());
+    injected.max_by_key(is_current).unwrap_or(template).clone()
 }
 
 /// Follows the controllers upwards, since each would undo a change that is made below it.
@@ -200,12 +204,12 @@ async fn reports(reader: Reader<'_>) -> Fact<BTreeMap<String, Option<Report>>> {
     Ok(by_pod.collect())
 }
 
-async fn setup(reader: Reader<'_>, spec: &PodSpec) -> Option<Setup> {
-    let sidecar = Sidecar::find(spec)?;
-    let config = config(reader, &sidecar, spec).await;
+async fn setup(reader: Reader<'_>, pod: &Pod) -> Option<Setup> {
+    let sidecar = Sidecar::find(pod)?;
+    let config = config(reader, &sidecar, pod).await;
     let (account, rights) = tokio::join!(
-        account(reader, spec.service_account()),
-        rights::faults(reader, spec.service_account(), &config)
+        account(reader, pod.service_account()),
+        rights::faults(reader, pod.service_account(), &config)
     );
     Some(Setup {
         sidecar,
@@ -215,14 +219,10 @@ async fn setup(reader: Reader<'_>, spec: &PodSpec) -> Option<Setup> {
     })
 }
 
-async fn config(
-    reader: Reader<'_>,
-    sidecar: &Sidecar,
-    spec: &PodSpec,
-) -> Result<Config, ConfigFault> {
+async fn config(reader: Reader<'_>, sidecar: &Sidecar, pod: &Pod) -> Result<Config, ConfigFault> {
     let kind = ApiKind::of::<core::ConfigMap>();
     let mut paths = Vec::new();
-    for path in ConfigPath::all_of(sidecar, spec)? {
+    for path in ConfigPath::all_of(sidecar, pod)? {
         let config_map = reader
             .get(&kind, Some(&reader.cluster.namespace), path.config_map())
             .await
