@@ -434,3 +434,28 @@ fn config_files_get_keys_that_the_sidecar_reads() {
     let keys: Vec<&String> = config.files().keys().collect();
     assert_eq!(keys, ["63.yaml", "app-2.yaml", "app.yaml", "config.yaml"]);
 }
+
+#[test]
+fn a_mount_for_the_app_does_not_reach_a_container_that_shares_its_anchor() {
+    let manifest = "
+apiVersion: v1
+kind: Pod
+metadata: {name: web}
+spec:
+  containers:
+  - {name: app, image: app, volumeMounts: &mounts [{name: data, mountPath: /data}]}
+  - {name: other, image: other, volumeMounts: *mounts}
+";
+    let mut run = with_config(SIGNAL);
+    run.options.container = Some("app".to_owned());
+    let pod = objects(&run.text(manifest)).pop().unwrap();
+    let paths = |index: usize| {
+        each(
+            &pod["spec"]["containers"][index]["volumeMounts"],
+            "mountPath",
+        )
+    };
+
+    assert_eq!(paths(0), ["/data", "/run/configurator"]);
+    assert_eq!(paths(1), ["/data"]);
+}
