@@ -2,7 +2,7 @@
 
 use std::{fmt, time::Duration};
 
-use configurator_util::text::redact_urls;
+use configurator_util::{text::redact_urls, url::redact_url};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -151,10 +151,13 @@ impl fmt::Display for Call {
             Form::Shell { text, .. } => text.trim_end().to_owned(),
             Form::Argv(words) => shell_words::join(words),
             Form::Signal(signal) => format!("signal {}", signal.name),
-            Form::Http(http) => match &http.body {
-                Some(body) => format!("{} {} {}", http.method, http.url, body.trim_end()),
-                None => format!("{} {}", http.method, http.url),
-            },
+            Form::Http(http) => {
+                let line = format!("{} {}", http.method, redact_url(&http.url));
+                match &http.body {
+                    Some(body) => format!("{line} {}", body.trim_end()),
+                    None => line,
+                }
+            }
             Form::Socket { address, send } => format!("send to {address}: {}", send.trim_end()),
             Form::Restart => "restart the child".to_owned(),
             Form::Steps(steps) => {

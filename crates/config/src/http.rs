@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use configurator_util::credentials::{basic_authorization, decode_userinfo, split_userinfo};
+use configurator_util::url::{basic_authorization, parse_http_url, take_credentials};
 use serde::{Deserialize, Serialize};
 
 use crate::template::{Template, TemplateError, Variables};
@@ -34,7 +34,7 @@ pub struct BasicAuth {
 impl Http {
     /// As with curl, an `Authorization` header wins over `user` and `password`, and those win over the URL's.
     pub(super) fn render(&self, variables: &impl Variables) -> Result<Http<String>, TemplateError> {
-        let (url, url_credentials) = split_credentials(self.url.render(variables)?);
+        let (url, url_credentials) = split_credentials(self.render_url(variables)?);
         let credentials = match &self.basic_auth {
             Some(basic_auth) => Some(basic_auth.render(variables)?),
             None => url_credentials,
@@ -56,6 +56,17 @@ impl Http {
             insecure: self.insecure,
             basic_auth: None,
         })
+    }
+
+    /// No value can be `..`, but one can complete it with the text around it, as an empty one does in `..{{ value }}`.
+    fn render_url(&self, variables: &impl Variables) -> Result<String, TemplateError> {
+        let url = self.url.render(variables)?;
+        if count_dot_segments(&url) > count_dot_segments(self.url.source()) {
+            return Err(TemplateError::unsafe_value(
+                "a value makes a part of the URL's path `.` or `..`",
+            ));
+        }
+        Ok(url)
     }
 
     fn render_headers(
@@ -106,13 +117,20 @@ pub(super) fn is_authorization(header: &str) -> bool {
     header.eq_ignore_ascii_case(AUTHORIZATION)
 }
 
-/// Takes `user:password@` out of a URL, and decodes it.
-fn split_credentials(url: String) -> (String, Option<Vec<u8>>) {
-    match split_userinfo(&url) {
-        Some(parts) => (
-            [parts.scheme, parts.rest].concat(),
-            Some(decode_userinfo(parts.userinfo)),
-        ),
-        None => (url, None),
+/// The parts of the path that are read as steps along it, whether or not their dots are encoded.
+fn count_dot_segments(url: &str) -> usize {
+    let path = url.trim().split(['?', '#']).next().unwrap_or_default();
+    let path = path.to_ascii_lowercase().replace("%2e", ".");
+    let segments = path.split('/');
+    segments.filter(|&part| part == "." || part == "..").count()
+}
+
+/// Takes `user:password@` out of a URL. One that is not valid stays as it is, and is refused when it is to be sent.
+fn split_credentials(text: String) -> (String, Option<Vec<u8>>) {
+    if let Ok(mut url) = parse_http_url(&text)
+        && let Some(credentials) = take_credentials(&mut url)
+    {
+        return (url.into(), Some(credentials));
     }
+    (text, None)
 }

@@ -2,18 +2,12 @@
 
 use std::time::Duration;
 
-use configurator_cluster::web::{Trust, WebError, fetch};
-use configurator_util::credentials::split_userinfo;
-use http::{Request, StatusCode, Uri, header::CONTENT_TYPE};
-use hyper_util::client::proxy::matcher::{Intercept, Matcher};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use tokio::time::timeout;
+use configurator_cluster::web::{Proxy, Request, WebError};
+use configurator_util::url::{Url, parse_http_url};
+use http::{Method, StatusCode, header::CONTENT_TYPE};
 
 pub const JSON: &str = "application/json";
 const TIMEOUT: Duration = Duration::from_secs(10);
-
-/// All but what is already an escape, and the colon after the user.
-const ENCODED_IN_CREDENTIALS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'%').remove(b':');
 
 /// Its message follows the name of the setting and "is".
 #[derive(Debug, thiserror::Error)]
@@ -28,63 +22,44 @@ pub enum InvalidUrl {
 pub enum WebhookError {
     #[error(transparent)]
     Request(#[from] WebError),
-    #[error("it does not answer")]
-    Timeout,
     #[error("it answered {0}")]
     Status(StatusCode),
 }
 
 pub struct Webhook {
-    url: Uri,
-    proxy: Option<Intercept>,
+    url: Url,
+    proxy: Proxy,
 }
 
 impl Webhook {
     pub fn parse(url: &str) -> Result<Self, InvalidUrl> {
-        let url: Uri = encode_credentials(url.trim())
-            .parse()
-            .map_err(|_| InvalidUrl::Target)?;
-        match url.scheme_str() {
-            Some("http" | "https") => Ok(Self { url, proxy: None }),
-            _ => Err(InvalidUrl::Target),
-        }
+        Ok(Self {
+            url: parse_http_url(url).map_err(|_| InvalidUrl::Target)?,
+            proxy: Proxy::None,
+        })
     }
 
-    pub fn with_proxy(mut self, proxy_url: &str) -> Result<Self, InvalidUrl> {
-        let matcher = Matcher::builder()
-            .all(encode_credentials(proxy_url))
-            .build();
-        let proxy = matcher.intercept(&self.url).ok_or(InvalidUrl::Proxy)?;
-        if proxy.uri().scheme_str() != Some("http") {
-            return Err(InvalidUrl::Proxy);
+    /// The proxy's scheme may be left out.
+    pub fn with_proxy(mut self, proxy: &str) -> Result<Self, InvalidUrl> {
+        let scheme = if proxy.contains("://") { "" } else { "http://" };
+        match parse_http_url(&format!("{scheme}{proxy}")) {
+            Ok(url) if url.scheme() == "http" => self.proxy = Proxy::Url(url),
+            _ => return Err(InvalidUrl::Proxy),
         }
-        self.proxy = Some(proxy);
         Ok(self)
     }
 
     /// Succeeds if the answer is a 2xx.
     pub async fn post(&self, content_type: &str, body: &str) -> Result<(), WebhookError> {
-        let request = Request::post(&self.url)
-            .header(CONTENT_TYPE, content_type)
-            .body(body.to_owned())
-            .map_err(WebError::from)?;
-        let response = fetch(request, Trust::System, self.proxy.as_ref());
-        let (status, _body) = timeout(TIMEOUT, response)
-            .await
-            .map_err(|_| WebhookError::Timeout)??;
+        let mut request = Request::new(Method::POST, self.url.clone(), TIMEOUT);
+        request.add_header(CONTENT_TYPE, content_type);
+        request.body = body.to_owned();
+        request.proxy = self.proxy.clone();
+        let status = request.send().await?.status;
         if status.is_success() {
             Ok(())
         } else {
             Err(WebhookError::Status(status))
         }
     }
-}
-
-/// curl accepts a password with characters such as `^` or `é` as it is, but [`Uri`] does not.
-fn encode_credentials(url: &str) -> String {
-    let Some(parts) = split_userinfo(url) else {
-        return url.to_owned();
-    };
-    let userinfo = utf8_percent_encode(parts.userinfo, ENCODED_IN_CREDENTIALS);
-    format!("{}{userinfo}@{}", parts.scheme, parts.rest)
 }

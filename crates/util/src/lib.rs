@@ -1,8 +1,7 @@
-//! Small helpers that every other crate may use: text, time, hashes, YAML and Go's syntax. Nothing here knows of
+//! Small helpers that every other crate may use: text, time, hashes, URLs, YAML and Go's syntax. Nothing here knows of
 //! Generics or services.
 
 pub mod console;
-pub mod credentials;
 pub mod digest;
 pub mod go;
 pub mod lean_regex;
@@ -10,4 +9,5 @@ pub mod lean_regex;
 pub mod testing;
 pub mod text;
 pub mod time;
+pub mod url;
 pub mod yaml;

@@ -2,6 +2,8 @@
 
 use std::{error::Error, fmt::Write};
 
+use crate::url::redact_url;
+
 const MAX_QUOTED_BYTES: usize = 80;
 
 /// What [`is_plain`] accepts, in the words that messages use.
@@ -72,22 +74,14 @@ pub fn quoted(text: &str) -> String {
 }
 
 /// `text` with `***` in place of the `user:password` of each URL in it.
-///
-/// A password may hold a `/` that should have been encoded, so all up to a URL's last `@` is left out.
 pub fn redact_urls(text: &str) -> String {
     let mut redacted = String::new();
     let mut rest = text;
-    while let Some((before, after_scheme)) = rest.split_once("://") {
-        let (url, after_url) = after_scheme.split_at(url_length(after_scheme));
+    while let Some(start) = rest.find("://") {
+        let (before, from_url) = rest.split_at(start);
+        let (url, after_url) = from_url.split_at(url_length(from_url));
         redacted.push_str(before);
-        redacted.push_str("://");
-        match url.rsplit_once('@') {
-            Some((_, from_host)) => {
-                redacted.push_str("***@");
-                redacted.push_str(from_host);
-            }
-            None => redacted.push_str(url),
-        }
+        redacted.push_str(&redact_url(url));
         rest = after_url;
     }
     redacted + rest

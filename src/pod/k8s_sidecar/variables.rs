@@ -7,15 +7,12 @@ use std::{
 };
 
 use configurator_api::Selector;
-use configurator_cluster::{
-    runtime::logs::{LogConfig, LogFormat},
-    web,
-};
+use configurator_cluster::runtime::logs::{LogConfig, LogFormat};
 use configurator_sidecar::k8s_sidecar::settings::{
     Credential, Credentials, Encoding, Files, HttpSettings, Kind, Mode, ObjectName, Objects,
     Refresh, ReloadRequest, Retries, Scope, Settings,
 };
-use configurator_util::text::quoted;
+use configurator_util::{text::quoted, url::parse_http_url};
 use http::Method;
 use serde::de::IgnoredAny;
 use tracing::Level;
@@ -217,7 +214,7 @@ fn request(env: &Environment<'_>) -> Result<Option<ReloadRequest>, VariableError
     let Some(url) = env.word("REQ_URL") else {
         return Ok(None);
     };
-    let url = web::parse_http_url(&url).map_err(|error| VariableError::new("REQ_URL", error))?;
+    let url = parse_http_url(&url).map_err(|error| VariableError::new("REQ_URL", error))?;
     let method = match env.word("REQ_METHOD") {
         None => Method::GET,
         Some(_) => {

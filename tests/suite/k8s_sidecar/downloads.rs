@@ -96,7 +96,8 @@ fn credentials_go_only_to_the_server_that_they_are_for() {
     let (app, other) = (Server::start(), Server::start());
     app.answer("/reload", 200, "");
     app.redirect("/away", &other.url("/redirected"));
-    other.answer("/redirected", 200, "");
+    other.redirect("/redirected", "/twice");
+    other.answer("/twice", 200, "");
     other.answer("/direct", 200, "");
     chart.config_map(
         "linked",
@@ -115,12 +116,72 @@ fn credentials_go_only_to_the_server_that_they_are_for() {
         ("REQ_URL", &app.url("/reload")),
     ]);
     assert_eq!(app.requests(), ["GET /away me:word", "GET /reload me:word"]);
-    assert_eq!(sorted(other.requests()), ["GET /direct", "GET /redirected"]);
+    assert_eq!(
+        sorted(other.requests()),
+        ["GET /direct", "GET /redirected", "GET /twice"]
+    );
 
     // Without a request, they can only be meant for the downloads.
     chart.list(&credentials);
     assert_eq!(
-        sorted(other.requests().split_off(2)),
-        ["GET /direct me:word", "GET /redirected"]
+        sorted(other.requests().split_off(3)),
+        ["GET /direct me:word", "GET /redirected", "GET /twice"]
     );
+}
+
+#[test]
+fn a_gzipped_download_is_unpacked_within_the_limit() {
+    let chart = Chart::install();
+    let web = Server::start();
+    let script = "printf board | gzip > small.gz; head -c 17M /dev/zero | gzip > huge.gz";
+    finish(chart.folder.command("sh").args(["-ec", script]), "").ok();
+    let packed = |name| fs::read(chart.folder.path(name)).unwrap();
+    let small = packed("small.gz");
+    web.answer_gzipped("/small", &small);
+    web.answer_gzipped("/cut", &small[..small.len() - 9]);
+    web.answer_gzipped("/huge", &packed("huge.gz"));
+    let data = json!({
+        "small.url": web.url("/small"),
+        "cut.url": web.url("/cut"),
+        "huge.url": web.url("/huge"),
+    });
+    chart.config_map("packed", json!({}), data);
+
+    let log = chart.list(&[("REQ_RETRY_TOTAL", "0"), ("REQ_TIMEOUT", "60")]);
+
+    assert_eq!(chart.files(), ["small=board"]);
+    assert!(log.contains("limit of 16 MiB"), "{log}");
+}
+
+#[test]
+fn a_redirect_may_lead_to_the_parent_folder() {
+    let chart = Chart::install();
+    let web = Server::start();
+    web.redirect("/boards/old/a?token=1", "../x");
+    web.answer("/boards/x", 200, "moved");
+    let data = json!({"a.url": web.url("/boards/old/a?token=1")});
+    chart.config_map("linked", json!({}), data);
+
+    chart.list(&[]);
+
+    assert_eq!(chart.files(), ["a=moved"]);
+    assert_eq!(web.requests()[1], "GET /boards/x");
+}
+
+#[test]
+fn the_proxy_is_used_except_for_loopback_and_no_proxy() {
+    let chart = Chart::install();
+    let (web, proxy) = (Server::start(), Server::start());
+    let named = |host: &str| format!("http://{host}.localhost:{}/", web.port);
+    web.answer("/", 200, "direct");
+    proxy.answer(&named("far"), 200, "proxied");
+    let data = json!({"far.url": named("far"), "near.url": named("near"), "own.url": web.url("/")});
+    chart.config_map("linked", json!({}), data);
+
+    chart.list(&[
+        ("HTTP_PROXY", &proxy.url("")),
+        ("NO_PROXY", "near.localhost"),
+    ]);
+
+    assert_eq!(chart.files(), ["far=proxied", "near=direct", "own=direct"]);
 }

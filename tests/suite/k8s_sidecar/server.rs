@@ -57,6 +57,14 @@ impl Server {
         self.set(path, answer.into());
     }
 
+    pub fn answer_gzipped(&self, path: &str, packed: &[u8]) {
+        let head = format!(
+            "HTTP/1.1 200 X\r\nContent-Encoding: gzip\r\nContent-Length: {}\r\n\r\n",
+            packed.len()
+        );
+        self.set(path, [head.as_bytes(), packed].concat());
+    }
+
     fn set(&self, path: &str, answer: Vec<u8>) {
         self.state
             .lock()
@@ -65,7 +73,7 @@ impl Server {
             .insert(path.to_owned(), answer);
     }
 
-    /// Each as `METHOD PATH`, then its `user:password`, content type and body, if it has them.
+    /// Each as `METHOD PATH`, then its `user:password`, referer, content type and body, if it has them.
     pub fn requests(&self) -> Vec<String> {
         self.state.lock().unwrap().requests.clone()
     }
@@ -82,6 +90,7 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
     if let Some(encoded) = header("Authorization: Basic ") {
         words.push(String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap()).unwrap());
     }
+    words.extend(header("Referer: ").map(str::to_owned));
     words.extend(header("Content-Type: ").map(str::to_owned));
     words.push(io::read_to_string(reader.by_ref().take(length))?);
 

@@ -116,17 +116,34 @@ fn an_alert_goes_through_the_proxy_and_is_retried_and_counted() {
     );
 
     for _ in 0..2 {
-        let tunnel = proxy.next();
-        assert!(
-            tunnel
-                .line
-                .starts_with(&format!("CONNECT {} ", target.address))
-        );
-        assert_eq!(tunnel.basic_auth("proxy-authorization"), "user:pass");
-        assert!(proxy.next().body.starts_with("Reloaded Deployment web"));
+        let request = proxy.next();
+        assert_eq!(request.line, format!("POST {url} HTTP/1.1"));
+        assert_eq!(request.basic_auth("proxy-authorization"), "user:pass");
+        assert!(request.body.starts_with("Reloaded Deployment web"));
     }
     assert_eq!(metric(&reloader, r#"errors_total{type="alert"}"#), 1.0);
     assert_eq!(metric(&reloader, "retries_total"), 1.0);
+    assert!(!reloader.log().contains("t0ken"));
+}
+
+#[test]
+fn an_https_alert_asks_the_proxy_for_a_tunnel() {
+    let proxy = WebhookServer::start(1);
+    let target = format!("127.0.0.1:{}", free_port());
+    let url = format!("https://{target}/t0ken");
+    let proxy_url = format!("http://user:pass@{}", proxy.address);
+    let variables = [
+        ("ALERT_ON_RELOAD", "true"),
+        ("ALERT_WEBHOOK_URL", &url),
+        ("ALERT_WEBHOOK_PROXY", &proxy_url),
+    ];
+
+    let (_fixture, reloader) = start_and_edit(&[], &variables);
+
+    let tunnel = proxy.next();
+    assert_eq!(tunnel.line, format!("CONNECT {target} HTTP/1.1"));
+    assert_eq!(tunnel.basic_auth("proxy-authorization"), "user:pass");
+    reloader.expect_log("cannot send an alert");
     assert!(!reloader.log().contains("t0ken"));
 }
 
@@ -206,13 +223,12 @@ fn credentials_in_the_urls_of_alerts_and_their_proxy_are_sent_and_never_shown() 
 
         let (_fixture, reloader) = start_and_edit(&[], &variables);
 
-        let tunnel = proxy.next();
-        assert_eq!(tunnel.line, format!("CONNECT {} HTTP/1.1", target.address));
-        assert_eq!(tunnel.basic_auth("proxy-authorization"), sent);
-        assert_eq!(
-            proxy.next().basic_auth("authorization"),
-            format!("alerts-{sent}")
-        );
+        let request = proxy.next();
+        let line = format!("POST http://{}/hook HTTP/1.1", target.address);
+        assert_eq!(request.line, line);
+        assert_eq!(request.basic_auth("proxy-authorization"), sent);
+        let authorization = request.basic_auth("authorization");
+        assert_eq!(authorization, format!("alerts-{sent}"));
         reloader.expect_log("cannot send an alert");
         assert!(!reloader.log().contains("s3cret"));
     }

@@ -1,4 +1,4 @@
-//! A web server on loopback for webhooks and alerts. It also serves as a proxy, whose tunnels all lead to itself.
+//! A web server on loopback for webhooks and alerts. It also stands in for a proxy, and then passes nothing on.
 
 use std::{
     collections::BTreeMap,
@@ -89,12 +89,7 @@ fn serve(
     requests: &mpsc::Sender<ReceivedRequest>,
 ) -> io::Result<()> {
     let request = ReceivedRequest::read(stream)?;
-    let opens_tunnel = request.line.starts_with("CONNECT ");
     requests.send(request).map_err(io::Error::other)?;
-    if opens_tunnel {
-        stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
-        return serve(stream, status, requests);
-    }
     write!(
         stream,
         "HTTP/1.1 {status} Done\r\nContent-Length: 0\r\n\r\n"

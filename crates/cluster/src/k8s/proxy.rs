@@ -3,11 +3,10 @@
 //! kube's own choice differs: it sends a loopback server through `HTTPS_PROXY`, lets `NO_PROXY` override a
 //! kubeconfig's `proxy-url`, and refuses a `NO_PROXY` that has an empty entry.
 
-use std::net::IpAddr;
-
 use http::{HeaderValue, Uri};
 use hyper_util::client::proxy::matcher::Matcher;
-use ipnet::IpNet;
+
+use crate::net;
 
 const DEFAULT_SOCKS_PORT: u16 = 1080;
 
@@ -51,7 +50,7 @@ impl ProxySource {
         let chosen = match self {
             Self::None => None,
             Self::Url(url) => Some(("the kubeconfig's proxy-url", url.clone())),
-            Self::Environment => from_environment(server, variable),
+            Self::Environment => net::proxy::from_env(server, None, variable),
         };
         let Some((setting, url)) = chosen else {
             return Ok(None);
@@ -63,77 +62,9 @@ impl ProxySource {
     }
 }
 
-/// The name and the value of the variable that applies to `server`.
-fn from_environment(
-    server: &Uri,
-    variable: impl Fn(&str) -> Option<String>,
-) -> Option<(&'static str, String)> {
-    let in_either_case = |name: &str| {
-        let values = [variable(name), variable(&name.to_lowercase())];
-        values.into_iter().flatten().find(|value| !value.is_empty())
-    };
-    let (name, default_port) = match server.scheme_str() {
-        Some("https") => ("HTTPS_PROXY", 443),
-        _ => ("HTTP_PROXY", 80),
-    };
-    let url = in_either_case(name)?;
-    let host = without_brackets(server.host()?).to_lowercase();
-    let port = server.port_u16().unwrap_or(default_port);
-    let no_proxy = in_either_case("NO_PROXY")
-        .unwrap_or_default()
-        .to_lowercase();
-    let is_exempt = no_proxy
-        .split(',')
-        .any(|entry| no_proxy_entry_matches(entry.trim(), &host, port));
-    if is_exempt || is_loopback(&host) {
-        return None;
-    }
-    Some((name, url))
-}
-
-fn is_loopback(host: &str) -> bool {
-    match host.parse::<IpAddr>() {
-        Ok(address) => address.is_loopback(),
-        Err(_) => host == "localhost",
-    }
-}
-
-/// An entry is `*`, a network, or an address or a domain with an optional port.
-fn no_proxy_entry_matches(entry: &str, host: &str, port: u16) -> bool {
-    if entry == "*" {
-        return true;
-    }
-    let host_address = host.parse::<IpAddr>().ok();
-    if let Ok(network) = entry.parse::<IpNet>() {
-        return host_address.is_some_and(|address| network.contains(&address));
-    }
-    let is_bare_address = entry.parse::<IpAddr>().is_ok();
-    let pattern = match entry.rsplit_once(':') {
-        Some(_) if is_bare_address => entry,
-        Some((pattern, entry_port)) if entry_port.parse() == Ok(port) => without_brackets(pattern),
-        Some(_) => return false,
-        None => entry,
-    };
-    if let Some(address) = host_address {
-        return pattern.parse() == Ok(address);
-    }
-    // `example.com` covers itself and its subdomains. `.example.com` and `*.example.com` cover only the subdomains.
-    match pattern.strip_prefix("*.").or(pattern.strip_prefix('.')) {
-        Some(domain) => is_subdomain(host, domain),
-        None => host == pattern || is_subdomain(host, pattern),
-    }
-}
-
-fn is_subdomain(host: &str, domain: &str) -> bool {
-    !domain.is_empty() && host.ends_with(&format!(".{domain}"))
-}
-
-fn without_brackets(host: &str) -> &str {
-    host.trim_matches(['[', ']'])
-}
-
 fn parse_proxy(url: &str, server: &Uri) -> Option<Proxy> {
-    let parsed = Matcher::builder().all(url).build().intercept(server)?;
+    let matcher = Matcher::builder().all(url).build_strict().ok()?;
+    let parsed = matcher.intercept(server)?;
     let uri = parsed.uri();
     match uri.scheme_str()? {
         "http" | "https" => Some(Proxy::Http {
@@ -170,7 +101,7 @@ mod tests {
     }
 
     #[test]
-    fn the_environment_is_read_as_go_reads_it() {
+    fn loopback_and_the_entries_of_no_proxy_are_exempt() {
         for (server, no_proxy, is_proxied) in [
             ("https://api.example.com", "", true),
             ("http://api.example.com", "", false),
@@ -185,11 +116,8 @@ mod tests {
             ("https://[fd00::1]:6443", "[fd00::1]:6443", false),
             ("https://api.example.com", "EXAMPLE.com", false),
             ("https://api.example.com", "*.example.com:443", false),
-            (
-                "https://api.example.com",
-                "ample.com,.api.example.com,",
-                true,
-            ),
+            ("https://api.example.com", ".api.example.com", false),
+            ("https://api.example.com", "ample.com,x.example.com,", true),
         ] {
             let environment = [("https_proxy", "proxy:3128"), ("NO_PROXY", no_proxy)];
             let proxy = choose(&ProxySource::Environment, server, &environment).unwrap();

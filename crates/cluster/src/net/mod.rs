@@ -1,11 +1,11 @@
-//! Opens TCP connections. Every host name that this program looks up goes through here.
+//! What lies below HTTP: host names, TCP connections, the choice of a proxy, and the check of a TLS server.
+//! Every host name that this program looks up goes through here.
 
 #[cfg(target_os = "linux")]
 mod dns;
-#[cfg(target_os = "linux")]
-mod lookup;
+pub(crate) mod proxy;
 mod resolver;
-pub(crate) mod trust;
+mod trust;
 mod verifier;
 
 use std::{
@@ -15,10 +15,7 @@ use std::{
 
 use http::Uri;
 use hyper_util::client::legacy::connect::HttpConnector;
-use tokio::{
-    io::{AsyncRead, AsyncWrite},
-    net::TcpStream,
-};
+use tokio::net::TcpStream;
 use tower::ServiceExt;
 
 pub(crate) use self::verifier::Verifier;
@@ -29,11 +26,6 @@ pub use self::{
 
 /// Sent with every request, those to the API server included.
 pub const USER_AGENT: &str = concat!("configurator/", env!("CARGO_PKG_VERSION"));
-
-/// A connection of any kind: TCP, TLS or a Unix socket.
-pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
-
-impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 
 /// Connects to the host and port of a URL of any scheme. Use it in place of `HttpConnector::new()`.
 pub fn connector() -> HttpConnector<Resolver> {
@@ -57,7 +49,7 @@ pub async fn connect(address: &str) -> io::Result<TcpStream> {
     };
     match connector().oneshot(url).await {
         Ok(stream) => Ok(stream.into_inner()),
-        Err(error) => Err(io_cause(&error)),
+        Err(error) => Err(root_cause(&error)),
     }
 }
 
@@ -79,13 +71,14 @@ pub fn is_unreachable(error: &io::Error) -> bool {
     )
 }
 
-/// The connector's own error only names a step. The one that it wraps says what happened.
-fn io_cause(error: &dyn Error) -> io::Error {
-    match error
-        .source()
-        .and_then(|cause| cause.downcast_ref::<io::Error>())
-    {
-        Some(cause) => io::Error::new(cause.kind(), cause.to_string()),
-        None => io::Error::new(ErrorKind::InvalidInput, error.to_string()),
+/// The outer errors of hyper and reqwest only name a step. The innermost says what happened.
+pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> io::Error {
+    let mut cause = error;
+    while let Some(source) = cause.source() {
+        cause = source;
     }
+    let kind = cause
+        .downcast_ref::<io::Error>()
+        .map_or(ErrorKind::Other, io::Error::kind);
+    io::Error::new(kind, cause.to_string())
 }

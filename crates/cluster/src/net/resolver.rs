@@ -1,19 +1,20 @@
-//! Turns a host name into addresses, for hyper and for `host:port`.
+//! Turns a host name into addresses, for hyper, for reqwest and for `host:port`.
 
 use std::{
     io::{self, ErrorKind},
-    net::SocketAddr,
+    net::{IpAddr, SocketAddr},
     task::{Context, Poll},
     vec,
 };
 
+use configurator_util::url::Host;
 use futures::{FutureExt, future::BoxFuture};
 use hyper_util::client::legacy::connect::dns::Name;
 
 #[cfg(target_os = "linux")]
-use super::lookup::lookup;
+use super::dns::lookup as system_lookup;
 
-/// [`lookup`] for hyper's connector.
+/// [`lookup`] for the connectors of hyper and reqwest, which fill in the port.
 #[derive(Clone, Copy)]
 pub struct Resolver;
 
@@ -27,8 +28,16 @@ impl tower::Service<Name> for Resolver {
     }
 
     fn call(&mut self, name: Name) -> Self::Future {
-        // The connector fills in the port.
         async move { lookup(name.as_str(), 0).await.map(Vec::into_iter) }.boxed()
+    }
+}
+
+impl reqwest::dns::Resolve for Resolver {
+    fn resolve(&self, name: reqwest::dns::Name) -> reqwest::dns::Resolving {
+        Box::pin(async move {
+            let addresses = lookup(name.as_str(), 0).await?;
+            Ok(Box::new(addresses.into_iter()) as reqwest::dns::Addrs)
+        })
     }
 }
 
@@ -48,14 +57,24 @@ pub async fn resolve(address: &str) -> io::Result<Vec<SocketAddr>> {
     ))
 }
 
+/// Gives at least one address, IPv4 first. Every failure is of the kind `NotFound`.
+async fn lookup(host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
+    // An address may leave out its zeros, as `127.1` does.
+    if let Ok(Host::Ipv4(address)) = Host::parse(host) {
+        return Ok(vec![(address, port).into()]);
+    }
+    let mut addresses = Box::pin(system_lookup(host)).await.map_err(|error| {
+        let message = format!("cannot look up {host}: {error}");
+        io::Error::new(ErrorKind::NotFound, message)
+    })?;
+    addresses.sort_by_key(IpAddr::is_ipv6);
+    let with_port = |address| SocketAddr::new(address, port);
+    Ok(addresses.into_iter().map(with_port).collect())
+}
+
 /// On macOS and Windows only the system knows the resolvers, such as a VPN's.
 #[cfg(not(target_os = "linux"))]
-async fn lookup(host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
-    match tokio::net::lookup_host((host, port)).await {
-        Ok(addresses) => Ok(addresses.collect()),
-        Err(error) => Err(io::Error::new(
-            ErrorKind::NotFound,
-            format!("cannot look up {host}: {error}"),
-        )),
-    }
+async fn system_lookup(host: &str) -> io::Result<Vec<IpAddr>> {
+    let addresses = tokio::net::lookup_host((host, 0)).await?;
+    Ok(addresses.map(|address| address.ip()).collect())
 }

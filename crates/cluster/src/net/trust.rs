@@ -61,7 +61,7 @@ pub enum Unfit {
 }
 
 /// A trusted certificate, with the facts that rustls does not check in one.
-pub struct TrustedCert {
+pub(super) struct TrustedCert {
     pub der: CertificateDer<'static>,
     /// Whether it limits the hosts that it is for.
     pub names_hosts: bool,
@@ -72,6 +72,14 @@ pub struct TrustedCert {
 }
 
 impl Trust {
+    pub fn from_settings(is_insecure: bool, ca_file: Option<&Path>) -> Self {
+        match ca_file {
+            _ if is_insecure => Self::Anyone,
+            Some(path) => Self::File(path.to_owned()),
+            None => Self::System,
+        }
+    }
+
     pub(super) fn load(&self) -> Result<Arc<[TrustedCert]>, LoadError> {
         match self {
             Self::System => system_certs(),

@@ -41,6 +41,15 @@ impl TemplateError {
         Self { line, cause }
     }
 
+    /// For a text that has rendered, and cannot stand where it is to go.
+    pub(crate) fn unsafe_value(message: &str) -> Self {
+        let cause = TemplateErrorCause::Invalid {
+            kind: ErrorKind::InvalidOperation,
+            message: message.to_owned(),
+        };
+        Self { line: None, cause }
+    }
+
     /// Whether the template ran into a limit. That is the template's fault, whichever input set it off.
     pub fn is_over_limit(&self) -> bool {
         matches!(self.cause, TemplateErrorCause::OverLimit(_))

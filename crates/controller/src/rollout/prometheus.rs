@@ -2,17 +2,17 @@
 
 use std::{str::FromStr, time::Duration};
 
-use configurator_cluster::web::{Trust, WebError, fetch, parse_url};
-use http::{Request, StatusCode, Uri, header::CONTENT_TYPE};
+use configurator_cluster::web::{Request, WebError};
+use configurator_util::url::{Url, parse_http_url};
+use http::{Method, StatusCode, header::CONTENT_TYPE};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, de::IgnoredAny};
-use tokio::time::timeout;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Prometheus {
-    query_url: Uri,
+    query_url: Url,
 }
 
 /// It does not repeat the URL, which may hold a password.
@@ -47,14 +47,10 @@ impl FromStr for Prometheus {
     type Err = InvalidUrl;
 
     fn from_str(url: &str) -> Result<Self, InvalidUrl> {
-        let url = url.trim();
-        let (base, parameters) = url.split_at(url.find('?').unwrap_or(url.len()));
-        let query_url = format!("{}/api/v1/query{parameters}", base.trim_end_matches('/'));
-        let query_url = parse_url(&query_url).map_err(|_| InvalidUrl)?;
-        match query_url.scheme_str() {
-            Some("http" | "https") => Ok(Self { query_url }),
-            _ => Err(InvalidUrl),
-        }
+        let mut query_url = parse_http_url(url).map_err(|_| InvalidUrl)?;
+        let path = format!("{}/api/v1/query", query_url.path().trim_end_matches('/'));
+        query_url.set_path(&path);
+        Ok(Self { query_url })
     }
 }
 
@@ -62,16 +58,15 @@ impl Prometheus {
     /// The value of each series.
     pub async fn query(&self, query: &str) -> Result<Vec<f64>, PrometheusError> {
         // A POST, since a thousand pods' names do not fit in a URL.
-        let request = Request::post(self.query_url.clone())
-            .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
-            .body(format!(
-                "query={}",
-                utf8_percent_encode(query, NON_ALPHANUMERIC)
-            ))
-            .map_err(WebError::from)?;
-        let response = timeout(TIMEOUT, Box::pin(fetch(request, Trust::System, None))).await;
-        let (status, body) = response.map_err(|_| PrometheusError::Timeout)??;
-        match serde_json::from_str(&body) {
+        let mut request = Request::new(Method::POST, self.query_url.clone(), TIMEOUT);
+        request.add_header(CONTENT_TYPE, "application/x-www-form-urlencoded");
+        request.body = format!("query={}", utf8_percent_encode(query, NON_ALPHANUMERIC));
+        let response = request.send().await.map_err(|error| match error {
+            WebError::Timeout(_) => PrometheusError::Timeout,
+            error => PrometheusError::Request(error),
+        })?;
+        let status = response.status;
+        match serde_json::from_slice(&response.body) {
             Ok(Response::Success { data }) => data.values(),
             Ok(Response::Error { error }) => Err(PrometheusError::Query(error)),
             Err(_) if status.is_success() => Err(PrometheusError::Unreadable),

@@ -152,8 +152,11 @@ fn signal_delivery(error: &SignalError) -> Delivery {
 fn http_delivery(error: &WebError) -> Delivery {
     match error {
         WebError::Connect(error) => connect_delivery(error),
-        WebError::InvalidRequest(_) | WebError::Tls(_) | WebError::Proxy(_) => Delivery::NotStarted,
-        WebError::Exchange(_) => Delivery::Started,
+        WebError::ConnectTimeout(_) => Delivery::Unreachable,
+        WebError::Url(_) | WebError::InvalidRequest(_) => Delivery::NotStarted,
+        WebError::Timeout(_) | WebError::Exchange(_) | WebError::TooManyRedirects(_) => {
+            Delivery::Started
+        }
     }
 }
 

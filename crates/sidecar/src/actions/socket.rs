@@ -2,9 +2,9 @@
 
 use std::io;
 
-use configurator_cluster::{net, net::Stream};
+use configurator_cluster::net;
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
     net::UnixStream,
 };
 
@@ -12,6 +12,11 @@ use super::{deadline::Deadline, error::ActionError};
 use crate::process::Output;
 
 const MAX_RESPONSE_BYTES: u64 = 1024 * 1024;
+
+/// A connection by TCP or by a Unix socket.
+trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 
 /// Sends one line to a Unix socket's path or to `host:port`, and reads until the other side closes.
 pub async fn send(address: &str, line: &str, deadline: Deadline) -> Result<Output, ActionError> {

@@ -114,6 +114,24 @@ async fn an_error_tells_whether_the_action_reached_the_app() {
 }
 
 #[tokio::test]
+async fn a_timeout_tells_whether_the_request_has_left() {
+    // The kernel accepts the connections, and nothing ever answers on them.
+    let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = silent.local_addr().unwrap();
+
+    for (scheme, expected) in [
+        ("https", Delivery::Unreachable),
+        ("http", Delivery::Started),
+    ] {
+        let mut call = http(&format!("{scheme}://{address}/"));
+        call.timeout = Duration::from_secs(1);
+        let error = error_of(&call).await;
+        assert_eq!(error.summary(), "timed out after 1s");
+        assert_eq!(error.delivery(), expected, "{call}");
+    }
+}
+
+#[tokio::test]
 async fn a_brief_detail_keeps_the_cause_and_not_the_file() {
     let error = error_of(&command(&["sh", "-c", "seq 5000; echo no key >&2; exit 1"])).await;
 

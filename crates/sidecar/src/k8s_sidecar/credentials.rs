@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use configurator_util::credentials::basic_authorization;
+use configurator_util::url::basic_authorization;
 use tracing::warn;
 
 use super::settings::{Credential, Credentials, Encoding};

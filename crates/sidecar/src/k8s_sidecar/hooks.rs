@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use configurator_cluster::web::without_credentials;
+use configurator_util::url::redact_url_and_query;
 use rustix::fs::{Access, access};
 use tokio::time::Instant;
 use tracing::{debug, info, warn};
@@ -60,7 +60,7 @@ impl Hooks {
             return;
         };
         let method = &request.method;
-        let url = without_credentials(&request.url.to_string());
+        let url = redact_url_and_query(request.url.as_str());
         match self.http.reload(request).await {
             Ok(status) => info!("{method} {url}: {status}"),
             Err(error) => warn!("{method} {url} failed: {error}"),

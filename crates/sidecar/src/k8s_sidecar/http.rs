@@ -3,19 +3,18 @@
 use std::time::Duration;
 
 use configurator_cluster::{
-    web,
-    web::{Trust, WebError},
+    net::Trust,
+    web::{Proxy, Request, Response, WebError},
 };
-use configurator_util::time::Backoff;
+use configurator_util::{
+    time::Backoff,
+    url::{Url, parse_http_url},
+};
 use http::{
-    Method, Request, Response, StatusCode, Uri,
-    header::{AUTHORIZATION, CONTENT_TYPE, LOCATION},
+    Method, StatusCode,
+    header::{AUTHORIZATION, CONTENT_TYPE},
 };
-use hyper_util::client::proxy::matcher::Matcher;
-use tokio::{
-    sync::Semaphore,
-    time::{sleep, timeout},
-};
+use tokio::{sync::Semaphore, time::sleep};
 use tracing::debug;
 
 use super::{
@@ -40,131 +39,84 @@ pub enum RequestError {
     Timeout(Duration),
     #[error("the answer is over the limit of {MAX_BODY_MIB} MiB")]
     TooLarge,
-    #[error("it is over the limit of {MAX_REDIRECTS} redirects")]
-    TooManyRedirects,
 }
 
 pub struct HttpClient {
     settings: HttpSettings,
     /// The credentials are this server's, if there is one.
-    reload_url: Option<Uri>,
-    proxies: Matcher,
+    reload_url: Option<Url>,
     download_slots: Semaphore,
 }
 
-#[derive(Clone)]
-struct Call {
-    method: Method,
-    url: Uri,
-    json_body: Option<String>,
-    has_credentials: bool,
-}
-
 impl HttpClient {
-    pub fn new(settings: HttpSettings, reload_url: Option<Uri>) -> Self {
+    pub fn new(settings: HttpSettings, reload_url: Option<Url>) -> Self {
         Self {
             settings,
             reload_url,
-            proxies: Matcher::from_env(),
             download_slots: Semaphore::new(MAX_PARALLEL_DOWNLOADS),
         }
     }
 
-    pub async fn reload(&self, request: &ReloadRequest) -> Result<StatusCode, RequestError> {
-        let call = Call {
-            method: request.method.clone(),
-            url: request.url.clone(),
-            json_body: request.json_body.clone(),
-            has_credentials: true,
+    pub async fn reload(&self, reload: &ReloadRequest) -> Result<StatusCode, RequestError> {
+        let try_once = || async {
+            let mut request = self.request(reload.method.clone(), &reload.url);
+            if let Some(body) = &reload.json_body {
+                request.add_header(CONTENT_TYPE, "application/json");
+                request.body = body.clone();
+            }
+            self.send(request).await
         };
-        let response = with_retries(self.settings.retries, || self.try_once(&call)).await?;
-        Ok(response.status())
+        Ok(with_retries(self.settings.retries, try_once).await?.status)
     }
 
     pub async fn download(&self, url: &str) -> Result<Vec<u8>, RequestError> {
-        let url = web::parse_url(url).map_err(WebError::from)?;
-        // Whoever can label a ConfigMap chooses this URL, and must not be sent Grafana's admin password.
-        let has_credentials = self
-            .reload_url
-            .as_ref()
-            .is_none_or(|own| web::is_same_origin(own, &url));
-        let call = Call {
-            method: Method::GET,
-            url,
-            json_body: None,
-            has_credentials,
-        };
-        let try_in_turn = || async {
+        let url = parse_http_url(url).map_err(WebError::from)?;
+        let try_once = || async {
             let _slot = self.download_slots.acquire().await;
-            self.try_once(&call).await
+            let mut request = self.request(Method::GET, &url);
+            request.accepts_gzip = true;
+            self.send(request).await
         };
-        Ok(with_retries(self.settings.retries, try_in_turn)
-            .await?
-            .into_body())
+        Ok(with_retries(self.settings.retries, try_once).await?.body)
     }
 
-    async fn try_once(&self, call: &Call) -> Result<Response<Vec<u8>>, RequestError> {
-        let limit = self.settings.timeout;
-        let response = timeout(limit, self.follow_redirects(call.clone()))
-            .await
-            .map_err(|_| RequestError::Timeout(limit))??;
-        let status = response.status();
+    fn request(&self, method: Method, url: &Url) -> Request {
+        let settings = &self.settings;
+        let mut request = Request {
+            trust: Trust::from_settings(settings.skips_tls_verify, settings.ca_file.as_deref()),
+            proxy: Proxy::Environment,
+            max_redirects: MAX_REDIRECTS,
+            // One byte more tells a body that is over the limit from one that just fits.
+            max_body_bytes: MAX_BODY_BYTES + 1,
+            ..Request::new(method, url.clone(), settings.timeout)
+        };
+        // Whoever can label a ConfigMap chooses a download's URL, and must not be sent Grafana's admin password.
+        let own_server = self.reload_url.as_ref();
+        if own_server.is_none_or(|own| own.origin() == url.origin())
+            && let Some(header) = authorization(&settings.credentials)
+        {
+            request.add_header(AUTHORIZATION, header);
+        }
+        request
+    }
+
+    async fn send(&self, request: Request) -> Result<Response, RequestError> {
+        let response = request.send().await.map_err(|error| match error {
+            WebError::ConnectTimeout(limit) | WebError::Timeout(limit) => {
+                RequestError::Timeout(limit)
+            }
+            error => RequestError::Web(error),
+        })?;
+        let status = response.status;
         let is_accepted = status.is_success()
             || (status.is_server_error() && self.settings.accepts_server_errors);
         if !is_accepted {
             return Err(RequestError::Status(status));
         }
-        if response.body().len() > MAX_BODY_BYTES {
+        if response.body.len() > MAX_BODY_BYTES {
             return Err(RequestError::TooLarge);
         }
         Ok(response)
-    }
-
-    async fn follow_redirects(&self, mut call: Call) -> Result<Response<Vec<u8>>, RequestError> {
-        for _ in 0..=MAX_REDIRECTS {
-            let response = self.send(&call).await?;
-            let status = response.status();
-            let location = response.headers().get(LOCATION);
-            let Some(location) = location.filter(|_| status.is_redirection()) else {
-                return Ok(response);
-            };
-            let location = String::from_utf8_lossy(location.as_bytes());
-            let url = web::resolve_url(&call.url, &location).map_err(WebError::from)?;
-            call.has_credentials &= web::is_same_origin(&call.url, &url);
-            call.url = url;
-            if !matches!(
-                status,
-                StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT
-            ) {
-                call.method = Method::GET;
-                call.json_body = None;
-            }
-        }
-        Err(RequestError::TooManyRedirects)
-    }
-
-    async fn send(&self, call: &Call) -> Result<Response<Vec<u8>>, WebError> {
-        let mut request = Request::builder().method(&call.method).uri(&call.url);
-        if call.has_credentials
-            && let Some(header) = authorization(&self.settings.credentials)
-        {
-            request = request.header(AUTHORIZATION, header);
-        }
-        if call.json_body.is_some() {
-            request = request.header(CONTENT_TYPE, "application/json");
-        }
-        let request = request.body(call.json_body.clone().unwrap_or_default())?;
-        let proxy = self.proxies.intercept(&call.url);
-        // One byte more tells a body that is over the limit from one that just fits.
-        web::fetch_bytes(request, self.trust(), proxy.as_ref(), MAX_BODY_BYTES + 1).await
-    }
-
-    fn trust(&self) -> Trust<'_> {
-        match &self.settings.ca_file {
-            _ if self.settings.skips_tls_verify => Trust::Anyone,
-            Some(path) => Trust::Ca(path),
-            None => Trust::System,
-        }
     }
 }
 
@@ -198,7 +150,7 @@ where
 /// The retries that are left after the next one, or `None` if there is no next one.
 fn after_failure(mut left: Retries, error: &RequestError) -> Option<Retries> {
     match error {
-        RequestError::Web(WebError::Connect(_) | WebError::Proxy(_) | WebError::Tls(_)) => {
+        RequestError::Web(WebError::Connect(_)) => {
             left.connect = left.connect.checked_sub(1)?;
         }
         RequestError::Web(WebError::Exchange(_)) | RequestError::Timeout(_) => {

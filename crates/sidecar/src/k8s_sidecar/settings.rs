@@ -3,7 +3,8 @@
 use std::{path::PathBuf, time::Duration};
 
 use configurator_api::Selector;
-use http::{Method, Uri};
+use configurator_util::url::Url;
+use http::Method;
 
 pub struct Settings {
     pub mode: Mode,
@@ -66,7 +67,7 @@ pub struct Files {
 /// Tells the app that its files have changed.
 pub struct ReloadRequest {
     pub method: Method,
-    pub url: Uri,
+    pub url: Url,
     pub json_body: Option<String>,
     pub skips_first_sync: bool,
 }
