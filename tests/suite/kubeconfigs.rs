@@ -73,7 +73,7 @@ impl Access {
             mkdir -p /var/run/secrets/kubernetes.io
             cp -r serviceaccount /var/run/secrets/kubernetes.io
             exec "$@""#;
-        let authority = fs::read(self.namespace.cluster.pki("ca.crt")).unwrap();
+        let authority = fs::read(self.cluster["certificate-authority"].as_str().unwrap()).unwrap();
         let token = self.user["token"].as_str().unwrap();
         self.folder.write("serviceaccount/ca.crt", authority);
         self.folder.write("serviceaccount/token", token);
@@ -297,11 +297,15 @@ fn an_authority_that_has_expired_or_is_no_ca_is_refused() {
     finish(shell.args(["-ec", script]).args(authority), "").ok();
 
     for (file, words) in [("expired.crt", "has expired"), ("no-ca.crt", "is not a CA")] {
-        access.cluster["certificate-authority"] = json!(file);
+        access.cluster["certificate-authority"] = json!(access.folder.path(file));
         let mut kubectl = access.namespace.cluster.kubectl_command();
         let refusal = finish(access.prepare(kubectl.args(["get", "--raw=/version"])), "").failed();
         assert!(refusal.contains("x509"), "{refusal}");
-        access.expect_error(&format!("the trusted certificate that signed it {words}"));
+        let message = format!("the trusted certificate that signed it {words}");
+        access.expect_error(&message);
+        let in_pod = access.in_pod(access.folder.configurator().arg("status"), "");
+        let error = in_pod.failed();
+        assert!(error.contains(&message), "{error}");
     }
 }
 
