@@ -78,7 +78,7 @@ pub struct AppliedParameter {
     pub since: Timestamp,
     pub original: Option<Original>,
     pub sync: SyncState,
-    pub last_reapply: Option<Repair>,
+    pub last_reapply: Option<LastReapply>,
     /// The value as `get` spelt it right after it was set, if the service checks for drift.
     pub read_back: Option<String>,
 }
@@ -139,12 +139,12 @@ pub enum SyncState {
     Unknown,
 }
 
-/// When something that had been lost was put right.
+/// When a value was last set again after a restart.
 #[derive(Clone, Copy, Debug)]
-pub struct Repair {
+pub struct LastReapply {
     pub at: Instant,
-    /// How many times in a row it was lost again soon after.
-    pub relapses: u32,
+    /// How many times in a row the process has exited soon after.
+    pub crashes: u32,
 }
 
 #[derive(Clone, Debug, Default)]

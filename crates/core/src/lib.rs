@@ -25,7 +25,7 @@ mod outcome;
 mod plan;
 mod render;
 mod resolved;
-pub mod retry;
+mod retry;
 mod state;
 mod status;
 #[cfg(test)]

@@ -9,7 +9,6 @@ mod validate;
 
 use std::collections::BTreeSet;
 
-use configurator_util::digest::Digest;
 pub(super) use hooks::{has_reload_command, is_read_only_by_env};
 pub use parameter::ParameterChange;
 pub(super) use parameter::is_in_a_file;
@@ -53,8 +52,8 @@ pub enum Change {
     Probe(Steps),
     /// It cannot be rendered, so nothing runs.
     Invalid(Failure),
-    /// A change with this fingerprint has disturbed the app and failed, so nothing runs.
-    KnownBad(Digest),
+    /// The same change has disturbed the app and failed, so nothing runs.
+    KnownBad,
 }
 
 /// A parameter that passes to a Generic outside the batch, whose value has so far been overridden
@@ -111,8 +110,8 @@ impl Change {
         batch: &Batch,
         retries: &RetryQueue,
     ) -> Self {
-        if let Some(fingerprint) = retries.known_failure(batch, || update.fingerprint()) {
-            return Self::KnownBad(fingerprint);
+        if retries.is_known_failure(batch, || update.fingerprint()) {
+            return Self::KnownBad;
         }
         let steps = &mut update.steps;
         let disturbs_app =
@@ -178,7 +177,7 @@ impl Change {
             | Self::Stage(update)
             | Self::StageUndo(update)
             | Self::Trial(update) => Some(update),
-            Self::Probe(_) | Self::Invalid(_) | Self::KnownBad(_) => None,
+            Self::Probe(_) | Self::Invalid(_) | Self::KnownBad => None,
         }
     }
 

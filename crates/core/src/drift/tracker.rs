@@ -5,10 +5,13 @@ use std::time::{Duration, Instant};
 use configurator_util::time::Backoff;
 
 use super::finding::{Drift, DriftedThing};
-use crate::applied::Repair;
+use crate::retry::BACKOFF;
 
 /// The longest wait between two repairs of what something keeps changing back.
 const MAX_REPAIR_DELAY: Duration = Duration::from_secs(3600);
+
+/// A repair that is undone this soon has not lasted, however short its backoff is.
+const MIN_LASTING_TIME: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct DriftTracker {
@@ -18,7 +21,36 @@ pub(crate) struct DriftTracker {
     pub next_check: Option<Instant>,
     /// Whether the next change may write the files that have drifted.
     pub may_repair_files: bool,
+    /// Of what a drift check found.
     last_repair: Option<Repair>,
+    /// Of files that were found missing or changed in any way.
+    last_file_repair: Option<Repair>,
+}
+
+/// If something keeps undoing a repair, as the service's own reload may, the repairs back off.
+#[derive(Clone, Copy, Debug)]
+struct Repair {
+    /// How many repairs in a row before it did not last.
+    repeats: u32,
+    next_not_before: Instant,
+    has_lasted_at: Instant,
+}
+
+impl Repair {
+    fn after(earlier: Option<Self>, backoff: Backoff, now: Instant) -> Self {
+        let repeats = match earlier {
+            Some(earlier) if now <= earlier.has_lasted_at => earlier.repeats.saturating_add(1),
+            _ => 0,
+        };
+        let delay = backoff.delay(repeats.saturating_add(1));
+        // Drift is seen only by the next check, which is up to twice the first delay later.
+        let time_to_next = delay + backoff.first * 2;
+        Self {
+            repeats,
+            next_not_before: now + delay,
+            has_lasted_at: now + MIN_LASTING_TIME + time_to_next * 3,
+        }
+    }
 }
 
 impl DriftTracker {
@@ -55,23 +87,25 @@ impl DriftTracker {
 
     /// Tells whether a repair may run now, and if so counts it. Each that is undone soon doubles the wait.
     pub fn take_repair(&mut self, every: Duration, now: Instant) -> bool {
-        let relapses = match self.last_repair {
-            Some(last) => {
-                let delay = repair_delay(every, last.relapses);
-                if now < last.at + delay {
-                    return false;
-                }
-                let has_lasted = now > last.at + (delay + every).saturating_mul(3);
-                if has_lasted {
-                    0
-                } else {
-                    last.relapses.saturating_add(1)
-                }
-            }
-            None => 0,
+        if self
+            .last_repair
+            .is_some_and(|last| now < last.next_not_before)
+        {
+            return false;
+        }
+        let backoff = Backoff {
+            first: every / 2,
+            max: MAX_REPAIR_DELAY,
         };
-        self.last_repair = Some(Repair { at: now, relapses });
+        self.last_repair = Some(Repair::after(self.last_repair, backoff, now));
         true
+    }
+
+    /// Tells how many repairs of the files in a row have not lasted.
+    pub fn record_file_repair(&mut self, now: Instant) -> u32 {
+        let repair = Repair::after(self.last_file_repair, BACKOFF, now);
+        self.last_file_repair = Some(repair);
+        repair.repeats
     }
 
     /// Once checks run, they alone decide when a file that has drifted is written again.
@@ -81,18 +115,18 @@ impl DriftTracker {
 
     /// Whether drift keeps coming back after its repair.
     pub fn is_backing_off(&self) -> bool {
-        self.last_repair.is_some_and(|last| last.relapses > 0)
+        self.last_repair.is_some_and(|last| last.repeats > 0)
+    }
+
+    /// For a service that no longer has `drift`.
+    pub fn stop_checks(&mut self) {
+        *self = Self {
+            last_file_repair: self.last_file_repair,
+            ..Self::default()
+        };
     }
 
     pub fn forget(&mut self, thing: &DriftedThing) {
         self.found.retain(|drift| drift.thing != *thing);
     }
-}
-
-fn repair_delay(every: Duration, relapses: u32) -> Duration {
-    let backoff = Backoff {
-        first: every / 2,
-        max: MAX_REPAIR_DELAY,
-    };
-    backoff.delay(relapses.saturating_add(1))
 }

@@ -13,13 +13,11 @@ use crate::{
     Failure, Mode, Stage, State, WorkItem,
     applied::{
         AppliedGeneric, AppliedOutput, AppliedParameter, AppliedState, BaseInputs, EditedKey,
-        Original, ParameterDefinition, PendingReload, Repair, RetiredConfig, SyncState, WayBack,
+        LastReapply, Original, ParameterDefinition, PendingReload, RetiredConfig, SyncState,
+        WayBack,
     },
     desired::{DesiredGeneric, DesiredState, GenericVersion},
-    retry::{
-        BACKOFF, KnownFailure, KnownFailures, Rejoins, Repeat, RestartRetry, RestartTracker,
-        RetryEntry, RetryMemory, RetryQueue, Schedule,
-    },
+    retry::{BACKOFF, Budget, RetryEntry, RetryQueue, Schedule},
 };
 
 pub fn state(stored: v1::State, extras: &Extras, now: Now) -> State {
@@ -72,7 +70,12 @@ pub fn state(stored: v1::State, extras: &Extras, now: Now) -> State {
         applied.pending_reloads.push(pending_reload(owed, extras));
     }
 
-    let retries = RetryQueue::from_memory(retry_memory(stored.setbacks, extras, now));
+    let setbacks = stored.setbacks.into_iter();
+    let retries = RetryQueue::new(
+        setbacks
+            .map(|setback| retry_entry(setback, extras, now))
+            .collect(),
+    );
     let mut state = State::from_parts(desired, applied, retries);
     state.verify_failure = stored.doubt.map(failure);
     state
@@ -157,9 +160,9 @@ fn parameter(
         },
         last_reapply: setting
             .reapplied
-            .map(|v1::Reapplied { at, relapses }| Repair {
+            .map(|v1::Reapplied { at, relapses }| LastReapply {
                 at: instant(at, Duration::ZERO, now),
-                relapses,
+                crashes: relapses,
             }),
     }
 }
@@ -197,44 +200,74 @@ fn pending_reload(owed: v1::Owed, extras: &Extras) -> PendingReload {
     }
 }
 
-fn retry_memory(setbacks: Vec<v1::Setback>, extras: &Extras, now: Now) -> RetryMemory {
-    let entries = setbacks
-        .into_iter()
-        .map(|setback| retry_entry(setback, extras, now));
-    let retry = match extras.restart_retry {
-        extras::RestartRetry::NotEarned => RestartRetry::NotEarned,
-        extras::RestartRetry::WhenBack => RestartRetry::WhenBack,
-        extras::RestartRetry::At(time) => RestartRetry::At(instant(time, BACKOFF.max, now)),
-        extras::RestartRetry::Used => RestartRetry::Used,
-    };
-    RetryMemory {
-        entries: entries.collect(),
-        known_failures: KnownFailures(extras.known_failures.iter().map(known_failure).collect()),
-        restarts: RestartTracker {
-            retry,
-            tries: extras.restart_tries.map_or(0, u32::from),
-            last_disturbance: extras
-                .last_disturbance
-                .map(|time| instant(time, Duration::ZERO, now)),
-        },
-    }
-}
-
 fn retry_entry(setback: v1::Setback, extras: &Extras, now: Now) -> (WorkItem, RetryEntry) {
-    let entry = RetryEntry {
+    let mut entry = RetryEntry {
         failure: failure(setback.failure),
         tries: setback.tries,
-        refusals: setback.strikes,
+
         schedule: match setback.retry {
             v1::Retry::At(time) => Schedule::At(instant(time, BACKOFF.max, now)),
             v1::Retry::Probe(time) => Schedule::AfterProbe(instant(time, BACKOFF.max, now)),
             v1::Retry::Never => Schedule::Never,
         },
-        failed_on_earlier_process: extras.failed_on_earlier_process.contains(&setback.cause),
-        rejoins: Rejoins::default(),
-        has_fingerprint: extras.fingerprinted.contains(&setback.cause),
+        budget: Budget::default(),
     };
+    let mut budgets = extras.budgets.iter();
+    if let Some(budget) = budgets.find(|budget| budget.cause == setback.cause) {
+        let not_before = budget.not_before;
+        entry.budget = Budget {
+            spent: budget.spent,
+            not_before: not_before.map(|time| instant(time, Budget::WAIT_WHEN_EMPTY, now)),
+            fingerprints: budget.fingerprints.clone(),
+        };
+    } else {
+        migrate_budget(
+            &mut entry,
+            &setback.cause,
+            setback.strikes,
+            extras,
+            now.instant,
+        );
+    }
     (work_item(setback.cause), entry)
+}
+
+/// Makes a budget of the counters that 0.1.0 stored.
+fn migrate_budget(
+    entry: &mut RetryEntry,
+    cause: &v1::Cause,
+    strikes: u32,
+    extras: &Extras,
+    now: Instant,
+) {
+    let stage = entry.failure.stage;
+    let is_input = !work_item(cause.clone()).goes_back();
+    // They were kept for the whole service, so any input that has failed may be in them.
+    for known in &extras.known_failures {
+        if is_input && known.repeat == extras::Repeat::No {
+            entry.budget.remember(known.fingerprint);
+        }
+    }
+
+    let was_given_up = entry.schedule == Schedule::Never && stage.is_refusal_by_app();
+    let mut spent = 0;
+    if is_input {
+        spent = strikes.saturating_mul(Budget::cost_of(stage));
+    }
+    if was_given_up {
+        spent = spent.max(Budget::GIVEN_UP_AT);
+    }
+    if was_given_up && is_input && entry.budget.fingerprints.is_empty() {
+        // With no fingerprint, only an empty budget keeps it from being tried again at once.
+        spent = spent.max(Budget::TOTAL);
+    }
+    entry.budget.spend(spent, now);
+
+    let awaits_try_on_new_process = matches!(extras.restart_retry, extras::RestartRetry::At(_))
+        && extras.failed_on_earlier_process.contains(cause);
+    if awaits_try_on_new_process {
+        entry.record_restart(now);
+    }
 }
 
 fn work_item(cause: v1::Cause) -> WorkItem {
@@ -268,17 +301,4 @@ fn failure(failure: v1::Failure) -> Failure {
         v1::Stage::Verify => Stage::Verify,
     };
     Failure::new(stage, failure.summary).with_detail(failure.detail)
-}
-
-fn known_failure(known: &extras::KnownFailure) -> KnownFailure {
-    KnownFailure {
-        fingerprint: known.fingerprint,
-        tries: known.tries,
-        repeat: match known.repeat {
-            extras::Repeat::No => Repeat::No,
-            extras::Repeat::AtRecheck => Repeat::AtRecheck,
-            extras::Repeat::Now => Repeat::Now,
-        },
-        failed_on_earlier_process: known.failed_on_earlier_process,
-    }
 }

@@ -1,6 +1,6 @@
 //! Converts a service's state to what the journal stores.
 
-use std::{num::NonZeroU32, sync::Arc};
+use std::sync::Arc;
 
 use configurator_util::time::Now;
 
@@ -11,7 +11,7 @@ use crate::{
         AppliedOutput, AppliedParameter, AppliedState, EditedKey, PendingReload, SyncState, WayBack,
     },
     desired::{DesiredGeneric, GenericVersion},
-    retry::{KnownFailure, Repeat, RestartRetry, RetryEntry, RetryMemory, Schedule},
+    retry::{Budget, RetryEntry, Schedule},
 };
 
 pub fn state(state: &State, clocks: Now) -> v1::State {
@@ -26,7 +26,7 @@ pub fn state(state: &State, clocks: Now) -> v1::State {
     let generics = desired.generics.iter();
     let parameters = applied.parameters.iter();
     let outputs = applied.outputs.iter();
-    let entries = state.retries.memory().entries.iter();
+    let entries = state.retries.entries().iter();
     v1::State {
         service: Arc::clone(service),
         pod: Arc::clone(&desired.pod),
@@ -67,7 +67,10 @@ pub fn extras(state: &State, clocks: Now) -> Extras {
         }
     }
     add_applied(&mut extras, &state.applied);
-    add_retries(&mut extras, state.retries.memory(), clocks);
+    let entries = state.retries.entries().iter();
+    extras.budgets = entries
+        .filter_map(|(item, entry)| budget(item, &entry.budget, clocks))
+        .collect();
     extras
 }
 
@@ -140,27 +143,13 @@ fn add_applied(extras: &mut Extras, applied: &AppliedState) {
     }
 }
 
-fn add_retries(extras: &mut Extras, memory: &RetryMemory, clocks: Now) {
-    for (item, entry) in &memory.entries {
-        if entry.failed_on_earlier_process {
-            extras.failed_on_earlier_process.extend(cause(item));
-        }
-        if entry.has_fingerprint {
-            extras.fingerprinted.extend(cause(item));
-        }
-    }
-    extras.known_failures = memory.known_failures.0.iter().map(known_failure).collect();
-    extras.last_disturbance = memory
-        .restarts
-        .last_disturbance
-        .map(|time| clocks.to_wall(time));
-    extras.restart_tries = NonZeroU32::new(memory.restarts.tries);
-    extras.restart_retry = match memory.restarts.retry {
-        RestartRetry::NotEarned => extras::RestartRetry::NotEarned,
-        RestartRetry::WhenBack => extras::RestartRetry::WhenBack,
-        RestartRetry::At(time) => extras::RestartRetry::At(clocks.to_wall(time)),
-        RestartRetry::Used => extras::RestartRetry::Used,
-    };
+fn budget(item: &WorkItem, budget: &Budget, clocks: Now) -> Option<extras::Budget> {
+    Some(extras::Budget {
+        cause: cause(item)?,
+        spent: budget.spent,
+        not_before: budget.not_before.map(|time| clocks.to_wall(time)),
+        fingerprints: budget.fingerprints.clone(),
+    })
 }
 
 fn edited_key(key: &EditedKey) -> extras::EditedKey {
@@ -233,7 +222,7 @@ fn setting(applied: &AppliedParameter, clocks: Now) -> v1::Setting {
         },
         reapplied: applied.last_reapply.map(|reapply| v1::Reapplied {
             at: clocks.to_wall(reapply.at),
-            relapses: reapply.relapses,
+            relapses: reapply.crashes,
         }),
     }
 }
@@ -260,7 +249,7 @@ fn setback(item: &WorkItem, entry: &RetryEntry, clocks: Now) -> Option<v1::Setba
         cause: cause(item)?,
         failure: failure(&entry.failure)?,
         tries: entry.tries,
-        strikes: entry.refusals,
+        strikes: entry.budget.spent / Budget::cost_of(entry.failure.stage),
         retry: match entry.schedule {
             Schedule::At(time) => v1::Retry::At(clocks.to_wall(time)),
             Schedule::AfterProbe(time) => v1::Retry::Probe(clocks.to_wall(time)),
@@ -308,17 +297,4 @@ fn failure(failure: &Failure) -> Option<v1::Failure> {
         summary: failure.summary.clone(),
         detail: failure.detail.clone(),
     })
-}
-
-fn known_failure(known: &KnownFailure) -> extras::KnownFailure {
-    extras::KnownFailure {
-        fingerprint: known.fingerprint,
-        tries: known.tries,
-        repeat: match known.repeat {
-            Repeat::No => extras::Repeat::No,
-            Repeat::AtRecheck => extras::Repeat::AtRecheck,
-            Repeat::Now => extras::Repeat::Now,
-        },
-        failed_on_earlier_process: known.failed_on_earlier_process,
-    }
 }

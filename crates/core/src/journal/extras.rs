@@ -5,7 +5,6 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    num::NonZeroU32,
     path::PathBuf,
     sync::Arc,
 };
@@ -14,7 +13,7 @@ use configurator_api::Scalar;
 use configurator_config::{KeyEdit, Pod, Service, formats::OriginalKey};
 use configurator_util::digest::Digest;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 use super::v1;
 
@@ -27,14 +26,16 @@ pub struct Extras {
     pub retired_parameters: BTreeMap<String, RetiredParameter>,
     /// The uids of Generics that are undone, except in files that could not be written.
     pub left_in_files: BTreeSet<String>,
-    pub failed_on_earlier_process: Vec<v1::Cause>,
-    /// The failures that have a fingerprint among `known_failures`.
-    pub fingerprinted: Vec<v1::Cause>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub budgets: Vec<Budget>,
+    /// This key and the next two are what 0.1.0 stored in place of `budgets`.
+    #[serde(skip_serializing)]
     pub known_failures: Vec<KnownFailure>,
+    #[serde(skip_serializing)]
+    pub failed_on_earlier_process: Vec<v1::Cause>,
+    #[serde(skip_serializing)]
     pub restart_retry: RestartRetry,
-    pub last_disturbance: Option<Timestamp>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub restart_tries: Option<NonZeroU32>,
+
     #[serde(skip_serializing_if = "Option::is_none")]
     pub before_reload: Option<BeforeReload>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -91,25 +92,31 @@ pub struct RetiredParameter {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct KnownFailure {
-    pub fingerprint: Digest,
-    pub tries: u32,
-    pub repeat: Repeat,
-    pub failed_on_earlier_process: bool,
+pub struct Budget {
+    pub cause: v1::Cause,
+    pub spent: u32,
+    pub not_before: Option<Timestamp>,
+    pub fingerprints: Vec<Digest>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
+pub struct KnownFailure {
+    pub fingerprint: Digest,
+    pub repeat: Repeat,
+}
+
+#[derive(PartialEq, Deserialize)]
 pub enum Repeat {
     No,
     AtRecheck,
     Now,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Deserialize)]
 pub enum RestartRetry {
     #[default]
     NotEarned,
     WhenBack,
-    At(Timestamp),
+    At(IgnoredAny),
     Used,
 }

@@ -17,7 +17,7 @@ const MAX_ITEMS_FOR_SUBSETS: usize = 5;
 /// The items that have failed, by what another try would cost.
 #[derive(Default)]
 pub(super) struct FailedItems {
-    /// They failed before the app could notice, so they are free to repeat.
+    /// Alone, they failed before the app could notice.
     pub harmless: Vec<WorkItem>,
     pub disturbing: Vec<WorkItem>,
     /// Both sorts, in the order of the diff.
@@ -65,7 +65,7 @@ impl Combinations {
     /// Drops the sets that name an item which is no longer desired.
     pub fn retain(&mut self, keep: impl Fn(&WorkItem) -> bool) {
         self.tried.retain(|items| items.iter().all(&keep));
-        if self.tried.iter().all(|items| items.len() == 1) {
+        if !self.has_tried_several() {
             self.recheck_at = None;
         }
     }
@@ -77,18 +77,26 @@ impl Combinations {
         }
     }
 
+    /// Brings the recheck forward to `time`.
+    pub fn recheck_by(&mut self, time: Instant) {
+        if self.has_tried_several() {
+            self.recheck_at = Some(self.recheck_at.map_or(time, |due| due.min(time)));
+        }
+    }
+
+    fn has_tried_several(&self) -> bool {
+        self.tried.iter().any(|items| items.len() > 1)
+    }
+
     pub fn recheck_at(&self) -> Option<Instant> {
         self.recheck_at
     }
 
-    /// Starts the recheck if it is due, and tells whether it was. A single item has its own backoff.
-    pub fn start_recheck_if_due(&mut self, now: Instant) -> bool {
-        if self.recheck_at.is_none_or(|time| time > now) {
-            return false;
+    /// A single item is not tried again here, since it has its own backoff.
+    pub fn start_recheck_if_due(&mut self, now: Instant) {
+        if self.recheck_at.take_if(|time| *time <= now).is_some() {
+            self.tried.retain(|items| items.len() == 1);
         }
-        self.recheck_at = None;
-        self.tried.retain(|items| items.len() == 1);
-        true
     }
 }
 

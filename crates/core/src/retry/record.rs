@@ -6,7 +6,8 @@ use configurator_util::digest::Digest;
 
 use super::{
     batch::{Batch, BatchKind},
-    entry::{RetryEntry, Schedule, is_over_limit},
+    budget::Budget,
+    entry::{BACKOFF, RetryEntry, Schedule},
     queue::RetryQueue,
 };
 use crate::{
@@ -16,7 +17,7 @@ use crate::{
 
 impl RetryQueue {
     /// Notes that a batch has been tried. One of the methods below then says with what result.
-    pub(crate) fn record_try(&mut self, batch: &Batch) {
+    pub fn record_try(&mut self, batch: &Batch) {
         let items = batch.item_set();
         self.last_kind = batch.kind;
         self.search.retain(|item| !items.contains(item));
@@ -26,92 +27,106 @@ impl RetryQueue {
         self.combinations.record_try(items);
     }
 
-    pub(crate) fn record_success(&mut self, batch: &Batch) {
+    pub fn record_success(&mut self, batch: &Batch) {
         for item in &batch.items {
             // The entry of a reload goes when no reload is pending any more.
             if *item != WorkItem::Reload {
-                self.memory.entries.remove(item);
+                self.entries.remove(item);
             }
         }
     }
 
-    pub(crate) fn record_passed_trial(&mut self, batch: &Batch) {
+    pub fn record_passed_trial(&mut self, batch: &Batch) {
         self.search.record_passed_trial(&batch.items);
     }
 
-    pub(crate) fn record_probe(&mut self, batch: &Batch, passed: bool, now: Instant) {
+    pub fn record_probe(&mut self, batch: &Batch, passed: bool, now: Instant) {
         for item in &batch.items {
-            if let Some(entry) = self.memory.entries.get_mut(item) {
+            if let Some(entry) = self.entries.get_mut(item) {
                 entry.record_probe(passed, now);
             }
         }
     }
 
-    /// Notes that the batch was not run, since it is a change that is known to fail.
-    pub(crate) fn record_known_bad(&mut self, batch: &Batch, fingerprint: Digest, now: Instant) {
-        match &batch.items[..] {
-            [item] => {
-                if let Some(entry) = self.memory.entries.get_mut(item)
-                    && !entry.has_fingerprint
-                {
-                    entry.has_fingerprint = true;
-                    self.memory
-                        .known_failures
-                        .record(fingerprint, entry.failure.stage, false);
-                }
-            }
-            _ if self.memory.known_failures.any_awaits_recheck() => {
-                self.combinations.schedule_recheck(now)
-            }
-            _ => {}
-        }
-    }
-
     /// Queues the batch again, ahead of all else, since what it failed for has been taken away.
-    pub(crate) fn try_again(&mut self, batch: &Batch) {
+    pub fn try_again(&mut self, batch: &Batch) {
         self.search.push_front(&batch.items, BatchKind::Part);
         self.last_kind = BatchKind::New;
     }
 
     /// Blames the one item of a batch that was refused, or else queues its parts.
-    pub(crate) fn record_refusal(
+    pub fn record_refusal(
         &mut self,
         batch: &Batch,
         failure: &Failure,
-        fingerprint: impl FnOnce() -> Option<Digest>,
+        fingerprint: impl FnOnce() -> Digest,
         now: Instant,
     ) {
         let stage = failure.stage;
-        let has_known_bad_item = batch.items.iter().any(|item| self.has_disturbed_app(item));
-        let is_combination =
-            batch.items.len() > 1 && !has_known_bad_item && self.have_all_failed(&batch.items);
-
+        let is_repeat = self.have_all_failed(&batch.items);
+        if let [item] = &batch.items[..] {
+            let new_entry = || RetryEntry::new(failure.clone());
+            self.entries.entry(item.clone()).or_insert_with(new_entry);
+        }
         // A trial leaves out the actions that take effect at once. If the real change then fails
         // `check`, those have run.
         let ran_actions = stage == Stage::Check && batch.kind == BatchKind::PassedTrials;
         if !batch.kind.is_trial() && (stage.disturbs_app() || ran_actions) {
-            self.memory.restarts.record_disturbance(now);
-            if let Some(fingerprint) = fingerprint() {
-                self.memory
-                    .known_failures
-                    .record(fingerprint, stage, is_combination);
-            }
-            if batch.kind != BatchKind::Retry {
-                self.count_rejoins(batch, now);
-            }
-            if is_combination {
-                self.joint_failure = Some((batch.items.clone(), failure.clone()));
-            }
+            // An action is retried until it works, so only the tries beside its backoff cost anything.
+            let is_extra_try = is_repeat && batch.kind != BatchKind::Retry;
+            let cost = if stage.is_refusal_by_app() || is_extra_try {
+                Budget::cost_of(stage)
+            } else {
+                0
+            };
+            self.charge(batch, failure, cost, fingerprint(), now);
         }
+        match &batch.items[..] {
+            [item] => self.blame(item, failure, batch.kind, now),
+            _ => self.search_parts(batch, stage, now),
+        }
+    }
 
-        if let [item] = &batch.items[..] {
-            self.blame(item, failure, batch.kind, now);
-            return;
+    /// Charges a try that disturbed the app to the items that may be at fault.
+    fn charge(
+        &mut self,
+        batch: &Batch,
+        failure: &Failure,
+        cost: u32,
+        fingerprint: Digest,
+        now: Instant,
+    ) {
+        let mut suspects = batch.items.clone();
+        suspects.retain(|item| !item.goes_back());
+        let pass_only_together = batch.items.len() > 1
+            && self.have_all_failed(&batch.items)
+            && !self.has_known_bad_item(batch);
+        if pass_only_together {
+            self.joint_failure = Some((batch.items.clone(), failure.clone()));
+        } else if batch.items.len() > 1 {
+            suspects.retain(|item| self.is_known_bad(item));
         }
+        for item in &suspects {
+            let Some(entry) = self.entries.get_mut(item) else {
+                continue;
+            };
+            if cost > 0 {
+                entry.budget.spend(cost, now);
+            }
+            // Items that pass only together are retried as a combination, which a fingerprint would stop.
+            let is_given_up = entry.budget.is_given_up() && failure.stage.is_refusal_by_app();
+            if is_given_up || !pass_only_together {
+                entry.budget.remember(fingerprint);
+            }
+        }
+    }
+
+    fn search_parts(&mut self, batch: &Batch, stage: Stage, now: Instant) {
+        let has_known_bad_item = self.has_known_bad_item(batch);
         if stage != Stage::Render && !has_known_bad_item {
             self.combinations.schedule_recheck(now);
         }
-        // Each half of a set with a known-bad item would be a new way to disturb the app with it.
+        // Do not split this batch: every half that holds the bad item would disturb the app again.
         let is_retry = self.have_all_failed(&batch.items);
         if (is_retry && has_known_bad_item) || batch.items.iter().any(WorkItem::is_eviction) {
             return;
@@ -131,95 +146,82 @@ impl RetryQueue {
         }
     }
 
-    fn count_rejoins(&mut self, batch: &Batch, now: Instant) {
-        for item in &batch.items {
-            if self.has_disturbed_app(item)
-                && let Some(entry) = self.memory.entries.get_mut(item)
-            {
-                entry.rejoins.count_failure(now);
-            }
-        }
+    fn has_known_bad_item(&self, batch: &Batch) -> bool {
+        batch.items.iter().any(|item| self.is_known_bad(item))
     }
 
-    fn has_disturbed_app(&self, item: &WorkItem) -> bool {
+    /// Whether the item disturbs the app and fails when it is tried alone.
+    fn is_known_bad(&self, item: &WorkItem) -> bool {
         let entry = self.entry(item);
-        !item.goes_back()
-            && entry.is_some_and(|entry| entry.failure.stage.disturbs_app() || entry.refusals > 0)
+        !item.goes_back() && entry.is_some_and(|entry| entry.failure.stage.disturbs_app())
     }
 
     fn blame(&mut self, item: &WorkItem, failure: &Failure, kind: BatchKind, now: Instant) {
-        match self.memory.entries.get_mut(item) {
-            // The app did not hear of this try, so it counts toward no limit.
-            Some(entry) if failure.stage == Stage::Delivery => entry.postpone(now),
+        let Some(entry) = self.entries.get_mut(item) else {
+            return;
+        };
+        let is_first = entry.tries == 0;
+        let fails_as_before = !is_first && entry.failure.stage == failure.stage;
+        if !is_first && failure.stage == Stage::Delivery {
+            // The app did not hear of this try, so the earlier failure stands.
+            entry.postpone(now);
+        } else if fails_as_before && kind != BatchKind::Retry && !failure.stage.disturbs_app() {
             // A try that was free to make leaves the backoff as it is.
-            Some(entry)
-                if kind != BatchKind::Retry
-                    && entry.failure.stage == failure.stage
-                    && !failure.stage.disturbs_app() =>
-            {
-                entry.failure = failure.clone();
-            }
-            _ => self.add_failure(item, failure, now),
+            entry.failure = failure.clone();
+        } else {
+            entry.record_failure(item, failure, now);
         }
     }
 
     /// Notes that a step of an undo or a rollback failed, and is left to do as `item`.
-    pub(crate) fn record_unfinished(
+    pub fn record_unfinished(
         &mut self,
         item: WorkItem,
         earlier: Option<RetryEntry>,
         failure: &Failure,
         now: Instant,
     ) {
-        if item == WorkItem::Reload && earlier.is_none() {
-            self.record_app_down(now);
-        }
-        let entry = RetryEntry::after_failure(earlier.as_ref(), &item, failure.clone(), now);
-        self.memory.entries.insert(item, entry);
-    }
-
-    fn add_failure(&mut self, item: &WorkItem, failure: &Failure, now: Instant) {
-        let entry = RetryEntry::after_failure(self.entry(item), item, failure.clone(), now);
-        self.memory.entries.insert(item.clone(), entry);
+        let mut entry = earlier.unwrap_or_else(|| RetryEntry::new(failure.clone()));
+        entry.record_failure(&item, failure, now);
+        self.entries.insert(item, entry);
     }
 
     /// Lets the item be tried as if it were new.
-    pub(crate) fn forget(&mut self, item: &WorkItem) {
-        self.memory.entries.remove(item);
+    pub fn forget(&mut self, item: &WorkItem) {
+        self.entries.remove(item);
     }
 
     /// Makes each failed undo and repair due, since an edit of the config may have fixed it.
-    pub(crate) fn record_config_edit(&mut self, now: Instant) {
-        for (item, entry) in &mut self.memory.entries {
+    pub fn record_config_edit(&mut self, now: Instant) {
+        for (item, entry) in &mut self.entries {
             if item.goes_back() {
                 entry.schedule = Schedule::At(now);
             }
         }
     }
 
-    pub(crate) fn record_reapply(&mut self, now: Instant) {
-        self.memory.restarts.record_disturbance(now);
-    }
-
     /// Notes that the process did not outlive the reapply of a parameter, that many times in a row.
-    pub(crate) fn record_crash_after_reapply(&mut self, name: &str, relapses: u32, now: Instant) {
+    pub fn record_crashes(&mut self, name: &str, crashes: u32, now: Instant) {
         let summary = format!(
             "the process restarted soon after {name} was reapplied, so that value may be crashing it"
         );
-        let mut entry =
-            RetryEntry::after_relapses(relapses, Failure::new(Stage::Reload, summary), now);
-        if is_over_limit(Stage::Reload, relapses) {
-            entry.schedule = Schedule::Never;
+        let mut entry = RetryEntry::new(Failure::new(Stage::Reload, summary));
+        entry.tries = crashes;
+        let cost = Budget::COST_OF_HARM.saturating_mul(crashes);
+        entry.budget.spend(cost, now);
+        if !entry.budget.is_empty() {
+            entry.schedule = Schedule::At(entry.budget.not_before.unwrap_or(now));
         }
-        self.memory
-            .entries
+        self.entries
             .insert(WorkItem::Parameter(name.to_owned()), entry);
     }
 
-    /// Notes that the files drifted again soon after their repair, that many times in a row.
-    pub(crate) fn record_repeated_drift(&mut self, relapses: u32, now: Instant) {
+    /// Makes the next repair of the files wait, as if that many in a row had failed.
+    pub fn record_repairs_that_did_not_last(&mut self, repairs: u32, now: Instant) {
         let summary = "something keeps changing the files after they are written";
-        let entry = RetryEntry::after_relapses(relapses, Failure::new(Stage::Reload, summary), now);
-        self.memory.entries.insert(WorkItem::Files, entry);
+        let mut entry = RetryEntry::new(Failure::new(Stage::Reload, summary));
+        entry.tries = repairs;
+        entry.schedule = Schedule::At(now + BACKOFF.delay(repairs));
+        self.entries.insert(WorkItem::Files, entry);
     }
 }

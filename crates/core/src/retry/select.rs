@@ -11,7 +11,7 @@ use super::{
 use crate::{context::PlanContext, diff::Diff, failure::Stage, work_item::WorkItem};
 
 impl RetryQueue {
-    pub(crate) fn next_batch(&self, diff: &Diff, context: PlanContext<'_>) -> Option<Batch> {
+    pub fn next_batch(&self, diff: &Diff, context: PlanContext<'_>) -> Option<Batch> {
         let retry = self.due_retry(diff, context);
         // A failed undo takes turns with all other work, so that neither holds the other up.
         let is_failed_undo = retry
@@ -24,7 +24,7 @@ impl RetryQueue {
     }
 
     /// The next batch that has not been tried on top of what is applied now.
-    pub(crate) fn untried_batch(&self, diff: &Diff, context: PlanContext<'_>) -> Option<Batch> {
+    pub fn untried_batch(&self, diff: &Diff, context: PlanContext<'_>) -> Option<Batch> {
         let new = self.new_items(diff);
         // New items take turns with a search, except for an undo, which never waits for one.
         let has_removal = new
@@ -41,7 +41,7 @@ impl RetryQueue {
     }
 
     /// When the next batch is due, unless an input changes before then.
-    pub(crate) fn next_deadline(&self, diff: &Diff, context: PlanContext<'_>) -> Option<Instant> {
+    pub fn next_deadline(&self, diff: &Diff, context: PlanContext<'_>) -> Option<Instant> {
         let mut deadlines: Vec<_> = self
             .scheduled(diff, context)
             .map(|(time, ..)| time)
@@ -49,13 +49,10 @@ impl RetryQueue {
         if context.inputs.can_act() {
             deadlines.extend(self.combinations.recheck_at());
         }
-        let entries = self.memory.entries.values();
+        let entries = self.entries.values();
         deadlines.extend(
-            entries.filter_map(|entry| entry.rejoins.held_until(context.inputs.now.instant)),
+            entries.filter_map(|entry| entry.budget.held_until(context.inputs.now.instant)),
         );
-        if self.has_failures_on_earlier_process() {
-            deadlines.extend(self.memory.restarts.retry_at());
-        }
         deadlines.into_iter().min()
     }
 
@@ -109,7 +106,7 @@ impl RetryQueue {
             return true;
         }
         if context.inputs.can_act() {
-            return entry.refusals == 0 || !self.app_is_unreachable();
+            return entry.budget.spent == 0 || !self.app_is_unreachable();
         }
         // The app may be unable to start until it has the first version of a source.
         let applied = &context.applied.base.sources;
@@ -118,7 +115,7 @@ impl RetryQueue {
     }
 
     fn next_combination(&self, diff: &Diff, context: PlanContext<'_>) -> Option<Batch> {
-        if self.memory.entries.is_empty() || context.desired.is_paused() {
+        if self.entries.is_empty() || context.desired.is_paused() {
             return None;
         }
         let app_is_there = context.inputs.can_act() && !self.app_is_unreachable();
@@ -132,18 +129,20 @@ impl RetryQueue {
                 // No other input can help it, and its backoff never ends.
                 continue;
             }
-            if !stage.disturbs_app() && entry.refusals == 0 {
-                failed.harmless.push(item.clone());
-                failed.all.push(item.clone());
-            } else if app_is_there
-                && entry
-                    .rejoins
-                    .held_until(context.inputs.now.instant)
-                    .is_none()
-            {
-                failed.disturbing.push(item.clone());
-                failed.all.push(item.clone());
+            let is_held = entry
+                .budget
+                .held_until(context.inputs.now.instant)
+                .is_some();
+            let may_disturb_app = app_is_there && !is_held;
+            if !entry.is_harmless() && !may_disturb_app {
+                continue;
             }
+            if stage.disturbs_app() {
+                failed.disturbing.push(item.clone());
+            } else {
+                failed.harmless.push(item.clone());
+            }
+            failed.all.push(item.clone());
         }
         Some(Batch {
             items: self.combinations.next(&failed, &diff.current)?,

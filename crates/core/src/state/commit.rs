@@ -7,12 +7,11 @@ use configurator_util::time::Now;
 use super::types::State;
 use crate::{
     applied::{
-        AppliedGeneric, AppliedParameter, AppliedState, BaseInputs, ParameterDefinition,
-        PendingReload, Repair, SyncState,
+        AppliedGeneric, AppliedParameter, AppliedState, BaseInputs, LastReapply,
+        ParameterDefinition, PendingReload, SyncState,
     },
     change::{Attempt, Change, ParameterChange, Update, has_reload_command, is_read_only_by_env},
     outcome::{Outcome, Step},
-    retry::{BACKOFF, CRASH_WINDOW},
     work_item::WorkItem,
 };
 
@@ -111,22 +110,10 @@ impl State {
             self.drift.may_repair_files = false;
         }
         if attempt.batch.items.contains(&WorkItem::Files) && !update.steps.edits.is_empty() {
-            self.record_file_repair(now);
-        }
-    }
-
-    /// If the service's own reload alters its files, each repair calls for the next. So the time
-    /// between them grows.
-    fn record_file_repair(&mut self, now: Instant) {
-        let relapses = match self.last_file_repair {
-            Some(last) if now <= last.at + CRASH_WINDOW + BACKOFF.delay(last.relapses) => {
-                last.relapses.saturating_add(1)
+            let repeats = self.drift.record_file_repair(now);
+            if repeats > 1 {
+                self.retries.record_repairs_that_did_not_last(repeats, now);
             }
-            _ => 0,
-        };
-        self.last_file_repair = Some(Repair { at: now, relapses });
-        if relapses > 1 {
-            self.retries.record_repeated_drift(relapses, now);
         }
     }
 
@@ -143,9 +130,6 @@ impl State {
         }
 
         let is_reapply = |change: &ParameterChange| change.is_reapply_after(SyncState::Restarted);
-        if changes.iter().any(is_reapply) {
-            self.retries.record_reapply(outcome.ended.instant);
-        }
         // If this change's reload replaces the process, no earlier reapply is to blame for it.
         if outcome.reloaded && !changes.iter().all(is_reapply) {
             for applied in self.applied.parameters.values_mut() {
@@ -227,10 +211,10 @@ impl AppliedState {
         {
             applied.since = before.since;
             if before.sync == SyncState::Restarted {
-                let relapses = before.last_reapply.map_or(0, |reapply| reapply.relapses);
-                applied.last_reapply = Some(Repair {
+                let crashes = before.last_reapply.map_or(0, |reapply| reapply.crashes);
+                applied.last_reapply = Some(LastReapply {
                     at: now.instant,
-                    relapses,
+                    crashes,
                 });
             }
         }

@@ -9,10 +9,7 @@ use crate::{
     applied::{PendingReload, SyncState},
     change::Steps,
     diff::Diff,
-    drift::{
-        Drift, DriftCheck, DriftReadings, DriftTracker, DriftedThing, find_in_files,
-        find_in_process,
-    },
+    drift::{Drift, DriftCheck, DriftReadings, DriftedThing, find_in_files, find_in_process},
     inputs::Inputs,
 };
 
@@ -21,7 +18,7 @@ impl State {
     /// from 0 to 1.
     pub fn schedule_drift_check(&mut self, now: Instant, random: f64) -> Option<Instant> {
         let Some(policy) = self.service().drift else {
-            self.drift = DriftTracker::default();
+            self.drift.stop_checks();
             return None;
         };
         if self.desired.is_paused() || !self.desired.is_synced_for(self.service()) {

@@ -78,7 +78,6 @@ impl State {
             last.is_some_and(|last| !inputs.process.as_ref().is_some_and(|now| now.is(last)));
         if last_is_gone && self.process_exited.is_none() {
             self.process_exited = Some(inputs.now.instant);
-            self.retries.record_app_down(inputs.now.instant);
         }
         if let Some(process) = &inputs.process {
             self.observe_running(process, last_is_gone, inputs.now.instant);
@@ -98,9 +97,9 @@ impl State {
         if is_successor {
             self.verify_failure = None;
             self.drift.found.clear();
+            self.retries.record_restart(now);
             self.lose_values_of_process(exited, now);
         }
-        self.retries.record_app_back(now);
     }
 
     fn lose_values_of_process(&mut self, exited: Instant, now: Instant) {
@@ -116,9 +115,8 @@ impl State {
             match &mut applied.last_reapply {
                 // If the process exits this soon after a reapply, assume that the reapply crashed it.
                 Some(reapply) if exited <= reapply.at + CRASH_WINDOW => {
-                    reapply.relapses = reapply.relapses.saturating_add(1);
-                    self.retries
-                        .record_crash_after_reapply(name, reapply.relapses, now);
+                    reapply.crashes = reapply.crashes.saturating_add(1);
+                    self.retries.record_crashes(name, reapply.crashes, now);
                 }
                 _ => applied.last_reapply = None,
             }

@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc, time::Instant};
 
 use configurator_config::{Absence, Reapply, Service};
+use configurator_util::digest::Digest;
 use jiff::Timestamp;
 
 use super::types::State;
@@ -57,9 +58,7 @@ impl State {
         let unfinished = self.unfinished_items(outcome);
 
         match (change, &outcome.refusal) {
-            (Change::KnownBad(fingerprint), _) => {
-                self.retries.record_known_bad(batch, *fingerprint, now)
-            }
+            (Change::KnownBad, _) => {}
             (Change::Probe(_), refusal) => self.retries.record_probe(batch, refusal.is_none(), now),
             (_, Some(failure)) => self.record_refusal(attempt, failure, now),
             (Change::Trial(_), None) => self.retries.record_passed_trial(batch),
@@ -138,7 +137,12 @@ impl State {
                     .insert(name.clone(), Arc::default());
             }
             _ => {
-                let fingerprint = || attempt.change.update().map(Update::fingerprint);
+                let fingerprint = || {
+                    attempt
+                        .change
+                        .update()
+                        .map_or(Digest::NONE, Update::fingerprint)
+                };
                 self.retries
                     .record_refusal(batch, failure, fingerprint, now);
             }

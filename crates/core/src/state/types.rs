@@ -6,7 +6,7 @@ use configurator_config::{Pod, Service};
 use configurator_util::digest::Digest;
 
 use crate::{
-    applied::{AppliedState, BaseInputs, Repair},
+    applied::{AppliedState, BaseInputs},
     context::PlanContext,
     desired::{Applicability, DesiredState},
     drift::DriftTracker,
@@ -21,13 +21,11 @@ use crate::{
 pub struct State {
     pub desired: DesiredState,
     pub applied: AppliedState,
-    pub retries: RetryQueue,
+    pub(crate) retries: RetryQueue,
     /// How `verify` failed after an undo, which it cannot refuse.
     pub verify_failure: Option<Failure>,
     pub(crate) throttle: Throttle,
     pub(crate) drift: DriftTracker,
-    /// When files that had drifted were last written again.
-    pub(super) last_file_repair: Option<Repair>,
     /// When the last process was seen to be gone, while it has no successor.
     pub(super) process_exited: Option<Instant>,
 }
@@ -52,7 +50,11 @@ impl State {
         Self::from_parts(desired, applied, RetryQueue::default())
     }
 
-    pub fn from_parts(desired: DesiredState, applied: AppliedState, retries: RetryQueue) -> Self {
+    pub(crate) fn from_parts(
+        desired: DesiredState,
+        applied: AppliedState,
+        retries: RetryQueue,
+    ) -> Self {
         Self {
             desired,
             applied,

@@ -23,13 +23,6 @@ fn started(config: &str) -> Scenario {
     scenario
 }
 
-/// Lets time pass until nothing is scheduled.
-fn exhaust_retries(scenario: &mut Scenario) {
-    while let Some(delay) = scenario.next_wake() {
-        scenario.wait(delay).run();
-    }
-}
-
 fn reason(scenario: &Scenario) -> String {
     scenario.status().generics[0].reason.clone().unwrap()
 }
@@ -106,7 +99,7 @@ fn what_the_app_refused_is_tried_again_only_when_it_renders_differently() {
     let mut scenario = started(&config);
     scenario.failing = vec![("bad web", Stage::Reload)];
     scenario.set("bad", json!({"level": "bad"})).run();
-    exhaust_retries(&mut scenario);
+    scenario.exhaust_retries();
 
     scenario
         .set("good", json!({"size": 2}))
@@ -213,7 +206,7 @@ fn after_a_crash_loop_the_process_that_stays_up_gets_its_value() {
             scenario.start_process().run();
             scenario.wait(4.0).run();
         }
-        exhaust_retries(&mut scenario);
+        scenario.exhaust_retries();
         scenario.expect_states("g Applied");
     }
 }
@@ -233,7 +226,7 @@ fn a_value_that_crashes_even_a_healthy_process_stays_given_up() {
         }
         scenario.wait(1.0);
     }
-    assert_eq!(reapplies, 7);
+    assert_eq!(reapplies, 4);
     assert_eq!(reason(&scenario), "CrashAfterReapply");
 }
 
@@ -242,11 +235,11 @@ fn what_the_app_refused_gets_one_try_on_a_new_process_that_has_stayed_up() {
     let mut scenario = Scenario::new(CONFIG);
     scenario.failing = vec![("bad", Stage::Reload)];
     scenario.set("g", json!({"level": "bad"})).run();
-    exhaust_retries(&mut scenario);
+    scenario.exhaust_retries();
 
     scenario.wait(60.0).start_process().expect("");
     scenario.wait(10.0).expect("level bad, reload!");
-    assert_eq!(scenario.next_wake(), None);
+    assert_eq!(scenario.exhaust_retries(), "");
 
     scenario.failing.clear();
     scenario.wait(60.0).start_process().expect("");
@@ -254,7 +247,9 @@ fn what_the_app_refused_gets_one_try_on_a_new_process_that_has_stayed_up() {
     scenario
         .restart()
         .list()
-        .wait(40.0)
+        .wait(19.0)
+        .expect("")
+        .wait(1.0)
         .expect("level bad, reload")
         .expect_states("g Applied");
 }
@@ -326,7 +321,7 @@ fn tries_after_restarts_end_if_each_leaves_the_app_to_its_liveness_probe() {
     let mut scenario = Scenario::new(CONFIG);
     scenario.failing = vec![("bad", Stage::Reload)];
     scenario.set("g", json!({"level": "bad"})).run();
-    exhaust_retries(&mut scenario);
+    scenario.exhaust_retries();
 
     let mut tries = 0;
     scenario.wait(30.0).start_process();
@@ -389,7 +384,7 @@ fn what_the_app_refused_does_not_reach_it_at_each_change_of_the_same_file() {
     let mut scenario = started(&IN_FILES.replace("'{{ parameters.level }}'", template));
     scenario.failing = vec![("level=bad", Stage::Reload)];
     scenario.set("bad", json!({"level": "bad"})).run();
-    exhaust_retries(&mut scenario);
+    scenario.exhaust_retries();
 
     let mut refused = 0;
     for size in 2..22 {
@@ -400,7 +395,7 @@ fn what_the_app_refused_does_not_reach_it_at_each_change_of_the_same_file() {
             .matches('!')
             .count();
     }
-    assert_eq!(refused, 2);
+    assert_eq!(refused, 1);
 
     scenario.failing.clear();
     scenario.wait(30.0).run();

@@ -13,6 +13,9 @@ const VERSION_1_WITH_SHARED_FOLDER: &str =
 const VERSION_1_WITH_REAPPLY: &str =
     include_str!("../../../../tests/fixtures/journal/v1.reapplied.journal");
 
+const VERSION_1_WITH_BUDGET: &str =
+    include_str!("../../../../tests/fixtures/journal/v1.budget.journal");
+
 fn open(journal: &str) -> Scenario {
     let mut scenario = Scenario::new("service: app");
     scenario.open(journal.parse().unwrap());
@@ -25,6 +28,26 @@ fn stored_again(journal: &str) -> Value {
     open(journal).stored()
 }
 
+/// Checks all but the counters that become budgets, and gives those budgets.
+#[track_caller]
+fn expect_stored_as_it_was(journal: &str) -> Value {
+    let mut before: Value = journal.parse().unwrap();
+    for counter in [
+        "failed_on_earlier_process",
+        "fingerprinted",
+        "known_failures",
+        "last_disturbance",
+        "restart_retry",
+        "restart_tries",
+    ] {
+        before["extras"].as_object_mut().unwrap().remove(counter);
+    }
+    let mut after = stored_again(journal);
+    let budgets = after["extras"].as_object_mut().unwrap().remove("budgets");
+    assert_eq!(after, before);
+    budgets.unwrap_or_default()
+}
+
 #[test]
 fn version_1_opens_whole_and_is_stored_as_it_was() {
     let stored: Value = VERSION_1.parse().unwrap();
@@ -33,8 +56,41 @@ fn version_1_opens_whole_and_is_stored_as_it_was() {
 
 #[test]
 fn version_1_with_extras_opens_whole_and_is_stored_as_it_was() {
-    let stored: Value = VERSION_1_WITH_EXTRAS.parse().unwrap();
-    assert_eq!(stored_again(VERSION_1_WITH_EXTRAS), stored);
+    let budget = &expect_stored_as_it_was(VERSION_1_WITH_EXTRAS)[0];
+    assert_eq!(budget["spent"], 1);
+    // The app had just restarted, so what it refused before is to be tried again.
+    assert_eq!(budget["fingerprints"], json!([]));
+    assert_eq!(budget["not_before"], "2027-01-05T09:00:10Z");
+}
+
+#[test]
+fn what_was_given_up_before_there_were_budgets_stays_given_up_until_a_restart() {
+    for (stage, strikes) in [("Reload", 6), ("Verify", 2)] {
+        let mut stored: Value = VERSION_1_WITH_EXTRAS.parse().unwrap();
+        stored["extras"]["restart_retry"] = json!("NotEarned");
+        let setback = &mut stored["state"]["setbacks"][0];
+        setback["failure"]["stage"] = json!(stage);
+        setback["strikes"] = json!(strikes);
+        setback["retry"] = json!("Never");
+
+        let budget = &expect_stored_as_it_was(&stored.to_string())[0];
+
+        assert_eq!(budget["spent"], 6);
+        let fingerprint = &stored["extras"]["known_failures"][0]["fingerprint"];
+        assert_eq!(budget["fingerprints"], json!([fingerprint]));
+    }
+}
+
+#[test]
+fn a_budget_opens_whole_and_what_was_given_up_does_not_run_again() {
+    let stored: Value = VERSION_1_WITH_BUDGET.parse().unwrap();
+    assert_eq!(stored_again(VERSION_1_WITH_BUDGET), stored);
+
+    let mut scenario = open(VERSION_1_WITH_BUDGET);
+    scenario.inputs.generics = None;
+    assert_eq!(scenario.expect("").exhaust_retries(), "");
+    scenario.start_process().expect("");
+    scenario.wait(10.0).expect("level bad, reload");
 }
 
 /// Otherwise each file and source would seem changed after an upgrade, and be reloaded for.
@@ -66,13 +122,11 @@ fn version_1_is_undone() {
 }
 
 #[test]
-fn what_was_given_up_in_a_journal_without_extras_does_not_run_again() {
+fn what_was_given_up_in_a_journal_without_extras_is_left_alone_for_an_hour() {
     let mut scenario = Scenario::new(CONFIG);
     scenario.failing = vec![("bad", Stage::Reload)];
     scenario.set("g", json!({"level": "bad"})).run();
-    while let Some(delay) = scenario.next_wake() {
-        scenario.wait(delay).run();
-    }
+    scenario.exhaust_retries();
     let mut stored = scenario.stored();
     stored.as_object_mut().unwrap().remove("extras");
 
@@ -81,16 +135,15 @@ fn what_was_given_up_in_a_journal_without_extras_does_not_run_again() {
         .expect("")
         .set("other", json!({"size": 1}))
         .expect("get size, size 1");
+    assert_eq!(scenario.next_wake(), Some(3600.0));
 }
 
 #[test]
 fn a_shared_folder_opens_whole_and_is_stored_as_it_was() {
-    let stored: Value = VERSION_1_WITH_SHARED_FOLDER.parse().unwrap();
-    assert_eq!(stored_again(VERSION_1_WITH_SHARED_FOLDER), stored);
+    expect_stored_as_it_was(VERSION_1_WITH_SHARED_FOLDER);
 }
 
 #[test]
 fn a_request_to_reapply_opens_whole_and_is_stored_as_it_was() {
-    let stored: Value = VERSION_1_WITH_REAPPLY.parse().unwrap();
-    assert_eq!(stored_again(VERSION_1_WITH_REAPPLY), stored);
+    expect_stored_as_it_was(VERSION_1_WITH_REAPPLY);
 }

@@ -1,5 +1,6 @@
 //! Situations, and what is planned in each. `tests/model` puts whole histories through the core.
 
+mod budget;
 mod convergence;
 mod edits;
 mod files;

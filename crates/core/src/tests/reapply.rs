@@ -19,9 +19,7 @@ fn a_request_retries_what_was_given_up() {
     let mut scenario = Scenario::new(CONFIG);
     scenario.failing = vec![("bad", Stage::Reload)];
     scenario.set("g", json!({"level": "bad"})).run();
-    while let Some(delay) = scenario.next_wake() {
-        scenario.wait(delay).run();
-    }
+    scenario.exhaust_retries();
     scenario.failing.clear();
     scenario.expect("").expect_states("g Failed");
 

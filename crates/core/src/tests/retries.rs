@@ -8,8 +8,9 @@ fn delays(scenario: &mut Scenario) -> Vec<f64> {
     while let Some(delay) = scenario.next_wake()
         && delays.len() < 12
     {
-        scenario.wait(delay).run();
-        delays.push(delay);
+        if !scenario.wait(delay).run().is_empty() {
+            delays.push(delay);
+        }
     }
     delays
 }
@@ -56,7 +57,7 @@ fn a_failed_verify_is_retried_once_when_it_passes_on_the_state_before() {
     scenario
         .wait(1.0)
         .expect("verify | level bad, reload, verify!");
-    assert_eq!(scenario.next_wake(), None);
+    assert_eq!(scenario.exhaust_retries(), "");
     scenario
         .configure(&format!("{CONFIG}\nverify: mended"))
         .expect("level bad, reload, mended!");
@@ -143,7 +144,7 @@ fn a_reapply_that_the_process_does_not_outlive_is_given_up() {
     let reapplies = (0..10)
         .filter(|_| !(scenario.start_process().run() + &scenario.wait(4.0).run()).is_empty())
         .count();
-    assert_eq!(reapplies, 6);
+    assert_eq!(reapplies, 2);
     scenario
         .expect_states("g Failed")
         .set("g", json!({"tag.a": "x"}))

@@ -319,6 +319,15 @@ impl Scenario {
         self
     }
 
+    /// Lets time pass until nothing is scheduled, and gives what ran meanwhile.
+    pub fn exhaust_retries(&mut self) -> String {
+        let mut changes = String::new();
+        while let Some(delay) = self.next_wake() {
+            changes += &self.wait(delay).run();
+        }
+        changes
+    }
+
     /// In how many seconds it wants to plan again.
     pub fn next_wake(&self) -> Option<f64> {
         let (Next::WaitUntil(deadline), _) = plan(&self.inputs, &self.state) else {

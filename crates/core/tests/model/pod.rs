@@ -126,6 +126,6 @@ fn kind(change: &Change) -> &'static str {
         Change::Trial(_) => "trial",
         Change::Probe(_) => "probe",
         Change::Invalid(_) => "invalid",
-        Change::KnownBad(_) => "known bad",
+        Change::KnownBad => "known bad",
     }
 }

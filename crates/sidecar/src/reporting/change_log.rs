@@ -33,7 +33,7 @@ pub fn log(attempt: &Attempt, outcome: &Outcome, took: Duration, state: &State, 
     let passed = outcome.refusal.is_none();
 
     match (&attempt.change, &outcome.refusal) {
-        (Change::KnownBad(_), _) => debug!(
+        (Change::KnownBad, _) => debug!(
             cause,
             "not tried again, since nothing has changed since it failed"
         ),
