@@ -79,8 +79,8 @@ fn run_to_completion(command: Command) -> Exit {
         .build()?;
     // Boxed, since `block_on` would copy the large future down the stack, whose pages then stay resident.
     let exit = tokio.block_on(Box::pin(command.run()));
-    // Dropping the runtime would wait for blocking tasks, and a name lookup can hang.
-    tokio.shutdown_background();
+    // Dropping the runtime would wait for blocking tasks, which can hang, and panic any thread that still uses its timers.
+    std::mem::forget(tokio);
     exit
 }
 

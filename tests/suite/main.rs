@@ -37,6 +37,7 @@ mod reloader;
 mod reporting;
 mod rollouts;
 mod shipped_configs;
+mod slow_volumes;
 mod sources;
 mod templates;
 mod throttling;

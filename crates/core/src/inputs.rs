@@ -25,7 +25,7 @@ pub struct Inputs {
     /// At least the Generics that select the pod. `None` until the first complete list.
     pub generics: Option<Arc<[Arc<Generic>]>>,
     /// The sources of this config, and of the one that is applied.
-    pub sources: Vec<(Origin, SourceCache)>,
+    pub sources: Vec<(Origin, Arc<SourceCache>)>,
     pub process: Option<Process>,
     /// Under `exec`, what the child was given of the service's `env`.
     pub child_env: Option<Env>,

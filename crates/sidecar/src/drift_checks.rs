@@ -1,5 +1,6 @@
 //! Runs a service's drift checks beside its loop, so that a slow one holds up no change.
 
+use configurator_config::Process;
 use configurator_core::drift::{DriftCheck, DriftReadings};
 use tokio::task::JoinSet;
 use tracing::Instrument;
@@ -11,6 +12,8 @@ pub struct DriftChecks {
     /// Holds at most one check. Dropping it cancels that.
     running: JoinSet<DriftReadings>,
     finished: Option<DriftReadings>,
+    /// The process that the checks ask.
+    process: Option<Process>,
 }
 
 impl DriftChecks {
@@ -27,7 +30,7 @@ impl DriftChecks {
             trace: Trace::default(),
         };
         self.running
-            .spawn(async move { runner.check_drift(check).await }.in_current_span());
+            .spawn_local(async move { runner.check_drift(check).await }.in_current_span());
     }
 
     /// Ends when the running check has. While none runs, it never does.
@@ -42,8 +45,17 @@ impl DriftChecks {
         self.finished.take()
     }
 
+    /// Cancels a check of any other process.
+    pub fn set_process(&mut self, process: Option<&Process>) {
+        if self.process.as_ref() != process {
+            self.process = process.cloned();
+            self.cancel();
+        }
+    }
+
     /// What a check has read is of no use once the app has been changed or replaced.
     pub fn cancel(&mut self) {
-        *self = Self::default();
+        self.running = JoinSet::new();
+        self.finished = None;
     }
 }

@@ -1,6 +1,6 @@
 //! Goes through a service's first sync without running or writing anything, for `check` and `plan`.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
 use configurator_api::Generic;
 use configurator_config::{Origin, Pod, Process, Service};
@@ -36,7 +36,7 @@ impl DryRun {
         let process = matcher.and_then(|matcher| {
             ProcessTable::take()
                 .matching(matcher)
-                .process(&BTreeSet::new())
+                .process(|_group| false)
         });
         let stand_in = Process {
             pids: vec![0],
@@ -96,7 +96,7 @@ impl DryRun {
     }
 }
 
-fn read_source(origin: &Origin) -> (Origin, SourceCache) {
+fn read_source(origin: &Origin) -> (Origin, Arc<SourceCache>) {
     let mut cache = SourceCache::default();
     match origin {
         Origin::Path(path) => match read_path(path) {
@@ -107,7 +107,7 @@ fn read_source(origin: &Origin) -> (Origin, SourceCache) {
             cache.error = Some("it is in the cluster, which a dry run does not read".to_owned())
         }
     }
-    (origin.clone(), cache)
+    (origin.clone(), Arc::new(cache))
 }
 
 fn note_as_written(edits: &[Edit], inputs: &mut Inputs) {

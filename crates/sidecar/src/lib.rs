@@ -22,6 +22,7 @@ mod reporting;
 mod run;
 mod shared;
 mod standalone;
+mod threads;
 mod volumes;
 
 pub use dry_run::DryRun;

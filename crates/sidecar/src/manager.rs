@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    io,
     pin::pin,
     sync::Arc,
     time::{Duration, Instant},
@@ -18,15 +19,15 @@ use configurator_config::{Config, Service};
 use configurator_util::yaml::ConfigFileError;
 use futures::{
     FutureExt, StreamExt,
-    stream::{self, BoxStream},
+    future::BoxFuture,
+    stream::{self, BoxStream, FuturesUnordered},
 };
 use k8s_openapi::api::core::v1::Pod;
 use tokio::{
     sync::watch,
-    task::{JoinError, JoinSet},
     time::{sleep, timeout},
 };
-use tracing::{Instrument, error, info, info_span, warn};
+use tracing::{error, info, info_span, warn};
 
 use crate::{
     inputs::{
@@ -38,13 +39,13 @@ use crate::{
     local::{Notifier, follow_folder},
     options::Backend,
     process::Part,
-    reconciler::ServiceReconciler,
+    reconciler::{self, SHUTDOWN_GRACE},
     reporting::status_store::StatusStore,
     shared::Shared,
 };
 
-/// How long a change that is under way may go on after the signal to stop.
-const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
+/// How long a service has to kill its command once the grace is over.
+const KILL_TIME: Duration = Duration::from_secs(1);
 
 type Updates<T> = BoxStream<'static, SnapshotUpdate<T>>;
 
@@ -52,7 +53,7 @@ pub struct Manager {
     shared: Arc<Shared>,
     cache: watch::Sender<Cache>,
     /// Each ends with the name of its service.
-    reconcilers: JoinSet<String>,
+    reconcilers: FuturesUnordered<BoxFuture<'static, (String, Result<(), JournalError>)>>,
     /// The config's services. The cache gets them together with their Generics.
     services: BTreeMap<String, Arc<Service>>,
     generics: Snapshot<Arc<Generic>>,
@@ -66,11 +67,11 @@ pub struct Manager {
 }
 
 impl Manager {
-    pub fn start(shared: Arc<Shared>, config: Config) -> Result<Self, JournalError> {
+    pub fn start(shared: Arc<Shared>, config: Config) -> io::Result<Self> {
         let mut manager = Self {
             shared,
             cache: watch::Sender::default(),
-            reconcilers: JoinSet::new(),
+            reconcilers: FuturesUnordered::new(),
             generics: Snapshot::default(),
             services: BTreeMap::new(),
             pod: Snapshot::default(),
@@ -88,7 +89,8 @@ impl Manager {
         Ok(manager)
     }
 
-    pub async fn run(mut self, stop: impl Future<Output = ()>) {
+    /// Fails if a journal cannot be read at the start.
+    pub async fn run(mut self, stop: impl Future<Output = ()>) -> Result<(), JournalError> {
         let mut audience = None;
         let mut generics = stream::pending().boxed();
         let mut pod = self.watch_pod();
@@ -97,7 +99,7 @@ impl Manager {
             .boxed();
         let mut sync_timeout = pin!(sleep(self.shared.options.sync_timeout).fuse());
         let mut stop = pin!(stop);
-        loop {
+        let result = loop {
             // New Generics must not be judged by the journal's labels while the real ones are on their way.
             if self.pod.has_answered() && audience.as_ref().is_none_or(|old| self.has_left(old)) {
                 generics = self.watch_generics(audience.insert(self.audience()).clone());
@@ -107,19 +109,29 @@ impl Manager {
                 Some(update) = pod.next() => self.on_pod(update),
                 Some(()) = config_edits.next() => self.on_config_edit(),
                 () = &mut sync_timeout => self.on_sync_timeout(),
-                Some(ended) = self.reconcilers.join_next() => self.on_reconciler_end(ended),
-                () = &mut stop => break,
+                Some((service, result)) = self.reconcilers.next() => {
+                    if result.is_err() && !self.shared.status.borrow().is_ready() {
+                        break result;
+                    }
+                    self.on_reconciler_end(&service, result);
+                }
+                () = &mut stop => break Ok(()),
             }
-        }
+        };
         self.shut_down().await;
+        result
     }
 
     async fn shut_down(&mut self) {
         self.cache.send_modify(|cache| cache.is_stopping = true);
-        let all_ended = async { while self.reconcilers.join_next().await.is_some() {} };
-        if timeout(SHUTDOWN_GRACE, all_ended).await.is_err() {
-            warn!("stopping in the middle of a change; the next start finishes it");
-            self.reconcilers.shutdown().await;
+        let all_ended = async { while self.reconcilers.next().await.is_some() {} };
+        if timeout(SHUTDOWN_GRACE + KILL_TIME, all_ended)
+            .await
+            .is_err()
+        {
+            warn!(
+                "stopping while a service waits for its volume; the next start finishes its change"
+            );
         }
     }
 
@@ -331,13 +343,15 @@ impl Manager {
         });
     }
 
-    fn on_reconciler_end(&mut self, ended: Result<String, JoinError>) {
-        let service = ended.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
-        self.shared.status.send_modify(|store| {
-            store.services.remove(&service);
-        });
-        // The service may have come back into the config meanwhile.
-        self.start_missing_reconcilers();
+    fn on_reconciler_end(&mut self, service: &str, result: Result<(), JournalError>) {
+        self.shared
+            .status
+            .send_modify(|store| store.remove(service));
+        match result {
+            // The service may have come back into the config meanwhile.
+            Ok(()) => self.start_missing_reconcilers(),
+            Err(error) => error!("{error}"),
+        }
     }
 
     fn configured_services(&self) -> Vec<String> {
@@ -347,26 +361,26 @@ impl Manager {
     fn start_missing_reconcilers(&mut self) {
         for name in self.configured_services() {
             if let Err(error) = self.start_reconciler(&name) {
-                error!("{error}");
+                error!("cannot start the service {name}: {error}");
             }
         }
     }
 
     /// Does nothing for a service that has one.
-    fn start_reconciler(&mut self, service: &str) -> Result<(), JournalError> {
+    fn start_reconciler(&mut self, service: &str) -> io::Result<()> {
         if self.shared.status.borrow().services.contains_key(service) {
             return Ok(());
         }
+        let name = service.to_owned();
+        let span = info_span!("service", service);
         let shared = Arc::clone(&self.shared);
-        let Some(reconciler) = ServiceReconciler::new(service, shared, self.cache.subscribe())?
-        else {
-            return Ok(());
-        };
+        let ended = reconciler::spawn(name.clone(), span, shared, self.cache.subscribe())?;
         self.shared.status.send_modify(|store| {
-            store.services.insert(service.to_owned(), None);
+            // The new thread may have given its first status already.
+            store.services.entry(name.clone()).or_default();
         });
-        self.reconcilers
-            .spawn(reconciler.run().instrument(info_span!("service", service)));
+        let with_name = async { (name, ended.await.expect("a service's thread has panicked")) };
+        self.reconcilers.push(with_name.boxed());
         Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! One service's loop: gather the inputs, plan, execute, record, report.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{collections::HashMap, io, pin::pin, sync::Arc, time::Duration};
 
 use configurator_api::Labels;
 use configurator_config::Service;
@@ -11,10 +11,10 @@ use configurator_core::{
 use configurator_util::{digest::Digest, time::Now};
 use ring::rand::{SystemRandom, generate};
 use tokio::{
-    sync::watch,
-    time::{Instant, sleep_until, timeout_at},
+    sync::{oneshot, watch},
+    time::{Instant, sleep, sleep_until, timeout_at},
 };
-use tracing::{info, warn};
+use tracing::{Instrument, info, warn};
 
 use crate::{
     actions::ActionRunner,
@@ -26,6 +26,7 @@ use crate::{
     process::{Child, Part},
     reporting::{change_log, recorder::EventRecorder},
     shared::Shared,
+    threads,
 };
 
 /// How long the first plan waits for the first lists, before the journal stands in for them.
@@ -35,11 +36,41 @@ const SLOW_CHANGE: Duration = Duration::from_millis(250);
 /// Timers are on the monotonic clock, and expiry is on the wall clock, which can jump.
 const MAX_SLEEP: Duration = Duration::from_secs(30);
 const SAVE_RETRY_DELAY: Duration = Duration::from_secs(2);
+/// How long a change that is under way may go on after the signal to stop.
+pub const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
 
-pub struct ServiceReconciler {
+/// Runs the service's loop on a thread of its own, which logs in `span`. It ends when the sidecar stops, or when a service
+/// that left the config is undone.
+pub fn spawn(
+    name: String,
+    span: tracing::Span,
     shared: Arc<Shared>,
     cache: watch::Receiver<Cache>,
-    inputs: Inputs,
+) -> io::Result<oneshot::Receiver<Result<(), JournalError>>> {
+    let run = async move || {
+        if let Some(mut reconciler) = ServiceReconciler::new(&name, shared, cache.clone())? {
+            tokio::select! {
+                () = reconciler.run(&name) => {}
+                () = grace_is_over(cache) => {}
+            }
+        }
+        Ok(())
+    };
+    threads::spawn_service(|| run().instrument(span))
+}
+
+async fn grace_is_over(mut cache: watch::Receiver<Cache>) {
+    // Without a sender, the program is ending as well.
+    let _ = cache.wait_for(|cache| cache.is_stopping).await;
+    sleep(SHUTDOWN_GRACE).await;
+    warn!("stopping in the middle of a change; the next start finishes it");
+}
+
+struct ServiceReconciler {
+    shared: Arc<Shared>,
+    cache: watch::Receiver<Cache>,
+    /// The version of the config whose process is followed.
+    followed_for: Arc<Service>,
     state: State,
     sources: Sources,
     executor: Executor,
@@ -51,9 +82,16 @@ pub struct ServiceReconciler {
     save_failed: bool,
 }
 
+/// What one round of the loop knows.
+struct Round {
+    cache: Cache,
+    inputs: Inputs,
+    diff: Diff,
+}
+
 impl ServiceReconciler {
     /// `None` if neither the config nor a journal knows the service.
-    pub fn new(
+    fn new(
         name: &str,
         shared: Arc<Shared>,
         cache: watch::Receiver<Cache>,
@@ -76,7 +114,7 @@ impl ServiceReconciler {
         Ok(Some(Self {
             recorder: EventRecorder::new(Arc::clone(&shared), &state),
             executor: Executor::new(runner, journal, shared.state_dir.file("backups")),
-            inputs: Inputs::new(Now::read()),
+            followed_for: Arc::default(),
             sources: Sources::default(),
             drift_checks: DriftChecks::default(),
             report_progress_at: None,
@@ -87,46 +125,59 @@ impl ServiceReconciler {
         }))
     }
 
-    /// Ends, with the service's name, when the sidecar stops or a service that left the config is undone.
-    pub async fn run(mut self) -> String {
-        let name = self.state.service().name.clone();
-        self.recover(&name);
+    async fn run(&mut self, name: &str) {
+        self.recover(name);
         let lists_due = Instant::now() + MAX_WAIT_FOR_LISTS;
         loop {
             let cache = self.cache.borrow_and_update().clone();
             if cache.is_stopping {
-                return name;
+                return;
             }
-            self.gather_inputs(&cache).await;
+            let configured = cache.services.get(name);
+            let service = Arc::clone(configured.unwrap_or(self.state.service()));
+            self.follow_process(&service).await;
+            self.sources.subscribe(
+                [&service, self.state.service()],
+                &self.shared.options.namespace,
+                &self.shared.watches,
+            );
+            // Asked before the sources are read, since an answer can arrive in between.
             let has_answers = cache.has_answers && self.sources.have_answered();
+            let inputs = self.gather_inputs(service, &cache);
             if !has_answers && Instant::now() < lists_due {
                 self.wait_for_input(Some(lists_due)).await;
                 continue;
             }
 
-            self.state.observe(&self.inputs);
-            let (next, diff) = plan(&self.inputs, &self.state);
+            self.drift_checks.set_process(inputs.process.as_ref());
+            self.state.observe(&inputs);
+            let (next, diff) = plan(&inputs, &self.state);
+            let round = Round {
+                cache,
+                inputs,
+                diff,
+            };
             match next {
-                Next::Try(attempt) => self.try_change(*attempt, &diff, &cache).await,
+                Next::Try(attempt) => self.try_change(*attempt, &round).await,
                 Next::WaitUntil(deadline) => {
                     if let Some(readings) = self.drift_checks.take_readings() {
-                        self.record_drift_check(&readings, &diff, &cache);
+                        self.record_drift_check(&readings, &round);
                         continue;
                     }
-                    self.become_idle(&diff, &cache);
+                    self.become_idle(&round);
                     let deadline = deadline
                         .into_iter()
-                        .chain(self.start_drift_check(&diff))
+                        .chain(self.start_drift_check(&round))
                         .min();
-                    if !cache.services.contains_key(&name) && self.state.is_clear() {
+                    if !round.cache.services.contains_key(name) && self.state.is_clear() {
                         info!(
                             "the service has left the config, and all that it had in effect is undone"
                         );
                         self.executor.journal.remove();
-                        return name;
+                        return;
                     }
-                    // They hold old versions of the sources, which must not stay in memory meanwhile.
-                    drop((diff, cache));
+                    // It holds old versions of the sources, which must not stay in memory meanwhile.
+                    drop(round);
                     self.wait_for_input(self.wake_time(deadline)).await;
                 }
             }
@@ -146,65 +197,38 @@ impl ServiceReconciler {
         }
     }
 
-    async fn gather_inputs(&mut self, cache: &Cache) {
-        let configured = cache.services.get(&self.state.service().name);
-        let service = Arc::clone(configured.unwrap_or(self.state.service()));
-        self.follow_process(&service).await;
-        let options = &self.shared.options;
-        self.sources.subscribe(
-            [&service, self.state.service()],
-            &options.namespace,
-            &self.shared.watches,
-        );
-
-        let inputs = &mut self.inputs;
-        inputs.pod = cache
-            .pod
-            .as_ref()
-            .map(|own| (Arc::clone(&own.pod), own.mode.clone()));
-        inputs.generics = match configured {
-            Some(_) => cache
-                .generics
-                .as_ref()
-                .map(|generics| generics.values().cloned().collect()),
-            // A service that has left the config has no Generics, so all of them are undone.
-            None => Some(Arc::default()),
-        };
-        self.sources.refresh(&mut inputs.sources);
+    fn gather_inputs(&mut self, service: Arc<Service>, cache: &Cache) -> Inputs {
         let process = match &*self.executor.runner.followed.borrow_and_update() {
             Some(found) if !found.is_stale() => Some(found.process.clone()),
             _ => None,
         };
-        if process != inputs.process {
-            self.drift_checks.cancel();
+        let applied = &self.state.applied;
+        let owners = if service.files.iter().any(|file| file.owner.is_some()) {
+            Disk::owners(applied.paths(&service))
+        } else {
+            HashMap::new()
+        };
+        let pod = cache.pod.as_ref();
+        let child = self.shared.options.child.as_ref();
+        Inputs {
+            pod: pod.map(|own| (Arc::clone(&own.pod), own.mode.clone())),
+            generics: cache.generics_of(&service.name),
+            sources: self.sources.read(),
+            process,
+            child_env: child.and_then(Child::service_env),
+            disk: self.executor.disk.survey(applied.paths(&service)),
+            owners,
+            edited_files: read_existing_files(applied.edited_paths(&service)),
+            foreign_paths: cache.paths_of_others(&service.name),
+            now: Now::read(),
+            sync_timed_out: cache.sync_timed_out,
+            service,
         }
-        inputs.process = process;
-        inputs.child_env = options.child.as_ref().and_then(Child::service_env);
-        let other_services = cache
-            .services
-            .values()
-            .filter(|other| other.name != service.name);
-        inputs.foreign_paths = other_services
-            .flat_map(|other| &other.files)
-            .map(|file| file.path.clone())
-            .collect();
-        inputs.disk = self
-            .executor
-            .disk
-            .survey(self.state.applied.paths(&service));
-        inputs.edited_files = read_existing_files(self.state.applied.edited_paths(&service));
-        inputs.owners.clear();
-        if service.files.iter().any(|file| file.owner.is_some()) {
-            inputs.owners = Disk::owners(self.state.applied.paths(&service));
-        }
-        inputs.now = Now::read();
-        inputs.sync_timed_out = cache.sync_timed_out;
-        inputs.service = service;
     }
 
     /// Follows the process that this version of the config names.
-    async fn follow_process(&mut self, service: &Service) {
-        let before = &self.inputs.service;
+    async fn follow_process(&mut self, service: &Arc<Service>) {
+        let before = std::mem::replace(&mut self.followed_for, Arc::clone(service));
         if service.process == before.process && service.has_child() == before.has_child() {
             return;
         }
@@ -218,7 +242,12 @@ impl ServiceReconciler {
         };
     }
 
-    async fn try_change(&mut self, attempt: Attempt, diff: &Diff, cache: &Cache) {
+    async fn try_change(&mut self, attempt: Attempt, round: &Round) {
+        let Round {
+            cache,
+            inputs,
+            diff,
+        } = round;
         if !attempt.change.is_empty() {
             self.drift_checks.cancel();
         }
@@ -231,14 +260,13 @@ impl ServiceReconciler {
                 Ok(outcome) => outcome,
                 Err(_) => {
                     self.report_progress_at = None;
-                    let status = Status::new(&self.inputs, &self.state, diff);
-                    self.recorder
-                        .publish(status, &self.inputs, &self.state, cache);
+                    let status = Status::new(inputs, &self.state, diff);
+                    self.recorder.publish(status, inputs, &self.state, cache);
                     execution.await
                 }
             }
         };
-        change_log::withhold_secrets(&attempt, &mut outcome, &self.inputs, &self.state);
+        change_log::withhold_secrets(&attempt, &mut outcome, inputs, &self.state);
         change_log::log(
             &attempt,
             &outcome,
@@ -246,7 +274,7 @@ impl ServiceReconciler {
             &self.state,
             &self.shared.metrics,
         );
-        self.state.record(&attempt, &outcome, &self.inputs, diff);
+        self.state.record(&attempt, &outcome, inputs, diff);
         if attempt.change.edits_files()
             && outcome.refusal.is_none()
             && !outcome.failed_at(Step::Write)
@@ -256,62 +284,68 @@ impl ServiceReconciler {
 
         if !attempt.change.is_empty() {
             self.save();
-            if !self.inputs.can_act() {
+            if !inputs.can_act() {
                 // An app that starts as soon as we are ready must not seem older than its files,
                 // or it would be reloaded for them.
                 process::outlast(outcome.ended_ticks).await;
             }
         }
-        // A change with nothing to run never waits, and other services must have their turn.
-        tokio::task::yield_now().await;
     }
 
-    fn become_idle(&mut self, diff: &Diff, cache: &Cache) {
+    fn become_idle(&mut self, round: &Round) {
+        let Round {
+            cache,
+            inputs,
+            diff,
+        } = round;
         self.report_progress_at = None;
         self.save();
-        let mut status = Status::new(&self.inputs, &self.state, diff);
-        if self.inputs.service.has_child() && status.not_ready.is_empty() {
-            self.start_child(diff, &mut status);
+        let mut status = Status::new(inputs, &self.state, diff);
+        if inputs.service.has_child() && status.not_ready.is_empty() {
+            self.start_child(round, &mut status);
         }
-        self.recorder
-            .publish(status, &self.inputs, &self.state, cache);
+        self.recorder.publish(status, inputs, &self.state, cache);
         self.shared.became_idle.send_replace(());
     }
 
     /// Starts a drift check if one is due, or else tells when one will be.
-    fn start_drift_check(&mut self, diff: &Diff) -> Option<std::time::Instant> {
+    fn start_drift_check(&mut self, round: &Round) -> Option<std::time::Instant> {
+        let Round { inputs, diff, .. } = round;
         let due = self
             .state
-            .schedule_drift_check(self.inputs.now.instant, fastrand::f64())?;
+            .schedule_drift_check(inputs.now.instant, fastrand::f64())?;
         if self.drift_checks.is_running() {
             return None;
         }
-        if due > self.inputs.now.instant {
+        if due > inputs.now.instant {
             return Some(due);
         }
-        self.drift_checks.start(
-            self.state.drift_check(&self.inputs, diff),
-            &self.executor.runner,
-        );
+        self.drift_checks
+            .start(self.state.drift_check(inputs, diff), &self.executor.runner);
         None
     }
 
-    fn record_drift_check(&mut self, readings: &DriftReadings, diff: &Diff, cache: &Cache) {
+    fn record_drift_check(&mut self, readings: &DriftReadings, round: &Round) {
+        let Round {
+            cache,
+            inputs,
+            diff,
+        } = round;
         for drift in self
             .state
-            .record_drift_check(readings, &self.inputs, diff, fastrand::f64())
+            .record_drift_check(readings, inputs, diff, fastrand::f64())
         {
             self.recorder.record_drift(&drift, &self.state, cache);
         }
     }
 
-    fn start_child(&self, diff: &Diff, status: &mut Status) {
+    fn start_child(&self, round: &Round, status: &mut Status) {
         let Some(child) = &self.shared.options.child else {
             return;
         };
-        match diff.env() {
+        match round.diff.env() {
             Ok(env) => child.want(Part::Service, Some(env)),
-            Err(_) if self.inputs.service.has_secret_source() => {
+            Err(_) if round.inputs.service.has_secret_source() => {
                 status
                     .service
                     .note("the child cannot be started: its env cannot be rendered");
@@ -333,15 +367,14 @@ impl ServiceReconciler {
     }
 
     fn wake_time(&self, deadline: Option<std::time::Instant>) -> Option<Instant> {
-        let mut delays = Vec::new();
-        if let Some(deadline) = deadline {
-            delays.push(deadline.saturating_duration_since(self.inputs.now.instant));
-        }
-        if self.save_failed {
-            delays.push(SAVE_RETRY_DELAY);
-        }
-        let delay: Duration = delays.into_iter().min()?;
-        Some(Instant::now() + delay.min(MAX_SLEEP))
+        let now = Instant::now();
+        let save_retry = self.save_failed.then_some(now + SAVE_RETRY_DELAY);
+        let earliest = deadline
+            .map(Instant::from_std)
+            .into_iter()
+            .chain(save_retry)
+            .min()?;
+        Some(earliest.min(now + MAX_SLEEP))
     }
 
     async fn wait_for_input(&mut self, deadline: Option<Instant>) {

@@ -13,6 +13,7 @@ use crate::{
     options::Options,
     reporting::{admin, report},
     shared::Shared,
+    threads,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -20,7 +21,7 @@ pub enum StartError {
     #[error(transparent)]
     Journal(#[from] JournalError),
     #[error(transparent)]
-    Listen(#[from] std::io::Error),
+    Io(#[from] std::io::Error),
 }
 
 /// Runs until `stop` ends. Stopping undoes nothing. `config` is `None` if the files cannot be used yet.
@@ -38,15 +39,16 @@ pub async fn run(
         }
     };
     let manager = Manager::start(Arc::clone(&shared), config)?;
-    if let Some(address) = &shared.options.listen {
+    if let Some(address) = shared.options.listen.clone() {
         let shared = Arc::clone(&shared);
-        runtime::admin::serve(address, move |path| admin::page(path, &shared)).await?;
+        let routes = move |path: &str| admin::page(path, &shared);
+        threads::start_probes(async move { runtime::admin::serve(&address, routes).await })
+            .await??;
     }
     if let Some(client) = shared.options.client() {
         tokio::spawn(report::keep_written(client, shared.status.subscribe()));
     }
-    manager.run(stop).await;
-    Ok(())
+    Ok(manager.run(stop).await?)
 }
 
 /// The services as they were before a restart. Without them, each would seem to have left the config, and be undone.

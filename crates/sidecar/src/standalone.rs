@@ -2,12 +2,13 @@
 //!
 //! The caller supplies the objects of each source, and so may change them on their way.
 
-use std::sync::Arc;
+use std::{io, sync::Arc};
 
 use configurator_api::{Item, snapshot::Snapshot};
 use configurator_cluster::k8s::Query;
 use configurator_config::Service;
 use tokio::sync::watch;
+use tracing::Span;
 
 use crate::{
     inputs::{
@@ -15,9 +16,9 @@ use crate::{
         sources::topics,
         watches::{Subscription, Topic},
     },
-    journal::{JournalError, StateDir},
+    journal::StateDir,
     options::Options,
-    reconciler::ServiceReconciler,
+    reconciler,
     shared::Shared,
 };
 
@@ -35,10 +36,7 @@ pub struct SourceInput {
 
 impl Standalone {
     /// The service runs in the background from now on.
-    pub fn start(
-        options: Options,
-        service: Service,
-    ) -> Result<(Self, Vec<SourceInput>), JournalError> {
+    pub fn start(options: Options, service: Service) -> io::Result<(Self, Vec<SourceInput>)> {
         let shared = Arc::new(Shared::without_events(options, StateDir::Memory));
         let mut inputs = Vec::new();
         let mut subscriptions = Vec::new();
@@ -58,11 +56,7 @@ impl Standalone {
             has_answers: true,
             ..Cache::default()
         });
-        if let Some(reconciler) =
-            ServiceReconciler::new(&name, Arc::clone(&shared), cache.subscribe())?
-        {
-            tokio::spawn(reconciler.run());
-        }
+        reconciler::spawn(name, Span::none(), Arc::clone(&shared), cache.subscribe())?;
         let standalone = Self {
             shared,
             cache,
@@ -84,8 +78,11 @@ impl Standalone {
     /// Waits until all that has been supplied so far is on disk, or has failed.
     pub async fn flush(&self) {
         let mut idle = self.shared.became_idle.subscribe();
-        self.resync();
-        // The sender is ours, and so cannot have gone.
-        let _ = idle.changed().await;
+        // The first round to end may have read its inputs before this call.
+        for _round in 0..2 {
+            self.resync();
+            // The sender is ours, and so cannot have gone.
+            let _ = idle.changed().await;
+        }
     }
 }

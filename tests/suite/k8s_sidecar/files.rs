@@ -1,11 +1,14 @@
-//! What happens to the folder besides the objects' changes: deletes by others, emptied subfolders and kills.
+//! What happens to the folder besides the objects' changes: deletes by others, emptied subfolders, kills and a hang.
 
 use std::fs;
 
 use serde_json::json;
 
 use super::{ANNOTATION, Chart, Server, expect_ready};
-use crate::support::{eventually_eq, finish, wrapped};
+use crate::{
+    slow_volumes::{OWN_MOUNTS, expect_stall, hang_volume},
+    support::{Program, eventually_eq, finish, wrapped},
+};
 
 #[test]
 fn files_that_were_deleted_or_changed_are_written_again_and_the_app_is_told() {
@@ -95,4 +98,20 @@ fn the_temporary_file_of_a_killed_sidecar_is_removed_by_the_next() {
     chart.list(&[]);
 
     assert_eq!(chart.files(), ["..new-notes=stays"]);
+}
+
+#[test]
+fn the_health_probe_answers_while_the_folder_hangs() {
+    let chart = Chart::install();
+    chart.config_map("map", json!({}), json!({"a": "1"}));
+    let command = chart.command(&[("FOLDER", "volume")]);
+    let mut sidecar = Program::start(&mut wrapped(&OWN_MOUNTS, &command));
+    expect_ready(&sidecar);
+    let _volume = hang_volume(&sidecar, &chart.folder);
+
+    chart.edit("map", json!({"a": "2"}));
+    expect_stall(&sidecar);
+
+    expect_ready(&sidecar);
+    assert!(sidecar.terminate().success());
 }

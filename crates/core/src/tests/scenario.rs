@@ -121,7 +121,7 @@ impl Scenario {
             error: None,
         };
         self.inputs.sources.retain(|(other, _)| *other != origin);
-        self.inputs.sources.push((origin, cache));
+        self.inputs.sources.push((origin, Arc::new(cache)));
         self
     }
 

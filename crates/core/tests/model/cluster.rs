@@ -164,7 +164,7 @@ impl Cluster {
                 objects: Some(objects),
                 error: None,
             };
-            sources.push((source.origin.clone(), cache));
+            sources.push((source.origin.clone(), Arc::new(cache)));
         }
         Inputs {
             service: Arc::clone(&self.service),

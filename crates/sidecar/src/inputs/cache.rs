@@ -1,6 +1,10 @@
 //! What all services see: the config, the pod, and the Generics that may concern it.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::Arc,
+};
 
 use configurator_api::{Generic, Key, Labels};
 use configurator_config::{Pod, Service};
@@ -45,6 +49,21 @@ impl Cache {
     /// A config that has yet to come may have any service.
     fn may_have(&self, is_such: fn(&Service) -> bool) -> bool {
         self.services.is_empty() || self.services.values().any(|service| is_such(service))
+    }
+
+    /// A service that has left the config has no Generics, so all of them are undone.
+    pub fn generics_of(&self, service: &str) -> Option<Arc<[Arc<Generic>]>> {
+        if !self.services.contains_key(service) {
+            return Some(Arc::default());
+        }
+        Some(self.generics.as_ref()?.values().cloned().collect())
+    }
+
+    /// The paths that the other services write.
+    pub fn paths_of_others(&self, service: &str) -> BTreeSet<PathBuf> {
+        let others = self.services.values().filter(|other| other.name != service);
+        let files = others.flat_map(|other| &other.files);
+        files.map(|file| file.path.clone()).collect()
     }
 
     /// Takes one Generic as it is now, or `None` if it was deleted. Tells whether that changed anything.

@@ -1,5 +1,7 @@
 //! Keeps one service subscribed to the sources that its config names.
 
+use std::sync::Arc;
+
 use configurator_cluster::k8s::{ApiKind, Query};
 use configurator_config::{Namespaces, Origin, Service, Which};
 use configurator_core::{SourceCache, SourceObjects};
@@ -14,6 +16,8 @@ struct WatchedSource {
     origin: Origin,
     /// A source that lists several namespaces has a watch for each.
     subscriptions: Vec<Subscription>,
+    /// What the subscriptions held when they were last read.
+    cache: Arc<SourceCache>,
 }
 
 impl Sources {
@@ -49,18 +53,16 @@ impl Sources {
         let _first = select_all(changes).await;
     }
 
-    /// Brings `caches` up to date, copying only the sources that have changed.
-    pub fn refresh(&mut self, caches: &mut Vec<(Origin, SourceCache)>) {
-        caches.retain(|(origin, _)| {
-            self.0
-                .iter()
-                .any(|source| source.origin == *origin && !source.has_changed())
-        });
+    /// Copies only the sources that have changed since the last call.
+    pub fn read(&mut self) -> Vec<(Origin, Arc<SourceCache>)> {
+        let mut caches = Vec::new();
         for source in &mut self.0 {
-            if !caches.iter().any(|(origin, _)| *origin == source.origin) {
-                caches.push((source.origin.clone(), source.read()));
+            if source.has_changed() {
+                source.cache = Arc::new(read(&mut source.subscriptions));
             }
+            caches.push((source.origin.clone(), Arc::clone(&source.cache)));
         }
+        caches
     }
 
     fn subscriptions(&self) -> impl Iterator<Item = &Subscription> {
@@ -71,12 +73,14 @@ impl Sources {
 impl WatchedSource {
     fn new(origin: &Origin, own_namespace: &str, watches: &Watches) -> Self {
         let topics = topics(origin, own_namespace);
+        let mut subscriptions: Vec<_> = topics
+            .iter()
+            .map(|topic| watches.subscribe(topic))
+            .collect();
         Self {
             origin: origin.clone(),
-            subscriptions: topics
-                .iter()
-                .map(|topic| watches.subscribe(topic))
-                .collect(),
+            cache: Arc::new(read(&mut subscriptions)),
+            subscriptions,
         }
     }
 
@@ -85,24 +89,24 @@ impl WatchedSource {
             .iter()
             .any(|subscription| subscription.snapshot.has_changed().unwrap_or(false))
     }
+}
 
-    fn read(&mut self) -> SourceCache {
-        let mut objects = SourceObjects::new();
-        let mut is_complete = true;
-        let mut error = None;
-        for subscription in &mut self.subscriptions {
-            let snapshot = subscription.snapshot.borrow_and_update();
-            match &snapshot.objects {
-                Some(listed) => objects.append(&mut listed.clone()),
-                None => is_complete = false,
-            }
-            error = error.or_else(|| snapshot.error.clone());
+fn read(subscriptions: &mut [Subscription]) -> SourceCache {
+    let mut objects = SourceObjects::new();
+    let mut is_complete = true;
+    let mut error = None;
+    for subscription in subscriptions {
+        let snapshot = subscription.snapshot.borrow_and_update();
+        match &snapshot.objects {
+            Some(listed) => objects.append(&mut listed.clone()),
+            None => is_complete = false,
         }
-        SourceCache {
-            // Without one of its namespaces it would be half a list.
-            objects: is_complete.then_some(objects),
-            error,
-        }
+        error = error.or_else(|| snapshot.error.clone());
+    }
+    SourceCache {
+        // Without one of its namespaces it would be half a list.
+        objects: is_complete.then_some(objects),
+        error,
     }
 }
 

@@ -18,12 +18,12 @@ use super::{
     service::service,
     settings::{Mode, Refresh, Settings},
 };
-use crate::{Backend, Options, Spool, Standalone, journal::JournalError, process::Spawner};
+use crate::{Backend, Options, Spool, Standalone, process::Spawner, threads};
 
 #[derive(Debug, thiserror::Error)]
 pub enum RunError {
     #[error(transparent)]
-    Start(#[from] JournalError),
+    Start(#[from] std::io::Error),
     #[error(transparent)]
     List(#[from] ListError),
 }
@@ -77,7 +77,9 @@ pub async fn run(settings: Settings, client: Client, spawner: Spawner) -> Result
     match settings.mode {
         Mode::List => collector.list(feeds, max_retries).await?,
         Mode::Watch => {
-            let health = Health::serve(&settings.health_address).await;
+            let address = settings.health_address;
+            let health =
+                threads::start_probes(async move { Health::serve(&address).await }).await?;
             collector.watch(feeds, settings.refresh, health).await;
         }
     }

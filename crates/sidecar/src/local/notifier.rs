@@ -117,7 +117,8 @@ impl Notifier {
         match timeout(limit, watcher.next_events()).await.ok()? {
             Ok(events) => Some(events),
             Err(error) => {
-                self.give_up_inotify(&error);
+                warn_of_polling(&error);
+                self.watcher = None;
                 None
             }
         }
@@ -130,22 +131,33 @@ impl Notifier {
             fingerprint: scan.fingerprint(),
             entries: scan.entries,
         });
-        if let Some(watcher) = &mut self.watcher
-            && let Err(error) = watcher.watch_only(scan.interests)
-        {
-            self.give_up_inotify(&error);
+        let Some(mut watcher) = self.watcher.take() else {
+            return;
+        };
+        let watch = move || watcher.watch_only(scan.interests).map(|()| watcher);
+        match self.on_volume(watch).await {
+            Some(Ok(watcher)) => self.watcher = Some(watcher),
+            Some(Err(error)) => warn_of_polling(&error),
+            None => {}
         }
     }
 
     async fn scan(&self) -> Scan {
         let paths = Arc::clone(&self.paths);
         let depth = self.depth;
-        match depth {
-            // Every sidecar polls its config, which is not worth the memory of a second thread.
-            Depth::TopLevel => Scan::of(&paths, depth),
-            Depth::Recursive => spawn_blocking(move || Scan::of(&paths, depth))
-                .await
-                .unwrap_or_default(),
+        let scan = self.on_volume(move || Scan::of(&paths, depth)).await;
+        scan.unwrap_or_default()
+    }
+
+    /// Does work that waits for the files' volume. `None` if it was cancelled.
+    async fn on_volume<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Option<T> {
+        match self.depth {
+            // Every sidecar polls its config, which is not worth the memory of another thread.
+            Depth::TopLevel => Some(work()),
+            Depth::Recursive => spawn_blocking(work).await.ok(),
         }
     }
 
@@ -155,11 +167,6 @@ impl Notifier {
             None => POLL_INTERVAL_WITHOUT_INOTIFY,
         };
         base + POLL_INTERVAL_PER_ENTRY * baseline.entries
-    }
-
-    fn give_up_inotify(&mut self, error: &io::Error) {
-        warn_of_polling(error);
-        self.watcher = None;
     }
 }
 

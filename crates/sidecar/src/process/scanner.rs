@@ -42,7 +42,8 @@ impl Scanner {
             reply,
         };
         self.requests.send(request).ok()?;
-        matches.await.ok()?.process(&self.spawner.command_groups())
+        let matches = matches.await.ok()?;
+        matches.process(|group| self.spawner.is_command_group(group))
     }
 }
 

@@ -3,7 +3,7 @@
 //! `tokio::process` cannot be used. As PID 1 we must wait for any child, which would take the statuses that it waits for.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     io,
     os::unix::process::{CommandExt, ExitStatusExt},
     process::{Command, ExitStatus},
@@ -16,11 +16,19 @@ use tokio::{
     sync::oneshot,
 };
 
-use super::clock::is_init;
+use super::{clock::is_init, proc::stat};
 
-/// Holds a waiter for each running child, by its pid.
 #[derive(Clone, Default)]
-pub struct Spawner(Arc<Mutex<BTreeMap<i32, Waiter>>>);
+pub struct Spawner(Arc<Mutex<Children>>);
+
+#[derive(Default)]
+struct Children {
+    /// One for each running child, by its pid.
+    waiters: BTreeMap<i32, Waiter>,
+    /// How many are being started, and so may run without a waiter.
+    starting: usize,
+    reaps_orphans: bool,
+}
 
 struct Waiter {
     purpose: Purpose,
@@ -47,13 +55,13 @@ impl Spawner {
         if adopt_orphans {
             set_child_subreaper(Some(getpid()))?;
         }
-        let reaps_orphans = adopt_orphans || is_init();
         let mut sigchld = signal(SignalKind::child())?;
         let spawner = Self::default();
+        spawner.children().reaps_orphans = adopt_orphans || is_init();
         let reaper = spawner.clone();
         tokio::spawn(async move {
             while sigchld.recv().await.is_some() {
-                reaper.reap(reaps_orphans);
+                reaper.children().reap();
             }
         });
         Ok(spawner)
@@ -61,47 +69,59 @@ impl Spawner {
 
     /// Consumes `command`, which closes our copies of the pipes that it writes to.
     pub(super) fn spawn(&self, mut command: Command, purpose: Purpose) -> io::Result<Spawned> {
-        // The lock is held across the spawn, so that the reaper cannot find the child before its waiter.
-        let mut waiters = self.waiters();
-        let pid = Pid::from_child(&command.process_group(0).spawn()?);
+        // The lock is not held meanwhile, since the program may be on a slow volume.
+        self.children().starting += 1;
+        let started = command.process_group(0).spawn();
+        let mut children = self.children();
+        children.starting -= 1;
+        let spawned = started.map(|child| children.add(Pid::from_child(&child), purpose));
+        // The reaper passes over a child that ends before it has a waiter.
+        children.reap();
+        spawned
+    }
+
+    /// Whether this process group is that of a running command, or may be.
+    pub fn is_command_group(&self, group: i32) -> bool {
+        let children = self.children();
+        if let Some(waiter) = children.waiters.get(&group) {
+            return waiter.purpose == Purpose::Command;
+        }
+        children.starting > 0
+            && stat(group).is_some_and(|leader| leader.ppid == getpid().as_raw_pid())
+    }
+
+    fn children(&self) -> MutexGuard<'_, Children> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Children {
+    fn add(&mut self, pid: Pid, purpose: Purpose) -> Spawned {
         let (sender, receiver) = oneshot::channel();
         let waiter = Waiter {
             purpose,
             exit: sender,
         };
-        waiters.insert(pid.as_raw_pid(), waiter);
-        Ok(Spawned {
+        self.waiters.insert(pid.as_raw_pid(), waiter);
+        Spawned {
             pid,
             exit: receiver,
-        })
+        }
     }
 
-    /// The process groups of the commands that are running.
-    pub fn command_groups(&self) -> BTreeSet<i32> {
-        self.waiters()
-            .iter()
-            .filter(|(_, waiter)| waiter.purpose == Purpose::Command)
-            .map(|(&pid, _)| pid)
-            .collect()
-    }
-
-    fn reap(&self, reaps_orphans: bool) {
-        let mut waiters = self.waiters();
-        let exited = if reaps_orphans {
+    fn reap(&mut self) {
+        // A child that is being started cannot be told from an orphan, and its status must not be lost.
+        let exited = if self.reaps_orphans && self.starting == 0 {
             reap_any()
         } else {
-            reap_only(waiters.keys().copied())
+            reap_only(self.waiters.keys().copied())
         };
         for (pid, status) in exited {
-            if let Some(waiter) = waiters.remove(&pid.as_raw_pid()) {
+            if let Some(waiter) = self.waiters.remove(&pid.as_raw_pid()) {
                 // A command that timed out has nobody waiting for it.
                 let _ = waiter.exit.send(ExitStatus::from_raw(status.as_raw()));
             }
         }
-    }
-
-    fn waiters(&self) -> MutexGuard<'_, BTreeMap<i32, Waiter>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

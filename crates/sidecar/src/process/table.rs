@@ -93,9 +93,9 @@ impl Entry {
 
 impl Matches {
     /// The service's process, leaving out those in the process groups of our own commands.
-    pub fn process(&self, command_groups: &BTreeSet<i32>) -> Option<Process> {
+    pub fn process(&self, is_command_group: impl Fn(i32) -> bool) -> Option<Process> {
         let mut candidates: Vec<Stat> = self.0.iter().filter_map(|&pid| stat(pid)).collect();
-        candidates.retain(|candidate| !command_groups.contains(&candidate.pgrp));
+        candidates.retain(|candidate| !is_command_group(candidate.pgrp));
 
         // A match whose parent also matches is a worker.
         let pids: BTreeSet<i32> = candidates.iter().map(|candidate| candidate.pid).collect();

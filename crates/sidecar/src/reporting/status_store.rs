@@ -41,10 +41,19 @@ impl StatusStore {
         let stored = self.services.entry(service.to_owned()).or_default();
         let changed = stored.as_ref() != Some(&entry);
         *stored = Some(entry);
-        if !self.is_ready && self.not_ready().is_empty() {
+        self.check_readiness();
+        changed
+    }
+
+    pub fn remove(&mut self, service: &str) {
+        self.services.remove(service);
+        self.check_readiness();
+    }
+
+    fn check_readiness(&mut self) {
+        if !self.is_ready && !self.services.is_empty() && self.not_ready().is_empty() {
             self.become_ready();
         }
-        changed
     }
 
     /// Lets the app start.

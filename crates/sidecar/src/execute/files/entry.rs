@@ -144,12 +144,13 @@ impl UnnamedFile {
         if let Some(owner) = self.owner {
             owner.apply_or_warn(&self.file, &location.path);
         }
+        close(self.file)?;
         Ok(temporary)
     }
 
     fn link(&self, path: &Path) -> io::Result<()> {
         remove_if_present(path)?;
-        let source = format!("/proc/self/fd/{}", self.file.as_raw_fd());
+        let source = path_of(&self.file);
         Ok(linkat(CWD, source, CWD, path, AtFlags::SYMLINK_FOLLOW)?)
     }
 }
@@ -191,7 +192,6 @@ impl<'a> NewEntry<'a> {
         result
     }
 
-    /// A file is closed by the end of this, since one that is open for writing cannot be run.
     fn name_temporarily(self, location: &Location) -> io::Result<PathBuf> {
         let temporary = temporary_beside(&location.path);
         match self {
@@ -201,6 +201,7 @@ impl<'a> NewEntry<'a> {
                 if let Some(owner) = attributes.owner {
                     owner.apply_or_warn(&file, &location.path);
                 }
+                close(file)?;
             }
             Self::Link(target) => {
                 remove_if_present(&temporary)?;
@@ -209,6 +210,26 @@ impl<'a> NewEntry<'a> {
         }
         Ok(temporary)
     }
+}
+
+/// Closes a file that was written, and if it is executable waits until it can be run.
+///
+/// A program that another thread is starting holds a copy of each of our descriptors until its `exec`, and a file that is
+/// open for writing cannot be run. A lock lasts until the last copy is closed.
+pub fn close(file: File) -> io::Result<()> {
+    let is_executable = file.metadata()?.mode() & 0o111 != 0;
+    if is_executable
+        && let Ok(reader) = File::open(path_of(&file))
+        && file.try_lock().is_ok()
+    {
+        drop(file);
+        reader.lock_shared()?;
+    }
+    Ok(())
+}
+
+fn path_of(file: &File) -> String {
+    format!("/proc/self/fd/{}", file.as_raw_fd())
 }
 
 /// Writes a new file at `path`. A reader of that path could see half of it.

@@ -7,7 +7,7 @@ use std::{
     path::Path,
 };
 
-use super::entry::Attributes;
+use super::entry::{Attributes, close};
 
 /// A reader can meet a mix of the old and the new content, though never an empty file.
 pub fn overwrite(path: &Path, content: &[u8], attributes: Attributes) -> io::Result<()> {
@@ -21,5 +21,5 @@ pub fn overwrite(path: &Path, content: &[u8], attributes: Attributes) -> io::Res
     if let Some(owner) = attributes.owner {
         owner.apply_or_warn(&file, path);
     }
-    Ok(())
+    close(file)
 }

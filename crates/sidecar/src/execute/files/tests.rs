@@ -3,6 +3,8 @@ use std::{
     fs,
     os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
+    process::Command,
+    thread,
 };
 
 use configurator_api::Blob;
@@ -251,4 +253,36 @@ fn an_old_version_is_restored_at_start_unless_the_switch_was_kept() {
     restore();
     assert_eq!(volume.contents(), good);
     assert!(!volume.has_backups());
+}
+
+#[test]
+fn a_script_can_be_run_as_soon_as_it_is_written_while_another_thread_starts_programs() {
+    let volume = Volume::new();
+    let mut artifact = Artifact::plain(Content::File(Blob::new("#!/bin/sh".into())));
+    artifact.mode = 0o755;
+    let edit = Edit {
+        root: volume.out(),
+        path: volume.out().join("script"),
+        artifact: Some(artifact),
+        unknown: false,
+        creates_file: false,
+        keeps_folders: false,
+    };
+    // Each folder that is searched in vain delays the program's `exec`.
+    let long_search = format!("{}/bin", "/nowhere:".repeat(2000));
+
+    thread::scope(|scope| {
+        let writer = scope.spawn(|| {
+            for _ in 0..100 {
+                Swaps::new(None).make(&edit).unwrap();
+                assert!(Command::new(&edit.path).status().unwrap().success());
+            }
+        });
+        while !writer.is_finished() {
+            Command::new("true")
+                .env("PATH", &long_search)
+                .status()
+                .unwrap();
+        }
+    });
 }

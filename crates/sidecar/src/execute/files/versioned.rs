@@ -17,7 +17,7 @@ use configurator_api::Blob;
 use configurator_core::Artifact;
 
 use super::{
-    entry::{Owner, check_owner, write_named},
+    entry::{Owner, check_owner, close, write_named},
     paths::log_leftover,
 };
 
@@ -71,6 +71,7 @@ impl VersionedFolder {
             if let Some(owner) = Owner::for_new_version(&visible_path, artifact.owner) {
                 owner.apply_or_warn(&file, &visible_path);
             }
+            close(file)?;
             check_owner(&path, artifact.owner)?;
         }
         Ok(version)
