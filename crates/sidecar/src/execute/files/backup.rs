@@ -28,7 +28,7 @@ pub enum Backup {
     Reserved(UnnamedFile),
     /// In the state folder, at this path.
     Stored(PathBuf),
-    /// There was room in neither place, or a copy was left by version 0.1.
+    /// There was room in neither place, or a copy was left by the first release.
     InMemory(Vec<u8>, Attributes),
 }
 
@@ -96,24 +96,17 @@ impl Backup {
         }
     }
 
-    /// If this fails, the copy in the state folder stays for the next try.
-    pub fn restore(self, location: &Location) -> io::Result<()> {
+    /// With `in_place`, the content goes back into the file that is there, if one is. If this fails, the copy in the
+    /// state folder stays for the next try.
+    pub fn restore(self, location: &Location, in_place: bool) -> io::Result<()> {
         match self {
             Self::Link(target) => NewEntry::Link(target).put(location)?,
             Self::Reserved(copy) => NewEntry::Written(copy).put(location)?,
-            Self::Stored(path) => return Self::read(&path)?.restore(location),
+            Self::Stored(path) => return Self::read(&path)?.restore(location, in_place),
+            Self::InMemory(content, attributes) if in_place && location.is_plain_file() => {
+                overwrite(&location.path, &content, attributes)?;
+            }
             Self::InMemory(content, attributes) => write_back(location, &content, attributes)?,
-        }
-        location.remove_stored_backup();
-        Ok(())
-    }
-
-    /// Writes the content back into the file that is there.
-    pub fn restore_in_place(self, location: &Location) -> io::Result<()> {
-        match self {
-            Self::Stored(path) => return Self::read(&path)?.restore_in_place(location),
-            Self::InMemory(content, attributes) => overwrite(&location.path, &content, attributes)?,
-            Self::Link(_) | Self::Reserved(_) => return self.restore(location),
         }
         location.remove_stored_backup();
         Ok(())

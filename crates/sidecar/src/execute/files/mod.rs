@@ -102,8 +102,7 @@ impl Swaps {
         }) = self.done.pop()
         {
             let result = match backup {
-                Some(backup) if in_place => backup.restore_in_place(&location),
-                Some(backup) => backup.restore(&location),
+                Some(backup) => backup.restore(&location, in_place),
                 None if spare_new => {
                     spared_any = true;
                     Ok(())

@@ -134,7 +134,7 @@ impl Location {
         }
     }
 
-    /// Where version 0.1 kept a file of that kind: `old`, `copy` or `new`.
+    /// Where the first release kept a file of that kind: `old`, `copy` or `new`.
     pub fn legacy(&self, kind: &str) -> PathBuf {
         self.base.join(format!("..{kind}-{}", id(&self.path)))
     }

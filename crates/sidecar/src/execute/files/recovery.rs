@@ -35,7 +35,7 @@ impl Swaps {
                 restore_file(&location, false)?;
             }
         }
-        Backup::Link(name).restore(&data_link)?;
+        Backup::Link(name).restore(&data_link, false)?;
         folder.tidy();
         Ok(())
     }
@@ -44,8 +44,7 @@ impl Swaps {
 fn restore_file(location: &Location, in_place: bool) -> io::Result<()> {
     location.prepare()?;
     match Backup::recover(location) {
-        Some(backup) if in_place && location.is_plain_file() => backup.restore_in_place(location),
-        Some(backup) => backup.restore(location),
+        Some(backup) => backup.restore(location, in_place),
         None => Ok(()),
     }
 }

@@ -158,7 +158,7 @@ fn the_last_good_file_comes_back_after_two_changes_that_were_cut_short() {
 }
 
 #[test]
-fn a_backup_that_version_0_1_left_in_the_folder_is_moved_out_and_used() {
+fn a_backup_that_the_first_release_left_in_the_folder_is_moved_out_and_used() {
     let volume = Volume::new();
     let mut swaps = volume.swaps();
     let location = swaps.locate(&volume.out().join("conf"), &volume.out());
