@@ -1,5 +1,5 @@
 //! The controller. `status` keeps each Generic's status up to date, and `rollout` carries out ConfigRollouts. Both read
-//! the one index of Pods and ConfigReports that `run` feeds.
+//! the one index of Generics, Pods and ConfigReports that `run` feeds.
 
 mod rollout;
 mod run;

@@ -100,10 +100,12 @@ async fn feed_index(
     };
     let mut updates = select_all(watches(client, namespace, detail));
     while let Some(update) = updates.next().await {
-        let changed_namespace = update.namespace().map(str::to_owned);
+        if let Some(rollouts) = rollouts {
+            rollouts.wake_for(&update);
+        }
         status.apply(update);
         if let Some(rollouts) = rollouts {
-            rollouts.notice_change(changed_namespace.as_deref());
+            rollouts.publish_readiness();
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Statuses and rollouts share one watch of Pods and one of ConfigReports.
+//! Statuses and rollouts share one watch of each kind.
 
 use serde_json::json;
 
@@ -6,7 +6,7 @@ use super::fixture::*;
 use crate::support::{APP, Relay, TestPod, eventually_eq, generic};
 
 #[test]
-fn pods_and_reports_are_watched_once_for_statuses_and_rollouts() {
+fn each_kind_is_watched_once_for_statuses_and_rollouts() {
     let pod = TestPod::start(APP);
     let namespace = &pod.namespace;
     let relay = Relay::start(&namespace.cluster);
@@ -19,7 +19,12 @@ fn pods_and_reports_are_watched_once_for_statuses_and_rollouts() {
         "1/1",
     );
 
-    for resource in ["/pods?", "/configreports?", "/configrollouts?"] {
+    for resource in [
+        "/pods?",
+        "/configreports?",
+        "/generics?",
+        "/configrollouts?",
+    ] {
         assert_eq!(relay.count(&[resource, "watch=true"]), 1, "{resource}");
     }
 }

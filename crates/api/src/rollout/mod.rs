@@ -3,6 +3,7 @@
 //! Sidecars know nothing of it. The controller carries it out with plain Generics. See docs/guides/rollouts.md.
 
 mod count;
+mod generic;
 mod owned;
 mod request;
 mod spec;
@@ -12,6 +13,7 @@ mod stored;
 mod tests;
 
 pub use count::{PodCount, PodCountError};
+pub use generic::OwnedGeneric;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube_core::TypeMeta;
 pub use owned::{REVISION_LABEL, ROLLOUT_LABEL, generic_name, revision_in_name};

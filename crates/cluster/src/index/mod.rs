@@ -67,7 +67,7 @@ pub fn watches(
     let generics = list_and_watch(
         client.clone(),
         Query::new(ApiKind::of::<GenericObject>(), namespace),
-        |_key, json| StoredGeneric::from_json(json).map(Box::new),
+        move |_key, json| StoredGeneric::from_json(json, detail).map(Box::new),
     );
     let pods = list_and_watch(
         client.clone(),

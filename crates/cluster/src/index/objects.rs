@@ -1,7 +1,10 @@
 //! The part of each Generic and ConfigReport that the index keeps.
 
 use configurator_api::{
-    Generic, Labels, report::Report, rollout::ROLLOUT_LABEL, status::GenericStatus,
+    Generic, Labels,
+    report::Report,
+    rollout::{OwnedGeneric, ROLLOUT_LABEL},
+    status::GenericStatus,
 };
 use configurator_util::text::abridged;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
@@ -13,7 +16,7 @@ use serde_json::value::RawValue;
 pub enum Detail {
     /// What a Generic's status is made from.
     Status,
-    /// Also each pod's health and the parameters that it offers.
+    /// Also each pod's health, the parameters that it offers, and which rollout owns a Generic.
     Rollouts,
     /// Whole reports, for the operator's commands.
     Commands,
@@ -26,14 +29,22 @@ pub struct StoredGeneric {
     pub resource_version: String,
     pub status: GenericStatus,
     pub is_of_rollout: bool,
+    /// Known only with [`Detail::Rollouts`].
+    pub owned: Option<Box<OwnedGeneric>>,
 }
 
 impl StoredGeneric {
-    pub fn from_json(json: &str) -> Option<Self> {
+    pub(super) fn from_json(json: &str, detail: Detail) -> Option<Self> {
         let object: PartialObject = serde_json::from_str(json).ok()?;
+        let is_of_rollout = object.metadata.labels.contains_key(ROLLOUT_LABEL);
+        let mut owned = None;
+        if is_of_rollout && detail == Detail::Rollouts {
+            owned = OwnedGeneric::from_json(json).map(Box::new);
+        }
         Some(Self {
             generic: Generic::from_json(json)?,
-            is_of_rollout: object.metadata.labels.contains_key(ROLLOUT_LABEL),
+            is_of_rollout,
+            owned,
             resource_version: object.metadata.resource_version,
             // A status that cannot be read is simply written anew.
             status: decode(object.status).unwrap_or_default(),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use configurator_api as api;
 use configurator_api::{
     ConfigRollout, GenericObject,
-    rollout::{ROLLOUT_LABEL, RolloutStatus},
+    rollout::{OwnedGeneric, ROLLOUT_LABEL, RolloutStatus},
 };
 use configurator_cluster::k8s::{ApiKind, explain_error, has_status, retry_after, with_timeout};
 use kube::{
@@ -14,7 +14,7 @@ use kube::{
 };
 use serde_json::json;
 
-use super::{decide::Write, model::OwnedGeneric};
+use super::decide::Write;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 const FIELD_MANAGER: &str = "configurator-controller";

@@ -1,78 +1,32 @@
-//! The ConfigRollouts of a cluster, and their Generics.
+//! The ConfigRollouts of a cluster, joined with the index of its Generics, Pods and ConfigReports.
 
-use std::collections::BTreeSet;
+use std::{cell::Ref, collections::BTreeSet};
 
-use configurator_api::{
-    ConfigRollout, GenericObject, Key,
-    rollout::ROLLOUT_LABEL,
-    snapshot::{Snapshot, SnapshotUpdate},
-};
-use configurator_cluster::k8s::{ApiKind, Query, list_and_watch};
-use futures::{Stream, StreamExt, stream::select};
-use kube::Client;
+use configurator_api::{Key, rollout::OwnedGeneric, snapshot::Snapshot};
+use configurator_cluster::index::Index;
 
-use super::model::{CheckedRollout, OwnedGeneric};
+use super::model::{CheckedRollout, Pod};
 
-#[derive(Default)]
-pub struct Cache {
-    rollouts: Snapshot<Box<CheckedRollout>>,
-    generics: Snapshot<Box<OwnedGeneric>>,
+/// It borrows both, and so must not be held across an `await`.
+pub struct Cache<'a> {
+    pub rollouts: Ref<'a, Snapshot<Box<CheckedRollout>>>,
+    pub index: Ref<'a, Index>,
 }
 
-pub enum Update {
-    Rollouts(SnapshotUpdate<Box<CheckedRollout>>),
-    Generics(SnapshotUpdate<Box<OwnedGeneric>>),
-}
-
-pub fn watch(client: &Client, namespace: Option<&str>) -> impl Stream<Item = Update> + use<> {
-    let query = |kind: ApiKind| Query::new(kind, namespace);
-    let rollouts = list_and_watch(
-        client.clone(),
-        query(ApiKind::of::<ConfigRollout>()),
-        |key, json| CheckedRollout::from_json(key, json).map(Box::new),
-    );
-    let has_label = ROLLOUT_LABEL.parse().unwrap_or_default();
-    let owned = query(ApiKind::of::<GenericObject>()).selecting(&has_label);
-    let generics = list_and_watch(client.clone(), owned, |_key, json| {
-        OwnedGeneric::from_json(json).map(Box::new)
-    });
-    select(
-        rollouts.map(Update::Rollouts),
-        generics.map(Update::Generics),
-    )
-}
-
-impl Update {
-    /// The one namespace that it concerns, if it is only one.
-    pub fn namespace(&self) -> Option<&str> {
-        match self {
-            Self::Rollouts(update) => update.namespace(),
-            Self::Generics(update) => update.namespace(),
-        }
-    }
-}
-
-impl Cache {
-    pub fn apply(&mut self, update: Update) {
-        match update {
-            Update::Rollouts(update) => self.rollouts.update(update),
-            Update::Generics(update) => self.generics.update(update),
-        }
-    }
-
+impl Cache<'_> {
     /// Why it may be out of date, or `None` if all of it is current.
     pub fn stale_reason(&self) -> Option<&str> {
-        self.rollouts
-            .stale_reason()
-            .or(self.generics.stale_reason())
+        self.rollouts.stale_reason().or(self.index.stale_reason())
     }
 
     /// Every rollout that exists, or that has left Generics behind.
     pub fn keys(&self) -> BTreeSet<Key> {
         let rollouts = self.rollouts.in_namespace(None).map(|(key, _)| key.clone());
-        let owners = self.generics.in_namespace(None).map(|(key, generic)| Key {
-            namespace: key.namespace.clone(),
-            name: generic.rollout.clone(),
+        let owners = self.index.generics(None).filter_map(|(key, stored)| {
+            Some(Key {
+                namespace: key.namespace.clone(),
+                name: stored.owned.as_ref()?.rollout.clone(),
+            })
         });
         rollouts.chain(owners).collect()
     }
@@ -87,8 +41,10 @@ impl Cache {
     }
 
     pub fn generics(&self, namespace: &str) -> Vec<&OwnedGeneric> {
-        let generics = self.generics.in_namespace(Some(namespace));
-        generics.map(|(_key, generic)| generic.as_ref()).collect()
+        let generics = self.index.generics(Some(namespace));
+        generics
+            .filter_map(|(_key, stored)| stored.owned.as_deref())
+            .collect()
     }
 
     /// The Generics of an earlier rollout of this name.
@@ -97,5 +53,17 @@ impl Cache {
         let mut generics = self.generics(&key.namespace);
         generics.retain(|generic| generic.rollout == key.name && Some(&generic.rollout_uid) != uid);
         generics.into_iter().cloned().collect()
+    }
+
+    pub fn pods(&self, namespace: &str) -> Vec<Pod<'_>> {
+        let pods = self.index.live_and_crashed_pods(namespace);
+        pods.map(|(name, pod, report)| Pod {
+            name,
+            uid: &pod.uid,
+            labels: &pod.labels,
+            health: pod.health(),
+            report,
+        })
+        .collect()
     }
 }

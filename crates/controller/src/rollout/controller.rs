@@ -6,10 +6,10 @@ use std::{
     rc::Rc,
 };
 
-use configurator_api::Key;
+use configurator_api::{ConfigRollout, Key, snapshot::SnapshotUpdate};
 use configurator_cluster::{
-    index::Index,
-    k8s::events::Events,
+    index::{Index, IndexUpdate},
+    k8s::{ApiKind, Query, events::Events, list_and_watch},
     runtime::{admin, admin::Routes},
 };
 use futures::{StreamExt, stream::FuturesUnordered};
@@ -19,7 +19,7 @@ use prometheus_client::registry::Registry;
 use tokio::sync::{Notify, watch};
 
 use super::{
-    cache,
+    model::CheckedRollout,
     prometheus::Prometheus,
     worker::{Shared, Worker},
 };
@@ -46,7 +46,7 @@ impl RolloutController {
                 client,
                 prometheus,
                 index,
-                cache: RefCell::default(),
+                rollouts: RefCell::default(),
                 metrics: Default::default(),
             },
             changes: RefCell::default(),
@@ -72,21 +72,31 @@ impl RolloutController {
         }
     }
 
-    /// Watches the rollouts and their Generics for ever. A standby does too, so that it takes over without a list.
+    /// Watches the rollouts for ever. A standby does too, so that it takes over without a list.
     pub async fn observe(&self, namespace: Option<&str>) {
-        let mut updates = cache::watch(&self.shared.client, namespace);
+        let query = Query::new(ApiKind::of::<ConfigRollout>(), namespace);
+        let mut updates = list_and_watch(self.shared.client.clone(), query, |key, json| {
+            CheckedRollout::from_json(key, json).map(Box::new)
+        });
         while let Some(update) = updates.next().await {
-            let changed_namespace = update.namespace().map(str::to_owned);
-            self.shared.cache.borrow_mut().apply(update);
+            self.wake_workers(update.namespace());
             self.rollouts_changed.notify_one();
-            self.notice_change(changed_namespace.as_deref());
+            self.shared.rollouts.borrow_mut().update(update);
+            self.publish_readiness();
         }
     }
 
-    /// To be called after each update of the index or the cache. `None` stands for all namespaces.
-    pub fn notice_change(&self, namespace: Option<&str>) {
-        self.wake_workers(namespace);
-        self.publish_readiness();
+    /// Wakes what an update of the index concerns. That runs only when this task waits, after the update is applied.
+    pub fn wake_for(&self, update: &IndexUpdate) {
+        self.wake_workers(update.namespace());
+        let may_bring_orphans = match update {
+            IndexUpdate::Generics(SnapshotUpdate::Listed(_)) => true,
+            IndexUpdate::Generics(SnapshotUpdate::Changed(_, Some(stored))) => stored.is_of_rollout,
+            _ => false,
+        };
+        if may_bring_orphans {
+            self.rollouts_changed.notify_one();
+        }
     }
 
     /// Carries out every rollout, until the future is dropped.
@@ -94,7 +104,7 @@ impl RolloutController {
         let mut running = BTreeSet::new();
         let mut workers = FuturesUnordered::new();
         loop {
-            let keys = self.shared.cache.borrow().keys();
+            let keys = self.shared.cache().keys();
             for key in keys {
                 if running.insert(key.clone()) {
                     workers.push(self.work(key));
@@ -131,8 +141,8 @@ impl RolloutController {
         }
     }
 
-    fn publish_readiness(&self) {
-        let reason = self.shared.stale_reason();
+    pub fn publish_readiness(&self) {
+        let reason = self.shared.cache().stale_reason().map(str::to_owned);
         self.shared.metrics.watches_up.set(reason.is_none().into());
         self.stale_reason.send_replace(reason);
     }

@@ -2,7 +2,11 @@
 
 use std::{cell::RefCell, rc::Rc, time::Duration};
 
-use configurator_api::{ConfigRollout, Key, rollout::RolloutStatus};
+use configurator_api::{
+    ConfigRollout, Key,
+    rollout::{OwnedGeneric, RolloutStatus},
+    snapshot::Snapshot,
+};
 use configurator_cluster::{
     index::Index,
     k8s::{
@@ -28,7 +32,7 @@ use super::{
     decide::{Inputs, MAX_NAMES_PER_GENERIC, Plan, QueryRound, Readings, decide},
     events::event_for,
     metrics::Metrics,
-    model::{CheckedRollout, OwnedGeneric, Pod},
+    model::CheckedRollout,
     prometheus::Prometheus,
 };
 
@@ -43,18 +47,18 @@ const MAX_SLEEP: Duration = Duration::from_secs(60);
 pub struct Shared {
     pub client: Client,
     pub index: Rc<RefCell<Index>>,
-    pub cache: RefCell<Cache>,
+    pub rollouts: RefCell<Snapshot<Box<CheckedRollout>>>,
     pub prometheus: Option<Prometheus>,
     pub events: Events,
     pub metrics: Metrics,
 }
 
 impl Shared {
-    /// Why the cache or the index may be out of date, or `None` if both are current.
-    pub fn stale_reason(&self) -> Option<String> {
-        let (cache, index) = (self.cache.borrow(), self.index.borrow());
-        let reason = cache.stale_reason().or(index.stale_reason());
-        reason.map(str::to_owned)
+    pub fn cache(&self) -> Cache<'_> {
+        Cache {
+            rollouts: self.rollouts.borrow(),
+            index: self.index.borrow(),
+        }
     }
 }
 
@@ -119,16 +123,16 @@ impl<'a> Worker<'a> {
     }
 
     fn has_work(&self) -> bool {
-        let cache = self.shared.cache.borrow();
+        let cache = self.shared.cache();
         cache.rollout(&self.key).is_some() || !cache.orphans(&self.key).is_empty()
     }
 
     /// Keeps to the order that `decide` asks for. Gives the time until the next decision, if nothing changes.
     async fn reconcile(&mut self) -> Result<Duration, CallError> {
-        if self.shared.stale_reason().is_some() {
+        if self.shared.cache().stale_reason().is_some() {
             return Ok(MAX_SLEEP);
         }
-        let orphans = self.shared.cache.borrow().orphans(&self.key);
+        let orphans = self.shared.cache().orphans(&self.key);
         for orphan in &orphans {
             self.api.delete_orphan(orphan).await?;
         }
@@ -163,11 +167,11 @@ impl<'a> Worker<'a> {
 
     /// `None` if the cache is known to be behind. `generics` stand in for those of the cache.
     fn decide(&self, generics: Option<&[OwnedGeneric]>) -> Option<(CheckedRollout, Plan)> {
-        let cache = self.shared.cache.borrow();
+        let cache = self.shared.cache();
         let rollout = cache.rollout(&self.key)?;
         self.shared.metrics.show(&self.key, &rollout.status);
         let is_outdated = self.outdated_version.as_ref() == Some(&rollout.resource_version);
-        if is_outdated || self.shared.stale_reason().is_some() {
+        if is_outdated || cache.stale_reason().is_some() {
             return None;
         }
         let namespace = &self.key.namespace;
@@ -179,7 +183,7 @@ impl<'a> Worker<'a> {
             rollout,
             rollouts: &cache.rollouts(namespace),
             generics: &generics,
-            pods: &Pod::all_in(&self.shared.index.borrow(), namespace),
+            pods: &cache.pods(namespace),
             readings: self.readings.as_ref(),
             refusal: self.refusal.as_deref(),
             has_prometheus: self.shared.prometheus.is_some(),

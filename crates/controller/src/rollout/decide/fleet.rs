@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use configurator_api::{
     report::{GenericReport, ServiceState},
-    rollout::{PickedPod, RolloutStatus, generic_name, revision_in_name},
+    rollout::{OwnedGeneric, PickedPod, RolloutStatus, generic_name, revision_in_name},
 };
 
 use super::Inputs;
-use crate::rollout::model::{OwnedGeneric, Pod};
+use crate::rollout::model::Pod;
 
 /// The most Generics that one attempt has.
 const MAX_SHARDS: usize = 20;

@@ -9,7 +9,7 @@ use configurator_api::{
     author::Signature,
     generic::PodSelector,
     object::{GenericConfig, GenericSpec},
-    rollout::{Phase, REVISION_LABEL, ROLLOUT_LABEL, RolloutStatus},
+    rollout::{OwnedGeneric, Phase, REVISION_LABEL, ROLLOUT_LABEL, RolloutStatus},
 };
 use k8s_openapi::{
     Resource,
@@ -20,7 +20,7 @@ use super::{
     fleet::{Fleet, Shard},
     lifecycle::is_stable,
 };
-use crate::rollout::model::{CheckedRollout, OwnedGeneric, Revision};
+use crate::rollout::model::{CheckedRollout, Revision};
 
 /// Each write of a Generic goes to every sidecar of the namespace, with all its names.
 pub const MAX_NAMES_PER_GENERIC: usize = 256;

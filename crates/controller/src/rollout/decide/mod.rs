@@ -22,13 +22,13 @@ mod step;
 #[cfg(test)]
 mod tests;
 
-use configurator_api::rollout::{Phase, Reason, RolloutStatus};
+use configurator_api::rollout::{OwnedGeneric, Phase, Reason, RolloutStatus};
 pub use generics::{MAX_NAMES_PER_GENERIC, Write};
 use jiff::Timestamp;
 pub use queries::{QueryRound, Readings};
 
 use self::{fleet::Fleet, generics::Growth, standing::Standing};
-use super::model::{CheckedRollout, OwnedGeneric, Pod};
+use super::model::{CheckedRollout, Pod};
 
 /// All that is known of a rollout's namespace now.
 #[derive(Clone, Copy)]

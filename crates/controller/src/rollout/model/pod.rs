@@ -4,7 +4,7 @@ use configurator_api::{
     Labels,
     report::{GenericReport, Report, ServiceReport},
 };
-use configurator_cluster::index::{Index, PodHealth};
+use configurator_cluster::index::PodHealth;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Pod<'a> {
@@ -17,18 +17,6 @@ pub struct Pod<'a> {
 }
 
 impl<'a> Pod<'a> {
-    pub fn all_in(index: &'a Index, namespace: &str) -> Vec<Self> {
-        let pods = index.live_and_crashed_pods(namespace);
-        pods.map(|(name, pod, report)| Self {
-            name,
-            uid: &pod.uid,
-            labels: &pod.labels,
-            health: pod.health(),
-            report,
-        })
-        .collect()
-    }
-
     pub fn service(self, name: &str) -> Option<&'a ServiceReport> {
         let services = &self.report?.services;
         services.iter().find(|service| service.name == name)

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use configurator_api::{
     GenericObject, Key, Labels, Scalar,
     report::Report,
-    rollout::{Request, RolloutStatus},
+    rollout::{OwnedGeneric, Request, RolloutStatus},
 };
 use configurator_cluster::index::PodHealth;
 use configurator_util::time::after;
@@ -14,7 +14,7 @@ use serde_json::{Value, from_value, json};
 
 use crate::rollout::{
     decide::{Inputs, Plan, Readings, Write, decide},
-    model::{Answer, CheckedRollout, OwnedGeneric, Pod},
+    model::{Answer, CheckedRollout, Pod},
 };
 
 /// A pod's `check` refuses this number of workers.

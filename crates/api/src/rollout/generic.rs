@@ -1,9 +1,9 @@
 //! A Generic that a ConfigRollout owns.
 
-use configurator_api::{
-    ConfigRollout, Generic, Scalar, object::metadata_of, rollout::ROLLOUT_LABEL,
-};
 use k8s_openapi::{Resource, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+
+use super::owned::ROLLOUT_LABEL;
+use crate::{ConfigRollout, Generic, Scalar, object::metadata_of};
 
 #[derive(Clone, Debug)]
 pub struct OwnedGeneric {
