@@ -1,7 +1,8 @@
 //! An index of the cluster that a command keeps up to date while it waits for the pods.
 
-use std::time::Duration;
+use std::{io, time::Duration};
 
+use configurator_api::status::PodResult;
 use configurator_cluster::{
     index::{Detail, Index, IndexUpdate, rest_after, watches},
     k8s::ConnectError,
@@ -14,7 +15,7 @@ use futures::{
 use kube::Client;
 use tokio::time::{Instant, timeout_at};
 
-use crate::cluster::NamespaceScope;
+use crate::{cluster::NamespaceScope, output::progress::Progress};
 
 /// How often the progress line is drawn again while nothing changes.
 const REDRAW_INTERVAL: Duration = Duration::from_millis(250);
@@ -54,6 +55,31 @@ impl LiveIndex {
             updates: select_all(watches),
             looked_at: Instant::now(),
         })
+    }
+
+    /// Shows the pods' `results` until none is Waiting or the time is up, and gives the time that it took.
+    ///
+    /// `done_label` is what to call a pod that is done.
+    pub async fn wait_for_pods<E: From<io::Error>>(
+        &mut self,
+        done_label: &'static str,
+        min_wait: Duration,
+        timeout: Duration,
+        mut results: impl FnMut(&Index) -> Result<Vec<PodResult<'_>>, E>,
+    ) -> Result<String, E> {
+        let earliest_end = Instant::now() + min_wait;
+        let deadline = Instant::now() + timeout.max(min_wait);
+        let mut progress = Progress::start(done_label);
+        loop {
+            let results = results(&self.index)?;
+            progress.show(&results, self.index.stale_reason())?;
+            let is_settled = !results.iter().any(PodResult::is_waiting);
+            let end = if is_settled { earliest_end } else { deadline };
+            if Instant::now() >= end {
+                return Ok(progress.finish());
+            }
+            self.advance(deadline).await;
+        }
     }
 
     /// Takes in the next update and those that closely follow it, but returns by `deadline` or when the progress line

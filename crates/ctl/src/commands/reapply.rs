@@ -11,7 +11,6 @@ use configurator_cluster::index::Index;
 use configurator_util::{console::print, text::pod_count};
 use jiff::Timestamp;
 use kube::{ResourceExt, api::PostParams};
-use tokio::time::Instant;
 
 use crate::{
     call::{CallError, call_generics, until_no_conflict},
@@ -19,10 +18,7 @@ use crate::{
     live_cluster::LiveCluster,
     live_index::{LiveIndex, LoadError},
     not_found::NotFound,
-    output::{
-        escape::escape_for_terminal,
-        progress::{Progress, gave_up},
-    },
+    output::{escape::escape_for_terminal, progress::gave_up},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -62,7 +58,7 @@ pub async fn reapply(
     write_request(&cluster, name, &request).await?;
     generic.reapply = Some(request);
 
-    let elapsed = wait_for_pods(&mut live, &key, &generic, Instant::now() + timeout).await?;
+    let elapsed = wait_for_pods(&mut live, &key, &generic, timeout).await?;
     if let Some(missing) = describe_unreported(&live.index.unreported(&key.namespace, &generic)) {
         print(&escape_for_terminal(&format!("{missing}.\n")))?;
     }
@@ -104,31 +100,25 @@ async fn write_request(cluster: &Cluster, name: &str, request: &str) -> Result<(
     })
 }
 
-/// Shows the pods until none is Waiting or the deadline has passed, and gives the time that it took.
+/// Shows the pods until none is Waiting or the time is up, and gives the time that it took.
 async fn wait_for_pods(
     live: &mut LiveIndex,
     key: &Key,
     generic: &Generic,
-    deadline: Instant,
+    timeout: Duration,
 ) -> Result<String, ReapplyError> {
-    let mut progress = Progress::start("Applied");
     let mut has_seen_request = false;
-    loop {
-        let latest = live.index.generic(key).map(|stored| &stored.generic);
+    live.wait_for_pods("Applied", Duration::ZERO, timeout, |index| {
+        let latest = index.generic(key).map(|stored| &stored.generic);
         let has_request = latest.is_some_and(|latest| latest.reapply == generic.reapply);
         let is_same_version = latest.is_some_and(|latest| latest.is_same_version(generic));
         if !is_same_version || (has_seen_request && !has_request) {
             return Err(ReapplyError::ChangedMeanwhile(key.name.clone()));
         }
         has_seen_request = has_request;
-
-        let results = results(&live.index, generic);
-        progress.show(&results, live.index.stale_reason())?;
-        if !results.iter().any(PodResult::is_waiting) || Instant::now() >= deadline {
-            return Ok(progress.finish());
-        }
-        live.advance(deadline).await;
-    }
+        Ok(results(index, generic))
+    })
+    .await
 }
 
 fn results<'a>(index: &'a Index, generic: &Generic) -> Vec<PodResult<'a>> {

@@ -4,19 +4,15 @@ use std::{collections::BTreeMap, time::Duration};
 
 use configurator_api::{
     Generic, Key,
-    status::{OverallState, PodResult, Summary, UnreportedPod},
+    status::{OverallState, Summary, UnreportedPod},
 };
 use configurator_cluster::index::Index;
 use configurator_util::text::pod_count;
-use tokio::time::Instant;
 
 use super::error::SetError;
 use crate::{
     live_index::LiveIndex,
-    output::{
-        format::Width,
-        progress::{Progress, gave_up},
-    },
+    output::{format::Width, progress::gave_up},
 };
 
 /// Shows the pods until none is Waiting or the time is up, and gives the time that it took.
@@ -26,12 +22,10 @@ pub async fn for_pods(
     written: &Generic,
     timeout: Duration,
 ) -> Result<String, SetError> {
-    let deadline = Instant::now() + timeout;
-    let mut progress = Progress::start("Applied");
     // Until the watch brings our own write, a Generic that is missing has not been deleted.
     let mut has_seen_write = false;
-    loop {
-        match live.index.generic(key) {
+    live.wait_for_pods("Applied", Duration::ZERO, timeout, |index| {
+        match index.generic(key) {
             Some(stored) if stored.generic.uid == written.uid => {
                 if stored.generic.generation > written.generation {
                     return Err(SetError::ChangedMeanwhile(key.name.clone()));
@@ -41,15 +35,9 @@ pub async fn for_pods(
             _ if has_seen_write => return Err(SetError::DeletedMeanwhile(key.name.clone())),
             _ => {}
         }
-
-        let results = live.index.results(&key.namespace, written);
-        progress.show(&results, live.index.stale_reason())?;
-        let is_settled = !results.iter().any(PodResult::is_waiting);
-        if is_settled || Instant::now() >= deadline {
-            return Ok(progress.finish());
-        }
-        live.advance(deadline).await;
-    }
+        Ok(index.results(&key.namespace, written))
+    })
+    .await
 }
 
 /// `Applied on 3 pods in 148ms`, if every pod that reports has applied it. If not, the error says why and what becomes

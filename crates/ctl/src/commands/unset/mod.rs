@@ -21,7 +21,6 @@ use configurator_util::{
 pub use error::UnsetError;
 use kube::api::{DeleteParams, Preconditions};
 pub use target::UnsetTarget;
-use tokio::time::Instant;
 
 use self::{selection::Selection, target::Known, trim::trim, undo::UndoTracker};
 use super::rollout::{LiveRollouts, Rollouts};
@@ -30,13 +29,8 @@ use crate::{
     cluster::{Cluster, ClusterOptions},
     consent::{Consent, Verdict},
     live_cluster::LiveCluster,
-    live_index::LiveIndex,
     notice::Notice,
-    output::{
-        escape::escape_for_terminal,
-        format::Width,
-        progress::{Progress, gave_up},
-    },
+    output::{escape::escape_for_terminal, format::Width, progress::gave_up},
 };
 
 /// A sidecar reports a change within a quarter of a second of starting it. This leaves time for that report to arrive.
@@ -84,7 +78,11 @@ pub async fn unset(options: UnsetOptions) -> Result<(), UnsetError> {
     let min_wait = min_wait(&selection.to_delete(), &pods);
     let mut undo = UndoTracker::new(selection.uids_to_delete(), selection.deleted_uids(), &pods)
         .with_trimmed(trimmed);
-    let elapsed = wait_for_pods(&mut live, &mut undo, min_wait, options.timeout).await?;
+    let elapsed = live
+        .wait_for_pods::<UnsetError>("Undone", min_wait, options.timeout, |index| {
+            Ok(undo.results(&index.all_pods()))
+        })
+        .await?;
 
     let results = undo.results(&live.index.all_pods());
     let status_command = options.cluster.command_line(&["status"]);
@@ -190,28 +188,6 @@ fn min_wait(deleted: &[&Generic], pods: &[ReportingPod]) -> Duration {
         }
     }
     Duration::ZERO
-}
-
-/// Shows the pods until none is Waiting or the time is up, and gives the time that it took.
-async fn wait_for_pods(
-    live: &mut LiveIndex,
-    undo: &mut UndoTracker,
-    min_wait: Duration,
-    timeout: Duration,
-) -> Result<String, UnsetError> {
-    let earliest_end = Instant::now() + min_wait;
-    let deadline = Instant::now() + timeout.max(min_wait);
-    let mut progress = Progress::start("Undone");
-    loop {
-        let results = undo.results(&live.index.all_pods());
-        progress.show(&results, live.index.stale_reason())?;
-        let is_settled = !results.iter().any(PodResult::is_waiting);
-        let end = if is_settled { earliest_end } else { deadline };
-        if Instant::now() >= end {
-            return Ok(progress.finish());
-        }
-        live.advance(deadline).await;
-    }
 }
 
 fn conclude(
