@@ -7,3 +7,6 @@ mod status;
 
 pub use rollout::Prometheus;
 pub use run::{ControllerOptions, run};
+
+/// The controller's name in `managedFields`.
+const FIELD_MANAGER: &str = "configurator-controller";

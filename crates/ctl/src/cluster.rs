@@ -10,12 +10,12 @@ use configurator_api as api;
 use configurator_api::Key;
 use configurator_cluster::{
     k8s,
-    k8s::{ConnectError, with_timeout},
+    k8s::{ApiKind, ConnectError, Objects, with_timeout},
 };
 use k8s_openapi::api::{authentication::v1::SelfSubjectReview, core::v1::Pod};
 use kube::{
     Api, Client,
-    api::{DynamicObject, ListParams, PostParams},
+    api::{ListParams, PostParams},
 };
 
 /// For a question whose answer a command can do without.
@@ -73,9 +73,19 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Untyped, so that a malformed Generic can still be replaced or deleted.
-    pub fn generics(&self) -> Api<DynamicObject> {
-        Api::namespaced_with(self.client.clone(), &self.namespace, &api::generics())
+    /// Those in the operator's namespace.
+    pub fn objects(&self, kind: impl Into<ApiKind>) -> Objects {
+        Objects::new(&self.client, kind, Some(&self.namespace))
+    }
+
+    /// Strict, since a CRD that lacks `podNames` or `expiresAt` would drop them. The change would then go to every
+    /// pod, and stay.
+    pub fn generics(&self) -> Objects {
+        self.objects(api::generics()).strict()
+    }
+
+    pub fn rollouts(&self) -> Objects {
+        self.objects(ApiKind::of::<api::ConfigRollout>())
     }
 
     pub fn key(&self, name: &str) -> Key {

@@ -3,7 +3,6 @@
 //!
 //! They read the pods' reports and not a Generic's status, so they work without the controller.
 
-mod call;
 mod cluster;
 mod commands;
 mod consent;

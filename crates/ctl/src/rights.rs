@@ -7,25 +7,20 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
-    time::Duration,
 };
 
 use configurator_api as api;
-use configurator_cluster::k8s::with_timeout;
+use configurator_cluster::k8s::{ApiKind, CallError, Objects};
 use futures::{StreamExt, stream};
 use k8s_openapi::api::authorization::v1::{
     ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
 };
-use kube::{
-    Api, Client,
-    api::{DynamicObject, PostParams},
-};
+use kube::{Client, api::DynamicObject};
 use serde_json::json;
 
 /// How the API server names the policy in a refusal.
 const POLICY: &str = "ValidatingAdmissionPolicy 'configurator-parameter-rights";
 const DRY_RUN_NAME: &str = "configurator-rights-check";
-const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 pub const MAX_CONCURRENT_CALLS: usize = 8;
 
 /// A parameter of a service, or a family such as `drain.*`. It is displayed as a Role names it.
@@ -114,19 +109,15 @@ impl Rights<'_> {
         let kind = api::generics();
         let generic = DynamicObject::new(DRY_RUN_NAME, &kind)
             .data(json!({"spec": {"service": service, "config": {"parameters": parameters}}}));
-        let generics = Api::namespaced_with(self.client.clone(), self.namespace, &kind);
-        let dry_run = PostParams {
-            dry_run: true,
-            field_manager: None,
-        };
-        let answer = with_timeout(CALL_TIMEOUT, generics.create(&dry_run, &generic)).await;
-        matches!(answer, Err(kube::Error::Api(status)) if status.message.contains(POLICY))
+        let generics: Objects = Objects::new(self.client, kind, Some(self.namespace)).dry_run(true);
+        let answer = generics.create(&generic).await;
+        answer.is_err_and(|error| error.answer_contains(POLICY))
     }
 
     async fn denied_by_rbac<'p>(
         &self,
         parameters: &[Parameter<'p>],
-    ) -> kube::Result<BTreeSet<Parameter<'p>>> {
+    ) -> Result<BTreeSet<Parameter<'p>>, CallError> {
         let names: BTreeSet<String> = parameters
             .iter()
             .flat_map(Parameter::granting_names)
@@ -151,7 +142,7 @@ impl Rights<'_> {
         Ok(denied)
     }
 
-    async fn is_granted(&self, resource_name: &str) -> kube::Result<bool> {
+    async fn is_granted(&self, resource_name: &str) -> Result<bool, CallError> {
         let attributes = ResourceAttributes {
             group: Some(api::GROUP.to_owned()),
             resource: Some("parameters".to_owned()),
@@ -167,9 +158,9 @@ impl Rights<'_> {
             },
             ..SelfSubjectAccessReview::default()
         };
-        let reviews = Api::all(self.client.clone());
-        let params = PostParams::default();
-        let answer = with_timeout(CALL_TIMEOUT, reviews.create(&params, &question)).await?;
+        let kind = ApiKind::of::<SelfSubjectAccessReview>();
+        let reviews = Objects::new(self.client, kind, None);
+        let answer: SelfSubjectAccessReview = reviews.create(&question).await?;
         Ok(answer.status.is_some_and(|status| status.allowed))
     }
 }

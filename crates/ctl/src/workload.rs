@@ -6,14 +6,14 @@ use configurator_api::{
     Labels, Selector, WorkloadKind,
     name::{NameError, object_name},
 };
-use configurator_cluster::k8s::{explain_error, with_timeout};
+use configurator_cluster::k8s::CallError;
 use configurator_util::text::{quoted, suggest};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
-use kube::{Api, api::DynamicObject};
+use kube::api::DynamicObject;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use crate::{call::CALL_TIMEOUT, cluster::Cluster};
+use crate::cluster::Cluster;
 
 /// Every pod of a Job has this label.
 const JOB_NAME_LABEL: &str = "batch.kubernetes.io/job-name";
@@ -42,11 +42,8 @@ pub enum WorkloadError {
         workload: Workload,
         namespace: String,
     },
-    #[error("cannot read {workload}: {explanation}")]
-    Read {
-        workload: Workload,
-        explanation: String,
-    },
+    #[error(transparent)]
+    Call(#[from] CallError),
     #[error("{0} has no labels that tell its pods from others; choose them with -l or --pod")]
     NoSelector(Workload),
 }
@@ -73,19 +70,12 @@ impl Workload {
     }
 
     pub(super) async fn read(&self, cluster: &Cluster) -> Result<DynamicObject, WorkloadError> {
-        let resource = self.kind.resource();
-        let api = Api::namespaced_with(cluster.client.clone(), &cluster.namespace, &resource);
-        match with_timeout(CALL_TIMEOUT, api.get_opt(&self.name)).await {
-            Ok(Some(object)) => Ok(object),
-            Ok(None) => Err(WorkloadError::NotFound {
-                workload: self.clone(),
-                namespace: cluster.namespace.clone(),
-            }),
-            Err(error) => Err(WorkloadError::Read {
-                workload: self.clone(),
-                explanation: explain_error(&error, &resource.into(), "get"),
-            }),
-        }
+        let workloads = cluster.objects(self.kind.resource());
+        let object = workloads.get_opt(&self.name).await?;
+        object.ok_or_else(|| WorkloadError::NotFound {
+            workload: self.clone(),
+            namespace: cluster.namespace.clone(),
+        })
     }
 }
 

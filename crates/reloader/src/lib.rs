@@ -9,7 +9,6 @@
 //! from the cluster's objects, and `run` is the loop that joins the steps.
 
 mod act;
-mod api;
 mod cache;
 mod decide;
 mod kind;

@@ -2,7 +2,7 @@
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use configurator_cluster::k8s::FaultSlot;
+use configurator_cluster::k8s::{CallError, FaultSlot, Objects};
 use futures::{
     FutureExt, StreamExt,
     future::LocalBoxFuture,
@@ -15,7 +15,6 @@ use tracing::{debug, info, warn};
 
 use crate::{
     act::{ActError, WorkloadWrite, act},
-    api::{ObjectApi, ObjectError},
     cache::{CacheEvents, ReloaderCache, Unresolved, start_watches},
     decide::{Decision, DecisionInputs, WorkloadAction, WorkloadHistory, decide},
     kind::{SourceId, WorkloadId},
@@ -72,7 +71,7 @@ struct Reloader<'a> {
 }
 
 enum FinishedCall {
-    Fetch(SourceId, Result<SourceDigests, Box<ObjectError>>),
+    Fetch(SourceId, Result<SourceDigests, CallError>),
     Action(FinishedAction),
 }
 
@@ -236,11 +235,11 @@ impl Reloader<'_> {
             .sources
             .fetch_started(source.clone(), resource_version);
         let source_type = source.source_type;
-        let api = ObjectApi::new(self.client, source_type.api(), source.key.clone());
+        let namespace = Some(source.key.namespace.as_str());
+        let sources: Objects = Objects::new(self.client, source_type.api(), namespace);
         let call = async move {
-            let result = api
-                .get_with(|json| SourceDigests::parse(source_type, json))
-                .await;
+            let parse = |json: &str| SourceDigests::parse(source_type, json);
+            let result = sources.get_with(&source.key.name, parse).await;
             FinishedCall::Fetch(source, result)
         };
         self.calls.push(call.boxed_local());
@@ -276,7 +275,7 @@ impl Reloader<'_> {
         }
     }
 
-    fn finish_fetch(&mut self, source: &SourceId, result: Result<SourceDigests, Box<ObjectError>>) {
+    fn finish_fetch(&mut self, source: &SourceId, result: Result<SourceDigests, CallError>) {
         let metrics = &self.notifier.metrics;
         match result {
             Ok(digests) => {
@@ -288,12 +287,12 @@ impl Reloader<'_> {
             }
             Err(error) => {
                 let failures = self.cache.sources.fetch_failed(source);
-                if failures == 1 && !error.is_conflict() {
+                if failures == 1 && !error.is_stale() {
                     warn!("{error}");
                 } else {
                     debug!("{error}");
                 }
-                if !error.is_conflict() {
+                if !error.is_stale() {
                     metrics.count_error(ErrorType::Source);
                     metrics.count_retry();
                 }

@@ -1,11 +1,11 @@
 //! The requests of a list-and-watch. Objects stay raw JSON, so that one odd object cannot fail a whole list.
 
-use std::{pin::Pin, time::Duration};
+use std::pin::Pin;
 
 use configurator_api::Key;
 use configurator_util::text::suggest;
 use futures::{AsyncBufRead, AsyncBufReadExt};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIResourceList, ListMeta};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use kube::{
     Client,
     core::{
@@ -21,10 +21,8 @@ use super::{
     error::{explain_missing_kind, has_status},
     heartbeat::{Monitor, Silence},
     query::Query,
-    timeout::with_timeout,
+    timeout::{CALL_TIMEOUT, with_timeout},
 };
-
-const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Pages are sized to about this, so that a list costs little more memory than what is kept of it.
 const TARGET_PAGE_BYTES: usize = 256 * 1024;
@@ -167,14 +165,7 @@ impl Collection {
     /// Asks the server for the kind's plural, and whether it has namespaces.
     async fn discover_kind(&mut self) -> Result<(), WatchError> {
         let kind = &mut self.query.kind;
-        let request = http::Request::get(kind.root())
-            .body(Vec::new())
-            .map_err(kube::Error::HttpError)?;
-        let served: APIResourceList =
-            with_timeout(CALL_TIMEOUT, self.client.request(request)).await?;
-        let mut resources = served.resources;
-        // Subresources, such as `pods/status`, repeat their parent's kind.
-        resources.retain(|resource| !resource.name.contains('/'));
+        let resources = kind.discover(&self.client).await?;
         let Some(resource) = resources.iter().find(|resource| resource.kind == kind.name) else {
             let known_kinds = resources.iter().map(|resource| resource.kind.as_str());
             return Err(WatchError::UnknownKind {

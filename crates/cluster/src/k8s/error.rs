@@ -10,6 +10,67 @@ use super::{kind::ApiKind, timeout::is_timeout};
 
 const MAX_SERVER_MESSAGE_BYTES: usize = 512;
 
+/// A call, as its error speaks of it.
+#[derive(Debug)]
+pub(super) struct Call {
+    /// As RBAC names it.
+    pub verb: &'static str,
+    /// Such as `Secret shop/db`.
+    pub target: String,
+    pub kind: ApiKind,
+    pub needed_verbs: &'static str,
+}
+
+impl Call {
+    pub fn failed(self, error: kube::Error) -> CallError {
+        CallError {
+            call: Box::new(self),
+            error: Box::new(error),
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot {} {}: {}", .call.verb, .call.target, self.reason())]
+pub struct CallError {
+    call: Box<Call>,
+    error: Box<kube::Error>,
+}
+
+impl CallError {
+    /// The cause and the remedy, for a message that names the step itself.
+    pub fn reason(&self) -> String {
+        let mut reason = explain_error(&self.error, &self.call.kind, self.call.needed_verbs);
+        let is_write = !matches!(self.call.verb, "get" | "list");
+        if is_write && is_timeout(&self.error) {
+            reason += ". It may or may not have been done";
+        }
+        reason
+    }
+
+    pub fn has_status(&self, codes: &[u16]) -> bool {
+        has_status(&self.error, codes)
+    }
+
+    /// Whether the API server refused the call with these words.
+    pub fn answer_contains(&self, words: &str) -> bool {
+        matches!(&*self.error, kube::Error::Api(status) if status.message.contains(words))
+    }
+
+    /// Whether the caller's view was out of date: the object has changed or gone, or exists already.
+    pub fn is_stale(&self) -> bool {
+        match &*self.error {
+            // The code alone does not tell, since a contended quota answers 409 too.
+            kube::Error::Api(status) if self.call.verb == "create" => status.is_already_exists(),
+            error => has_status(error, &[404, 409]),
+        }
+    }
+
+    pub fn retry_after(&self) -> Option<Duration> {
+        retry_after(&self.error)
+    }
+}
+
 /// Whether the API server answered with one of these HTTP status codes.
 pub fn has_status(error: &kube::Error, codes: &[u16]) -> bool {
     matches!(error, kube::Error::Api(status) if codes.contains(&status.code))
@@ -34,6 +95,7 @@ pub fn explain_error(error: &kube::Error, kind: &ApiKind, verbs: &str) -> String
             "the answer is not what an API server sends; check its address, and any proxy before it"
                 .to_owned()
         }
+        kube::Error::BuildRequest(cause) => cause.to_string(),
         _ if is_timeout(error) => {
             "the API server does not answer; check the network to it".to_owned()
         }

@@ -3,8 +3,6 @@
 //! kube's `Recorder` is not used: it needs rights in `events.k8s.io` that installed roles do not have, merges Events
 //! for six minutes whatever they say, and does not cut long messages.
 
-use std::time::Duration;
-
 use configurator_api::Key;
 use configurator_util::text::{abridged, head};
 use jiff::Timestamp;
@@ -12,18 +10,13 @@ use k8s_openapi::{
     api::core::v1::{Event, EventSource, ObjectReference},
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time},
 };
-use kube::{Api, Client, api::PostParams};
+use kube::Client;
+use serde::de::IgnoredAny;
 use tokio::{sync::mpsc, time::sleep};
 use tracing::{debug, warn};
 
-use super::{
-    backoff::ApiBackoff,
-    error::{explain_error, retry_after},
-    kind::ApiKind,
-    timeout::with_timeout,
-};
+use super::{backoff::ApiBackoff, error::CallError, kind::ApiKind, objects::Objects};
 
-const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_QUEUED_EVENTS: usize = 256;
 /// How often one Event is sent again because the server asked for a wait.
 const MAX_RESENDS: usize = 10;
@@ -122,7 +115,7 @@ impl EventWriter {
                 is_failing = false;
                 continue;
             };
-            let reason = explain_error(&error, &ApiKind::of::<Event>(), "create");
+            let reason = error.reason();
             if is_failing {
                 debug!("cannot write Events: {reason}");
             } else {
@@ -132,20 +125,20 @@ impl EventWriter {
         }
     }
 
-    async fn write(&self, queued: QueuedEvent) -> kube::Result<()> {
-        let namespace = queued.about.namespace.as_deref().unwrap_or_default();
-        let api = Api::namespaced(self.client.clone(), namespace);
+    async fn write(&self, queued: QueuedEvent) -> Result<IgnoredAny, CallError> {
+        let namespace = queued.about.namespace.as_deref();
+        let events = Objects::new(&self.client, ApiKind::of::<Event>(), namespace);
         let event = self.build(queued);
         let mut backoff = ApiBackoff::default();
         for _ in 0..MAX_RESENDS {
-            match create(&api, &event).await {
-                Err(error) if retry_after(&error).is_some() => {
-                    sleep(backoff.next_delay(retry_after(&error))).await;
+            match events.create(&event).await {
+                Err(error) if error.retry_after().is_some() => {
+                    sleep(backoff.next_delay(error.retry_after())).await;
                 }
                 result => return result,
             }
         }
-        create(&api, &event).await
+        events.create(&event).await
     }
 
     fn build(&self, queued: QueuedEvent) -> Event {
@@ -180,9 +173,4 @@ impl EventWriter {
             ..Event::default()
         }
     }
-}
-
-async fn create(api: &Api<Event>, event: &Event) -> kube::Result<()> {
-    with_timeout(CALL_TIMEOUT, api.create(&PostParams::default(), event)).await?;
-    Ok(())
 }

@@ -1,6 +1,12 @@
 //! Names a kind of object.
 
-use kube::{Resource, core::ApiResource};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceList};
+use kube::{Client, Resource, core::ApiResource};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::timeout::{CALL_TIMEOUT, with_timeout};
+
+const ESCAPED_IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 
 /// Like kube's `ApiResource`, but its plural may not be known yet.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,8 +38,20 @@ impl ApiKind {
         }
     }
 
+    /// The kinds that the API server serves in this group and version.
+    pub async fn discover(&self, client: &Client) -> kube::Result<Vec<APIResource>> {
+        let request = http::Request::get(self.root())
+            .body(Vec::new())
+            .map_err(kube::Error::HttpError)?;
+        let served: APIResourceList = with_timeout(CALL_TIMEOUT, client.request(request)).await?;
+        let mut resources = served.resources;
+        // Subresources, such as `pods/status`, repeat their parent's kind.
+        resources.retain(|resource| !resource.name.contains('/'));
+        Ok(resources)
+    }
+
     /// The path under which the API server serves this group and version.
-    pub fn root(&self) -> String {
+    fn root(&self) -> String {
         if self.group().is_empty() {
             format!("/api/{}", self.api_version)
         } else {
@@ -46,7 +64,10 @@ impl ApiKind {
         let root = self.root();
         let plural = self.plural.as_deref().unwrap_or_default();
         match namespace {
-            Some(namespace) => format!("{root}/namespaces/{namespace}/{plural}"),
+            Some(namespace) => {
+                let namespace = utf8_percent_encode(namespace, ESCAPED_IN_SEGMENT);
+                format!("{root}/namespaces/{namespace}/{plural}")
+            }
             None => format!("{root}/{plural}"),
         }
     }

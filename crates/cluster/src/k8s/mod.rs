@@ -1,4 +1,4 @@
-//! Talks to the API server: the client, list-and-watch, Leases and Events.
+//! Talks to the API server: the client, calls on objects, list-and-watch, Leases and Events.
 
 mod access;
 mod backoff;
@@ -12,6 +12,7 @@ mod heartbeat;
 mod kind;
 mod kubeconfig;
 pub mod lease;
+mod objects;
 mod pool;
 mod proxy;
 mod query;
@@ -24,10 +25,11 @@ mod watch;
 pub use access::why_unavailable;
 pub use backoff::ApiBackoff;
 pub use client::{ConnectError, connect, connect_daemon, connect_daemon_unverified};
-pub use error::{explain_error, has_status, retry_after};
+pub use error::{CallError, explain_error, has_status, retry_after};
 pub use fault::{FaultSlot, current_fault, lasting_fault};
 pub use heartbeat::heartbeat_renewals;
 pub use kind::ApiKind;
+pub use objects::{Objects, until_no_conflict};
 pub use query::Query;
-pub use timeout::{is_timeout, with_timeout};
+pub use timeout::{CALL_TIMEOUT, with_timeout};
 pub use watch::{MIN_HEALTHY_DURATION, list_and_watch};

@@ -4,6 +4,8 @@ use std::{cell::Cell, time::Duration};
 
 use tokio::time::{Instant, error::Elapsed, timeout_at};
 
+/// As long as the API server lets an admission webhook take.
+pub const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long one call may wait in all because the server has asked it to.
 const MAX_EXTENSION: Duration = Duration::from_secs(60);
 
@@ -43,7 +45,7 @@ pub(super) fn extend_timeout(wait: Duration) -> bool {
 }
 
 /// Whether the call timed out. A write may have been made all the same.
-pub fn is_timeout(error: &kube::Error) -> bool {
+pub(super) fn is_timeout(error: &kube::Error) -> bool {
     matches!(error, kube::Error::Service(cause) if cause.is::<Elapsed>())
 }
 

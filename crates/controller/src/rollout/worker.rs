@@ -10,7 +10,7 @@ use configurator_api::{
 use configurator_cluster::{
     index::Index,
     k8s::{
-        ApiBackoff, ApiKind,
+        ApiBackoff, ApiKind, CallError,
         events::{Events, Severity, object_reference},
     },
 };
@@ -27,7 +27,7 @@ use tokio::{
 use tracing::{debug, info, warn};
 
 use super::{
-    api::{CallError, RolloutApi},
+    api::RolloutApi,
     cache::Cache,
     decide::{Inputs, MAX_NAMES_PER_GENERIC, Plan, QueryRound, Readings, decide},
     events::event_for,
@@ -100,7 +100,8 @@ impl<'a> Worker<'a> {
                     self.backoff.reset();
                     (MIN_DECISION_INTERVAL, wait)
                 }
-                Err(CallError::Stale) => (MIN_DECISION_INTERVAL, MIN_PROGRESS_INTERVAL),
+                // A watch is about to say what has changed.
+                Err(error) if error.is_stale() => (MIN_DECISION_INTERVAL, MIN_PROGRESS_INTERVAL),
                 Err(error) => (self.back_off(&error), Duration::ZERO),
             };
             let earliest = Instant::now() + pause;
@@ -213,8 +214,11 @@ impl<'a> Worker<'a> {
     async fn write_generics(&mut self, plan: &Plan) -> Result<(), CallError> {
         for write in &plan.writes {
             let written = self.api.write(write).await;
-            if let Err(CallError::Refused(message)) = &written {
-                self.refusal = Some(message.clone());
+            // RBAC, a policy or a quota will refuse it again, until someone acts.
+            if let Err(error) = &written
+                && error.has_status(&[400, 403, 413, 422])
+            {
+                self.refusal = Some(error.to_string());
             }
             written?;
         }
@@ -271,10 +275,7 @@ impl<'a> Worker<'a> {
 
     fn back_off(&mut self, error: &CallError) -> Duration {
         self.shared.metrics.api_errors.inc();
-        let delay = match error {
-            CallError::Failed { retry_after, .. } => self.backoff.next_delay(*retry_after),
-            _ => self.backoff.next_delay(None),
-        };
+        let delay = self.backoff.next_delay(error.retry_after());
         // A missing RBAC rule fails every try, so log ever more rarely.
         if self.backoff.failures().is_power_of_two() {
             warn!("ConfigRollout {}: {error}", self.key);

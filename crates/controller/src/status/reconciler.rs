@@ -6,13 +6,13 @@ use configurator_api as api;
 use configurator_api::{Key, status::GenericStatus};
 use configurator_cluster::{
     index::{Affected, Index, IndexUpdate, rest_after},
-    k8s::{ApiBackoff, ApiKind, explain_error, has_status, retry_after, with_timeout},
+    k8s::{ApiBackoff, CallError, Objects},
 };
 use futures::StreamExt;
 use jiff::Timestamp;
 use kube::{
-    Api, Client, ResourceExt,
-    api::{DeleteParams, DynamicObject, ObjectMeta, Patch, PatchParams, Preconditions},
+    Client, ResourceExt,
+    api::{DynamicObject, ObjectMeta},
     runtime::{self, controller::Action},
 };
 use serde_json::{Value, json};
@@ -27,6 +27,7 @@ use super::{
     health::{ControllerHealth, StatusWrite},
     queue::ReconcileQueue,
 };
+use crate::FIELD_MANAGER;
 
 /// The least time between two writes to one Generic. Each write is sent on to every sidecar of its namespace.
 const MIN_WRITE_INTERVAL: Duration = Duration::from_secs(1);
@@ -34,7 +35,6 @@ const MIN_WRITE_INTERVAL: Duration = Duration::from_secs(1);
 /// their traffic would grow with the square of the fleet. The rollout's own status has the live counts.
 const ROLLOUT_INTERVAL_PER_SIDECAR: Duration = Duration::from_millis(100);
 const MAX_CONCURRENT_WRITES: usize = 8;
-const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
 /// Timers are on the monotonic clock, and expiry is on the wall clock, which can jump.
 const MAX_CLEANUP_WAIT: Duration = Duration::from_secs(600);
 
@@ -104,7 +104,7 @@ impl StatusController {
 
         let mut reconciles = pin!(runtime::applier(
             |generic, _context| Box::pin(self.reconcile(key_of(&generic))),
-            |generic, error, _context| self.error_policy(&key_of(&generic), error),
+            |_generic, error, _context| self.error_policy(error),
             Arc::new(()),
             store,
             requests.map(Ok::<_, Infallible>),
@@ -135,7 +135,7 @@ impl StatusController {
         }
     }
 
-    async fn reconcile(&self, key: Key) -> kube::Result<Action> {
+    async fn reconcile(&self, key: Key) -> Result<Action, CallError> {
         let permit = self.write_permits.acquire().await;
         let started = Instant::now();
         let next = self.clean_up(&key).await;
@@ -172,32 +172,27 @@ impl StatusController {
     /// Deletes the Generic if its time has come, or else tells when to look again.
     async fn clean_up(&self, key: &Key) -> Action {
         let now = Timestamp::now();
-        let Some((due, resource_version)) = self.planned_deletion(key, now) else {
+        let Some((due, uid, version)) = self.planned_deletion(key, now) else {
             return Action::await_change();
         };
         if due > now {
             return Action::requeue(now.duration_until(due).unsigned_abs().min(MAX_CLEANUP_WAIT));
         }
         // The precondition spares a Generic that has just been extended or set again.
-        let params = DeleteParams::default().preconditions(Preconditions {
-            resource_version: Some(resource_version),
-            uid: None,
-        });
         let generics = self.generics_in(&key.namespace);
-        match with_timeout(WRITE_TIMEOUT, generics.delete(&key.name, &params)).await {
-            Ok(_) => info!("deleted {key}, which has expired"),
-            Err(error) if has_status(&error, &[404, 409]) => {}
+        match generics.delete(&key.name, &uid, Some(&version)).await {
+            Ok(()) => info!("deleted {key}, which has expired"),
+            Err(error) if error.is_stale() => {}
             Err(error) => {
-                let explanation = explain_error(&error, &api::generics().into(), "delete");
-                warn!("cannot delete {key}, which has expired: {explanation}");
+                warn!("cannot delete {key}, which has expired: {}", error.reason());
                 return Action::requeue(MAX_CLEANUP_WAIT);
             }
         }
         Action::await_change()
     }
 
-    /// When the Generic is to be deleted, and the resourceVersion that this was decided from.
-    fn planned_deletion(&self, key: &Key, now: Timestamp) -> Option<(Timestamp, String)> {
+    /// When the Generic is to be deleted, and the uid and resourceVersion that this was decided from.
+    fn planned_deletion(&self, key: &Key, now: Timestamp) -> Option<(Timestamp, String, String)> {
         let keep_for = self.delete_expired_after?;
         let index = self.index.borrow();
         if index.stale_reason().is_some() {
@@ -206,12 +201,15 @@ impl StatusController {
         let stored = index.generic(key)?;
         let results = index.results(&key.namespace, &stored.generic);
         let due = deletion_time(&stored.generic, &results, keep_for, now)?;
-        Some((due, stored.resource_version.clone()))
+        Some((
+            due,
+            stored.generic.uid.clone(),
+            stored.resource_version.clone(),
+        ))
     }
 
-    /// Untyped, since an answer holds the whole Generic, which may be malformed.
-    fn generics_in(&self, namespace: &str) -> Api<DynamicObject> {
-        Api::namespaced_with(self.client.clone(), namespace, &api::generics())
+    fn generics_in(&self, namespace: &str) -> Objects {
+        Objects::new(&self.client, api::generics(), Some(namespace)).field_manager(FIELD_MANAGER)
     }
 
     /// `None` if the status is up to date, or if the index is too stale to say what it should be.
@@ -251,37 +249,29 @@ impl StatusController {
         }
     }
 
-    async fn write(&self, key: &Key, patch: &StatusPatch) -> kube::Result<()> {
+    async fn write(&self, key: &Key, patch: &StatusPatch) -> Result<(), CallError> {
         let generics = self.generics_in(&key.namespace);
-        let params = PatchParams {
-            field_manager: Some("configurator-controller".to_owned()),
-            ..PatchParams::default()
-        };
-        let patch = Patch::Merge(patch.to_json());
-        let call = generics.patch_status(&key.name, &params, &patch);
-        match with_timeout(WRITE_TIMEOUT, call).await {
+        match generics.patch_status(&key.name, &patch.to_json()).await {
             Ok(_) => {
                 debug!("wrote the status of {key}");
                 self.health.count(StatusWrite::Ok);
             }
             // The Generic has changed or gone meanwhile, and the watch is about to say so.
-            Err(error) if has_status(&error, &[404, 409]) => self.health.count(StatusWrite::Stale),
+            Err(error) if error.is_stale() => self.health.count(StatusWrite::Stale),
             Err(error) => return Err(error),
         }
         self.backoff.borrow_mut().reset();
         Ok(())
     }
 
-    fn error_policy(&self, key: &Key, error: &kube::Error) -> Action {
+    fn error_policy(&self, error: &CallError) -> Action {
         self.health.count(StatusWrite::Error);
         let mut backoff = self.backoff.borrow_mut();
-        let delay = backoff.next_delay(retry_after(error));
+        let delay = backoff.next_delay(error.retry_after());
 
         // A missing RBAC rule fails every write, so log ever more rarely.
         if backoff.failures().is_power_of_two() {
-            let subresource = ApiKind::new(api::API_VERSION, "Generic", "generics/status");
-            let explanation = explain_error(error, &subresource, "patch");
-            warn!("cannot write the status of {key}: {explanation}");
+            warn!("{error}");
         }
         Action::requeue(delay)
     }

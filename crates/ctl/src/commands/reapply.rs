@@ -7,13 +7,15 @@ use configurator_api::{
     report::{GenericState, ServiceState},
     status::{OverallState, PodResult, ReportingPod, Summary, describe_unreported},
 };
-use configurator_cluster::index::Index;
+use configurator_cluster::{
+    index::Index,
+    k8s::{CallError, until_no_conflict},
+};
 use configurator_util::{console::print, text::pod_count};
 use jiff::Timestamp;
-use kube::{ResourceExt, api::PostParams};
+use kube::ResourceExt;
 
 use crate::{
-    call::{CallError, call_generics, until_no_conflict},
     cluster::{Cluster, ClusterOptions},
     live_cluster::LiveCluster,
     live_index::{LiveIndex, LoadError},
@@ -29,8 +31,8 @@ pub enum ReapplyError {
     NotFound(#[from] NotFound),
     #[error("{name} has nothing to reapply: {why}")]
     NothingToDo { name: String, why: String },
-    #[error("cannot write {name}: {source}")]
-    Write { name: String, source: CallError },
+    #[error(transparent)]
+    Call(#[from] CallError),
     #[error("someone else has changed, reapplied or deleted {0} meanwhile")]
     ChangedMeanwhile(String),
     #[error("{0}")]
@@ -80,24 +82,19 @@ fn refuse_if_idle(generic: &Generic, results: &[PodResult]) -> Result<(), Reappl
 }
 
 /// By an update and not a patch, so that it needs no right that `set` does not.
-async fn write_request(cluster: &Cluster, name: &str, request: &str) -> Result<(), ReapplyError> {
-    let generics = cluster.generics();
-    let params = PostParams {
-        field_manager: Some("configurator-reapply".to_owned()),
-        ..PostParams::default()
-    };
+async fn write_request(cluster: &Cluster, name: &str, request: &str) -> Result<(), CallError> {
+    let generics = cluster
+        .generics()
+        .field_manager("configurator-reapply")
+        .needing("get, update");
     let write_once = async || {
         let mut object = generics.get(name).await?;
         let annotations = object.annotations_mut();
         annotations.insert(reapply::ANNOTATION.to_owned(), request.to_owned());
-        generics.replace(name, &params, &object).await?;
+        generics.replace(name, &object).await?;
         Ok(())
     };
-    let written = call_generics("get, update", until_no_conflict(write_once)).await;
-    written.map_err(|source| ReapplyError::Write {
-        name: name.to_owned(),
-        source,
-    })
+    until_no_conflict(write_once).await
 }
 
 /// Shows the pods until none is Waiting or the time is up, and gives the time that it took.

@@ -1,9 +1,9 @@
 //! Why an action on a workload failed.
 
 use configurator_api::Key;
+use configurator_cluster::k8s::CallError;
 
 use crate::{
-    api::ObjectError,
     kind::WorkloadId,
     model::{REPLACES_ANNOTATION, StoredFormatError},
     webhook::WebhookError,
@@ -12,7 +12,7 @@ use crate::{
 #[derive(Debug, thiserror::Error)]
 pub enum ActError {
     #[error(transparent)]
-    Api(#[from] Box<ObjectError>),
+    Api(#[from] CallError),
     #[error("{0} has changed")]
     WorkloadChanged(WorkloadId),
     #[error("Job {0} is not deleted yet, since it has a finalizer")]
@@ -31,7 +31,7 @@ impl ActError {
     /// Whether the action only came at the wrong moment. That is routine, and is retried without a warning.
     pub fn is_conflict(&self) -> bool {
         match self {
-            Self::Api(error) => error.is_conflict(),
+            Self::Api(error) => error.is_stale(),
             Self::WorkloadChanged(_) | Self::JobNotGone(_) => true,
             Self::UnreadableBackup(_) | Self::MisnamedBackup | Self::Webhook(_) => false,
         }

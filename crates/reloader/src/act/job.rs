@@ -6,6 +6,7 @@
 use std::sync::LazyLock;
 
 use configurator_api::{Key, WorkloadKind};
+use configurator_cluster::k8s::CallError;
 use configurator_util::text::head;
 use kube::Client;
 use serde::{Deserialize, Serialize};
@@ -14,13 +15,11 @@ use serde_json::{Value, json};
 use super::{
     error::ActError,
     json::{remove_keys, value_at},
+    workloads_in,
 };
-use crate::{
-    api::{Creation, ObjectApi},
-    model::{
-        FORMAT_VERSION, RECORD_ANNOTATION, REPLACES_ANNOTATION, SeenRecord, Workload, fingerprint,
-        parse_stored,
-    },
+use crate::model::{
+    FORMAT_VERSION, RECORD_ANNOTATION, REPLACES_ANNOTATION, SeenRecord, Workload, fingerprint,
+    parse_stored,
 };
 
 /// The labels that the API server derives from a Job's name and uid.
@@ -72,8 +71,8 @@ pub async fn start(
         static PROCESS_SEED: LazyLock<u64> = LazyLock::new(|| fastrand::u64(..));
         seed.push_str(&PROCESS_SEED.to_string());
     }
-    let job = job_api(client, &derived_key(key, &seed));
-    job.create(&metadata, template["spec"].clone()).await?;
+    let job_key = derived_key(key, &seed);
+    create_job(client, &job_key, metadata, template["spec"].clone()).await?;
     Ok(())
 }
 
@@ -96,8 +95,8 @@ pub async fn back_up(client: &Client, key: &Key, job: &Value) -> Result<(), ActE
         "annotations": {REPLACES_ANNOTATION: json!(original).to_string()},
     });
 
-    let backup = job_api(client, &derived_key(key, &original.uid));
-    backup.create(&metadata, copy_spec(job, true)).await?;
+    let backup_key = derived_key(key, &original.uid);
+    create_job(client, &backup_key, metadata, copy_spec(job, true)).await?;
     Ok(())
 }
 
@@ -107,17 +106,17 @@ pub async fn restore(client: &Client, backup_key: &Key, backup: &Value) -> Resul
     let original: OriginalJob = parse_stored(annotation.as_str().unwrap_or_default())?;
     let key = original_key(backup_key, &original)?;
 
-    let job = job_api(client, &key);
-    job.delete(&original.uid).await?;
+    delete_job(client, &key, &original.uid).await?;
     let spec = copy_spec(backup, original.suspend);
-    if job.create(&original.metadata, spec).await? == Creation::AlreadyExists {
+    let is_created = create_job(client, &key, original.metadata, spec).await?;
+    if !is_created {
         // This is either the new Job, from an earlier try, or still the old one.
-        let existing = job.get().await?;
-        if uid_of(&existing) == original.uid {
+        let jobs = workloads_in(client, WorkloadKind::Job, &key.namespace);
+        if uid_of(&jobs.get(&key.name).await?) == original.uid {
             return Err(ActError::JobNotGone(key));
         }
     }
-    job_api(client, backup_key).delete(uid_of(backup)).await?;
+    delete_job(client, backup_key, uid_of(backup)).await?;
     Ok(())
 }
 
@@ -135,8 +134,30 @@ fn original_key(backup_key: &Key, original: &OriginalJob) -> Result<Key, ActErro
     Ok(key)
 }
 
-fn job_api<'a>(client: &'a Client, key: &Key) -> ObjectApi<'a> {
-    ObjectApi::new(client, WorkloadKind::Job.resource().into(), key.clone())
+/// Gives `false` if a Job of that name exists already.
+async fn create_job(
+    client: &Client,
+    key: &Key,
+    mut metadata: Value,
+    spec: Value,
+) -> Result<bool, CallError> {
+    *value_at(&mut metadata, &["name"]) = json!(key.name);
+    let job = json!({"metadata": metadata, "spec": spec});
+    let jobs = workloads_in(client, WorkloadKind::Job, &key.namespace);
+    match jobs.create(&job).await {
+        Ok(_) => Ok(true),
+        Err(error) if error.is_stale() => Ok(false),
+        Err(error) => Err(error),
+    }
+}
+
+/// It is no error if another Job has taken the name.
+async fn delete_job(client: &Client, key: &Key, uid: &str) -> Result<(), CallError> {
+    let jobs = workloads_in(client, WorkloadKind::Job, &key.namespace);
+    match jobs.delete(&key.name, uid, None).await {
+        Err(error) if error.is_stale() => Ok(()),
+        result => result,
+    }
 }
 
 /// A name next to `parent` that is the same for the same `seed`, so that a second try creates no second Job.

@@ -6,6 +6,7 @@ mod json;
 mod mark;
 
 use configurator_api::WorkloadKind;
+use configurator_cluster::k8s::Objects;
 use jiff::Timestamp;
 use kube::Client;
 use serde_json::{Value, json};
@@ -13,13 +14,14 @@ use serde_json::{Value, json};
 pub use self::error::ActError;
 use self::{json::value_at, mark::mark_template};
 use crate::{
-    api::ObjectApi,
     decide::{SourceChange, WorkloadAction},
     model::{RECORD_ANNOTATION, SeenRecord, Workload},
     options::ReloaderOptions,
     webhook::JSON,
 };
 
+/// The same as Reloader's, so that a GitOps tool which was told to ignore that manager's fields ignores ours.
+const FIELD_MANAGER: &str = "Reloader";
 /// What Reloader sends.
 const WEBHOOK_BODY: &str = r#"{"webhook":"update successful"}"#;
 
@@ -41,7 +43,7 @@ pub async fn act(
 ) -> Result<WorkloadWrite, ActError> {
     let key = &workload.id.key;
     let target = ActionTarget {
-        api: ObjectApi::new(client, workload.id.kind.resource().into(), key.clone()),
+        workloads: workloads_in(client, workload.id.kind, &key.namespace),
         workload,
         options,
         now: Timestamp::now(),
@@ -81,9 +83,13 @@ pub async fn act(
     }
 }
 
+fn workloads_in(client: &Client, kind: WorkloadKind, namespace: &str) -> Objects<Value> {
+    Objects::new(client, kind.resource(), Some(namespace)).field_manager(FIELD_MANAGER)
+}
+
 /// The workload of an action. A decision holds only for the version that it was made for, so each call checks that.
 struct ActionTarget<'a> {
-    api: ObjectApi<'a>,
+    workloads: Objects<Value>,
     workload: &'a Workload,
     options: &'a ReloaderOptions,
     now: Timestamp,
@@ -97,7 +103,7 @@ impl ActionTarget<'_> {
             WorkloadKind::Job | WorkloadKind::CronJob
         );
         match self.patch(json!({}), record).await {
-            Err(ActError::Api(error)) if is_optional && error.is_forbidden() => {
+            Err(ActError::Api(error)) if is_optional && error.has_status(&[403]) => {
                 Ok(WorkloadWrite::Forbidden)
             }
             result => result,
@@ -135,7 +141,7 @@ impl ActionTarget<'_> {
     }
 
     async fn get(&self) -> Result<Value, ActError> {
-        let object = self.api.get().await?;
+        let object = self.workloads.get(&self.workload.id.key.name).await?;
         if !self.is_cached_version(&object) {
             return Err(ActError::WorkloadChanged(self.workload.id.clone()));
         }
@@ -166,7 +172,8 @@ impl ActionTarget<'_> {
         let metadata = value_at(&mut patch, &["metadata"]);
         *value_at(metadata, &["annotations", RECORD_ANNOTATION]) = json!(record.to_json());
         *value_at(metadata, &["resourceVersion"]) = json!(self.workload.resource_version);
-        let patched = self.api.patch(&patch).await?;
+        let name = &self.workload.id.key.name;
+        let patched = self.workloads.patch(name, &patch).await?;
         if self.is_cached_version(&patched) {
             Ok(WorkloadWrite::Unchanged)
         } else {

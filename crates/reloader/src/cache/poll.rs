@@ -10,7 +10,9 @@ use std::{
 };
 
 use configurator_api::{Key, WorkloadKind, snapshot::SnapshotUpdate};
-use configurator_cluster::k8s::{ApiKind, Query, has_status, list_and_watch, with_timeout};
+use configurator_cluster::k8s::{
+    ApiKind, CALL_TIMEOUT, Query, has_status, list_and_watch, with_timeout,
+};
 use futures::{StreamExt, stream::BoxStream};
 use jiff::Timestamp;
 use kube::{
@@ -28,7 +30,6 @@ const POLL_INTERVAL: Duration = Duration::from_secs(15);
 const MIN_ROUND_INTERVAL: Duration = Duration::from_secs(1);
 /// For more namespaces than this, one list of all is cheaper.
 const MAX_NAMESPACE_LISTS: usize = 10;
-const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Watches the workloads of one kind, or polls them for as long as that is forbidden.
 pub fn watch_or_poll<F>(
@@ -157,7 +158,7 @@ async fn is_watch_forbidden(client: &Client, kind: WorkloadKind, scope: &Namespa
     let Ok(request) = Request::new(path).watch(&params, "0") else {
         return false;
     };
-    let response = with_timeout(PROBE_TIMEOUT, client.request_stream(request)).await;
+    let response = with_timeout(CALL_TIMEOUT, client.request_stream(request)).await;
     response.is_err_and(|error| has_status(&error, &[403]))
 }
 

@@ -2,10 +2,10 @@
 
 use std::io;
 
-use configurator_cluster::k8s::ConnectError;
+use configurator_cluster::k8s::{CallError, ConnectError};
 use configurator_util::text::quoted;
 
-use crate::{call::CallError, cluster::NamespaceScope};
+use crate::cluster::NamespaceScope;
 
 #[derive(Debug, thiserror::Error)]
 pub enum RolloutError {

@@ -2,11 +2,11 @@
 //!
 //! The controller makes every decision. These commands write a spec or an annotation, and then follow the status.
 
-mod calls;
 mod ending;
 mod error;
 mod follow;
 mod live;
+mod lookup;
 mod request;
 pub(super) mod show;
 mod standing;
@@ -24,7 +24,6 @@ pub use start::StepOptions;
 
 use self::follow::{Follower, Goal};
 pub(super) use self::{
-    calls::Rollouts,
     live::LiveRollouts,
     start::{NewRollout, follow_new},
 };
@@ -40,7 +39,7 @@ pub struct RolloutOptions {
 /// Shows a rollout, and follows it to its end.
 pub async fn rollout_status(options: &RolloutOptions) -> Result<(), RolloutError> {
     let cluster = options.cluster.connect().await?;
-    let rollout = Rollouts::of(&cluster).find(&options.name).await?;
+    let rollout = lookup::find(&cluster, &options.name).await?;
     print(&format!("{}\n", show::plan(&rollout)))?;
 
     let follower = Follower {
@@ -59,7 +58,7 @@ pub async fn request_of_rollout(
     request: Request,
 ) -> Result<(), RolloutError> {
     let cluster = options.cluster.connect().await?;
-    let rollout = request::send(&Rollouts::of(&cluster), &options.name, request).await?;
+    let rollout = request::send(&cluster, &options.name, request).await?;
     let revision = rollout.revision();
     let (verb, goal) = match request {
         Request::Promote => ("promote", Goal::NextWait),

@@ -2,24 +2,23 @@
 
 use configurator_api::rollout::{Phase, Request, StoredRollout};
 use jiff::Timestamp;
-use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
 use super::{
-    calls::Rollouts,
     error::{Refusal, RolloutError},
+    lookup::find,
 };
-use crate::call::call_rollouts;
+use crate::cluster::Cluster;
 
 const FIELD_MANAGER: &str = "configurator-rollout";
 
 /// Writes the request's annotation, and gives the rollout that it was written to.
 pub async fn send(
-    rollouts: &Rollouts,
+    cluster: &Cluster,
     name: &str,
     request: Request,
 ) -> Result<StoredRollout, RolloutError> {
-    let first_seen = rollouts.find(name).await?;
+    let first_seen = find(cluster, name).await?;
     let mut rollout = first_seen.clone();
     loop {
         // A second promote on top of one that is pending could approve the next step too.
@@ -32,17 +31,14 @@ pub async fn send(
         })?;
 
         let value = Request::value(&rollout.revision(), Timestamp::now());
-        let patch = Patch::Merge(json!({"metadata": {
+        let patch = json!({"metadata": {
             "resourceVersion": rollout.metadata.resource_version,
             "annotations": {request.annotation(): value},
-        }}));
-        let params = PatchParams {
-            field_manager: Some(FIELD_MANAGER.to_owned()),
-            ..PatchParams::default()
-        };
-        match call_rollouts("patch", rollouts.api.patch(name, &params, &patch)).await {
+        }});
+        let rollouts = cluster.rollouts().field_manager(FIELD_MANAGER);
+        match rollouts.patch(name, &patch).await {
             // The controller writes to the same object.
-            Err(error) if error.has_status(409) => rollout = rollouts.find(name).await?,
+            Err(error) if error.has_status(&[409]) => rollout = find(cluster, name).await?,
             Err(error) => return Err(error.into()),
             Ok(_) => return Ok(rollout),
         }

@@ -7,21 +7,19 @@ use configurator_api::{
     author::SET_MANAGER,
     rollout::{RolloutSpec, Step, StoredRollout},
 };
+use configurator_cluster::k8s::{CallError, Objects, until_no_conflict};
 use configurator_util::console::print;
-use kube::api::{ApiResource, DynamicObject, PostParams};
+use kube::api::{ApiResource, DynamicObject};
 use serde_json::json;
 
 use super::{
     RolloutOptions,
-    calls::Rollouts,
     error::{Refusal, RolloutError},
     follow::{Follower, Goal},
+    lookup,
     standing::Standing,
 };
-use crate::{
-    call::{call_rollouts, until_no_conflict},
-    cluster::Cluster,
-};
+use crate::cluster::Cluster;
 
 /// What `set` replaces in the spec of a rollout that exists. It has no flags for `health`, `onFailure` and `windows`,
 /// and must not strip a rollout of those guards.
@@ -46,11 +44,8 @@ pub struct NewRollout<'a> {
 
 impl NewRollout<'_> {
     /// The rollout that this one would replace. Refuses one whose immutable fields differ.
-    pub async fn previous(
-        &self,
-        rollouts: &Rollouts,
-    ) -> Result<Option<StoredRollout>, RolloutError> {
-        let mut all = rollouts.list().await?.into_iter();
+    pub async fn previous(&self, cluster: &Cluster) -> Result<Option<StoredRollout>, RolloutError> {
+        let mut all = lookup::list(cluster).await?.into_iter();
         let Some(previous) = all.find(|rollout| rollout.name() == self.name) else {
             return Ok(None);
         };
@@ -63,23 +58,23 @@ impl NewRollout<'_> {
         Ok(Some(previous))
     }
 
-    pub async fn write(&self, rollouts: &Rollouts) -> Result<StoredRollout, RolloutError> {
-        let attempt = async || self.write_once(rollouts).await;
-        let written = call_rollouts("get, create, update", until_no_conflict(attempt)).await?;
+    pub async fn write(&self, cluster: &Cluster) -> Result<StoredRollout, RolloutError> {
+        let rollouts = cluster
+            .rollouts()
+            .field_manager(SET_MANAGER)
+            .dry_run(self.dry_run)
+            .needing("get, create, update");
+        let written = until_no_conflict(async || self.write_once(&rollouts).await).await?;
         StoredRollout::from_object(written).ok_or_else(|| self.refused(Refusal::BeingDeleted))
     }
 
-    async fn write_once(&self, rollouts: &Rollouts) -> kube::Result<DynamicObject> {
-        let params = PostParams {
-            dry_run: self.dry_run,
-            field_manager: Some(SET_MANAGER.to_owned()),
-        };
-        let Some(mut object) = rollouts.api.get_opt(self.name).await? else {
+    async fn write_once(&self, rollouts: &Objects) -> Result<DynamicObject, CallError> {
+        let Some(mut object) = rollouts.get_opt(self.name).await? else {
             let mut object =
                 DynamicObject::new(self.name, &ApiResource::erase::<ConfigRollout>(&()));
             object.data = json!({"spec": self.spec});
             self.signature.write_to(&mut object.metadata, true);
-            return rollouts.api.create(&params, &object).await;
+            return rollouts.create(&object).await;
         };
 
         let old_spec = object.data["spec"].clone();
@@ -94,7 +89,7 @@ impl NewRollout<'_> {
         }
         let changes_spec = object.data["spec"] != old_spec;
         self.signature.write_to(&mut object.metadata, changes_spec);
-        rollouts.api.replace(self.name, &params, &object).await
+        rollouts.replace(self.name, &object).await
     }
 
     fn refused(&self, refusal: Refusal) -> RolloutError {

@@ -3,11 +3,12 @@
 use std::{error::Error, io};
 
 use configurator_api::{Selector, status::Summary};
+use configurator_cluster::k8s::CallError;
 use configurator_util::text::{pod_count, quoted};
 
 use crate::{
-    call::CallError, commands::rollout::RolloutError, edit::EditError, live_index::LoadError,
-    not_found::NotFound, rights::MissingRights, workload::WorkloadError,
+    commands::rollout::RolloutError, edit::EditError, live_index::LoadError, not_found::NotFound,
+    rights::MissingRights, workload::WorkloadError,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -18,8 +19,8 @@ pub enum SetError {
     Load(#[from] LoadError),
     #[error("{0}\nNothing was set.")]
     Refused(#[from] Refusal),
-    #[error("cannot write {name}: {source}")]
-    Write { name: String, source: CallError },
+    #[error(transparent)]
+    Call(#[from] CallError),
     #[error(transparent)]
     Edit(#[from] EditError),
     #[error("{0} is being deleted, held by a finalizer; choose another --name")]

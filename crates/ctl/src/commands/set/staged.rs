@@ -15,7 +15,7 @@ use super::{
     request::SetOptions,
 };
 use crate::{
-    commands::rollout::{NewRollout, RolloutOptions, Rollouts, StepOptions, follow_new},
+    commands::rollout::{NewRollout, RolloutOptions, StepOptions, follow_new},
     consent::{Consent, Verdict},
     notice::Act,
 };
@@ -31,7 +31,7 @@ pub async fn set_in_steps(options: SetOptions, steps: StepOptions) -> Result<(),
 
     let previous = command.review(&steps).await?;
     let rollout = command.new_rollout(&steps);
-    let written = rollout.write(&Rollouts::of(command.cluster())).await?;
+    let written = rollout.write(command.cluster()).await?;
     let line = describe_write(previous.as_ref(), &written);
     if rollout.dry_run {
         print(&format!("{line} (dry run)\n"))?;
@@ -70,14 +70,13 @@ impl Set {
 
     /// Checks the rollout, and says what it touches. Gives the rollout that it replaces.
     async fn review(&mut self, steps: &StepOptions) -> Result<Option<StoredRollout>, SetError> {
-        let rollouts = Rollouts::of(self.cluster());
         let mut consent = Consent::new(self.options.assume_yes);
         loop {
             if self.previous().is_some() {
                 return Err(Refusal::NameOfGeneric(self.key.name.clone()).into());
             }
             self.check().await?;
-            let previous = self.new_rollout(steps).previous(&rollouts).await?;
+            let previous = self.new_rollout(steps).previous(self.cluster()).await?;
             self.warn_of_unreported();
 
             let preview = self.preview_rollout(previous.as_ref());

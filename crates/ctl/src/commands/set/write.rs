@@ -1,19 +1,16 @@
 //! Writes the Generic of a request that has been checked.
 
 use configurator_api::{Generic, Signature, author::SET_MANAGER};
+use configurator_cluster::k8s::{CallError, Objects, until_no_conflict};
 use jiff::Timestamp;
-use kube::api::ObjectMeta;
+use kube::api::{DynamicObject, ObjectMeta};
 use serde_json::{Value, json};
 
 use super::{
     error::{Refusal, SetError},
     request::SetRequest,
 };
-use crate::{
-    call::{call_generics, until_no_conflict},
-    cluster::Cluster,
-    edit::{WriteParams, send},
-};
+use crate::cluster::Cluster;
 
 /// Makes the Generic say just what the request does. One that exists keeps its metadata.
 pub async fn create_or_replace(
@@ -23,46 +20,44 @@ pub async fn create_or_replace(
     signature: &Signature,
     dry_run: bool,
 ) -> Result<Generic, SetError> {
-    let params = WriteParams {
-        manager: SET_MANAGER,
-        dry_run,
+    let generics = cluster
+        .generics()
+        .field_manager(SET_MANAGER)
+        .dry_run(dry_run)
+        .needing("get, create, update");
+    let attempt = async || write_once(&generics, name, request, signature).await;
+    let written = match until_no_conflict(attempt).await {
+        Err(error) if error.answer_contains("strict decoding error") => {
+            return Err(Refusal::OutdatedCrd.into());
+        }
+        result => result?,
     };
-    let attempt = async || write_once(cluster, name, request, signature, params).await;
-    match call_generics("get, create, update", until_no_conflict(attempt)).await {
-        Ok(json) => Generic::from_json(&json).ok_or(SetError::BeingDeleted(name.to_owned())),
-        Err(error) if is_unknown_field(error.kube_error()) => Err(Refusal::OutdatedCrd.into()),
-        Err(source) => Err(SetError::Write {
-            name: name.to_owned(),
-            source,
-        }),
-    }
+    Generic::from_json(&json!(written).to_string()).ok_or(SetError::BeingDeleted(name.to_owned()))
 }
 
-/// Gives the JSON of the Generic as the API server has stored it.
 async fn write_once(
-    cluster: &Cluster,
+    generics: &Objects,
     name: &str,
     request: &SetRequest,
     signature: &Signature,
-    params: WriteParams,
-) -> kube::Result<String> {
-    let (existing, metadata, stored) = match cluster.generics().get_opt(name).await? {
-        Some(object) => (Some(name), object.metadata, object.data),
+) -> Result<DynamicObject, CallError> {
+    let (exists, metadata, stored) = match generics.get_opt(name).await? {
+        Some(object) => (true, object.metadata, object.data),
         None => {
             let metadata = ObjectMeta {
                 name: Some(name.to_owned()),
                 ..ObjectMeta::default()
             };
-            (None, metadata, Value::Null)
+            (false, metadata, Value::Null)
         }
     };
     let mut object = request.to_object(metadata, Timestamp::now());
     let changes_spec =
         stored["spec"] != json!(object.spec) || stored["selector"] != json!(object.selector);
     signature.write_to(&mut object.metadata, changes_spec);
-    send(cluster, existing, &object, params).await
-}
-
-fn is_unknown_field(error: &kube::Error) -> bool {
-    matches!(error, kube::Error::Api(status) if status.message.contains("strict decoding error"))
+    if exists {
+        generics.replace(name, &object).await
+    } else {
+        generics.create(&object).await
+    }
 }

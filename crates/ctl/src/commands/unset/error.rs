@@ -3,8 +3,9 @@
 use std::io;
 
 use configurator_api::parameter::ParameterError;
+use configurator_cluster::k8s::CallError;
 
-use crate::{call::CallError, edit::EditError, live_index::LoadError, not_found::NotFound};
+use crate::{edit::EditError, live_index::LoadError, not_found::NotFound};
 
 #[derive(Debug, thiserror::Error)]
 pub enum UnsetError {
@@ -26,8 +27,8 @@ pub enum UnsetError {
     Declined,
     #[error(transparent)]
     Edit(#[from] EditError),
-    #[error("cannot delete {name}: {source}")]
-    Delete { name: String, source: CallError },
+    #[error(transparent)]
+    Call(#[from] CallError),
     #[error("undo: {}\nThe sidecar keeps trying. To check: {status_command}", .pods.trim_end())]
     UndoFailed {
         pods: String,

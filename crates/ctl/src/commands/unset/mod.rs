@@ -19,13 +19,11 @@ use configurator_util::{
     text::pod_count,
 };
 pub use error::UnsetError;
-use kube::api::{DeleteParams, Preconditions};
 pub use target::UnsetTarget;
 
 use self::{selection::Selection, target::Known, trim::trim, undo::UndoTracker};
-use super::rollout::{LiveRollouts, Rollouts};
+use super::rollout::LiveRollouts;
 use crate::{
-    call::call_generics,
     cluster::{Cluster, ClusterOptions},
     consent::{Consent, Verdict},
     live_cluster::LiveCluster,
@@ -138,16 +136,14 @@ async fn remove(
     }
 
     for rollout in &selection.rollouts {
-        let name = rollout.name().to_owned();
-        if let Err(source) = Rollouts::of(cluster).delete(rollout).await {
-            return Err(UnsetError::Delete { name, source });
-        }
+        let name = rollout.name();
+        cluster.rollouts().delete(name, rollout.uid(), None).await?;
         print(&format!("configrollout/{name} deleted\n"))?;
     }
     for generic in &selection.to_change {
         let name = &generic.name;
         if selection.goes_whole(generic) {
-            delete(cluster, generic).await?;
+            cluster.generics().delete(name, &generic.uid, None).await?;
             print(&format!("generic/{name} deleted\n"))?;
         } else {
             trimmed.push(trim(cluster, generic, &selection.parameters, user).await?);
@@ -160,22 +156,6 @@ async fn remove(
         }
     }
     Ok(trimmed)
-}
-
-async fn delete(cluster: &Cluster, generic: &Generic) -> Result<(), UnsetError> {
-    let generics = cluster.generics();
-    let params = DeleteParams::default().preconditions(Preconditions {
-        uid: Some(generic.uid.clone()),
-        resource_version: None,
-    });
-    match call_generics("delete", generics.delete(&generic.name, &params)).await {
-        Ok(_) => Ok(()),
-        Err(error) if error.has_status(404) => Ok(()),
-        Err(source) => Err(UnsetError::Delete {
-            name: generic.name.clone(),
-            source,
-        }),
-    }
 }
 
 /// A selected pod that has not reported on a Generic yet may be applying it this moment, so its report is awaited.

@@ -4,10 +4,8 @@
 //! does not declare, and Helm does not upgrade CRDs. Its body is also parsed as YAML, which refuses control characters
 //! that a command may well print.
 
-use std::time::Duration;
-
 use configurator_api::ConfigReport;
-use configurator_cluster::k8s::{has_status, with_timeout};
+use configurator_cluster::k8s::{CALL_TIMEOUT, has_status, with_timeout};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::{
     Api, Client, ResourceExt,
@@ -18,7 +16,6 @@ use serde_json::{Value, json};
 
 use super::truncate::{stored_size, truncate};
 
-const CALL_TIMEOUT: Duration = Duration::from_secs(15);
 const FIELD_MANAGER: &str = "configurator";
 /// etcd takes 1.5 MiB by default. The rest is left for what the server adds.
 const MAX_REPORT_BYTES: usize = 1024 * 1024;

@@ -38,10 +38,7 @@ pub async fn installation(reader: Reader<'_>) -> Result<Installation, GatherErro
 
 /// From the OpenAPI document, which anyone may read, while the CRDs themselves take a cluster-wide right.
 async fn schemas(reader: Reader<'_>) -> Fact<BTreeMap<String, Json>> {
-    let path = format!("/openapi/v3/apis/{}", api::API_VERSION);
-    let document = reader.get_path(&path, &api::generics().into()).await?;
-    let document = document.unwrap_or_default();
-
+    let document = reader.openapi().await?;
     let mut schemas = BTreeMap::new();
     for (_name, schema) in document["components"]["schemas"]
         .as_object()
@@ -58,9 +55,8 @@ async fn schemas(reader: Reader<'_>) -> Fact<BTreeMap<String, Json>> {
 
     // The document lags behind a new CRD by some seconds, and discovery does not.
     for resource in reader.discover(&api::generics().into()).await? {
-        if let Some(kind) = resource["kind"].as_str()
-            && !schemas.contains_key(kind)
-        {
+        let kind = resource.kind;
+        if !schemas.contains_key(&kind) {
             return Err(format!(
                 "{kind} is installed, but the API server has not published its schema yet; try again in a moment"
             ));

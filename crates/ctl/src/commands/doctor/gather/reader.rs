@@ -5,18 +5,16 @@ use std::collections::BTreeMap;
 use configurator_api as api;
 use configurator_api::{Key, snapshot::SnapshotUpdate};
 use configurator_cluster::k8s::{
-    ApiKind, Query, explain_error, has_status, list_and_watch, with_timeout,
+    ApiKind, CALL_TIMEOUT, Objects, Query, explain_error, has_status, list_and_watch, with_timeout,
 };
 use futures::StreamExt;
 use http::{Request, header};
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
 use kube::client::Body;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value as Json;
 
-use crate::{call::CALL_TIMEOUT, cluster::Cluster, commands::doctor::facts::Fact};
-
-const ESCAPED_IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
+use crate::{cluster::Cluster, commands::doctor::facts::Fact};
 
 #[derive(Clone, Copy)]
 pub struct Reader<'a> {
@@ -69,59 +67,46 @@ impl<'a> Reader<'a> {
         namespace: Option<&str>,
         name: &str,
     ) -> Fact<Option<Json>> {
-        let path = format!("{}/{}", collection_path(kind, namespace), segment(name));
-        self.get_path(&path, kind).await
+        let objects = Objects::new(&self.cluster.client, kind.clone(), namespace);
+        objects.get_opt(name).await.map_err(|error| error.reason())
     }
 
-    /// `None` if nothing is served there. `kind` is what an error speaks of.
-    pub async fn get_path(self, path: &str, kind: &ApiKind) -> Fact<Option<Json>> {
-        match self.call(Request::get(path).body(Vec::new())).await {
-            Ok(object) => Ok(Some(object)),
-            Err(error) if has_status(&error, &[404]) => Ok(None),
-            Err(error) => Err(explain_error(&error, kind, "get")),
-        }
+    /// The OpenAPI document of our kinds. It is null if they are not installed.
+    pub async fn openapi(self) -> Fact<Json> {
+        let get = async {
+            let path = format!("/openapi/v3/apis/{}", api::API_VERSION);
+            let request = Request::get(path).body(Vec::new());
+            let client = &self.cluster.client;
+            client
+                .request(request.map_err(kube::Error::HttpError)?)
+                .await
+        };
+        empty_if_missing(
+            with_timeout(CALL_TIMEOUT, get).await,
+            &api::generics().into(),
+        )
     }
 
-    /// The entries of the discovery document for the kind's group and version.
-    pub async fn discover(self, kind: &ApiKind) -> Fact<Vec<Json>> {
-        let served = self.get_path(&kind.root(), kind).await?.unwrap_or_default();
-        let mut resources = served["resources"].as_array().cloned().unwrap_or_default();
-        // Subresources, such as `pods/status`, repeat their parent's kind.
-        resources.retain(|resource| {
-            resource["name"]
-                .as_str()
-                .is_some_and(|name| !name.contains('/'))
-        });
-        Ok(resources)
+    /// The kinds that are served in the kind's group and version.
+    pub async fn discover(self, kind: &ApiKind) -> Fact<Vec<APIResource>> {
+        empty_if_missing(kind.discover(&self.cluster.client).await, kind)
     }
 
     /// Sends a review, which the API server answers and does not store.
     pub async fn review(self, kind: &ApiKind, namespace: Option<&str>, spec: Json) -> Fact<Json> {
         let review =
             serde_json::json!({"apiVersion": kind.api_version, "kind": kind.name, "spec": spec});
-        let request = Request::post(collection_path(kind, namespace))
-            .header(header::CONTENT_TYPE, "application/json")
-            .body(review.to_string().into_bytes());
-        self.call(request)
+        let reviews = Objects::new(&self.cluster.client, kind.clone(), namespace);
+        reviews
+            .create(&review)
             .await
-            .map_err(|error| explain_error(&error, kind, "create"))
-    }
-
-    async fn call(self, request: http::Result<Request<Vec<u8>>>) -> kube::Result<Json> {
-        let request = request.map_err(kube::Error::HttpError)?;
-        with_timeout(CALL_TIMEOUT, self.cluster.client.request(request)).await
+            .map_err(|error| error.reason())
     }
 }
 
-fn collection_path(kind: &ApiKind, namespace: Option<&str>) -> String {
-    let root = kind.root();
-    let plural = kind.plural.as_deref().unwrap_or_default();
-    match namespace {
-        Some(namespace) => format!("{root}/namespaces/{}/{plural}", segment(namespace)),
-        None => format!("{root}/{plural}"),
+fn empty_if_missing<T: Default>(answer: kube::Result<T>, kind: &ApiKind) -> Fact<T> {
+    match answer {
+        Err(error) if has_status(&error, &[404]) => Ok(T::default()),
+        answer => answer.map_err(|error| explain_error(&error, kind, "get")),
     }
-}
-
-fn segment(name: &str) -> String {
-    utf8_percent_encode(name, ESCAPED_IN_SEGMENT).to_string()
 }

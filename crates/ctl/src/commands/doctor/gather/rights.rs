@@ -4,7 +4,7 @@ use configurator_api as api;
 use configurator_cluster::k8s::ApiKind;
 use configurator_config::{Config, Namespaces, Origin, Which};
 use futures::future::try_join_all;
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
 use super::Reader;
 use crate::commands::doctor::{
@@ -76,7 +76,8 @@ async fn rules_of_source(
         name: kind.clone(),
         plural: None,
     };
-    let Some(resource) = discover(reader, &api_kind).await? else {
+    let served = reader.discover(&api_kind).await?;
+    let Some(resource) = served.iter().find(|resource| resource.kind == *kind) else {
         return Ok(Err(RightsFault::UnknownKind {
             api_version: api_version.clone(),
             kind: kind.clone(),
@@ -84,7 +85,7 @@ async fn rules_of_source(
     };
 
     let namespaces = match namespaces {
-        _ if resource["namespaced"] == false => vec![None],
+        _ if !resource.namespaced => vec![None],
         Namespaces::All => vec![None],
         Namespaces::Own => vec![Some(reader.cluster.namespace.clone())],
         Namespaces::These(names) => names.iter().cloned().map(Some).collect(),
@@ -92,7 +93,7 @@ async fn rules_of_source(
     let rule_in = |namespace| Rule {
         namespace,
         group: api_kind.group().to_owned(),
-        resource: resource["name"].as_str().unwrap_or_default().to_owned(),
+        resource: resource.name.clone(),
         name: match which {
             Which::Named(name) => Some(name.clone()),
             Which::Selected(_) => None,
@@ -101,14 +102,6 @@ async fn rules_of_source(
         source: Some(source.to_owned()),
     };
     Ok(Ok(namespaces.into_iter().map(rule_in).collect()))
-}
-
-/// The kind's entry in the API server's discovery document.
-async fn discover(reader: Reader<'_>, kind: &ApiKind) -> Fact<Option<Json>> {
-    let resources = reader.discover(kind).await?;
-    Ok(resources
-        .into_iter()
-        .find(|resource| resource["kind"] == kind.name))
 }
 
 /// The rule with only the verbs that the account may not use.
