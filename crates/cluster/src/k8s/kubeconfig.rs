@@ -23,7 +23,10 @@ pub(super) struct ClusterAccess {
 
 #[derive(Debug, thiserror::Error)]
 pub enum FindClusterError {
-    #[error("cannot use the kubeconfig: {}", causes(.0))]
+    #[error(
+        "cannot use the kubeconfig: {}; mend it, or pass --kubeconfig or set KUBECONFIG to another",
+        causes(.0)
+    )]
     Kubeconfig(#[from] KubeconfigError),
     #[error(
         "found no cluster: pass --kubeconfig or set KUBECONFIG; in a pod, mount the service account's token \
