@@ -98,13 +98,13 @@ fn file_differences(files: &RenderedFiles, context: PlanContext<'_>) -> FileDiff
         applied,
     } = context;
     let undo_is_unfinished =
-        !applied.left_in_files.is_empty() || has_unrecorded_keys(files, context);
+        !applied.files.left_behind().is_empty() || has_unrecorded_keys(files, context);
     let mut differences = FileDifferences {
         has_work: files.has_failures() || (undo_is_unfinished && !desired.is_paused()),
         ..FileDifferences::default()
     };
     for edit in files.edits(context) {
-        let was_written = match applied.outputs.get(&edit.root) {
+        let was_written = match applied.files.outputs().get(&edit.root) {
             Some(output) => {
                 Some(output.digest) == files.digest_of(&edit.root)
                     && inputs.disk.contains_key(&edit.path)
@@ -122,7 +122,7 @@ fn file_differences(files: &RenderedFiles, context: PlanContext<'_>) -> FileDiff
 
 /// Whether the edited keys that are remembered differ from those that the files should have.
 fn has_unrecorded_keys(files: &RenderedFiles, context: PlanContext<'_>) -> bool {
-    let recorded = &context.applied.edited_keys;
+    let recorded = context.applied.files.edited_keys();
     let expected: Vec<_> = files
         .edited
         .values()
@@ -142,14 +142,14 @@ fn process_drift(current: &ResolvedState, context: PlanContext<'_>) -> Vec<WorkI
     let names: BTreeSet<_> = current
         .winners
         .keys()
-        .chain(applied.parameters.keys())
+        .chain(applied.parameters.all().keys())
         .collect();
     for name in names {
         if !current.is_in_sync(name, context) {
             items.push(WorkItem::Parameter(name.clone()));
         }
     }
-    if !applied.pending_reloads.is_empty() {
+    if !applied.reloads.is_empty() {
         items.push(WorkItem::Reload);
     }
     items
@@ -217,7 +217,7 @@ fn sources_never_taken(context: PlanContext<'_>) -> Vec<WorkItem> {
     let applied = context.applied;
     let mut items = Vec::new();
     for name in applied.base.service.sources.keys() {
-        if !applied.base.sources.contains_key(name) && !applied.mounts.contains_key(name) {
+        if !applied.base.sources.contains_key(name) && !applied.files.mounts().contains_key(name) {
             items.extend(changed_objects(name, context));
         }
     }
@@ -244,7 +244,7 @@ fn changed_objects(source: &str, context: PlanContext<'_>) -> Vec<WorkItem> {
             items.push(item(Some(key), None));
         }
     }
-    let mount_is_unknown = applied.mounts.get(source) == Some(&UNKNOWN_MOUNT);
+    let mount_is_unknown = applied.files.mounts().get(source) == Some(&UNKNOWN_MOUNT);
     for (key, object) in latest {
         let is_taken = taken
             .get(key)

@@ -60,7 +60,8 @@ pub(super) fn edit_all(
             .collect();
         let applied: Vec<_> = context
             .applied
-            .edited_keys
+            .files
+            .edited_keys()
             .iter()
             .filter(|key| key.edit.path == *path)
             .collect();

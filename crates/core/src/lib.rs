@@ -8,11 +8,11 @@
 //! is a [`WorkItem`]. The retry queue picks a batch of items, and a change tries that batch on top
 //! of what is applied.
 
-pub mod applied;
+mod applied;
 mod artifact;
 mod change;
 mod context;
-pub mod desired;
+mod desired;
 mod diff;
 pub mod drift;
 mod edited_file;
@@ -33,6 +33,7 @@ mod tests;
 mod throttle;
 mod work_item;
 
+pub use applied::Setting;
 pub use artifact::{Artifact, Content, Edit};
 pub use change::{Attempt, Change, ParameterChange, Steps, Task};
 pub use diff::Diff;
@@ -42,5 +43,5 @@ pub use inputs::{ExistingFile, Inputs, Mode, SourceCache, SourceObjects, Unreada
 pub use outcome::{Outcome, Step, StepError};
 pub use plan::{Next, plan};
 pub use state::State;
-pub use status::{LeftOutObject, Reason, Setting, Status};
+pub use status::{LeftOutObject, Reason, Status};
 pub use work_item::WorkItem;

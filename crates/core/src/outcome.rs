@@ -86,6 +86,11 @@ impl Outcome {
         self.refusal.is_none() && self.step_errors.iter().any(is_undelivered)
     }
 
+    /// Whether a change that stands has written its files.
+    pub fn wrote_files(&self) -> bool {
+        !self.failed_at(Step::Write)
+    }
+
     pub fn failed_at(&self, step: Step) -> bool {
         self.step_errors.iter().any(|error| error.step == step)
     }

@@ -67,7 +67,7 @@ pub fn plan(inputs: &Inputs, state: &State) -> (Next, Diff) {
 
 /// A key whose original is unknown counts as undone once someone has changed it, and no watch tells of that.
 fn next_look_at_keys(inputs: &Inputs, state: &State) -> Option<Instant> {
-    let mut keys = state.applied.edited_keys.iter();
+    let mut keys = state.applied.files.edited_keys().iter();
     keys.any(|key| key.way_back == WayBack::Unknown)
         .then(|| inputs.now.instant + UNKNOWN_KEY_POLL)
 }

@@ -10,7 +10,7 @@ use configurator_config::{Body, File, Scope};
 use configurator_util::digest::Digest;
 
 use crate::{
-    applied::AppliedOutput,
+    applied::{AppliedOutput, UnknownFile},
     artifact::{Artifact, Artifacts, Content, Edit},
     context::PlanContext,
     edited_file,
@@ -176,7 +176,8 @@ impl RenderedFiles {
             let as_applied = || {
                 context
                     .applied
-                    .outputs
+                    .files
+                    .outputs()
                     .get(path)
                     .map(|output| output.digest)
             };
@@ -256,19 +257,20 @@ impl RenderedFiles {
             };
             let is_first_version = |path: &Path| {
                 !inputs.disk.contains_key(path)
-                    || (applied.unknown_new_files.contains(path) && reads_source())
+                    || (applied.files.unknown().get(path) == Some(&UnknownFile::Created)
+                        && reads_source())
             };
             let edit = |path: &Path, artifact: Option<&Artifact>| Edit {
                 root: file.path.clone(),
                 path: path.to_owned(),
                 artifact: artifact.cloned(),
-                unknown: applied.unknown_files.contains(path),
+                unknown: applied.files.unknown().contains_key(path),
                 creates_file: is_first_version(path)
                     && artifact
                         .is_some_and(|artifact| matches!(artifact.content, Content::File(_))),
                 keeps_folders: file.keeps_folders,
             };
-            if let Some(output) = applied.outputs.get(&file.path) {
+            if let Some(output) = applied.files.outputs().get(&file.path) {
                 for path in output.files.keys() {
                     if !artifacts.contains_key(path)
                         && !self.is_yet_to_take(path, output, &group, inputs)
@@ -281,19 +283,19 @@ impl RenderedFiles {
                 let differs = inputs.disk.get(path) != Some(&artifact.digest());
                 if differs
                     || has_wrong_owner(path, artifact, inputs)
-                    || applied.unknown_files.contains(path)
+                    || applied.files.unknown().contains_key(path)
                 {
                     edits.push(edit(path, Some(artifact)));
                 }
             }
         }
-        for path in &applied.unknown_new_files {
+        for path in applied.files.unknown_of(UnknownFile::Created) {
             if !edits.iter().any(|edit| edit.path == *path) {
                 edits.extend(self.removal_of_unchecked(path));
             }
         }
         for (path, edited) in &self.edited {
-            let unknown = applied.unknown_files.contains(path);
+            let unknown = applied.files.unknown().contains_key(path);
             if let Ok(edited) = edited
                 && (edited.differs() || unknown)
             {

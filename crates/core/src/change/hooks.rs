@@ -120,7 +120,7 @@ impl HookPlanner<'_> {
         if !self.items.contains(&WorkItem::Reload) {
             return;
         }
-        for pending in &self.context.applied.pending_reloads {
+        for pending in self.context.applied.reloads.all() {
             if let Some(task) = self.task_for(pending) {
                 let reload = Reload {
                     task,

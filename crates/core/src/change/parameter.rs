@@ -4,10 +4,14 @@ use std::sync::Arc;
 
 use configurator_api::Scalar;
 use configurator_config::{Action, Control, Hook, Parameter, Service, Subject};
+use configurator_util::time::Now;
+use jiff::Timestamp;
 
 use super::task::{RetiredScope, Task};
 use crate::{
-    applied::{AppliedParameter, AppliedState, Original, ParameterDefinition, SyncState},
+    applied::{
+        AppliedParameter, AppliedState, LastReapply, Original, ParameterDefinition, SyncState,
+    },
     failure::{Failure, Stage},
     resolved::{ResolvedState, Winner},
 };
@@ -17,8 +21,8 @@ pub struct ParameterChange {
     pub name: String,
     pub(crate) definition: ParameterDefinition,
     /// `None` takes it back to what it was before any Generic.
-    pub(crate) winner: Option<Winner>,
-    pub(crate) applied: Option<AppliedParameter>,
+    winner: Option<Winner>,
+    applied: Option<AppliedParameter>,
     pub(crate) original: Option<Original>,
     read_back: Option<String>,
     /// What a rollback returns to.
@@ -187,8 +191,46 @@ impl ParameterChange {
         }
     }
 
+    /// What is applied once this has passed: nothing, if it is an undo.
+    pub(crate) fn when_done(&self, now: Now) -> Option<AppliedParameter> {
+        let winner = self.winner.as_ref()?;
+        let mut done = self.when_cut_short(now.wall)?;
+        done.sync = SyncState::InSync;
+        match &self.applied {
+            Some(before) if before.value != winner.value => done.since = now.wall,
+            Some(before) if before.sync == SyncState::Restarted => {
+                let crashes = before.last_reapply.map_or(0, |reapply| reapply.crashes);
+                done.last_reapply = Some(LastReapply {
+                    at: now.instant,
+                    crashes,
+                });
+            }
+            _ => {}
+        }
+        Some(done)
+    }
+
+    /// What is applied if its action may or may not have taken effect.
+    pub(crate) fn when_cut_short(&self, now: Timestamp) -> Option<AppliedParameter> {
+        let (value, owner) = match (&self.winner, &self.applied) {
+            (Some(winner), _) => (&winner.value, &winner.uid),
+            (None, Some(applied)) => (&applied.value, &applied.owner),
+            (None, None) => return None,
+        };
+        Some(AppliedParameter {
+            definition: self.definition.clone(),
+            value: value.clone(),
+            owner: owner.clone(),
+            since: self.applied.as_ref().map_or(now, |applied| applied.since),
+            original: self.original.clone(),
+            sync: SyncState::Unknown,
+            last_reapply: None,
+            read_back: self.kept_read_back(),
+        })
+    }
+
     /// How `get` spells the value that the process has afterwards, or had if this is an undo.
-    pub(crate) fn kept_read_back(&self) -> Option<String> {
+    fn kept_read_back(&self) -> Option<String> {
         match &self.applied {
             // The first reading stands. During a repair, the cause of the drift may be quicker than `get`.
             Some(applied) if self.is_undo() || !self.differs_from_applied() => {

@@ -68,7 +68,8 @@ impl Update {
         let mounts_changed = mounts.iter().any(|(name, content)| {
             context
                 .applied
-                .mounts
+                .files
+                .mounts()
                 .get(name)
                 .is_some_and(|loaded| loaded != content)
         });
@@ -236,7 +237,7 @@ fn edits_of_dropped_files(
 
 /// Of a file that the change leaves as it is though it differs, what was applied still holds.
 fn edited_keys(files: &RenderedFiles, edits: &[Edit], context: PlanContext<'_>) -> Vec<EditedKey> {
-    let mut keys = context.applied.edited_keys.clone();
+    let mut keys = context.applied.files.edited_keys().to_vec();
     keys.retain(|key| context.desired.is_paused() || files.edited.contains_key(&key.edit.path));
     for (path, edited) in &files.edited {
         if let Ok(edited) = edited
@@ -260,7 +261,7 @@ fn parameter_changes(
     let mut names = BTreeSet::new();
     names.extend(target.winners.keys());
     names.extend(current.winners.keys());
-    names.extend(context.applied.parameters.keys());
+    names.extend(context.applied.parameters.all().keys());
 
     let mut changes = Vec::new();
     for name in names {

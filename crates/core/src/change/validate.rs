@@ -104,7 +104,7 @@ impl Validator<'_> {
     /// A source or a label may not go while the undo of a parameter in effect needs it.
     fn check_other_undos(&self, scope: &Scope) -> Result<(), Failure> {
         let scope_before = with_any_process(&self.steps.scope_before);
-        for name in self.applied.parameters.keys() {
+        for name in self.applied.parameters.all().keys() {
             let Some(unchanged) =
                 ParameterChange::new(name, self.target, self.target, self.applied)
             else {

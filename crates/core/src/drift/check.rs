@@ -27,6 +27,16 @@ pub struct DriftReadings {
     pub failed_verifies: Vec<(Task, Failure)>,
 }
 
+impl DriftReadings {
+    /// The name of each parameter whose `get` has passed, and what it printed.
+    pub(crate) fn found_values(&self) -> impl Iterator<Item = (&String, &String)> {
+        let values = self.values.iter();
+        values.filter_map(|(task, reading)| {
+            Some((&task.subject.as_ref()?.name, reading.as_ref().ok()?))
+        })
+    }
+}
+
 impl DriftCheck {
     pub(crate) fn new(diff: &Diff, context: PlanContext<'_>) -> Self {
         let mut check = Self {
@@ -34,7 +44,7 @@ impl DriftCheck {
             ..Self::default()
         };
         // Until a pending reload has arrived, the app is known to differ.
-        if !context.inputs.can_act() || !context.applied.pending_reloads.is_empty() {
+        if !context.inputs.can_act() || !context.applied.reloads.is_empty() {
             return check;
         }
         for name in diff.current.winners.keys() {
@@ -72,7 +82,8 @@ pub(crate) fn find_in_files(diff: &Diff, context: PlanContext<'_>) -> Vec<Drift>
         };
         for key in context
             .applied
-            .edited_keys
+            .files
+            .edited_keys()
             .iter()
             .filter(|key| key.edit.path == *path)
         {
@@ -110,6 +121,7 @@ pub(crate) fn find_in_process(
         context
             .applied
             .parameters
+            .all()
             .get_key_value(&task.subject.as_ref()?.name)
     };
     let mut found = Vec::new();

@@ -1,11 +1,18 @@
 //! Remembers what has drifted, when the next check is due, and whether a repair may run.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use configurator_util::time::Backoff;
 
 use super::finding::{Drift, DriftedThing};
-use crate::retry::BACKOFF;
+use crate::{
+    applied::{AppliedState, PendingReload},
+    change::Steps,
+    retry::BACKOFF,
+};
 
 /// The longest wait between two repairs of what something keeps changing back.
 const MAX_REPAIR_DELAY: Duration = Duration::from_secs(3600);
@@ -124,6 +131,26 @@ impl DriftTracker {
             last_file_repair: self.last_file_repair,
             ..Self::default()
         };
+    }
+
+    /// Makes it ordinary work.
+    pub fn start_repair(&mut self, thing: &DriftedThing, applied: &mut AppliedState) {
+        match thing {
+            DriftedThing::File(_) => self.may_repair_files = true,
+            DriftedThing::Parameter(name) => applied.set_again(name, BTreeSet::new()),
+            DriftedThing::Service => applied.reloads.add(PendingReload::for_any_process(None)),
+        }
+    }
+
+    /// For a change that has passed.
+    pub fn forget_what_is_set_by(&mut self, steps: &Steps) {
+        self.found.retain(|drift| match &drift.thing {
+            DriftedThing::File(path) => !steps.edits.iter().any(|edit| edit.path == *path),
+            DriftedThing::Parameter(name) => {
+                !steps.parameters.iter().any(|change| change.name == *name)
+            }
+            DriftedThing::Service => steps.reloads.is_empty(),
+        });
     }
 
     pub fn forget(&mut self, thing: &DriftedThing) {

@@ -1,6 +1,7 @@
 //! Converts what the journal stores to a service's state.
 
 use std::{
+    collections::BTreeMap,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -12,9 +13,9 @@ use super::{extras, extras::Extras, v1};
 use crate::{
     Failure, Mode, Stage, State, WorkItem,
     applied::{
-        AppliedGeneric, AppliedOutput, AppliedParameter, AppliedState, BaseInputs, EditedKey,
-        LastReapply, Original, ParameterDefinition, PendingReload, RetiredConfig, SyncState,
-        WayBack,
+        AppliedFiles, AppliedGeneric, AppliedOutput, AppliedParameter, AppliedState, BaseInputs,
+        EditedKey, LastReapply, Original, ParameterDefinition, PendingReload, RetiredConfig,
+        SyncState, UnknownFile, WayBack,
     },
     desired::{DesiredGeneric, DesiredState, GenericVersion},
     retry::{BACKOFF, Budget, RetryEntry, RetryQueue, Schedule},
@@ -27,6 +28,23 @@ pub fn state(stored: v1::State, extras: &Extras, now: Now) -> State {
         listed: stored.listed,
         ..DesiredState::default()
     };
+    let mut outputs = BTreeMap::new();
+    for (path, v1::Output { digest, files }) in stored.outputs {
+        let shares = extras.shared_folders.get(&path).cloned();
+        let output = AppliedOutput {
+            digest,
+            files,
+            shares: shares.unwrap_or_default(),
+        };
+        outputs.insert(path, output);
+    }
+    let mut unknown = BTreeMap::new();
+    for path in stored.unknown_files {
+        unknown.insert(path, UnknownFile::Replaced);
+    }
+    for path in &extras.unknown_new_files {
+        unknown.insert(path.clone(), UnknownFile::Created);
+    }
     let mut applied = AppliedState {
         base: BaseInputs {
             service: stored.service,
@@ -38,11 +56,13 @@ pub fn state(stored: v1::State, extras: &Extras, now: Now) -> State {
             pod: Arc::clone(&before.pod),
             sources: before.sources.clone(),
         }),
-        mounts: stored.mounts,
-        unknown_files: stored.unknown_files,
-        unknown_new_files: extras.unknown_new_files.clone(),
-        left_in_files: extras.left_in_files.clone(),
-        edited_keys: extras.edited_keys.iter().map(edited_key).collect(),
+        files: AppliedFiles::new(
+            outputs,
+            extras.edited_keys.iter().map(edited_key).collect(),
+            stored.mounts,
+            unknown,
+            extras.left_in_files.clone(),
+        ),
         process: stored.process,
         unverified: stored.unverified,
         salt: stored.salt,
@@ -55,19 +75,10 @@ pub fn state(stored: v1::State, extras: &Extras, now: Now) -> State {
     }
     for (name, setting) in stored.settings {
         let parameter = parameter(&name, setting, extras, &applied.base, now);
-        applied.parameters.insert(name, parameter);
-    }
-    for (path, v1::Output { digest, files }) in stored.outputs {
-        let shares = extras.shared_folders.get(&path).cloned();
-        let output = AppliedOutput {
-            digest,
-            files,
-            shares: shares.unwrap_or_default(),
-        };
-        applied.outputs.insert(path, output);
+        applied.parameters.set(&name, Some(parameter));
     }
     for owed in stored.owed {
-        applied.pending_reloads.push(pending_reload(owed, extras));
+        applied.reloads.add(pending_reload(owed, extras));
     }
 
     let setbacks = stored.setbacks.into_iter();
@@ -76,9 +87,13 @@ pub fn state(stored: v1::State, extras: &Extras, now: Now) -> State {
             .map(|setback| retry_entry(setback, extras, now))
             .collect(),
     );
-    let mut state = State::from_parts(desired, applied, retries);
-    state.verify_failure = stored.doubt.map(failure);
-    state
+    State {
+        desired,
+        applied,
+        retries,
+        verify_failure: stored.doubt.map(failure),
+        ..State::default()
+    }
 }
 
 /// The wall clock may have stepped back since `stored` was written, so it is taken to be at most

@@ -8,7 +8,8 @@ use super::{extras, extras::Extras, v1};
 use crate::{
     Failure, Mode, Stage, State, WorkItem,
     applied::{
-        AppliedOutput, AppliedParameter, AppliedState, EditedKey, PendingReload, SyncState, WayBack,
+        AppliedOutput, AppliedParameter, AppliedState, EditedKey, PendingReload, SyncState,
+        UnknownFile, WayBack,
     },
     desired::{DesiredGeneric, GenericVersion},
     retry::{Budget, RetryEntry, Schedule},
@@ -24,8 +25,8 @@ pub fn state(state: &State, clocks: Now) -> v1::State {
     sources.retain(|name, _| service.undo_needs(name));
 
     let generics = desired.generics.iter();
-    let parameters = applied.parameters.iter();
-    let outputs = applied.outputs.iter();
+    let parameters = applied.parameters.all().iter();
+    let outputs = applied.files.outputs().iter();
     let entries = state.retries.entries().iter();
     v1::State {
         service: Arc::clone(service),
@@ -40,12 +41,12 @@ pub fn state(state: &State, clocks: Now) -> v1::State {
             .map(|(name, parameter)| (name.clone(), setting(parameter, clocks)))
             .collect(),
         sources,
-        mounts: applied.mounts.clone(),
+        mounts: applied.files.mounts().clone(),
         outputs: outputs
             .map(|(path, applied)| (path.clone(), output(applied)))
             .collect(),
-        unknown_files: applied.unknown_files.clone(),
-        owed: applied.pending_reloads.iter().map(owed).collect(),
+        unknown_files: applied.files.unknown().keys().cloned().collect(),
+        owed: applied.reloads.all().iter().map(owed).collect(),
         process: applied.process.clone(),
         setbacks: entries
             .filter_map(|(item, entry)| setback(item, entry, clocks))
@@ -75,10 +76,9 @@ pub fn extras(state: &State, clocks: Now) -> Extras {
 }
 
 fn add_applied(extras: &mut Extras, applied: &AppliedState) {
-    extras.left_in_files.clone_from(&applied.left_in_files);
-    extras
-        .unknown_new_files
-        .clone_from(&applied.unknown_new_files);
+    extras.left_in_files.clone_from(applied.files.left_behind());
+    let created = applied.files.unknown_of(UnknownFile::Created);
+    extras.unknown_new_files = created.cloned().collect();
     if let Some(before) = &applied.base_before_reload {
         let mut sources = before.sources.clone();
         sources.retain(|name, old| {
@@ -94,27 +94,21 @@ fn add_applied(extras: &mut Extras, applied: &AppliedState) {
             sources,
         });
     }
-    for (path, output) in &applied.outputs {
+    for (path, output) in applied.files.outputs() {
         if !output.shares.is_empty() {
             let shares = output.shares.clone();
             extras.shared_folders.insert(path.clone(), shares);
         }
     }
-    extras.edited_keys = applied.edited_keys.iter().map(edited_key).collect();
-    for (name, parameter) in &applied.parameters {
-        if parameter
-            .original
-            .as_ref()
-            .is_some_and(|original| original.from_earlier_process)
-        {
-            extras.outdated_originals.insert(name.clone());
-        }
-        if parameter
-            .original
-            .as_ref()
-            .is_some_and(|original| original.may_be_ours)
-        {
-            extras.unknown_originals.insert(name.clone());
+    extras.edited_keys = applied.files.edited_keys().iter().map(edited_key).collect();
+    for (name, parameter) in applied.parameters.all() {
+        if let Some(original) = &parameter.original {
+            if original.from_earlier_process {
+                extras.outdated_originals.insert(name.clone());
+            }
+            if original.may_be_ours {
+                extras.unknown_originals.insert(name.clone());
+            }
         }
         if let Some(read_back) = &parameter.read_back {
             extras.read_backs.insert(name.clone(), read_back.clone());
@@ -123,10 +117,12 @@ fn add_applied(extras: &mut Extras, applied: &AppliedState) {
 
     let of_parameters = applied
         .parameters
+        .all()
         .iter()
         .map(|(name, applied)| (name, &applied.definition));
     let of_reloads = applied
-        .pending_reloads
+        .reloads
+        .all()
         .iter()
         .filter_map(|reload| reload.parameter.as_ref());
     for (name, definition) in of_reloads

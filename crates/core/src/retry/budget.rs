@@ -9,8 +9,6 @@ use configurator_util::{digest::Digest, time::Backoff};
 
 use crate::failure::Stage;
 
-/// An app that exits this soon after a value was set again may have been crashed by it.
-pub(crate) const CRASH_WINDOW: Duration = Duration::from_secs(10);
 /// An app that has been up for this long is taken to be healthy.
 pub(super) const STABLE_UPTIME: Duration = Duration::from_secs(10);
 

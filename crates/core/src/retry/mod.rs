@@ -16,6 +16,6 @@ mod search;
 mod select;
 
 pub use batch::{Batch, BatchKind};
-pub(crate) use budget::{Budget, CRASH_WINDOW};
+pub(crate) use budget::Budget;
 pub(crate) use entry::{BACKOFF, RetryEntry, Schedule};
 pub(crate) use queue::RetryQueue;

@@ -1,14 +1,19 @@
-//! Notes in the state what the inputs say, before anything is decided.
+//! Notes in the state what the inputs and the drift checks say, before anything is decided.
 
 use std::{sync::Arc, time::Instant};
 
-use configurator_config::{Control, Process, Reapply};
+use configurator_config::{DriftAction, Process};
 
-use super::types::State;
+use super::State;
 use crate::{
     applied::SyncState,
+    change::is_in_a_file,
+    desired::Applicability,
+    diff::Diff,
+    drift::{Drift, DriftReadings, DriftedThing, find_in_files, find_in_process},
     inputs::Inputs,
-    retry::{CRASH_WINDOW, RetryQueue},
+    retry::RetryQueue,
+    work_item::WorkItem,
 };
 
 impl State {
@@ -27,18 +32,46 @@ impl State {
 
     /// The pod's processes have all been started afresh, so nothing that was set can be relied on.
     pub fn forget_processes(&mut self) {
-        for applied in self.applied.parameters.values_mut() {
-            let parameter = Arc::clone(&applied.definition.parameter);
-            if parameter.control != Control::Templates {
-                applied.sync = SyncState::Unknown;
-            }
-            if parameter.reapply != Reapply::Never {
-                applied.outdate_original();
+        self.applied.parameters.forget_processes();
+        self.applied.process = None;
+        self.applied.reloads.clear();
+        self.retries = RetryQueue::default();
+    }
+
+    /// Takes the answers of a check, starts a repair if the config asks for one, and gives the drift
+    /// that is new.
+    pub fn record_drift_check(
+        &mut self,
+        readings: &DriftReadings,
+        inputs: &Inputs,
+        diff: &Diff,
+        random: f64,
+    ) -> Vec<Drift> {
+        let Some(policy) = self.service().drift else {
+            return Vec::new();
+        };
+        let context = self.context(inputs);
+        let mut found = find_in_files(diff, context);
+        found.extend(find_in_process(readings, &self.drift.found, context));
+        // For a value that was set before the service checked for drift, or that the app took up late.
+        for (name, actual) in readings.found_values() {
+            let thing = DriftedThing::Parameter(name.clone());
+            if !found.iter().any(|drift| drift.thing == thing) {
+                self.applied.parameters.learn_spelling(name, actual);
             }
         }
-        self.applied.process = None;
-        self.applied.pending_reloads.clear();
-        self.retries = RetryQueue::default();
+
+        self.drift.may_repair_files = false;
+        let new = self
+            .drift
+            .record_check(found, policy.every, random, inputs.now.instant);
+        let wants_repair = policy.action == DriftAction::Repair && !self.drift.found.is_empty();
+        if wants_repair && self.drift.take_repair(policy.every, inputs.now.instant) {
+            for drift in self.drift.found.clone() {
+                self.drift.start_repair(&drift.thing, &mut self.applied);
+            }
+        }
+        new
     }
 
     /// Frees the journal's copy of a config that has not changed.
@@ -72,6 +105,22 @@ impl State {
         self.repair_drift_of_edited_generics();
     }
 
+    /// An operator who edits a Generic that has drifted wants it set again, whatever `drift.action` is.
+    fn repair_drift_of_edited_generics(&mut self) {
+        for drift in self.drift.found.clone() {
+            if let Some(uid) = &drift.generic
+                && let Some(desired) = self.desired.generics.get(uid)
+                && self
+                    .applied
+                    .version_of(uid)
+                    .is_some_and(|version| version.generation != desired.generic.generation)
+            {
+                self.drift.start_repair(&drift.thing, &mut self.applied);
+                self.drift.forget(&drift.thing);
+            }
+        }
+    }
+
     fn observe_process(&mut self, inputs: &Inputs) {
         let last = self.applied.process.as_ref();
         let last_is_gone =
@@ -86,10 +135,7 @@ impl State {
 
     fn observe_running(&mut self, process: &Process, is_successor: bool, now: Instant) {
         self.applied.process = Some(process.clone());
-        // A process that started after the files were written has read them.
-        self.applied
-            .pending_reloads
-            .retain(|reload| reload.start_ticks.contains(&process.started));
+        self.applied.reloads.keep_those_needed_by(process);
 
         let Some(exited) = self.process_exited.take() else {
             return;
@@ -98,44 +144,77 @@ impl State {
             self.verify_failure = None;
             self.drift.found.clear();
             self.retries.record_restart(now);
-            self.lose_values_of_process(exited, now);
-        }
-    }
-
-    fn lose_values_of_process(&mut self, exited: Instant, now: Instant) {
-        for (name, applied) in &mut self.applied.parameters {
-            if applied.definition.parameter.reapply == Reapply::Never {
-                continue;
-            }
-            applied.outdate_original();
-            if !matches!(applied.sync, SyncState::InSync | SyncState::Stale) {
-                continue;
-            }
-            applied.sync = SyncState::Restarted;
-            match &mut applied.last_reapply {
-                // If the process exits this soon after a reapply, assume that the reapply crashed it.
-                Some(reapply) if exited <= reapply.at + CRASH_WINDOW => {
-                    reapply.crashes = reapply.crashes.saturating_add(1);
-                    self.retries.record_crashes(name, reapply.crashes, now);
-                }
-                _ => applied.last_reapply = None,
+            for (name, crashes) in self.applied.parameters.record_restart(exited) {
+                self.retries.record_crashes(name, crashes, now);
             }
         }
     }
 
     fn observe_reloads(&mut self, inputs: &Inputs) {
-        if self.applied.pending_reloads.is_empty() {
+        if self.applied.reloads.is_empty() {
             self.applied.base_before_reload = None;
             self.retries.record_reloads_done(inputs.now.instant);
         }
-        if !inputs.can_act() || self.retries.app_is_unreachable() {
+        if inputs.can_act() && !self.retries.app_is_unreachable() {
+            self.applied.unstage_generics();
+        }
+    }
+
+    /// A paused pod leaves the requests until it goes on.
+    fn observe_reapply_requests(&mut self, inputs: &Inputs) {
+        if self.desired.is_paused() {
             return;
         }
-        // With the app at hand, what was staged is work again: it has yet to run and pass `verify`.
-        for generic in self.applied.generics.values_mut() {
-            if generic.staged.take().is_some() {
-                self.applied.unverified = true;
+        let mut requested = Vec::new();
+        for (uid, desired) in &mut self.desired.generics {
+            if desired.take_reapply_request() {
+                requested.push(uid.clone());
             }
+        }
+        for uid in &requested {
+            self.forget_failures_of(uid);
+            if self.desired.applicability(&self.desired.generics[uid]) == Applicability::Applies {
+                self.set_values_again(uid);
+                self.repair_files_of(uid, inputs);
+            }
+        }
+    }
+
+    /// What has no failures is new work, and is tried at once even if it had been given up.
+    fn forget_failures_of(&mut self, uid: &str) {
+        let applied = &self.applied;
+        self.retries.retain(|item| match item {
+            WorkItem::Parameter(name) => !applied.parameters.set_by(uid).any(|own| own == name),
+            WorkItem::Reload => !applied.reloads.has_one_for(uid),
+            WorkItem::Files => !applied.files.left_behind().contains(uid),
+            _ => item.generic_uid() != Some(uid),
+        });
+    }
+
+    fn set_values_again(&mut self, uid: &str) {
+        for (name, parameter) in self.applied.parameters.all().clone() {
+            // After a restart it is about to be set anyway, and the new process must be asked for its own value.
+            if parameter.owner == uid && parameter.sync != SyncState::Restarted {
+                self.applied.set_again(&name, [uid.to_owned()].into());
+            }
+        }
+        self.drift
+            .found
+            .retain(|drift| drift.generic.as_deref() != Some(uid));
+    }
+
+    /// A service that only reports drift would otherwise reload a file that someone has changed.
+    fn repair_files_of(&mut self, uid: &str, inputs: &Inputs) {
+        let has_file = self.applied.parameters.all().iter().any(|(name, applied)| {
+            applied.owner == uid
+                && is_in_a_file(name, &applied.definition.parameter, self.service())
+        });
+        if has_file
+            && !Diff::new(self.context(inputs), false)
+                .drifted_files
+                .is_empty()
+        {
+            self.drift.may_repair_files = true;
         }
     }
 }

@@ -1,16 +1,14 @@
 //! Records a change in the state: as an intent before it runs, and by its outcome afterwards.
 
-use std::{collections::BTreeSet, sync::Arc, time::Instant};
+use std::{sync::Arc, time::Instant};
 
-use configurator_config::{Absence, Reapply, Service};
+use configurator_config::Service;
 use configurator_util::digest::Digest;
 use jiff::Timestamp;
 
-use super::types::State;
+use super::{State, commit::Commit, unfinished};
 use crate::{
-    applied::{
-        AppliedParameter, AppliedState, PendingReload, SyncState, UNKNOWN_MOUNT, is_selected_folder,
-    },
+    applied::is_selected_folder,
     change::{Attempt, Change, ParameterChange, Update},
     diff::Diff,
     failure::Failure,
@@ -29,20 +27,7 @@ impl State {
         now: Timestamp,
     ) -> Self {
         let mut intent = self.clone();
-        let steps = &update.steps;
-        let applied = &mut intent.applied;
-        applied.mark_files_unknown(update);
-        for parameter in parameters {
-            if parameter.apply().is_some() {
-                applied.mark_parameter_unknown(parameter, now);
-            }
-        }
-        for reload in update.reloads() {
-            applied.add_pending_reload(reload.clone());
-        }
-        if !steps.reloads.is_empty() {
-            applied.mark_wiped_by_reload();
-        }
+        unfinished::record_intent(&mut intent.applied, update, parameters, now);
         intent
     }
 
@@ -55,26 +40,36 @@ impl State {
         }
         self.retries.record_try(batch);
         self.throttle(attempt, inputs, now);
-        let unfinished = self.unfinished_items(outcome);
+        let failed_steps = self.unfinished_items(outcome);
 
         match (change, &outcome.refusal) {
             (Change::KnownBad, _) => {}
             (Change::Probe(_), refusal) => self.retries.record_probe(batch, refusal.is_none(), now),
             (_, Some(failure)) => self.record_refusal(attempt, failure, now),
             (Change::Trial(_), None) => self.retries.record_passed_trial(batch),
-            (_, None) => self.commit(attempt, outcome),
+            (_, None) => self.record_success(attempt, outcome),
         }
         if let Some(update) = change.update() {
-            self.record_side_effects(change, update, outcome);
-            for (error, item, earlier) in unfinished {
-                self.record_step_error(error, update, outcome);
+            if outcome.reloaded {
+                self.applied.parameters.mark_wiped_by_reload();
+            }
+            if outcome.refusal.is_some() || matches!(change, Change::Trial(_)) {
+                unfinished::record_rollback(&mut self.applied, change, update, outcome);
+            }
+            for (error, item, earlier) in failed_steps {
+                unfinished::record_failed_step(&mut self.applied, error.step, update, outcome);
                 self.retries
                     .record_unfinished(item, earlier, &error.failure, now);
             }
         }
-        self.record_verify_failure(outcome);
-        if batch.items.contains(&WorkItem::Reload) && outcome.was_refused_by_app() {
-            self.roll_back_staged();
+        let mut errors = outcome.step_errors.iter();
+        if let Some(error) = errors.find(|error| error.step == Step::Verify) {
+            self.verify_failure = Some(error.failure.clone());
+        }
+        let refused_pending_reload =
+            batch.items.contains(&WorkItem::Reload) && outcome.was_refused_by_app();
+        if refused_pending_reload && self.applied.roll_back_staged() {
+            self.retries.forget(&WorkItem::Reload);
         }
         self.forget_undone_generics();
     }
@@ -149,156 +144,68 @@ impl State {
         }
     }
 
-    /// Notes what a change has done to the process, whether or not it stands.
-    fn record_side_effects(&mut self, change: &Change, update: &Update, outcome: &Outcome) {
-        let applied = &mut self.applied;
-        if outcome.reloaded {
-            applied.mark_wiped_by_reload();
-        }
-        let was_rolled_back = outcome.refusal.is_some() || matches!(change, Change::Trial(_));
-        if !was_rolled_back {
-            return;
-        }
-        for parameter in &outcome.parameters {
-            if let Some(applied) = applied.parameters.get_mut(&parameter.name) {
-                applied.original.clone_from(&parameter.original);
-            }
-        }
-        // A process that started meanwhile may have read what was rolled back.
-        if update.target.base.service.absence == Absence::Wait {
-            let first_tick = if change.is_stage() {
-                0
-            } else {
-                outcome.started_ticks
-            };
-            for reload in update.reloads() {
-                applied.add_pending_reload(PendingReload {
-                    parameter: reload.parameter.clone(),
-                    generics: BTreeSet::new(),
-                    start_ticks: first_tick..=outcome.ended_ticks,
-                });
-            }
-        }
-        // A mounted folder cannot be rolled back, so the process may still hold the refused content.
-        if outcome.reloaded {
-            for name in update.mounts.keys() {
-                applied.mounts.insert(name.clone(), UNKNOWN_MOUNT);
-            }
-        }
-    }
-
-    fn record_step_error(&mut self, error: &StepError, update: &Update, outcome: &Outcome) {
-        let steps = &update.steps;
-        let applied = &mut self.applied;
-        match error.step {
-            Step::Write => {
-                for parameter in &steps.parameters {
-                    if parameter.is_in_a_file(&applied.base.service) {
-                        applied.left_in_files.extend(parameter.generics().cloned());
-                    }
-                }
-            }
-            Step::Restore => applied.mark_files_unknown(update),
-            Step::Parameter(index) => {
-                applied.mark_parameter_unknown(&outcome.parameters[index], outcome.ended.wall)
-            }
-            Step::Reload(index) => applied.add_pending_reload(PendingReload {
-                start_ticks: 0..=outcome.ended_ticks,
-                ..steps.reloads[index].pending.clone()
-            }),
-            Step::Verify => {}
-        }
-    }
-
-    fn record_verify_failure(&mut self, outcome: &Outcome) {
-        if let Some(error) = outcome
-            .step_errors
-            .iter()
-            .find(|error| error.step == Step::Verify)
-        {
-            self.verify_failure = Some(error.failure.clone());
-        }
-    }
-
-    /// The app has refused a pending reload. What was staged for that reload becomes work again,
-    /// so that the search finds the bad input and puts the files before it back.
-    fn roll_back_staged(&mut self) {
-        let applied = &mut self.applied;
-        let mut has_staged = applied
-            .generics
-            .values()
-            .any(|generic| generic.staged.is_some());
-        if let Some(before) = applied.base_before_reload.take() {
-            applied.base = before.with_first_versions_from(&applied.base);
-            has_staged = true;
-        }
-        if has_staged {
-            applied.unverified = true;
-            self.retries.forget(&WorkItem::Reload);
-        }
-    }
-}
-
-impl AppliedState {
-    fn mark_files_unknown(&mut self, update: &Update) {
-        for key in &update.edited_keys {
-            if !self
-                .edited_keys
-                .iter()
-                .any(|known| known.edit.is_same_key(&key.edit))
-            {
-                self.edited_keys.push(key.clone());
-            }
-        }
-        for edit in &update.steps.edits {
-            self.unknown_files.insert(edit.path.clone());
-            if edit.creates_file {
-                self.unknown_new_files.insert(edit.path.clone());
-            }
-            if let Some(provenance) = edit.provenance() {
-                let output = self.outputs.entry(edit.root.clone()).or_default();
-                if !output.files.contains_key(&edit.path) {
-                    output.add_file(&edit.path, provenance);
-                }
-            }
-        }
-    }
-
-    fn mark_parameter_unknown(&mut self, change: &ParameterChange, now: Timestamp) {
-        let (value, owner) = match (&change.winner, &change.applied) {
-            (Some(winner), _) => (&winner.value, &winner.uid),
-            (None, Some(applied)) => (&applied.value, &applied.owner),
-            (None, None) => return,
-        };
-        let parameter = AppliedParameter {
-            definition: change.definition.clone(),
-            value: value.clone(),
-            owner: owner.clone(),
-            since: change.applied.as_ref().map_or(now, |applied| applied.since),
-            original: change.original.clone(),
-            sync: SyncState::Unknown,
-            last_reapply: None,
-            read_back: change.kept_read_back(),
-        };
-        self.parameters.insert(change.name.clone(), parameter);
-    }
-
-    fn mark_wiped_by_reload(&mut self) {
-        for applied in self.parameters.values_mut() {
-            if applied.definition.parameter.reapply == Reapply::Reload
-                && applied.sync == SyncState::InSync
-            {
-                applied.sync = SyncState::Stale;
-            }
-        }
-    }
-
-    fn withdraw_value(&mut self, uid: &str, parameter: &str) {
-        let Some(generic) = self.generics.get_mut(uid) else {
+    fn record_success(&mut self, attempt: &Attempt, outcome: &Outcome) {
+        let Attempt { batch, change, .. } = attempt;
+        let Some(update) = change.update() else {
             return;
         };
-        for version in generic.confirmed.iter_mut().chain(&mut generic.staged) {
-            version.values.remove(parameter);
+        let now = outcome.ended.instant;
+        let is_staged = match change {
+            Change::Apply(_) | Change::Retry(_) => {
+                outcome.awaits_delivery() || self.depends_on_pending_reload(update, outcome)
+            }
+            _ => change.is_stage(),
+        };
+        let commit = Commit {
+            attempt,
+            update,
+            outcome,
+            is_staged,
+        };
+        commit.apply_to(&mut self.applied);
+        self.drift.forget_what_is_set_by(&update.steps);
+        if !is_staged && !update.steps.verifies.is_empty() {
+            self.verify_failure = None;
+        }
+
+        self.retries.record_success(batch);
+        if commit.changes_anything() {
+            self.retries.record_new_ground();
+        }
+        if batch.items.contains(&WorkItem::Files) && outcome.wrote_files() {
+            self.record_file_repair(update, now);
+        }
+        if batch.items.iter().any(WorkItem::is_config) {
+            self.retries.record_config_edit(now);
+        }
+    }
+
+    /// A value may need no reload of its own only because a change that waits has already written it.
+    fn depends_on_pending_reload(&self, update: &Update, outcome: &Outcome) -> bool {
+        let service = &update.target.base.service;
+        let needs_reload = |change: &ParameterChange| {
+            change
+                .parameter()
+                .reload
+                .resolve(service.reload.as_ref())
+                .is_some()
+        };
+        self.retries.app_is_unreachable()
+            && !outcome.reloaded
+            && update.steps.parameters.iter().any(needs_reload)
+    }
+
+    fn record_file_repair(&mut self, update: &Update, now: Instant) {
+        // A paused pod writes only the files that are missing.
+        if !self.desired.is_paused() {
+            self.applied.files.clear_left_behind();
+            self.drift.may_repair_files = false;
+        }
+        if !update.steps.edits.is_empty() {
+            let repeats = self.drift.record_file_repair(now);
+            if repeats > 1 {
+                self.retries.record_repairs_that_did_not_last(repeats, now);
+            }
         }
     }
 }

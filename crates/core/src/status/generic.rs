@@ -44,7 +44,7 @@ impl StatusView<'_> {
             return None;
         }
         let generic = &desired.generic;
-        let parameters = self.state.applied.parameters.iter();
+        let parameters = self.state.applied.parameters.all().iter();
         let mut values: Vec<_> = parameters
             .filter(|(_, applied)| applied.owner == generic.uid)
             .map(|(name, applied)| (name, &applied.value))
@@ -172,7 +172,7 @@ impl StatusView<'_> {
         for name in won
             .iter()
             .copied()
-            .chain(self.state.applied.parameters_set_by(uid))
+            .chain(self.state.applied.parameters.set_by(uid))
         {
             if !self.is_in_process(name) {
                 unfinished.push(WorkItem::Parameter(name.clone()));
@@ -226,7 +226,7 @@ impl StatusView<'_> {
         let Ok(parameter) = service.parameter(name) else {
             return false;
         };
-        let mut in_effect = self.state.applied.parameters.values();
+        let mut in_effect = self.state.applied.parameters.all().values();
         is_read_only_by_env(parameter, service)
             && !has_reload_command(parameter, service)
             && !in_effect.any(|applied| applied.is_set_by_command())
@@ -234,7 +234,7 @@ impl StatusView<'_> {
 
     /// It no longer applies, and is not yet undone.
     fn leaving(&self, uid: &str) -> Verdict {
-        let parameters = self.state.applied.parameters_set_by(uid).cloned();
+        let parameters = self.state.applied.parameters.set_by(uid).cloned();
         let mut unfinished: Vec<_> = parameters.map(WorkItem::Parameter).collect();
         unfinished.push(WorkItem::Removal(uid.to_owned()));
         unfinished.extend(self.unfinished_files_and_reloads(uid));
@@ -254,7 +254,8 @@ impl StatusView<'_> {
             return None;
         }
         let key = applied
-            .edited_keys
+            .files
+            .edited_keys()
             .iter()
             .find(|key| key.owner == uid && key.way_back == WayBack::Unknown)?;
         Some(Reason::OriginalUnknown.because(format_args!(
@@ -266,10 +267,10 @@ impl StatusView<'_> {
     fn unfinished_files_and_reloads(&self, uid: &str) -> Vec<WorkItem> {
         let applied = &self.state.applied;
         let mut items = Vec::new();
-        if applied.left_in_files.contains(uid) {
+        if applied.files.left_behind().contains(uid) {
             items.push(WorkItem::Files);
         }
-        if applied.awaits_reload_for(uid) {
+        if applied.reloads.has_one_for(uid) {
             items.push(WorkItem::Reload);
         }
         items

@@ -4,7 +4,7 @@ mod generic;
 mod left_out;
 mod reason;
 mod service;
-mod settings;
+
 mod view;
 
 use std::collections::BTreeSet;
@@ -12,7 +12,6 @@ use std::collections::BTreeSet;
 use configurator_api::report::{GenericReport, ServiceReport};
 pub use left_out::LeftOutObject;
 pub use reason::Reason;
-pub use settings::Setting;
 use view::StatusView;
 
 use crate::{diff::Diff, inputs::Inputs, state::State};

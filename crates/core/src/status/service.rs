@@ -201,7 +201,7 @@ impl StatusView<'_> {
     fn unknown_originals(&self) -> Vec<String> {
         let applied = &self.state.applied;
         let mut names = Vec::new();
-        for (name, parameter) in &applied.parameters {
+        for (name, parameter) in applied.parameters.all() {
             if parameter
                 .original
                 .as_ref()
@@ -210,7 +210,7 @@ impl StatusView<'_> {
                 names.push(name.clone());
             }
         }
-        for key in &applied.edited_keys {
+        for key in applied.files.edited_keys() {
             if !matches!(key.way_back, WayBack::Original(_)) {
                 names.push(key.edit.to_string());
             }
@@ -226,7 +226,7 @@ impl StatusView<'_> {
     fn in_effect(&self) -> Vec<InEffect> {
         let desired = &self.state.desired;
         let mut in_effect = Vec::new();
-        for (name, applied) in &self.state.applied.parameters {
+        for (name, applied) in self.state.applied.parameters.all() {
             if applied.sync != SyncState::InSync {
                 continue;
             }
@@ -254,7 +254,7 @@ impl StatusView<'_> {
         let mut missing = Vec::new();
         for (path, output) in &diff.current_files.outputs {
             let is_written =
-                inputs.disk.contains_key(path) || state.applied.outputs.contains_key(path);
+                inputs.disk.contains_key(path) || state.applied.files.outputs().contains_key(path);
             if let RenderedOutput::Skipped(SkipReason::MissingSource(name)) = output
                 && !is_written
                 && !state.service().is_shared_folder(path)
@@ -263,7 +263,7 @@ impl StatusView<'_> {
             }
         }
         for share in &diff.current_files.skipped_shares {
-            let output = state.applied.outputs.get(&share.folder);
+            let output = state.applied.files.outputs().get(&share.folder);
             let is_written = output.is_some_and(|output| output.shares.contains_key(&share.source));
             if let SkipReason::MissingSource(name) = &share.reason
                 && !is_written

@@ -129,11 +129,8 @@ fn last_good_inputs(pod: &ModelPod) -> Cluster {
     }
     cluster.generics.clear();
     for generic in pod.cluster.generics.values() {
-        let confirmed = applied
-            .generics
-            .get(&generic.uid)
-            .and_then(|applied| applied.confirmed.as_ref());
-        if let Some(version) = confirmed {
+        let mut confirmed = applied.confirmed_generics();
+        if let Some((_, version)) = confirmed.find(|(uid, _)| **uid == generic.uid) {
             let last_good = Generic {
                 priority: Ok(version.priority),
                 parameters: Ok(version.values.clone().into_iter().collect()),

@@ -48,12 +48,12 @@ impl GenericLog {
     /// What the journal holds was recorded before the restart.
     pub fn new(state: &State) -> Self {
         let mut generics = BTreeMap::new();
-        for (uid, generation) in state.applied.confirmed_generics() {
+        for (uid, version) in state.applied.confirmed_generics() {
             let desired = state.desired.generics.get(uid);
             let recorded = RecordedGeneric {
                 name: state.desired.name_of(uid).to_owned(),
                 verdict: None,
-                announced: Some(generation),
+                announced: Some(version.generation),
                 in_effect: true,
                 reapplied: desired.and_then(|desired| desired.reapplied.clone()),
             };
@@ -61,14 +61,14 @@ impl GenericLog {
         }
         Self {
             generics,
-            changes: ValueChanges::new(state.settings()),
+            changes: ValueChanges::new(state.applied.settings()),
         }
     }
 
     /// What is new in `status`, with each cause before its effect: undos first, and what is overridden last.
     pub fn observe(&mut self, status: &Status, state: &State) -> Vec<Occurrence> {
         let mut unlisted = std::mem::take(&mut self.generics);
-        self.changes.observe(state.settings(), |uid| {
+        self.changes.observe(state.applied.settings(), |uid| {
             let latest = state.desired.generics.get(uid);
             let announced = unlisted.get(uid).and_then(|recorded| recorded.announced);
             announced == latest.map(|latest| latest.generic.generation)

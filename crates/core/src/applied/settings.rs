@@ -4,10 +4,7 @@ use std::collections::BTreeMap;
 
 use configurator_config::Control;
 
-use crate::{
-    applied::{AppliedParameter, SyncState, WayBack},
-    state::State,
-};
+use super::{AppliedParameter, AppliedState, SyncState, WayBack};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Setting {
@@ -20,11 +17,11 @@ pub struct Setting {
     pub is_certain: bool,
 }
 
-impl State {
+impl AppliedState {
     /// By the parameter's name.
     pub fn settings(&self) -> BTreeMap<String, Setting> {
         let mut settings = BTreeMap::new();
-        for (name, applied) in &self.applied.parameters {
+        for (name, applied) in self.parameters.all() {
             let setting = Setting {
                 value: applied.value.to_string(),
                 owner: applied.owner.clone(),
@@ -40,7 +37,7 @@ impl State {
         if let Some(found) = self.found_original(name, applied) {
             // It is a command's output or a file's content, and so may have come from the Secret.
             let retired = applied.definition.retired.as_ref();
-            let may_be_secret = self.service().has_secret_source()
+            let may_be_secret = self.base.service.has_secret_source()
                 || retired.is_some_and(|retired| retired.service.has_secret_source());
             return (!may_be_secret).then(|| found.to_owned());
         }
@@ -59,7 +56,7 @@ impl State {
             return is_known.then_some(&original.text);
         }
         let edit = applied.definition.parameter.key_edit(name)?;
-        let mut keys = self.applied.edited_keys.iter();
+        let mut keys = self.files.edited_keys().iter();
         match &keys.find(|key| key.edit.is_same_key(&edit))?.way_back {
             WayBack::Original(original) => original.value(),
             WayBack::Default(_) | WayBack::Unknown => None,

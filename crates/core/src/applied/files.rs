@@ -1,0 +1,238 @@
+//! What the sidecar has written, and what a change that was cut short may have.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
+
+use configurator_api::{Key, Scalar};
+use configurator_config::{File, KeyEdit, Service, formats::OriginalKey};
+use configurator_util::digest::Digest;
+
+use super::base::BaseInputs;
+use crate::artifact::{Edit, Provenance};
+
+/// Stands for the content of a path source that the process may or may not have loaded.
+pub(crate) const UNKNOWN_MOUNT: Digest = Digest::NONE;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct AppliedFiles {
+    /// By the `path` of an entry under `files`.
+    outputs: BTreeMap<PathBuf, AppliedOutput>,
+    /// The keys that have been set in files that are not ours.
+    edited_keys: Vec<EditedKey>,
+    /// The content of each path source that the process was last reloaded for.
+    mounts: BTreeMap<String, Digest>,
+    /// The files whose edit was cut short.
+    unknown: BTreeMap<PathBuf, UnknownFile>,
+    /// The uids of Generics that are undone, except in files that could not be written.
+    left_behind: BTreeSet<String>,
+}
+
+/// What the edit that was cut short did to a file.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum UnknownFile {
+    Replaced,
+    /// It did not exist before, and so has no backup.
+    Created,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct AppliedOutput {
+    /// Its part in the revision, for while it cannot be rendered.
+    pub digest: Digest,
+    /// In a folder of plain files: our files, and the object that each came from.
+    pub files: BTreeMap<PathBuf, Key>,
+    /// In a shared folder: each source that has been written, and which of those files are its.
+    pub shares: BTreeMap<String, BTreeSet<PathBuf>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct EditedKey {
+    pub edit: KeyEdit,
+    pub value: Scalar,
+    /// The uid of the Generic that set it.
+    pub owner: String,
+    pub way_back: WayBack,
+}
+
+/// What an edited key goes back to.
+#[derive(Clone, Debug, PartialEq)]
+pub enum WayBack {
+    Original(OriginalKey),
+    /// The original is unknown, and the parameter has this default.
+    Default(Scalar),
+    Unknown,
+}
+
+impl AppliedFiles {
+    pub fn new(
+        outputs: BTreeMap<PathBuf, AppliedOutput>,
+        edited_keys: Vec<EditedKey>,
+        mounts: BTreeMap<String, Digest>,
+        unknown: BTreeMap<PathBuf, UnknownFile>,
+        left_behind: BTreeSet<String>,
+    ) -> Self {
+        Self {
+            outputs,
+            edited_keys,
+            mounts,
+            unknown,
+            left_behind,
+        }
+    }
+
+    pub fn outputs(&self) -> &BTreeMap<PathBuf, AppliedOutput> {
+        &self.outputs
+    }
+
+    pub fn edited_keys(&self) -> &[EditedKey] {
+        &self.edited_keys
+    }
+
+    pub fn mounts(&self) -> &BTreeMap<String, Digest> {
+        &self.mounts
+    }
+
+    pub fn unknown(&self) -> &BTreeMap<PathBuf, UnknownFile> {
+        &self.unknown
+    }
+
+    pub fn unknown_of(&self, sort: UnknownFile) -> impl Iterator<Item = &PathBuf> {
+        self.unknown
+            .keys()
+            .filter(move |path| self.unknown[*path] == sort)
+    }
+
+    pub fn left_behind(&self) -> &BTreeSet<String> {
+        &self.left_behind
+    }
+
+    /// Notes edits that have passed, the digest of each entry that was rendered, and the keys now set.
+    pub fn commit(
+        &mut self,
+        edits: &[Edit],
+        digests: &BTreeMap<PathBuf, Digest>,
+        keys: &[EditedKey],
+        base: &BaseInputs,
+    ) {
+        self.edited_keys = keys.to_vec();
+        for (path, digest) in digests {
+            self.outputs.entry(path.clone()).or_default().digest = *digest;
+        }
+        for edit in edits {
+            self.unknown.remove(&edit.path);
+            let output = self.outputs.entry(edit.root.clone()).or_default();
+            match edit.provenance() {
+                Some(provenance) => output.add_file(&edit.path, provenance),
+                None => output.remove_file(&edit.path),
+            }
+        }
+        self.add_empty_shares(base);
+        let files = &base.service.files;
+        self.outputs
+            .retain(|path, _| files.iter().any(|file| file.path == *path));
+        self.unknown
+            .retain(|path, _| files.iter().any(|file| path.starts_with(&file.path)));
+    }
+
+    /// A source that has no files counts as written too, so that a restart does not wait for it.
+    fn add_empty_shares(&mut self, base: &BaseInputs) {
+        for file in &base.service.files {
+            if base.service.is_shared_folder(&file.path)
+                && let Some(source) = file.source()
+                && base.sources.contains_key(source)
+                && let Some(output) = self.outputs.get_mut(&file.path)
+            {
+                output.shares.entry(source.clone()).or_default();
+            }
+        }
+    }
+
+    /// Notes edits and keys that may or may not be on disk.
+    pub fn mark_unknown(&mut self, edits: &[Edit], keys: &[EditedKey]) {
+        for key in keys {
+            let is_same = |known: &EditedKey| known.edit.is_same_key(&key.edit);
+            if !self.edited_keys.iter().any(is_same) {
+                self.edited_keys.push(key.clone());
+            }
+        }
+        for edit in edits {
+            let unknown = self.unknown.entry(edit.path.clone());
+            let unknown = unknown.or_insert(UnknownFile::Replaced);
+            if edit.creates_file {
+                *unknown = UnknownFile::Created;
+            }
+            if let Some(provenance) = edit.provenance() {
+                let output = self.outputs.entry(edit.root.clone()).or_default();
+                if !output.files.contains_key(&edit.path) {
+                    output.add_file(&edit.path, provenance);
+                }
+            }
+        }
+    }
+
+    pub fn commit_mounts(&mut self, mounts: &BTreeMap<String, Digest>, service: &Service) {
+        self.mounts
+            .retain(|name, _| service.sources.contains_key(name));
+        self.mounts.extend(mounts.clone());
+    }
+
+    pub fn mark_mount_unknown(&mut self, source: &str) {
+        self.mounts.insert(source.to_owned(), UNKNOWN_MOUNT);
+    }
+
+    pub fn leave_behind<'a>(&mut self, uids: impl Iterator<Item = &'a String>) {
+        self.left_behind.extend(uids.cloned());
+    }
+
+    pub fn clear_left_behind(&mut self) {
+        self.left_behind.clear();
+    }
+}
+
+impl AppliedOutput {
+    fn add_file(&mut self, path: &Path, provenance: &Provenance) {
+        self.remove_file(path);
+        self.files
+            .insert(path.to_owned(), provenance.object.clone());
+        if let Some(source) = &provenance.shared_source {
+            let share = self.shares.entry(source.clone()).or_default();
+            share.insert(path.to_owned());
+        }
+    }
+
+    fn remove_file(&mut self, path: &Path) {
+        self.files.remove(path);
+        for share in self.shares.values_mut() {
+            share.remove(path);
+        }
+    }
+
+    /// The source of a file in a shared folder.
+    pub(crate) fn source_of(&self, path: &Path) -> Option<&String> {
+        let (source, _) = self.shares.iter().find(|(_, share)| share.contains(path))?;
+        Some(source)
+    }
+}
+
+/// Whether the entry is a folder of plain files, and not one that switches as a unit.
+pub(crate) fn is_plain_folder(file: &File, service: &Service) -> bool {
+    has_separate_files(file, service) || (file.in_place && file.source().is_some())
+}
+
+/// Whether the entry is a folder whose files do not belong together, so that one can be left out.
+pub(crate) fn has_separate_files(file: &File, service: &Service) -> bool {
+    is_selected_folder(file, service) || service.is_shared_folder(&file.path) || file.keeps_folders
+}
+
+/// Whether the entry is a folder that is made from a selected source.
+pub(crate) fn is_selected_folder(file: &File, service: &Service) -> bool {
+    let Some(source) = file.source() else {
+        return false;
+    };
+    service
+        .sources
+        .get(source)
+        .is_some_and(|source| source.is_selected())
+}

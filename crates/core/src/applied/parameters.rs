@@ -1,0 +1,266 @@
+//! The parameters that Generics have set, and whether the process still has them.
+
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use configurator_api::Scalar;
+use configurator_config::{Control, Parameter, Reapply, Service};
+use jiff::Timestamp;
+
+use super::base::BaseInputs;
+use crate::inputs::SourceVersions;
+
+/// An app that exits this soon after a value was set again may have been crashed by it.
+const CRASH_WINDOW: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct AppliedParameters {
+    by_name: BTreeMap<String, AppliedParameter>,
+}
+
+/// A parameter that a Generic has set.
+#[derive(Clone, Debug)]
+pub struct AppliedParameter {
+    pub definition: ParameterDefinition,
+    pub value: Scalar,
+    /// The uid of the Generic that set it.
+    pub owner: String,
+    pub since: Timestamp,
+    pub original: Option<Original>,
+    pub sync: SyncState,
+    pub last_reapply: Option<LastReapply>,
+    /// The value as `get` spelt it right after it was set, if the service checks for drift.
+    pub read_back: Option<String>,
+}
+
+/// A parameter's part of the config, kept so that it can be undone after the config has dropped it.
+#[derive(Clone, Debug)]
+pub struct ParameterDefinition {
+    pub parameter: Arc<Parameter>,
+    /// `None` while the applied config has the parameter.
+    pub retired: Option<RetiredConfig>,
+}
+
+/// The last config that had a parameter. Its undo needs that config's `env` and sources.
+#[derive(Clone, Debug)]
+pub struct RetiredConfig {
+    pub service: Arc<Service>,
+    pub sources: SourceVersions,
+}
+
+/// The value that `get` found before the first `set`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Original {
+    pub text: String,
+    /// Whether it was found in a process that has since been replaced.
+    pub from_earlier_process: bool,
+    /// Whether it is the value of a Generic that is older than the journal. An earlier pod may then
+    /// have set it, and the real original is unknown.
+    pub may_be_ours: bool,
+}
+
+/// Whether the process has a parameter's applied value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SyncState {
+    InSync,
+    /// The process was replaced.
+    Restarted,
+    /// A reload wiped the value, or the `env` of its command changed.
+    Stale,
+    /// An action on it was cut short or could not be rolled back. It differs from every value.
+    Unknown,
+}
+
+/// When a value was last set again after a restart.
+#[derive(Clone, Copy, Debug)]
+pub struct LastReapply {
+    pub at: Instant,
+    /// How many times in a row the process has exited soon after.
+    pub crashes: u32,
+}
+
+impl AppliedParameters {
+    pub fn all(&self) -> &BTreeMap<String, AppliedParameter> {
+        &self.by_name
+    }
+
+    pub fn get(&self, name: &str) -> Option<&AppliedParameter> {
+        self.by_name.get(name)
+    }
+
+    /// The names of those that the Generic with this uid has set.
+    pub fn set_by(&self, uid: &str) -> impl Iterator<Item = &String> {
+        self.by_name
+            .iter()
+            .filter(move |(_, parameter)| parameter.owner == uid)
+            .map(|(name, _)| name)
+    }
+
+    /// With `None`, the parameter is undone.
+    pub fn set(&mut self, name: &str, parameter: Option<AppliedParameter>) {
+        match parameter {
+            Some(parameter) => self.by_name.insert(name.to_owned(), parameter),
+            None => self.by_name.remove(name),
+        };
+    }
+
+    pub fn set_original(&mut self, name: &str, original: Option<Original>) {
+        if let Some(applied) = self.by_name.get_mut(name) {
+            applied.original = original;
+        }
+    }
+
+    /// Notes how `get` spells the value, unless that is known.
+    pub fn learn_spelling(&mut self, name: &str, found: &str) {
+        if let Some(applied) = self.by_name.get_mut(name) {
+            applied.read_back.get_or_insert_with(|| found.to_owned());
+        }
+    }
+
+    pub(super) fn mark_unknown(&mut self, name: &str) -> Option<&AppliedParameter> {
+        let applied = self.by_name.get_mut(name)?;
+        applied.sync = SyncState::Unknown;
+        Some(applied)
+    }
+
+    pub fn mark_wiped_by_reload(&mut self) {
+        self.mark_stale(|applied| applied.definition.parameter.reapply == Reapply::Reload);
+    }
+
+    /// With no reload to carry a new `env`, it takes effect through the commands that are in effect.
+    pub fn rerun_commands(&mut self) {
+        self.mark_stale(AppliedParameter::is_set_by_command);
+    }
+
+    fn mark_stale(&mut self, is_affected: impl Fn(&AppliedParameter) -> bool) {
+        for applied in self.by_name.values_mut() {
+            if applied.sync == SyncState::InSync && is_affected(applied) {
+                applied.sync = SyncState::Stale;
+            }
+        }
+    }
+
+    /// Notes that the process which `exited` has a successor. Gives each parameter that may have
+    /// crashed it, and how many times in a row.
+    pub fn record_restart(&mut self, exited: Instant) -> Vec<(&String, u32)> {
+        let mut suspects = Vec::new();
+        for (name, applied) in &mut self.by_name {
+            if applied.definition.parameter.reapply == Reapply::Never {
+                continue;
+            }
+            applied.outdate_original();
+            if !matches!(applied.sync, SyncState::InSync | SyncState::Stale) {
+                continue;
+            }
+            applied.sync = SyncState::Restarted;
+            match &mut applied.last_reapply {
+                Some(reapply) if exited <= reapply.at + CRASH_WINDOW => {
+                    reapply.crashes = reapply.crashes.saturating_add(1);
+                    suspects.push((name, reapply.crashes));
+                }
+                _ => applied.last_reapply = None,
+            }
+        }
+        suspects
+    }
+
+    /// After this, no earlier reapply is to blame if the process exits.
+    pub fn forget_reapplies(&mut self) {
+        for applied in self.by_name.values_mut() {
+            applied.last_reapply = None;
+        }
+    }
+
+    /// Notes that nothing which an action has set can be relied on.
+    pub fn forget_processes(&mut self) {
+        for applied in self.by_name.values_mut() {
+            if applied.definition.parameter.control != Control::Templates {
+                applied.sync = SyncState::Unknown;
+            }
+            if applied.definition.parameter.reapply != Reapply::Never {
+                applied.outdate_original();
+            }
+        }
+    }
+
+    /// After an edit of the config, each parameter is undone by its new definition if it has one.
+    pub fn adopt_definitions(&mut self, service: &Service, old_base: &BaseInputs) {
+        for (name, applied) in &mut self.by_name {
+            applied.definition = match applied.successor(service, name) {
+                Some(parameter) => ParameterDefinition::current(parameter),
+                None => applied.definition.retired_from(old_base),
+            };
+        }
+    }
+}
+
+impl AppliedParameter {
+    /// The parameter of `service` that can take this one over, and knows a way back from its value.
+    pub(crate) fn successor<'a>(
+        &self,
+        service: &'a Service,
+        name: &str,
+    ) -> Option<&'a Arc<Parameter>> {
+        let new = service.parameter(name).ok()?;
+        let can_take_over = match (&self.definition.parameter.control, &new.control) {
+            (Control::Setter { .. }, Control::Setter { .. }) => {
+                new.has_fixed_way_back() || self.original.is_some()
+            }
+            (old, new) => std::mem::discriminant(old) == std::mem::discriminant(new),
+        };
+        can_take_over.then_some(new)
+    }
+
+    /// Whether the action that sets it is a command, and so sees the service's `env`.
+    pub(crate) fn is_set_by_command(&self) -> bool {
+        match &self.definition.parameter.control {
+            Control::Templates => false,
+            Control::Switch { enable, disable } => enable
+                .iter()
+                .chain(disable)
+                .any(|action| action.is_command()),
+            Control::Setter { set, .. } => set.is_command(),
+        }
+    }
+
+    /// Whether this output of `get` is the applied value.
+    pub(crate) fn is_spelt(&self, found: &str) -> bool {
+        self.value.to_string() == found || self.read_back.as_deref() == Some(found)
+    }
+
+    /// Notes that the process was replaced, so that `get` asks the new one.
+    fn outdate_original(&mut self) {
+        if let Some(original) = &mut self.original {
+            original.from_earlier_process = true;
+        }
+    }
+}
+
+impl ParameterDefinition {
+    pub(crate) fn current(parameter: &Arc<Parameter>) -> Self {
+        Self {
+            parameter: Arc::clone(parameter),
+            retired: None,
+        }
+    }
+
+    /// This definition, as it is kept once `base` is replaced by a config without it.
+    pub(crate) fn retired_from(&self, base: &BaseInputs) -> Self {
+        let retired = self.retired.clone().unwrap_or_else(|| {
+            let needed = base.service.action_dependencies();
+            let mut sources = base.sources.clone();
+            sources.retain(|name, _| needed.reads_source(name));
+            RetiredConfig {
+                service: Arc::clone(&base.service),
+                sources,
+            }
+        });
+        Self {
+            parameter: Arc::clone(&self.parameter),
+            retired: Some(retired),
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Notes what a change leaves to do if it is cut short, is rolled back, or fails in part.
+
+use std::collections::BTreeSet;
+
+use configurator_config::Absence;
+use jiff::Timestamp;
+
+use crate::{
+    applied::{AppliedState, PendingReload},
+    change::{Change, ParameterChange, Update},
+    outcome::{Outcome, Step},
+};
+
+/// Marks all that the update touches as unknown.
+pub(super) fn record_intent(
+    applied: &mut AppliedState,
+    update: &Update,
+    parameters: &[ParameterChange],
+    now: Timestamp,
+) {
+    applied
+        .files
+        .mark_unknown(&update.steps.edits, &update.edited_keys);
+    for change in parameters {
+        if change.apply().is_some() {
+            applied
+                .parameters
+                .set(&change.name, change.when_cut_short(now));
+        }
+    }
+    for reload in update.reloads() {
+        applied.reloads.add(reload.clone());
+    }
+    if !update.steps.reloads.is_empty() {
+        applied.parameters.mark_wiped_by_reload();
+    }
+}
+
+/// Notes what a rollback cannot take back.
+pub(super) fn record_rollback(
+    applied: &mut AppliedState,
+    change: &Change,
+    update: &Update,
+    outcome: &Outcome,
+) {
+    for parameter in &outcome.parameters {
+        applied
+            .parameters
+            .set_original(&parameter.name, parameter.original.clone());
+    }
+    // A process that started meanwhile may have read what was rolled back.
+    if update.target.base.service.absence == Absence::Wait {
+        let first_tick = if change.is_stage() {
+            0
+        } else {
+            outcome.started_ticks
+        };
+        for reload in update.reloads() {
+            applied.reloads.add(PendingReload {
+                parameter: reload.parameter.clone(),
+                generics: BTreeSet::new(),
+                start_ticks: first_tick..=outcome.ended_ticks,
+            });
+        }
+    }
+    // A mounted folder cannot be rolled back, so the process may still hold the refused content.
+    if outcome.reloaded {
+        for source in update.mounts.keys() {
+            applied.files.mark_mount_unknown(source);
+        }
+    }
+}
+
+pub(super) fn record_failed_step(
+    applied: &mut AppliedState,
+    step: Step,
+    update: &Update,
+    outcome: &Outcome,
+) {
+    let steps = &update.steps;
+    match step {
+        Step::Write => {
+            for parameter in &steps.parameters {
+                if parameter.is_in_a_file(&applied.base.service) {
+                    applied.files.leave_behind(parameter.generics());
+                }
+            }
+        }
+        Step::Restore => applied
+            .files
+            .mark_unknown(&steps.edits, &update.edited_keys),
+        Step::Parameter(index) => {
+            let change = &outcome.parameters[index];
+            applied
+                .parameters
+                .set(&change.name, change.when_cut_short(outcome.ended.wall));
+        }
+        Step::Reload(index) => {
+            let reload = &steps.reloads[index].pending;
+            applied.reloads.add_until(reload, outcome.ended_ticks);
+        }
+        Step::Verify => {}
+    }
+}
