@@ -33,7 +33,7 @@ impl Stage {
     }
 
     /// Whether the app may have noticed a change that failed here.
-    pub fn disturbs_app(self) -> bool {
+    pub(crate) fn disturbs_app(self) -> bool {
         self == Self::Action || self.is_refusal_by_app()
     }
 }

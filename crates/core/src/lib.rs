@@ -5,7 +5,7 @@
 //! [`Outcome`] to [`State::record`].
 //!
 //! Each input has a version that is applied and a latest version. Each difference between the two
-//! is a [`WorkItem`]. The retry queue picks a batch of items, and a change tries that batch on top
+//! is a `WorkItem`. The retry queue picks a batch of items, and a change tries that batch on top
 //! of what is applied.
 
 mod applied;
@@ -35,13 +35,12 @@ mod work_item;
 
 pub use applied::Setting;
 pub use artifact::{Artifact, Content, Edit};
-pub use change::{Attempt, Change, ParameterChange, Steps, Task};
+pub use change::{Attempt, Change, Steps, Task};
 pub use diff::Diff;
 pub use execute::{Delivery, Effects, NewFiles, TaskError, execute, restore_backups};
 pub use failure::{Failure, Stage};
 pub use inputs::{ExistingFile, Inputs, Mode, SourceCache, SourceObjects, UnreadableFile};
-pub use outcome::{Outcome, Step, StepError};
+pub use outcome::Outcome;
 pub use plan::{Next, plan};
 pub use state::State;
 pub use status::{LeftOutObject, Reason, Status};
-pub use work_item::WorkItem;

@@ -91,7 +91,7 @@ impl Outcome {
         !self.failed_at(Step::Write)
     }
 
-    pub fn failed_at(&self, step: Step) -> bool {
+    pub(crate) fn failed_at(&self, step: Step) -> bool {
         self.step_errors.iter().any(|error| error.step == step)
     }
 

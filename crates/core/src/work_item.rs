@@ -37,12 +37,12 @@ pub enum WorkItem {
 
 impl WorkItem {
     /// Whether it leads to a state that was good before, and is therefore never given up.
-    pub fn goes_back(&self) -> bool {
+    pub(crate) fn goes_back(&self) -> bool {
         self.is_repair() || matches!(self, Self::Removal(_) | Self::Eviction(_))
     }
 
     /// Whether it only brings the app in line with what is applied, and takes no input.
-    pub fn is_repair(&self) -> bool {
+    pub(crate) fn is_repair(&self) -> bool {
         matches!(self, Self::Files | Self::Parameter(_) | Self::Reload)
     }
 

@@ -5,7 +5,7 @@ use std::{collections::HashMap, io, pin::pin, sync::Arc, time::Duration};
 use configurator_api::Labels;
 use configurator_config::Service;
 use configurator_core::{
-    Attempt, Diff, Inputs, Next, State, Status, Step, drift::DriftReadings, execute, plan,
+    Attempt, Diff, Inputs, Next, State, Status, drift::DriftReadings, execute, plan,
     restore_backups,
 };
 use configurator_util::{digest::Digest, time::Now};
@@ -275,10 +275,7 @@ impl ServiceReconciler {
             &self.shared.metrics,
         );
         self.state.record(&attempt, &outcome, inputs, diff);
-        if attempt.change.edits_files()
-            && outcome.refusal.is_none()
-            && !outcome.failed_at(Step::Write)
-        {
+        if attempt.change.edits_files() && outcome.refusal.is_none() && outcome.wrote_files() {
             self.shared.files_changed.send_replace(());
         }
 

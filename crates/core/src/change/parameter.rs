@@ -84,7 +84,7 @@ impl ParameterChange {
     }
 
     /// Its `get`.
-    pub fn read(&self) -> Option<Task> {
+    pub(crate) fn read(&self) -> Option<Task> {
         match &self.parameter().control {
             Control::Setter { get: Some(get), .. } => Some(self.task("get", get, self.subject())),
             _ => None,
@@ -92,7 +92,7 @@ impl ParameterChange {
     }
 
     /// Its `get`, if this process has yet to be asked for its own value.
-    pub fn get(&self) -> Option<Task> {
+    pub(crate) fn get(&self) -> Option<Task> {
         let must_ask = match (&self.applied, &self.original) {
             (None, _) => !self.is_undo(),
             (Some(_), Some(original)) => original.from_earlier_process || self.has_no_way_back(),
@@ -102,7 +102,7 @@ impl ParameterChange {
     }
 
     /// Takes the output of [`Self::get`]. Fails if our value is there, and there is nothing to go back to.
-    pub fn set_original(&mut self, found: String) -> Result<(), Failure> {
+    pub(crate) fn set_original(&mut self, found: String) -> Result<(), Failure> {
         let is_our_value = self
             .applied
             .as_ref()
@@ -141,7 +141,7 @@ impl ParameterChange {
     }
 
     /// Its `get`, if something depends on how that spells the value which has just been set.
-    pub fn read_back(&self, service: &Service) -> Option<Task> {
+    pub(crate) fn read_back(&self, service: &Service) -> Option<Task> {
         let was_set = !self.is_undo() && self.apply().is_some();
         let is_needed = service.drift.is_some() || self.may_be_inherited(service);
         if was_set && is_needed {
@@ -168,7 +168,7 @@ impl ParameterChange {
     }
 
     /// Takes the output of [`Self::read_back`], unless the app has yet to take the value up.
-    pub fn set_read_back(&mut self, found: String, service: &Service) {
+    pub(crate) fn set_read_back(&mut self, found: String, service: &Service) {
         let is_original = self
             .original
             .as_ref()
@@ -250,12 +250,12 @@ impl ParameterChange {
     }
 
     /// The action that makes the change, if one is needed.
-    pub fn apply(&self) -> Option<Task> {
+    pub(crate) fn apply(&self) -> Option<Task> {
         self.transition(&self.in_process, self.value(), self.subject())
     }
 
     /// Takes [`Self::apply`] back, whether or not that succeeded.
-    pub fn roll_back(&self) -> Option<Task> {
+    pub(crate) fn roll_back(&self) -> Option<Task> {
         let from = match self.value() {
             Some(value) => ProcessValue::Set(value.clone()),
             None => ProcessValue::Untouched,
@@ -264,7 +264,7 @@ impl ParameterChange {
     }
 
     /// The action that will undo it once its Generic goes.
-    pub fn later_undo(&self) -> Option<Task> {
+    pub(crate) fn later_undo(&self) -> Option<Task> {
         let value = self.value()?;
         let subject = self.subject_for(None, Some(value));
         self.transition(&ProcessValue::Set(value.clone()), None, subject)
@@ -282,7 +282,7 @@ impl ParameterChange {
         ))
     }
 
-    pub fn is_undo(&self) -> bool {
+    pub(crate) fn is_undo(&self) -> bool {
         self.winner.is_none()
     }
 

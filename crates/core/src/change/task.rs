@@ -90,7 +90,7 @@ impl Task {
     }
 
     /// The same action, from the new value to the previous one.
-    pub fn reversed(&self) -> Self {
+    pub(crate) fn reversed(&self) -> Self {
         Self {
             subject: self.subject.clone().map(Subject::reversed),
             ..self.clone()

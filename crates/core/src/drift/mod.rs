@@ -8,5 +8,6 @@ mod tracker;
 
 pub use check::{DriftCheck, DriftReadings};
 pub(super) use check::{find_in_files, find_in_process};
-pub use finding::{Drift, DriftedThing};
+pub use finding::Drift;
+pub(crate) use finding::DriftedThing;
 pub(super) use tracker::DriftTracker;

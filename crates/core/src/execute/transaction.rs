@@ -7,8 +7,9 @@ use tracing::warn;
 
 use super::effects::{Effects, NewFiles, TaskError};
 use crate::{
-    Change, Delivery, Failure, Outcome, ParameterChange, Stage, State, Step, StepError, Steps,
-    change::Update,
+    Change, Delivery, Failure, Outcome, Stage, State, Steps,
+    change::{ParameterChange, Update},
+    outcome::{Step, StepError},
 };
 
 /// A probe holds up other changes, and is asked again anyway.

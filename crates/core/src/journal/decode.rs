@@ -11,7 +11,7 @@ use jiff::Timestamp;
 
 use super::{extras, extras::Extras, v1};
 use crate::{
-    Failure, Mode, Stage, State, WorkItem,
+    Failure, Mode, Stage, State,
     applied::{
         AppliedFiles, AppliedGeneric, AppliedOutput, AppliedParameter, AppliedState, BaseInputs,
         EditedKey, LastReapply, Original, ParameterDefinition, PendingReload, RetiredConfig,
@@ -19,6 +19,7 @@ use crate::{
     },
     desired::{DesiredGeneric, DesiredState, GenericVersion},
     retry::{BACKOFF, Budget, RetryEntry, RetryQueue, Schedule},
+    work_item::WorkItem,
 };
 
 pub fn state(stored: v1::State, extras: &Extras, now: Now) -> State {

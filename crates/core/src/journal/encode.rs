@@ -6,13 +6,14 @@ use configurator_util::time::Now;
 
 use super::{extras, extras::Extras, v1};
 use crate::{
-    Failure, Mode, Stage, State, WorkItem,
+    Failure, Mode, Stage, State,
     applied::{
         AppliedOutput, AppliedParameter, AppliedState, EditedKey, PendingReload, SyncState,
         UnknownFile, WayBack,
     },
     desired::{DesiredGeneric, GenericVersion},
     retry::{Budget, RetryEntry, Schedule},
+    work_item::WorkItem,
 };
 
 pub fn state(state: &State, clocks: Now) -> v1::State {

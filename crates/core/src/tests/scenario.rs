@@ -15,7 +15,10 @@ use serde_json::{Value, json};
 
 use crate::{
     Change, Content, Edit, Failure, Inputs, Mode, Next, Outcome, SourceCache, SourceObjects, Stage,
-    State, Status, Step, StepError, journal::Document, plan,
+    State, Status,
+    journal::Document,
+    outcome::{Step, StepError},
+    plan,
 };
 
 pub struct Scenario {
