@@ -61,6 +61,10 @@ impl RetryEntry {
     pub(super) fn record_failure(&mut self, item: &WorkItem, failure: &Failure, now: Instant) {
         self.failure = failure.clone();
         self.tries = self.tries.saturating_add(1);
+        if failure.stage == Stage::Render {
+            // Its backoff ends here, so no fingerprint may hold it back once it renders again.
+            self.budget.fingerprints.clear();
+        }
         let next_try = now + BACKOFF.delay(self.tries);
         self.schedule = match failure.stage {
             Stage::Delivery => Schedule::At(now + DELIVERY_BACKOFF.delay(self.tries)),

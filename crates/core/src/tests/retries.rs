@@ -217,6 +217,30 @@ fn a_failing_edit_that_frees_a_parameter_is_retried_no_more_than_others() {
     assert_eq!(scenario.wait(1.0).run().matches('!').count(), 1);
 }
 
+#[test]
+fn a_failed_action_is_still_retried_after_a_time_in_which_it_could_not_be_rendered() {
+    let mut scenario = Scenario::new(
+        "service: app
+sources: {s: {kind: ConfigMap, name: s}}
+parameters: {trace: {enable: 'trace on {{ sources.s.data.key }}', disable: trace off}}",
+    );
+    scenario.failing = vec![("trace on", Stage::Action)];
+    scenario
+        .source("s", &[("s", json!({"key": "k"}))])
+        .expect("")
+        .set("g", json!({"trace": true}))
+        .expect("trace on k!");
+    scenario
+        .source("s", &[("s", json!({}))])
+        .expect("")
+        .expect_states("g Rejected");
+
+    scenario.failing.clear();
+    scenario
+        .source("s", &[("s", json!({"key": "k"}))])
+        .expect("trace on k");
+}
+
 const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
 
 #[test]
