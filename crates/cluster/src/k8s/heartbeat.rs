@@ -103,9 +103,14 @@ impl Monitor {
         } else {
             self.duration
         };
+        let missed_so_far = HEARTBEATS.borrow().missed;
         tokio::select! {
             () = sleep(due + MAX_WATCH_OVERRUN) => {
-                HEARTBEATS.send_modify(|all| all.missed += 1);
+                // The watches of one dead link get here one by one. Only the first counts, or each would fail those
+                // that have been opened anew since.
+                if HEARTBEATS.borrow().missed == missed_so_far {
+                    HEARTBEATS.send_modify(|all| all.missed += 1);
+                }
                 Silence::Dead
             }
             silence = self.silence_of_others(), if !self.has_heartbeat => silence,
@@ -160,8 +165,14 @@ mod tests {
         assert_eq!(silences, (Silence::Dead, Silence::Dead));
         assert_eq!(last_bookmark.elapsed().as_secs(), 135);
 
+        let mut also_bookmarked = renewed;
+        also_bookmarked.expect_heartbeat();
+        let missed_before = HEARTBEATS.borrow().missed;
+        tokio::join!(bookmarked.silence(), also_bookmarked.silence());
+        assert_eq!(HEARTBEATS.borrow().missed, missed_before + 1);
+
         let later = Monitor::new(true);
-        drop(bookmarked);
+        drop((bookmarked, also_bookmarked));
         assert_eq!(later.silence().await, Silence::Unmonitored);
     }
 }
