@@ -12,6 +12,7 @@ use k8s_openapi::{
 use kube_core::TypeMeta;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, from_value, json};
+use strum::IntoEnumIterator;
 
 use crate::{
     CRDS, ConfigReport, ConfigRollout, GenericObject, Scalar, Selector, history,
@@ -47,7 +48,10 @@ fn the_report_crd_lists_the_states_of_the_enums() {
         let entry = &schema["properties"]["report"]["properties"][list]["items"];
         entry["properties"]["state"]["enum"].clone()
     };
-    assert_eq!(states("generics"), json!(GenericState::ALL));
+    assert_eq!(
+        states("generics"),
+        json!(Vec::from_iter(GenericState::iter()))
+    );
 
     use ServiceState::*;
     assert_eq!(states("services"), json!([Ready, Waiting, Paused, Failed]));
@@ -114,7 +118,10 @@ fn a_rollout_of_v1alpha1_opens_whole_and_has_the_fields_of_its_crd() {
     let schema = schema_of::<ConfigRollout>();
     assert_matches_schema(&rollout, &schema);
     let phase = &schema["properties"]["status"]["properties"]["phase"];
-    assert_eq!(phase["enum"], json!(super::rollout::Phase::ALL));
+    assert_eq!(
+        phase["enum"],
+        json!(Vec::from_iter(super::rollout::Phase::iter()))
+    );
 }
 
 fn schema_of<K: Resource>() -> Value {

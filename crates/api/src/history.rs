@@ -56,7 +56,7 @@ pub struct EventDetail {
 }
 
 /// Reports carry these names, so none may be renamed. docs/guides/history.md lists them.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 pub enum Action {
     Set,
     Extended,
@@ -69,12 +69,6 @@ pub enum Action {
     Rejected,
     Failed,
     Drifted,
-}
-
-impl Action {
-    pub fn name(self) -> String {
-        format!("{self:?}")
-    }
 }
 
 impl History {

@@ -1,7 +1,5 @@
 //! The program that manages a Generic, such as Flux, and so reverts what people change in it by hand.
 
-use std::fmt;
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 /// Flux puts one of these labels on all that it applies.
@@ -13,10 +11,12 @@ const ARGO_CD_ANNOTATION: &str = "argocd.argoproj.io/tracking-id";
 /// Argo CD may instead track by a label of the user's choice, by default one that Helm charts also set.
 const ARGO_CD_MANAGER: &str = "argocd-controller";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Keeper {
     Flux,
+    #[strum(to_string = "Argo CD")]
     ArgoCd,
+    #[strum(to_string = "a ConfigRollout")]
     Rollout,
 }
 
@@ -38,16 +38,6 @@ impl Keeper {
             return Some(Self::ArgoCd);
         }
         None
-    }
-}
-
-impl fmt::Display for Keeper {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Flux => "Flux",
-            Self::ArgoCd => "Argo CD",
-            Self::Rollout => "a ConfigRollout",
-        })
     }
 }
 

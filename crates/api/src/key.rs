@@ -2,11 +2,14 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde_with::SerializeDisplay;
 
 /// Where an object lives, written as `namespace/name`. The namespace of a cluster-wide object is empty.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(from = "String", into = "String")]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, Deserialize,
+)]
+#[serde(from = "String")]
 pub struct Key {
     pub namespace: String,
     pub name: String,
@@ -44,11 +47,5 @@ impl From<String> for Key {
             namespace: namespace.to_owned(),
             name: name.to_owned(),
         }
-    }
-}
-
-impl From<Key> for String {
-    fn from(key: Key) -> Self {
-        key.to_string()
     }
 }

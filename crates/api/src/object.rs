@@ -12,37 +12,34 @@ use k8s_openapi::{
 };
 use kube_core::TypeMeta;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use crate::{
     API_VERSION, ConfigRollout, GROUP, Scalar, VERSION, report::Report, status::GenericStatus,
 };
 
 /// A well-formed Generic, for writing one. Read with [`super::Generic`], which also takes one that is malformed.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GenericObject {
     #[serde(flatten)]
     pub types: TypeMeta,
     pub metadata: ObjectMeta,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub selector: Option<LabelSelector>,
     pub spec: GenericSpec,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<GenericStatus>,
 }
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct GenericSpec {
     pub service: String,
     #[serde(default)]
     pub config: GenericConfig,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub pod_names: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub priority: Option<i64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub ttl: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Timestamp>,
 }
 

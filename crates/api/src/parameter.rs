@@ -7,6 +7,7 @@ use configurator_util::{
     text::{PLAIN, is_plain, quoted, suggest},
 };
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 /// A parameter's value.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,38 +39,28 @@ impl fmt::Display for Scalar {
 }
 
 /// A parameter, or a family of them if the name ends in `.*`.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ParameterSchema {
     pub name: String,
     #[serde(flatten)]
     pub domain: Domain,
     /// The keys that a family takes; without it, plain text.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<Pattern>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub default: Option<Scalar>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub description: String,
 }
 
 /// The values that a parameter takes.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
 pub enum Domain {
     Boolean,
-    Integer {
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        min: Option<i64>,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        max: Option<i64>,
-    },
-    Enum {
-        values: Vec<String>,
-    },
-    String {
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        pattern: Option<Pattern>,
-    },
+    Integer { min: Option<i64>, max: Option<i64> },
+    Enum { values: Vec<String> },
+    String { pattern: Option<Pattern> },
 }
 
 /// Why a service does not take `name: value`.

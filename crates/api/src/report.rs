@@ -4,6 +4,8 @@ use std::{collections::BTreeMap, fmt};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+use strum::{Display, EnumIter};
 
 use crate::{ParameterSchema, history::History};
 
@@ -18,15 +20,14 @@ pub struct Report {
     pub omitted_generics: Option<u32>,
 }
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ServiceReport {
     pub name: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pid: Option<i32>,
     pub state: ServiceState,
     /// The cause of `state` as one CamelCase word, for programs. A reader must expect words that it does not know.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
@@ -37,7 +38,6 @@ pub struct ServiceReport {
     /// The optional requests that its sidecar takes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub features: Vec<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub history: Option<History>,
 }
 
@@ -51,7 +51,7 @@ impl ServiceReport {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 pub enum ServiceState {
     Ready,
     /// Waiting for the process, a source or the first list.
@@ -73,6 +73,7 @@ pub struct InEffect {
 }
 
 /// A Generic that is deleted or no longer selects the pod stays listed, as Waiting or Failed, until it is undone.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GenericReport {
     pub name: String,
@@ -80,14 +81,11 @@ pub struct GenericReport {
     pub generation: i64,
     pub state: GenericState,
     /// The cause of `state` as one CamelCase word, for programs. A reader must expect words that it does not know.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
     /// The last [request to reapply it](super::reapply) that the pod has taken up. `state` is as it is after that.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reapplied: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub leftover: Option<Box<Leftover>>,
 }
 
@@ -100,7 +98,9 @@ pub struct Leftover {
     pub values: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumIter,
+)]
 pub enum GenericState {
     Applied,
     Waiting,
@@ -108,27 +108,4 @@ pub enum GenericState {
     Expired,
     Rejected,
     Failed,
-}
-
-impl GenericState {
-    pub const ALL: [Self; 6] = [
-        Self::Applied,
-        Self::Waiting,
-        Self::Overridden,
-        Self::Expired,
-        Self::Rejected,
-        Self::Failed,
-    ];
-}
-
-impl fmt::Display for GenericState {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
-}
-
-impl fmt::Display for ServiceState {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
 }

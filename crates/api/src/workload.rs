@@ -1,8 +1,9 @@
 //! The kinds of object that run pods. `set`, `doctor`, `inject` and the reloader all know them from here.
 
 use kube_core::{ApiResource, GroupVersionKind};
+use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumIter, IntoStaticStr)]
 pub enum WorkloadKind {
     Deployment,
     StatefulSet,
@@ -17,7 +18,6 @@ pub enum WorkloadKind {
 }
 
 struct Names {
-    kind: &'static str,
     /// kubectl's short name, or else its usual one.
     short: &'static str,
     group: &'static str,
@@ -25,32 +25,19 @@ struct Names {
 }
 
 impl WorkloadKind {
-    pub const ALL: [Self; 9] = [
-        Self::Deployment,
-        Self::StatefulSet,
-        Self::DaemonSet,
-        Self::ReplicaSet,
-        Self::Job,
-        Self::CronJob,
-        Self::ReplicationController,
-        Self::Rollout,
-        Self::Pod,
-    ];
-
     fn names(self) -> Names {
-        let (kind, short, group, version) = match self {
-            Self::Deployment => ("Deployment", "deploy", "apps", "v1"),
-            Self::StatefulSet => ("StatefulSet", "sts", "apps", "v1"),
-            Self::DaemonSet => ("DaemonSet", "ds", "apps", "v1"),
-            Self::ReplicaSet => ("ReplicaSet", "rs", "apps", "v1"),
-            Self::Job => ("Job", "job", "batch", "v1"),
-            Self::CronJob => ("CronJob", "cj", "batch", "v1"),
-            Self::ReplicationController => ("ReplicationController", "rc", "", "v1"),
-            Self::Rollout => ("Rollout", "ro", "argoproj.io", "v1alpha1"),
-            Self::Pod => ("Pod", "po", "", "v1"),
+        let (short, group, version) = match self {
+            Self::Deployment => ("deploy", "apps", "v1"),
+            Self::StatefulSet => ("sts", "apps", "v1"),
+            Self::DaemonSet => ("ds", "apps", "v1"),
+            Self::ReplicaSet => ("rs", "apps", "v1"),
+            Self::Job => ("job", "batch", "v1"),
+            Self::CronJob => ("cj", "batch", "v1"),
+            Self::ReplicationController => ("rc", "", "v1"),
+            Self::Rollout => ("ro", "argoproj.io", "v1alpha1"),
+            Self::Pod => ("po", "", "v1"),
         };
         Names {
-            kind,
             short,
             group,
             version,
@@ -81,14 +68,13 @@ impl WorkloadKind {
         let group = api_version
             .split_once('/')
             .map_or("", |(group, _version)| group);
-        let mut kinds = Self::ALL.into_iter();
-        kinds.find(|known| known.names().group == group && known.name() == kind)
+        Self::iter().find(|known| known.names().group == group && known.name() == kind)
     }
 
     /// The kind that kubectl takes `word` for: `deploy`, `Deployment`, `deployments.apps`, `deployment.v1.apps`.
     pub fn called(word: &str) -> Option<Self> {
         let word = word.to_ascii_lowercase();
-        Self::ALL.into_iter().find(|kind| kind.is_called(&word))
+        Self::iter().find(|kind| kind.is_called(&word))
     }
 
     fn is_called(self, word: &str) -> bool {
@@ -107,7 +93,7 @@ impl WorkloadKind {
     }
 
     pub fn name(self) -> &'static str {
-        self.names().kind
+        self.into()
     }
 
     pub fn singular(self) -> String {
@@ -120,7 +106,7 @@ impl WorkloadKind {
 
     pub fn resource(self) -> ApiResource {
         let names = self.names();
-        let kind = GroupVersionKind::gvk(names.group, names.version, names.kind);
+        let kind = GroupVersionKind::gvk(names.group, names.version, self.name());
         ApiResource::from_gvk_with_plural(&kind, &self.plural())
     }
 }

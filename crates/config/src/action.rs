@@ -150,7 +150,7 @@ impl fmt::Display for Call {
         let description = match &self.form {
             Form::Shell { text, .. } => text.trim_end().to_owned(),
             Form::Argv(words) => shell_words::join(words),
-            Form::Signal(signal) => format!("signal {}", signal.name),
+            Form::Signal(signal) => format!("signal {}", signal.name()),
             Form::Http(http) => {
                 let line = format!("{} {}", http.method, redact_url(&http.url));
                 match &http.body {

@@ -1,32 +1,29 @@
 //! The signals that an action can send.
 
 use configurator_util::text::suggest;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
+use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
 /// With Linux's numbers, also where a config is only read, as by `inject` on a Mac.
-const SIGNALS: [(&str, i32); 15] = [
-    ("HUP", 1),
-    ("INT", 2),
-    ("QUIT", 3),
-    ("ABRT", 6),
-    ("KILL", 9),
-    ("USR1", 10),
-    ("USR2", 12),
-    ("ALRM", 14),
-    ("TERM", 15),
-    ("CONT", 18),
-    ("STOP", 19),
-    ("TSTP", 20),
-    ("TTIN", 21),
-    ("TTOU", 22),
-    ("WINCH", 28),
-];
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Signal {
-    /// Without `SIG`.
-    pub name: &'static str,
-    pub number: i32,
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, EnumIter, IntoStaticStr)]
+#[serde(rename_all = "UPPERCASE")]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum Signal {
+    Hup = 1,
+    Int = 2,
+    Quit = 3,
+    Abrt = 6,
+    Kill = 9,
+    Usr1 = 10,
+    Usr2 = 12,
+    Alrm = 14,
+    Term = 15,
+    Cont = 18,
+    Stop = 19,
+    Tstp = 20,
+    Ttin = 21,
+    Ttou = 22,
+    Winch = 28,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -41,27 +38,19 @@ impl Signal {
     pub fn named(text: &str) -> Result<Self, UnknownSignal> {
         let upper = text.to_uppercase();
         let wanted = upper.strip_prefix("SIG").unwrap_or(&upper);
-        for (name, number) in SIGNALS {
-            if name == wanted || number.to_string() == wanted {
-                return Ok(Self { name, number });
+        for signal in Self::iter() {
+            if signal.name() == wanted || (signal as i32).to_string() == wanted {
+                return Ok(signal);
             }
         }
         Err(UnknownSignal {
             text: text.to_owned(),
-            suggestion: suggest(wanted, SIGNALS.map(|(name, _)| name)),
+            suggestion: suggest(wanted, Self::iter().map(Self::name)),
         })
     }
-}
 
-impl Serialize for Signal {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name)
-    }
-}
-
-impl<'de> Deserialize<'de> for Signal {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let name = String::deserialize(deserializer)?;
-        Self::named(&name).map_err(serde::de::Error::custom)
+    /// Without `SIG`.
+    pub fn name(self) -> &'static str {
+        self.into()
     }
 }

@@ -12,6 +12,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelecto
 use kube::api::DynamicObject;
 use serde::Deserialize;
 use serde_json::Value as Json;
+use strum::IntoEnumIterator;
 
 use crate::cluster::Cluster;
 
@@ -49,9 +50,7 @@ pub enum WorkloadError {
 }
 
 fn suggest_kind(word: &str) -> String {
-    let kinds = WorkloadKind::ALL
-        .into_iter()
-        .filter(|kind| *kind != WorkloadKind::Pod);
+    let kinds = WorkloadKind::iter().filter(|kind| *kind != WorkloadKind::Pod);
     let names: Vec<String> = kinds.map(WorkloadKind::singular).collect();
     suggest(word, names.iter().map(String::as_str))
 }

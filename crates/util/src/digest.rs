@@ -5,8 +5,6 @@ use std::fmt;
 use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 
-use crate::text::hex;
-
 /// The first half of a SHA-256.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -47,7 +45,7 @@ impl Digest {
 
     /// Sixteen hex digits.
     pub fn short(self) -> String {
-        hex(&self.0[..8])
+        hex::encode(&self.0[..8])
     }
 }
 
@@ -78,7 +76,7 @@ impl fmt::Debug for Digest {
 
 impl From<Digest> for String {
     fn from(digest: Digest) -> Self {
-        hex(&digest.0)
+        hex::encode(digest.0)
     }
 }
 

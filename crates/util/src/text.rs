@@ -1,6 +1,6 @@
 //! Small helpers for text and messages that several modules share.
 
-use std::{error::Error, fmt::Write};
+use std::error::Error;
 
 use crate::url::redact_url;
 
@@ -107,15 +107,6 @@ pub fn pod_count(count: usize) -> String {
         1 => "1 pod".to_owned(),
         _ => format!("{count} pods"),
     }
-}
-
-pub fn hex(bytes: &[u8]) -> String {
-    let mut text = String::with_capacity(2 * bytes.len());
-    for byte in bytes {
-        // Writing to a string cannot fail.
-        let _ = write!(text, "{byte:02x}");
-    }
-    text
 }
 
 /// What is wrong with a regex, without the lines that draw it.

@@ -6,11 +6,13 @@ use configurator_util::text::quoted;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(try_from = "IntOrString", into = "IntOrString")]
 pub enum PodCount {
+    #[strum(to_string = "{0}")]
     Pods(u32),
     /// At most 100.
+    #[strum(to_string = "{0}%")]
     Percent(u8),
 }
 
@@ -59,15 +61,6 @@ impl FromStr for PodCount {
             (Ok(percent @ 0..=100), Some(_)) => Ok(Self::Percent(percent as u8)),
             (Ok(101..), Some(_)) => Err(PodCountError::OverAll(text.to_owned())),
             _ => Err(PodCountError::Invalid(text.to_owned())),
-        }
-    }
-}
-
-impl fmt::Display for PodCount {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Pods(pods) => write!(f, "{pods}"),
-            Self::Percent(percent) => write!(f, "{percent}%"),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::{str::FromStr, time::Duration};
 use configurator_util::{digest::Digest, text::head};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use super::{PodCount, PodCountError, owned::REVISION_DIGITS};
 use crate::{object::GenericConfig, window::WindowSpec};
@@ -14,6 +15,7 @@ pub const DEFAULT_PRIORITY: i64 = -100;
 pub const DEFAULT_BAKE: Duration = Duration::from_secs(60);
 pub const DEFAULT_DEADLINE: Duration = Duration::from_secs(120);
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RolloutSpec {
@@ -23,16 +25,12 @@ pub struct RolloutSpec {
     pub service: String,
     #[serde(default)]
     pub config: GenericConfig,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub priority: Option<i64>,
     /// From 1 to 32. A last step to all pods is implied.
     pub steps: Vec<Step>,
     /// For the steps that give none, and for the last.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub bake: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub health: Option<Health>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub on_failure: Option<OnFailure>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub windows: Vec<WindowSpec>,
@@ -52,16 +50,14 @@ impl RolloutSpec {
 }
 
 /// It has either `pods` or `selector`.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Step {
     /// How many pods have the change at this step, with those of earlier steps.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub pods: Option<PodCount>,
     /// Adds the rollout's pods that match this too.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub selector: Option<LabelSelector>,
     /// How long the pods must stay healthy once all have the change.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub bake: Option<String>,
     /// Whether it waits for a promote after its bake.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -84,27 +80,25 @@ impl FromStr for Step {
     }
 }
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Health {
     /// Of the pods that have the change. The default is 0.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub max_unhealthy: Option<PodCount>,
     /// How long a step's pods may take to apply the change.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub deadline: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub queries: Vec<HealthQuery>,
 }
 
 /// A PromQL query, each of whose values must stay within the bounds.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct HealthQuery {
     pub name: String,
     pub query: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub min: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub max: Option<f64>,
 }
 

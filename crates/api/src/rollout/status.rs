@@ -5,6 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter};
 
 use super::HandledRequests;
 use crate::{
@@ -62,7 +63,7 @@ pub struct RolloutStatus {
     pub conditions: Vec<Condition>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, EnumIter)]
 pub enum Phase {
     #[default]
     Progressing,
@@ -75,15 +76,6 @@ pub enum Phase {
 }
 
 impl Phase {
-    pub const ALL: [Self; 6] = [
-        Self::Progressing,
-        Self::AwaitingApproval,
-        Self::AwaitingWindow,
-        Self::Held,
-        Self::Complete,
-        Self::RolledBack,
-    ];
-
     /// The type of the one condition that is true in this phase.
     pub fn true_condition(self) -> &'static str {
         match self {
@@ -95,7 +87,7 @@ impl Phase {
 }
 
 /// Statuses and Events carry these names, so none may be renamed. docs/guides/rollouts.md lists them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
 pub enum Reason {
     NoPods,
     Applying,
@@ -175,18 +167,6 @@ pub enum Baseline {
     Starting,
     /// Nothing counts against it.
     Unhealthy,
-}
-
-impl fmt::Display for Phase {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
 }
 
 /// `web-3: container app restarted`

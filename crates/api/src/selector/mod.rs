@@ -9,7 +9,7 @@ mod text;
 
 use configurator_util::text::{quoted, suggest};
 use kube_core::{Expression, SelectorExt};
-use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::Labels;
 
@@ -18,8 +18,7 @@ const MAX_PREFIX_BYTES: usize = 253;
 const OPERATORS: [&str; 4] = ["In", "NotIn", "Exists", "DoesNotExist"];
 
 /// A valid selector. The default one selects everything.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Debug, Default, PartialEq, SerializeDisplay, DeserializeFromStr)]
 pub struct Selector(Box<[Expression]>);
 
 #[derive(Debug, PartialEq, thiserror::Error)]

@@ -1,7 +1,5 @@
 //! The state of a Generic on all its pods together, in a word and a sentence.
 
-use std::fmt;
-
 use configurator_util::text::{abridged, head, pod_count};
 use serde::Serialize;
 
@@ -10,7 +8,7 @@ use crate::{Generic, report::GenericState};
 
 const MAX_SERVICE_NAME_BYTES: usize = 253;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 pub enum OverallState {
     Applied,
     Overridden,
@@ -55,12 +53,6 @@ impl Summary {
             state: OverallState::NoPods,
             message: format!("reaches no pod: none that it selects reports the service {service}"),
         }
-    }
-}
-
-impl fmt::Display for OverallState {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
     }
 }
 

@@ -17,6 +17,7 @@ mod yaml;
 
 use configurator_api::Scalar;
 use serde::{Deserialize, Serialize};
+use strum::{EnumString, VariantNames};
 
 use self::{
     dialect::Dialect,
@@ -32,8 +33,9 @@ pub use self::{
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, EnumString, VariantNames)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Format {
     Ini,
     Kv,

@@ -6,7 +6,6 @@ use base64::{
     Engine,
     prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD},
 };
-use configurator_util::text::hex;
 use minijinja::{Environment, Error, ErrorKind, State, Value, value::ValueKind};
 use ring::digest::{SHA256, digest};
 
@@ -78,7 +77,7 @@ fn b64decode(value: &Value) -> Result<Value, Error> {
 
 fn sha256(value: &Value) -> Result<String, Error> {
     let hash = digest(&SHA256, &input_bytes("sha256", value)?);
-    Ok(hex(hash.as_ref()))
+    Ok(hex::encode(hash))
 }
 
 fn fromjson(state: &mut State<'_, '_>, value: &Value) -> Result<Value, Error> {

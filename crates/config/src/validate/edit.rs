@@ -5,6 +5,7 @@ use configurator_util::{
     text::suggest,
     yaml::{At, ConfigError},
 };
+use strum::VariantNames;
 
 use super::{file::output_path, keys::forbid};
 use crate::{
@@ -13,13 +14,6 @@ use crate::{
     shape::Shape,
     spec,
 };
-
-const FORMATS: [(&str, Format); 4] = [
-    ("ini", Format::Ini),
-    ("kv", Format::Kv),
-    ("json", Format::Json),
-    ("yaml", Format::Yaml),
-];
 
 pub fn key_edit(
     parameter: &spec::Parameter,
@@ -50,15 +44,11 @@ pub fn key_edit(
 
 fn format(spec: &At<spec::Edit>) -> Result<Format, ConfigError> {
     let name = spec.format.as_str();
-    match FORMATS.iter().find(|(known, _)| *known == name) {
-        Some((_, format)) => Ok(*format),
-        None => {
-            let known = FORMATS.map(|(known, _)| known);
-            Err(spec
-                .format
-                .error(format!("unknown format `{name}`; {}", suggest(name, known))))
-        }
-    }
+    name.parse().map_err(|_| {
+        let suggestion = suggest(name, Format::VARIANTS.iter().copied());
+        spec.format
+            .error(format!("unknown format `{name}`; {suggestion}"))
+    })
 }
 
 fn key_parts(spec: &At<spec::Edit>, schema: &ParameterSchema) -> Result<Vec<String>, ConfigError> {

@@ -8,6 +8,7 @@ use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge},
     registry::Registry,
 };
+use strum::IntoEnumIterator;
 
 type LabelSet<const N: usize> = [(&'static str, String); N];
 
@@ -59,7 +60,7 @@ impl Metrics {
     }
 
     pub fn show(&self, key: &Key, status: &RolloutStatus) {
-        for phase in Phase::ALL {
+        for phase in Phase::iter() {
             let is_current = phase == status.phase;
             self.phase
                 .get_or_create(&phase_labels(key, phase))
@@ -74,7 +75,7 @@ impl Metrics {
     }
 
     pub fn forget(&self, key: &Key) {
-        for phase in Phase::ALL {
+        for phase in Phase::iter() {
             self.phase.remove(&phase_labels(key, phase));
         }
         self.pods.remove(&labels(key));

@@ -17,6 +17,7 @@ use configurator_cluster::{
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::{Namespace, Pod};
 use kube::{Client, config::Kubeconfig};
+use strum::IntoEnumIterator;
 use tokio::time::timeout;
 
 use crate::cluster::ClusterOptions;
@@ -214,9 +215,7 @@ impl Lister {
     /// The kinds, or once one is typed, its objects.
     async fn workloads(&self, typed: &str) -> Vec<String> {
         let Some((word, _name)) = typed.split_once('/') else {
-            let common = WorkloadKind::ALL
-                .into_iter()
-                .filter(|kind| kind.is_patchable());
+            let common = WorkloadKind::iter().filter(|kind| kind.is_patchable());
             return common.map(|kind| format!("{}/", kind.singular())).collect();
         };
         let Some(kind) = WorkloadKind::called(word) else {

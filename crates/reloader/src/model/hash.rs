@@ -1,13 +1,12 @@
 //! The two hashes that the reloader stores in the cluster. Neither may ever change.
 
-use configurator_util::text::hex;
 use ring::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
 
 /// The hash with which Reloader marks a pod template, of a source's `key=value` pairs.
 pub fn reloader_hash(mut pairs: Vec<Vec<u8>>) -> String {
     pairs.sort_unstable();
     let joined = pairs.join(&b';');
-    hex(digest(&SHA1_FOR_LEGACY_USE_ONLY, &joined).as_ref())
+    hex::encode(digest(&SHA1_FOR_LEGACY_USE_ONLY, &joined))
 }
 
 /// Sixteen hex digits that stand for `parts`.
@@ -17,5 +16,5 @@ pub fn fingerprint<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
         context.update(part);
         context.update(&[0]);
     }
-    hex(&context.finish().as_ref()[..8])
+    hex::encode(&context.finish().as_ref()[..8])
 }

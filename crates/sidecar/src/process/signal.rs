@@ -79,7 +79,8 @@ pub async fn send(
     signal: config::Signal,
     deadline: Instant,
 ) -> Result<(), SignalError> {
-    let number = Signal::from_named_raw(signal.number).ok_or(SignalError::Unknown(signal.name))?;
+    let number =
+        Signal::from_named_raw(signal as i32).ok_or(SignalError::Unknown(signal.name()))?;
     let mut previous = Disposition::Unhandled;
     loop {
         let found = followed.borrow().clone();
@@ -100,7 +101,7 @@ pub async fn send(
         }
         // A blocked signal always gets its second look, or a short deadline would never let it be sent.
         if current == Disposition::Unhandled && Instant::now() >= deadline {
-            return Err(not_sent(found.as_deref(), signal.name, number));
+            return Err(not_sent(found.as_deref(), signal.name(), number));
         }
         previous = current;
         sleep(POLL_INTERVAL).await;

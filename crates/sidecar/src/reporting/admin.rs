@@ -3,6 +3,7 @@
 use configurator_api::report::GenericState;
 use configurator_cluster::runtime::admin::{Page, text};
 use http::StatusCode;
+use strum::IntoEnumIterator;
 
 use super::{metrics::Readings, status_store::StatusStore};
 use crate::shared::Shared;
@@ -32,7 +33,7 @@ fn readiness(store: &StatusStore, shared: &Shared) -> Page {
 
 fn readings(store: &StatusStore, shared: &Shared) -> Readings {
     let mut readings = Readings::default();
-    for state in GenericState::ALL {
+    for state in GenericState::iter() {
         readings.generics.insert(state.to_string(), 0);
     }
     for entry in store.services.values().flatten() {

@@ -188,7 +188,7 @@ impl EventRecorder {
     ) {
         let entry = HistoryEntry {
             time: now(),
-            action: action.name(),
+            action: action.to_string(),
             message: shortened(&entry.message),
             ..entry
         };
@@ -281,8 +281,8 @@ fn log(action: Action, entry: &HistoryEntry) {
         Action::Extended => format!("Applied, extended {message}"),
         Action::Undone => "Reverted".to_owned(),
         Action::Expired => "Expired and Reverted".to_owned(),
-        _ if message.is_empty() => action.name(),
-        _ => format!("{}: {message}", action.name()),
+        _ if message.is_empty() => action.to_string(),
+        _ => format!("{action}: {message}"),
     };
     match event_kind(action).0 {
         Severity::Normal => info!(generic, generation, change, by, reason, "{text}"),

@@ -10,10 +10,7 @@ use configurator_api::{
     generic::PodSelector,
     object::{GenericConfig, GenericSpec},
 };
-use configurator_util::{
-    text::{head, hex},
-    time::after,
-};
+use configurator_util::{text::head, time::after};
 use jiff::{Timestamp, Unit};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use ring::digest::{SHA256, digest};
@@ -93,7 +90,7 @@ impl SetRequest {
         let selector = LabelSelector::from(&self.pods.selector);
         let identity = json!([self.service, parameters, selector, self.pods.pod_names]);
         let hash = digest(&SHA256, identity.to_string().as_bytes());
-        let hash = hex(&hash.as_ref()[..NAME_HASH_BYTES]);
+        let hash = hex::encode(&hash.as_ref()[..NAME_HASH_BYTES]);
 
         let prefix = format!("{} {}", self.service, parameters.join(" ")).to_ascii_lowercase();
         let mut words: Vec<&str> = head(&prefix, MAX_NAME_PREFIX_BYTES)
