@@ -42,41 +42,19 @@ fn to_expression(requirement: LabelSelectorRequirement) -> Result<Expression, Se
 
 impl From<&Selector> for LabelSelector {
     fn from(selector: &Selector) -> Self {
-        let mut labels = Labels::new();
-        let mut requirements = Vec::new();
-        for expression in &selector.0 {
-            match expression {
-                Expression::Equal(key, value) if !labels.contains_key(key) => {
-                    labels.insert(key.clone(), value.clone());
-                }
-                _ => requirements.push(to_requirement(expression)),
+        let mut matched_keys = BTreeSet::new();
+        let expressions = selector.0.iter().map(|expression| match expression {
+            // `matchLabels` holds one value for a key, so kube would drop one of two.
+            Expression::Equal(key, value) if !matched_keys.insert(key) => {
+                Expression::In(key.clone(), [value.clone()].into())
             }
-        }
-
-        let mut object = Self::default();
+            _ => expression.clone(),
+        });
+        let mut object = Self::from(kube_core::Selector::from_iter(expressions));
         // The CRD refuses a selector with neither field, so "all pods" is `matchLabels: {}`.
-        if !labels.is_empty() || requirements.is_empty() {
-            object.match_labels = Some(labels);
-        }
-        if !requirements.is_empty() {
-            object.match_expressions = Some(requirements);
+        if selector.selects_all() {
+            object.match_labels = Some(Labels::new());
         }
         object
-    }
-}
-
-fn to_requirement(expression: &Expression) -> LabelSelectorRequirement {
-    let (key, operator, values) = match expression {
-        Expression::Equal(key, value) => (key, "In", Some(vec![value.clone()])),
-        Expression::NotEqual(key, value) => (key, "NotIn", Some(vec![value.clone()])),
-        Expression::In(key, values) => (key, "In", Some(values.iter().cloned().collect())),
-        Expression::NotIn(key, values) => (key, "NotIn", Some(values.iter().cloned().collect())),
-        Expression::Exists(key) => (key, "Exists", None),
-        Expression::DoesNotExist(key) => (key, "DoesNotExist", None),
-    };
-    LabelSelectorRequirement {
-        key: key.clone(),
-        operator: operator.to_owned(),
-        values,
     }
 }
