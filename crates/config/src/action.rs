@@ -104,7 +104,7 @@ impl Action {
         }
     }
 
-    fn templates(&self) -> Vec<&Template> {
+    pub(super) fn templates(&self) -> Vec<&Template> {
         let mut templates = match &self.form {
             Form::Shell { text, .. } => vec![text],
             Form::Argv(words) => words.iter().collect(),

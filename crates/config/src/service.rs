@@ -14,7 +14,12 @@ use configurator_api::{
 use configurator_util::{digest::Digest, lean_regex::LeanRegex};
 use serde::{Deserialize, Serialize};
 
-use crate::{action::Action, dependencies::Dependencies, key_edit::KeyEdit, template::Template};
+use crate::{
+    action::Action,
+    dependencies::{Dependencies, Input},
+    key_edit::KeyEdit,
+    template::Template,
+};
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Service {
@@ -294,22 +299,18 @@ impl Service {
     /// What all its actions and its `env` read.
     pub fn action_dependencies(&self) -> &Dependencies {
         self.derived.action_dependencies.get_or_init(|| {
-            let mut dependencies = self.env_dependencies().clone();
-            for action in self.actions() {
-                dependencies.merge(&action.dependencies());
-            }
-            dependencies
+            let in_actions = self.actions().flat_map(|action| action.templates());
+            let templates = in_actions.chain(self.env.values());
+            Dependencies::union(templates.map(Template::dependencies))
         })
     }
 
     /// What all its templates read. A source that is only copied with `from` is not among it.
     pub fn dependencies(&self) -> &Dependencies {
         self.derived.dependencies.get_or_init(|| {
-            let mut dependencies = self.action_dependencies().clone();
-            for template in self.files.iter().filter_map(File::template) {
-                dependencies.merge(template.dependencies());
-            }
-            dependencies
+            let templates = self.files.iter().filter_map(File::template);
+            let of_files = templates.map(Template::dependencies);
+            Dependencies::union(of_files.chain([self.action_dependencies()]))
         })
     }
 
@@ -424,11 +425,16 @@ impl File {
 
     /// What its template reads, and the source that it is made `from`.
     pub fn dependencies(&self) -> Dependencies {
-        let mut dependencies = Dependencies::union(self.template().map(Template::dependencies));
-        if let Some(source) = self.source() {
-            dependencies.add("sources", Some(source));
+        match &self.body {
+            Body::Template(template) => template.dependencies().clone(),
+            Body::From { source, name } => {
+                let source = Dependencies::new(vec![Input {
+                    variable: "sources",
+                    member: Some(source.as_str().into()),
+                }]);
+                Dependencies::union(name.iter().map(Template::dependencies).chain([&source]))
+            }
         }
-        dependencies
     }
 }
 

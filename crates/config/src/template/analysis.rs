@@ -11,7 +11,7 @@ use minijinja::machinery::{
 };
 
 use super::tree;
-use crate::dependencies::Dependencies;
+use crate::dependencies::{Dependencies, Input};
 
 /// A variable that only the scope can supply, with the member that is taken from it, as in `process.pid`.
 #[derive(Clone, Debug, PartialEq)]
@@ -77,18 +77,19 @@ struct Walker<'source> {
 
 impl<'source> Walker<'source> {
     fn dependencies(&self) -> Dependencies {
-        let mut dependencies = Dependencies::default();
+        let mut inputs = Vec::new();
         for variable in Dependencies::VARIABLES {
             for access in self.accesses_to(variable) {
-                match access {
-                    _ if self.prints_variables => dependencies.add(variable, None),
-                    Access::Member(member) => dependencies.add(variable, Some(member)),
-                    Access::Whole => dependencies.add(variable, None),
-                    Access::Alias(_) => {}
-                }
+                let member = match access {
+                    _ if self.prints_variables => None,
+                    Access::Member(member) => Some(member.as_str().into()),
+                    Access::Whole => None,
+                    Access::Alias(_) => continue,
+                };
+                inputs.push(Input { variable, member });
             }
         }
-        dependencies
+        Dependencies::new(inputs)
     }
 
     /// All that may be done with a variable of the scope, under its own name or an alias.

@@ -71,7 +71,7 @@ fn said_to_be_read(template: &Template) -> BTreeSet<&'static str> {
         "pod" => dependencies.reads_pod(),
         "process" => dependencies.reads_process(),
         "revision" => dependencies.reads_revision(),
-        "env" => dependencies.reads_env(),
+        "env" => dependencies.reads("env"),
         source => dependencies.reads_source(source),
     };
     INPUTS.into_iter().filter(is_read).collect()
