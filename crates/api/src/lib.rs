@@ -7,7 +7,7 @@ pub mod conditions;
 mod crd_tests;
 pub mod generic;
 pub mod history;
-pub mod item;
+mod item;
 mod keeper;
 mod key;
 pub mod name;

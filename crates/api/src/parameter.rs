@@ -10,11 +10,14 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 /// A parameter's value.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(untagged)]
 pub enum Scalar {
+    #[strum(transparent)]
     Boolean(bool),
+    #[strum(transparent)]
     Integer(i64),
+    #[strum(transparent)]
     Text(String),
 }
 
@@ -24,16 +27,6 @@ impl Scalar {
             Self::Boolean(_) => "boolean",
             Self::Integer(_) => "integer",
             Self::Text(_) => "string",
-        }
-    }
-}
-
-impl fmt::Display for Scalar {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Boolean(value) => value.fmt(f),
-            Self::Integer(value) => value.fmt(f),
-            Self::Text(value) => value.fmt(f),
         }
     }
 }

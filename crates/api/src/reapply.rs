@@ -25,7 +25,7 @@ pub fn new_request(now: Timestamp, user: Option<&str>) -> String {
     head(&request, MAX_REQUEST_BYTES).to_owned()
 }
 
-pub fn request_of(metadata: &ObjectMeta) -> Option<String> {
+pub(crate) fn request_of(metadata: &ObjectMeta) -> Option<String> {
     let request = metadata.annotations.as_ref()?.get(ANNOTATION)?;
     Some(head(request, MAX_REQUEST_BYTES).to_owned())
 }

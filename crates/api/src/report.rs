@@ -1,6 +1,6 @@
 //! What one pod's sidecar reports: the parameters that it offers, those in effect, and the state of each Generic.
 
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

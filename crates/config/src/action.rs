@@ -53,13 +53,18 @@ pub enum Form<Text = Template> {
 }
 
 impl Action {
-    /// For a child whose environment has changed.
-    pub fn restart() -> Self {
+    /// An action that takes any output.
+    pub(super) fn new(form: Form, timeout: Duration) -> Self {
         Self {
-            form: Form::Restart,
-            timeout: RESTART_TIMEOUT,
+            form,
+            timeout,
             expect: None,
         }
+    }
+
+    /// For a child whose environment has changed.
+    pub fn restart() -> Self {
+        Self::new(Form::Restart, RESTART_TIMEOUT)
     }
 
     pub fn render(&self, variables: &impl Variables) -> Result<Call, TemplateError> {

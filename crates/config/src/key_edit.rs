@@ -20,7 +20,7 @@ pub struct KeyEdit {
 
 impl KeyEdit {
     /// The edit for one member of a family. Its key stays within one part, also if it holds dots.
-    pub fn for_member(&self, member: &str) -> Self {
+    pub(crate) fn for_member(&self, member: &str) -> Self {
         let key = self.key.iter().map(|part| part.replace(FAMILY_KEY, member));
         Self {
             key: key.collect(),

@@ -65,14 +65,8 @@ struct ParameterCommands {
     reload: Vec<Action>,
 }
 
-/// The keys of one parameter in one entry.
-#[derive(Default)]
-struct ParameterKeys {
-    interpreter: Option<Text>,
-    enable: Option<Text>,
-    disable: Option<Text>,
-    reload: Option<Text>,
-}
+/// The keys of one parameter in one entry, by their suffix.
+type ParameterKeys<'a> = BTreeMap<&'a str, Text>;
 
 pub fn services(entries: &[Node], warnings: &mut Vec<ConfigError>) -> Vec<At<Service>> {
     let mut by_name = BTreeMap::new();
@@ -175,7 +169,7 @@ fn read_pattern(node: Option<&Node>) -> Result<Option<Search>, ConfigError> {
 fn read_parameters<'a>(
     node: Option<&'a Node>,
     warnings: &mut Vec<ConfigError>,
-) -> BTreeMap<&'a str, ParameterKeys> {
+) -> BTreeMap<&'a str, ParameterKeys<'a>> {
     const SUFFIXES: [&str; 4] = [INTERPRETER, ENABLE, DISABLE, RELOAD];
 
     let mut parameters: BTreeMap<&str, ParameterKeys> = BTreeMap::new();
@@ -186,11 +180,8 @@ fn read_parameters<'a>(
             continue;
         }
         let keys = parameters.entry(name).or_default();
-        match suffix {
-            ENABLE => keys.enable = value.text(),
-            DISABLE => keys.disable = value.text(),
-            RELOAD => keys.reload = value.text(),
-            _ => keys.interpreter = value.text(),
+        if let Some(text) = value.text() {
+            keys.insert(suffix, text);
         }
     }
     parameters
@@ -219,18 +210,22 @@ impl LegacyService {
 impl ParameterCommands {
     fn add(&mut self, keys: ParameterKeys) {
         // That tool splits the interpreter at each space, so a quote in it is just a character.
-        let interpreter: Vec<String> = match &keys.interpreter {
+        let interpreter: Vec<String> = match keys.get(INTERPRETER) {
             Some(text) => text.as_str().split_whitespace().map(String::from).collect(),
             None => DEFAULT_INTERPRETER.map(String::from).into(),
         };
         let commands = [
-            (keys.reload, &mut self.reload),
-            (keys.disable, &mut self.disable),
-            (keys.enable, &mut self.enable),
+            (RELOAD, &mut self.reload),
+            (DISABLE, &mut self.disable),
+            (ENABLE, &mut self.enable),
         ];
-        for (command, actions) in commands {
-            if let Some(command) = command {
-                actions.push(shell_action(&interpreter, command.as_str()));
+        for (suffix, actions) in commands {
+            if let Some(command) = keys.get(suffix) {
+                let form = Form::Shell {
+                    interpreter: interpreter.clone(),
+                    text: Template::verbatim(command.as_str()),
+                };
+                actions.push(Action::new(form, DEFAULT_TIMEOUT));
                 self.line = command.line;
             }
         }
@@ -243,10 +238,8 @@ impl ParameterCommands {
             (RELOAD, &self.reload),
         ] {
             if actions.is_empty() {
-                warnings.push(ConfigError {
-                    line: self.line,
-                    message: format!("`{name}` has no {suffix}"),
-                });
+                let message = format!("`{name}` has no {suffix}");
+                warnings.push(ConfigError::on_line(self.line, message));
             }
         }
         Parameter {
@@ -269,25 +262,11 @@ impl ParameterCommands {
     }
 }
 
-fn shell_action(interpreter: &[String], command: &str) -> Action {
-    Action {
-        form: Form::Shell {
-            interpreter: interpreter.to_vec(),
-            text: Template::verbatim(command),
-        },
-        timeout: DEFAULT_TIMEOUT,
-        expect: None,
-    }
-}
-
 /// One action that runs all of `actions`, if there are any.
 fn in_sequence(mut actions: Vec<Action>) -> Option<Arc<Action>> {
     if actions.len() <= 1 {
         return actions.pop().map(Arc::new);
     }
-    Some(Arc::new(Action {
-        timeout: DEFAULT_TIMEOUT * actions.len() as u32,
-        form: Form::Steps(actions),
-        expect: None,
-    }))
+    let timeout = DEFAULT_TIMEOUT * actions.len() as u32;
+    Some(Arc::new(Action::new(Form::Steps(actions), timeout)))
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use configurator_api::Scalar;
 use configurator_util::{testing::seeded, yaml::ConfigError};
 use proptest::prelude::*;
+use strum::IntoEnumIterator;
 
 use crate::{template::Place, *};
 
@@ -567,6 +568,16 @@ files:
 - {path: /f, template: '{{ parameters.a }}'}
 reload: {steps: [{signal: HUP}, z]}
 ";
+
+#[test]
+fn the_journal_stores_a_signal_by_the_name_that_users_write() {
+    for signal in Signal::iter() {
+        assert_eq!(serde_json::json!(signal), signal.name());
+    }
+    for text in ["USR1", "sigusr1", "10"] {
+        assert_eq!(Signal::named(text).unwrap().name(), "USR1");
+    }
+}
 
 proptest! {
     #![proptest_config(seeded(200))]

@@ -193,7 +193,7 @@ mod tests {
             (WorkloadKind::CronJob, template(json!({})), None),
         ];
         for (kind, spec, expected) in table {
-            let selector = selector_in(kind, &spec).map(String::from);
+            let selector = selector_in(kind, &spec).map(|selector| selector.to_string());
             assert_eq!(selector.as_deref(), expected, "{spec}");
         }
     }

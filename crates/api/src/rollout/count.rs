@@ -1,6 +1,6 @@
 //! A number of pods, written as `3` or as `10%`.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
 use configurator_util::text::quoted;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{
     owned::revision_in_name,
-    request::{HandledRequests, Request},
+    request::Request,
     spec::{DEFAULT_PRIORITY, RolloutSpec},
     status::RolloutStatus,
 };
@@ -102,11 +102,9 @@ impl StoredRollout {
 
     /// Whether this has been asked of the present revision, and the controller has yet to see that.
     pub fn is_pending(&self, request: Request) -> bool {
-        let Some(annotations) = &self.metadata.annotations else {
-            return false;
-        };
-        let asked = HandledRequests::from_annotations(annotations);
-        asked.get(request).is_some_and(|value| {
+        let annotations = self.metadata.annotations.as_ref();
+        let asked = annotations.and_then(|annotations| annotations.get(request.annotation()));
+        asked.is_some_and(|value| {
             self.status.handled.get(request) != Some(value)
                 && Request::revision_in(value) == self.revision()
         })

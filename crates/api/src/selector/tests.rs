@@ -45,6 +45,13 @@ fn refuses_illegal_text() {
 
 const TERM: &str = "(!?[ab]|[ab](=|==|!=)[xy]?|[ab] (in|notin) \\([xy](, ?[xy])?\\))";
 
+#[test]
+fn two_values_for_one_key_both_reach_the_object() {
+    let selector: Selector = "app=web,app=db".parse().unwrap();
+    let from_object = Selector::try_from(LabelSelector::from(&selector)).unwrap();
+    assert_eq!(from_object.to_string(), "app=web,app in (db)");
+}
+
 proptest! {
     #![proptest_config(seeded(500))]
 

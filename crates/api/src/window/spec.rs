@@ -6,7 +6,7 @@ use configurator_util::text::quoted;
 use jiff::{civil::Weekday, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 
-pub const MAX_WINDOWS: usize = 32;
+pub(crate) const MAX_WINDOWS: usize = 32;
 
 const DAY_NAMES: [(Weekday, &str); 7] = [
     (Weekday::Monday, "Monday"),

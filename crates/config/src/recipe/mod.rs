@@ -13,7 +13,7 @@ use configurator_util::{
     yaml,
     yaml::ConfigError,
 };
-use replace::Replacements;
+use replace::{Replacements, replace_in_tree};
 use serde_json::Value;
 pub use setting::Setting;
 use setting::Target;
@@ -98,12 +98,13 @@ impl Recipe {
                 remaining.remove(name);
             }
             if is_removed && !is_redefined {
-                replacements.add(&reference, &expression_when_unset(name, definition));
+                replacements.insert(reference, expression_when_unset(name, definition));
             } else {
-                replacements.keep(&reference);
+                // Guards it from the replacement of a shorter name that it starts with.
+                replacements.insert(reference.clone(), reference);
             }
         }
-        replacements.apply(tree);
+        replace_in_tree(tree, &replacements);
         Ok(())
     }
 
@@ -114,14 +115,16 @@ impl Recipe {
             let setting = self.setting(name, text)?;
             let value = setting.accept(text)?;
             match setting.target {
-                Target::Text(default) => replacements.add(default, value),
+                Target::Text(default) => {
+                    replacements.insert(default.to_owned(), value.to_owned());
+                }
                 Target::Env { name, .. } => variables.push((name, value.to_owned())),
                 Target::Password(name) => {
                     variables.push((name, format!("{{{{ env[\"{value}\"] }}}}")));
                 }
             }
         }
-        replacements.apply(tree);
+        replace_in_tree(tree, &replacements);
         for (name, template) in variables {
             tree["env"][name] = template.into();
         }

@@ -15,7 +15,7 @@ use super::{
         limit::{Limit, MAX_TEXT_BYTES},
         meter::{MAP_BYTES, Meter, PAIR_BYTES, measure},
     },
-    regex_replace::replace_all,
+    regex_replace::regex_replace,
 };
 
 /// Each node may become a map, and aliases make more nodes than the text shows.
@@ -37,7 +37,7 @@ fn invalid(filter: &str, reason: impl fmt::Display) -> Error {
 }
 
 /// Binary data as it is, and a text, a number or a boolean as it would be printed.
-fn input_bytes<'a>(filter: &str, value: &'a Value) -> Result<Cow<'a, [u8]>, Error> {
+pub(super) fn input_bytes<'a>(filter: &str, value: &'a Value) -> Result<Cow<'a, [u8]>, Error> {
     if let Some(bytes) = value.as_bytes() {
         return Ok(bytes.into());
     }
@@ -51,7 +51,7 @@ fn input_bytes<'a>(filter: &str, value: &'a Value) -> Result<Cow<'a, [u8]>, Erro
     Ok(text.into_bytes().into())
 }
 
-fn input_text<'a>(filter: &str, bytes: &'a [u8]) -> Result<&'a str, Error> {
+pub(super) fn input_text<'a>(filter: &str, bytes: &'a [u8]) -> Result<&'a str, Error> {
     str::from_utf8(bytes).map_err(|_| invalid(filter, "binary data is not text"))
 }
 
@@ -159,19 +159,4 @@ impl fmt::Write for LimitedText {
         self.text.push_str(more);
         Ok(())
     }
-}
-
-fn regex_replace(
-    state: &mut State<'_, '_>,
-    value: &Value,
-    pattern: &str,
-    replacement: &str,
-) -> Result<String, Error> {
-    let input = input_bytes("regex_replace", value)?;
-    replace_all(
-        state,
-        input_text("regex_replace", &input)?,
-        pattern,
-        replacement,
-    )
 }

@@ -58,7 +58,7 @@ impl PartialEq for Template {
 
 impl Template {
     /// A text in which `{{` means nothing.
-    pub fn verbatim(source: &str) -> Self {
+    pub(crate) fn verbatim(source: &str) -> Self {
         Self {
             source: source.to_owned(),
             place: Place::Verbatim,
@@ -66,7 +66,7 @@ impl Template {
         }
     }
 
-    pub fn new(source: &str, place: Place) -> Result<Self, TemplateError> {
+    pub(crate) fn new(source: &str, place: Place) -> Result<Self, TemplateError> {
         let template = Self {
             place,
             ..Self::verbatim(source)

@@ -3,12 +3,15 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use configurator_util::text::{quoted, regex_fault};
-use minijinja::{Error, ErrorKind, State};
+use minijinja::{Error, ErrorKind, State, Value};
 use regex::{Regex, RegexBuilder};
 
-use super::limits::{
-    cost::{REWRITTEN_BYTES_PER_STEP, take_steps},
-    limit::{Limit, MAX_TEXT_BYTES},
+use super::{
+    filters::{input_bytes, input_text},
+    limits::{
+        cost::{REWRITTEN_BYTES_PER_STEP, take_steps},
+        limit::{Limit, MAX_TEXT_BYTES},
+    },
 };
 
 const MAX_REGEX_BYTES: usize = 4096;
@@ -52,12 +55,14 @@ impl Regexes {
 }
 
 /// In the replacement, `$1`, `${1}` and `${name}` stand for groups, as in Go.
-pub fn replace_all(
+pub fn regex_replace(
     state: &mut State<'_, '_>,
-    text: &str,
+    value: &Value,
     pattern: &str,
     replacement: &str,
 ) -> Result<String, Error> {
+    let input = input_bytes("regex_replace", value)?;
+    let text = input_text("regex_replace", &input)?;
     let regex = compile(state, pattern)?;
     take_steps(state, text.len() * STEPS_PER_SEARCHED_BYTE)?;
     let group_uses = replacement.matches('$').count();

@@ -45,11 +45,7 @@ impl Context<'_> {
         if let Shape::Map(mapping) = &spec.value {
             return self.mapping(&spec.with_value(mapping));
         }
-        Ok(Action {
-            form: self.command(spec)?,
-            timeout: self.timeout,
-            expect: None,
-        })
+        Ok(Action::new(self.command(spec)?, self.timeout))
     }
 
     fn command<Map>(&self, spec: &At<Shape<Text, Map>>) -> Result<Form, ConfigError> {
