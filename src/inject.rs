@@ -1,13 +1,13 @@
 //! `configurator inject`
 
 use std::{
-    error::Error,
     fs::File,
     io::{self, IsTerminal},
     path::{Path, PathBuf},
     process::ExitCode,
 };
 
+use anyhow::{Result, bail};
 use configurator_config::Recipe;
 use configurator_ctl::{
     inject,
@@ -84,16 +84,6 @@ pub struct Args {
     limits: Resources,
 }
 
-#[derive(Debug, thiserror::Error)]
-enum UsageError {
-    #[error("no manifests were given; name their files, or pipe them in")]
-    NoManifests,
-    #[error("the {0} in --requests is over the one in --limits; raise --limits too")]
-    RequestOverLimit(String),
-    #[error("{} is not the name of an image", quoted(.0))]
-    Image(String),
-}
-
 impl Args {
     pub fn run(self) -> Exit {
         let selection = Selection {
@@ -111,9 +101,9 @@ impl Args {
         Ok(ExitCode::SUCCESS)
     }
 
-    fn options(&self) -> Result<Options, UsageError> {
+    fn options(&self) -> Result<Options> {
         if let Some(resource) = self.requests.first_over(&self.limits) {
-            return Err(UsageError::RequestOverLimit(resource.to_owned()));
+            bail!("the {resource} in --requests is over the one in --limits; raise --limits too");
         }
         Ok(Options {
             container: self.container.clone(),
@@ -125,7 +115,7 @@ impl Args {
         })
     }
 
-    fn read_config(&self) -> Result<ConfigFiles, Box<dyn Error>> {
+    fn read_config(&self) -> Result<ConfigFiles> {
         let mut texts = Vec::new();
         for name in &self.recipe {
             let name = Recipe::named(name)?.name;
@@ -140,10 +130,10 @@ impl Args {
         Ok(ConfigFiles::new(texts)?)
     }
 
-    fn read_manifests(&self) -> Result<Vec<Document>, Box<dyn Error>> {
+    fn read_manifests(&self) -> Result<Vec<Document>> {
         if self.manifests.is_empty() {
             if io::stdin().is_terminal() {
-                return Err(UsageError::NoManifests.into());
+                bail!("no manifests were given; name their files, or pipe them in");
             }
             return Ok(read_stdin()?);
         }
@@ -173,9 +163,9 @@ impl Args {
     }
 }
 
-fn image(text: &str) -> Result<String, UsageError> {
+fn image(text: &str) -> Result<String> {
     if text.is_empty() || !text.chars().all(|next| next.is_ascii_graphic()) {
-        return Err(UsageError::Image(text.to_owned()));
+        bail!("{} is not the name of an image", quoted(text));
     }
     Ok(text.to_owned())
 }

@@ -20,7 +20,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 /// How a subcommand ends: with an exit code, or with an error that is printed and exits 1.
-type Exit = Result<ExitCode, Box<dyn std::error::Error>>;
+type Exit = anyhow::Result<ExitCode>;
 
 const AFTER_HELP: &str = "\
 Examples:

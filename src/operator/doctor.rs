@@ -1,9 +1,10 @@
 //! `configurator doctor`
 
+use anyhow::Result;
 use configurator_ctl as operator;
-use configurator_ctl::{DoctorError, DoctorOptions, DoctorTarget, is_pod_kind};
+use configurator_ctl::{DoctorOptions, DoctorTarget, is_pod_kind};
 
-use super::flags::{ClusterFlags, ValueError};
+use super::flags::ClusterFlags;
 use crate::common::object_name;
 
 const AFTER_HELP: &str = "\
@@ -34,7 +35,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn run(self) -> Result<(), DoctorError> {
+    pub async fn run(self) -> Result<()> {
         let options = DoctorOptions {
             cluster: self.cluster.into(),
             target: self.target,
@@ -44,7 +45,7 @@ impl Args {
     }
 }
 
-fn target(text: &str) -> Result<DoctorTarget, ValueError> {
+fn target(text: &str) -> Result<DoctorTarget> {
     let pod = match text.split_once('/') {
         None => text,
         Some((kind, name)) if is_pod_kind(kind) => name,

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use anyhow::Result;
 use configurator_ctl as operator;
-use configurator_ctl::{ExtendOptions, SetError};
+use configurator_ctl::ExtendOptions;
 
 use super::flags::{ChangeFlags, ClusterFlags, WaitFlags, lifetime};
 
@@ -37,7 +38,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn run(self) -> Result<(), SetError> {
+    pub async fn run(self) -> Result<()> {
         let options = ExtendOptions {
             cluster: self.cluster.into(),
             name: self.name,

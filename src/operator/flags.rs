@@ -1,14 +1,12 @@
 //! The flags that several of the operator's commands share.
 
-use std::{error::Error, path::PathBuf, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
+use anyhow::{Result, bail};
 use configurator_ctl::{ClusterOptions, ViewOptions, Width};
 use configurator_util::time::{DurationError, parse_duration};
 
 use crate::common::namespace;
-
-/// What clap shows after the name of the flag.
-pub type ValueError = Box<dyn Error + Send + Sync>;
 
 /// kubectl's flags for finding a cluster.
 #[derive(clap::Args)]
@@ -107,7 +105,7 @@ impl From<ViewFlags> for ViewOptions {
 }
 
 /// Parses how long a change is to last: a Go duration, before which may stand a number of days.
-pub fn lifetime(text: &str) -> Result<Duration, ValueError> {
+pub fn lifetime(text: &str) -> Result<Duration> {
     let in_hours = match text.trim().split_once('d') {
         Some((days, rest)) => match days.parse::<f64>() {
             Ok(days) => format!("{}h{rest}", days * 24.0),
@@ -117,10 +115,10 @@ pub fn lifetime(text: &str) -> Result<Duration, ValueError> {
     };
     match parse_duration(&in_hours) {
         Ok(lifetime) if lifetime >= Duration::from_secs(1) => Ok(lifetime),
-        Ok(_) => Err("it would expire at once; give 1s or more".into()),
-        Err(DurationError::TooLong(_)) => Err("it is over 100 years".into()),
+        Ok(_) => bail!("it would expire at once; give 1s or more"),
+        Err(DurationError::TooLong(_)) => bail!("it is over 100 years"),
         Err(DurationError::Invalid(_)) => {
-            Err("write a number with s, m, h or d, such as 30s, 1h30m or 2d".into())
+            bail!("write a number with s, m, h or d, such as 30s, 1h30m or 2d")
         }
     }
 }

@@ -1,7 +1,7 @@
 //! `configurator history`
 
+use anyhow::Result;
 use configurator_ctl as operator;
-use configurator_ctl::ShowError;
 
 use super::flags::ViewFlags;
 
@@ -28,7 +28,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn run(self) -> Result<(), ShowError> {
+    pub async fn run(self) -> Result<()> {
         operator::history(&self.view.into(), self.service.as_deref()).await
     }
 }

@@ -1,7 +1,7 @@
 //! `configurator knobs`
 
+use anyhow::Result;
 use configurator_ctl as operator;
-use configurator_ctl::ShowError;
 
 use super::flags::ViewFlags;
 
@@ -29,7 +29,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn run(self) -> Result<(), ShowError> {
+    pub async fn run(self) -> Result<()> {
         operator::knobs(&self.view.into(), self.service.as_deref()).await
     }
 }

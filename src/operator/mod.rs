@@ -12,8 +12,9 @@ mod set_words;
 mod status;
 mod unset;
 
-use std::{error::Error, process::ExitCode};
+use std::process::ExitCode;
 
+use anyhow::{Result, bail};
 use configurator_ctl::escape_for_terminal;
 
 use crate::Exit;
@@ -47,10 +48,10 @@ impl Command {
     }
 }
 
-fn exit(result: Result<(), impl Error>) -> Exit {
+fn exit(result: Result<()>) -> Exit {
     match result {
         Ok(()) => Ok(ExitCode::SUCCESS),
         // An error may quote a report, into which a pod can write anything.
-        Err(error) => Err(escape_for_terminal(&error.to_string()).into()),
+        Err(error) => bail!(escape_for_terminal(&error.to_string())),
     }
 }

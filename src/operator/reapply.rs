@@ -1,7 +1,7 @@
 //! `configurator reapply`
 
+use anyhow::Result;
 use configurator_ctl as operator;
-use configurator_ctl::ReapplyError;
 
 use super::flags::{ClusterFlags, WaitFlags};
 
@@ -29,7 +29,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn run(self) -> Result<(), ReapplyError> {
+    pub async fn run(self) -> Result<()> {
         operator::reapply(&self.cluster.into(), &self.name, self.wait.timeout).await
     }
 }

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use anyhow::Result;
 use configurator_api::rollout::{Request, Step};
 use configurator_ctl as operator;
-use configurator_ctl::{RolloutError, RolloutOptions, StepOptions};
+use configurator_ctl::{RolloutOptions, StepOptions};
 use configurator_util::time::{DurationError, parse_duration};
 
 use super::flags::ClusterFlags;
@@ -98,7 +99,7 @@ struct Target {
 }
 
 impl Args {
-    pub async fn run(self) -> Result<(), RolloutError> {
+    pub async fn run(self) -> Result<()> {
         let (target, request) = match self.verb {
             Verb::Status(target) => return operator::rollout_status(&target.into()).await,
             Verb::Promote(target) => (target, Request::Promote),

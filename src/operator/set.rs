@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
+use anyhow::{Result, bail};
 use clap::error::ErrorKind;
 use configurator_api::Selector;
 use configurator_ctl as operator;
-use configurator_ctl::{SetError, SetOptions};
+use configurator_ctl::SetOptions;
 use configurator_util::time::parse_duration;
 
 use super::{
-    flags::{ChangeFlags, ClusterFlags, ValueError, lifetime},
+    flags::{ChangeFlags, ClusterFlags, lifetime},
     rollout::StepFlags,
-    set_words::{UsageError, Words},
+    set_words::Words,
 };
 use crate::common::object_name;
 
@@ -83,7 +84,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn run(self) -> Result<(), SetError> {
+    pub async fn run(self) -> Result<()> {
         let steps = self.steps.options(self.timeout);
         match (self.into_options(), steps) {
             (Ok(options), None) => operator::set(options).await,
@@ -94,17 +95,19 @@ impl Args {
         }
     }
 
-    fn into_options(self) -> Result<SetOptions, UsageError> {
+    fn into_options(self) -> Result<SetOptions> {
         let words = Words::parse(self.service, self.words)?;
         let has_target = words.workload.is_some() || !words.pods.is_empty();
         if has_target && self.all {
-            return Err(UsageError::AllWithTarget);
+            bail!("--all cannot be used with a workload or a pod");
         }
         if !has_target && !self.all && self.selector.is_none() && self.pod.is_empty() {
-            return Err(UsageError::NoPods);
+            bail!(
+                "no pods are chosen; add deployment/NAME, --selector, --pod or --all after set SERVICE NAME=VALUE"
+            );
         }
         if self.steps.is_given() && !words.pods.is_empty() {
-            return Err(UsageError::StepsWithPod);
+            bail!("--steps cannot be used with a pod, since a rollout picks its own pods");
         }
         Ok(SetOptions {
             cluster: self.cluster.into(),
@@ -127,10 +130,10 @@ impl Args {
 }
 
 /// An empty selector is most often a shell variable that was never set, and would select every pod.
-fn nonempty_selector(text: &str) -> Result<Selector, ValueError> {
+fn nonempty_selector(text: &str) -> Result<Selector> {
     let selector: Selector = text.parse()?;
     if selector.selects_all() {
-        return Err("it is empty; for every pod use --all".into());
+        bail!("it is empty; for every pod use --all");
     }
     Ok(selector)
 }

@@ -2,38 +2,14 @@
 //!
 //! clap tells such words apart only by their place, and these are told apart by their form.
 
-use configurator_ctl::{ParseWorkloadError, Workload, is_pod_kind};
+use anyhow::{Result, anyhow, bail};
+use configurator_ctl::{Workload, is_pod_kind};
 use configurator_util::text::quoted;
 
-use crate::common::{NameError, object_name};
+use crate::common::object_name;
 
 const PARAMETER_FORM: &str =
     "write a parameter as NAME=VALUE, such as log_level=debug or trace=true";
-
-#[derive(Debug, thiserror::Error)]
-pub enum UsageError {
-    #[error("{} is not a parameter; {PARAMETER_FORM}", quoted(.0))]
-    NotAParameter(String),
-    #[error("{cause}\nIf {} is a parameter, write it as NAME=VALUE", quoted(.word))]
-    Workload {
-        word: String,
-        cause: ParseWorkloadError,
-    },
-    #[error(transparent)]
-    PodName(#[from] NameError),
-    #[error("there is nothing to set; {PARAMETER_FORM}")]
-    NoParameters,
-    #[error("{0} and {1} are two workloads; set them one at a time, or choose their pods with -l")]
-    TwoWorkloads(Workload, Workload),
-    #[error("--all cannot be used with a workload or a pod")]
-    AllWithTarget,
-    #[error("--steps cannot be used with a pod, since a rollout picks its own pods")]
-    StepsWithPod,
-    #[error(
-        "no pods are chosen; add deployment/NAME, --selector, --pod or --all after set SERVICE NAME=VALUE"
-    )]
-    NoPods,
-}
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Words {
@@ -44,7 +20,7 @@ pub struct Words {
 }
 
 impl Words {
-    pub fn parse(mut first: String, mut rest: Vec<String>) -> Result<Self, UsageError> {
+    pub fn parse(mut first: String, mut rest: Vec<String>) -> Result<Self> {
         // kubectl's own `set` takes the workload first.
         if let Some(second) = rest.first_mut()
             && first.contains('/')
@@ -61,30 +37,34 @@ impl Words {
             words.add(word)?;
         }
         if words.parameters.is_empty() {
-            return Err(UsageError::NoParameters);
+            bail!("there is nothing to set; {PARAMETER_FORM}");
         }
         Ok(words)
     }
 
-    fn add(&mut self, word: &str) -> Result<(), UsageError> {
+    fn add(&mut self, word: &str) -> Result<()> {
         match (word.split_once('='), word.split_once('/')) {
             (Some((name, value)), _) if !name.is_empty() => {
                 self.parameters.push((name.to_owned(), value.to_owned()));
             }
             (None, Some((kind, name))) if is_pod_kind(kind) => self.pods.push(object_name(name)?),
             (None, Some(_)) => self.add_workload(word)?,
-            _ => return Err(UsageError::NotAParameter(word.to_owned())),
+            _ => bail!("{} is not a parameter; {PARAMETER_FORM}", quoted(word)),
         }
         Ok(())
     }
 
-    fn add_workload(&mut self, word: &str) -> Result<(), UsageError> {
-        let workload = word.parse().map_err(|cause| UsageError::Workload {
-            word: word.to_owned(),
-            cause,
+    fn add_workload(&mut self, word: &str) -> Result<()> {
+        let workload = word.parse().map_err(|cause| {
+            anyhow!(
+                "{cause}\nIf {} is a parameter, write it as NAME=VALUE",
+                quoted(word)
+            )
         })?;
         if let Some(earlier) = self.workload.take() {
-            return Err(UsageError::TwoWorkloads(earlier, workload));
+            bail!(
+                "{earlier} and {workload} are two workloads; set them one at a time, or choose their pods with -l"
+            );
         }
         self.workload = Some(workload);
         Ok(())
@@ -95,7 +75,7 @@ impl Words {
 mod tests {
     use super::*;
 
-    fn parse(line: &str) -> Result<Words, UsageError> {
+    fn parse(line: &str) -> Result<Words> {
         let mut words: Vec<String> = line.split(' ').map(str::to_owned).collect();
         Words::parse(words.remove(0), words)
     }

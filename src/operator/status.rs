@@ -1,7 +1,8 @@
 //! `configurator status`
 
+use anyhow::Result;
 use configurator_ctl as operator;
-use configurator_ctl::{ShowError, StatusOptions, Width};
+use configurator_ctl::{StatusOptions, Width};
 
 use super::flags::ScopeFlags;
 use crate::common::object_name;
@@ -47,7 +48,7 @@ enum OutputFormat {
 }
 
 impl Args {
-    pub async fn run(self) -> Result<(), ShowError> {
+    pub async fn run(self) -> Result<()> {
         let options = StatusOptions {
             view: self
                 .scope

@@ -1,7 +1,8 @@
 //! `configurator unset`
 
+use anyhow::Result;
 use configurator_ctl as operator;
-use configurator_ctl::{UnsetError, UnsetOptions, UnsetTarget};
+use configurator_ctl::{UnsetOptions, UnsetTarget};
 
 use super::flags::{ChangeFlags, ClusterFlags, WaitFlags};
 
@@ -46,7 +47,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn run(self) -> Result<(), UnsetError> {
+    pub async fn run(self) -> Result<()> {
         let target = match self.service {
             Some(service) if self.names.is_empty() => UnsetTarget::Service(service),
             Some(service) => UnsetTarget::Parameters(service, self.names),

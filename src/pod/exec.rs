@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use anyhow::{Context, Result, bail};
 use configurator_api::Selector;
 use configurator_cluster::runtime::{Runtime, StopSignals};
 use configurator_sidecar::{
@@ -69,14 +70,6 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-#[derive(Debug, thiserror::Error)]
-enum ExecFlagError {
-    #[error("there is no command")]
-    NoCommand,
-    #[error("--target-envvar or RELOADER_TARGET_ENV_KEY: the name of a variable cannot hold `=`")]
-    VariableName,
-}
-
 /// What `exec` exits with once it has stopped its child. A child that died of the SIGTERM always gives 0.
 #[derive(Clone, Copy)]
 enum ExitPolicy {
@@ -94,7 +87,7 @@ impl Args {
         let spawner = Spawner::start(true)?;
         let timing = self.timing();
         let exit_policy = self.exit_policy();
-        let command = self.command.split_first().ok_or(ExecFlagError::NoCommand)?;
+        let command = self.command.split_first().context("there is no command")?;
 
         let child = Child::default();
         match self.namespace_variable()? {
@@ -140,7 +133,7 @@ impl Args {
     }
 
     /// Returns `None` if the child is not to be told of Namespaces.
-    fn namespace_variable(&self) -> Result<Option<NamespaceVariable>, ExecFlagError> {
+    fn namespace_variable(&self) -> Result<Option<NamespaceVariable>> {
         if self.namespace_selector.is_none() && self.has_config() {
             return Ok(None);
         }
@@ -150,7 +143,9 @@ impl Args {
             .or_else(|| variable("RELOADER_TARGET_ENV_KEY"))
             .unwrap_or_else(|| DEFAULT_VARIABLE_NAME.to_owned());
         if name.contains('=') {
-            return Err(ExecFlagError::VariableName);
+            bail!(
+                "--target-envvar or RELOADER_TARGET_ENV_KEY: the name of a variable cannot hold `=`"
+            );
         }
         Ok(Some(NamespaceVariable {
             name,

@@ -8,6 +8,7 @@ use std::{
     process::ExitCode,
 };
 
+use anyhow::anyhow;
 use configurator_sidecar::file_error::explain;
 
 use super::{Exit, common::print};
@@ -23,7 +24,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Exit {
         let binary = install(&self.dir)
-            .map_err(|error| format!("cannot install into {}", explain(&self.dir, &error)))?;
+            .map_err(|error| anyhow!("cannot install into {}", explain(&self.dir, &error)))?;
         print(&format!("installed {}\n", binary.display()))?;
         Ok(ExitCode::SUCCESS)
     }

@@ -1,7 +1,8 @@
 //! `configurator run`
 
-use std::{error::Error, future::ready, io, path::PathBuf, process::ExitCode, time::Duration};
+use std::{future::ready, io, path::PathBuf, process::ExitCode, time::Duration};
 
+use anyhow::{Result, bail};
 use configurator_cluster::{
     k8s::ConnectError,
     runtime::{Runtime, RuntimeConfig, StopSignals},
@@ -84,10 +85,6 @@ pub struct Sidecar {
     wait_for_config: bool,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("--generics: there is no {}", .0.display())]
-struct MissingFolderError(PathBuf);
-
 impl Args {
     pub async fn run(mut self) -> Exit {
         self.sidecar.wait_for_config = self.wait_for_config;
@@ -119,7 +116,7 @@ impl Sidecar {
         spawner: Spawner,
         child: Option<Child>,
         stop: impl Future<Output = ()>,
-    ) -> Result<(), Box<dyn Error>> {
+    ) -> Result<()> {
         let role = match child {
             Some(_) => Role::Parent,
             None => Role::Sidecar,
@@ -155,12 +152,12 @@ impl Sidecar {
         Ok(())
     }
 
-    async fn backend(&mut self, runtime: &Runtime) -> Result<Backend, Box<dyn Error>> {
+    async fn backend(&mut self, runtime: &Runtime) -> Result<Backend> {
         let Some(folder) = self.generics.clone() else {
             return Ok(Backend::Cluster(self.client(runtime).await?));
         };
         if !folder.exists() {
-            return Err(MissingFolderError(folder).into());
+            bail!("--generics: there is no {}", folder.display());
         }
         let labels = self.label.iter().cloned().collect();
         Ok(Backend::Folder(folder, labels))

@@ -8,6 +8,8 @@ use std::{
     process::ExitCode,
 };
 
+use anyhow::{Error, Result, anyhow};
+
 use super::{Exit, common::complain};
 
 /// A file gets its name only when it is whole, so that a later run does not keep half of one.
@@ -25,14 +27,6 @@ pub struct Args {
     folders: Vec<PathBuf>,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("cannot copy {} to {}: {error}", from.display(), to.display())]
-struct CopyError {
-    from: PathBuf,
-    to: PathBuf,
-    error: io::Error,
-}
-
 impl Args {
     pub fn run(self) -> Exit {
         for folder in &self.folders {
@@ -43,8 +37,8 @@ impl Args {
     }
 }
 
-fn copy_entries(from: &Path, to: &Path) -> Result<(), CopyError> {
-    let failed = |error| CopyError::new(from, to, error);
+fn copy_entries(from: &Path, to: &Path) -> Result<()> {
+    let failed = |error| cannot_copy(from, to, error);
     let Some(entries) = if_readable(from, fs::read_dir(from)).map_err(failed)? else {
         return Ok(());
     };
@@ -55,8 +49,8 @@ fn copy_entries(from: &Path, to: &Path) -> Result<(), CopyError> {
     Ok(())
 }
 
-fn copy(from: &Path, to: &Path) -> Result<(), CopyError> {
-    let failed = |error| CopyError::new(from, to, error);
+fn copy(from: &Path, to: &Path) -> Result<()> {
+    let failed = |error| cannot_copy(from, to, error);
     let Some(original) = if_readable(from, from.symlink_metadata()).map_err(failed)? else {
         return Ok(());
     };
@@ -116,12 +110,10 @@ fn if_readable<T>(path: &Path, result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-impl CopyError {
-    fn new(from: &Path, to: &Path, error: io::Error) -> Self {
-        Self {
-            from: from.to_owned(),
-            to: to.to_owned(),
-            error,
-        }
-    }
+fn cannot_copy(from: &Path, to: &Path, error: io::Error) -> Error {
+    anyhow!(
+        "cannot copy {} to {}: {error}",
+        from.display(),
+        to.display()
+    )
 }

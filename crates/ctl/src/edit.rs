@@ -1,19 +1,12 @@
 //! Edits the version of a Generic that the user has seen.
 
+use anyhow::{Result, anyhow};
 use configurator_api::Generic;
-use configurator_cluster::k8s::{CallError, until_no_conflict};
+use configurator_cluster::k8s::until_no_conflict;
 use kube::api::{DynamicObject, ObjectMeta};
 use serde_json::json;
 
 use crate::cluster::Cluster;
-
-#[derive(Debug, thiserror::Error)]
-pub enum EditError {
-    #[error("someone else has changed or deleted {0} meanwhile")]
-    Outdated(String),
-    #[error(transparent)]
-    Call(#[from] CallError),
-}
 
 /// Makes `change` to the Generic, unless it is no longer as `seen`. It needs no right to patch.
 pub async fn edit(
@@ -21,7 +14,7 @@ pub async fn edit(
     seen: &Generic,
     manager: &'static str,
     change: impl Fn(&mut DynamicObject),
-) -> Result<Generic, EditError> {
+) -> Result<Generic> {
     let name = &seen.name;
     let generics = cluster
         .generics()
@@ -38,7 +31,7 @@ pub async fn edit(
         Ok(Generic::from_json(&json!(written).to_string()))
     };
     let written = until_no_conflict(edit_once).await?;
-    written.ok_or_else(|| EditError::Outdated(name.clone()))
+    written.ok_or_else(|| anyhow!("someone else has changed or deleted {name} meanwhile"))
 }
 
 fn is_version_of(generic: &Generic, metadata: &ObjectMeta) -> bool {

@@ -13,24 +13,22 @@ mod not_found;
 mod notice;
 mod output;
 mod rights;
-mod show_error;
 mod view;
 mod workload;
 
 pub use cluster::ClusterOptions;
 pub use commands::{
     complete::{Question, Wanted, complete},
-    doctor::{DoctorError, DoctorOptions, Target as DoctorTarget, doctor},
+    doctor::{DoctorOptions, Target as DoctorTarget, doctor},
     history::history,
     inject,
     knobs::knobs,
-    reapply::{ReapplyError, reapply},
-    rollout::{RolloutError, RolloutOptions, StepOptions, request_of_rollout, rollout_status},
-    set::{ExtendOptions, SetError, SetOptions, extend, set, set_in_steps},
+    reapply::reapply,
+    rollout::{RolloutOptions, StepOptions, request_of_rollout, rollout_status},
+    set::{ExtendOptions, SetOptions, extend, set, set_in_steps},
     status::{StatusOptions, status},
-    unset::{UnsetError, UnsetOptions, UnsetTarget, unset},
+    unset::{UnsetOptions, UnsetTarget, unset},
 };
 pub use output::{escape::escape_for_terminal, format::Width};
-pub use show_error::ShowError;
 pub use view::ViewOptions;
-pub use workload::{ParseWorkloadError, Workload, is_pod_kind};
+pub use workload::{Workload, is_pod_kind};

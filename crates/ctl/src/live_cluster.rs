@@ -1,12 +1,13 @@
 //! What the commands that write, such as `set` and `unset`, start from: the connection, the objects and the user.
 
+use anyhow::Result;
 use configurator_api::{Generic, Key};
 use jiff::Timestamp;
 
 use crate::{
     cluster::{Cluster, ClusterOptions},
-    live_index::{LiveIndex, LoadError},
-    not_found::NotFound,
+    live_index::LiveIndex,
+    not_found::no_generic,
     notice::Viewpoint,
     output::format::Width,
 };
@@ -20,7 +21,7 @@ pub struct LiveCluster {
 }
 
 impl LiveCluster {
-    pub async fn connect(options: &ClusterOptions) -> Result<Self, LoadError> {
+    pub async fn connect(options: &ClusterOptions) -> Result<Self> {
         let cluster = options.connect().await?;
         let scope = cluster.scope();
         let (live, user) = tokio::join!(
@@ -35,18 +36,18 @@ impl LiveCluster {
     }
 
     /// Lists everything again, since the user may have taken minutes to answer a question.
-    pub async fn reload(&mut self) -> Result<(), LoadError> {
+    pub async fn reload(&mut self) -> Result<()> {
         self.live = LiveIndex::start(&self.cluster.client, &self.cluster.scope()).await?;
         Ok(())
     }
 
-    pub fn generic(&self, key: &Key) -> Result<&Generic, NotFound> {
+    pub fn generic(&self, key: &Key) -> Result<&Generic> {
         let index = &self.live.index;
         if let Some(stored) = index.generic(key) {
             return Ok(&stored.generic);
         }
         let known = index.generics(None).map(|(key, _)| key.name.as_str());
-        Err(NotFound::generic(&key.name, &self.cluster.scope(), known))
+        Err(no_generic(&key.name, &self.cluster.scope(), known))
     }
 
     pub fn viewpoint(&self, width: Width) -> Viewpoint<'_> {

@@ -1,12 +1,10 @@
 //! An index of the cluster that a command keeps up to date while it waits for the pods.
 
-use std::{io, time::Duration};
+use std::time::Duration;
 
+use anyhow::{Result, bail};
 use configurator_api::status::PodResult;
-use configurator_cluster::{
-    index::{Detail, Index, IndexUpdate, rest_after, watches},
-    k8s::ConnectError,
-};
+use configurator_cluster::index::{Detail, Index, IndexUpdate, rest_after, watches};
 use futures::{
     StreamExt,
     future::join_all,
@@ -20,16 +18,6 @@ use crate::{cluster::NamespaceScope, output::progress::Progress};
 /// How often the progress line is drawn again while nothing changes.
 const REDRAW_INTERVAL: Duration = Duration::from_millis(250);
 
-/// Why a command could not read the cluster.
-#[derive(Debug, thiserror::Error)]
-pub enum LoadError {
-    #[error(transparent)]
-    Connect(#[from] ConnectError),
-    /// The first list of a kind failed. The watch's explanation names the remedy.
-    #[error("{0}")]
-    FirstList(String),
-}
-
 pub struct LiveIndex {
     pub index: Index,
     updates: SelectAll<BoxStream<'static, IndexUpdate>>,
@@ -39,7 +27,7 @@ pub struct LiveIndex {
 
 impl LiveIndex {
     /// Lists everything once and does not retry: a person at a terminal is better told than kept waiting.
-    pub async fn start(client: &Client, scope: &NamespaceScope) -> Result<Self, LoadError> {
+    pub async fn start(client: &Client, scope: &NamespaceScope) -> Result<Self> {
         let mut watches = watches(client, scope.namespace(), Detail::Commands);
         let first_lists = join_all(watches.iter_mut().map(StreamExt::next)).await;
 
@@ -48,7 +36,8 @@ impl LiveIndex {
             index.apply(list);
         }
         if let Some(reason) = index.stale_reason() {
-            return Err(LoadError::FirstList(reason.to_owned()));
+            // The watch's explanation names the remedy.
+            bail!("{reason}");
         }
         Ok(Self {
             index,
@@ -60,13 +49,13 @@ impl LiveIndex {
     /// Shows the pods' `results` until none is Waiting or the time is up, and gives the time that it took.
     ///
     /// `done_label` is what to call a pod that is done.
-    pub async fn wait_for_pods<E: From<io::Error>>(
+    pub async fn wait_for_pods(
         &mut self,
         done_label: &'static str,
         min_wait: Duration,
         timeout: Duration,
-        mut results: impl FnMut(&Index) -> Result<Vec<PodResult<'_>>, E>,
-    ) -> Result<String, E> {
+        mut results: impl FnMut(&Index) -> Result<Vec<PodResult<'_>>>,
+    ) -> Result<String> {
         let earliest_end = Instant::now() + min_wait;
         let deadline = Instant::now() + timeout.max(min_wait);
         let mut progress = Progress::start(done_label);

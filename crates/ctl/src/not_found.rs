@@ -2,62 +2,40 @@
 
 use std::collections::BTreeSet;
 
+use anyhow::{Error, Result, anyhow, bail};
 use configurator_api::status::ReportingPod;
 use configurator_util::text::{quoted, suggest};
 
 use crate::cluster::NamespaceScope;
 
-#[derive(Debug, thiserror::Error)]
-pub enum NotFound {
-    #[error(
-        "no pod {0} reports a service; check -n, and that the sidecars run and may write ConfigReports"
-    )]
-    AnyService(NamespaceScope),
-    #[error("no pod {scope} has the service {}; {hint}", quoted(.name))]
-    Service {
-        name: String,
-        scope: NamespaceScope,
-        hint: String,
-    },
-    #[error("no Generic {} {scope}; {hint}", quoted(.name))]
-    Generic {
-        name: String,
-        scope: NamespaceScope,
-        hint: String,
-    },
+pub fn no_generic<'a>(
+    name: &str,
+    scope: &NamespaceScope,
+    known: impl Iterator<Item = &'a str>,
+) -> Error {
+    anyhow!(
+        "no Generic {} {scope}; {}",
+        quoted(name),
+        suggest(name, known)
+    )
 }
 
-impl NotFound {
-    pub fn generic<'a>(
-        name: &str,
-        scope: &NamespaceScope,
-        known: impl Iterator<Item = &'a str>,
-    ) -> Self {
-        Self::Generic {
-            name: name.to_owned(),
-            scope: scope.clone(),
-            hint: suggest(name, known),
-        }
-    }
+pub fn no_services(scope: &NamespaceScope) -> Error {
+    anyhow!(
+        "no pod {scope} reports a service; check -n, and that the sidecars run and may write ConfigReports"
+    )
 }
 
 /// Fails unless one of the pods has the service.
-pub fn require_service(
-    name: &str,
-    pods: &[ReportingPod],
-    scope: &NamespaceScope,
-) -> Result<(), NotFound> {
+pub fn require_service(name: &str, pods: &[ReportingPod], scope: &NamespaceScope) -> Result<()> {
     let services = pods.iter().flat_map(|pod| pod.services());
     let known: BTreeSet<&str> = services.map(|service| service.name.as_str()).collect();
     if known.contains(name) {
         return Ok(());
     }
     if known.is_empty() {
-        return Err(NotFound::AnyService(scope.clone()));
+        return Err(no_services(scope));
     }
-    Err(NotFound::Service {
-        name: name.to_owned(),
-        scope: scope.clone(),
-        hint: suggest(name, known),
-    })
+    let hint = suggest(name, known);
+    bail!("no pod {scope} has the service {}; {hint}", quoted(name))
 }

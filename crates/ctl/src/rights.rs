@@ -9,6 +9,7 @@ use std::{
     fmt,
 };
 
+use anyhow::{Result, bail};
 use configurator_api as api;
 use configurator_cluster::k8s::{ApiKind, CallError, Objects};
 use futures::{StreamExt, stream};
@@ -48,20 +49,6 @@ impl Parameter<'_> {
     }
 }
 
-/// The parameters that the user may not set, and the rule that would allow it.
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "you may not set {} in the namespace {namespace}; ask for the rule \
-     {{apiGroups: [{}], resources: [parameters], resourceNames: {}, verbs: [set]}}",
-    .names.join(", "),
-    api::GROUP,
-    json!(.names),
-)]
-pub struct MissingRights {
-    namespace: String,
-    names: Vec<String>,
-}
-
 /// The user's rights in one namespace.
 pub struct Rights<'a> {
     pub client: &'a Client,
@@ -70,11 +57,7 @@ pub struct Rights<'a> {
 
 impl Rights<'_> {
     /// Fails if the policy would refuse a write that concerns these parameters of `service`.
-    pub async fn require(
-        &self,
-        service: &str,
-        names: &BTreeSet<&str>,
-    ) -> Result<(), MissingRights> {
+    pub async fn require(&self, service: &str, names: &BTreeSet<&str>) -> Result<()> {
         if !self.policy_refuses(service, names).await {
             return Ok(());
         }
@@ -86,10 +69,15 @@ impl Rights<'_> {
         if denied.is_empty() {
             return Ok(());
         }
-        Err(MissingRights {
-            namespace: self.namespace.to_owned(),
-            names: denied.iter().map(Parameter::to_string).collect(),
-        })
+        let names: Vec<String> = denied.iter().map(Parameter::to_string).collect();
+        bail!(
+            "you may not set {} in the namespace {}; ask for the rule \
+             {{apiGroups: [{}], resources: [parameters], resourceNames: {}, verbs: [set]}}",
+            names.join(", "),
+            self.namespace,
+            api::GROUP,
+            json!(names)
+        )
     }
 
     /// Those of `parameters` that the user may not set. `None` unless the policy is known to limit this user.

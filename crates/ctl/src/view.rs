@@ -1,11 +1,12 @@
 //! What the commands that only read, such as `status` and `knobs`, have in common.
 
+use anyhow::Result;
 use configurator_cluster::index::Index;
 use kube::Client;
 
 use crate::{
     cluster::{ClusterOptions, NamespaceScope},
-    live_index::{LiveIndex, LoadError},
+    live_index::LiveIndex,
 };
 
 pub struct ViewOptions {
@@ -22,7 +23,7 @@ pub struct View {
 }
 
 impl ViewOptions {
-    pub async fn connect(&self) -> Result<(Client, NamespaceScope), LoadError> {
+    pub async fn connect(&self) -> Result<(Client, NamespaceScope)> {
         let cluster = self.cluster.connect().await?;
         let scope = if self.all_namespaces {
             NamespaceScope::All
@@ -34,7 +35,7 @@ impl ViewOptions {
 }
 
 impl View {
-    pub async fn load(options: &ViewOptions) -> Result<Self, LoadError> {
+    pub async fn load(options: &ViewOptions) -> Result<Self> {
         let (client, scope) = options.connect().await?;
         let index = LiveIndex::start(&client, &scope).await?.index;
         Ok(Self {

@@ -2,11 +2,8 @@
 
 use std::{fmt, str::FromStr};
 
-use configurator_api::{
-    Labels, Selector, WorkloadKind,
-    name::{NameError, object_name},
-};
-use configurator_cluster::k8s::CallError;
+use anyhow::{Result, anyhow, bail};
+use configurator_api::{Labels, Selector, WorkloadKind, name::object_name};
 use configurator_util::text::{quoted, suggest};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 use kube::api::DynamicObject;
@@ -26,29 +23,6 @@ pub struct Workload {
     name: String,
 }
 
-#[derive(Debug, PartialEq, thiserror::Error)]
-pub enum ParseWorkloadError {
-    #[error("write a workload as KIND/NAME, such as deployment/checkout")]
-    NoKind,
-    #[error("{} is not a kind of workload; {}", quoted(.0), suggest_kind(.0))]
-    UnknownKind(String),
-    #[error(transparent)]
-    InvalidName(#[from] NameError),
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum WorkloadError {
-    #[error("there is no {workload} in the namespace {namespace}")]
-    NotFound {
-        workload: Workload,
-        namespace: String,
-    },
-    #[error(transparent)]
-    Call(#[from] CallError),
-    #[error("{0} has no labels that tell its pods from others; choose them with -l or --pod")]
-    NoSelector(Workload),
-}
-
 fn suggest_kind(word: &str) -> String {
     let kinds = WorkloadKind::iter().filter(|kind| *kind != WorkloadKind::Pod);
     let names: Vec<String> = kinds.map(WorkloadKind::singular).collect();
@@ -61,20 +35,16 @@ pub fn is_pod_kind(word: &str) -> bool {
 }
 
 impl Workload {
-    /// The selector of its pods, which also takes in those that it makes later.
-    pub async fn selector(&self, cluster: &Cluster) -> Result<Selector, WorkloadError> {
+    /// The selector of its pods, which also takes in those that it makes later. `None` if no labels tell them from others.
+    pub async fn selector(&self, cluster: &Cluster) -> Result<Option<Selector>> {
         let object = self.read(cluster).await?;
-        let selector = selector_in(self.kind, &object.data["spec"]);
-        selector.ok_or_else(|| WorkloadError::NoSelector(self.clone()))
+        Ok(selector_in(self.kind, &object.data["spec"]))
     }
 
-    pub(super) async fn read(&self, cluster: &Cluster) -> Result<DynamicObject, WorkloadError> {
+    pub(super) async fn read(&self, cluster: &Cluster) -> Result<DynamicObject> {
         let workloads = cluster.objects(self.kind.resource());
         let object = workloads.get_opt(&self.name).await?;
-        object.ok_or_else(|| WorkloadError::NotFound {
-            workload: self.clone(),
-            namespace: cluster.namespace.clone(),
-        })
+        object.ok_or_else(|| anyhow!("there is no {self} in the namespace {}", cluster.namespace))
     }
 }
 
@@ -110,12 +80,18 @@ fn matching(labels: &Json) -> Option<LabelSelector> {
 }
 
 impl FromStr for Workload {
-    type Err = ParseWorkloadError;
+    type Err = anyhow::Error;
 
-    fn from_str(text: &str) -> Result<Self, ParseWorkloadError> {
-        let (word, name) = text.split_once('/').ok_or(ParseWorkloadError::NoKind)?;
+    fn from_str(text: &str) -> Result<Self> {
+        let Some((word, name)) = text.split_once('/') else {
+            bail!("write a workload as KIND/NAME, such as deployment/checkout");
+        };
         match WorkloadKind::called(word) {
-            None | Some(WorkloadKind::Pod) => Err(ParseWorkloadError::UnknownKind(word.to_owned())),
+            None | Some(WorkloadKind::Pod) => bail!(
+                "{} is not a kind of workload; {}",
+                quoted(word),
+                suggest_kind(word)
+            ),
             Some(kind) => Ok(Self {
                 kind,
                 name: object_name(name)?,

@@ -1,25 +1,12 @@
 //! Reads environment variables by type, and collects the warnings about them until the log has started.
 
-use std::{cell::RefCell, fmt::Display, time::Duration};
+use std::{cell::RefCell, time::Duration};
 
+use anyhow::{Result, bail};
 use configurator_util::text::quoted;
 
 /// Longer than anyone waits, and short enough to add to any time.
 const MAX_SECONDS: f64 = 1e9;
-
-#[derive(Debug, thiserror::Error)]
-#[error("{name}: {reason}")]
-pub struct VariableError {
-    name: &'static str,
-    reason: String,
-}
-
-impl VariableError {
-    pub fn new(name: &'static str, reason: impl Display) -> Self {
-        let reason = reason.to_string();
-        Self { name, reason }
-    }
-}
 
 pub struct Environment<'a> {
     lookup: &'a dyn Fn(&str) -> Option<String>,
@@ -82,29 +69,26 @@ impl<'a> Environment<'a> {
     /// `expected` completes "… is not".
     pub fn parsed<T>(
         &self,
-        name: &'static str,
+        name: &str,
         expected: &str,
         parse: impl Fn(&str) -> Option<T>,
-    ) -> Result<Option<T>, VariableError> {
+    ) -> Result<Option<T>> {
         let Some(word) = self.word(name) else {
             return Ok(None);
         };
         match parse(&word) {
             Some(value) => Ok(Some(value)),
-            None => Err(VariableError::new(
-                name,
-                format_args!("{} is not {expected}", quoted(&word)),
-            )),
+            None => bail!("{name}: {} is not {expected}", quoted(&word)),
         }
     }
 
-    pub fn count(&self, name: &'static str) -> Result<Option<u32>, VariableError> {
+    pub fn count(&self, name: &str) -> Result<Option<u32>> {
         self.parsed(name, "a whole number of 0 or more", |word| {
             word.parse().ok()
         })
     }
 
-    pub fn seconds(&self, name: &'static str) -> Result<Option<Duration>, VariableError> {
+    pub fn seconds(&self, name: &str) -> Result<Option<Duration>> {
         self.parsed(name, "a number of seconds", |word| {
             let seconds: f64 = word.parse().ok()?;
             Duration::try_from_secs_f64(seconds.clamp(f64::MIN, MAX_SECONDS)).ok()

@@ -7,6 +7,7 @@ mod variables;
 
 use std::{path::PathBuf, process::ExitCode};
 
+use anyhow::bail;
 use configurator_cluster::{
     k8s,
     runtime::{Runtime, RuntimeConfig, StopSignals},
@@ -69,7 +70,7 @@ impl Args {
             () = runtime.shutdown() => {
                 // An init container that succeeds lets the app start.
                 if mode == Mode::List {
-                    return Err("stopped before the files were complete".into());
+                    bail!("stopped before the files were complete");
                 }
             }
         }

@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use anyhow::{Result, anyhow, bail};
 use configurator_api::Selector;
 use configurator_cluster::runtime::logs::{LogConfig, LogFormat};
 use configurator_sidecar::k8s_sidecar::settings::{
@@ -17,7 +18,7 @@ use http::Method;
 use serde::de::IgnoredAny;
 use tracing::Level;
 
-use super::environment::{Environment, VariableError};
+use super::environment::Environment;
 use crate::common;
 
 const DEFAULT_FOLDER_ANNOTATION: &str = "k8s-sidecar-target-directory";
@@ -43,7 +44,7 @@ const UNSUPPORTED: [(&str, &str); 4] = [
     ),
 ];
 
-pub fn settings(env: &Environment<'_>) -> Result<Settings, VariableError> {
+pub fn settings(env: &Environment<'_>) -> Result<Settings> {
     for (name, instead) in UNSUPPORTED {
         if env.word(name).is_some() {
             env.warn(format!("{name} is not supported: {instead}"));
@@ -103,7 +104,7 @@ fn mode(env: &Environment<'_>) -> Mode {
     }
 }
 
-fn objects(env: &Environment<'_>) -> Result<Objects, VariableError> {
+fn objects(env: &Environment<'_>) -> Result<Objects> {
     let kinds = env.parsed("RESOURCE", "configmap, secret or both", |word| {
         if word.eq_ignore_ascii_case("both") {
             return Some(vec![Kind::ConfigMap, Kind::Secret]);
@@ -133,22 +134,19 @@ fn kind(word: &str) -> Option<Kind> {
         .find(|kind| kind.name().eq_ignore_ascii_case(word))
 }
 
-fn selector(env: &Environment<'_>) -> Result<Selector, VariableError> {
+fn selector(env: &Environment<'_>) -> Result<Selector> {
     let Some(label) = env.word("LABEL") else {
-        return Err(VariableError::new(
-            "LABEL",
-            "set it to the label that the objects have",
-        ));
+        bail!("LABEL: set it to the label that the objects have");
     };
     let text = match env.word("LABEL_VALUE") {
         Some(value) => format!("{label}={value}"),
         None => label,
     };
     text.parse()
-        .map_err(|error| VariableError::new("LABEL and LABEL_VALUE", error))
+        .map_err(|error| anyhow!("LABEL and LABEL_VALUE: {error}"))
 }
 
-fn scope(env: &Environment<'_>) -> Result<Scope, VariableError> {
+fn scope(env: &Environment<'_>) -> Result<Scope> {
     let names = env.list("NAMESPACE");
     if names.is_empty() {
         return Ok(Scope::OwnNamespace);
@@ -157,18 +155,17 @@ fn scope(env: &Environment<'_>) -> Result<Scope, VariableError> {
         return Ok(Scope::AllNamespaces);
     }
     for name in &names {
-        common::namespace(name).map_err(|error| VariableError::new("NAMESPACE", error))?;
+        common::namespace(name).map_err(|error| anyhow!("NAMESPACE: {error}"))?;
     }
     Ok(Scope::Namespaces(names))
 }
 
-fn object_name(item: &str) -> Result<ObjectName, VariableError> {
+fn object_name(item: &str) -> Result<ObjectName> {
     let invalid = || {
-        let reason = format!(
-            "{} is not NAME, KIND/NAME or NAMESPACE/KIND/NAME",
+        anyhow!(
+            "RESOURCE_NAME: {} is not NAME, KIND/NAME or NAMESPACE/KIND/NAME",
             quoted(item)
-        );
-        VariableError::new("RESOURCE_NAME", reason)
+        )
     };
     let (namespace, kind_word, name) = match Vec::from_iter(item.split('/'))[..] {
         [name] => (None, None, name),
@@ -181,17 +178,13 @@ fn object_name(item: &str) -> Result<ObjectName, VariableError> {
         kind: kind_word
             .map(|word| kind(word).ok_or_else(invalid))
             .transpose()?,
-        name: common::object_name(name)
-            .map_err(|error| VariableError::new("RESOURCE_NAME", error))?,
+        name: common::object_name(name).map_err(|error| anyhow!("RESOURCE_NAME: {error}"))?,
     })
 }
 
-fn files(env: &Environment<'_>) -> Result<Files, VariableError> {
+fn files(env: &Environment<'_>) -> Result<Files> {
     let Some(folder) = env.word("FOLDER") else {
-        return Err(VariableError::new(
-            "FOLDER",
-            "set it to the folder that the files go into",
-        ));
+        bail!("FOLDER: set it to the folder that the files go into");
     };
     let mode = env.parsed(
         "DEFAULT_FILE_MODE",
@@ -203,18 +196,18 @@ fn files(env: &Environment<'_>) -> Result<Files, VariableError> {
     )?;
     let annotation = env.word("FOLDER_ANNOTATION");
     Ok(Files {
-        folder: path::absolute(folder).map_err(|error| VariableError::new("FOLDER", error))?,
+        folder: path::absolute(folder).map_err(|error| anyhow!("FOLDER: {error}"))?,
         folder_annotation: annotation.unwrap_or_else(|| DEFAULT_FOLDER_ANNOTATION.to_owned()),
         unique_names: env.flag("UNIQUE_FILENAMES"),
         mode: mode.unwrap_or(DEFAULT_FILE_MODE),
     })
 }
 
-fn request(env: &Environment<'_>) -> Result<Option<ReloadRequest>, VariableError> {
+fn request(env: &Environment<'_>) -> Result<Option<ReloadRequest>> {
     let Some(url) = env.word("REQ_URL") else {
         return Ok(None);
     };
-    let url = parse_http_url(&url).map_err(|error| VariableError::new("REQ_URL", error))?;
+    let url = parse_http_url(&url).map_err(|error| anyhow!("REQ_URL: {error}"))?;
     let method = match env.word("REQ_METHOD") {
         None => Method::GET,
         Some(_) => {
@@ -246,7 +239,7 @@ fn as_json(text: String) -> String {
     }
 }
 
-fn http(env: &Environment<'_>) -> Result<HttpSettings, VariableError> {
+fn http(env: &Environment<'_>) -> Result<HttpSettings> {
     let credential = |name: &str| Credential {
         text: env.text(name),
         file: env.word(&format!("{name}_FILE")).map(PathBuf::from),
@@ -283,7 +276,7 @@ fn http(env: &Environment<'_>) -> Result<HttpSettings, VariableError> {
 }
 
 /// k8s-sidecar downloads every `.url` key again at each poll and at each renewal of its watch.
-fn refresh(env: &Environment<'_>) -> Result<Refresh, VariableError> {
+fn refresh(env: &Environment<'_>) -> Result<Refresh> {
     let polls =
         env.word("METHOD").as_deref() == Some("SLEEP") || env.word("RESOURCE_NAME").is_some();
     let every = if polls {
@@ -297,7 +290,7 @@ fn refresh(env: &Environment<'_>) -> Result<Refresh, VariableError> {
     })
 }
 
-fn health_address(env: &Environment<'_>) -> Result<String, VariableError> {
+fn health_address(env: &Environment<'_>) -> Result<String> {
     let port = env.parsed("HEALTH_PORT", "a port", |word| word.parse().ok())?;
     let port = port.unwrap_or(DEFAULT_HEALTH_PORT);
     let host = env.word("HEALTH_HOST").unwrap_or_default();

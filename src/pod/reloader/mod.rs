@@ -7,6 +7,7 @@ mod scope;
 
 use std::{num::NonZeroUsize, process::ExitCode, sync::Arc};
 
+use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use configurator_cluster::{
     k8s::{current_fault, events::Events, lease},
@@ -17,8 +18,7 @@ use configurator_cluster::{
 };
 use configurator_reloader as reloader;
 use configurator_reloader::{
-    AlertSink, AnnotationNames, InvalidUrl, Notifier, ReloadStrategy, ReloaderMetrics,
-    ReloaderOptions, Webhook,
+    AlertSink, AnnotationNames, Notifier, ReloadStrategy, ReloaderMetrics, ReloaderOptions, Webhook,
 };
 use configurator_util::text::quoted;
 use http::StatusCode;
@@ -26,7 +26,7 @@ use tracing::{Level, warn};
 
 use self::{
     pflag::{LenientSwitch, accept_switch_value},
-    scope::{ScopeError, ScopeFlags},
+    scope::ScopeFlags,
 };
 use super::{Exit, common::variable, host_name};
 
@@ -89,16 +89,6 @@ pub struct Args {
     stray_arguments: Vec<String>,
     #[command(flatten)]
     annotations: AnnotationNames,
-}
-
-#[derive(Debug, thiserror::Error)]
-enum ReloaderFlagError {
-    #[error("--enable-ha needs POD_NAMESPACE, the namespace for its Lease")]
-    NoLeaseNamespace,
-    #[error("--webhook-url is {0}")]
-    WebhookUrl(#[from] InvalidUrl),
-    #[error(transparent)]
-    Scope(#[from] ScopeError),
 }
 
 impl Args {
@@ -179,18 +169,22 @@ impl Args {
     }
 
     /// Returns `None` if the reloader needs no Lease.
-    fn lease_namespace(&self) -> Result<Option<String>, ReloaderFlagError> {
+    fn lease_namespace(&self) -> Result<Option<String>> {
         if !self.enable_ha {
             return Ok(None);
         }
-        let namespace = variable("POD_NAMESPACE").ok_or(ReloaderFlagError::NoLeaseNamespace)?;
+        let namespace = variable("POD_NAMESPACE")
+            .context("--enable-ha needs POD_NAMESPACE, the namespace for its Lease")?;
         Ok(Some(namespace))
     }
 
-    fn into_options(self) -> Result<ReloaderOptions, ReloaderFlagError> {
+    fn into_options(self) -> Result<ReloaderOptions> {
         let webhook = match self.webhook_url.as_deref() {
             None | Some("") => None,
-            Some(url) => Some(Webhook::parse(url)?),
+            Some(url) => match Webhook::parse(url) {
+                Ok(webhook) => Some(webhook),
+                Err(error) => bail!("--webhook-url is {error}"),
+            },
         };
         Ok(ReloaderOptions {
             scope: self.scope.into_scope()?,

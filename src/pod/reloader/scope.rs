@@ -2,16 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use configurator_api::{Selector, WorkloadKind, selector::SelectorError};
+use anyhow::{Result, anyhow, bail};
+use configurator_api::{Selector, WorkloadKind};
 use configurator_reloader::{SourceType, WatchScope};
 use configurator_util::text::quoted;
 use tracing::warn;
 
 use super::pflag::{CsvList, LenientSwitch, list_items};
-use crate::{
-    common,
-    common::{NameError, variable},
-};
+use crate::{common, common::variable};
 
 const NAMESPACE_VARIABLE: &str = "KUBERNETES_NAMESPACE";
 
@@ -44,20 +42,8 @@ pub struct ScopeFlags {
     enable_csi_integration: bool,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum ScopeError {
-    #[error("{0}: {1}")]
-    Namespace(&'static str, NameError),
-    #[error("{0}: {1}")]
-    Selector(&'static str, SelectorError),
-    #[error("--resources-to-ignore: {} is unknown; write configmaps or secrets", quoted(.0))]
-    UnknownSourceType(String),
-    #[error("--resources-to-ignore leaves nothing to watch; name configmaps or secrets, not both")]
-    NoSourceTypes,
-}
-
 impl ScopeFlags {
-    pub fn into_scope(self) -> Result<WatchScope, ScopeError> {
+    pub fn into_scope(self) -> Result<WatchScope> {
         let namespaces = self.namespaces()?;
         Ok(WatchScope {
             source_types: self.source_types()?,
@@ -72,13 +58,16 @@ impl ScopeFlags {
         })
     }
 
-    fn source_types(&self) -> Result<Vec<SourceType>, ScopeError> {
+    fn source_types(&self) -> Result<Vec<SourceType>> {
         let mut types = vec![SourceType::ConfigMap, SourceType::Secret];
         for name in list_items(&self.resources_to_ignore) {
             let ignored = match name.to_lowercase().as_str() {
                 "configmaps" => SourceType::ConfigMap,
                 "secrets" => SourceType::Secret,
-                _ => return Err(ScopeError::UnknownSourceType(name.to_owned())),
+                _ => bail!(
+                    "--resources-to-ignore: {} is unknown; write configmaps or secrets",
+                    quoted(name)
+                ),
             };
             types.retain(|&source_type| source_type != ignored);
         }
@@ -86,7 +75,9 @@ impl ScopeFlags {
             types.push(SourceType::SecretProviderClass);
         }
         if types.is_empty() {
-            return Err(ScopeError::NoSourceTypes);
+            bail!(
+                "--resources-to-ignore leaves nothing to watch; name configmaps or secrets, not both"
+            );
         }
         Ok(types)
     }
@@ -112,9 +103,9 @@ impl ScopeFlags {
     }
 
     /// Empty for all namespaces.
-    fn namespaces(&self) -> Result<Vec<String>, ScopeError> {
-        let parse = |origin, name| {
-            common::namespace(name).map_err(|error| ScopeError::Namespace(origin, error))
+    fn namespaces(&self) -> Result<Vec<String>> {
+        let parse = |origin: &str, name| {
+            common::namespace(name).map_err(|error| anyhow!("{origin}: {error}"))
         };
         let listed: BTreeSet<_> = list_items(&self.namespaces).into_iter().collect();
         if !listed.is_empty() {
@@ -150,7 +141,7 @@ impl ScopeFlags {
 }
 
 /// Reads kubectl's syntax, and Reloader's `k:v`, `k:*` and `k=*`.
-fn parse_selector(flag: &'static str, lists: &[CsvList]) -> Result<Selector, ScopeError> {
+fn parse_selector(flag: &str, lists: &[CsvList]) -> Result<Selector> {
     let mut terms = Vec::new();
     // Reloader's chart puts a whole selector in quotes, which makes it one item.
     for term in list_items(lists).join(",").split(',') {
@@ -158,7 +149,7 @@ fn parse_selector(flag: &'static str, lists: &[CsvList]) -> Result<Selector, Sco
         terms.push(term.strip_suffix("=*").unwrap_or(&term).to_owned());
     }
     let selector = terms.join(",").parse();
-    selector.map_err(|error| ScopeError::Selector(flag, error))
+    selector.map_err(|error| anyhow!("{flag}: {error}"))
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
 use configurator_api::{ParameterSchema, parameter::Domain};
 use configurator_cluster::index::Index;
 use configurator_util::console::{complain, print};
@@ -11,14 +12,13 @@ use serde::Serialize;
 
 use crate::{
     cluster::NamespaceScope,
-    not_found::{NotFound, require_service},
+    not_found::{no_services, require_service},
     output::{
         escape::print_json,
         style::{Cell, Screen},
         table::Table,
     },
     rights::{MAX_CONCURRENT_CALLS, Parameter, Rights},
-    show_error::ShowError,
     view::{View, ViewOptions},
 };
 
@@ -45,7 +45,7 @@ impl<'a> Knob<'a> {
     }
 }
 
-pub async fn knobs(options: &ViewOptions, service: Option<&str>) -> Result<(), ShowError> {
+pub async fn knobs(options: &ViewOptions, service: Option<&str>) -> Result<()> {
     let View {
         client,
         index,
@@ -63,7 +63,7 @@ pub async fn knobs(options: &ViewOptions, service: Option<&str>) -> Result<(), S
     if options.json {
         print_json(&serde_json::json!({"knobs": knobs}))?;
     } else if pods.is_empty() {
-        complain(&NotFound::AnyService(scope).to_string());
+        complain(&no_services(&scope).to_string());
     } else if knobs.is_empty() {
         complain(&format!("No parameters are offered {scope}."));
     } else {

@@ -1,7 +1,8 @@
 //! `reapply`: has each pod run a Generic's actions again and retry what has failed, and waits for the outcome.
 
-use std::{io, time::Duration};
+use std::time::Duration;
 
+use anyhow::{Result, bail};
 use configurator_api::{
     Generic, Key, reapply,
     report::{GenericState, ServiceState},
@@ -18,34 +19,11 @@ use kube::ResourceExt;
 use crate::{
     cluster::{Cluster, ClusterOptions},
     live_cluster::LiveCluster,
-    live_index::{LiveIndex, LoadError},
-    not_found::NotFound,
+    live_index::LiveIndex,
     output::{escape::escape_for_terminal, progress::gave_up},
 };
 
-#[derive(Debug, thiserror::Error)]
-pub enum ReapplyError {
-    #[error(transparent)]
-    Load(#[from] LoadError),
-    #[error(transparent)]
-    NotFound(#[from] NotFound),
-    #[error("{name} has nothing to reapply: {why}")]
-    NothingToDo { name: String, why: String },
-    #[error(transparent)]
-    Call(#[from] CallError),
-    #[error("someone else has changed, reapplied or deleted {0} meanwhile")]
-    ChangedMeanwhile(String),
-    #[error("{0}")]
-    NotReapplied(String),
-    #[error(transparent)]
-    Print(#[from] io::Error),
-}
-
-pub async fn reapply(
-    options: &ClusterOptions,
-    name: &str,
-    timeout: Duration,
-) -> Result<(), ReapplyError> {
+pub async fn reapply(options: &ClusterOptions, name: &str, timeout: Duration) -> Result<()> {
     let connected = LiveCluster::connect(options).await?;
     let key = connected.cluster.key(name);
     let mut generic = connected.generic(&key)?.clone();
@@ -67,7 +45,7 @@ pub async fn reapply(
     conclude(&live.index, &generic, &elapsed)
 }
 
-fn refuse_if_idle(generic: &Generic, results: &[PodResult]) -> Result<(), ReapplyError> {
+fn refuse_if_idle(generic: &Generic, results: &[PodResult]) -> Result<()> {
     let summary = Summary::of(generic, results);
     let why = match summary.state {
         OverallState::Expired => "it has expired, and is undone".to_owned(),
@@ -75,10 +53,7 @@ fn refuse_if_idle(generic: &Generic, results: &[PodResult]) -> Result<(), Reappl
         _ if generic.error().is_some() => summary.message,
         _ => return Ok(()),
     };
-    Err(ReapplyError::NothingToDo {
-        name: generic.name.clone(),
-        why,
-    })
+    bail!("{} has nothing to reapply: {why}", generic.name)
 }
 
 /// By an update and not a patch, so that it needs no right that `set` does not.
@@ -103,14 +78,17 @@ async fn wait_for_pods(
     key: &Key,
     generic: &Generic,
     timeout: Duration,
-) -> Result<String, ReapplyError> {
+) -> Result<String> {
     let mut has_seen_request = false;
     live.wait_for_pods("Applied", Duration::ZERO, timeout, |index| {
         let latest = index.generic(key).map(|stored| &stored.generic);
         let has_request = latest.is_some_and(|latest| latest.reapply == generic.reapply);
         let is_same_version = latest.is_some_and(|latest| latest.is_same_version(generic));
         if !is_same_version || (has_seen_request && !has_request) {
-            return Err(ReapplyError::ChangedMeanwhile(key.name.clone()));
+            bail!(
+                "someone else has changed, reapplied or deleted {} meanwhile",
+                key.name
+            );
         }
         has_seen_request = has_request;
         Ok(results(index, generic))
@@ -145,7 +123,7 @@ fn result<'a>(pod: ReportingPod<'a>, generic: &Generic) -> Option<PodResult<'a>>
     })
 }
 
-fn conclude(index: &Index, generic: &Generic, elapsed: &str) -> Result<(), ReapplyError> {
+fn conclude(index: &Index, generic: &Generic, elapsed: &str) -> Result<()> {
     let results = results(index, generic);
     let summary = Summary::of(generic, &results);
     let pods = pod_count(results.len());
@@ -154,12 +132,12 @@ fn conclude(index: &Index, generic: &Generic, elapsed: &str) -> Result<(), Reapp
         OverallState::Expired => print(&format!("It has expired, and is undone on {pods}.\n"))?,
         OverallState::Waiting => {
             let gave_up = gave_up(elapsed, index.stale_reason());
-            return Err(ReapplyError::NotReapplied(format!(
+            bail!(
                 "{}\n{gave_up}. Pods will reapply it when they can.",
                 summary.message
-            )));
+            );
         }
-        _ => return Err(ReapplyError::NotReapplied(summary.message)),
+        _ => bail!(summary.message),
     }
     Ok(())
 }

@@ -12,17 +12,11 @@ mod pod;
 mod print;
 mod sidecar;
 
-use std::io;
-
-use configurator_cluster::k8s::ConnectError;
+use anyhow::{Result, bail};
 use configurator_util::console;
 
 pub use self::gather::Target;
-use self::{
-    commands::Commands,
-    finding::Level,
-    gather::{GatherError, Reader},
-};
+use self::{commands::Commands, finding::Level, gather::Reader};
 use crate::{
     cluster::ClusterOptions,
     output::{escape::print_json, style::Screen},
@@ -35,19 +29,7 @@ pub struct DoctorOptions {
     pub json: bool,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum DoctorError {
-    #[error(transparent)]
-    Connect(#[from] ConnectError),
-    #[error(transparent)]
-    Gather(#[from] GatherError),
-    #[error(transparent)]
-    Print(#[from] io::Error),
-    #[error("problems found: {0}")]
-    Problems(usize),
-}
-
-pub async fn doctor(options: &DoctorOptions) -> Result<(), DoctorError> {
+pub async fn doctor(options: &DoctorOptions) -> Result<()> {
     let cluster = options.cluster.connect().await?;
     let reader = Reader::new(&cluster);
     let commands = Commands::new(&options.cluster, &cluster.namespace);
@@ -67,6 +49,6 @@ pub async fn doctor(options: &DoctorOptions) -> Result<(), DoctorError> {
     findings.retain(|finding| finding.level == Level::Problem);
     match findings.len() {
         0 => Ok(()),
-        count => Err(DoctorError::Problems(count)),
+        count => bail!("problems found: {count}"),
     }
 }

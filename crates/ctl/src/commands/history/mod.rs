@@ -4,6 +4,7 @@ mod events;
 mod reach;
 mod timeline;
 
+use anyhow::Result;
 use configurator_cluster::index::Index;
 use configurator_util::console::print;
 use jiff::Timestamp;
@@ -22,7 +23,6 @@ use crate::{
         style::{Cell, Screen},
         table::Table,
     },
-    show_error::ShowError,
     view::{View, ViewOptions},
 };
 
@@ -33,7 +33,7 @@ struct Output {
     reach: Reach,
 }
 
-pub async fn history(options: &ViewOptions, service: Option<&str>) -> Result<(), ShowError> {
+pub async fn history(options: &ViewOptions, service: Option<&str>) -> Result<()> {
     let View {
         client,
         index,

@@ -20,6 +20,7 @@ mod sidecar;
 mod tests;
 mod workload;
 
+use anyhow::Result;
 pub use companions::SIDECAR_ROLE;
 pub use config_files::{ConfigFiles, recipe_config};
 use configurator_util::yaml::ConfigFileError;
@@ -51,21 +52,13 @@ pub struct Output {
     pub warnings: Vec<ConfigFileError>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum InjectError {
-    #[error("the manifests have no workload `{name}`; {suggestion}")]
-    NoSuchWorkload { name: String, suggestion: String },
-    #[error(transparent)]
-    Refused(#[from] ConfigFileError),
-}
-
 /// A sidecar from an earlier run is replaced.
 pub fn inject(
     mut documents: Vec<Document>,
     selection: &Selection,
     config: &ConfigFiles,
     options: &Options,
-) -> Result<Output, InjectError> {
+) -> Result<Output> {
     selection.check_names(&mut documents)?;
     selection.drop_companions(&mut documents);
 
@@ -84,7 +77,7 @@ pub fn inject(
     })
 }
 
-pub fn remove(mut documents: Vec<Document>, selection: &Selection) -> Result<Output, InjectError> {
+pub fn remove(mut documents: Vec<Document>, selection: &Selection) -> Result<Output> {
     selection.check_names(&mut documents)?;
     selection.drop_companions(&mut documents);
 

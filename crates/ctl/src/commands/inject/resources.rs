@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, str::FromStr};
 
+use anyhow::{Result, bail};
 use configurator_util::text::{quoted, suggest};
 
 use super::manifest::Node;
@@ -23,29 +24,25 @@ const UNITS: [(&str, f64); 10] = [
 #[derive(Clone, Debug, Default)]
 pub struct Resources(BTreeMap<String, String>);
 
-#[derive(Debug, thiserror::Error)]
-pub enum ResourcesError {
-    #[error("write it as cpu=5m,memory=16Mi")]
-    NotAPair,
-    #[error("unknown resource {}; {}", quoted(.0), suggest(.0, NAMES))]
-    UnknownName(String),
-    #[error("{} is not a quantity, such as 5m or 16Mi", quoted(.0))]
-    NotAQuantity(String),
-}
-
 impl FromStr for Resources {
-    type Err = ResourcesError;
+    type Err = anyhow::Error;
 
-    fn from_str(text: &str) -> Result<Self, ResourcesError> {
+    fn from_str(text: &str) -> Result<Self> {
         let mut resources = BTreeMap::new();
         let pairs = text.split([',', ' ']).filter(|pair| !pair.is_empty());
         for pair in pairs {
-            let (name, quantity) = pair.split_once('=').ok_or(ResourcesError::NotAPair)?;
+            let Some((name, quantity)) = pair.split_once('=') else {
+                bail!("write it as cpu=5m,memory=16Mi");
+            };
             if !NAMES.contains(&name) {
-                return Err(ResourcesError::UnknownName(name.to_owned()));
+                bail!(
+                    "unknown resource {}; {}",
+                    quoted(name),
+                    suggest(name, NAMES)
+                );
             }
             if amount(quantity).is_none() {
-                return Err(ResourcesError::NotAQuantity(quantity.to_owned()));
+                bail!("{} is not a quantity, such as 5m or 16Mi", quoted(quantity));
             }
             resources.insert(name.to_owned(), quantity.to_owned());
         }

@@ -1,9 +1,9 @@
 //! Which workloads of the manifests a run is about.
 
+use anyhow::{Result, bail};
 use configurator_util::text::suggest;
 
 use super::{
-    InjectError,
     companions::Companions,
     manifest::{Document, Node},
     sidecar, workload,
@@ -27,15 +27,13 @@ impl Selection {
     }
 
     /// Fails on a name that no workload has, which is most likely a typo.
-    pub(super) fn check_names(&self, documents: &mut [Document]) -> Result<(), InjectError> {
+    pub(super) fn check_names(&self, documents: &mut [Document]) -> Result<()> {
         let all = workloads(documents, Workload::of);
         for name in &self.workloads {
             if !all.iter().any(|workload| workload.is_called(name)) {
                 let known: Vec<String> = all.iter().map(Workload::to_string).collect();
-                return Err(InjectError::NoSuchWorkload {
-                    name: name.clone(),
-                    suggestion: suggest(name, known.iter().map(String::as_str)),
-                });
+                let hint = suggest(name, known.iter().map(String::as_str));
+                bail!("the manifests have no workload `{name}`; {hint}");
             }
         }
         Ok(())

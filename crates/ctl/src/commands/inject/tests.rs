@@ -1,9 +1,10 @@
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use configurator_config::RECIPES;
 use serde_json::{Value, json};
 
-use super::{ConfigFiles, InjectError, Options, Output, RunFrom, Selection, parse, recipe_config};
+use super::{ConfigFiles, Options, Output, RunFrom, Selection, parse, recipe_config};
 
 const REDIS: &str = "recipe: redis";
 const SIGNAL: &str = "{service: app, process: {name: app}, files: [{path: /run/configurator/a, template: a}], reload: {signal: HUP}}";
@@ -38,7 +39,7 @@ fn with_file_at(path: &str) -> Run {
 }
 
 impl Run {
-    fn on(&self, manifests: &str) -> Result<Output, InjectError> {
+    fn on(&self, manifests: &str) -> Result<Output> {
         let config = ConfigFiles::new(vec![(PathBuf::from("app.yaml"), self.config.clone())]);
         let documents = parse(manifests, Path::new("in.yaml")).unwrap();
         super::inject(documents, &self.selection, &config.unwrap(), &self.options)

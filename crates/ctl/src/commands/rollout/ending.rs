@@ -1,9 +1,10 @@
 //! The last words of a command that has followed a rollout: what came of it, and what to type next.
 
+use anyhow::{Result, bail};
 use configurator_api::rollout::StoredRollout;
 use configurator_util::{console::print, text::pod_count};
 
-use super::{error::RolloutError, standing::Standing};
+use super::standing::Standing;
 use crate::{
     cluster::ClusterOptions,
     output::{escape::escape_for_terminal, progress::gave_up},
@@ -22,10 +23,10 @@ pub struct Ending<'a> {
 }
 
 impl Ending<'_> {
-    pub fn conclude(&self, is_success: bool) -> Result<(), RolloutError> {
+    pub fn conclude(&self, is_success: bool) -> Result<()> {
         let (outcome, advice) = (self.outcome(), self.advice());
         if !is_success {
-            return Err(RolloutError::Unfinished { outcome, advice });
+            bail!("{outcome}\n{advice}");
         }
         print(&escape_for_terminal(&format!("{outcome}\n{advice}\n")))?;
         Ok(())

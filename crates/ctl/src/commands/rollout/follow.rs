@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use anyhow::{Result, bail};
 use configurator_api::rollout::StoredRollout;
 use tokio::time::sleep;
 
 use super::{
-    RolloutOptions, ending::Ending, error::RolloutError, live::LiveRollouts, standing::Standing,
-    timeline::Timeline,
+    RolloutOptions, ending::Ending, live::LiveRollouts, standing::Standing, timeline::Timeline,
 };
 use crate::cluster::Cluster;
 
@@ -61,12 +61,11 @@ pub struct Follower<'a> {
 }
 
 impl Follower<'_> {
-    pub async fn follow(&self) -> Result<(), RolloutError> {
+    pub async fn follow(&self) -> Result<()> {
         let RolloutOptions { name, cluster, .. } = self.options;
         let mut rollouts = LiveRollouts::start(&self.cluster.client, &self.cluster.scope()).await;
         if let Some(cause) = rollouts.list_error() {
-            let (name, cause) = (name.clone(), cause.to_owned());
-            return Err(RolloutError::CannotFollow { name, cause });
+            bail!("cannot follow {name}, but the rollout continues: {cause}");
         }
 
         let mut timeline = Timeline::start(cluster);
@@ -96,19 +95,16 @@ impl Follower<'_> {
         }
     }
 
-    fn rollout_among<'r>(
-        &self,
-        rollouts: &'r LiveRollouts,
-    ) -> Result<&'r StoredRollout, RolloutError> {
-        let name = || self.options.name.clone();
+    fn rollout_among<'r>(&self, rollouts: &'r LiveRollouts) -> Result<&'r StoredRollout> {
+        let name = &self.options.name;
         let Some(rollout) = rollouts.all().find(|rollout| rollout.uid() == self.uid) else {
-            return Err(RolloutError::DeletedMeanwhile(name()));
+            bail!("someone else has deleted {name} meanwhile");
         };
         if self
             .revision
             .is_some_and(|revision| revision != rollout.revision())
         {
-            return Err(RolloutError::ChangedMeanwhile(name()));
+            bail!("someone else has changed {name} meanwhile");
         }
         Ok(rollout)
     }

@@ -1,11 +1,11 @@
 //! Reads ConfigRollouts from the API server.
 
+use anyhow::{Result, bail};
 use configurator_api::rollout::StoredRollout;
 use configurator_cluster::k8s::CallError;
-use configurator_util::text::suggest;
+use configurator_util::text::{quoted, suggest};
 use kube::api::ListParams;
 
-use super::error::RolloutError;
 use crate::cluster::Cluster;
 
 pub(super) async fn list(cluster: &Cluster) -> Result<Vec<StoredRollout>, CallError> {
@@ -17,14 +17,17 @@ pub(super) async fn list(cluster: &Cluster) -> Result<Vec<StoredRollout>, CallEr
 }
 
 /// Lists them all, so that the error for an unknown name can suggest another.
-pub(super) async fn find(cluster: &Cluster, name: &str) -> Result<StoredRollout, RolloutError> {
+pub(super) async fn find(cluster: &Cluster, name: &str) -> Result<StoredRollout> {
     let mut rollouts = list(cluster).await?;
     match rollouts.iter().position(|rollout| rollout.name() == name) {
         Some(index) => Ok(rollouts.swap_remove(index)),
-        None => Err(RolloutError::NotFound {
-            name: name.to_owned(),
-            scope: cluster.scope(),
-            hint: suggest(name, rollouts.iter().map(StoredRollout::name)),
-        }),
+        None => {
+            let hint = suggest(name, rollouts.iter().map(StoredRollout::name));
+            bail!(
+                "no ConfigRollout {} {}; {hint}",
+                quoted(name),
+                cluster.scope()
+            )
+        }
     }
 }

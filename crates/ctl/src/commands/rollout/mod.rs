@@ -3,7 +3,6 @@
 //! The controller makes every decision. These commands write a spec or an annotation, and then follow the status.
 
 mod ending;
-mod error;
 mod follow;
 mod live;
 mod lookup;
@@ -17,9 +16,9 @@ mod timeline;
 
 use std::time::Duration;
 
+use anyhow::Result;
 use configurator_api::rollout::Request;
 use configurator_util::console::print;
-pub use error::RolloutError;
 pub use start::StepOptions;
 
 use self::follow::{Follower, Goal};
@@ -37,7 +36,7 @@ pub struct RolloutOptions {
 }
 
 /// Shows a rollout, and follows it to its end.
-pub async fn rollout_status(options: &RolloutOptions) -> Result<(), RolloutError> {
+pub async fn rollout_status(options: &RolloutOptions) -> Result<()> {
     let cluster = options.cluster.connect().await?;
     let rollout = lookup::find(&cluster, &options.name).await?;
     print(&format!("{}\n", show::plan(&rollout)))?;
@@ -53,10 +52,7 @@ pub async fn rollout_status(options: &RolloutOptions) -> Result<(), RolloutError
 }
 
 /// Promotes, aborts or retries a rollout, and follows what comes of it.
-pub async fn request_of_rollout(
-    options: &RolloutOptions,
-    request: Request,
-) -> Result<(), RolloutError> {
+pub async fn request_of_rollout(options: &RolloutOptions, request: Request) -> Result<()> {
     let cluster = options.cluster.connect().await?;
     let rollout = request::send(&cluster, &options.name, request).await?;
     let revision = rollout.revision();

@@ -1,23 +1,36 @@
 //! Asks the controller to promote, abort or retry a rollout.
 
+use anyhow::{Result, anyhow, bail};
 use configurator_api::rollout::{Phase, Request, StoredRollout};
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{
-    error::{Refusal, RolloutError},
-    lookup::find,
-};
+use super::lookup::find;
 use crate::cluster::Cluster;
 
 const FIELD_MANAGER: &str = "configurator-rollout";
 
+/// Why nothing was written. It is displayed after the rollout's name.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    #[error(
+        "has changes that the controller has not seen yet; check it with `rollout status` first"
+    )]
+    NotObserved,
+    #[error("is complete, so there is nothing to abort; roll out the old values, or unset it")]
+    AlreadyComplete,
+    #[error("needs no approval now: {0}")]
+    NothingToPromote(String),
+    #[error(
+        "has been rolled back, so there is nothing to promote; to try again, use `rollout retry`: {0}"
+    )]
+    RolledBack(String),
+    #[error("has not failed, so there is nothing to retry: {0}")]
+    NothingToRetry(String),
+}
+
 /// Writes the request's annotation, and gives the rollout that it was written to.
-pub async fn send(
-    cluster: &Cluster,
-    name: &str,
-    request: Request,
-) -> Result<StoredRollout, RolloutError> {
+pub async fn send(cluster: &Cluster, name: &str, request: Request) -> Result<StoredRollout> {
     let first_seen = find(cluster, name).await?;
     let mut rollout = first_seen.clone();
     loop {
@@ -25,10 +38,7 @@ pub async fn send(
         if rollout.is_pending(request) {
             return Ok(rollout);
         }
-        check(request, &rollout).map_err(|refusal| RolloutError::Refused {
-            name: name.to_owned(),
-            refusal,
-        })?;
+        check(request, &rollout).map_err(|refusal| anyhow!("{name} {refusal}"))?;
 
         let value = Request::value(&rollout.revision(), Timestamp::now());
         let patch = json!({"metadata": {
@@ -47,7 +57,7 @@ pub async fn send(
         if rollout.revision() != first_seen.revision()
             || (request == Request::Promote && is_other_step)
         {
-            return Err(RolloutError::ChangedMeanwhile(name.to_owned()));
+            bail!("someone else has changed {name} meanwhile");
         }
     }
 }

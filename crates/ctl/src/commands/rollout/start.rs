@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use anyhow::{Result, anyhow, bail};
 use configurator_api::{
     ConfigRollout, Selector, Signature,
     author::SET_MANAGER,
@@ -14,7 +15,6 @@ use serde_json::json;
 
 use super::{
     RolloutOptions,
-    error::{Refusal, RolloutError},
     follow::{Follower, Goal},
     lookup,
     standing::Standing,
@@ -44,7 +44,7 @@ pub struct NewRollout<'a> {
 
 impl NewRollout<'_> {
     /// The rollout that this one would replace. Refuses one whose immutable fields differ.
-    pub async fn previous(&self, cluster: &Cluster) -> Result<Option<StoredRollout>, RolloutError> {
+    pub async fn previous(&self, cluster: &Cluster) -> Result<Option<StoredRollout>> {
         let mut all = lookup::list(cluster).await?.into_iter();
         let Some(previous) = all.find(|rollout| rollout.name() == self.name) else {
             return Ok(None);
@@ -53,19 +53,23 @@ impl NewRollout<'_> {
         if let Ok(old) = &previous.spec
             && (old.service != self.spec.service || selector(old) != selector(&self.spec))
         {
-            return Err(self.refused(Refusal::OtherTarget));
+            bail!(
+                "{} already exists for another service or other pods, and a rollout cannot change those; choose another --name",
+                self.name
+            );
         }
         Ok(Some(previous))
     }
 
-    pub async fn write(&self, cluster: &Cluster) -> Result<StoredRollout, RolloutError> {
+    pub async fn write(&self, cluster: &Cluster) -> Result<StoredRollout> {
         let rollouts = cluster
             .rollouts()
             .field_manager(SET_MANAGER)
             .dry_run(self.dry_run)
             .needing("get, create, update");
         let written = until_no_conflict(async || self.write_once(&rollouts).await).await?;
-        StoredRollout::from_object(written).ok_or_else(|| self.refused(Refusal::BeingDeleted))
+        StoredRollout::from_object(written)
+            .ok_or_else(|| anyhow!("{} is being deleted; choose another --name", self.name))
     }
 
     async fn write_once(&self, rollouts: &Objects) -> Result<DynamicObject, CallError> {
@@ -91,20 +95,13 @@ impl NewRollout<'_> {
         self.signature.write_to(&mut object.metadata, changes_spec);
         rollouts.replace(self.name, &object).await
     }
-
-    fn refused(&self, refusal: Refusal) -> RolloutError {
-        RolloutError::Refused {
-            name: self.name.to_owned(),
-            refusal,
-        }
-    }
 }
 
 pub async fn follow_new(
     cluster: &Cluster,
     options: &RolloutOptions,
     written: &StoredRollout,
-) -> Result<(), RolloutError> {
+) -> Result<()> {
     if !matches!(
         Standing::of(written),
         Standing::Complete | Standing::RolledBack

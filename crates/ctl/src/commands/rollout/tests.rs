@@ -5,7 +5,7 @@ use std::time::Duration;
 use configurator_api::rollout::StoredRollout;
 use serde_json::{Value, json};
 
-use super::{ending::Ending, error::Refusal, follow::Goal, standing::Standing, *};
+use super::{ending::Ending, follow::Goal, request::Refusal, standing::Standing, *};
 
 const NOW: &str = "2027-01-05T10:00:00Z";
 

@@ -1,23 +1,27 @@
 //! The steps of one run of `set`. `set --steps` shares its checks.
 
+use anyhow::{Result, bail};
 use configurator_api::{Generic, Key, Selector, Signature};
 use configurator_cluster::index::Index;
 use configurator_util::console::{complain, print};
 use jiff::Timestamp;
 
 use super::{
-    error::{Refusal, SetError},
     forecast::Forecast,
     preview::Preview,
+    refused,
     request::{SetOptions, SetRequest},
-    validate, wait, write,
+    validate,
+    validate::UnknownPod,
+    wait, write,
 };
 use crate::{
     cluster::Cluster,
     live_cluster::LiveCluster,
     notice::{Act, Viewpoint},
     output::escape::escape_for_terminal,
-    rights::{MissingRights, Rights},
+    rights::Rights,
+    workload::Workload,
 };
 
 pub struct Set {
@@ -30,11 +34,11 @@ pub struct Set {
 }
 
 impl Set {
-    pub async fn connect(options: SetOptions) -> Result<Self, SetError> {
+    pub async fn connect(options: SetOptions) -> Result<Self> {
         let connected = LiveCluster::connect(&options.cluster).await?;
         let cluster = &connected.cluster;
         let workload_pods = match &options.workload {
-            Some(workload) => workload.selector(cluster).await.map_err(Refusal::from)?,
+            Some(workload) => pods_of(workload, cluster).await.map_err(refused)?,
             None => Selector::default(),
         };
         let request = SetRequest::new(&options, &workload_pods)?;
@@ -71,14 +75,14 @@ impl Set {
     }
 
     /// Finds every reason to write nothing.
-    pub async fn check(&self) -> Result<(), Refusal> {
+    pub async fn check(&self) -> Result<()> {
         let pods = self.index().candidates(None);
         if let Err(refusal) = validate::against_pods(&self.request, &pods, &self.cluster().scope())
         {
-            if let Refusal::UnknownPod { pod, .. } = &refusal
+            if let Some(UnknownPod { pod, .. }) = refusal.downcast_ref()
                 && self.cluster().has_pod(pod).await
             {
-                return Err(Refusal::EndedPod(pod.clone()));
+                bail!("the pod {pod} has ended or is terminating");
             }
             return Err(refusal);
         }
@@ -87,13 +91,13 @@ impl Set {
         if self.options.require_all
             && let Some(pods) = self.describe_unreported()
         {
-            return Err(Refusal::Unreported(pods));
+            bail!(pods);
         }
         Ok(())
     }
 
     /// Replacing a Generic undoes what it sets, so that takes the right to those parameters too.
-    async fn check_rights(&self) -> Result<(), MissingRights> {
+    async fn check_rights(&self) -> Result<()> {
         let replaced = self
             .previous()
             .into_iter()
@@ -157,7 +161,7 @@ impl Set {
     }
 
     /// Writes the Generic, and says so. In a dry run the API server only checks it.
-    pub async fn write(&self) -> Result<Generic, SetError> {
+    pub async fn write(&self) -> Result<Generic> {
         let dry_run = self.options.dry_run;
         let name = &self.key.name;
         let written = write::create_or_replace(
@@ -174,23 +178,21 @@ impl Set {
         Ok(written)
     }
 
-    pub async fn wait_for_pods(&mut self, written: &Generic) -> Result<String, SetError> {
+    pub async fn wait_for_pods(&mut self, written: &Generic) -> Result<String> {
         let live = &mut self.connected.live;
         wait::for_pods(live, &self.key, written, self.options.timeout).await
     }
 
-    pub fn conclude(&self, written: &Generic, elapsed: &str) -> Result<(), SetError> {
+    pub fn conclude(&self, written: &Generic, elapsed: &str) -> Result<()> {
         let name = &self.key.name;
         let undo_command = self.options.cluster.command_line(&["unset", name]);
         let outcome = wait::conclude(self.index(), &self.key, written, elapsed, &undo_command);
         if let Some(pods) = self.describe_unreported() {
             // These pods have come since the check.
             if self.options.require_all && outcome.is_ok() {
-                return Err(SetError::Unreported {
-                    pods,
-                    name: name.clone(),
-                    undo_command,
-                });
+                bail!(
+                    "{pods}\n{name} stays in effect on the other pods. To remove it: {undo_command}"
+                );
             }
             complain(&format!("warning: {pods}"));
         }
@@ -210,6 +212,15 @@ impl Set {
             .index()
             .unreported_among(&self.key.namespace, service, pods);
         wait::describe_unreported(&unreported, self.options.width)
+    }
+}
+
+async fn pods_of(workload: &Workload, cluster: &Cluster) -> Result<Selector> {
+    match workload.selector(cluster).await? {
+        Some(selector) => Ok(selector),
+        None => bail!(
+            "{workload} has no labels that tell its pods from others; choose them with -l or --pod"
+        ),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use anyhow::{Result, bail};
 use configurator_api::{Generic, author::sign_extension};
 use configurator_cluster::index::Index;
 use configurator_util::console::{complain, print};
@@ -9,8 +10,8 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::{
-    error::{Refusal, SetError},
     forecast::{Forecast, rival_notices},
+    refused,
     request::expiry_after,
     wait,
 };
@@ -33,22 +34,22 @@ pub struct ExtendOptions {
     pub timeout: Duration,
 }
 
-pub async fn extend(options: ExtendOptions) -> Result<(), SetError> {
+pub async fn extend(options: ExtendOptions) -> Result<()> {
     let mut connected = LiveCluster::connect(&options.cluster).await?;
     let key = connected.cluster.key(&options.name);
 
     let mut consent = Consent::new(options.assume_yes);
     let written = loop {
         let viewpoint = connected.viewpoint(options.width);
-        let generic = connected.generic(&key).map_err(Refusal::from)?;
-        let expiry = later_expiry(generic, options.extra_time, viewpoint.now)?;
+        let generic = connected.generic(&key).map_err(refused)?;
+        let expiry = later_expiry(generic, options.extra_time, viewpoint.now).map_err(refused)?;
         let notices = notices(&connected.live.index, generic, expiry, &viewpoint);
         match consent.review(&notices)? {
             Verdict::Proceed => {
                 break write(&connected.cluster, generic, expiry, &viewpoint).await?;
             }
             Verdict::LookAgain => connected.reload().await?,
-            Verdict::Declined => return Err(Refusal::Declined.into()),
+            Verdict::Declined => return Err(refused("cancelled")),
         }
     };
 
@@ -65,19 +66,12 @@ pub async fn extend(options: ExtendOptions) -> Result<(), SetError> {
 }
 
 /// The time is added to what is left, so that an extension never shortens.
-fn later_expiry(
-    generic: &Generic,
-    extra_time: Duration,
-    now: Timestamp,
-) -> Result<Timestamp, Refusal> {
-    let name = generic.name.clone();
+fn later_expiry(generic: &Generic, extra_time: Duration, now: Timestamp) -> Result<Timestamp> {
+    let name = &generic.name;
     match &generic.expiry {
         Ok(Some(expiry)) => Ok(expiry_after(now.max(*expiry), extra_time)),
-        Ok(None) => Err(Refusal::NoExpiry(name)),
-        Err(cause) => Err(Refusal::UnreadableExpiry {
-            name,
-            cause: cause.clone(),
-        }),
+        Ok(None) => bail!("{name} never expires, so there is nothing to extend"),
+        Err(cause) => bail!("the expiry of {name} cannot be read: {cause}"),
     }
 }
 
@@ -110,7 +104,7 @@ async fn write(
     generic: &Generic,
     expiry: Timestamp,
     viewpoint: &Viewpoint<'_>,
-) -> Result<Generic, SetError> {
+) -> Result<Generic> {
     let written = edit(cluster, generic, "configurator-extend", |object| {
         sign_extension(&mut object.metadata, viewpoint.user);
         if let Some(spec) = object.data["spec"].as_object_mut() {

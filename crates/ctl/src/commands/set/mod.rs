@@ -3,7 +3,6 @@
 //! `extend` is a `set` of the expiry alone.
 
 mod command;
-mod error;
 mod extend;
 mod forecast;
 mod preview;
@@ -15,20 +14,22 @@ mod validate;
 mod wait;
 mod write;
 
-pub use error::SetError;
+use std::fmt::Display;
+
+use anyhow::{Error, Result, anyhow};
 pub use extend::{ExtendOptions, extend};
 pub use request::SetOptions;
 pub use staged::set_in_steps;
 
-use self::{command::Set, error::Refusal};
+use self::command::Set;
 use crate::consent::{Consent, Verdict};
 
-pub async fn set(options: SetOptions) -> Result<(), SetError> {
+pub async fn set(options: SetOptions) -> Result<()> {
     let mut command = Set::connect(options).await?;
 
     let mut consent = Consent::new(command.options.assume_yes);
     loop {
-        command.check().await?;
+        command.check().await.map_err(refused)?;
         let preview = command.preview();
         if command.options.dry_run {
             preview.print()?;
@@ -39,7 +40,7 @@ pub async fn set(options: SetOptions) -> Result<(), SetError> {
         match consent.review(&preview.notices)? {
             Verdict::Proceed => break,
             Verdict::LookAgain => command.connected.reload().await?,
-            Verdict::Declined => return Err(Refusal::Declined.into()),
+            Verdict::Declined => return Err(refused("cancelled")),
         }
     }
 
@@ -47,4 +48,9 @@ pub async fn set(options: SetOptions) -> Result<(), SetError> {
     let written = command.write().await?;
     let elapsed = command.wait_for_pods(&written).await?;
     command.conclude(&written, &elapsed)
+}
+
+/// The error for a reason that was found before anything was written.
+fn refused(reason: impl Display) -> Error {
+    anyhow!("{reason}\nNothing was set.")
 }

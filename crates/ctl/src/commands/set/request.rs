@@ -5,18 +5,21 @@ use std::{
     time::Duration,
 };
 
+use anyhow::{Result, bail};
 use configurator_api::{
     Author, Generic, GenericObject, Scalar, Selector,
     generic::PodSelector,
     object::{GenericConfig, GenericSpec},
 };
-use configurator_util::{text::head, time::after};
+use configurator_util::{
+    text::{head, quoted},
+    time::after,
+};
 use jiff::{Timestamp, Unit};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use ring::digest::{SHA256, digest};
 use serde_json::json;
 
-use super::error::SetError;
 use crate::{cluster::ClusterOptions, output::format::Width, workload::Workload};
 
 const MAX_NAME_PREFIX_BYTES: usize = 40;
@@ -59,12 +62,12 @@ pub struct SetRequest {
 
 impl SetRequest {
     /// `workload_pods` is the selector of the options' workload.
-    pub fn new(options: &SetOptions, workload_pods: &Selector) -> Result<Self, SetError> {
+    pub fn new(options: &SetOptions, workload_pods: &Selector) -> Result<Self> {
         let mut parameters = BTreeMap::new();
         for (name, value) in &options.parameters {
             let earlier = parameters.insert(name.clone(), Scalar::Text(value.clone()));
             if earlier.is_some() {
-                return Err(SetError::DuplicateParameter(name.clone()));
+                bail!("{} is given twice; keep one", quoted(name));
             }
         }
         let mut pods = PodSelector {

@@ -1,5 +1,6 @@
 //! `set --steps`: checks the change as any `set` does, writes it as a ConfigRollout, and follows that.
 
+use anyhow::Result;
 use configurator_api::{
     Generic,
     object::GenericConfig,
@@ -7,13 +8,7 @@ use configurator_api::{
 };
 use configurator_util::console::print;
 
-use super::{
-    command::Set,
-    error::{Refusal, SetError},
-    forecast::Forecast,
-    preview::Preview,
-    request::SetOptions,
-};
+use super::{command::Set, forecast::Forecast, preview::Preview, refused, request::SetOptions};
 use crate::{
     commands::rollout::{NewRollout, RolloutOptions, StepOptions, follow_new},
     consent::{Consent, Verdict},
@@ -23,7 +18,7 @@ use crate::{
 /// Keeps the default name apart from that of a plain `set` of the same parameters, which may be laid over it.
 const NAME_SUFFIX: &str = "-rollout";
 
-pub async fn set_in_steps(options: SetOptions, steps: StepOptions) -> Result<(), SetError> {
+pub async fn set_in_steps(options: SetOptions, steps: StepOptions) -> Result<()> {
     let mut command = Set::connect(options).await?;
     if command.options.name.is_none() {
         command.key.name.push_str(NAME_SUFFIX);
@@ -44,7 +39,7 @@ pub async fn set_in_steps(options: SetOptions, steps: StepOptions) -> Result<(),
         name: command.key.name,
         timeout: steps.timeout,
     };
-    Ok(follow_new(&command.connected.cluster, &options, &written).await?)
+    follow_new(&command.connected.cluster, &options, &written).await
 }
 
 impl Set {
@@ -69,13 +64,16 @@ impl Set {
     }
 
     /// Checks the rollout, and says what it touches. Gives the rollout that it replaces.
-    async fn review(&mut self, steps: &StepOptions) -> Result<Option<StoredRollout>, SetError> {
+    async fn review(&mut self, steps: &StepOptions) -> Result<Option<StoredRollout>> {
         let mut consent = Consent::new(self.options.assume_yes);
         loop {
             if self.previous().is_some() {
-                return Err(Refusal::NameOfGeneric(self.key.name.clone()).into());
+                return Err(refused(format!(
+                    "a Generic named {} already exists; choose another --name for the rollout",
+                    self.key.name
+                )));
             }
-            self.check().await?;
+            self.check().await.map_err(refused)?;
             let previous = self.new_rollout(steps).previous(self.cluster()).await?;
             self.warn_of_unreported();
 
@@ -87,7 +85,7 @@ impl Set {
             match consent.review(&preview.notices)? {
                 Verdict::Proceed => return Ok(previous),
                 Verdict::LookAgain => self.connected.reload().await?,
-                Verdict::Declined => return Err(Refusal::Declined.into()),
+                Verdict::Declined => return Err(refused("cancelled")),
             }
         }
     }

@@ -2,14 +2,24 @@
 
 use std::collections::BTreeSet;
 
+use anyhow::{Error, Result, anyhow, bail};
 use configurator_api::{
     Generic, ParameterSchema,
     status::{Candidate, ReportingPod, describe_unreported, unreported_pods},
 };
-use configurator_util::text::suggest;
+use configurator_util::text::{pod_count, suggest};
 
-use super::{error::Refusal, request::SetRequest};
+use super::request::SetRequest;
 use crate::{cluster::NamespaceScope, not_found::require_service};
+
+/// It has a type of its own, since the caller can ask the cluster whether the pod has ended.
+#[derive(Debug, thiserror::Error)]
+#[error("no live pod {pod} has the service {service}; {hint}")]
+pub struct UnknownPod {
+    pub pod: String,
+    service: String,
+    hint: String,
+}
 
 /// A pod that has the service, and the parameters that the service offers there.
 struct ServingPod<'a> {
@@ -22,7 +32,7 @@ pub fn against_pods(
     request: &SetRequest,
     pods: &[Candidate],
     scope: &NamespaceScope,
-) -> Result<(), Refusal> {
+) -> Result<()> {
     let reporting: Vec<ReportingPod> = pods.iter().filter_map(|pod| pod.reporting).collect();
     require_service(&request.service, &reporting, scope)?;
     let mut serving = Vec::new();
@@ -45,15 +55,15 @@ pub fn against_pods(
 }
 
 /// A `--name` must not take over the Generic of another service.
-pub fn against_namesake(request: &SetRequest, namesake: Option<&Generic>) -> Result<(), Refusal> {
+pub fn against_namesake(request: &SetRequest, namesake: Option<&Generic>) -> Result<()> {
     if let Some(namesake) = namesake
         && let Ok(service) = &namesake.service
         && *service != request.service
     {
-        return Err(Refusal::NameTaken {
-            name: namesake.name.clone(),
-            service: service.clone(),
-        });
+        bail!(
+            "{} already exists for the service {service}; choose another --name",
+            namesake.name
+        );
     }
     Ok(())
 }
@@ -62,45 +72,40 @@ fn check_named_pods(
     request: &SetRequest,
     serving: &[ServingPod],
     pods: &[Candidate],
-) -> Result<(), Refusal> {
+) -> Result<()> {
     let selector = &request.pods.selector;
     let service = &request.service;
     for name in request.pods.pod_names.iter().flatten() {
         let Some(named) = pods.iter().find(|pod| pod.name == name) else {
-            return Err(Refusal::UnknownPod {
+            bail!(UnknownPod {
                 pod: name.clone(),
                 service: service.clone(),
                 hint: suggest(name, serving.iter().map(|serving| serving.pod.name)),
             });
         };
         if !serving.iter().any(|serving| serving.pod.name == name) {
-            return Err(Refusal::SilentPod {
-                pod: name.clone(),
-                service: service.clone(),
-                cause: match named.silence(service) {
-                    Some(silence) => silence.message(),
-                    None => "its ConfigReport cannot be read",
-                },
-            });
+            let cause = match named.silence(service) {
+                Some(silence) => silence.message(),
+                None => "its ConfigReport cannot be read",
+            };
+            bail!("the pod {name} does not report the service {service}: {cause}");
         }
         if !selector.matches(named.labels) {
-            return Err(Refusal::PodNotSelected {
-                pod: name.clone(),
-                selector: selector.clone(),
-            });
+            bail!("the pod {name} does not match {selector}");
         }
     }
     Ok(())
 }
 
-fn no_pod_selected(request: &SetRequest, serving: &[ServingPod], pods: &[Candidate]) -> Refusal {
-    let selector = request.pods.selector.clone();
+fn no_pod_selected(request: &SetRequest, serving: &[ServingPod], pods: &[Candidate]) -> Error {
+    let selector = &request.pods.selector;
+    let service = &request.service;
     let labels: BTreeSet<String> = serving
         .iter()
         .flat_map(|serving| serving.pod.labels)
         .map(|(key, value)| format!("{key}={value}"))
         .collect();
-    let unreported = unreported_pods(pods, &request.service, &request.pods);
+    let unreported = unreported_pods(pods, service, &request.pods);
     let hint = if let Some(silent) = describe_unreported(&unreported) {
         format!("{silent} ({})", unreported[0].message)
     } else if labels.is_empty() {
@@ -108,15 +113,11 @@ fn no_pod_selected(request: &SetRequest, serving: &[ServingPod], pods: &[Candida
     } else {
         suggest(&selector.to_string(), labels.iter().map(String::as_str))
     };
-    Refusal::NoPodSelected {
-        service: request.service.clone(),
-        selector,
-        hint,
-    }
+    anyhow!("no pod with the service {service} matches {selector}; {hint}")
 }
 
 /// During a rollout pods may offer different schemas, so each pod is checked.
-fn check_values_on_each(request: &SetRequest, selected: &[&ServingPod]) -> Result<(), Refusal> {
+fn check_values_on_each(request: &SetRequest, selected: &[&ServingPod]) -> Result<()> {
     let mut refusals = Vec::new();
     for serving in selected {
         if let Err(refusal) = check_values(request, serving.schemas) {
@@ -130,23 +131,15 @@ fn check_values_on_each(request: &SetRequest, selected: &[&ServingPod]) -> Resul
     if count == selected.len() {
         return Err(refusal);
     }
-    Err(Refusal::RejectedBySome {
-        count,
-        total: selected.len(),
-        first_pod: first_pod.to_owned(),
-        cause: Box::new(refusal),
-    })
+    let total = pod_count(selected.len());
+    bail!("{count} of {total} would reject it; {first_pod}: {refusal}")
 }
 
-fn check_values(request: &SetRequest, schemas: &[ParameterSchema]) -> Result<(), Refusal> {
+fn check_values(request: &SetRequest, schemas: &[ParameterSchema]) -> Result<()> {
     for (name, value) in &request.parameters {
-        let schema = ParameterSchema::find(schemas, |schema| schema, name)
-            .map_err(|error| Refusal::UnknownParameter(error.into()))?;
+        let schema = ParameterSchema::find(schemas, |schema| schema, name)?;
         if let Err(error) = schema.domain.accept(value) {
-            return Err(Refusal::InvalidValue {
-                parameter: name.clone(),
-                cause: error.into(),
-            });
+            bail!("{name}: {error}");
         }
     }
     Ok(())

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use anyhow::{Result, bail};
 use configurator_api::{
     Generic, Key,
     status::{OverallState, Summary, UnreportedPod},
@@ -9,7 +10,6 @@ use configurator_api::{
 use configurator_cluster::index::Index;
 use configurator_util::text::pod_count;
 
-use super::error::SetError;
 use crate::{
     live_index::LiveIndex,
     output::{format::Width, progress::gave_up},
@@ -21,18 +21,18 @@ pub async fn for_pods(
     key: &Key,
     written: &Generic,
     timeout: Duration,
-) -> Result<String, SetError> {
+) -> Result<String> {
     // Until the watch brings our own write, a Generic that is missing has not been deleted.
     let mut has_seen_write = false;
     live.wait_for_pods("Applied", Duration::ZERO, timeout, |index| {
         match index.generic(key) {
             Some(stored) if stored.generic.uid == written.uid => {
                 if stored.generic.generation > written.generation {
-                    return Err(SetError::ChangedMeanwhile(key.name.clone()));
+                    bail!("someone else has changed {} meanwhile", key.name);
                 }
                 has_seen_write = true;
             }
-            _ if has_seen_write => return Err(SetError::DeletedMeanwhile(key.name.clone())),
+            _ if has_seen_write => bail!("someone else has deleted {} meanwhile", key.name),
             _ => {}
         }
         Ok(index.results(&key.namespace, written))
@@ -48,7 +48,7 @@ pub fn conclude(
     written: &Generic,
     elapsed: &str,
     undo_command: &str,
-) -> Result<String, SetError> {
+) -> Result<String> {
     let name = &key.name;
     let results = index.results(&key.namespace, written);
     let summary = Summary::of(written, &results);
@@ -71,11 +71,8 @@ pub fn conclude(
             format!("{name} still exists.")
         }
     };
-    Err(SetError::NotApplied {
-        summary,
-        outlook,
-        undo_command: undo_command.to_owned(),
-    })
+    let message = summary.message.trim_end();
+    bail!("{message}\n{outlook} To remove it: {undo_command}")
 }
 
 /// `2 selected pods have not reported`, and a line for each cause with its pods. `None` if there are none.

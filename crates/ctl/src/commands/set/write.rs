@@ -1,15 +1,13 @@
 //! Writes the Generic of a request that has been checked.
 
+use anyhow::{Result, anyhow};
 use configurator_api::{Generic, Signature, author::SET_MANAGER};
 use configurator_cluster::k8s::{CallError, Objects, until_no_conflict};
 use jiff::Timestamp;
 use kube::api::{DynamicObject, ObjectMeta};
 use serde_json::{Value, json};
 
-use super::{
-    error::{Refusal, SetError},
-    request::SetRequest,
-};
+use super::{refused, request::SetRequest};
 use crate::cluster::Cluster;
 
 /// Makes the Generic say just what the request does. One that exists keeps its metadata.
@@ -19,7 +17,7 @@ pub async fn create_or_replace(
     request: &SetRequest,
     signature: &Signature,
     dry_run: bool,
-) -> Result<Generic, SetError> {
+) -> Result<Generic> {
     let generics = cluster
         .generics()
         .field_manager(SET_MANAGER)
@@ -28,11 +26,15 @@ pub async fn create_or_replace(
     let attempt = async || write_once(&generics, name, request, signature).await;
     let written = match until_no_conflict(attempt).await {
         Err(error) if error.answer_contains("strict decoding error") => {
-            return Err(Refusal::OutdatedCrd.into());
+            return Err(refused(
+                "the cluster's Generic CRD is too old; run `configurator crd | kubectl apply -f -`",
+            ));
         }
         result => result?,
     };
-    Generic::from_json(&json!(written).to_string()).ok_or(SetError::BeingDeleted(name.to_owned()))
+    Generic::from_json(&json!(written).to_string()).ok_or_else(|| {
+        anyhow!("{name} is being deleted, held by a finalizer; choose another --name")
+    })
 }
 
 async fn write_once(

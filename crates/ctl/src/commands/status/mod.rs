@@ -8,6 +8,7 @@ mod render;
 mod tables;
 mod watch;
 
+use anyhow::{Result, bail};
 use configurator_api::status::describe_unreported;
 use configurator_util::console::{complain, print};
 
@@ -17,9 +18,9 @@ use self::{
     render::{render, why_empty},
 };
 use super::rollout::LiveRollouts;
-use crate::{output::escape::print_json, show_error::ShowError, view::View};
+use crate::{output::escape::print_json, view::View};
 
-pub async fn status(options: &StatusOptions) -> Result<(), ShowError> {
+pub async fn status(options: &StatusOptions) -> Result<()> {
     if options.watch {
         return watch::watch(options).await;
     }
@@ -49,7 +50,7 @@ pub async fn status(options: &StatusOptions) -> Result<(), ShowError> {
     Ok(())
 }
 
-fn require_all(overview: &Overview) -> Result<(), ShowError> {
+fn require_all(overview: &Overview) -> Result<()> {
     let mut lines = Vec::new();
     for generic in &overview.generics {
         if let Some(missing) = describe_unreported(&generic.unreported) {
@@ -59,5 +60,5 @@ fn require_all(overview: &Overview) -> Result<(), ShowError> {
     if lines.is_empty() {
         return Ok(());
     }
-    Err(ShowError::Unreported(lines.join("\n")))
+    bail!(lines.join("\n"))
 }

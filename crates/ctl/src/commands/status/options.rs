@@ -1,12 +1,13 @@
 //! What `status` was asked to show.
 
+use anyhow::{Result, bail};
 use configurator_cluster::index::Index;
 use configurator_util::text::suggest;
 
 use super::overview::Overview;
 use crate::{
-    cluster::NamespaceScope, commands::rollout::LiveRollouts, not_found::NotFound,
-    output::format::Width, show_error::ShowError, view::ViewOptions,
+    cluster::NamespaceScope, commands::rollout::LiveRollouts, not_found::no_generic,
+    output::format::Width, view::ViewOptions,
 };
 
 pub struct StatusOptions {
@@ -28,21 +29,18 @@ impl StatusOptions {
         index: &Index,
         rollouts: &LiveRollouts,
         scope: &NamespaceScope,
-    ) -> Result<(), ShowError> {
+    ) -> Result<()> {
         if let Some(name) = &self.pod {
             let pods = index.candidates(None);
             if !pods.iter().any(|pod| pod.name == name) {
-                return Err(ShowError::NoPod {
-                    name: name.clone(),
-                    scope: scope.clone(),
-                    hint: suggest(name, pods.iter().map(|pod| pod.name)),
-                });
+                let hint = suggest(name, pods.iter().map(|pod| pod.name));
+                bail!("no live pod {name} {scope}; {hint}");
             }
         }
         if let Some(name) = &self.name {
             let all = Overview::of(index, rollouts, None);
             if !all.names().any(|known| known == name) {
-                return Err(NotFound::generic(name, scope, all.names()).into());
+                return Err(no_generic(name, scope, all.names()));
             }
         }
         Ok(())

@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use anyhow::Result;
 use configurator_cluster::index::Index;
 use configurator_util::console::complain;
 use jiff::Timestamp;
@@ -23,7 +24,6 @@ use crate::{
         escape::{escape_for_terminal, json_text},
         style::Screen,
     },
-    show_error::ShowError,
 };
 
 /// Changes within this time are shown as one.
@@ -31,7 +31,7 @@ const FRAME_INTERVAL: Duration = Duration::from_millis(250);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
 
 /// Ends only with an error, or when the reader of its output has gone.
-pub async fn watch(options: &StatusOptions) -> Result<(), ShowError> {
+pub async fn watch(options: &StatusOptions) -> Result<()> {
     let (client, scope) = options.view.connect().await?;
     let mut live = LiveIndex::start(&client, &scope).await?;
     let mut rollouts = LiveRollouts::start(&client, &scope).await;

@@ -1,6 +1,5 @@
 //! `unset`: deletes Generics or takes parameters out of them, and waits until each pod has undone them.
 
-mod error;
 mod rollouts;
 mod selection;
 mod target;
@@ -9,6 +8,7 @@ mod undo;
 
 use std::time::Duration;
 
+use anyhow::{Result, bail};
 use configurator_api::{
     Generic,
     report::GenericState,
@@ -18,7 +18,6 @@ use configurator_util::{
     console::{complain, print},
     text::pod_count,
 };
-pub use error::UnsetError;
 pub use target::UnsetTarget;
 
 use self::{selection::Selection, target::Known, trim::trim, undo::UndoTracker};
@@ -45,7 +44,7 @@ pub struct UnsetOptions {
     pub timeout: Duration,
 }
 
-pub async fn unset(options: UnsetOptions) -> Result<(), UnsetError> {
+pub async fn unset(options: UnsetOptions) -> Result<()> {
     let mut connected = LiveCluster::connect(&options.cluster).await?;
     let scope = connected.cluster.scope();
     let mut rollouts = LiveRollouts::start(&connected.cluster.client, &scope).await;
@@ -62,7 +61,9 @@ pub async fn unset(options: UnsetOptions) -> Result<(), UnsetError> {
                 connected.reload().await?;
                 rollouts = LiveRollouts::start(&connected.cluster.client, &scope).await;
             }
-            Verdict::Declined => return Err(UnsetError::Declined),
+            Verdict::Declined => {
+                bail!("cancelled\nNothing was deleted. To remove only your own, add --mine.")
+            }
         }
     };
     if selection.is_empty() {
@@ -77,7 +78,7 @@ pub async fn unset(options: UnsetOptions) -> Result<(), UnsetError> {
     let mut undo = UndoTracker::new(selection.uids_to_delete(), selection.deleted_uids(), &pods)
         .with_trimmed(trimmed);
     let elapsed = live
-        .wait_for_pods::<UnsetError>("Undone", min_wait, options.timeout, |index| {
+        .wait_for_pods("Undone", min_wait, options.timeout, |index| {
             Ok(undo.results(&index.all_pods()))
         })
         .await?;
@@ -97,7 +98,7 @@ fn select(
     options: &UnsetOptions,
     connected: &LiveCluster,
     rollouts: &LiveRollouts,
-) -> Result<(Selection, Vec<Notice>), UnsetError> {
+) -> Result<(Selection, Vec<Notice>)> {
     let index = &connected.live.index;
     let viewpoint = connected.viewpoint(options.width);
     let mut known = Known {
@@ -110,7 +111,9 @@ fn select(
     selection.defer_to_rollouts(&rollouts, &target);
     if options.only_mine {
         if viewpoint.user.is_none() {
-            return Err(UnsetError::UnknownUser);
+            bail!(
+                "the cluster does not say who you are, which --mine needs; see `kubectl auth whoami`"
+            );
         }
         selection.keep_only_own(&viewpoint);
     }
@@ -124,7 +127,7 @@ async fn remove(
     cluster: &Cluster,
     selection: &Selection,
     user: Option<&str>,
-) -> Result<Vec<Generic>, UnsetError> {
+) -> Result<Vec<Generic>> {
     for name in selection.already_deleted.values() {
         let name = escape_for_terminal(name);
         print(&format!("generic/{name} is already deleted\n"))?;
@@ -175,19 +178,17 @@ fn conclude(
     elapsed: &str,
     stale_reason: Option<&str>,
     status_command: String,
-) -> Result<(), UnsetError> {
+) -> Result<()> {
     if let Some(pods) = describe_pods_in(GenericState::Failed, results) {
-        return Err(UnsetError::UndoFailed {
-            pods,
-            status_command,
-        });
+        let pods = pods.trim_end();
+        bail!("undo: {pods}\nThe sidecar keeps trying. To check: {status_command}");
     }
     if let Some(pods) = describe_pods_in(GenericState::Waiting, results) {
-        return Err(UnsetError::TimedOut {
-            pods,
-            gave_up: gave_up(elapsed, stale_reason),
-            status_command,
-        });
+        let pods = pods.trim_end();
+        let gave_up = gave_up(elapsed, stale_reason);
+        bail!(
+            "undo: {pods}\n{gave_up}. Pods will undo it when they can. To check: {status_command}"
+        );
     }
     if results.is_empty() {
         print("No pod reports anything to undo.\n")?;

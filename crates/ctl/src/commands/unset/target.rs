@@ -1,15 +1,15 @@
 //! What `unset` was asked to remove, and whether the cluster has any such thing.
 
+use anyhow::{Result, bail};
 use configurator_api::{
     Generic, ParameterSchema,
     report::{GenericReport, GenericState},
     status::ReportingPod,
 };
 
-use super::error::UnsetError;
 use crate::{
     cluster::NamespaceScope,
-    not_found::{NotFound, require_service},
+    not_found::{no_generic, require_service},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -30,7 +30,7 @@ pub struct Known<'a> {
 
 impl UnsetTarget {
     /// Settles what names stand for, and refuses what does not exist.
-    pub fn resolve(&self, known: &Known, scope: &NamespaceScope) -> Result<Self, UnsetError> {
+    pub fn resolve(&self, known: &Known, scope: &NamespaceScope) -> Result<Self> {
         match self {
             Self::Names(names) => {
                 // If a Generic and a service share a name, take the Generic, which removes less.
@@ -122,28 +122,30 @@ impl Known<'_> {
         generics.filter(move |generic| generic.service.as_deref() == Ok(service))
     }
 
-    fn require_generics(&self, names: &[String], scope: &NamespaceScope) -> Result<(), UnsetError> {
+    fn require_generics(&self, names: &[String], scope: &NamespaceScope) -> Result<()> {
         let Some(unknown) = names.iter().find(|name| !self.has_generic(name)) else {
             return Ok(());
         };
         let known = self.generics.iter().map(|generic| generic.name.as_str());
-        let not_found = NotFound::generic(unknown, scope, known);
+        let not_found = no_generic(unknown, scope, known);
         if self.has_service(&names[0]) {
             let words = shell_words::join(names);
-            return Err(UnsetError::ServiceAsGeneric { not_found, words });
+            bail!(
+                "{not_found}\nNothing was deleted. If you mean the service, write: unset --service {words}"
+            );
         }
-        Err(UnsetError::UnknownGeneric(not_found))
+        bail!("{not_found}\nNothing was deleted.")
     }
 
-    fn require_service(&self, service: &str, scope: &NamespaceScope) -> Result<(), UnsetError> {
+    fn require_service(&self, service: &str, scope: &NamespaceScope) -> Result<()> {
         if self.has_service(service) {
             return Ok(());
         }
-        require_service(service, &self.pods, scope).map_err(UnsetError::UnknownService)
+        require_service(service, &self.pods, scope)
     }
 
     /// A Generic may set a parameter that no pod offers, and that is a good reason to unset it.
-    fn require_parameter(&self, service: &str, name: &str) -> Result<(), UnsetError> {
+    fn require_parameter(&self, service: &str, name: &str) -> Result<()> {
         if self.generics_of(service).any(|generic| generic.sets(name)) {
             return Ok(());
         }
@@ -154,7 +156,9 @@ impl Known<'_> {
                 offered.push(schema);
             }
         }
-        ParameterSchema::find(&offered, |schema| schema, name)?;
+        if let Err(error) = ParameterSchema::find(&offered, |schema| schema, name) {
+            bail!("{error}\nNothing was deleted.");
+        }
         Ok(())
     }
 }

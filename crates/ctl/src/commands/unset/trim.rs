@@ -1,5 +1,6 @@
 //! Takes parameters out of a Generic that also sets others, and follows their undoing.
 
+use anyhow::Result;
 use configurator_api::{
     Generic, Signature,
     report::GenericState,
@@ -7,10 +8,7 @@ use configurator_api::{
 };
 use kube::api::DynamicObject;
 
-use crate::{
-    cluster::Cluster,
-    edit::{EditError, edit},
-};
+use crate::{cluster::Cluster, edit::edit};
 
 /// The user stays the author of their own Generic. Another's has now been edited, and names nobody.
 pub async fn trim(
@@ -18,7 +16,7 @@ pub async fn trim(
     generic: &Generic,
     parameters: &[String],
     user: Option<&str>,
-) -> Result<Generic, EditError> {
+) -> Result<Generic> {
     let author = &generic.author;
     let signature = Signature {
         set_by: author.user.clone(),

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use anyhow::{Error, Result};
 use configurator_api as api;
 use configurator_api::{Key, Selector, controller_lease_name};
 use configurator_cluster::k8s::{ApiKind, Query};
@@ -9,16 +10,13 @@ use configurator_util::time::after;
 use jiff::Timestamp;
 use serde_json::Value as Json;
 
-use super::{GatherError, Reader};
+use super::Reader;
 use crate::commands::doctor::facts::{ControllerDeployment, Fact, Installation, Lease};
 
 const OUR_LABEL: &str = "app.kubernetes.io/name=configurator";
 
-pub async fn installation(reader: Reader<'_>) -> Result<Installation, GatherError> {
-    let now = reader
-        .server_time()
-        .await
-        .map_err(GatherError::Unreadable)?;
+pub async fn installation(reader: Reader<'_>) -> Result<Installation> {
+    let now = reader.server_time().await.map_err(Error::msg)?;
     let (schemas, roles, leases, controllers, has_injection_policy) = tokio::join!(
         schemas(reader),
         roles(reader),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::{Error, Result, anyhow};
 use configurator_api::{ConfigReport, WorkloadKind, report::Report};
 use configurator_cluster::{
     index::OwnedReport,
@@ -15,7 +16,7 @@ use k8s_openapi::{
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::{GatherError, Reader, rights};
+use super::{Reader, rights};
 use crate::{
     commands::doctor::{
         config_files,
@@ -24,7 +25,7 @@ use crate::{
         pod::Pod,
         sidecar::Sidecar,
     },
-    workload::{Workload, WorkloadError},
+    workload::Workload,
 };
 
 /// Pod, ReplicaSet, Deployment is the longest real chain. Owners can also form a circle.
@@ -45,7 +46,7 @@ struct Maker {
     template: Pod,
 }
 
-pub async fn subject(reader: Reader<'_>, target: &Target) -> Result<Subject, GatherError> {
+pub async fn subject(reader: Reader<'_>, target: &Target) -> Result<Subject> {
     let (maker, pods) = match target {
         Target::Pod(name) => {
             let pod = read_pod(reader, name).await?;
@@ -83,7 +84,7 @@ impl Maker {
         }
     }
 
-    async fn read(reader: Reader<'_>, workload: &Workload) -> Result<Self, WorkloadError> {
+    async fn read(reader: Reader<'_>, workload: &Workload) -> Result<Self> {
         let object = workload.read(reader.cluster).await?;
         let path = workload.kind.template_path().iter();
         let template = path.fold(&object.data, |parent, key| &parent[key]);
@@ -158,21 +159,19 @@ fn kubectl_name(owner: &OwnerReference) -> String {
 }
 
 /// By a list, which is the right that the operator's role has.
-async fn read_pod(reader: Reader<'_>, name: &str) -> Result<Pod, GatherError> {
+async fn read_pod(reader: Reader<'_>, name: &str) -> Result<Pod> {
     let pods = reader
         .list(pods_query(reader).named(name), decode_pod)
         .await;
-    let pod = pods.map_err(GatherError::Unreadable)?.into_values().next();
-    pod.ok_or_else(|| GatherError::NoPod {
-        name: name.to_owned(),
-        namespace: reader.cluster.namespace.clone(),
-    })
+    let pod = pods.map_err(Error::msg)?.into_values().next();
+    let namespace = &reader.cluster.namespace;
+    pod.ok_or_else(|| anyhow!("there is no pod {name} in the namespace {namespace}; write a workload as KIND/NAME, such as deployment/{name}"))
 }
 
 async fn pods_of(reader: Reader<'_>, workload: &Workload) -> Fact<Vec<Pod>> {
     let selector = match workload.selector(reader.cluster).await {
-        Ok(selector) => selector,
-        Err(WorkloadError::NoSelector(_)) => {
+        Ok(Some(selector)) => selector,
+        Ok(None) => {
             return Err(format!(
                 "{workload} has no labels that tell its pods from others"
             ));
