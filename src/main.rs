@@ -1,14 +1,12 @@
-//! The `configurator` program: a file for each subcommand, which parses its flags and makes one call into `crates/`.
+//! The `configurator` program: it parses the command line, and calls into `crates/`.
 //!
-//! Those in `pod` exist only on Linux. See docs/reference/architecture.md.
+//! The operator's commands have their flags in `crates/ctl`. Those in `pod` exist only on Linux.
+//! See docs/reference/architecture.md.
 
 mod common;
 mod completions;
-mod crd;
 #[cfg(test)]
 mod example_tests;
-mod inject;
-mod operator;
 #[cfg(target_os = "linux")]
 mod pod;
 mod recipes;
@@ -42,13 +40,15 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     #[command(flatten)]
-    Operator(operator::Command),
-    Inject(Box<inject::Args>),
+    Operator(configurator_ctl::Command),
+    Inject(Box<configurator_ctl::InjectArgs>),
     Recipes(recipes::Args),
     #[cfg(target_os = "linux")]
     #[command(flatten)]
     Pod(pod::Command),
-    Crd(crd::Args),
+    /// Print the CustomResourceDefinitions
+    #[command(after_help = "Example:\n  configurator crd | kubectl apply -f -")]
+    Crd,
     Completions(completions::Args),
     #[command(skip)]
     Complete(completions::Callback),
@@ -87,14 +87,15 @@ fn run_to_completion(command: Command) -> Exit {
 impl Command {
     async fn run(self) -> Exit {
         match self {
-            Self::Recipes(args) => args.run(),
-            Self::Inject(args) => args.run(),
-            Self::Operator(command) => command.run().await,
+            Self::Recipes(args) => args.run()?,
+            Self::Inject(args) => args.run()?,
+            Self::Operator(command) => command.run().await?,
             #[cfg(target_os = "linux")]
-            Self::Pod(command) => command.run().await,
-            Self::Crd(args) => args.run(),
-            Self::Completions(args) => args.run(),
-            Self::Complete(callback) => callback.run().await,
+            Self::Pod(command) => return command.run().await,
+            Self::Crd => common::print(configurator_api::CRDS)?,
+            Self::Completions(args) => args.run()?,
+            Self::Complete(callback) => callback.run().await?,
         }
+        Ok(ExitCode::SUCCESS)
     }
 }

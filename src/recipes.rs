@@ -1,10 +1,9 @@
 //! `configurator recipes`
 
-use std::process::ExitCode;
-
+use anyhow::Result;
 use configurator_config::{RECIPES, Recipe};
 
-use crate::{Exit, common::print};
+use crate::common::print;
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -24,12 +23,12 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Exit {
+    pub fn run(self) -> Result<()> {
         match &self.name {
             Some(name) => print(&describe(Recipe::named(name)?))?,
             None => print(&list())?,
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }
 

@@ -3,14 +3,13 @@
 mod line;
 mod question;
 
-use std::process::ExitCode;
-
+use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
 use configurator_ctl as operator;
 
 use self::line::Line;
-use crate::{Cli, Exit, common::print};
+use crate::{Cli, common::print};
 
 /// Not a clap subcommand, because the generated scripts would offer it even if it were hidden.
 pub const CALLBACK: &str = "__complete";
@@ -32,7 +31,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Exit {
+    pub fn run(self) -> Result<()> {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "configurator", &mut script);
         let script = String::from_utf8(script)?;
@@ -42,7 +41,7 @@ impl Args {
             Shell::Fish => script + include_str!("cluster.fish"),
             _ => script,
         })?;
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }
 
@@ -63,12 +62,12 @@ pub struct Callback {
 
 impl Callback {
     /// Prints nothing if anything fails, since a message would land in the middle of what is being typed.
-    pub async fn run(self) -> Exit {
+    pub async fn run(self) -> Result<()> {
         let Some(line) = Line::parse(&self.line, Cli::command()) else {
-            return Ok(ExitCode::SUCCESS);
+            return Ok(());
         };
         let Some(question) = question::about(&line) else {
-            return Ok(ExitCode::SUCCESS);
+            return Ok(());
         };
         // bash takes `=` and `:` for the start of a new word.
         let kept = match &self.replaced {
@@ -79,6 +78,6 @@ impl Callback {
             let word = format!("{}{name}", line.prefix);
             print(&format!("{}\n", word.get(kept..).unwrap_or_default()))?;
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }

@@ -21,11 +21,18 @@ use kube::{
 /// For a question whose answer a command can do without.
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Where to find the cluster. What is `None` is found as kubectl finds it.
-#[derive(Default)]
+/// kubectl's flags for finding a cluster. What is `None` is found as kubectl finds it.
+#[derive(Default, clap::Args)]
+#[command(next_help_heading = "Cluster")]
 pub struct ClusterOptions {
+    /// The namespace [default: the context's namespace]
+    #[arg(short, long, value_parser = api::name::namespace)]
     pub namespace: Option<String>,
+    /// The kubeconfig context to use [default: the current one]
+    #[arg(long, value_name = "NAME")]
     pub context: Option<String>,
+    /// The kubeconfig file [default: KUBECONFIG, or ~/.kube/config]
+    #[arg(long, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
 }
 

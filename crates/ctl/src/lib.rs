@@ -7,6 +7,7 @@ mod cluster;
 mod commands;
 mod consent;
 mod edit;
+mod flags;
 mod live_cluster;
 mod live_index;
 mod not_found;
@@ -18,17 +19,7 @@ mod workload;
 
 pub use cluster::ClusterOptions;
 pub use commands::{
+    Command,
     complete::{Question, Wanted, complete},
-    doctor::{DoctorOptions, Target as DoctorTarget, doctor},
-    history::history,
-    inject,
-    knobs::knobs,
-    reapply::reapply,
-    rollout::{RolloutOptions, StepOptions, request_of_rollout, rollout_status},
-    set::{ExtendOptions, SetOptions, extend, set, set_in_steps},
-    status::{StatusOptions, status},
-    unset::{UnsetOptions, UnsetTarget, unset},
+    inject::Args as InjectArgs,
 };
-pub use output::{escape::escape_for_terminal, format::Width};
-pub use view::ViewOptions;
-pub use workload::{Workload, is_pod_kind};

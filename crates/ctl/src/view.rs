@@ -1,7 +1,6 @@
 //! What the commands that only read, such as `status` and `knobs`, have in common.
 
 use anyhow::Result;
-use configurator_cluster::index::Index;
 use kube::Client;
 
 use crate::{
@@ -9,38 +8,55 @@ use crate::{
     live_index::LiveIndex,
 };
 
-pub struct ViewOptions {
-    pub cluster: ClusterOptions,
-    pub all_namespaces: bool,
-    pub json: bool,
+/// The flags of a command that only reads.
+#[derive(clap::Args)]
+pub struct ViewFlags {
+    /// Print JSON instead of tables
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<OutputFormat>,
+    #[command(flatten)]
+    pub scope: ScopeFlags,
+}
+
+/// Where a command that only reads looks.
+#[derive(clap::Args)]
+pub struct ScopeFlags {
+    /// Look in every namespace
+    #[arg(short = 'A', long, help_heading = "Cluster")]
+    all_namespaces: bool,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum OutputFormat {
+    Json,
+}
+
+impl ViewFlags {
+    pub fn wants_json(&self) -> bool {
+        self.output == Some(OutputFormat::Json)
+    }
 }
 
 /// The cluster as it is now.
 pub struct View {
     pub client: Client,
-    pub index: Index,
+    pub live: LiveIndex,
     pub scope: NamespaceScope,
 }
 
-impl ViewOptions {
-    pub async fn connect(&self) -> Result<(Client, NamespaceScope)> {
-        let cluster = self.cluster.connect().await?;
-        let scope = if self.all_namespaces {
+impl View {
+    pub async fn load(flags: &ScopeFlags) -> Result<Self> {
+        let cluster = flags.cluster.connect().await?;
+        let scope = if flags.all_namespaces {
             NamespaceScope::All
         } else {
             cluster.scope()
         };
-        Ok((cluster.client, scope))
-    }
-}
-
-impl View {
-    pub async fn load(options: &ViewOptions) -> Result<Self> {
-        let (client, scope) = options.connect().await?;
-        let index = LiveIndex::start(&client, &scope).await?.index;
         Ok(Self {
-            client,
-            index,
+            live: LiveIndex::start(&cluster.client, &scope).await?,
+            client: cluster.client,
             scope,
         })
     }

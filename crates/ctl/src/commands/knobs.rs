@@ -19,8 +19,31 @@ use crate::{
         table::Table,
     },
     rights::{MAX_CONCURRENT_CALLS, Parameter, Rights},
-    view::{View, ViewOptions},
+    view::{View, ViewFlags},
 };
+
+const AFTER_HELP: &str = "\
+Examples:
+  configurator knobs
+  configurator knobs nginx -A -o json
+
+A name that ends in .* stands for many parameters: for drain.* you can set drain.web-3, drain.web-4 and so on.
+If RBAC allows you only some parameters, the column MAY-SET shows which.
+
+Exit status:
+  0  the list was printed, even if it is empty
+  1  no pod has that service, or the cluster cannot be read
+  2  the command line is wrong";
+
+/// List the parameters that can be set, with their allowed values
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Args {
+    /// Show only this service
+    service: Option<String>,
+    #[command(flatten)]
+    view: ViewFlags,
+}
 
 /// A parameter, and the pods that offer it with this very schema. Its field names are those of `-o json`.
 #[derive(Serialize)]
@@ -45,12 +68,14 @@ impl<'a> Knob<'a> {
     }
 }
 
-pub async fn knobs(options: &ViewOptions, service: Option<&str>) -> Result<()> {
+pub async fn run(args: Args) -> Result<()> {
+    let service = args.service.as_deref();
     let View {
         client,
-        index,
+        live,
         scope,
-    } = View::load(options).await?;
+    } = View::load(&args.view.scope).await?;
+    let index = live.index;
     let pods = index.all_pods();
     if let Some(service) = service {
         require_service(service, &pods, &scope)?;
@@ -60,7 +85,7 @@ pub async fn knobs(options: &ViewOptions, service: Option<&str>) -> Result<()> {
         .for_each_concurrent(MAX_CONCURRENT_CALLS, |knobs| mark_rights(&client, knobs))
         .await;
 
-    if options.json {
+    if args.view.wants_json() {
         print_json(&serde_json::json!({"knobs": knobs}))?;
     } else if pods.is_empty() {
         complain(&no_services(&scope).to_string());

@@ -18,14 +18,38 @@ use kube::ResourceExt;
 
 use crate::{
     cluster::{Cluster, ClusterOptions},
+    flags::WaitFlags,
     live_cluster::LiveCluster,
     live_index::LiveIndex,
     output::{escape::escape_for_terminal, progress::gave_up},
 };
 
-pub async fn reapply(options: &ClusterOptions, name: &str, timeout: Duration) -> Result<()> {
-    let connected = LiveCluster::connect(options).await?;
-    let key = connected.cluster.key(name);
+const AFTER_HELP: &str = "\
+Example:
+  configurator reapply debug-checkout
+
+Use it when someone has changed a value by hand, or after you have fixed what made a change fail.
+
+Exit status:
+  0  every pod has applied it again
+  1  it failed or timed out; the last lines say which
+  2  the command line is wrong";
+
+/// Apply a Generic again on each pod, including the pods where it failed
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Args {
+    /// The Generic, as `status` lists it
+    name: String,
+    #[command(flatten)]
+    wait: WaitFlags,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let connected = LiveCluster::connect(&args.cluster).await?;
+    let key = connected.cluster.key(&args.name);
     let mut generic = connected.generic(&key)?.clone();
     let LiveCluster {
         cluster,
@@ -35,10 +59,10 @@ pub async fn reapply(options: &ClusterOptions, name: &str, timeout: Duration) ->
     refuse_if_idle(&generic, &live.index.results(&key.namespace, &generic))?;
 
     let request = reapply::new_request(Timestamp::now(), user.as_deref());
-    write_request(&cluster, name, &request).await?;
+    write_request(&cluster, &args.name, &request).await?;
     generic.reapply = Some(request);
 
-    let elapsed = wait_for_pods(&mut live, &key, &generic, timeout).await?;
+    let elapsed = wait_for_pods(&mut live, &key, &generic, args.wait.timeout).await?;
     if let Some(missing) = describe_unreported(&live.index.unreported(&key.namespace, &generic)) {
         print(&escape_for_terminal(&format!("{missing}.\n")))?;
     }

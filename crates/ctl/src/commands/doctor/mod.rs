@@ -2,6 +2,7 @@
 //!
 //! `gather` reads the cluster into `facts`, and `check` turns those into findings without any I/O. Nothing is written.
 
+mod args;
 mod check;
 mod commands;
 mod config_files;
@@ -15,33 +16,23 @@ mod sidecar;
 use anyhow::{Result, bail};
 use configurator_util::console;
 
-pub use self::gather::Target;
+pub use self::args::Args;
 use self::{commands::Commands, finding::Level, gather::Reader};
-use crate::{
-    cluster::ClusterOptions,
-    output::{escape::print_json, style::Screen},
-};
+use crate::output::{escape::print_json, style::Screen};
 
-pub struct DoctorOptions {
-    pub cluster: ClusterOptions,
-    /// `None` checks only the installation.
-    pub target: Option<Target>,
-    pub json: bool,
-}
-
-pub async fn doctor(options: &DoctorOptions) -> Result<()> {
-    let cluster = options.cluster.connect().await?;
+pub async fn run(args: Args) -> Result<()> {
+    let cluster = args.cluster.connect().await?;
     let reader = Reader::new(&cluster);
-    let commands = Commands::new(&options.cluster, &cluster.namespace);
+    let commands = Commands::new(&args.cluster, &cluster.namespace);
 
     let installation = gather::installation(reader).await?;
     let mut findings = check::installation(&installation, &commands);
-    if let Some(target) = &options.target {
+    if let Some(target) = &args.target {
         let subject = gather::subject(reader, target).await?;
         findings.extend(check::subject(&subject, &installation, &commands));
     }
 
-    if options.json {
+    if args.output.is_some() {
         print_json(&serde_json::json!({"findings": findings}))?;
     } else {
         console::print(&print::render(&findings, Screen::of_stdout()))?;

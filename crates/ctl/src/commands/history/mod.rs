@@ -23,8 +23,30 @@ use crate::{
         style::{Cell, Screen},
         table::Table,
     },
-    view::{View, ViewOptions},
+    view::{View, ViewFlags},
 };
+
+const AFTER_HELP: &str = "\
+Examples:
+  configurator history
+  configurator history nginx -o json
+
+The history comes from the cluster's Events and from each pod's ConfigReport. The last lines say how far back it goes.
+
+Exit status:
+  0  the history was printed, even if it is empty
+  1  there is no such service, or the cluster cannot be read
+  2  the command line is wrong";
+
+/// Show who changed what and when, including Generics that have been deleted
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Args {
+    /// Show only this service
+    service: Option<String>,
+    #[command(flatten)]
+    view: ViewFlags,
+}
 
 /// The field names are those of `-o json`.
 #[derive(Serialize)]
@@ -33,12 +55,14 @@ struct Output {
     reach: Reach,
 }
 
-pub async fn history(options: &ViewOptions, service: Option<&str>) -> Result<()> {
+pub async fn run(args: Args) -> Result<()> {
+    let service = args.service.as_deref();
     let View {
         client,
-        index,
+        live,
         scope,
-    } = View::load(options).await?;
+    } = View::load(&args.view.scope).await?;
+    let index = live.index;
     let events = events::list(&client, &scope).await;
     let reach = Reach::of(&index, service, &events);
 
@@ -56,7 +80,7 @@ pub async fn history(options: &ViewOptions, service: Option<&str>) -> Result<()>
         entries: timeline::rows(records),
         reach,
     };
-    if options.json {
+    if args.view.wants_json() {
         print_json(&output)?;
     } else {
         print(&render(&output, &scope))?;

@@ -93,7 +93,15 @@ impl<'a> Injector<'a> {
             .ok_or(Refusal::NoContainers)?;
         sidecar::vacate(pod);
         let companions = Companions::of(workload, self.selection.namespace.as_deref());
-        let sidecar = plan(pod, companions.name(), &self.needs, self.options, warnings)?;
+        let container = self.selection.container.as_deref();
+        let sidecar = plan(
+            pod,
+            companions.name(),
+            container,
+            &self.needs,
+            self.options,
+            warnings,
+        )?;
         sidecar.add_to(pod)?;
         if !self.unmentioned_files.is_empty() {
             warnings.push(Warning::FileNotMentioned(

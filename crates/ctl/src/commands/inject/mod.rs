@@ -1,7 +1,8 @@
-//! Adds the sidecar to the workloads among some manifests, or takes it out. Nothing here does I/O.
+//! Adds the sidecar to the workloads among some manifests, or takes it out. Only `command` does I/O.
 //!
 //! `needs` reads the config, `plan` fits that to one pod, and `sidecar` and `companions` write the result.
 
+mod command;
 mod companions;
 mod config_files;
 mod folders;
@@ -9,6 +10,7 @@ mod injector;
 mod manifest;
 mod needs;
 mod nginx;
+mod options;
 pub mod paths;
 mod plan;
 mod problem;
@@ -21,39 +23,28 @@ mod tests;
 mod workload;
 
 use anyhow::Result;
+pub use command::Args;
 pub use companions::SIDECAR_ROLE;
-pub use config_files::{ConfigFiles, recipe_config};
+use config_files::{ConfigFiles, recipe_config};
 use configurator_util::yaml::ConfigFileError;
 pub use folders::USUAL_FOLDER;
 use injector::Injector;
-pub use manifest::{Document, parse};
-pub use resources::Resources;
-pub use selection::Selection;
-pub use sidecar::{JOURNAL_PATH, RunFrom, TOKEN_PATH};
+use manifest::{Document, parse};
+use options::Options;
+use selection::Selection;
+pub use sidecar::{JOURNAL_PATH, TOKEN_PATH};
 pub use workload::{DEFAULT_CONTAINER, READ_ONLY_VOLUMES};
 
-/// What the config cannot tell.
-pub struct Options {
-    /// The app's container.
-    pub container: Option<String>,
-    /// Configurator's image.
-    pub image: String,
-    pub run_from: Option<RunFrom>,
-    pub port: u16,
-    pub requests: Resources,
-    pub limits: Resources,
-}
-
 #[derive(Debug)]
-pub struct Output {
-    pub manifests: String,
+struct Output {
+    manifests: String,
     /// How many workloads got the sidecar, or lost it.
-    pub workloads: usize,
-    pub warnings: Vec<ConfigFileError>,
+    workloads: usize,
+    warnings: Vec<ConfigFileError>,
 }
 
 /// A sidecar from an earlier run is replaced.
-pub fn inject(
+fn inject(
     mut documents: Vec<Document>,
     selection: &Selection,
     config: &ConfigFiles,
@@ -77,7 +68,7 @@ pub fn inject(
     })
 }
 
-pub fn remove(mut documents: Vec<Document>, selection: &Selection) -> Result<Output> {
+fn remove(mut documents: Vec<Document>, selection: &Selection) -> Result<Output> {
     selection.check_names(&mut documents)?;
     selection.drop_companions(&mut documents);
 

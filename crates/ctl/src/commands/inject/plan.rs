@@ -18,12 +18,13 @@ use super::{
 pub fn plan(
     pod: &Node,
     config_map: String,
+    container: Option<&str>,
     needs: &Needs,
     options: &Options,
     warnings: &mut Vec<Warning>,
 ) -> Result<Sidecar, Refusal> {
     let spec = pod.get("spec");
-    let (app_index, app) = find_app(pod, options.container.as_deref(), warnings)?;
+    let (app_index, app) = find_app(pod, container, warnings)?;
     let mounts = workload::mounts(spec, app);
     check_config(needs)?;
     check_host(spec, needs)?;

@@ -1,6 +1,7 @@
-//! Which workloads of the manifests a run is about.
+//! Which workloads of the manifests a run is about, and which of their containers.
 
 use anyhow::{Result, bail};
+use configurator_api::name;
 use configurator_util::text::suggest;
 
 use super::{
@@ -10,11 +11,16 @@ use super::{
     workload::Workload,
 };
 
-#[derive(Default)]
+#[derive(Default, clap::Args)]
 pub struct Selection {
-    /// Each is `NAME` or `KIND/NAME`. With none, all workloads are meant.
+    /// Change only this workload; can be repeated [default: all]
+    #[arg(long = "workload", value_name = "[KIND/]NAME")]
     pub workloads: Vec<String>,
-    /// The namespace of those that name none.
+    /// The app's container [default: the pod's default container, or else its first]
+    #[arg(short, long, value_name = "NAME")]
+    pub container: Option<String>,
+    /// The namespace of workloads that name none. Needed only if the config has a source outside that namespace
+    #[arg(short, long, value_parser = name::namespace)]
     pub namespace: Option<String>,
 }
 

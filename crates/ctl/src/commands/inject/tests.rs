@@ -4,7 +4,7 @@ use anyhow::Result;
 use configurator_config::RECIPES;
 use serde_json::{Value, json};
 
-use super::{ConfigFiles, Options, Output, RunFrom, Selection, parse, recipe_config};
+use super::{ConfigFiles, Options, Output, Selection, parse, recipe_config, sidecar::RunFrom};
 
 const REDIS: &str = "recipe: redis";
 const SIGNAL: &str = "{service: app, process: {name: app}, files: [{path: /run/configurator/a, template: a}], reload: {signal: HUP}}";
@@ -18,7 +18,6 @@ struct Run {
 
 fn with_config(config: &str) -> Run {
     let options = Options {
-        container: None,
         image: "configurator:1".to_owned(),
         run_from: None,
         port: 9797,
@@ -194,7 +193,7 @@ fn what_cannot_work_is_refused_with_the_workload_and_the_reason() {
     let mut own_image = with_config(SIGNAL);
     own_image.options.run_from = Some(RunFrom::Configurator);
     let mut misspelt = with_config(REDIS);
-    misspelt.options.container = Some("apq".to_owned());
+    misspelt.selection.container = Some("apq".to_owned());
     let config_map = json!({"configMap": {"name": "a"}});
 
     let table = [
@@ -448,7 +447,7 @@ spec:
   - {name: other, image: other, volumeMounts: *mounts}
 ";
     let mut run = with_config(SIGNAL);
-    run.options.container = Some("app".to_owned());
+    run.selection.container = Some("app".to_owned());
     let pod = objects(&run.text(manifest)).pop().unwrap();
     let paths = |index: usize| {
         each(

@@ -6,9 +6,7 @@ use anyhow::{Result, bail};
 use configurator_api::rollout::StoredRollout;
 use tokio::time::sleep;
 
-use super::{
-    RolloutOptions, ending::Ending, live::LiveRollouts, standing::Standing, timeline::Timeline,
-};
+use super::{Target, ending::Ending, live::LiveRollouts, standing::Standing, timeline::Timeline};
 use crate::cluster::Cluster;
 
 /// How often the countdown is drawn again, and the time limits are looked at.
@@ -53,7 +51,7 @@ impl Goal {
 
 pub struct Follower<'a> {
     pub cluster: &'a Cluster,
-    pub options: &'a RolloutOptions,
+    pub target: &'a Target,
     pub uid: &'a str,
     /// With one, an edit to another revision is an error. Without, the new revision is followed.
     pub revision: Option<&'a str>,
@@ -62,7 +60,7 @@ pub struct Follower<'a> {
 
 impl Follower<'_> {
     pub async fn follow(&self) -> Result<()> {
-        let RolloutOptions { name, cluster, .. } = self.options;
+        let Target { name, cluster, .. } = self.target;
         let mut rollouts = LiveRollouts::start(&self.cluster.client, &self.cluster.scope()).await;
         if let Some(cause) = rollouts.list_error() {
             bail!("cannot follow {name}, but the rollout continues: {cause}");
@@ -76,7 +74,7 @@ impl Follower<'_> {
             timeline.show(rollout, stale_reason)?;
 
             let is_late = self
-                .options
+                .target
                 .timeout
                 .is_some_and(|limit| timeline.elapsed() >= limit);
             if is_late || self.goal.ends_at(standing, timeline.unchanged_for()) {
@@ -96,7 +94,7 @@ impl Follower<'_> {
     }
 
     fn rollout_among<'r>(&self, rollouts: &'r LiveRollouts) -> Result<&'r StoredRollout> {
-        let name = &self.options.name;
+        let name = &self.target.name;
         let Some(rollout) = rollouts.all().find(|rollout| rollout.uid() == self.uid) else {
             bail!("someone else has deleted {name} meanwhile");
         };

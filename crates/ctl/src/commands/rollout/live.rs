@@ -11,6 +11,7 @@ use configurator_cluster::{
     index::Index,
     k8s::{ApiKind, Query, list_and_watch},
 };
+use configurator_util::console::complain;
 use futures::{FutureExt, StreamExt, stream::BoxStream};
 use kube::Client;
 
@@ -69,16 +70,16 @@ impl LiveRollouts {
         }
     }
 
-    /// A line for stderr, if the Generics show that there are rollouts and these cannot be listed.
-    pub fn warning(&self, index: &Index) -> Option<String> {
-        let error = self.list_error()?;
+    /// Warns if the Generics show that there are rollouts, and these cannot be listed.
+    pub fn warn_if_unlisted(&self, index: &Index) {
         let mut generics = index.all_generics().into_iter();
-        if !generics.any(|generic| generic.author.keeper == Some(Keeper::Rollout)) {
-            return None;
+        if let Some(error) = self.list_error()
+            && generics.any(|generic| generic.author.keeper == Some(Keeper::Rollout))
+        {
+            let line = format!(
+                "warning: ConfigRollouts cannot be listed, so this command sees only their Generics: {error}"
+            );
+            complain(&escape_for_terminal(&line));
         }
-        let line = format!(
-            "warning: ConfigRollouts cannot be listed, so this command sees only their Generics: {error}"
-        );
-        Some(escape_for_terminal(&line))
     }
 }

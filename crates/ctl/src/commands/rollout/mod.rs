@@ -2,6 +2,7 @@
 //!
 //! The controller makes every decision. These commands write a spec or an annotation, and then follow the status.
 
+mod args;
 mod ending;
 mod follow;
 mod live;
@@ -14,36 +15,40 @@ mod start;
 mod tests;
 mod timeline;
 
-use std::time::Duration;
-
 use anyhow::Result;
+pub use args::Args;
 use configurator_api::rollout::Request;
 use configurator_util::console::print;
-pub use start::StepOptions;
 
-use self::follow::{Follower, Goal};
 pub(super) use self::{
+    args::Target,
     live::LiveRollouts,
     start::{NewRollout, follow_new},
 };
-use crate::{cluster::ClusterOptions, output::escape::escape_for_terminal};
+use self::{
+    args::Verb,
+    follow::{Follower, Goal},
+};
+use crate::output::escape::escape_for_terminal;
 
-pub struct RolloutOptions {
-    pub cluster: ClusterOptions,
-    pub name: String,
-    /// How long to follow the rollout. `None` is for as long as it takes.
-    pub timeout: Option<Duration>,
+pub async fn run(args: Args) -> Result<()> {
+    match &args.verb {
+        Verb::Status(target) => status(target).await,
+        Verb::Promote(target) => ask(target, Request::Promote).await,
+        Verb::Abort(target) => ask(target, Request::Abort).await,
+        Verb::Retry(target) => ask(target, Request::Retry).await,
+    }
 }
 
 /// Shows a rollout, and follows it to its end.
-pub async fn rollout_status(options: &RolloutOptions) -> Result<()> {
-    let cluster = options.cluster.connect().await?;
-    let rollout = lookup::find(&cluster, &options.name).await?;
+async fn status(target: &Target) -> Result<()> {
+    let cluster = target.cluster.connect().await?;
+    let rollout = lookup::find(&cluster, &target.name).await?;
     print(&format!("{}\n", show::plan(&rollout)))?;
 
     let follower = Follower {
         cluster: &cluster,
-        options,
+        target,
         uid: rollout.uid(),
         revision: None,
         goal: Goal::Complete,
@@ -52,9 +57,9 @@ pub async fn rollout_status(options: &RolloutOptions) -> Result<()> {
 }
 
 /// Promotes, aborts or retries a rollout, and follows what comes of it.
-pub async fn request_of_rollout(options: &RolloutOptions, request: Request) -> Result<()> {
-    let cluster = options.cluster.connect().await?;
-    let rollout = request::send(&cluster, &options.name, request).await?;
+async fn ask(target: &Target, request: Request) -> Result<()> {
+    let cluster = target.cluster.connect().await?;
+    let rollout = request::send(&cluster, &target.name, request).await?;
     let revision = rollout.revision();
     let (verb, goal) = match request {
         Request::Promote => ("promote", Goal::NextWait),
@@ -63,13 +68,13 @@ pub async fn request_of_rollout(options: &RolloutOptions, request: Request) -> R
     };
     let line = format!(
         "configrollout/{} asked to {verb} revision {revision}\n",
-        options.name
+        target.name
     );
     print(&escape_for_terminal(&line))?;
 
     let follower = Follower {
         cluster: &cluster,
-        options,
+        target,
         uid: rollout.uid(),
         revision: Some(&revision),
         goal,

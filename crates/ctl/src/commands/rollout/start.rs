@@ -1,12 +1,10 @@
 //! Writes the ConfigRollout of a `set --steps`, and follows it.
 
-use std::time::Duration;
-
 use anyhow::{Result, anyhow, bail};
 use configurator_api::{
     ConfigRollout, Selector, Signature,
     author::SET_MANAGER,
-    rollout::{RolloutSpec, Step, StoredRollout},
+    rollout::{RolloutSpec, StoredRollout},
 };
 use configurator_cluster::k8s::{CallError, Objects, until_no_conflict};
 use configurator_util::console::print;
@@ -14,7 +12,7 @@ use kube::api::{ApiResource, DynamicObject};
 use serde_json::json;
 
 use super::{
-    RolloutOptions,
+    Target,
     follow::{Follower, Goal},
     lookup,
     standing::Standing,
@@ -24,15 +22,6 @@ use crate::cluster::Cluster;
 /// What `set` replaces in the spec of a rollout that exists. It has no flags for `health`, `onFailure` and `windows`,
 /// and must not strip a rollout of those guards.
 const REPLACED_FIELDS: [&str; 4] = ["config", "priority", "steps", "bake"];
-
-/// What makes a `set` a rollout.
-pub struct StepOptions {
-    pub steps: Vec<Step>,
-    /// As the CRD takes it.
-    pub bake: Option<String>,
-    /// How long to follow the rollout. `None` is for as long as it takes.
-    pub timeout: Option<Duration>,
-}
 
 pub struct NewRollout<'a> {
     pub name: &'a str,
@@ -97,25 +86,21 @@ impl NewRollout<'_> {
     }
 }
 
-pub async fn follow_new(
-    cluster: &Cluster,
-    options: &RolloutOptions,
-    written: &StoredRollout,
-) -> Result<()> {
+pub async fn follow_new(cluster: &Cluster, target: &Target, written: &StoredRollout) -> Result<()> {
     if !matches!(
         Standing::of(written),
         Standing::Complete | Standing::RolledBack
     ) {
-        let abort = options
+        let abort = target
             .cluster
-            .command_line(&["rollout", "abort", &options.name]);
+            .command_line(&["rollout", "abort", &target.name]);
         print(&format!(
             "The rollout continues if you press Ctrl-C. To roll back: {abort}\n"
         ))?;
     }
     let follower = Follower {
         cluster,
-        options,
+        target,
         uid: written.uid(),
         revision: Some(&written.revision()),
         goal: Goal::Complete,

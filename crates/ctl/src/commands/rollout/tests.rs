@@ -6,6 +6,7 @@ use configurator_api::rollout::StoredRollout;
 use serde_json::{Value, json};
 
 use super::{ending::Ending, follow::Goal, request::Refusal, standing::Standing, *};
+use crate::cluster::ClusterOptions;
 
 const NOW: &str = "2027-01-05T10:00:00Z";
 

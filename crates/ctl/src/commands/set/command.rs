@@ -1,5 +1,7 @@
 //! The steps of one run of `set`. `set --steps` shares its checks.
 
+use std::time::Duration;
+
 use anyhow::{Result, bail};
 use configurator_api::{Generic, Key, Selector, Signature};
 use configurator_cluster::index::Index;
@@ -7,13 +9,8 @@ use configurator_util::console::{complain, print};
 use jiff::Timestamp;
 
 use super::{
-    forecast::Forecast,
-    preview::Preview,
-    refused,
-    request::{SetOptions, SetRequest},
-    validate,
-    validate::UnknownPod,
-    wait, write,
+    Args, forecast::Forecast, preview::Preview, refused, request::SetRequest, validate,
+    validate::UnknownPod, wait, words::Words, write,
 };
 use crate::{
     cluster::Cluster,
@@ -24,8 +21,10 @@ use crate::{
     workload::Workload,
 };
 
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
 pub struct Set {
-    pub options: SetOptions,
+    pub args: Args,
     pub connected: LiveCluster,
     pub request: SetRequest,
     /// The Generic to make or replace.
@@ -34,24 +33,24 @@ pub struct Set {
 }
 
 impl Set {
-    pub async fn connect(options: SetOptions) -> Result<Self> {
-        let connected = LiveCluster::connect(&options.cluster).await?;
+    pub async fn connect(args: Args, words: &Words) -> Result<Self> {
+        let connected = LiveCluster::connect(&args.cluster).await?;
         let cluster = &connected.cluster;
-        let workload_pods = match &options.workload {
+        let workload_pods = match &words.workload {
             Some(workload) => pods_of(workload, cluster).await.map_err(refused)?,
             None => Selector::default(),
         };
-        let request = SetRequest::new(&options, &workload_pods)?;
-        let key = match &options.name {
+        let request = SetRequest::new(&args, words, &workload_pods)?;
+        let key = match &args.name {
             Some(name) => cluster.key(name),
             None => cluster.key(&request.default_name()),
         };
         let signature = Signature {
             set_by: connected.user.clone(),
-            reason: options.reason.clone(),
+            reason: args.reason.clone(),
         };
         Ok(Self {
-            options,
+            args,
             connected,
             request,
             key,
@@ -88,7 +87,7 @@ impl Set {
         }
         validate::against_namesake(&self.request, self.previous())?;
         self.check_rights().await?;
-        if self.options.require_all
+        if self.args.require_all
             && let Some(pods) = self.describe_unreported()
         {
             bail!(pods);
@@ -115,7 +114,7 @@ impl Set {
     /// What would change on the pods, and which Generics that would touch.
     pub fn preview(&self) -> Preview {
         let index = self.index();
-        let viewpoint = self.connected.viewpoint(self.options.width);
+        let viewpoint = self.connected.viewpoint(self.args.change.width());
         let previous = self.previous();
         let next = self
             .request
@@ -162,7 +161,7 @@ impl Set {
 
     /// Writes the Generic, and says so. In a dry run the API server only checks it.
     pub async fn write(&self) -> Result<Generic> {
-        let dry_run = self.options.dry_run;
+        let dry_run = self.args.dry_run;
         let name = &self.key.name;
         let written = write::create_or_replace(
             self.cluster(),
@@ -180,16 +179,17 @@ impl Set {
 
     pub async fn wait_for_pods(&mut self, written: &Generic) -> Result<String> {
         let live = &mut self.connected.live;
-        wait::for_pods(live, &self.key, written, self.options.timeout).await
+        let timeout = self.args.timeout.unwrap_or(DEFAULT_TIMEOUT);
+        wait::for_pods(live, &self.key, written, timeout).await
     }
 
     pub fn conclude(&self, written: &Generic, elapsed: &str) -> Result<()> {
         let name = &self.key.name;
-        let undo_command = self.options.cluster.command_line(&["unset", name]);
+        let undo_command = self.args.cluster.command_line(&["unset", name]);
         let outcome = wait::conclude(self.index(), &self.key, written, elapsed, &undo_command);
         if let Some(pods) = self.describe_unreported() {
             // These pods have come since the check.
-            if self.options.require_all && outcome.is_ok() {
+            if self.args.require_all && outcome.is_ok() {
                 bail!(
                     "{pods}\n{name} stays in effect on the other pods. To remove it: {undo_command}"
                 );
@@ -211,7 +211,7 @@ impl Set {
         let unreported = self
             .index()
             .unreported_among(&self.key.namespace, service, pods);
-        wait::describe_unreported(&unreported, self.options.width)
+        wait::describe_unreported(&unreported, self.args.change.width())
     }
 }
 

@@ -19,30 +19,50 @@ use crate::{
     cluster::{Cluster, ClusterOptions},
     consent::{Consent, Verdict},
     edit::edit,
+    flags::{ChangeFlags, WaitFlags, lifetime},
     live_cluster::LiveCluster,
     notice::{Act, Notice, Viewpoint},
-    output::{format, format::Width},
+    output::format,
 };
 
-pub struct ExtendOptions {
-    pub cluster: ClusterOptions,
-    pub name: String,
-    pub extra_time: Duration,
-    pub assume_yes: bool,
-    pub width: Width,
-    /// How long to wait for the pods.
-    pub timeout: Duration,
+const AFTER_HELP: &str = "\
+Example:
+  configurator extend debug-checkout 1h
+
+The time is added to the time that is left. If the Generic has expired, it is applied again for that long.
+Its values, priority, author and reason stay the same.
+
+Exit status:
+  0  it is extended, and every pod has applied it
+  1  it was not extended, or a pod has not applied it; the output says which
+  2  the command line is wrong";
+
+/// Make a Generic expire later
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Args {
+    /// The Generic, as `status` lists it
+    name: String,
+    /// How much longer, such as 30m or 1d
+    #[arg(value_name = "DURATION", value_parser = lifetime)]
+    extra_time: Duration,
+    #[command(flatten)]
+    change: ChangeFlags,
+    #[command(flatten)]
+    wait: WaitFlags,
+    #[command(flatten)]
+    cluster: ClusterOptions,
 }
 
-pub async fn extend(options: ExtendOptions) -> Result<()> {
-    let mut connected = LiveCluster::connect(&options.cluster).await?;
-    let key = connected.cluster.key(&options.name);
+pub async fn run(args: Args) -> Result<()> {
+    let mut connected = LiveCluster::connect(&args.cluster).await?;
+    let key = connected.cluster.key(&args.name);
 
-    let mut consent = Consent::new(options.assume_yes);
+    let mut consent = Consent::new(args.change.yes);
     let written = loop {
-        let viewpoint = connected.viewpoint(options.width);
+        let viewpoint = connected.viewpoint(args.change.width());
         let generic = connected.generic(&key).map_err(refused)?;
-        let expiry = later_expiry(generic, options.extra_time, viewpoint.now).map_err(refused)?;
+        let expiry = later_expiry(generic, args.extra_time, viewpoint.now).map_err(refused)?;
         let notices = notices(&connected.live.index, generic, expiry, &viewpoint);
         match consent.review(&notices)? {
             Verdict::Proceed => {
@@ -54,12 +74,12 @@ pub async fn extend(options: ExtendOptions) -> Result<()> {
     };
 
     let mut live = connected.live;
-    let elapsed = wait::for_pods(&mut live, &key, &written, options.timeout).await?;
+    let elapsed = wait::for_pods(&mut live, &key, &written, args.wait.timeout).await?;
     let unreported = live.index.unreported(&key.namespace, &written);
-    if let Some(pods) = wait::describe_unreported(&unreported, options.width) {
+    if let Some(pods) = wait::describe_unreported(&unreported, args.change.width()) {
         complain(&format!("warning: {pods}"));
     }
-    let undo_command = options.cluster.command_line(&["unset", &key.name]);
+    let undo_command = args.cluster.command_line(&["unset", &key.name]);
     let outcome = wait::conclude(&live.index, &key, &written, &elapsed, &undo_command)?;
     print(&format!("{outcome}.\n"))?;
     Ok(())

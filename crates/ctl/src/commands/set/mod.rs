@@ -2,8 +2,9 @@
 //!
 //! `extend` is a `set` of the expiry alone.
 
+mod args;
 mod command;
-mod extend;
+pub mod extend;
 mod forecast;
 mod preview;
 mod request;
@@ -12,26 +13,37 @@ mod staged;
 mod tests;
 mod validate;
 mod wait;
+mod words;
 mod write;
 
 use std::fmt::Display;
 
 use anyhow::{Error, Result, anyhow};
-pub use extend::{ExtendOptions, extend};
-pub use request::SetOptions;
-pub use staged::set_in_steps;
+pub use args::Args;
+use clap::error::ErrorKind;
 
 use self::command::Set;
 use crate::consent::{Consent, Verdict};
 
-pub async fn set(options: SetOptions) -> Result<()> {
-    let mut command = Set::connect(options).await?;
+pub async fn run(args: Args) -> Result<()> {
+    let words = match args.parse_words() {
+        Ok(words) => words,
+        Err(error) => clap::Error::raw(ErrorKind::InvalidValue, format!("{error}\n")).exit(),
+    };
+    let command = Set::connect(args, &words).await?;
+    if command.args.is_staged() {
+        staged::set_in_steps(command).await
+    } else {
+        set_at_once(command).await
+    }
+}
 
-    let mut consent = Consent::new(command.options.assume_yes);
+async fn set_at_once(mut command: Set) -> Result<()> {
+    let mut consent = Consent::new(command.args.change.yes);
     loop {
         command.check().await.map_err(refused)?;
         let preview = command.preview();
-        if command.options.dry_run {
+        if command.args.dry_run {
             preview.print()?;
             command.warn_of_unreported();
             command.write().await?;

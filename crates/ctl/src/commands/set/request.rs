@@ -20,37 +20,14 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use ring::digest::{SHA256, digest};
 use serde_json::json;
 
-use crate::{cluster::ClusterOptions, output::format::Width, workload::Workload};
+use super::{Args, words::Words};
 
 const MAX_NAME_PREFIX_BYTES: usize = 40;
 const NAME_HASH_BYTES: usize = 3;
 /// Kubernetes stores the time of an object's creation in whole seconds.
 const CREATION_TIME_STEP: Duration = Duration::from_secs(1);
 
-pub struct SetOptions {
-    pub cluster: ClusterOptions,
-    pub service: String,
-    pub parameters: Vec<(String, String)>,
-    /// Narrows `selector` to the pods of this workload.
-    pub workload: Option<Workload>,
-    pub selector: Selector,
-    /// Narrows `selector` to these pods, unless it is empty.
-    pub pods: Vec<String>,
-    pub lifetime: Option<Duration>,
-    /// The Generic's name. `None` makes one from the parameters and the pods.
-    pub name: Option<String>,
-    pub priority: Option<i64>,
-    pub reason: Option<String>,
-    /// Fail if a selected pod has not reported.
-    pub require_all: bool,
-    pub dry_run: bool,
-    pub assume_yes: bool,
-    pub width: Width,
-    /// How long to wait for the pods.
-    pub timeout: Duration,
-}
-
-/// The change that the options describe, in a form that does not depend on their order.
+/// The change that the command line describes, in a form that does not depend on the order of its words.
 pub struct SetRequest {
     pub service: String,
     /// Values stay text, which every type of parameter takes.
@@ -61,29 +38,29 @@ pub struct SetRequest {
 }
 
 impl SetRequest {
-    /// `workload_pods` is the selector of the options' workload.
-    pub fn new(options: &SetOptions, workload_pods: &Selector) -> Result<Self> {
+    /// `workload_pods` is the selector of the workload among the words.
+    pub fn new(args: &Args, words: &Words, workload_pods: &Selector) -> Result<Self> {
         let mut parameters = BTreeMap::new();
-        for (name, value) in &options.parameters {
+        for (name, value) in &words.parameters {
             let earlier = parameters.insert(name.clone(), Scalar::Text(value.clone()));
             if earlier.is_some() {
                 bail!("{} is given twice; keep one", quoted(name));
             }
         }
         let mut pods = PodSelector {
-            selector: workload_pods.and(&options.selector),
+            selector: workload_pods.and(&args.selector.clone().unwrap_or_default()),
             pod_names: None,
         };
-        if !options.pods.is_empty() {
-            let distinct: BTreeSet<&String> = options.pods.iter().collect();
+        let distinct: BTreeSet<&String> = args.pod.iter().chain(&words.pods).collect();
+        if !distinct.is_empty() {
             pods.pod_names = Some(distinct.into_iter().cloned().collect());
         }
         Ok(Self {
-            service: options.service.clone(),
+            service: words.service.clone(),
             parameters,
             pods,
-            priority: options.priority,
-            lifetime: options.lifetime,
+            priority: args.priority,
+            lifetime: args.lifetime,
         })
     }
 

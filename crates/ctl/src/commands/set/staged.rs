@@ -8,9 +8,9 @@ use configurator_api::{
 };
 use configurator_util::console::print;
 
-use super::{command::Set, forecast::Forecast, preview::Preview, refused, request::SetOptions};
+use super::{command::Set, forecast::Forecast, preview::Preview, refused};
 use crate::{
-    commands::rollout::{NewRollout, RolloutOptions, StepOptions, follow_new},
+    commands::rollout::{NewRollout, Target, follow_new},
     consent::{Consent, Verdict},
     notice::Act,
 };
@@ -18,14 +18,13 @@ use crate::{
 /// Keeps the default name apart from that of a plain `set` of the same parameters, which may be laid over it.
 const NAME_SUFFIX: &str = "-rollout";
 
-pub async fn set_in_steps(options: SetOptions, steps: StepOptions) -> Result<()> {
-    let mut command = Set::connect(options).await?;
-    if command.options.name.is_none() {
+pub async fn set_in_steps(mut command: Set) -> Result<()> {
+    if command.args.name.is_none() {
         command.key.name.push_str(NAME_SUFFIX);
     }
 
-    let previous = command.review(&steps).await?;
-    let rollout = command.new_rollout(&steps);
+    let previous = command.review().await?;
+    let rollout = command.new_rollout();
     let written = rollout.write(command.cluster()).await?;
     let line = describe_write(previous.as_ref(), &written);
     if rollout.dry_run {
@@ -34,16 +33,16 @@ pub async fn set_in_steps(options: SetOptions, steps: StepOptions) -> Result<()>
     }
     print(&format!("{line}\n"))?;
 
-    let options = RolloutOptions {
-        cluster: command.options.cluster,
+    let target = Target {
+        cluster: command.args.cluster,
         name: command.key.name,
-        timeout: steps.timeout,
+        timeout: command.args.timeout,
     };
-    follow_new(&command.connected.cluster, &options, &written).await
+    follow_new(&command.connected.cluster, &target, &written).await
 }
 
 impl Set {
-    fn new_rollout(&self, steps: &StepOptions) -> NewRollout<'_> {
+    fn new_rollout(&self) -> NewRollout<'_> {
         let spec = RolloutSpec {
             selector: (&self.request.pods.selector).into(),
             service: self.request.service.clone(),
@@ -51,21 +50,21 @@ impl Set {
                 parameters: self.request.parameters.clone(),
             },
             priority: self.request.priority,
-            steps: steps.steps.clone(),
-            bake: steps.bake.clone(),
+            steps: self.args.staging.steps.clone(),
+            bake: self.args.staging.bake.clone(),
             ..RolloutSpec::default()
         };
         NewRollout {
             name: &self.key.name,
             spec,
             signature: &self.signature,
-            dry_run: self.options.dry_run,
+            dry_run: self.args.dry_run,
         }
     }
 
     /// Checks the rollout, and says what it touches. Gives the rollout that it replaces.
-    async fn review(&mut self, steps: &StepOptions) -> Result<Option<StoredRollout>> {
-        let mut consent = Consent::new(self.options.assume_yes);
+    async fn review(&mut self) -> Result<Option<StoredRollout>> {
+        let mut consent = Consent::new(self.args.change.yes);
         loop {
             if self.previous().is_some() {
                 return Err(refused(format!(
@@ -74,11 +73,11 @@ impl Set {
                 )));
             }
             self.check().await.map_err(refused)?;
-            let previous = self.new_rollout(steps).previous(self.cluster()).await?;
+            let previous = self.new_rollout().previous(self.cluster()).await?;
             self.warn_of_unreported();
 
             let preview = self.preview_rollout(previous.as_ref());
-            if self.options.dry_run {
+            if self.args.dry_run {
                 preview.print()?;
                 return Ok(previous);
             }
@@ -93,7 +92,7 @@ impl Set {
     /// What would have changed on the pods after the last step, and what that would touch.
     fn preview_rollout(&self, previous: Option<&StoredRollout>) -> Preview {
         let index = self.index();
-        let viewpoint = self.connected.viewpoint(self.options.width);
+        let viewpoint = self.connected.viewpoint(self.args.change.width());
         let next = Generic {
             priority: Ok(self.request.priority.unwrap_or(DEFAULT_PRIORITY)),
             ..self.request.to_generic(&self.key.name, None, viewpoint.now)

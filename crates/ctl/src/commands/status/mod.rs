@@ -1,8 +1,8 @@
 //! `status`: shows what is in effect on which pods, and why not on the others.
 
+mod args;
 mod deleted;
 mod details;
-mod options;
 mod overview;
 mod render;
 mod tables;
@@ -12,7 +12,7 @@ use anyhow::{Result, bail};
 use configurator_api::status::describe_unreported;
 use configurator_util::console::{complain, print};
 
-pub use self::options::StatusOptions;
+pub use self::args::Args;
 use self::{
     overview::Overview,
     render::{render, why_empty},
@@ -20,31 +20,31 @@ use self::{
 use super::rollout::LiveRollouts;
 use crate::{output::escape::print_json, view::View};
 
-pub async fn status(options: &StatusOptions) -> Result<()> {
-    if options.watch {
-        return watch::watch(options).await;
-    }
+pub async fn run(args: Args) -> Result<()> {
     let View {
         client,
-        index,
+        live,
         scope,
-    } = View::load(&options.view).await?;
+    } = View::load(&args.scope).await?;
     let rollouts = LiveRollouts::start(&client, &scope).await;
-    if let Some(warning) = rollouts.warning(&index) {
-        complain(&warning);
+    rollouts.warn_if_unlisted(&live.index);
+    args.require_subjects(&live.index, &rollouts, &scope)?;
+    if args.watch {
+        return watch::watch(&args, live, rollouts, &scope).await;
     }
-    options.require_subjects(&index, &rollouts, &scope)?;
-    let overview = options.overview(&index, &rollouts);
 
-    if options.view.json {
+    let index = live.index;
+    let overview = args.overview(&index, &rollouts);
+
+    if args.wants_json() {
         print_json(&overview)?;
     } else {
         if overview.is_empty() {
-            complain(&why_empty(&index, options, &scope));
+            complain(&why_empty(&index, &args, &scope));
         }
-        print(&render(&overview, options, &scope))?;
+        print(&render(&overview, &args, &scope))?;
     }
-    if options.require_all {
+    if args.require_all {
         require_all(&overview)?;
     }
     Ok(())

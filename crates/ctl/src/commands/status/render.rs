@@ -5,13 +5,13 @@ use configurator_cluster::index::Index;
 use configurator_util::text::pod_count;
 use jiff::Timestamp;
 
-use super::{details, options::StatusOptions, overview::Overview, tables};
+use super::{args::Args, details, overview::Overview, tables};
 use crate::{cluster::NamespaceScope, commands::rollout, output::style::Screen};
 
 /// What to say in place of a table with no Generic in it.
-pub fn why_empty(index: &Index, options: &StatusOptions, scope: &NamespaceScope) -> String {
+pub fn why_empty(index: &Index, args: &Args, scope: &NamespaceScope) -> String {
     let pods = index.all_pods();
-    match (&options.name, &options.pod) {
+    match (&args.name, &args.pod) {
         (_, Some(pod)) if !pods.iter().any(|known| known.name == pod) => {
             format!(
                 "The pod {pod} has not reported: {}.",
@@ -28,21 +28,21 @@ pub fn why_empty(index: &Index, options: &StatusOptions, scope: &NamespaceScope)
     }
 }
 
-pub fn render(overview: &Overview, options: &StatusOptions, scope: &NamespaceScope) -> String {
+pub fn render(overview: &Overview, args: &Args, scope: &NamespaceScope) -> String {
     let screen = Screen::of_stdout();
     let now = Timestamp::now();
-    let width = options.width;
+    let width = args.width();
     let generics = &overview.generics;
 
     let mut sections = Vec::new();
-    if options.name.is_some() {
+    if args.name.is_some() {
         for shown in &overview.rollouts {
             sections.push(rollout::show::details(shown.rollout, now));
         }
     } else {
         sections.push(rollout::show::table(&overview.rollouts, scope, width).render(screen));
     }
-    if options.name.is_some() && overview.rollouts.is_empty() {
+    if args.name.is_some() && overview.rollouts.is_empty() {
         for generic in generics {
             sections.push(details::render(generic, now, screen, width));
         }

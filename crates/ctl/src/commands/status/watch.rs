@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::{
-    options::StatusOptions,
+    args::Args,
     overview::Overview,
     render::{render, why_empty},
 };
@@ -31,16 +31,13 @@ const FRAME_INTERVAL: Duration = Duration::from_millis(250);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
 
 /// Ends only with an error, or when the reader of its output has gone.
-pub async fn watch(options: &StatusOptions) -> Result<()> {
-    let (client, scope) = options.view.connect().await?;
-    let mut live = LiveIndex::start(&client, &scope).await?;
-    let mut rollouts = LiveRollouts::start(&client, &scope).await;
-    if let Some(warning) = rollouts.warning(&live.index) {
-        complain(&warning);
-    }
-    options.require_subjects(&live.index, &rollouts, &scope)?;
-
-    let mut frames = Frames::new(options, &scope);
+pub async fn watch(
+    args: &Args,
+    mut live: LiveIndex,
+    mut rollouts: LiveRollouts,
+    scope: &NamespaceScope,
+) -> Result<()> {
+    let mut frames = Frames::new(args, scope);
     loop {
         rollouts.catch_up();
         match frames.show(&live.index, &rollouts) {
@@ -55,7 +52,7 @@ pub async fn watch(options: &StatusOptions) -> Result<()> {
 }
 
 struct Frames<'a> {
-    options: &'a StatusOptions,
+    args: &'a Args,
     scope: &'a NamespaceScope,
     /// On a terminal each frame replaces the last. In a pipe they follow each other.
     redraws: bool,
@@ -65,18 +62,18 @@ struct Frames<'a> {
 }
 
 impl<'a> Frames<'a> {
-    fn new(options: &'a StatusOptions, scope: &'a NamespaceScope) -> Self {
+    fn new(args: &'a Args, scope: &'a NamespaceScope) -> Self {
         Self {
-            options,
+            args,
             scope,
-            redraws: !options.view.json && Screen::of_stdout() != Screen::Pipe,
+            redraws: !args.wants_json() && Screen::of_stdout() != Screen::Pipe,
             shown: String::new(),
             stale_reason: None,
         }
     }
 
     fn show(&mut self, index: &Index, rollouts: &LiveRollouts) -> io::Result<()> {
-        let overview = self.options.overview(index, rollouts);
+        let overview = self.args.overview(index, rollouts);
         let warning = index.stale_reason().map(out_of_date);
         if self.redraws {
             let text = self.tables(index, &overview) + &warning.unwrap_or_default();
@@ -90,7 +87,7 @@ impl<'a> Frames<'a> {
         }
         self.stale_reason = warning;
         let json = json_text(&overview)?;
-        let frame = if self.options.view.json {
+        let frame = if self.args.wants_json() {
             json.clone()
         } else {
             format!(
@@ -103,9 +100,9 @@ impl<'a> Frames<'a> {
     }
 
     fn tables(&self, index: &Index, overview: &Overview) -> String {
-        let tables = render(overview, self.options, self.scope);
+        let tables = render(overview, self.args, self.scope);
         if overview.is_empty() {
-            return format!("{}\n{tables}", why_empty(index, self.options, self.scope));
+            return format!("{}\n{tables}", why_empty(index, self.args, self.scope));
         }
         tables
     }

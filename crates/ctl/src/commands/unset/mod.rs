@@ -1,5 +1,6 @@
 //! `unset`: deletes Generics or takes parameters out of them, and waits until each pod has undone them.
 
+mod args;
 mod rollouts;
 mod selection;
 mod target;
@@ -9,52 +10,36 @@ mod undo;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+pub use args::Args;
 use configurator_api::{
     Generic,
     report::GenericState,
     status::{PodResult, ReportingPod, describe_pods_in},
 };
-use configurator_util::{
-    console::{complain, print},
-    text::pod_count,
-};
-pub use target::UnsetTarget;
+use configurator_util::{console::print, text::pod_count};
 
 use self::{selection::Selection, target::Known, trim::trim, undo::UndoTracker};
 use super::rollout::LiveRollouts;
 use crate::{
-    cluster::{Cluster, ClusterOptions},
+    cluster::Cluster,
     consent::{Consent, Verdict},
     live_cluster::LiveCluster,
     notice::Notice,
-    output::{escape::escape_for_terminal, format::Width, progress::gave_up},
+    output::{escape::escape_for_terminal, progress::gave_up},
 };
 
 /// A sidecar reports a change within a quarter of a second of starting it. This leaves time for that report to arrive.
 const REPORT_DELAY: Duration = Duration::from_secs(1);
 
-pub struct UnsetOptions {
-    pub cluster: ClusterOptions,
-    pub target: UnsetTarget,
-    /// Narrows the target to what the user has set.
-    pub only_mine: bool,
-    pub assume_yes: bool,
-    pub width: Width,
-    /// How long to wait for the pods.
-    pub timeout: Duration,
-}
-
-pub async fn unset(options: UnsetOptions) -> Result<()> {
-    let mut connected = LiveCluster::connect(&options.cluster).await?;
+pub async fn run(args: Args) -> Result<()> {
+    let mut connected = LiveCluster::connect(&args.cluster).await?;
     let scope = connected.cluster.scope();
     let mut rollouts = LiveRollouts::start(&connected.cluster.client, &scope).await;
-    if let Some(warning) = rollouts.warning(&connected.live.index) {
-        complain(&warning);
-    }
+    rollouts.warn_if_unlisted(&connected.live.index);
 
-    let mut consent = Consent::new(options.assume_yes);
+    let mut consent = Consent::new(args.change.yes);
     let selection = loop {
-        let (selection, notices) = select(&options, &connected, &rollouts)?;
+        let (selection, notices) = select(&args, &connected, &rollouts)?;
         match consent.review(&notices)? {
             Verdict::Proceed => break selection,
             Verdict::LookAgain => {
@@ -78,13 +63,13 @@ pub async fn unset(options: UnsetOptions) -> Result<()> {
     let mut undo = UndoTracker::new(selection.uids_to_delete(), selection.deleted_uids(), &pods)
         .with_trimmed(trimmed);
     let elapsed = live
-        .wait_for_pods("Undone", min_wait, options.timeout, |index| {
+        .wait_for_pods("Undone", min_wait, args.wait.timeout, |index| {
             Ok(undo.results(&index.all_pods()))
         })
         .await?;
 
     let results = undo.results(&live.index.all_pods());
-    let status_command = options.cluster.command_line(&["status"]);
+    let status_command = args.cluster.command_line(&["status"]);
     conclude(
         &results,
         &elapsed,
@@ -95,21 +80,22 @@ pub async fn unset(options: UnsetOptions) -> Result<()> {
 
 /// What is to go, and what to say of it first.
 fn select(
-    options: &UnsetOptions,
+    args: &Args,
     connected: &LiveCluster,
     rollouts: &LiveRollouts,
 ) -> Result<(Selection, Vec<Notice>)> {
     let index = &connected.live.index;
-    let viewpoint = connected.viewpoint(options.width);
+    let viewpoint = connected.viewpoint(args.change.width());
     let mut known = Known {
         generics: index.all_generics(),
         pods: index.all_pods(),
     };
-    let rollouts = known.add_rollouts(rollouts, &options.target);
-    let target = options.target.resolve(&known, &connected.cluster.scope())?;
+    let target = args.target();
+    let rollouts = known.add_rollouts(rollouts, &target);
+    let target = target.resolve(&known, &connected.cluster.scope())?;
     let mut selection = Selection::of(&target, &known);
     selection.defer_to_rollouts(&rollouts, &target);
-    if options.only_mine {
+    if args.mine {
         if viewpoint.user.is_none() {
             bail!(
                 "the cluster does not say who you are, which --mine needs; see `kubectl auth whoami`"

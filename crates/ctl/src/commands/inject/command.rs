@@ -1,28 +1,20 @@
-//! `configurator inject`
+//! The command line of `inject`, and the files that it reads.
 
 use std::{
     fs::File,
     io::{self, IsTerminal},
     path::{Path, PathBuf},
-    process::ExitCode,
 };
 
 use anyhow::{Result, bail};
 use configurator_config::Recipe;
-use configurator_ctl::{
-    inject,
-    inject::{ConfigFiles, Document, Options, Output, Resources, RunFrom, Selection},
-};
 use configurator_util::{
-    text::quoted,
+    console::{complain, print},
     yaml,
     yaml::{ConfigError, ConfigFileError},
 };
 
-use crate::{
-    Exit, common,
-    common::{complain, print},
-};
+use super::{ConfigFiles, Document, Options, Output, Selection, parse, recipe_config};
 
 const MAX_MANIFEST_MEBIBYTES: usize = 32;
 
@@ -52,74 +44,40 @@ pub struct Args {
     /// Remove what an earlier inject added
     #[arg(long, conflicts_with_all = ["recipe", "config", "container", "run_from", "port", "requests", "limits"])]
     remove: bool,
-    /// Change only this workload; can be repeated [default: all]
-    #[arg(long, value_name = "[KIND/]NAME")]
-    workload: Vec<String>,
-    /// The app's container [default: the pod's default container, or else its first]
-    #[arg(short, long, value_name = "NAME")]
-    container: Option<String>,
-    /// The namespace of workloads that name none. Needed only if the config has a source outside that namespace
-    #[arg(short, long, value_parser = common::namespace)]
-    namespace: Option<String>,
-    /// Configurator's image
-    #[arg(
-        long,
-        env = "CONFIGURATOR_IMAGE",
-        hide_env_values = true,
-        default_value = "localhost/configurator:dev",
-        value_parser = image
-    )]
-    image: String,
-    /// Run the sidecar from the app's image or from Configurator's [default: app, if the config needs the app's programs or UID]
-    #[arg(long, value_name = "IMAGE")]
-    run_from: Option<RunFrom>,
-    /// The sidecar's port, for its startup probe and its metrics
-    #[arg(long, default_value_t = 9797, value_parser = clap::value_parser!(u16).range(1..))]
-    port: u16,
-    /// The sidecar's resource requests
-    #[arg(long, value_name = "LIST", default_value = "cpu=5m,memory=16Mi")]
-    requests: Resources,
-    /// The sidecar's resource limits. The commands that it runs count against them
-    #[arg(long, value_name = "LIST", default_value = "memory=64Mi")]
-    limits: Resources,
+    #[command(flatten)]
+    selection: Selection,
+
+    #[command(flatten)]
+    options: Options,
 }
 
 impl Args {
-    pub fn run(self) -> Exit {
-        let selection = Selection {
-            workloads: self.workload.clone(),
-            namespace: self.namespace.clone(),
-        };
+    pub fn run(self) -> Result<()> {
         let output = if self.remove {
-            inject::remove(self.read_manifests()?, &selection)?
+            super::remove(self.read_manifests()?, &self.selection)?
         } else {
-            let (options, config) = (self.options()?, self.read_config()?);
+            if let Some(resource) = self.options.requests.first_over(&self.options.limits) {
+                bail!(
+                    "the {resource} in --requests is over the one in --limits; raise --limits too"
+                );
+            }
+            let config = self.read_config()?;
             warn_of(config.warnings());
-            inject::inject(self.read_manifests()?, &selection, &config, &options)?
+            super::inject(
+                self.read_manifests()?,
+                &self.selection,
+                &config,
+                &self.options,
+            )?
         };
-        self.show(&output)?;
-        Ok(ExitCode::SUCCESS)
-    }
-
-    fn options(&self) -> Result<Options> {
-        if let Some(resource) = self.requests.first_over(&self.limits) {
-            bail!("the {resource} in --requests is over the one in --limits; raise --limits too");
-        }
-        Ok(Options {
-            container: self.container.clone(),
-            image: self.image.clone(),
-            run_from: self.run_from,
-            port: self.port,
-            requests: self.requests.clone(),
-            limits: self.limits.clone(),
-        })
+        Ok(self.show(&output)?)
     }
 
     fn read_config(&self) -> Result<ConfigFiles> {
         let mut texts = Vec::new();
         for name in &self.recipe {
             let name = Recipe::named(name)?.name;
-            texts.push((PathBuf::from(name), inject::recipe_config(name)));
+            texts.push((PathBuf::from(name), recipe_config(name)));
         }
         for path in &self.config {
             for file in yaml_files(path)? {
@@ -163,13 +121,6 @@ impl Args {
     }
 }
 
-fn image(text: &str) -> Result<String> {
-    if text.is_empty() || !text.chars().all(|next| next.is_ascii_graphic()) {
-        bail!("{} is not the name of an image", quoted(text));
-    }
-    Ok(text.to_owned())
-}
-
 /// A file, or those of a folder, which must have some.
 fn yaml_files(path: &Path) -> Result<Vec<PathBuf>, ConfigFileError> {
     let files = yaml::files(path)?;
@@ -186,7 +137,7 @@ fn read_stdin() -> Result<Vec<Document>, ConfigFileError> {
 
 fn read_documents(reader: impl io::Read, name: &Path) -> Result<Vec<Document>, ConfigFileError> {
     let text = yaml::read_at_most(reader, MAX_MANIFEST_MEBIBYTES);
-    inject::parse(&text.map_err(|error| error.in_file(name))?, name)
+    parse(&text.map_err(|error| error.in_file(name))?, name)
 }
 
 fn warn_of(warnings: &[ConfigFileError]) {

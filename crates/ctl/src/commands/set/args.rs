@@ -1,22 +1,16 @@
-//! `configurator set`
+//! The command line of `set`.
 
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use clap::error::ErrorKind;
-use configurator_api::Selector;
-use configurator_ctl as operator;
-use configurator_ctl::SetOptions;
-use configurator_util::time::parse_duration;
+use configurator_api::{Selector, name::object_name, rollout::Step};
+use configurator_util::time::{DurationError, parse_duration};
 
-use super::{
-    flags::{ChangeFlags, ClusterFlags, lifetime},
-    rollout::StepFlags,
-    set_words::Words,
+use super::words::Words;
+use crate::{
+    cluster::ClusterOptions,
+    flags::{ChangeFlags, lifetime},
 };
-use crate::common::object_name;
-
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -47,56 +41,57 @@ pub struct Args {
     words: Vec<String>,
     /// Select the pods with these labels, such as app=web,tier!=canary
     #[arg(short = 'l', long, group = "pods", value_parser = nonempty_selector)]
-    selector: Option<Selector>,
+    pub selector: Option<Selector>,
     /// Select this pod; repeat it or use commas for several. With -l or a workload, the pod must match that too
     #[arg(long, group = "pods", value_delimiter = ',', value_parser = object_name)]
-    pod: Vec<String>,
+    pub pod: Vec<String>,
     /// Select every pod in the namespace that has the service
     #[arg(long, group = "pods", conflicts_with_all = ["selector", "pod"])]
     all: bool,
     /// Undo the change after this long, such as 15m or 1d [default: keep it until `unset`]
     #[arg(long = "for", value_name = "DURATION", value_parser = lifetime)]
-    lifetime: Option<Duration>,
+    pub lifetime: Option<Duration>,
     /// The name of the Generic to create or replace [default: generated from the parameters and the pods]
     #[arg(long, value_parser = object_name)]
-    name: Option<String>,
+    pub name: Option<String>,
     /// If two Generics set the same parameter, the higher priority wins [default: 0, or -100 with --steps]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    priority: Option<i64>,
+    pub priority: Option<i64>,
     /// Why you are making the change. `status` and `history` show it
     #[arg(long, value_name = "TEXT")]
-    reason: Option<String>,
+    pub reason: Option<String>,
     /// Fail if a selected pod does not report the service, for example because it has no sidecar [default: only warn]
     #[arg(long)]
-    require_all: bool,
+    pub require_all: bool,
     /// Show which pods would change, from what to what, and write nothing
     #[arg(long)]
-    dry_run: bool,
+    pub dry_run: bool,
     #[command(flatten)]
-    change: ChangeFlags,
+    pub change: ChangeFlags,
     /// How long to wait for the pods [default: 1m, and no limit with --steps]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
-    timeout: Option<Duration>,
+    pub timeout: Option<Duration>,
     #[command(flatten)]
-    steps: StepFlags,
+    pub staging: StepFlags,
     #[command(flatten)]
-    cluster: ClusterFlags,
+    pub cluster: ClusterOptions,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Staged rollout")]
+pub struct StepFlags {
+    /// Roll out in steps, such as 1,10%,50%, and then to all pods. Rolls back if a pod turns unhealthy
+    #[arg(long, value_name = "PODS", value_delimiter = ',', conflicts_with_all = ["lifetime", "pod"])]
+    pub steps: Vec<Step>,
+    /// How long the pods must stay healthy before the next step [default: 1m]
+    #[arg(long, value_name = "DURATION", requires = "steps", value_parser = bake)]
+    pub bake: Option<String>,
 }
 
 impl Args {
-    pub async fn run(self) -> Result<()> {
-        let steps = self.steps.options(self.timeout);
-        match (self.into_options(), steps) {
-            (Ok(options), None) => operator::set(options).await,
-            (Ok(options), Some(steps)) => operator::set_in_steps(options, steps).await,
-            (Err(error), _) => {
-                clap::Error::raw(ErrorKind::InvalidValue, format!("{error}\n")).exit()
-            }
-        }
-    }
-
-    fn into_options(self) -> Result<SetOptions> {
-        let words = Words::parse(self.service, self.words)?;
+    /// Sorts the words that are not flags, and holds them to the flags.
+    pub(super) fn parse_words(&self) -> Result<Words> {
+        let words = Words::parse(self.service.clone(), self.words.clone())?;
         let has_target = words.workload.is_some() || !words.pods.is_empty();
         if has_target && self.all {
             bail!("--all cannot be used with a workload or a pod");
@@ -106,26 +101,14 @@ impl Args {
                 "no pods are chosen; add deployment/NAME, --selector, --pod or --all after set SERVICE NAME=VALUE"
             );
         }
-        if self.steps.is_given() && !words.pods.is_empty() {
+        if self.is_staged() && !words.pods.is_empty() {
             bail!("--steps cannot be used with a pod, since a rollout picks its own pods");
         }
-        Ok(SetOptions {
-            cluster: self.cluster.into(),
-            service: words.service,
-            parameters: words.parameters,
-            workload: words.workload,
-            selector: self.selector.unwrap_or_default(),
-            pods: [self.pod, words.pods].concat(),
-            lifetime: self.lifetime,
-            name: self.name,
-            priority: self.priority,
-            reason: self.reason,
-            require_all: self.require_all,
-            dry_run: self.dry_run,
-            assume_yes: self.change.yes,
-            width: self.change.width(),
-            timeout: self.timeout.unwrap_or(DEFAULT_TIMEOUT),
-        })
+        Ok(words)
+    }
+
+    pub(super) fn is_staged(&self) -> bool {
+        !self.staging.steps.is_empty()
     }
 }
 
@@ -136,4 +119,12 @@ fn nonempty_selector(text: &str) -> Result<Selector> {
         bail!("it is empty; for every pod use --all");
     }
     Ok(selector)
+}
+
+/// Keeps the user's spelling, but for a bare `0`, which the CRD refuses.
+fn bake(text: &str) -> Result<String, DurationError> {
+    if parse_duration(text)?.is_zero() {
+        return Ok("0s".to_owned());
+    }
+    Ok(text.trim().to_owned())
 }

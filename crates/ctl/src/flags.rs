@@ -1,27 +1,11 @@
-//! The flags that several of the operator's commands share.
+//! The flags that several commands which write share.
 
-use std::{path::PathBuf, time::Duration};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
-use configurator_ctl::{ClusterOptions, ViewOptions, Width};
 use configurator_util::time::{DurationError, parse_duration};
 
-use crate::common::namespace;
-
-/// kubectl's flags for finding a cluster.
-#[derive(clap::Args)]
-#[command(next_help_heading = "Cluster")]
-pub struct ClusterFlags {
-    /// The namespace [default: the context's namespace]
-    #[arg(short, long, value_parser = namespace)]
-    namespace: Option<String>,
-    /// The kubeconfig context to use [default: the current one]
-    #[arg(long, value_name = "NAME")]
-    context: Option<String>,
-    /// The kubeconfig file [default: KUBECONFIG, or ~/.kube/config]
-    #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
-}
+use crate::output::format::Width;
 
 /// The flag of a command that waits for the pods.
 #[derive(clap::Args)]
@@ -48,59 +32,6 @@ impl ChangeFlags {
             Some(_) => Width::Wide,
             None => Width::Normal,
         }
-    }
-}
-
-/// The flags of a command that only reads.
-#[derive(clap::Args)]
-pub struct ViewFlags {
-    /// Print JSON instead of tables
-    #[arg(short, long, value_name = "FORMAT")]
-    output: Option<OutputFormat>,
-    #[command(flatten)]
-    scope: ScopeFlags,
-}
-
-/// Where a command that only reads looks.
-#[derive(clap::Args)]
-pub struct ScopeFlags {
-    /// Look in every namespace
-    #[arg(short = 'A', long, help_heading = "Cluster")]
-    all_namespaces: bool,
-    #[command(flatten)]
-    cluster: ClusterFlags,
-}
-
-impl ScopeFlags {
-    pub fn into_view(self, json: bool) -> ViewOptions {
-        ViewOptions {
-            cluster: self.cluster.into(),
-            all_namespaces: self.all_namespaces,
-            json,
-        }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum OutputFormat {
-    Json,
-}
-
-impl From<ClusterFlags> for ClusterOptions {
-    fn from(flags: ClusterFlags) -> Self {
-        Self {
-            namespace: flags.namespace,
-            context: flags.context,
-            kubeconfig: flags.kubeconfig,
-        }
-    }
-}
-
-impl From<ViewFlags> for ViewOptions {
-    fn from(flags: ViewFlags) -> Self {
-        flags
-            .scope
-            .into_view(flags.output == Some(OutputFormat::Json))
     }
 }
 

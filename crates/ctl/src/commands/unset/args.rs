@@ -1,10 +1,10 @@
-//! `configurator unset`
+//! The command line of `unset`.
 
-use anyhow::Result;
-use configurator_ctl as operator;
-use configurator_ctl::{UnsetOptions, UnsetTarget};
-
-use super::flags::{ChangeFlags, ClusterFlags, WaitFlags};
+use super::target::UnsetTarget;
+use crate::{
+    cluster::ClusterOptions,
+    flags::{ChangeFlags, WaitFlags},
+};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -37,31 +37,23 @@ pub struct Args {
     all: bool,
     /// Undo only your own changes. By itself, it undoes all of yours in the namespace
     #[arg(long, group = "generics")]
-    mine: bool,
+    pub mine: bool,
     #[command(flatten)]
-    change: ChangeFlags,
+    pub change: ChangeFlags,
     #[command(flatten)]
-    wait: WaitFlags,
+    pub wait: WaitFlags,
     #[command(flatten)]
-    cluster: ClusterFlags,
+    pub cluster: ClusterOptions,
 }
 
 impl Args {
-    pub async fn run(self) -> Result<()> {
-        let target = match self.service {
-            Some(service) if self.names.is_empty() => UnsetTarget::Service(service),
-            Some(service) => UnsetTarget::Parameters(service, self.names),
-            None if self.names.is_empty() => UnsetTarget::All,
-            None => UnsetTarget::Names(self.names),
-        };
-        let options = UnsetOptions {
-            cluster: self.cluster.into(),
-            target,
-            only_mine: self.mine,
-            assume_yes: self.change.yes,
-            width: self.change.width(),
-            timeout: self.wait.timeout,
-        };
-        operator::unset(options).await
+    pub(super) fn target(&self) -> UnsetTarget {
+        let names = self.names.clone();
+        match self.service.clone() {
+            Some(service) if names.is_empty() => UnsetTarget::Service(service),
+            Some(service) => UnsetTarget::Parameters(service, names),
+            None if names.is_empty() => UnsetTarget::All,
+            None => UnsetTarget::Names(names),
+        }
     }
 }

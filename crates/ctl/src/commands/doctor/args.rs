@@ -1,11 +1,10 @@
-//! `configurator doctor`
+//! The command line of `doctor`.
 
 use anyhow::Result;
-use configurator_ctl as operator;
-use configurator_ctl::{DoctorOptions, DoctorTarget, is_pod_kind};
+use configurator_api::name::object_name;
 
-use super::flags::ClusterFlags;
-use crate::common::object_name;
+use super::gather::Target;
+use crate::{cluster::ClusterOptions, workload::is_pod_kind};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -26,30 +25,19 @@ Exit status:
 pub struct Args {
     /// The pod or workload to check, such as deployment/checkout [default: check only the installation]
     #[arg(value_name = "POD|KIND/NAME", value_parser = target)]
-    target: Option<DoctorTarget>,
+    pub target: Option<Target>,
     /// Print JSON instead of text
     #[arg(short, long, value_name = "FORMAT", value_parser = ["json"])]
-    output: Option<String>,
+    pub output: Option<String>,
     #[command(flatten)]
-    cluster: ClusterFlags,
+    pub cluster: ClusterOptions,
 }
 
-impl Args {
-    pub async fn run(self) -> Result<()> {
-        let options = DoctorOptions {
-            cluster: self.cluster.into(),
-            target: self.target,
-            json: self.output.is_some(),
-        };
-        operator::doctor(&options).await
-    }
-}
-
-fn target(text: &str) -> Result<DoctorTarget> {
+fn target(text: &str) -> Result<Target> {
     let pod = match text.split_once('/') {
         None => text,
         Some((kind, name)) if is_pod_kind(kind) => name,
-        Some(_) => return Ok(DoctorTarget::Workload(text.parse()?)),
+        Some(_) => return Ok(Target::Workload(text.parse()?)),
     };
-    Ok(DoctorTarget::Pod(object_name(pod)?))
+    Ok(Target::Pod(object_name(pod)?))
 }

@@ -1,14 +1,10 @@
-//! `configurator rollout`, and the flags that make a `set` a rollout.
+//! The command line of `rollout`.
 
 use std::time::Duration;
 
-use anyhow::Result;
-use configurator_api::rollout::{Request, Step};
-use configurator_ctl as operator;
-use configurator_ctl::{RolloutOptions, StepOptions};
-use configurator_util::time::{DurationError, parse_duration};
+use configurator_util::time::parse_duration;
 
-use super::flags::ClusterFlags;
+use crate::cluster::ClusterOptions;
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -68,11 +64,11 @@ Exit status:
 #[command(after_help = AFTER_HELP)]
 pub struct Args {
     #[command(subcommand)]
-    verb: Verb,
+    pub verb: Verb,
 }
 
 #[derive(clap::Subcommand)]
-enum Verb {
+pub enum Verb {
     /// Follow a rollout until it is complete, rolled back or held
     #[command(after_help = STATUS_HELP)]
     Status(Target),
@@ -88,67 +84,12 @@ enum Verb {
 }
 
 #[derive(clap::Args)]
-struct Target {
+pub struct Target {
     /// The ConfigRollout, as `status` lists it
-    name: String,
+    pub name: String,
     /// Stop waiting after this long. The rollout itself continues [default: no limit]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
-    timeout: Option<Duration>,
+    pub timeout: Option<Duration>,
     #[command(flatten)]
-    cluster: ClusterFlags,
-}
-
-impl Args {
-    pub async fn run(self) -> Result<()> {
-        let (target, request) = match self.verb {
-            Verb::Status(target) => return operator::rollout_status(&target.into()).await,
-            Verb::Promote(target) => (target, Request::Promote),
-            Verb::Abort(target) => (target, Request::Abort),
-            Verb::Retry(target) => (target, Request::Retry),
-        };
-        operator::request_of_rollout(&target.into(), request).await
-    }
-}
-
-impl From<Target> for RolloutOptions {
-    fn from(target: Target) -> Self {
-        Self {
-            cluster: target.cluster.into(),
-            name: target.name,
-            timeout: target.timeout,
-        }
-    }
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Staged rollout")]
-pub struct StepFlags {
-    /// Roll out in steps, such as 1,10%,50%, and then to all pods. Rolls back if a pod turns unhealthy
-    #[arg(long, value_name = "PODS", value_delimiter = ',', conflicts_with_all = ["lifetime", "pod"])]
-    steps: Vec<Step>,
-    /// How long the pods must stay healthy before the next step [default: 1m]
-    #[arg(long, value_name = "DURATION", requires = "steps", value_parser = bake)]
-    bake: Option<String>,
-}
-
-impl StepFlags {
-    pub fn is_given(&self) -> bool {
-        !self.steps.is_empty()
-    }
-
-    pub fn options(&self, timeout: Option<Duration>) -> Option<StepOptions> {
-        self.is_given().then(|| StepOptions {
-            steps: self.steps.clone(),
-            bake: self.bake.clone(),
-            timeout,
-        })
-    }
-}
-
-/// Keeps the user's spelling, but for a bare `0`, which the CRD refuses.
-fn bake(text: &str) -> Result<String, DurationError> {
-    if parse_duration(text)?.is_zero() {
-        return Ok("0s".to_owned());
-    }
-    Ok(text.trim().to_owned())
+    pub cluster: ClusterOptions,
 }

@@ -3,10 +3,10 @@
 //! clap tells such words apart only by their place, and these are told apart by their form.
 
 use anyhow::{Result, anyhow, bail};
-use configurator_ctl::{Workload, is_pod_kind};
+use configurator_api::name::object_name;
 use configurator_util::text::quoted;
 
-use crate::common::object_name;
+use crate::workload::{Workload, is_pod_kind};
 
 const PARAMETER_FORM: &str =
     "write a parameter as NAME=VALUE, such as log_level=debug or trace=true";
