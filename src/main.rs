@@ -3,7 +3,6 @@
 //! The operator's commands have their flags in `crates/ctl`. Those in `pod` exist only on Linux.
 //! See docs/reference/architecture.md.
 
-mod common;
 mod completions;
 #[cfg(test)]
 mod example_tests;
@@ -16,6 +15,7 @@ mod reference;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use configurator_util::console;
 
 /// How a subcommand ends: with an exit code, or with an error that is printed and exits 1.
 type Exit = anyhow::Result<ExitCode>;
@@ -67,7 +67,7 @@ fn main() -> ExitCode {
     match run_to_completion(command) {
         Ok(code) => code,
         Err(error) => {
-            common::complain(&format!("error: {error}"));
+            console::complain(&format!("error: {error}"));
             ExitCode::FAILURE
         }
     }
@@ -92,7 +92,7 @@ impl Command {
             Self::Operator(command) => command.run().await?,
             #[cfg(target_os = "linux")]
             Self::Pod(command) => return command.run().await,
-            Self::Crd => common::print(configurator_api::CRDS)?,
+            Self::Crd => console::print(configurator_api::CRDS)?,
             Self::Completions(args) => args.run()?,
             Self::Complete(callback) => callback.run().await?,
         }

@@ -2,8 +2,7 @@
 
 use anyhow::Result;
 use configurator_config::{RECIPES, Recipe};
-
-use crate::common::print;
+use configurator_util::console::print;
 
 const AFTER_HELP: &str = "\
 Examples:

@@ -7,9 +7,10 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
 use configurator_ctl as operator;
+use configurator_util::console::print;
 
 use self::line::Line;
-use crate::{Cli, common::print};
+use crate::Cli;
 
 /// Not a clap subcommand, because the generated scripts would offer it even if it were hidden.
 pub const CALLBACK: &str = "__complete";

@@ -2,10 +2,10 @@
 
 use std::{env, path::PathBuf};
 
+use configurator_api::name::namespace;
 use configurator_ctl::{ClusterOptions, Question, Wanted};
 
 use super::line::Line;
-use crate::common::namespace;
 
 const OPERATOR_COMMANDS: [&str; 9] = [
     "set", "unset", "extend", "reapply", "status", "knobs", "history", "rollout", "doctor",

@@ -5,12 +5,9 @@ use std::{fmt, path::PathBuf, process::ExitCode, sync::Arc};
 use configurator_config as config;
 use configurator_config::{Pod, Process, Service};
 use configurator_sidecar::DryRun;
+use configurator_util::console::{complain, print};
 
-use super::{
-    Exit,
-    common::{complain, print},
-    host_name,
-};
+use super::{Exit, host_name};
 
 const AFTER_HELP: &str = "\
 Example:

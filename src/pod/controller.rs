@@ -2,11 +2,12 @@
 
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
+use configurator_api::name;
 use configurator_cluster::runtime::{Runtime, RuntimeConfig, StopSignals};
 use configurator_controller::ControllerOptions;
 use configurator_util::time::parse_duration;
 
-use super::{Exit, common, common::variable, host_name, logs::LogFlags};
+use super::{Exit, host_name, logs::LogFlags, variable};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -23,7 +24,7 @@ or kubeconfig context.";
 #[command(mut_arg("verbosity", |flag| flag.help("Log verbosity: 2 also logs each write")))]
 pub struct Args {
     /// Watch only this namespace [default: all]
-    #[arg(long, value_parser = common::namespace)]
+    #[arg(long, value_parser = name::namespace)]
     namespace: Option<String>,
     /// The kubeconfig file [default: KUBECONFIG, ~/.kube/config, or the pod's service account]
     #[arg(long, value_name = "FILE")]

@@ -19,7 +19,7 @@ use rustix::process::Signal;
 use tokio::sync::Notify;
 use tracing::warn;
 
-use super::{Exit, common::variable, run::Sidecar};
+use super::{Exit, run::Sidecar, variable};
 
 const DEFAULT_VARIABLE_NAME: &str = "WATCH_NAMESPACES";
 /// For the debounce period, the grace period and the SIGKILL timeout.

@@ -6,9 +6,9 @@
 use std::{ffi::OsString, slice};
 
 use clap::{Command, CommandFactory};
-use configurator_util::go::parse_bool;
+use configurator_util::{console::complain, go::parse_bool};
 
-use super::{Cli, common::complain};
+use super::Cli;
 
 /// klog's flags have no effect here. These take a value,
 const KLOG_OPTIONS: [&str; 5] = [

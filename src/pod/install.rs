@@ -10,8 +10,9 @@ use std::{
 
 use anyhow::anyhow;
 use configurator_sidecar::file_error::explain;
+use configurator_util::console::print;
 
-use super::{Exit, common::print};
+use super::Exit;
 
 /// Copy this binary into a folder, so that the sidecar can run from the app's own image
 #[derive(clap::Args)]

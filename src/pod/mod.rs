@@ -12,7 +12,9 @@ mod reloader;
 mod run;
 mod seed;
 
-use crate::{Cli, Exit, common};
+use anyhow::{Context, Result};
+
+use crate::{Cli, Exit};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -50,4 +52,15 @@ fn host_name() -> String {
         .nodename()
         .to_string_lossy()
         .into_owned()
+}
+
+/// Parses the `key=value` of `--label`.
+fn label(text: &str) -> Result<(String, String)> {
+    let (key, value) = text.split_once('=').context("write it as key=value")?;
+    Ok((key.to_owned(), value.to_owned()))
+}
+
+/// An environment variable. An empty one counts as not set.
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
 }

@@ -5,12 +5,9 @@ use std::{path::PathBuf, process::ExitCode, sync::Arc};
 use configurator_config as config;
 use configurator_config::Pod;
 use configurator_sidecar::{Preview, local::read_generics};
+use configurator_util::console::{complain, print};
 
-use super::{
-    Exit,
-    common::{complain, label, print},
-    host_name,
-};
+use super::{Exit, host_name, label};
 
 const AFTER_HELP: &str = "\
 Example:

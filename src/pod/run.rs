@@ -3,6 +3,7 @@
 use std::{future::ready, io, path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::{Result, bail};
+use configurator_api::name;
 use configurator_cluster::{
     k8s::ConnectError,
     runtime::{Runtime, RuntimeConfig, StopSignals},
@@ -18,7 +19,7 @@ use configurator_util::time::parse_duration;
 use kube::Client;
 use tracing::info;
 
-use super::{Exit, common, common::label, host_name, logs::LogFlags};
+use super::{Exit, host_name, label, logs::LogFlags};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -128,7 +129,7 @@ impl Sidecar {
             Err(error) => return Err(error.into()),
         };
         let backend = self.backend(runtime).await?;
-        let namespace = common::namespace(self.pod_namespace(&backend))?;
+        let namespace = name::namespace(self.pod_namespace(&backend))?;
         let pod_name = self.pod_name();
         info!(
             version = env!("CARGO_PKG_VERSION"),

@@ -9,8 +9,9 @@ use std::{
 };
 
 use anyhow::{Error, Result, anyhow};
+use configurator_util::console::complain;
 
-use super::{Exit, common::complain};
+use super::Exit;
 
 /// A file gets its name only when it is whole, so that a later run does not keep half of one.
 const TEMPORARY: &str = ".configurator.new";

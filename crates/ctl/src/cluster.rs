@@ -1,17 +1,19 @@
 //! Connects to the operator's cluster.
 
 use std::{
+    collections::BTreeMap,
     env, fmt,
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use configurator_api as api;
-use configurator_api::Key;
+use configurator_api::{Key, snapshot::SnapshotUpdate};
 use configurator_cluster::{
     k8s,
-    k8s::{ApiKind, ConnectError, Objects, with_timeout},
+    k8s::{ApiKind, ConnectError, Objects, Query, list_and_watch, with_timeout},
 };
+use futures::StreamExt;
 use k8s_openapi::api::{authentication::v1::SelfSubjectReview, core::v1::Pod};
 use kube::{
     Api, Client,
@@ -104,6 +106,21 @@ impl Cluster {
 
     pub fn scope(&self) -> NamespaceScope {
         NamespaceScope::One(self.namespace.clone())
+    }
+
+    /// Lists once, and leaves out what cannot be decoded. The error names the remedy.
+    pub async fn list<T: Send + 'static>(
+        &self,
+        query: Query,
+        decode: fn(&str) -> Option<T>,
+    ) -> Result<BTreeMap<Key, T>, String> {
+        let client = self.client.clone();
+        let mut updates = list_and_watch(client, query, move |_key, json| decode(json));
+        match updates.next().await {
+            Some(SnapshotUpdate::Listed(objects)) => Ok(objects),
+            Some(SnapshotUpdate::Down(reason)) => Err(reason),
+            _ => Err("the API server gave no list".to_owned()),
+        }
     }
 
     /// Who the cluster takes the operator for, if it says.

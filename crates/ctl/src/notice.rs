@@ -72,32 +72,12 @@ impl Viewpoint<'_> {
 
     /// `overrides log_level=debug, set by ann for INC-42, 59m left (Generic debug on web-0)`
     ///
-    /// It shows the values of `parameters`, or all if that is empty.
+    /// It shows the values of `parameters`, or all if that is empty. A ConfigRollout is given as the Generic that it
+    /// amounts to.
     pub fn notice(
         &self,
         act: Act,
-        generic: &Generic,
-        parameters: &[&str],
-        pods: &[&str],
-    ) -> Notice {
-        self.notice_about("Generic", act, generic, parameters, pods)
-    }
-
-    /// The same for a ConfigRollout, given as the Generic that it amounts to.
-    pub fn rollout_notice(
-        &self,
-        act: Act,
-        rollout: &Generic,
-        parameters: &[&str],
-        pods: &[&str],
-    ) -> Notice {
-        self.notice_about("ConfigRollout", act, rollout, parameters, pods)
-    }
-
-    fn notice_about(
-        &self,
         kind: &str,
-        act: Act,
         generic: &Generic,
         parameters: &[&str],
         pods: &[&str],
@@ -218,7 +198,7 @@ mod tests {
             now: NOW.parse().unwrap(),
             width: Width::Normal,
         };
-        viewpoint.notice(Act::Removes, &generic, &[], &[])
+        viewpoint.notice(Act::Removes, "Generic", &generic, &[], &[])
     }
 
     fn set_by(user: &str, generation: i64) -> Value {

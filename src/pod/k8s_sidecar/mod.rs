@@ -16,7 +16,8 @@ use configurator_sidecar::{k8s_sidecar, k8s_sidecar::settings::Mode, process::Sp
 use tracing::{info, warn};
 
 use self::environment::Environment;
-use super::{Exit, common::variable};
+use super::Exit;
+use crate::pod::variable;
 
 const AFTER_HELP: &str = "\
 Example:

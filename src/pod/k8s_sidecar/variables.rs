@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Result, anyhow, bail};
-use configurator_api::Selector;
+use configurator_api::{Selector, name};
 use configurator_cluster::runtime::logs::{LogConfig, LogFormat};
 use configurator_sidecar::k8s_sidecar::settings::{
     Credential, Credentials, Encoding, Files, HttpSettings, Kind, Mode, ObjectName, Objects,
@@ -19,7 +19,6 @@ use serde::de::IgnoredAny;
 use tracing::Level;
 
 use super::environment::Environment;
-use crate::common;
 
 const DEFAULT_FOLDER_ANNOTATION: &str = "k8s-sidecar-target-directory";
 const DEFAULT_FILE_MODE: u32 = 0o644;
@@ -155,7 +154,7 @@ fn scope(env: &Environment<'_>) -> Result<Scope> {
         return Ok(Scope::AllNamespaces);
     }
     for name in &names {
-        common::namespace(name).map_err(|error| anyhow!("NAMESPACE: {error}"))?;
+        name::namespace(name).map_err(|error| anyhow!("NAMESPACE: {error}"))?;
     }
     Ok(Scope::Namespaces(names))
 }
@@ -178,7 +177,7 @@ fn object_name(item: &str) -> Result<ObjectName> {
         kind: kind_word
             .map(|word| kind(word).ok_or_else(invalid))
             .transpose()?,
-        name: common::object_name(name).map_err(|error| anyhow!("RESOURCE_NAME: {error}"))?,
+        name: name::object_name(name).map_err(|error| anyhow!("RESOURCE_NAME: {error}"))?,
     })
 }
 

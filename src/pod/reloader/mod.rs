@@ -25,10 +25,11 @@ use http::StatusCode;
 use tracing::{Level, warn};
 
 use self::{
-    pflag::{LenientSwitch, accept_switch_value},
+    pflag::{accept_switch_value, lenient_switch},
     scope::ScopeFlags,
 };
-use super::{Exit, common::variable, host_name};
+use super::{Exit, host_name};
+use crate::pod::variable;
 
 /// The same as Reloader's, so that while one takes over from the other only one of them works.
 const LEASE_NAME: &str = "stakater-reloader-lock";
@@ -49,10 +50,10 @@ pub struct Args {
     auto_reload_all: bool,
     /// Also restart when a ConfigMap or Secret is created
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
-    reload_on_create: Option<LenientSwitch>,
+    reload_on_create: Option<String>,
     /// Also restart when a ConfigMap or Secret is deleted
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
-    reload_on_delete: Option<LenientSwitch>,
+    reload_on_delete: Option<String>,
     /// What to change in the pod template to cause the restart
     #[arg(long, value_name = "STRATEGY", default_value = "env-vars")]
     reload_strategy: ReloadStrategy,
@@ -190,8 +191,14 @@ impl Args {
             scope: self.scope.into_scope()?,
             annotations: self.annotations,
             auto_reload_all: self.auto_reload_all,
-            reload_on_create: LenientSwitch::is_on(self.reload_on_create, "--reload-on-create"),
-            reload_on_delete: LenientSwitch::is_on(self.reload_on_delete, "--reload-on-delete"),
+            reload_on_create: lenient_switch(
+                self.reload_on_create.as_deref(),
+                "--reload-on-create",
+            ),
+            reload_on_delete: lenient_switch(
+                self.reload_on_delete.as_deref(),
+                "--reload-on-delete",
+            ),
             strategy: self.reload_strategy,
             max_concurrent: self.max_concurrent,
             webhook,

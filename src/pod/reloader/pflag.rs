@@ -23,30 +23,16 @@ pub fn accept_switch_value(arg: Arg) -> Arg {
         .default_missing_value("true")
 }
 
-/// A switch that Reloader declares as a string, so that no value stops its start.
-#[derive(Clone)]
-pub struct LenientSwitch(String);
-
-impl From<String> for LenientSwitch {
-    fn from(value: String) -> Self {
-        Self(value)
-    }
-}
-
-impl LenientSwitch {
-    /// Warns of a value that is neither true nor false.
-    pub fn is_on(switch: Option<Self>, flag: &str) -> bool {
-        let Some(Self(value)) = switch else {
-            return false;
-        };
-        if value.is_empty() {
-            return false;
-        }
-        parse_bool(&value).unwrap_or_else(|error| {
-            warn!("{flag}: {} counts as false; {error}", quoted(&value));
-            false
-        })
-    }
+/// Reads a switch that Reloader declares as a string, so that no value stops its start. Warns of one that is neither
+/// true nor false.
+pub fn lenient_switch(value: Option<&str>, flag: &str) -> bool {
+    let Some(value) = value.filter(|value| !value.is_empty()) else {
+        return false;
+    };
+    parse_bool(value).unwrap_or_else(|error| {
+        warn!("{flag}: {} counts as false; {error}", quoted(value));
+        false
+    })
 }
 
 /// One use of a list flag.

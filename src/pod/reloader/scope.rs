@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, anyhow, bail};
-use configurator_api::{Selector, WorkloadKind};
+use configurator_api::{Selector, WorkloadKind, name};
 use configurator_reloader::{SourceType, WatchScope};
 use configurator_util::text::quoted;
 use tracing::warn;
 
-use super::pflag::{CsvList, LenientSwitch, list_items};
-use crate::{common, common::variable};
+use super::pflag::{CsvList, lenient_switch, list_items};
+use crate::pod::variable;
 
 const NAMESPACE_VARIABLE: &str = "KUBERNETES_NAMESPACE";
 
@@ -36,7 +36,7 @@ pub struct ScopeFlags {
     /// Also restart Argo Rollouts
     #[arg(long = "is-Argo-Rollouts", value_name = "BOOL")]
     #[arg(num_args = 0..=1, default_missing_value = "true")]
-    argo_rollouts: Option<LenientSwitch>,
+    argo_rollouts: Option<String>,
     /// Also restart when the Secrets Store CSI driver rotates a secret
     #[arg(long)]
     enable_csi_integration: bool,
@@ -96,7 +96,7 @@ impl ScopeFlags {
                 ),
             }
         }
-        if LenientSwitch::is_on(self.argo_rollouts, "--is-Argo-Rollouts") {
+        if lenient_switch(self.argo_rollouts.as_deref(), "--is-Argo-Rollouts") {
             kinds.push(Rollout);
         }
         kinds
@@ -105,7 +105,7 @@ impl ScopeFlags {
     /// Empty for all namespaces.
     fn namespaces(&self) -> Result<Vec<String>> {
         let parse = |origin: &str, name| {
-            common::namespace(name).map_err(|error| anyhow!("{origin}: {error}"))
+            name::namespace(name).map_err(|error| anyhow!("{origin}: {error}"))
         };
         let listed: BTreeSet<_> = list_items(&self.namespaces).into_iter().collect();
         if !listed.is_empty() {
@@ -124,7 +124,7 @@ impl ScopeFlags {
     fn ignored_namespaces(&self, watched: &[String]) -> Vec<String> {
         let mut ignored = Vec::new();
         for name in list_items(&self.namespaces_to_ignore) {
-            match common::namespace(name) {
+            match name::namespace(name) {
                 Ok(namespace) => ignored.push(namespace),
                 Err(error) => warn!("--namespaces-to-ignore: {error}"),
             }

@@ -4,23 +4,21 @@ use std::{collections::BTreeSet, time::Duration};
 
 use configurator_api as api;
 use configurator_api::{
-    ConfigReport, Generic, Key, ParameterSchema, WorkloadKind,
+    ConfigReport, Generic, ParameterSchema, WorkloadKind,
     parameter::Domain,
     report::ServiceReport,
     rollout::{ConfigRollout, StoredRollout},
-    snapshot::SnapshotUpdate,
 };
 use configurator_cluster::{
     index::OwnedReport,
-    k8s::{ApiKind, Query, list_and_watch},
+    k8s::{ApiKind, Query},
 };
-use futures::StreamExt;
 use k8s_openapi::api::core::v1::{Namespace, Pod};
-use kube::{Client, config::Kubeconfig};
+use kube::config::Kubeconfig;
 use strum::IntoEnumIterator;
 use tokio::time::timeout;
 
-use crate::cluster::ClusterOptions;
+use crate::cluster::{Cluster, ClusterOptions};
 
 /// Short, because the shell is blocked until the answer comes.
 const TIMEOUT: Duration = Duration::from_secs(3);
@@ -73,8 +71,11 @@ async fn names(question: &Question) -> Option<Vec<String>> {
     let names = match &question.wanted {
         Wanted::Context => contexts(&question.cluster)?,
         Wanted::Namespace => {
-            let query = Query::new(ApiKind::of::<Namespace>(), None);
-            connect().await?.names_in(query).await
+            let everywhere = Lister {
+                namespace: None,
+                ..connect().await?
+            };
+            everywhere.names(ApiKind::of::<Namespace>()).await
         }
         Wanted::Pod => connect().await?.names(ApiKind::of::<ConfigReport>()).await,
         Wanted::Generic => connect().await?.names(api::generics().into()).await,
@@ -174,7 +175,7 @@ fn to_unset(generics: &[Generic], after: Option<&str>) -> Vec<String> {
 
 /// Lists that are empty if they fail.
 struct Lister {
-    client: Client,
+    cluster: Cluster,
     /// `None` for all.
     namespace: Option<String>,
 }
@@ -183,16 +184,14 @@ impl Lister {
     async fn connect(question: &Question) -> Option<Self> {
         let cluster = question.cluster.connect().await.ok()?;
         Some(Self {
-            client: cluster.client,
-            namespace: (!question.all_namespaces).then_some(cluster.namespace),
+            namespace: (!question.all_namespaces).then(|| cluster.namespace.clone()),
+            cluster,
         })
     }
 
     async fn services(&self) -> Vec<ServiceReport> {
-        let query = self.query(ApiKind::of::<ConfigReport>());
-        let reports = self
-            .list(query, |_key, json| OwnedReport::from_json(json)?.report)
-            .await;
+        let decode = |json: &str| OwnedReport::from_json(json)?.report;
+        let reports = self.list(ApiKind::of::<ConfigReport>(), decode).await;
         reports
             .into_iter()
             .flat_map(|report| report.services)
@@ -201,13 +200,10 @@ impl Lister {
 
     /// Each rollout as the Generic that it amounts to.
     async fn generics_and_rollouts(&self) -> Vec<Generic> {
-        let generics = self.query(api::generics().into());
-        let rollouts = self.query(ApiKind::of::<ConfigRollout>());
+        let as_generic = |json: &str| Some(StoredRollout::from_json(json)?.as_generic);
         let (generics, rollouts) = tokio::join!(
-            self.list(generics, |_key, json| Generic::from_json(json)),
-            self.list(rollouts, |_key, json| Some(
-                StoredRollout::from_json(json)?.as_generic
-            )),
+            self.list(api::generics().into(), Generic::from_json),
+            self.list(ApiKind::of::<ConfigRollout>(), as_generic),
         );
         [generics, rollouts].concat()
     }
@@ -226,29 +222,19 @@ impl Lister {
     }
 
     async fn names(&self, kind: ApiKind) -> Vec<String> {
-        self.names_in(self.query(kind)).await
-    }
-
-    async fn names_in(&self, query: Query) -> Vec<String> {
-        self.list(query.metadata_only(), |key, _json| Some(key.name.clone()))
-            .await
-    }
-
-    fn query(&self, kind: ApiKind) -> Query {
-        Query::new(kind, self.namespace.as_deref())
+        let query = Query::new(kind, self.namespace.as_deref()).metadata_only();
+        let objects = self.cluster.list(query, |_json| Some(())).await;
+        let keys = objects.unwrap_or_default().into_keys();
+        keys.map(|key| key.name).collect()
     }
 
     async fn list<T: Send + 'static>(
         &self,
-        query: Query,
-        decode: fn(&Key, &str) -> Option<T>,
+        kind: ApiKind,
+        decode: fn(&str) -> Option<T>,
     ) -> Vec<T> {
-        match list_and_watch(self.client.clone(), query, decode)
-            .next()
-            .await
-        {
-            Some(SnapshotUpdate::Listed(objects)) => objects.into_values().collect(),
-            _ => Vec::new(),
-        }
+        let query = Query::new(kind, self.namespace.as_deref());
+        let objects = self.cluster.list(query, decode).await;
+        objects.unwrap_or_default().into_values().collect()
     }
 }

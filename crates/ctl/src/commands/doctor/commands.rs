@@ -11,28 +11,6 @@ pub struct Commands<'a> {
     pub namespace: &'a str,
 }
 
-/// A change of the pods' spec.
-pub struct SpecChange {
-    /// A strategic merge patch.
-    pub patch: Json,
-    /// The annotation that has the same effect where the label adds the sidecar.
-    pub annotation: Option<(&'static str, String)>,
-}
-
-impl SpecChange {
-    pub fn patch(patch: Json) -> Self {
-        Self {
-            patch,
-            annotation: None,
-        }
-    }
-
-    pub fn or_annotate(mut self, key: &'static str, value: impl Into<String>) -> Self {
-        self.annotation = Some((key, value.into()));
-        self
-    }
-}
-
 impl<'a> Commands<'a> {
     pub fn new(options: &'a ClusterOptions, namespace: &'a str) -> Self {
         Self { options, namespace }
@@ -77,9 +55,16 @@ impl<'a> Commands<'a> {
         Remedy::Fix(self.kubectl(&[&["edit", "configmap"], names].concat()))
     }
 
-    pub fn change_spec(&self, owner: &Owner, change: SpecChange) -> Remedy {
-        let template = match change.annotation {
-            _ if !owner.injects_by_label => json!({"spec": change.patch}),
+    /// Changes the pods' spec by a strategic merge patch. Where the label adds the sidecar, only an `annotation` with
+    /// the same effect can.
+    pub fn change_spec(
+        &self,
+        owner: &Owner,
+        patch: Json,
+        annotation: Option<(&str, &str)>,
+    ) -> Remedy {
+        let template = match annotation {
+            _ if !owner.injects_by_label => json!({"spec": patch}),
             Some((key, value)) => json!({"metadata": {"annotations": {key: value}}}),
             None => return Remedy::See(self.manifest_of(owner)),
         };

@@ -17,18 +17,18 @@ use anyhow::{Result, bail};
 use configurator_util::console;
 
 pub use self::args::Args;
-use self::{commands::Commands, finding::Level, gather::Reader};
+use self::{commands::Commands, finding::Level};
 use crate::output::{escape::print_json, style::Screen};
 
 pub async fn run(args: Args) -> Result<()> {
     let cluster = args.cluster.connect().await?;
-    let reader = Reader::new(&cluster);
+
     let commands = Commands::new(&args.cluster, &cluster.namespace);
 
-    let installation = gather::installation(reader).await?;
+    let installation = gather::installation(&cluster).await?;
     let mut findings = check::installation(&installation, &commands);
     if let Some(target) = &args.target {
-        let subject = gather::subject(reader, target).await?;
+        let subject = gather::subject(&cluster, target).await?;
         findings.extend(check::subject(&subject, &installation, &commands));
     }
 

@@ -128,7 +128,7 @@ impl Set {
         {
             let results = index.results(&self.key.namespace, previous);
             let pods: Vec<&str> = results.iter().map(|result| result.pod).collect();
-            notices.push(viewpoint.notice(Act::Replaces, previous, &[], &pods));
+            notices.push(viewpoint.notice(Act::Replaces, "Generic", previous, &[], &pods));
         }
         Preview::new(&effects, notices, &viewpoint)
     }

@@ -104,7 +104,7 @@ fn notices(
 ) -> Vec<Notice> {
     let mut notices = Vec::new();
     if !viewpoint.owns(generic) {
-        notices.push(viewpoint.notice(Act::Extends, generic, &[], &[]));
+        notices.push(viewpoint.notice(Act::Extends, "Generic", generic, &[], &[]));
     }
     let next = Generic {
         expiry: Ok(Some(expiry)),

@@ -177,7 +177,8 @@ pub fn rival_notices(effects: &[Effect], viewpoint: &Viewpoint) -> Vec<Notice> {
     let mut notices = Vec::new();
     for ((act, _name), (rival, parameters, pods)) in by_rival {
         let parameters = Vec::from_iter(parameters);
-        notices.push(viewpoint.notice(act, rival, &parameters, &Vec::from_iter(pods)));
+        let pods = Vec::from_iter(pods);
+        notices.push(viewpoint.notice(act, "Generic", rival, &parameters, &pods));
     }
     notices
 }

@@ -105,7 +105,7 @@ impl Set {
             existing.retain(|generic| !previous.owns(generic));
             existing.push(old);
             if viewpoint.concerns_others(old) || old.parameters != next.parameters {
-                notices.push(viewpoint.rollout_notice(Act::Replaces, old, &[], &[]));
+                notices.push(viewpoint.notice(Act::Replaces, "ConfigRollout", old, &[], &[]));
             }
         }
         let effects = Forecast::new(&next, &existing, viewpoint.now).effects(&index.all_pods());

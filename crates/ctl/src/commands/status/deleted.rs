@@ -9,6 +9,8 @@ use configurator_api::{
 use configurator_cluster::index::Index;
 use serde::Serialize;
 
+use super::overview::GenericOverview;
+
 /// What the pods still have of a deleted Generic.
 #[derive(Default, Serialize)]
 pub struct NotUndone<'a> {
@@ -18,39 +20,39 @@ pub struct NotUndone<'a> {
     pub values: BTreeSet<String>,
 }
 
-pub struct DeletedGeneric<'a> {
-    pub namespace: &'a str,
-    pub name: &'a str,
-    /// The state of the undo on each pod that still lists it.
-    pub pods: Vec<PodResult<'a>>,
-    pub not_undone: NotUndone<'a>,
-}
-
+/// Each with the state of the undo on each pod that still lists it.
 pub fn deleted_generics<'a>(
     index: &'a Index,
     pods: &[(&'a str, ReportingPod<'a>)],
-) -> Vec<DeletedGeneric<'a>> {
+) -> Vec<GenericOverview<'a>> {
     let existing: BTreeSet<&str> = index
         .generics(None)
         .map(|(_key, stored)| stored.generic.uid.as_str())
         .collect();
-    let mut deleted = BTreeMap::new();
+    let mut deleted = BTreeMap::<_, (Vec<PodResult>, NotUndone)>::new();
     for &(namespace, pod) in pods {
         for entry in pod.generics() {
             if !existing.contains(entry.uid.as_str()) {
                 let identity = (namespace, &entry.name, &entry.uid);
-                let generic = deleted.entry(identity).or_insert_with(|| DeletedGeneric {
-                    namespace,
-                    name: &entry.name,
-                    pods: Vec::new(),
-                    not_undone: NotUndone::default(),
-                });
-                generic.pods.push(pod.undo_result(entry));
-                generic.not_undone.add(pod, entry);
+                let (results, not_undone) = deleted.entry(identity).or_default();
+                results.push(pod.undo_result(entry));
+                not_undone.add(pod, entry);
             }
         }
     }
-    deleted.into_values().collect()
+    let mut generics = Vec::new();
+    for ((namespace, name, _uid), (results, not_undone)) in deleted {
+        generics.push(GenericOverview {
+            namespace,
+            name,
+            summary: undo_summary(&results),
+            spec: None,
+            not_undone: Some(not_undone),
+            pods: results,
+            unreported: Vec::new(),
+        });
+    }
+    generics
 }
 
 impl<'a> NotUndone<'a> {
@@ -78,7 +80,7 @@ impl<'a> NotUndone<'a> {
     }
 }
 
-pub fn undo_summary(results: &[PodResult]) -> Summary {
+fn undo_summary(results: &[PodResult]) -> Summary {
     let (on_pod, state) = if results.iter().any(PodResult::is_failure) {
         (GenericState::Failed, OverallState::Failed)
     } else {

@@ -12,7 +12,7 @@ use configurator_cluster::index::{Index, StoredGeneric};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::deleted::{DeletedGeneric, NotUndone, deleted_generics, undo_summary};
+use super::deleted::{NotUndone, deleted_generics};
 use crate::commands::rollout::{LiveRollouts, show::RolloutOverview};
 
 #[derive(Serialize)]
@@ -101,8 +101,7 @@ impl<'a> Overview<'a> {
             .filter(|(_namespace, pod)| only_pod.is_none_or(|name| name == pod.name))
             .collect();
         let mut generics = existing_generics(index, only_pod);
-        let deleted = deleted_generics(index, &pods);
-        generics.extend(deleted.into_iter().map(GenericOverview::from));
+        generics.extend(deleted_generics(index, &pods));
         generics.sort_by_key(|generic| (generic.namespace, generic.name));
         let mut rollouts: Vec<_> = rollouts.all().collect();
         if only_pod.is_some() {
@@ -168,20 +167,6 @@ impl<'a> Overview<'a> {
             let mut generics = self.generics.iter();
             generics.any(|generic| generic.depends_on(service))
         });
-    }
-}
-
-impl<'a> From<DeletedGeneric<'a>> for GenericOverview<'a> {
-    fn from(deleted: DeletedGeneric<'a>) -> Self {
-        Self {
-            namespace: deleted.namespace,
-            name: deleted.name,
-            summary: undo_summary(&deleted.pods),
-            spec: None,
-            not_undone: Some(deleted.not_undone),
-            pods: deleted.pods,
-            unreported: Vec::new(),
-        }
     }
 }
 

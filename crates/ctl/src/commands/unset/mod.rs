@@ -60,8 +60,12 @@ pub async fn run(args: Args) -> Result<()> {
     let mut live = connected.live;
     let pods = live.index.all_pods();
     let min_wait = min_wait(&selection.to_delete(), &pods);
-    let mut undo = UndoTracker::new(selection.uids_to_delete(), selection.deleted_uids(), &pods)
-        .with_trimmed(trimmed);
+    let mut undo = UndoTracker::new(
+        selection.uids_to_delete(),
+        selection.deleted_uids(),
+        trimmed,
+        &pods,
+    );
     let elapsed = live
         .wait_for_pods("Undone", min_wait, args.wait.timeout, |index| {
             Ok(undo.results(&index.all_pods()))

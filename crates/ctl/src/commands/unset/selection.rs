@@ -100,10 +100,13 @@ impl Selection {
         let notice = |act, generic: &Generic| {
             let results = pods.iter().filter_map(|pod| pod.result(generic));
             let reached: Vec<&str> = results.map(|result| result.pod).collect();
-            if rollouts.iter().any(|rollout| rollout.uid() == generic.uid) {
-                return viewpoint.rollout_notice(act, generic, &parameters, &reached);
-            }
-            viewpoint.notice(act, generic, &parameters, &reached)
+            let is_rollout = rollouts.iter().any(|rollout| rollout.uid() == generic.uid);
+            let kind = if is_rollout {
+                "ConfigRollout"
+            } else {
+                "Generic"
+            };
+            viewpoint.notice(act, kind, generic, &parameters, &reached)
         };
 
         let mut notices = Vec::new();

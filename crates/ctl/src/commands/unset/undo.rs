@@ -18,10 +18,11 @@ pub struct UndoTracker {
 }
 
 impl UndoTracker {
-    /// `pods` is as it was before `just_deleted` were deleted.
+    /// `pods` is as it was before `just_deleted` were deleted. It also follows what was taken out of `trimmed`.
     pub fn new(
         just_deleted: BTreeSet<String>,
         already_deleted: BTreeSet<String>,
+        trimmed: Vec<Generic>,
         pods: &[ReportingPod],
     ) -> Self {
         let mut earlier_failures = BTreeMap::<String, Vec<_>>::new();
@@ -36,13 +37,8 @@ impl UndoTracker {
         Self {
             uids: &just_deleted | &already_deleted,
             earlier_failures,
-            trimmed: Vec::new(),
+            trimmed,
         }
-    }
-
-    /// Also follows the parameters that were taken out of these.
-    pub fn with_trimmed(self, trimmed: Vec<Generic>) -> Self {
-        Self { trimmed, ..self }
     }
 
     /// The state of the undo on each pod that has had any of the Generics. Applied means that the undo is done.
@@ -158,7 +154,12 @@ mod tests {
             report: Some(report),
         };
         let deleted = BTreeSet::from(["u".to_owned()]);
-        let mut undo = UndoTracker::new(deleted, BTreeSet::new(), &[pod_with(&reports[0])]);
+        let mut undo = UndoTracker::new(
+            deleted,
+            BTreeSet::new(),
+            Vec::new(),
+            &[pod_with(&reports[0])],
+        );
         reports
             .iter()
             .map(|report| undo.result(pod_with(report)).map(|result| result.state))

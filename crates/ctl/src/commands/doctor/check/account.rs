@@ -5,7 +5,6 @@ use serde_json::json;
 use super::workload::Workload;
 use crate::commands::{
     doctor::{
-        commands::SpecChange,
         facts::ServiceAccount,
         finding::{Check, Finding, Remedy},
         pod::mounts,
@@ -32,7 +31,7 @@ pub fn check(workload: Workload) -> Vec<Finding> {
         let patch = json!({"automountServiceAccountToken": true});
         faults.push(Check::Account.problem(
             "automountServiceAccountToken is false, so the sidecar cannot reach the API server",
-            workload.change(SpecChange::patch(patch)),
+            workload.patch(patch),
         ));
     }
     Check::Account.faults_or_ok(faults, format!("{name} exists, and its token is mounted"))

@@ -8,7 +8,6 @@ use serde_json::{Value as Json, json};
 use super::{config, workload::Workload};
 use crate::commands::{
     doctor::{
-        commands::SpecChange,
         finding::{Check, Finding, Remedy},
         pod::{mount_of, mounts},
     },
@@ -174,7 +173,7 @@ fn check_journal(workload: Workload) -> Option<Finding> {
     }
     Some(Check::Mounts.warning(
         format!("{folder} is not on a volume, so after a restart the sidecar cannot undo earlier changes"),
-        workload.change(SpecChange::patch(new_volume(folder, &[sidecar], workload))),
+        workload.patch(new_volume(folder, &[sidecar], workload)),
     ))
 }
 
@@ -202,5 +201,5 @@ fn change_mounts(patch: Json, folder: &str, workload: Workload) -> Remedy {
         .annotation(FOLDERS_ANNOTATION)
         .unwrap_or(USUAL_FOLDER);
     let folders = format!("{folders},{}", clean(folder));
-    workload.change(SpecChange::patch(patch).or_annotate(FOLDERS_ANNOTATION, folders))
+    workload.patch_or_annotate(patch, FOLDERS_ANNOTATION, &folders)
 }

@@ -6,7 +6,6 @@ use serde_json::json;
 
 use super::workload::Workload;
 use crate::commands::doctor::{
-    commands::SpecChange,
     finding::{Check, Finding, Remedy},
     pod::has_our_image,
 };
@@ -33,11 +32,10 @@ pub fn namespace(workload: Workload) -> Option<Finding> {
     if spec.share_process_namespace == Some(true) || spec.host_pid == Some(true) {
         return Some(Check::Processes.ok("the PID namespace is shared"));
     }
-    let change = SpecChange::patch(json!({"shareProcessNamespace": true}))
-        .or_annotate("rtcfg.dvext.io/inject-share-processes", "true");
+    let patch = json!({"shareProcessNamespace": true});
     Some(Check::Processes.problem(
         format!("the sidecar cannot see the process of {service} without shareProcessNamespace"),
-        workload.change(change),
+        workload.patch_or_annotate(patch, "rtcfg.dvext.io/inject-share-processes", "true"),
     ))
 }
 
@@ -90,7 +88,7 @@ fn run_as(app: &Container, app_user: User, workload: Workload) -> Remedy {
             return Remedy::See(workload.commands.kubectl(&id));
         }
     };
-    workload.change(SpecChange::patch(patch).or_annotate(RUN_FROM, "app"))
+    workload.patch_or_annotate(patch, RUN_FROM, "app")
 }
 
 fn sends_signals(service: &Service) -> bool {

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::workload::Workload;
 use crate::commands::doctor::{
-    commands::{Commands, SpecChange},
+    commands::Commands,
     facts::{Installation, Subject},
     finding::{Check, Finding, Remedy},
     pod::{INJECT_LABEL, has_our_image, has_variable, image_name, restarts_always},
@@ -32,7 +32,7 @@ fn blocks_the_app(workload: Workload) -> Option<Finding> {
     let patch = workload.set_in(&[sidecar], "restartPolicy", &json!("Always"));
     Some(Check::Sidecar.problem(
         "it is an init container without restartPolicy: Always, so the app never starts",
-        workload.change(SpecChange::patch(patch)),
+        workload.patch(patch),
     ))
 }
 
@@ -55,7 +55,7 @@ fn wrong_pod_name(workload: Workload) -> Option<Finding> {
     let patch = workload.set_in(&[workload.sidecar()], "env", &env);
     Some(Check::Sidecar.problem(
         "the host name is not the pod's name, and POD_NAME is not set",
-        workload.change(SpecChange::patch(patch)),
+        workload.patch(patch),
     ))
 }
 

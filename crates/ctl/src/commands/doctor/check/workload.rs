@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::Container;
 use serde_json::{Value as Json, json};
 
 use crate::commands::doctor::{
-    commands::{Commands, SpecChange},
+    commands::Commands,
     facts::{Setup, Subject},
     finding::Remedy,
     pod::Pod,
@@ -35,8 +35,14 @@ impl<'a> Workload<'a> {
         }
     }
 
-    pub fn change(self, change: SpecChange) -> Remedy {
-        self.commands.change_spec(&self.subject.owner, change)
+    pub fn patch(self, patch: Json) -> Remedy {
+        self.commands.change_spec(&self.subject.owner, patch, None)
+    }
+
+    /// The annotation does what the patch would where the label adds the sidecar.
+    pub fn patch_or_annotate(self, patch: Json, key: &str, value: &str) -> Remedy {
+        self.commands
+            .change_spec(&self.subject.owner, patch, Some((key, value)))
     }
 
     /// A patch of the pod's spec that sets one field in each of these containers.

@@ -10,19 +10,22 @@ use configurator_util::time::after;
 use jiff::Timestamp;
 use serde_json::Value as Json;
 
-use super::Reader;
-use crate::commands::doctor::facts::{ControllerDeployment, Fact, Installation, Lease};
+use super::read;
+use crate::{
+    cluster::Cluster,
+    commands::doctor::facts::{ControllerDeployment, Fact, Installation, Lease},
+};
 
 const OUR_LABEL: &str = "app.kubernetes.io/name=configurator";
 
-pub async fn installation(reader: Reader<'_>) -> Result<Installation> {
-    let now = reader.server_time().await.map_err(Error::msg)?;
+pub async fn installation(cluster: &Cluster) -> Result<Installation> {
+    let now = read::server_time(cluster).await.map_err(Error::msg)?;
     let (schemas, roles, leases, controllers, has_injection_policy) = tokio::join!(
-        schemas(reader),
-        roles(reader),
-        leases(reader),
-        controllers(reader),
-        has_injection_policy(reader),
+        schemas(cluster),
+        roles(cluster),
+        leases(cluster),
+        controllers(cluster),
+        has_injection_policy(cluster),
     );
     Ok(Installation {
         now,
@@ -35,8 +38,8 @@ pub async fn installation(reader: Reader<'_>) -> Result<Installation> {
 }
 
 /// From the OpenAPI document, which anyone may read, while the CRDs themselves take a cluster-wide right.
-async fn schemas(reader: Reader<'_>) -> Fact<BTreeMap<String, Json>> {
-    let document = reader.openapi().await?;
+async fn schemas(cluster: &Cluster) -> Fact<BTreeMap<String, Json>> {
+    let document = read::openapi(cluster).await?;
     let mut schemas = BTreeMap::new();
     for (_name, schema) in document["components"]["schemas"]
         .as_object()
@@ -52,7 +55,7 @@ async fn schemas(reader: Reader<'_>) -> Fact<BTreeMap<String, Json>> {
     }
 
     // The document lags behind a new CRD by some seconds, and discovery does not.
-    for resource in reader.discover(&api::generics().into()).await? {
+    for resource in read::discover(cluster, &api::generics().into()).await? {
         let kind = resource.kind;
         if !schemas.contains_key(&kind) {
             return Err(format!(
@@ -63,25 +66,25 @@ async fn schemas(reader: Reader<'_>) -> Fact<BTreeMap<String, Json>> {
     Ok(schemas)
 }
 
-async fn roles(reader: Reader<'_>) -> Fact<BTreeMap<String, Json>> {
+async fn roles(cluster: &Cluster) -> Fact<BTreeMap<String, Json>> {
     let kind = ApiKind::new(
         "rbac.authorization.k8s.io/v1",
         "ClusterRole",
         "clusterroles",
     );
-    let roles = list_labelled(reader, kind, OUR_LABEL).await?;
+    let roles = list_labelled(cluster, kind, OUR_LABEL).await?;
     Ok(roles
         .into_iter()
         .map(|(key, role)| (key.name, role))
         .collect())
 }
 
-async fn leases(reader: Reader<'_>) -> Fact<Vec<Lease>> {
+async fn leases(cluster: &Cluster) -> Fact<Vec<Lease>> {
     let kind = ApiKind::new("coordination.k8s.io/v1", "Lease", "leases");
     let mut leases = Vec::new();
-    for watched in [None, Some(reader.cluster.namespace.as_str())] {
+    for watched in [None, Some(cluster.namespace.as_str())] {
         let query = Query::new(kind.clone(), None).named(&controller_lease_name(watched));
-        for (key, lease) in reader.list(query, as_json).await? {
+        for (key, lease) in cluster.list(query, as_json).await? {
             let held_until = held_until(&lease["spec"]);
             leases.push(Lease { key, held_until });
         }
@@ -98,11 +101,11 @@ fn held_until(spec: &Json) -> Option<Timestamp> {
     Some(after(renewed, duration))
 }
 
-async fn controllers(reader: Reader<'_>) -> Fact<Vec<ControllerDeployment>> {
+async fn controllers(cluster: &Cluster) -> Fact<Vec<ControllerDeployment>> {
     let kind = ApiKind::new("apps/v1", "Deployment", "deployments");
     let labels = format!("{OUR_LABEL},app.kubernetes.io/component=controller");
     let mut controllers = Vec::new();
-    for (key, deployment) in list_labelled(reader, kind, &labels).await? {
+    for (key, deployment) in list_labelled(cluster, kind, &labels).await? {
         let spec = &deployment["spec"];
         let image = spec["template"]["spec"]["containers"][0]["image"].as_str();
         controllers.push(ControllerDeployment {
@@ -114,15 +117,14 @@ async fn controllers(reader: Reader<'_>) -> Fact<Vec<ControllerDeployment>> {
     Ok(controllers)
 }
 
-async fn has_injection_policy(reader: Reader<'_>) -> Fact<bool> {
+async fn has_injection_policy(cluster: &Cluster) -> Fact<bool> {
     for version in ["v1", "v1beta1"] {
         let kind = ApiKind::new(
             &format!("admissionregistration.k8s.io/{version}"),
             "MutatingAdmissionPolicyBinding",
             "mutatingadmissionpolicybindings",
         );
-        if reader
-            .get(&kind, None, "configurator-inject")
+        if read::get(cluster, &kind, None, "configurator-inject")
             .await?
             .is_some()
         {
@@ -133,7 +135,7 @@ async fn has_injection_policy(reader: Reader<'_>) -> Fact<bool> {
 }
 
 async fn list_labelled(
-    reader: Reader<'_>,
+    cluster: &Cluster,
     kind: ApiKind,
     labels: &str,
 ) -> Fact<BTreeMap<Key, Json>> {
@@ -141,7 +143,7 @@ async fn list_labelled(
         .parse::<Selector>()
         .map_err(|error| error.to_string())?;
     let query = Query::new(kind, None).selecting(&selector);
-    reader.list(query, as_json).await
+    cluster.list(query, as_json).await
 }
 
 fn as_json(json: &str) -> Option<Json> {

@@ -1,15 +1,18 @@
 //! Asks the API server which of the rights that a sidecar needs its service account lacks.
 
 use configurator_api as api;
-use configurator_cluster::k8s::ApiKind;
+use configurator_cluster::k8s::{ApiKind, Objects};
 use configurator_config::{Config, Namespaces, Origin, Which};
 use futures::future::try_join_all;
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
-use super::Reader;
-use crate::commands::doctor::{
-    config_files::ConfigFault,
-    facts::{Fact, RightsFault, Rule, needs_sidecar_role},
+use super::read;
+use crate::{
+    cluster::Cluster,
+    commands::doctor::{
+        config_files::ConfigFault,
+        facts::{Fact, RightsFault, Rule, needs_sidecar_role},
+    },
 };
 
 const LIST_AND_WATCH: &[&str] = &["list", "watch"];
@@ -22,7 +25,7 @@ const OWN_RULES: [(&str, &str, &[&str]); 4] = [
 ];
 
 pub async fn faults(
-    reader: Reader<'_>,
+    cluster: &Cluster,
     account: &str,
     config: &Result<Config, ConfigFault>,
 ) -> Fact<Vec<RightsFault>> {
@@ -30,7 +33,7 @@ pub async fn faults(
     let mut rules = Vec::new();
     if needs_sidecar_role(config) {
         rules.extend(OWN_RULES.map(|(group, resource, verbs)| Rule {
-            namespace: Some(reader.cluster.namespace.clone()),
+            namespace: Some(cluster.namespace.clone()),
             group: group.to_owned(),
             resource: resource.to_owned(),
             name: None,
@@ -40,7 +43,7 @@ pub async fn faults(
     }
     let services = config.iter().flat_map(|config| &config.services);
     for (name, source) in services.flat_map(|service| &service.sources) {
-        match rules_of_source(reader, name, &source.origin).await? {
+        match rules_of_source(cluster, name, &source.origin).await? {
             Ok(needed) => rules.extend(needed),
             Err(fault) => faults.push(fault),
         }
@@ -48,7 +51,7 @@ pub async fn faults(
 
     let reviews = rules
         .into_iter()
-        .map(|rule| keep_denied(reader, account, rule));
+        .map(|rule| keep_denied(cluster, account, rule));
     for rule in try_join_all(reviews).await? {
         if !rule.verbs.is_empty() {
             faults.push(RightsFault::Denied(rule));
@@ -58,7 +61,7 @@ pub async fn faults(
 }
 
 async fn rules_of_source(
-    reader: Reader<'_>,
+    cluster: &Cluster,
     source: &str,
     origin: &Origin,
 ) -> Fact<Result<Vec<Rule>, RightsFault>> {
@@ -76,7 +79,7 @@ async fn rules_of_source(
         name: kind.clone(),
         plural: None,
     };
-    let served = reader.discover(&api_kind).await?;
+    let served = read::discover(cluster, &api_kind).await?;
     let Some(resource) = served.iter().find(|resource| resource.kind == *kind) else {
         return Ok(Err(RightsFault::UnknownKind {
             api_version: api_version.clone(),
@@ -87,7 +90,7 @@ async fn rules_of_source(
     let namespaces = match namespaces {
         _ if !resource.namespaced => vec![None],
         Namespaces::All => vec![None],
-        Namespaces::Own => vec![Some(reader.cluster.namespace.clone())],
+        Namespaces::Own => vec![Some(cluster.namespace.clone())],
         Namespaces::These(names) => names.iter().cloned().map(Some).collect(),
     };
     let rule_in = |namespace| Rule {
@@ -105,10 +108,10 @@ async fn rules_of_source(
 }
 
 /// The rule with only the verbs that the account may not use.
-async fn keep_denied(reader: Reader<'_>, account: &str, mut rule: Rule) -> Fact<Rule> {
+async fn keep_denied(cluster: &Cluster, account: &str, mut rule: Rule) -> Fact<Rule> {
     let mut denied = Vec::new();
     for &verb in &rule.verbs {
-        if !is_allowed(reader, account, &rule, verb).await? {
+        if !is_allowed(cluster, account, &rule, verb).await? {
             denied.push(verb);
         }
     }
@@ -116,8 +119,8 @@ async fn keep_denied(reader: Reader<'_>, account: &str, mut rule: Rule) -> Fact<
     Ok(rule)
 }
 
-async fn is_allowed(reader: Reader<'_>, account: &str, rule: &Rule, verb: &str) -> Fact<bool> {
-    let home = &reader.cluster.namespace;
+async fn is_allowed(cluster: &Cluster, account: &str, rule: &Rule, verb: &str) -> Fact<bool> {
+    let home = &cluster.namespace;
     let spec = json!({
         "user": format!("system:serviceaccount:{home}:{account}"),
         "groups": ["system:authenticated", "system:serviceaccounts", format!("system:serviceaccounts:{home}")],
@@ -135,8 +138,11 @@ async fn is_allowed(reader: Reader<'_>, account: &str, rule: &Rule, verb: &str) 
         None => ("SubjectAccessReview", "subjectaccessreviews"),
     };
     let kind = ApiKind::new("authorization.k8s.io/v1", kind, plural);
-    let answer = reader
-        .review(&kind, rule.namespace.as_deref(), spec)
-        .await?;
+    let review = json!({"apiVersion": kind.api_version, "kind": kind.name, "spec": spec});
+    let reviews = Objects::new(&cluster.client, kind, rule.namespace.as_deref());
+    let answer: Json = reviews
+        .create(&review)
+        .await
+        .map_err(|error| error.reason())?;
     Ok(answer["status"]["allowed"] == true)
 }

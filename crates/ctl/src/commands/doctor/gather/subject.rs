@@ -16,8 +16,9 @@ use k8s_openapi::{
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::{Reader, rights};
+use super::{read, rights};
 use crate::{
+    cluster::Cluster,
     commands::doctor::{
         config_files,
         config_files::{ConfigFault, ConfigPath, Data},
@@ -46,23 +47,23 @@ struct Maker {
     template: Pod,
 }
 
-pub async fn subject(reader: Reader<'_>, target: &Target) -> Result<Subject> {
+pub async fn subject(cluster: &Cluster, target: &Target) -> Result<Subject> {
     let (maker, pods) = match target {
         Target::Pod(name) => {
-            let pod = read_pod(reader, name).await?;
+            let pod = read_pod(cluster, name).await?;
             (Maker::of_pod(&pod), Ok(vec![pod]))
         }
         Target::Workload(workload) => (
-            Maker::read(reader, workload).await?,
-            pods_of(reader, workload).await,
+            Maker::read(cluster, workload).await?,
+            pods_of(cluster, workload).await,
         ),
     };
     let name = maker.name.clone();
     let template = template_to_judge(&maker.template, pods.as_deref().unwrap_or_default());
     let (owner, reports, setup) = tokio::join!(
-        owner_of(reader, maker),
-        reports(reader),
-        setup(reader, &template)
+        owner_of(cluster, maker),
+        reports(cluster),
+        setup(cluster, &template)
     );
     Ok(Subject {
         name,
@@ -84,8 +85,8 @@ impl Maker {
         }
     }
 
-    async fn read(reader: Reader<'_>, workload: &Workload) -> Result<Self> {
-        let object = workload.read(reader.cluster).await?;
+    async fn read(cluster: &Cluster, workload: &Workload) -> Result<Self> {
+        let object = workload.read(cluster).await?;
         let path = workload.kind.template_path().iter();
         let template = path.fold(&object.data, |parent, key| &parent[key]);
         Ok(Self {
@@ -128,14 +129,14 @@ fn template_to_judge(template: &Pod, pods: &[Pod]) -> Pod {
 }
 
 /// Follows the controllers upwards, since each would undo a change that is made below it.
-async fn owner_of(reader: Reader<'_>, mut maker: Maker) -> Owner {
+async fn owner_of(cluster: &Cluster, mut maker: Maker) -> Owner {
     for _ in 0..MAX_OWNERS {
         let Some(controller) = &maker.controller else {
             break;
         };
         let name = kubectl_name(controller);
         let above = match name.parse() {
-            Ok(workload) => Maker::read(reader, &workload).await.ok(),
+            Ok(workload) => Maker::read(cluster, &workload).await.ok(),
             Err(_) => None,
         };
         let Some(above) = above else {
@@ -159,17 +160,17 @@ fn kubectl_name(owner: &OwnerReference) -> String {
 }
 
 /// By a list, which is the right that the operator's role has.
-async fn read_pod(reader: Reader<'_>, name: &str) -> Result<Pod> {
-    let pods = reader
-        .list(pods_query(reader).named(name), decode_pod)
+async fn read_pod(cluster: &Cluster, name: &str) -> Result<Pod> {
+    let pods = cluster
+        .list(pods_query(cluster).named(name), decode_pod)
         .await;
     let pod = pods.map_err(Error::msg)?.into_values().next();
-    let namespace = &reader.cluster.namespace;
+    let namespace = &cluster.namespace;
     pod.ok_or_else(|| anyhow!("there is no pod {name} in the namespace {namespace}; write a workload as KIND/NAME, such as deployment/{name}"))
 }
 
-async fn pods_of(reader: Reader<'_>, workload: &Workload) -> Fact<Vec<Pod>> {
-    let selector = match workload.selector(reader.cluster).await {
+async fn pods_of(cluster: &Cluster, workload: &Workload) -> Fact<Vec<Pod>> {
+    let selector = match workload.selector(cluster).await {
         Ok(Some(selector)) => selector,
         Ok(None) => {
             return Err(format!(
@@ -178,37 +179,34 @@ async fn pods_of(reader: Reader<'_>, workload: &Workload) -> Fact<Vec<Pod>> {
         }
         Err(error) => return Err(error.to_string()),
     };
-    let query = pods_query(reader).selecting(&selector);
-    let pods = reader.list(query, decode_pod).await?;
+    let query = pods_query(cluster).selecting(&selector);
+    let pods = cluster.list(query, decode_pod).await?;
     Ok(pods.into_values().filter(Pod::is_live).collect())
 }
 
-fn pods_query(reader: Reader<'_>) -> Query {
-    Query::new(ApiKind::of::<core::Pod>(), Some(&reader.cluster.namespace))
+fn pods_query(cluster: &Cluster) -> Query {
+    Query::new(ApiKind::of::<core::Pod>(), Some(&cluster.namespace))
 }
 
 fn decode_pod(json: &str) -> Option<Pod> {
     serde_json::from_str(json).ok()
 }
 
-async fn reports(reader: Reader<'_>) -> Fact<BTreeMap<String, Option<Report>>> {
-    let query = Query::new(
-        ApiKind::of::<ConfigReport>(),
-        Some(&reader.cluster.namespace),
-    );
-    let reports = reader.list(query, OwnedReport::from_json).await?;
+async fn reports(cluster: &Cluster) -> Fact<BTreeMap<String, Option<Report>>> {
+    let query = Query::new(ApiKind::of::<ConfigReport>(), Some(&cluster.namespace));
+    let reports = cluster.list(query, OwnedReport::from_json).await?;
     let by_pod = reports
         .into_values()
         .map(|owned| (owned.pod_uid, owned.report));
     Ok(by_pod.collect())
 }
 
-async fn setup(reader: Reader<'_>, pod: &Pod) -> Option<Setup> {
+async fn setup(cluster: &Cluster, pod: &Pod) -> Option<Setup> {
     let sidecar = Sidecar::find(pod)?;
-    let config = config(reader, &sidecar, pod).await;
+    let config = config(cluster, &sidecar, pod).await;
     let (account, rights) = tokio::join!(
-        account(reader, pod.service_account()),
-        rights::faults(reader, pod.service_account(), &config)
+        account(cluster, pod.service_account()),
+        rights::faults(cluster, pod.service_account(), &config)
     );
     Some(Setup {
         sidecar,
@@ -218,12 +216,11 @@ async fn setup(reader: Reader<'_>, pod: &Pod) -> Option<Setup> {
     })
 }
 
-async fn config(reader: Reader<'_>, sidecar: &Sidecar, pod: &Pod) -> Result<Config, ConfigFault> {
+async fn config(cluster: &Cluster, sidecar: &Sidecar, pod: &Pod) -> Result<Config, ConfigFault> {
     let kind = ApiKind::of::<core::ConfigMap>();
     let mut paths = Vec::new();
     for path in ConfigPath::all_of(sidecar, pod)? {
-        let config_map = reader
-            .get(&kind, Some(&reader.cluster.namespace), path.config_map())
+        let config_map = read::get(cluster, &kind, Some(&cluster.namespace), path.config_map())
             .await
             .map_err(ConfigFault::OutOfSight)?;
         let data_of = |object: Json| Data::deserialize(&object["data"]).unwrap_or_default();
@@ -232,11 +229,9 @@ async fn config(reader: Reader<'_>, sidecar: &Sidecar, pod: &Pod) -> Result<Conf
     config_files::load(sidecar, &paths)
 }
 
-async fn account(reader: Reader<'_>, name: &str) -> Fact<Option<ServiceAccount>> {
+async fn account(cluster: &Cluster, name: &str) -> Fact<Option<ServiceAccount>> {
     let kind = ApiKind::of::<core::ServiceAccount>();
-    let account = reader
-        .get(&kind, Some(&reader.cluster.namespace), name)
-        .await?;
+    let account = read::get(cluster, &kind, Some(&cluster.namespace), name).await?;
     Ok(account.map(|account| ServiceAccount {
         mounts_token: account["automountServiceAccountToken"] != false,
     }))
