@@ -101,12 +101,14 @@ impl AppliedState {
     }
 
     /// Makes the staged Generics work again: they have yet to run and pass `verify`.
-    pub(crate) fn unstage_generics(&mut self) {
+    /// Tells whether there were any.
+    pub(crate) fn unstage_generics(&mut self) -> bool {
+        let mut had_staged = false;
         for generic in self.generics.values_mut() {
-            if generic.staged.take().is_some() {
-                self.unverified = true;
-            }
+            had_staged |= generic.staged.take().is_some();
         }
+        self.unverified |= had_staged;
+        had_staged
     }
 
     /// For when the app has refused a pending reload. What was staged for it becomes work again, so
@@ -117,7 +119,13 @@ impl AppliedState {
             .values()
             .any(|generic| generic.staged.is_some());
         if let Some(before) = self.base_before_reload.take() {
-            self.base = before.with_first_versions_from(&self.base);
+            // The earlier config may be unable to read a source's first version, so each becomes work again.
+            let is_same_config = before.service.revision() == self.base.service.revision();
+            self.base = if is_same_config {
+                before.with_first_versions_from(&self.base)
+            } else {
+                before
+            };
             has_staged = true;
         }
         self.unverified |= has_staged;

@@ -50,11 +50,8 @@ impl Commit<'_> {
     /// Whether any input, file or value is different afterwards. A reapply changes none.
     pub fn changes_anything(&self) -> bool {
         let steps = &self.update.steps;
-        let stages_a_value =
-            self.attempt.change.is_stage() && steps.scope.values != steps.scope_before.values;
-        self.attempt.batch.items.iter().any(WorkItem::is_base_input)
+        !self.attempt.batch.items.iter().all(WorkItem::is_repair)
             || (self.outcome.wrote_files() && !steps.edits.is_empty())
-            || stages_a_value
             || steps
                 .parameters
                 .iter()

@@ -155,8 +155,9 @@ impl State {
             self.applied.base_before_reload = None;
             self.retries.record_reloads_done(inputs.now.instant);
         }
-        if inputs.can_act() && !self.retries.app_is_unreachable() {
-            self.applied.unstage_generics();
+        let app_is_there = inputs.can_act() && !self.retries.app_is_unreachable();
+        if app_is_there && self.applied.unstage_generics() {
+            self.retries.record_new_ground();
         }
     }
 

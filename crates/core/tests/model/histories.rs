@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::{
-    cluster::{Cluster, Spec},
+    cluster::{Cluster, Spec, config},
     oracle::{judge, summary},
     pod::ModelPod,
 };
@@ -14,6 +14,14 @@ fn running_pod() -> ModelPod {
     pod.app.start_process();
     pod.run();
     pod
+}
+
+fn put_generic(pod: &mut ModelPod, name: &str, values: &[(&'static str, &'static str)]) {
+    let spec = Spec {
+        values: values.iter().copied().collect(),
+        ..Spec::default()
+    };
+    pod.cluster.put_generic(name, &spec, pod.app.now.wall);
 }
 
 /// The sidecar writes a certificate that does not fit the key, and is killed during `check`.
@@ -54,11 +62,7 @@ fn a_file_that_was_cut_short_does_not_make_another_change_fail() {
     let mut pod = pod_killed_while_checking_a_certificate();
 
     pod.cluster.put_source("crt", json!({}));
-    let spec = Spec {
-        values: [("level", "debug")].into(),
-        ..Spec::default()
-    };
-    pod.cluster.put_generic("a", &spec, pod.app.now.wall);
+    put_generic(&mut pod, "a", &[("level", "debug")]);
 
     expect_values(&mut pod, &[("crt", "1"), ("level", "debug")]);
 }
@@ -68,11 +72,7 @@ fn a_rollback_sees_a_source_that_came_with_the_change() {
     // The first change brings both `extra` and the source that its undo reads, and fails `verify`.
     let mut pod = ModelPod::new(Cluster::new());
     pod.app.start_process();
-    let spec = Spec {
-        values: [("extra", "true"), ("level", "refused")].into(),
-        ..Spec::default()
-    };
-    pod.cluster.put_generic("a", &spec, pod.app.now.wall);
+    put_generic(&mut pod, "a", &[("extra", "true"), ("level", "refused")]);
 
     pod.step();
 
@@ -80,4 +80,35 @@ fn a_rollback_sees_a_source_that_came_with_the_change() {
     assert!(log.contains("store extra true"), "{log}");
     assert_eq!(pod.app.on_disk()["extra"], "false", "{log}");
     expect_values(&mut pod, &[("extra", "false"), ("level", "warn")]);
+}
+
+#[test]
+fn a_generic_that_failed_is_tried_again_when_another_overrides_its_bad_value() {
+    let mut pod = running_pod();
+    put_generic(&mut pod, "a", &[("zone", "false")]);
+    pod.run();
+    put_generic(&mut pod, "a", &[("zone", "true"), ("level", "debug")]);
+    pod.run();
+
+    // It writes and runs nothing, since `zone` is false already.
+    put_generic(&mut pod, "b", &[("zone", "false")]);
+
+    expect_values(&mut pod, &[("level", "debug")]);
+}
+
+#[test]
+fn a_staged_config_is_not_rolled_back_onto_a_source_that_only_it_can_read() {
+    let mut pod = ModelPod::new(Cluster::new());
+    pod.run();
+    pod.cluster.put_source("settings", json!({"new": "2"}));
+    pod.cluster.service = config(1, true);
+    pod.run();
+    // A change that is cut short leaves a reload pending for whichever process comes.
+    put_generic(&mut pod, "a", &[("level", "refused")]);
+    pod.app.faults.kill_armed = true;
+    pod.run();
+
+    pod.app.start_process();
+
+    expect_values(&mut pod, &[("settings", "2"), ("level", "warn")]);
 }
