@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{Folder, TestPod, finish, generic, repository};
+use crate::support::{Folder, TestPod, eventually, finish, generic, repository};
 
 /// The files of a pod in which release 0.1.0 had applied two Generics, and was retrying a third.
 const RELEASED_POD: &str = "tests/fixtures/96b0652/pod";
@@ -61,4 +61,26 @@ fn a_sidecar_is_upgraded_and_taken_back_without_running_anything_again() {
     pod.delete("old");
     pod.expect_undone("old");
     assert_has_its_own_values(&pod);
+}
+
+#[test]
+fn what_0_1_0_gave_up_stays_given_up_after_an_upgrade_and_back() {
+    let mut pod = TestPod::new(
+        "service: app
+parameters: {level: {type: string, default: warn}}
+files: [{path: conf, template: '{{ parameters.level }}'}]
+reload: ./act reload
+verify: {run: '! grep bad conf', timeout: 200ms}",
+    );
+    let is_given_up = |pod: &TestPod| pod.entry("g").to_string().contains("(given up)");
+    pod.start_released_sidecar();
+    pod.apply(generic("g").set("level", "bad"));
+    eventually("it to be given up", || is_given_up(&pod));
+    pod.take_ran();
+
+    for start in [TestPod::start_sidecar, TestPod::start_released_sidecar] {
+        start(&mut pod);
+        pod.expect_ran([]);
+        assert!(is_given_up(&pod));
+    }
 }
