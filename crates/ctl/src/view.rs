@@ -12,8 +12,8 @@ use crate::{
 #[derive(clap::Args)]
 pub struct ViewFlags {
     /// Print JSON instead of tables
-    #[arg(short, long, value_name = "FORMAT")]
-    output: Option<OutputFormat>,
+    #[arg(short, long, value_name = "FORMAT", value_parser = ["json"])]
+    output: Option<String>,
     #[command(flatten)]
     pub scope: ScopeFlags,
 }
@@ -28,14 +28,9 @@ pub struct ScopeFlags {
     cluster: ClusterOptions,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum OutputFormat {
-    Json,
-}
-
 impl ViewFlags {
     pub fn wants_json(&self) -> bool {
-        self.output == Some(OutputFormat::Json)
+        self.output.is_some()
     }
 }
 

@@ -7,15 +7,11 @@ use super::{facts::Owner, finding::Remedy};
 use crate::cluster::ClusterOptions;
 
 pub struct Commands<'a> {
-    options: &'a ClusterOptions,
+    pub options: &'a ClusterOptions,
     pub namespace: &'a str,
 }
 
 impl<'a> Commands<'a> {
-    pub fn new(options: &'a ClusterOptions, namespace: &'a str) -> Self {
-        Self { options, namespace }
-    }
-
     pub fn kubectl(&self, arguments: &[&str]) -> String {
         self.kubectl_in(Some(self.namespace), arguments)
     }

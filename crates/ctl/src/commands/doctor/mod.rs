@@ -23,7 +23,10 @@ use crate::output::{escape::print_json, style::Screen};
 pub async fn run(args: Args) -> Result<()> {
     let cluster = args.cluster.connect().await?;
 
-    let commands = Commands::new(&args.cluster, &cluster.namespace);
+    let commands = Commands {
+        options: &args.cluster,
+        namespace: &cluster.namespace,
+    };
 
     let installation = gather::installation(&cluster).await?;
     let mut findings = check::installation(&installation, &commands);

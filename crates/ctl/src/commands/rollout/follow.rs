@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use configurator_api::rollout::StoredRollout;
 use tokio::time::sleep;
 
 use super::{Target, ending::Ending, live::LiveRollouts, standing::Standing, timeline::Timeline};
@@ -49,61 +48,47 @@ impl Goal {
     }
 }
 
-pub struct Follower<'a> {
-    pub cluster: &'a Cluster,
-    pub target: &'a Target,
-    pub uid: &'a str,
-    /// With one, an edit to another revision is an error. Without, the new revision is followed.
-    pub revision: Option<&'a str>,
-    pub goal: Goal,
-}
-
-impl Follower<'_> {
-    pub async fn follow(&self) -> Result<()> {
-        let Target { name, cluster, .. } = self.target;
-        let mut rollouts = LiveRollouts::start(&self.cluster.client, &self.cluster.scope()).await;
-        if let Some(cause) = rollouts.list_error() {
-            bail!("cannot follow {name}, but the rollout continues: {cause}");
-        }
-
-        let mut timeline = Timeline::start(cluster);
-        loop {
-            let rollout = self.rollout_among(&rollouts)?;
-            let standing = Standing::of(rollout);
-            let stale_reason = rollouts.stale_reason();
-            timeline.show(rollout, stale_reason)?;
-
-            let is_late = self
-                .target
-                .timeout
-                .is_some_and(|limit| timeline.elapsed() >= limit);
-            if is_late || self.goal.ends_at(standing, timeline.unchanged_for()) {
-                let ending = Ending {
-                    rollout,
-                    elapsed: timeline.finish(),
-                    stale_reason,
-                    cluster,
-                };
-                return ending.conclude(self.goal.is_met(standing));
-            }
-            tokio::select! {
-                () = rollouts.advance() => {}
-                () = sleep(TICK) => {}
-            }
-        }
+/// Follows the rollout `uid`. With a `revision`, an edit to another is an error. Without, the new one is followed.
+pub async fn follow(
+    cluster: &Cluster,
+    target: &Target,
+    uid: &str,
+    revision: Option<&str>,
+    goal: Goal,
+) -> Result<()> {
+    let name = &target.name;
+    let mut rollouts = LiveRollouts::start(&cluster.client, &cluster.scope()).await;
+    if let Some(cause) = rollouts.list_error() {
+        bail!("cannot follow {name}, but the rollout continues: {cause}");
     }
 
-    fn rollout_among<'r>(&self, rollouts: &'r LiveRollouts) -> Result<&'r StoredRollout> {
-        let name = &self.target.name;
-        let Some(rollout) = rollouts.all().find(|rollout| rollout.uid() == self.uid) else {
+    let mut timeline = Timeline::start(&target.cluster);
+    loop {
+        let Some(rollout) = rollouts.all().find(|rollout| rollout.uid() == uid) else {
             bail!("someone else has deleted {name} meanwhile");
         };
-        if self
-            .revision
-            .is_some_and(|revision| revision != rollout.revision())
-        {
+        if revision.is_some_and(|revision| revision != rollout.revision()) {
             bail!("someone else has changed {name} meanwhile");
         }
-        Ok(rollout)
+        let standing = Standing::of(rollout);
+        let stale_reason = rollouts.stale_reason();
+        timeline.show(rollout, stale_reason)?;
+
+        let is_late = target
+            .timeout
+            .is_some_and(|limit| timeline.elapsed() >= limit);
+        if is_late || goal.ends_at(standing, timeline.unchanged_for()) {
+            let ending = Ending {
+                rollout,
+                elapsed: timeline.finish(),
+                stale_reason,
+                cluster: &target.cluster,
+            };
+            return ending.conclude(goal.is_met(standing));
+        }
+        tokio::select! {
+            () = rollouts.advance() => {}
+            () = sleep(TICK) => {}
+        }
     }
 }

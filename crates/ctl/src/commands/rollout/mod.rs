@@ -27,7 +27,7 @@ pub(super) use self::{
 };
 use self::{
     args::Verb,
-    follow::{Follower, Goal},
+    follow::{Goal, follow},
 };
 use crate::output::escape::escape_for_terminal;
 
@@ -46,14 +46,7 @@ async fn status(target: &Target) -> Result<()> {
     let rollout = lookup::find(&cluster, &target.name).await?;
     print(&format!("{}\n", show::plan(&rollout)))?;
 
-    let follower = Follower {
-        cluster: &cluster,
-        target,
-        uid: rollout.uid(),
-        revision: None,
-        goal: Goal::Complete,
-    };
-    follower.follow().await
+    follow(&cluster, target, rollout.uid(), None, Goal::Complete).await
 }
 
 /// Promotes, aborts or retries a rollout, and follows what comes of it.
@@ -72,12 +65,5 @@ async fn ask(target: &Target, request: Request) -> Result<()> {
     );
     print(&escape_for_terminal(&line))?;
 
-    let follower = Follower {
-        cluster: &cluster,
-        target,
-        uid: rollout.uid(),
-        revision: Some(&revision),
-        goal,
-    };
-    follower.follow().await
+    follow(&cluster, target, rollout.uid(), Some(&revision), goal).await
 }

@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::{
     Target,
-    follow::{Follower, Goal},
+    follow::{Goal, follow},
     lookup,
     standing::Standing,
 };
@@ -98,12 +98,13 @@ pub async fn follow_new(cluster: &Cluster, target: &Target, written: &StoredRoll
             "The rollout continues if you press Ctrl-C. To roll back: {abort}\n"
         ))?;
     }
-    let follower = Follower {
+    let revision = written.revision();
+    follow(
         cluster,
         target,
-        uid: written.uid(),
-        revision: Some(&written.revision()),
-        goal: Goal::Complete,
-    };
-    follower.follow().await
+        written.uid(),
+        Some(&revision),
+        Goal::Complete,
+    )
+    .await
 }
