@@ -5,8 +5,8 @@ use std::{io, rc::Rc, time::Duration};
 use configurator_api::controller_lease_name;
 use configurator_cluster::{
     index::{Detail, watches},
-    k8s::lease,
-    runtime::Runtime,
+    k8s::{current_fault, lease},
+    runtime::{Runtime, admin},
 };
 use futures::{
     StreamExt,
@@ -14,6 +14,7 @@ use futures::{
     stream::select_all,
 };
 use kube::Client;
+use prometheus_client::registry::Registry;
 
 use crate::{
     rollout::{Prometheus, RolloutController},
@@ -34,19 +35,15 @@ pub struct ControllerOptions {
 /// Runs until the program is told to stop. It fails only if the admin server cannot start.
 pub async fn run(runtime: &Runtime, client: Client, options: ControllerOptions) -> io::Result<()> {
     let index = Rc::default();
-    let status = StatusController::new(
-        client.clone(),
-        Rc::clone(&index),
-        options.delete_expired_after,
-    );
     let rollouts = options.runs_rollouts.then(|| {
         RolloutController::new(
             client.clone(),
-            index,
+            Rc::clone(&index),
             options.prometheus,
             options.pod_name.clone(),
         )
     });
+    let status = StatusController::new(client.clone(), index, options.delete_expired_after);
     let rollouts = rollouts.as_ref();
     serve_admin(runtime, &status, rollouts).await?;
 
@@ -78,12 +75,17 @@ async fn serve_admin(
     status: &StatusController,
     rollouts: Option<&RolloutController>,
 ) -> io::Result<()> {
-    let mut registry = status.health.registry();
-    let Some(rollouts) = rollouts else {
-        return runtime.serve_admin(status.health.routes(registry)).await;
+    let mut registry = Registry::with_prefix("configurator");
+    status.health.register(&mut registry);
+    if let Some(rollouts) = rollouts {
+        rollouts.register_metrics(&mut registry);
+    }
+    let routes = move |path: &str| match path {
+        "/metrics" => Some(admin::metrics(&registry)),
+        "/livez" => Some(admin::probe(None)),
+        "/readyz" => Some(admin::probe(current_fault())),
+        _ => None,
     };
-    rollouts.register_metrics(&mut registry);
-    let routes = rollouts.routes(status.health.routes(registry));
     runtime.serve_admin(routes).await
 }
 

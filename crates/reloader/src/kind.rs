@@ -36,7 +36,9 @@ impl fmt::Display for WorkloadId {
 }
 
 /// A kind of object whose change can roll a workload.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum SourceType {
     ConfigMap,
@@ -46,11 +48,7 @@ pub enum SourceType {
 
 impl SourceType {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::ConfigMap => "ConfigMap",
-            Self::Secret => "Secret",
-            Self::SecretProviderClass => "SecretProviderClass",
-        }
+        self.into()
     }
 
     pub fn plural(self) -> &'static str {

@@ -6,18 +6,19 @@ use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
     registry::{Metric, Registry},
 };
+use strum::IntoStaticStr;
 
 use crate::kind::WorkloadId;
 
 const BUCKET_SECONDS: [f64; 8] = [0.01, 0.05, 0.1, 0.5, 1., 5., 10., 30.];
 
-type LabelPairs = Vec<(&'static str, String)>;
-type Counters = Family<LabelPairs, Counter>;
-type Gauges = Family<LabelPairs, Gauge>;
-type Histograms = Family<LabelPairs, Histogram, fn() -> Histogram>;
+type Label = (&'static str, &'static str);
+type Counters<const N: usize> = Family<[Label; N], Counter>;
+type Histograms = Family<[Label; 1], Histogram>;
 
 /// The `type` label of `errors_total`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum ErrorType {
     Watch,
     Source,
@@ -28,63 +29,56 @@ pub enum ErrorType {
 }
 
 /// The `reason` label of `skipped_total`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum SkipReason {
     NoDataChange,
     Suspended,
 }
 
-/// The `result` and `success` labels.
-#[derive(Clone, Copy)]
+/// The `result` label.
+#[derive(Clone, Copy, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Attempt {
-    Succeeded,
-    Failed,
+    Success,
+    Error,
 }
 
 impl Attempt {
-    fn result_label(self) -> (&'static str, &'static str) {
+    fn success_label(self) -> Label {
         match self {
-            Self::Succeeded => ("result", "success"),
-            Self::Failed => ("result", "error"),
-        }
-    }
-
-    fn success_label(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Succeeded => ("success", "true"),
-            Self::Failed => ("success", "false"),
+            Self::Success => ("success", "true"),
+            Self::Error => ("success", "false"),
         }
     }
 }
 
 pub struct ReloaderMetrics {
     pub registry: Registry,
-    reloads: Counters,
+    reloads: Counters<1>,
     /// A gauge, because the name of a counter would have to end in `_total`.
-    reloads_by_namespace: Option<Gauges>,
-    actions: Counters,
+    reloads_by_namespace: Option<Family<[(&'static str, String); 2], Gauge>>,
+    actions: Counters<2>,
     action_latency: Histograms,
-    reconciles: Counters,
+    reconciles: Counters<1>,
     reconcile_duration: Histograms,
-    skipped: Counters,
-    errors: Counters,
+    skipped: Counters<1>,
+    errors: Counters<1>,
     retries: Counter,
-    source_events: Counters,
+    source_events: Counters<2>,
 }
 
 impl ReloaderMetrics {
     pub fn new(count_by_namespace: bool) -> Self {
         let mut registry = Registry::with_prefix("reloader");
-        let reloads: Counters = register(
+        let reloads: Counters<1> = register(
             &mut registry,
             "reload_executed",
             "Attempts to roll a workload",
         );
         // An alert on the rate of failures would miss the first one if that began the series.
-        for attempt in [Attempt::Succeeded, Attempt::Failed] {
-            reloads
-                .get_or_create(&labels(&[attempt.success_label()]))
-                .inc_by(0);
+        for attempt in [Attempt::Success, Attempt::Error] {
+            reloads.get_or_create(&[attempt.success_label()]).inc_by(0);
         }
         let mut reloads_by_namespace = None;
         if count_by_namespace {
@@ -129,40 +123,34 @@ impl ReloaderMetrics {
 
     pub fn count_reload(&self, workload: &WorkloadId, attempt: Attempt, elapsed: Duration) {
         let kind = ("workload_kind", workload.kind.name());
-        increment(&self.actions, &[kind, attempt.result_label()]);
-        observe(&self.action_latency, &[kind], elapsed);
-        increment(&self.reloads, &[attempt.success_label()]);
+        let result = ("result", attempt.into());
+        self.actions.get_or_create(&[kind, result]).inc();
+        let latency = self.action_latency.get_or_create(&[kind]);
+        latency.observe(elapsed.as_secs_f64());
+        self.reloads.get_or_create(&[attempt.success_label()]).inc();
         if let Some(gauges) = &self.reloads_by_namespace {
-            let namespace = ("namespace", workload.key.namespace.as_str());
-            gauges
-                .get_or_create(&labels(&[attempt.success_label(), namespace]))
-                .inc();
+            let (name, value) = attempt.success_label();
+            let success = (name, value.to_owned());
+            let namespace = ("namespace", workload.key.namespace.clone());
+            gauges.get_or_create(&[success, namespace]).inc();
         }
     }
 
     pub fn count_reconcile(&self, attempt: Attempt, elapsed: Duration) {
-        increment(&self.reconciles, &[attempt.result_label()]);
-        observe(&self.reconcile_duration, &[attempt.result_label()], elapsed);
+        let labels = [("result", attempt.into())];
+        self.reconciles.get_or_create(&labels).inc();
+        let duration = self.reconcile_duration.get_or_create(&labels);
+        duration.observe(elapsed.as_secs_f64());
     }
 
     pub fn count_skip(&self, reason: SkipReason) {
-        let reason = match reason {
-            SkipReason::NoDataChange => "no_data_change",
-            SkipReason::Suspended => "suspended",
-        };
-        increment(&self.skipped, &[("reason", reason)]);
+        let labels = [("reason", reason.into())];
+        self.skipped.get_or_create(&labels).inc();
     }
 
     pub fn count_error(&self, error_type: ErrorType) {
-        let error_type = match error_type {
-            ErrorType::Watch => "watch",
-            ErrorType::Source => "source",
-            ErrorType::Workload => "workload",
-            ErrorType::Annotation => "annotation",
-            ErrorType::Webhook => "webhook",
-            ErrorType::Alert => "alert",
-        };
-        increment(&self.errors, &[("type", error_type)]);
+        let labels = [("type", error_type.into())];
+        self.errors.get_or_create(&labels).inc();
     }
 
     pub fn count_retry(&self) {
@@ -170,16 +158,14 @@ impl ReloaderMetrics {
     }
 
     /// Counts what a watch reported of one source. `resource` is the plural of its kind.
-    pub fn count_source_event(&self, resource: &str, existed: bool, exists: bool) {
+    pub fn count_source_event(&self, resource: &'static str, existed: bool, exists: bool) {
         let event = match (existed, exists) {
             (_, false) => "delete",
             (false, true) => "add",
             (true, true) => "update",
         };
-        increment(
-            &self.source_events,
-            &[("event_type", event), ("resource_type", resource)],
-        );
+        let labels = [("event_type", event), ("resource_type", resource)];
+        self.source_events.get_or_create(&labels).inc();
     }
 }
 
@@ -193,21 +179,4 @@ fn register_durations(registry: &mut Registry, name: &str, help: &str) -> Histog
     let histograms = Histograms::new_with_constructor(|| Histogram::new(BUCKET_SECONDS));
     registry.register(name, help, histograms.clone());
     histograms
-}
-
-fn increment(counters: &Counters, pairs: &[(&'static str, &str)]) {
-    counters.get_or_create(&labels(pairs)).inc();
-}
-
-fn observe(histograms: &Histograms, pairs: &[(&'static str, &str)], elapsed: Duration) {
-    histograms
-        .get_or_create(&labels(pairs))
-        .observe(elapsed.as_secs_f64());
-}
-
-fn labels(pairs: &[(&'static str, &str)]) -> LabelPairs {
-    pairs
-        .iter()
-        .map(|&(name, value)| (name, value.to_owned()))
-        .collect()
 }

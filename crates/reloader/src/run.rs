@@ -3,6 +3,7 @@
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use configurator_cluster::k8s::{CallError, FaultSlot, Objects};
+use configurator_util::time::time_until;
 use futures::{
     FutureExt, StreamExt,
     future::LocalBoxFuture,
@@ -16,7 +17,7 @@ use tracing::{debug, info, warn};
 use crate::{
     act::{ActError, WorkloadWrite, act},
     cache::{CacheEvents, ReloaderCache, Unresolved, start_watches},
-    decide::{Decision, DecisionInputs, WorkloadAction, WorkloadHistory, decide},
+    decide::{Decision, DecisionInputs, WorkloadAction, decide},
     kind::{SourceId, WorkloadId},
     metrics::{ErrorType, SkipReason},
     model::{SourceDigests, Workload},
@@ -78,8 +79,7 @@ enum FinishedCall {
 struct FinishedAction {
     /// The version that the action was decided for.
     workload: Arc<Workload>,
-    action: WorkloadAction,
-    next_history: Box<WorkloadHistory>,
+    action: Box<WorkloadAction>,
     elapsed: Duration,
     result: Result<WorkloadWrite, ActError>,
 }
@@ -216,16 +216,13 @@ impl Reloader<'_> {
                 }
                 entry.waiting_since = Some(waiting_since.unwrap_or_else(Instant::now));
             }
-            Decision::Act {
-                action,
-                next_history,
-            } => {
-                let starts_rollout = action.starts_rollout(&workload);
+            Decision::Act(action) => {
+                let starts_rollout = action.kind.starts_rollout(&workload);
                 if starts_rollout && !holds_slot {
                     *free_slots -= 1;
                 }
                 entry.action_started(starts_rollout);
-                self.start_action(workload, action, next_history);
+                self.start_action(workload, action);
             }
         }
     }
@@ -245,12 +242,7 @@ impl Reloader<'_> {
         self.calls.push(call.boxed_local());
     }
 
-    fn start_action(
-        &self,
-        workload: Arc<Workload>,
-        action: WorkloadAction,
-        next_history: Box<WorkloadHistory>,
-    ) {
+    fn start_action(&self, workload: Arc<Workload>, action: Box<WorkloadAction>) {
         let &Self {
             client, options, ..
         } = self;
@@ -260,7 +252,6 @@ impl Reloader<'_> {
             FinishedCall::Action(FinishedAction {
                 workload,
                 action,
-                next_history,
                 elapsed: start.elapsed(),
                 result,
             })
@@ -305,7 +296,6 @@ impl Reloader<'_> {
         let FinishedAction {
             workload,
             action,
-            next_history,
             elapsed,
             result,
         } = finished;
@@ -323,15 +313,15 @@ impl Reloader<'_> {
             return;
         };
         match result {
-            Ok(WorkloadWrite::Changed) => entry.action_succeeded(Some(&workload), *next_history),
-            Ok(WorkloadWrite::Unchanged | WorkloadWrite::Forbidden) => {
-                entry.action_succeeded(None, *next_history)
+            Ok(write) => {
+                let overwritten = (write == WorkloadWrite::Changed).then_some(&*workload);
+                entry.action_succeeded(overwritten, action.next_history);
             }
             Err(error) if error.is_conflict() => entry.action_conflicted(&workload),
             Err(error) => {
                 let is_new_error = entry.action_failed(error.to_string());
                 if is_new_error {
-                    self.notifier.warn(&workload, error);
+                    self.notifier.warn(&workload, &error.to_string());
                 }
             }
         }
@@ -340,6 +330,5 @@ impl Reloader<'_> {
 
 /// When the wall clock should show `time`, but at most [`MAX_SLEEP`] from now.
 fn to_instant(time: Timestamp) -> Instant {
-    let remaining = Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default();
-    Instant::now() + remaining.min(MAX_SLEEP)
+    Instant::now() + time_until(time).min(MAX_SLEEP)
 }

@@ -34,6 +34,11 @@ pub fn after(time: Timestamp, delay: Duration) -> Timestamp {
     time.checked_add(delay).unwrap_or(Timestamp::MAX)
 }
 
+/// How long the wall clock takes to reach `time`. Zero if that has passed.
+pub fn time_until(time: Timestamp) -> Duration {
+    Duration::try_from(Timestamp::now().duration_until(time)).unwrap_or_default()
+}
+
 /// One reading of both clocks.
 #[derive(Clone, Copy, Debug)]
 pub struct Now {

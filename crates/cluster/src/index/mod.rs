@@ -49,15 +49,6 @@ impl IndexUpdate {
     }
 }
 
-/// The Generics whose status an update may have changed.
-#[derive(Debug, PartialEq)]
-pub enum Affected {
-    None,
-    Some(Vec<Key>),
-    Namespace(String),
-    All,
-}
-
 /// The watches that feed an [`Index`]. The first update of each is its list, or the reason why it has none.
 pub fn watches(
     client: &Client,
@@ -87,43 +78,43 @@ pub fn watches(
 }
 
 impl Index {
-    pub fn apply(&mut self, update: IndexUpdate) -> Affected {
-        let affected = self.affected_by(&update);
+    pub fn apply(&mut self, update: IndexUpdate) {
         match update {
             IndexUpdate::Generics(update) => self.generics.update(update),
             IndexUpdate::Pods(update) => self.pods.update(update),
             IndexUpdate::Reports(update) => self.reports.update(update),
         }
-        affected
     }
 
-    fn affected_by(&self, update: &IndexUpdate) -> Affected {
+    /// The Generics whose status `update` may change. Ask before it is applied.
+    pub fn affected_by(&self, update: &IndexUpdate) -> Vec<Key> {
         match update {
-            IndexUpdate::Generics(SnapshotUpdate::Changed(key, _)) => {
-                Affected::Some(vec![key.clone()])
-            }
-            IndexUpdate::Reports(SnapshotUpdate::Changed(key, _)) => {
-                Affected::Namespace(key.namespace.clone())
-            }
+            IndexUpdate::Generics(SnapshotUpdate::Changed(key, _)) => vec![key.clone()],
+            IndexUpdate::Generics(SnapshotUpdate::Listed(all)) => all.keys().cloned().collect(),
             IndexUpdate::Pods(SnapshotUpdate::Changed(key, pod)) => {
                 self.affected_by_pod(key, pod.as_ref())
             }
-            _ => Affected::All,
+            _ => self.generic_keys(update.namespace()),
         }
     }
 
+    pub fn generic_keys(&self, namespace: Option<&str>) -> Vec<Key> {
+        let generics = self.generics.in_namespace(namespace);
+        generics.map(|(key, _stored)| key.clone()).collect()
+    }
+
     /// Most changes to a pod are to fields that are not kept, and most of a cluster's pods have no sidecar.
-    fn affected_by_pod(&self, key: &Key, after: Option<&IndexedPod>) -> Affected {
+    fn affected_by_pod(&self, key: &Key, after: Option<&IndexedPod>) -> Vec<Key> {
         let before = self.pods.get(key);
         let is_unchanged = match (before, after) {
             (Some(before), Some(after)) => before.is_same_for_status(after),
             (before, after) => before.is_none() && after.is_none(),
         };
         if is_unchanged {
-            return Affected::None;
+            return Vec::new();
         }
         if self.reports.get(key).is_some() {
-            return Affected::Namespace(key.namespace.clone());
+            return self.generic_keys(Some(&key.namespace));
         }
         let mut selecting = Vec::new();
         for (generic_key, stored) in self.generics(Some(&key.namespace)) {
@@ -134,7 +125,7 @@ impl Index {
                 selecting.push(generic_key.clone());
             }
         }
-        Affected::Some(selecting)
+        selecting
     }
 
     /// For each kind, why its objects may be out of date, or `None` if they are current.

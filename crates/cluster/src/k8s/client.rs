@@ -1,6 +1,6 @@
 //! Makes the client: TCP, a proxy, TLS, the pool, `Retry-After` and the credentials, from the bottom up.
 
-use std::{env, path::Path, sync::Arc};
+use std::{path::Path, sync::Arc};
 
 use configurator_util::text::causes;
 use http::{HeaderMap, HeaderValue, Uri, header::USER_AGENT};
@@ -17,7 +17,7 @@ use super::{
     connection::Connection,
     kubeconfig::{ClusterAccess, FindClusterError, find_cluster},
     pool::{Connector, Pool},
-    proxy::{Proxy, ProxyUrlError},
+    proxy::Proxy,
     throttle::{HttpService, holding, resending},
     tls::{Tls, TlsError},
     token_file::{TokenError, TokenFile},
@@ -33,8 +33,6 @@ type Transport = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<TcpStream>>, 
 pub enum ConnectError {
     #[error(transparent)]
     FindCluster(#[from] FindClusterError),
-    #[error("cannot make a client for the cluster: {0}")]
-    Proxy(#[from] ProxyUrlError),
     #[error("cannot make a client for the cluster: {0}")]
     Tls(#[from] TlsError),
     #[error("cannot use the kubeconfig: {0}")]
@@ -74,7 +72,6 @@ fn build_client(
 ) -> Result<Client, ConnectError> {
     let ClusterAccess { mut config, proxy } = access;
     config.headers.push((USER_AGENT, PRODUCT));
-    let proxy = proxy.choose(&config.cluster_url, |name| env::var(name).ok())?;
     let token_file = TokenFile::take_from(&mut config.auth_info)?;
     let tls = Tls::new(&config)?;
 

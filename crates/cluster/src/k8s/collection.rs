@@ -1,8 +1,8 @@
 //! The requests of a list-and-watch. Objects stay raw JSON, so that one odd object cannot fail a whole list.
 
-use std::pin::Pin;
+use std::{collections::BTreeMap, pin::Pin};
 
-use configurator_api::Key;
+use configurator_api::{Key, snapshot::SnapshotUpdate};
 use configurator_util::text::suggest;
 use futures::{AsyncBufRead, AsyncBufReadExt};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
@@ -15,6 +15,7 @@ use kube::{
 };
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use tokio::time::Instant;
 
 use super::{
     connection::ConnectionProbe,
@@ -73,8 +74,11 @@ impl Collection {
         }
     }
 
-    /// Passes each object's JSON to `visit`, a page at a time, and gives the resource version to watch from.
-    pub async fn list(&mut self, mut visit: impl FnMut(Key, &str)) -> Result<String, WatchError> {
+    /// What `decode` makes of the objects, a page at a time, and the resource version to watch from.
+    pub async fn list<T>(
+        &mut self,
+        mut decode: impl FnMut(&Key, &str) -> Option<T>,
+    ) -> Result<(BTreeMap<Key, T>, String), WatchError> {
         if self.query.kind.plural.is_none() {
             self.discover_kind().await?;
         }
@@ -84,6 +88,7 @@ impl Collection {
             limit: Some(MIN_PAGE_ITEMS as u32),
             ..ListParams::default()
         };
+        let mut objects = BTreeMap::new();
         loop {
             let request = if self.query.metadata_only {
                 self.requests().list_metadata(&params)?
@@ -94,11 +99,14 @@ impl Collection {
             let page: ListPage = serde_json::from_str(&body)?;
             let items = page.items.unwrap_or_default();
             for item in &items {
-                visit(ObjectIdentity::of(item)?.key(), item.get());
+                let key = ObjectIdentity::of(item)?.key();
+                if let Some(object) = decode(&key, item.get()) {
+                    objects.insert(key, object);
+                }
             }
             match page.metadata.continue_ {
                 Some(token) if !token.is_empty() => params.continue_token = Some(token),
-                _ => return Ok(page.metadata.resource_version.unwrap_or_default()),
+                _ => return Ok((objects, page.metadata.resource_version.unwrap_or_default())),
             }
             let items_that_fit = TARGET_PAGE_BYTES * items.len() / body.len();
             params.limit = Some(items_that_fit.clamp(MIN_PAGE_ITEMS, MAX_PAGE_ITEMS) as u32);
@@ -126,6 +134,7 @@ impl Collection {
 
     /// Opens a watch for the changes after `version`.
     pub async fn watch(&self, version: &str) -> Result<WatchStream, WatchError> {
+        let requested_at = Instant::now();
         let params = WatchParams {
             label_selector: self.query.label_selector.clone(),
             field_selector: self.query.name.as_deref().map(name_selector),
@@ -152,6 +161,7 @@ impl Collection {
         Ok(WatchStream {
             lines: Box::pin(lines),
             monitor,
+            requested_at,
         })
     }
 
@@ -194,25 +204,22 @@ fn name_selector(name: &str) -> String {
 pub(super) struct WatchStream {
     lines: Pin<Box<dyn AsyncBufRead + Send>>,
     pub monitor: Monitor,
+    pub requested_at: Instant,
 }
 
-pub(super) struct WatchEvent {
+pub(super) struct WatchEvent<T> {
     /// The resource version to go on from after this event.
     pub version: String,
-    pub change: ObjectChange,
-}
-
-pub(super) enum ObjectChange {
-    /// An object was added or modified, and this is its JSON.
-    Written(Key, Box<RawValue>),
-    Deleted(Key),
-    /// It only advances the version.
-    Bookmark,
+    /// `None` for a bookmark, which only advances the version.
+    pub update: Option<SnapshotUpdate<T>>,
 }
 
 impl WatchStream {
     /// `None` when the server has ended the watch or the connection has broken.
-    pub async fn next(&mut self) -> Result<Option<WatchEvent>, WatchError> {
+    pub async fn next<T>(
+        &mut self,
+        decode: impl FnOnce(&Key, &str) -> Option<T>,
+    ) -> Result<Option<WatchEvent<T>>, WatchError> {
         let mut line = String::new();
         let read = tokio::select! {
             biased;
@@ -225,29 +232,36 @@ impl WatchStream {
         if read.is_err() || !line.ends_with('\n') {
             return Ok(None);
         }
-        let event = parse_event(&line)?;
-        if let ObjectChange::Bookmark = event.change {
+        let event = parse_event(&line, decode)?;
+        if event.update.is_none() {
             self.monitor.expect_heartbeat();
         }
         Ok(Some(event))
     }
 }
 
-fn parse_event(line: &str) -> Result<WatchEvent, WatchError> {
+fn parse_event<T>(
+    line: &str,
+    decode: impl FnOnce(&Key, &str) -> Option<T>,
+) -> Result<WatchEvent<T>, WatchError> {
     let WatchLine { r#type, object } = serde_json::from_str(line)?;
     if r#type == "ERROR" {
         let status: Status = serde_json::from_str(object.get())?;
         return Err(kube::Error::Api(status.boxed()).into());
     }
-    let identity = ObjectIdentity::of(&object)?;
-    let change = match r#type {
-        "BOOKMARK" => ObjectChange::Bookmark,
-        "DELETED" => ObjectChange::Deleted(identity.key()),
-        _ => ObjectChange::Written(identity.key(), object),
+    let identity = ObjectIdentity::of(object)?;
+    let key = identity.key();
+    let update = match r#type {
+        "BOOKMARK" => None,
+        "DELETED" => Some(SnapshotUpdate::Changed(key, None)),
+        _ => {
+            let decoded = decode(&key, object.get());
+            Some(SnapshotUpdate::Changed(key, decoded))
+        }
     };
     Ok(WatchEvent {
         version: identity.resource_version,
-        change,
+        update,
     })
 }
 
@@ -261,7 +275,8 @@ struct ListPage<'a> {
 #[derive(Deserialize)]
 struct WatchLine<'a> {
     r#type: &'a str,
-    object: Box<RawValue>,
+    #[serde(borrow)]
+    object: &'a RawValue,
 }
 
 #[derive(Default, Deserialize)]

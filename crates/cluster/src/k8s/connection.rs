@@ -3,7 +3,7 @@
 use std::{
     future::poll_fn,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError, Weak,
+        Arc, Weak,
         atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     time::Duration,
@@ -21,6 +21,7 @@ use hyper_util::{
     rt::{TokioExecutor, TokioTimer},
 };
 use kube::client::Body;
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 use tower::BoxError;
 
@@ -48,15 +49,12 @@ pub(super) struct ConnectionProbe(Arc<Mutex<Weak<Connection>>>);
 
 impl ConnectionProbe {
     pub fn record(&self, connection: &Arc<Connection>) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Arc::downgrade(connection);
+        *self.0.lock() = Arc::downgrade(connection);
     }
 
     /// The connection of the last request, if it is still open.
     pub fn connection(&self) -> Option<Arc<Connection>> {
-        self.0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .upgrade()
+        self.0.lock().upgrade()
     }
 }
 
@@ -98,14 +96,14 @@ impl Connection {
     }
 
     pub fn is_http2(&self) -> bool {
-        matches!(*self.sender(), Sender::Http2 { .. })
+        matches!(*self.sender.lock(), Sender::Http2 { .. })
     }
 
     pub fn is_usable(&self) -> bool {
         if self.is_retired.load(Ordering::Relaxed) {
             return false;
         }
-        match &*self.sender() {
+        match &*self.sender.lock() {
             Sender::Http1 { sender, used_at } => {
                 !sender.is_closed() && used_at.elapsed() < MAX_HTTP1_IDLE_TIME
             }
@@ -115,7 +113,7 @@ impl Connection {
 
     /// Whether one more request would be sent at once.
     pub fn has_room(&self, open_requests: usize) -> bool {
-        match &*self.sender() {
+        match &*self.sender.lock() {
             Sender::Http1 { sender, .. } => open_requests == 0 && sender.is_ready(),
             Sender::Http2 { max_streams, .. } => {
                 open_requests < max_streams.load(Ordering::Relaxed)
@@ -125,7 +123,7 @@ impl Connection {
 
     /// If nothing was sent, the error gives the request back.
     pub fn send(&self, mut request: Request<Body>) -> BoxFuture<'static, SendResult> {
-        match &mut *self.sender() {
+        match &mut *self.sender.lock() {
             Sender::Http1 { sender, used_at } => {
                 *used_at = Instant::now();
                 move_host_to_header(&mut request);
@@ -133,10 +131,6 @@ impl Connection {
             }
             Sender::Http2 { sender, .. } => sender.try_send_request(request).boxed(),
         }
-    }
-
-    fn sender(&self) -> MutexGuard<'_, Sender> {
-        self.sender.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -77,7 +77,7 @@ pub fn has_status(error: &kube::Error, codes: &[u16]) -> bool {
 }
 
 /// How long the API server asked us to wait before the next try, if it did.
-pub fn retry_after(error: &kube::Error) -> Option<Duration> {
+pub(super) fn retry_after(error: &kube::Error) -> Option<Duration> {
     let kube::Error::Api(status) = error else {
         return None;
     };

@@ -2,13 +2,11 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{
-        Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicU64, Ordering},
-    },
+    sync::atomic::{AtomicU64, Ordering},
     time::Duration,
 };
 
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 /// Longer than it takes every watch to notice that an outage has begun.
@@ -26,12 +24,16 @@ struct Fault {
 
 /// The cause of any one fault.
 pub fn current_fault() -> Option<String> {
-    faults().values().next().map(|fault| fault.message.clone())
+    FAULTS
+        .lock()
+        .values()
+        .next()
+        .map(|fault| fault.message.clone())
 }
 
 /// The cause of a fault that has lasted for minutes while the API server was up.
 pub fn lasting_fault() -> Option<String> {
-    for fault in faults().values() {
+    for fault in FAULTS.lock().values() {
         if let Some(since) = fault.server_up_since
             && since.elapsed() >= LASTING_AFTER
         {
@@ -56,19 +58,26 @@ impl FaultSlot {
             message: message.to_owned(),
             server_up_since: None,
         };
-        faults().insert(self.0, fault);
+        FAULTS.lock().insert(self.0, fault);
     }
 
     /// Like [`Self::set`], for a fault that is known not to come from an outage.
     pub(super) fn set_with_server_up(&self, message: &str) {
-        let mut faults = faults();
+        let mut faults = FAULTS.lock();
         let fault = faults.entry(self.0).or_default();
         fault.message = message.to_owned();
         fault.server_up_since.get_or_insert_with(Instant::now);
     }
 
+    pub fn set_or_clear(&self, message: Option<&str>) {
+        match message {
+            Some(message) => self.set(message),
+            None => self.clear(),
+        }
+    }
+
     pub fn clear(&self) {
-        faults().remove(&self.0);
+        FAULTS.lock().remove(&self.0);
     }
 }
 
@@ -76,10 +85,6 @@ impl Drop for FaultSlot {
     fn drop(&mut self) {
         self.clear();
     }
-}
-
-fn faults() -> MutexGuard<'static, BTreeMap<u64, Fault>> {
-    FAULTS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

@@ -60,7 +60,7 @@ impl ApiKind {
     }
 
     /// The path of this kind's objects, in one namespace or in all. The plural must be known by now.
-    pub fn collection_path(&self, namespace: Option<&str>) -> String {
+    pub(super) fn collection_path(&self, namespace: Option<&str>) -> String {
         let root = self.root();
         let plural = self.plural.as_deref().unwrap_or_default();
         match namespace {

@@ -13,12 +13,12 @@ use kube::{
 };
 use secrecy::ExposeSecret;
 
-use super::proxy::ProxySource;
+use super::proxy::{Proxy, ProxyUrlError, choose_proxy};
 
 /// Where the API server is, who we are to it, and how to get there.
 pub(super) struct ClusterAccess {
     pub config: Config,
-    pub proxy: ProxySource,
+    pub proxy: Option<Proxy>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -28,6 +28,8 @@ pub enum FindClusterError {
         causes(.0)
     )]
     Kubeconfig(#[from] KubeconfigError),
+    #[error("cannot make a client for the cluster: {0}")]
+    Proxy(#[from] ProxyUrlError),
     #[error(
         "found no cluster: pass --kubeconfig or set KUBECONFIG; in a pod, mount the service account's token \
          (kubeconfig: {}; in-cluster: {})",
@@ -72,7 +74,7 @@ fn in_cluster(kubeconfig_error: KubeconfigError) -> Result<ClusterAccess, FindCl
         in_cluster,
     })?;
     // A pod's `HTTPS_PROXY` is meant for the world outside, not for its own API server.
-    let proxy = ProxySource::None;
+    let proxy = None;
     Ok(ClusterAccess { config, proxy })
 }
 
@@ -84,12 +86,10 @@ async fn from_kubeconfig(
         Some(path) => Kubeconfig::read_from(path)?,
         None => read_default_files()?,
     };
-    let mut proxy = ProxySource::Environment;
+    let mut proxy_url = None;
     if let Some(cluster) = selected_cluster(&mut kubeconfig, context) {
         normalize_cluster(cluster);
-        if let Some(url) = &cluster.proxy_url {
-            proxy = ProxySource::Url(url.clone());
-        }
+        proxy_url = cluster.proxy_url.clone();
     }
     let options = KubeConfigOptions {
         context: context.map(str::to_owned),
@@ -100,6 +100,7 @@ async fn from_kubeconfig(
         config.auth_info = without_credentials(config.auth_info);
     }
     normalize_user(&mut config.auth_info);
+    let proxy = choose_proxy(&config.cluster_url, proxy_url, |name| env::var(name).ok())?;
     Ok(ClusterAccess { config, proxy })
 }
 

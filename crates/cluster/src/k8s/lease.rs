@@ -12,16 +12,11 @@ use k8s_openapi::{
     api::coordination::v1::{Lease, LeaseSpec},
     apimachinery::pkg::apis::meta::v1::MicroTime,
 };
-use kube::{Api, Client, api::PostParams};
+use kube::Client;
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::{info, warn};
 
-use super::{
-    error::{explain_error, has_status},
-    fault::FaultSlot,
-    kind::ApiKind,
-    timeout::with_timeout,
-};
+use super::{error::CallError, fault::FaultSlot, kind::ApiKind, objects::Objects};
 
 /// How long the other replicas wait for a leader that has gone silent.
 const LEASE_DURATION: Duration = Duration::from_secs(15);
@@ -42,8 +37,9 @@ pub async fn lead<T>(
     mut work: impl AsyncFnMut() -> T,
     stop: impl Future<Output = ()>,
 ) -> Option<T> {
+    let leases = Objects::new(&client, ApiKind::of::<Lease>(), Some(namespace));
     let mut candidate = Candidate {
-        leases: Api::namespaced(client, namespace),
+        leases: leases.needing("get, create, update").timeout(CALL_TIMEOUT),
         lease_name: name,
         // Two processes on one host must not take each other's Lease for their own.
         identity: format!("{identity}_{:08x}", fastrand::u32(..)),
@@ -69,8 +65,7 @@ pub async fn lead<T>(
         () = stop => None,
         result = work_while_leading => Some(result),
     };
-    let released = with_timeout(CALL_TIMEOUT, candidate.release()).await;
-    if released.is_err() {
+    if candidate.release().await.is_err() {
         warn!(
             "cannot release the Lease {namespace}/{name}; another replica can take it after {LEASE_DURATION:?}"
         );
@@ -80,7 +75,7 @@ pub async fn lead<T>(
 
 /// This replica, in the election.
 struct Candidate<'a> {
-    leases: Api<Lease>,
+    leases: Objects<Lease>,
     lease_name: &'a str,
     identity: String,
     other_holder: Option<ObservedLease>,
@@ -140,14 +135,14 @@ impl Candidate<'_> {
     }
 
     async fn claim(&mut self) -> Claim {
-        match with_timeout(CALL_TIMEOUT, self.try_claim()).await {
+        match self.try_claim().await {
             Ok(claim) => {
                 self.logged_error = None;
                 self.fault.clear();
                 claim
             }
             // Another replica wrote first. The next read tells which.
-            Err(error) if has_status(&error, &[409]) => Claim::Unknown,
+            Err(error) if error.has_status(&[409]) => Claim::Unknown,
             Err(error) => {
                 self.report_error(&error);
                 Claim::Unknown
@@ -155,8 +150,8 @@ impl Candidate<'_> {
         }
     }
 
-    fn report_error(&mut self, error: &kube::Error) {
-        let reason = explain_error(error, &ApiKind::of::<Lease>(), "get, create, update");
+    fn report_error(&mut self, error: &CallError) {
+        let reason = error.reason();
         let message = format!("cannot claim the Lease {}: {reason}", self.lease_name);
         self.fault.set(&message);
         if self.logged_error.as_ref() != Some(&message) {
@@ -165,7 +160,7 @@ impl Candidate<'_> {
         }
     }
 
-    async fn try_claim(&mut self) -> kube::Result<Claim> {
+    async fn try_claim(&mut self) -> Result<Claim, CallError> {
         let started_at = Instant::now();
         let mut lease = self.read().await?;
         // If the Lease was deleted, its last holder may still be at work, so what was observed of it stays.
@@ -201,7 +196,7 @@ impl Candidate<'_> {
         });
     }
 
-    async fn release(&self) -> kube::Result<()> {
+    async fn release(&self) -> Result<(), CallError> {
         let mut lease = self.read().await?;
         if let Some(spec) = &mut lease.spec
             && spec.holder_identity.as_ref() == Some(&self.identity)
@@ -213,21 +208,18 @@ impl Candidate<'_> {
     }
 
     /// The Lease, or an empty one if there is none.
-    async fn read(&self) -> kube::Result<Lease> {
+    async fn read(&self) -> Result<Lease, CallError> {
         let lease = self.leases.get_opt(self.lease_name).await?;
         Ok(lease.unwrap_or_default())
     }
 
     /// Fails with 409 if another replica has written since [`Self::read`].
-    async fn write(&self, mut lease: Lease) -> kube::Result<()> {
-        let params = PostParams::default();
+    async fn write(&self, mut lease: Lease) -> Result<(), CallError> {
         if lease.metadata.resource_version.is_some() {
-            self.leases
-                .replace(self.lease_name, &params, &lease)
-                .await?;
+            self.leases.replace(self.lease_name, &lease).await?;
         } else {
             lease.metadata.name = Some(self.lease_name.to_owned());
-            self.leases.create(&params, &lease).await?;
+            self.leases.create(&lease).await?;
         }
         Ok(())
     }

@@ -22,10 +22,10 @@ mod tls;
 mod token_file;
 mod watch;
 
-pub use access::why_unavailable;
+pub use access::{is_watch_forbidden, why_unavailable};
 pub use backoff::ApiBackoff;
 pub use client::{ConnectError, connect, connect_daemon, connect_daemon_unverified};
-pub use error::{CallError, explain_error, has_status, retry_after};
+pub use error::{CallError, explain_error, has_status};
 pub use fault::{FaultSlot, current_fault, lasting_fault};
 pub use heartbeat::heartbeat_renewals;
 pub use kind::ApiKind;

@@ -1,12 +1,13 @@
 //! The calls on the objects of one kind. Each has a timeout, and an error that names the step and the remedy.
 
-use std::marker::PhantomData;
+use std::{marker::PhantomData, time::Duration};
 
+use http::{HeaderValue, header::ACCEPT};
 use kube::{
     Client,
     api::{
         DeleteParams, DynamicObject, ListParams, ObjectList, Patch, PatchParams, PostParams,
-        Preconditions,
+        Preconditions, ValidationDirective,
     },
     core::{Request, params::GetParams, request},
 };
@@ -24,6 +25,7 @@ use super::{
 
 /// A conflict that outlasts this many tries does not come from another writer.
 const MAX_TRIES_ON_CONFLICT: usize = 50;
+const ACCEPT_METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 
 type Built = Result<http::Request<Vec<u8>>, request::Error>;
 
@@ -34,11 +36,13 @@ pub struct Objects<T = DynamicObject> {
     namespace: Option<String>,
     writes: PostParams,
     is_strict: bool,
+    metadata_only: bool,
+    timeout: Duration,
     needed_verbs: Option<&'static str>,
     answer: PhantomData<fn() -> T>,
 }
 
-impl<T: DeserializeOwned + Clone> Objects<T> {
+impl<T: DeserializeOwned> Objects<T> {
     /// `None` stands for all namespaces, and for a kind that has none.
     pub fn new(client: &Client, kind: impl Into<ApiKind>, namespace: Option<&str>) -> Self {
         Self {
@@ -47,6 +51,8 @@ impl<T: DeserializeOwned + Clone> Objects<T> {
             namespace: namespace.map(str::to_owned),
             writes: PostParams::default(),
             is_strict: false,
+            metadata_only: false,
+            timeout: CALL_TIMEOUT,
             needed_verbs: None,
             answer: PhantomData,
         }
@@ -70,6 +76,18 @@ impl<T: DeserializeOwned + Clone> Objects<T> {
         self
     }
 
+    /// Has the API server answer a call on one object with only its metadata.
+    pub fn metadata_only(mut self) -> Self {
+        self.metadata_only = true;
+        self
+    }
+
+    /// How long each call may take.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
     /// The RBAC verbs that an error asks for, so that one rule mends a whole series of calls.
     pub fn needing(mut self, verbs: &'static str) -> Self {
         self.needed_verbs = Some(verbs);
@@ -82,10 +100,13 @@ impl<T: DeserializeOwned + Clone> Objects<T> {
 
     /// `None` if there is no such object.
     pub async fn get_opt(&self, name: &str) -> Result<Option<T>, CallError> {
-        match self.get(name).await {
-            Err(error) if error.has_status(&[404]) => Ok(None),
-            result => result.map(Some),
-        }
+        none_if_missing(self.get(name).await)
+    }
+
+    /// Like [`Self::get_opt`], from the API server's cache, which may be behind.
+    pub async fn get_cached(&self, name: &str) -> Result<Option<T>, CallError> {
+        let request = self.requests().get(name, &GetParams::any());
+        none_if_missing(self.send(self.call("get", name), request, decode).await)
     }
 
     /// Gives what `decode` makes of the object's JSON.
@@ -98,7 +119,10 @@ impl<T: DeserializeOwned + Clone> Objects<T> {
         self.send(self.call("get", name), request, decode).await
     }
 
-    pub async fn list(&self, params: &ListParams) -> Result<ObjectList<T>, CallError> {
+    pub async fn list(&self, params: &ListParams) -> Result<ObjectList<T>, CallError>
+    where
+        T: Clone,
+    {
         let request = self.requests().list(params);
         self.send(self.call("list", ""), request, decode).await
     }
@@ -153,13 +177,9 @@ impl<T: DeserializeOwned + Clone> Objects<T> {
         });
         params.dry_run = self.writes.dry_run;
         let request = self.requests().delete(name, &params);
-        match self
-            .send(self.call("delete", name), request, |_| Some(()))
-            .await
-        {
-            Err(error) if error.has_status(&[404]) => Ok(()),
-            result => result,
-        }
+        let deleted = self.send(self.call("delete", name), request, |_| Some(()));
+        none_if_missing(deleted.await)?;
+        Ok(())
     }
 
     async fn send<U>(
@@ -169,12 +189,16 @@ impl<T: DeserializeOwned + Clone> Objects<T> {
         decode: impl FnOnce(&str) -> Option<U>,
     ) -> Result<U, CallError> {
         let answer = async {
-            let request = request.map_err(kube::Error::BuildRequest)?;
+            let mut request = request.map_err(kube::Error::BuildRequest)?;
+            if self.metadata_only {
+                let accept = HeaderValue::from_static(ACCEPT_METADATA);
+                request.headers_mut().insert(ACCEPT, accept);
+            }
             let json = self.client.request_text(request).await?;
             // The parser's own message could quote a Secret.
             decode(&json).ok_or_else(|| kube::Error::SerdeError(Error::custom("unexpected JSON")))
         };
-        let result = with_timeout(CALL_TIMEOUT, answer).await;
+        let result = with_timeout(self.timeout, answer).await;
         result.map_err(|error| call.failed(error))
     }
 
@@ -201,6 +225,8 @@ impl<T: DeserializeOwned + Clone> Objects<T> {
         PatchParams {
             dry_run: self.writes.dry_run,
             field_manager: self.writes.field_manager.clone(),
+            // The server drops a field that a CRD does not declare, and need not warn of each.
+            field_validation: Some(ValidationDirective::Ignore),
             ..PatchParams::default()
         }
     }
@@ -213,6 +239,13 @@ impl<T: DeserializeOwned + Clone> Objects<T> {
             *request.uri_mut() = url.map_err(|error| request::Error::BuildRequest(error.into()))?;
         }
         Ok(request)
+    }
+}
+
+fn none_if_missing<T>(result: Result<T, CallError>) -> Result<Option<T>, CallError> {
+    match result {
+        Err(error) if error.has_status(&[404]) => Ok(None),
+        result => result.map(Some),
     }
 }
 

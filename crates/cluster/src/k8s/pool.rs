@@ -3,15 +3,13 @@
 //! hyper-util's pool is not used. It keeps to one HTTP/2 connection, and queues what exceeds the server's limit of
 //! streams. Watches never free theirs, so every later request would hang.
 
-use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use http::{Request, Response, Uri};
 use http_body_util::{BodyExt, combinators::BoxBody};
 use hyper::body::{Bytes, Incoming};
 use kube::client::Body;
+use parking_lot::Mutex;
 use tokio::time::timeout;
 use tower::{BoxError, ServiceExt, util::BoxCloneSyncService};
 
@@ -71,7 +69,7 @@ impl Pool {
 
     /// Prefers the oldest connection, so that the others become idle and are closed.
     fn find_room(&self) -> Option<Arc<Connection>> {
-        let mut connections = self.connections();
+        let mut connections = self.connections.lock();
         connections.retain(|connection| connection.is_usable());
         let mut idle = 0;
         connections.retain(|connection| {
@@ -92,7 +90,11 @@ impl Pool {
         if let Some(connection) = self.find_room() {
             return Ok(connection);
         }
-        let is_http1 = self.connections().iter().any(|other| !other.is_http2());
+        let is_http1 = self
+            .connections
+            .lock()
+            .iter()
+            .any(|other| !other.is_http2());
         if is_http1 {
             // Nobody else could use the new connection, so nobody need wait for it.
             drop(turn);
@@ -102,14 +104,8 @@ impl Pool {
             return Err(format!("no connection within {CONNECT_TIMEOUT:?}").into());
         };
         let connection = Arc::new(opened?);
-        self.connections().push(Arc::clone(&connection));
+        self.connections.lock().push(Arc::clone(&connection));
         Ok(connection)
-    }
-
-    fn connections(&self) -> MutexGuard<'_, Vec<Arc<Connection>>> {
-        self.connections
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -10,15 +10,6 @@ use crate::net;
 
 const DEFAULT_SOCKS_PORT: u16 = 1080;
 
-/// What decides the proxy.
-pub(super) enum ProxySource {
-    None,
-    /// A kubeconfig's `proxy-url`, which is always used.
-    Url(String),
-    /// `HTTPS_PROXY` or `HTTP_PROXY`, and `NO_PROXY`.
-    Environment,
-}
-
 #[derive(Debug, PartialEq)]
 pub(super) enum Proxy {
     /// A proxy that takes `CONNECT`, over HTTP or HTTPS.
@@ -40,25 +31,23 @@ pub struct ProxyUrlError {
     setting: &'static str,
 }
 
-impl ProxySource {
-    /// The proxy for `server`, if any. `variable` reads the environment.
-    pub fn choose(
-        &self,
-        server: &Uri,
-        variable: impl Fn(&str) -> Option<String>,
-    ) -> Result<Option<Proxy>, ProxyUrlError> {
-        let chosen = match self {
-            Self::None => None,
-            Self::Url(url) => Some(("the kubeconfig's proxy-url", url.clone())),
-            Self::Environment => net::proxy::from_env(server, None, variable),
-        };
-        let Some((setting, url)) = chosen else {
-            return Ok(None);
-        };
-        match parse_proxy(&url, server) {
-            Some(proxy) => Ok(Some(proxy)),
-            None => Err(ProxyUrlError { setting }),
-        }
+/// The proxy for `server`, if any. A kubeconfig's `proxy_url` is always used. Without one, `variable` is asked for
+/// `HTTPS_PROXY` or `HTTP_PROXY`, and `NO_PROXY`.
+pub(super) fn choose_proxy(
+    server: &Uri,
+    proxy_url: Option<String>,
+    variable: impl Fn(&str) -> Option<String>,
+) -> Result<Option<Proxy>, ProxyUrlError> {
+    let chosen = match proxy_url {
+        Some(url) => Some(("the kubeconfig's proxy-url", url)),
+        None => net::proxy::from_env(server, None, variable),
+    };
+    let Some((setting, url)) = chosen else {
+        return Ok(None);
+    };
+    match parse_proxy(&url, server) {
+        Some(proxy) => Ok(Some(proxy)),
+        None => Err(ProxyUrlError { setting }),
     }
 }
 
@@ -89,7 +78,7 @@ mod tests {
     use super::*;
 
     fn choose(
-        source: &ProxySource,
+        proxy_url: Option<&str>,
         server: &str,
         environment: &[(&str, &str)],
     ) -> Result<Option<Proxy>, ProxyUrlError> {
@@ -97,7 +86,11 @@ mod tests {
             let (_, value) = environment.iter().find(|(name, _)| *name == wanted)?;
             Some((*value).to_owned())
         };
-        source.choose(&server.parse().unwrap(), variable)
+        choose_proxy(
+            &server.parse().unwrap(),
+            proxy_url.map(str::to_owned),
+            variable,
+        )
     }
 
     #[test]
@@ -120,26 +113,26 @@ mod tests {
             ("https://api.example.com", "ample.com,x.example.com,", true),
         ] {
             let environment = [("https_proxy", "proxy:3128"), ("NO_PROXY", no_proxy)];
-            let proxy = choose(&ProxySource::Environment, server, &environment).unwrap();
+            let proxy = choose(None, server, &environment).unwrap();
             assert_eq!(proxy.is_some(), is_proxied, "{server} with {no_proxy}");
         }
     }
 
     #[test]
     fn a_proxy_url_is_used_whatever_the_environment_says() {
-        let source = ProxySource::Url("socks5://me:p%40ss@proxy".to_owned());
+        let url = Some("socks5://me:p%40ss@proxy");
         let expected = Proxy::Socks5 {
             address: Uri::from_static("http://proxy:1080"),
             user_and_password: Some(("me".to_owned(), "p@ss".to_owned())),
         };
-        let chosen = choose(&source, "https://localhost", &[("NO_PROXY", "*")]);
+        let chosen = choose(url, "https://localhost", &[("NO_PROXY", "*")]);
         assert_eq!(chosen, Ok(Some(expected)));
     }
 
     #[test]
     fn an_unknown_scheme_is_refused_without_showing_the_password() {
-        let source = ProxySource::Url("ftp://me:secret@proxy".to_owned());
-        let error = choose(&source, "https://localhost", &[]).unwrap_err();
+        let url = Some("ftp://me:secret@proxy");
+        let error = choose(url, "https://localhost", &[]).unwrap_err();
         assert_eq!(
             error.to_string(),
             "the kubeconfig's proxy-url is not the URL of an http, https or socks5 proxy"

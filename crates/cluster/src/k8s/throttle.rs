@@ -4,11 +4,7 @@
 //! over. Other resources go on: the server also answers 429 while the cache of a single resource is not ready, and that
 //! must not cost a leader its Lease.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use http::{Request, StatusCode, header::RETRY_AFTER};
 use http_body_util::{BodyExt, Limited};
@@ -17,6 +13,7 @@ use kube::{
     client::{Body, retry::RetryPolicy},
     core::{Status, response::StatusDetails},
 };
+use parking_lot::{Mutex, MutexGuard};
 use tokio::time::Instant;
 use tower::{BoxError, ServiceExt, retry::Retry, service_fn, util::BoxCloneSyncService};
 
@@ -55,7 +52,7 @@ async fn refuse_unless_resendable(mut response: ApiResponse) -> Result<ApiRespon
     Err(kube::Error::Api(read_status(response).await.boxed()).into())
 }
 
-/// For a daemon. [`super::retry_after`] reads from the error what is left of the wait.
+/// For a daemon. [`super::CallError::retry_after`] reads from the error what is left of the wait.
 pub(super) fn holding(http: HttpService) -> HttpService {
     let holds = Mutex::default();
     let throttle = Arc::new(Throttle { http, holds });
@@ -96,7 +93,7 @@ impl Throttle {
 
     /// Those that are not over yet.
     fn holds(&self) -> MutexGuard<'_, BTreeMap<String, Hold>> {
-        let mut holds = self.holds.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut holds = self.holds.lock();
         holds.retain(|_, hold| !hold.time_left().is_zero());
         holds
     }

@@ -2,13 +2,11 @@
 //!
 //! kube's own reader would send a final newline, and passes over the file if the kubeconfig also has a `token`.
 
-use std::{
-    fs, io,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{fs, io, sync::Arc};
 
 use http::{HeaderValue, Request, header::AUTHORIZATION};
 use kube::config::AuthInfo;
+use parking_lot::Mutex;
 use secrecy::ExposeSecret;
 
 #[derive(Debug, thiserror::Error)]
@@ -48,10 +46,7 @@ impl TokenFile {
     }
 
     pub fn authorize<B>(&self, request: &mut Request<B>) {
-        let mut last_header = self
-            .last_header
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut last_header = self.last_header.lock();
         if let Ok(header) = read_header(&self.path) {
             *last_header = header;
         }

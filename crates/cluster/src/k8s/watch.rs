@@ -6,7 +6,7 @@
 //! kube's `watcher` is not used: its lists have no timeout, it retries a silent connection without a word, it resumes
 //! from its old version after an outage, and it decodes a page whole, so that one odd object fails the list.
 
-use std::{collections::BTreeMap, mem, time::Duration};
+use std::{mem, time::Duration};
 
 use configurator_api::{Key, snapshot::SnapshotUpdate};
 use futures::{StreamExt, stream::BoxStream};
@@ -16,7 +16,7 @@ use tracing::{debug, info, warn};
 
 use super::{
     backoff::ApiBackoff,
-    collection::{Collection, ObjectChange, WatchError, WatchStream},
+    collection::{Collection, WatchError, WatchStream},
     error::{explain_error, retry_after},
     fault::FaultSlot,
     heartbeat::{MAX_WATCH_OVERRUN, any_heartbeat},
@@ -77,12 +77,7 @@ enum Step {
     List,
     CheckVersion,
     Open,
-    Read(OpenWatch),
-}
-
-struct OpenWatch {
-    stream: WatchStream,
-    requested_at: Instant,
+    Read(WatchStream),
 }
 
 impl<T, F: FnMut(&Key, &str) -> Option<T>> Watcher<F> {
@@ -113,26 +108,16 @@ impl<T, F: FnMut(&Key, &str) -> Option<T>> Watcher<F> {
     }
 
     async fn list(&mut self) -> Result<SnapshotUpdate<T>, WatchError> {
-        let mut objects = BTreeMap::new();
-        let keep_decoded = |key: Key, json: &str| {
-            if let Some(object) = (self.decode)(&key, json) {
-                objects.insert(key, object);
-            }
-        };
-        let listed = self.collection.list(keep_decoded).await;
+        let listed = self.collection.list(&mut self.decode).await;
         self.listed_at = Instant::now();
-        self.version = listed?;
+        let (objects, version) = listed?;
+        self.version = version;
         self.step = Step::Open;
         Ok(SnapshotUpdate::Listed(objects))
     }
 
     async fn open(&mut self) -> Result<(), WatchError> {
-        let requested_at = Instant::now();
-        let stream = self.collection.watch(&self.version).await?;
-        self.step = Step::Read(OpenWatch {
-            stream,
-            requested_at,
-        });
+        self.step = Step::Read(self.collection.watch(&self.version).await?);
         self.fault.clear();
         if self.logged_error.take().is_some() {
             info!("watching {} again", self.collection.query);
@@ -142,31 +127,23 @@ impl<T, F: FnMut(&Key, &str) -> Option<T>> Watcher<F> {
 
     async fn read(
         &mut self,
-        mut watch: OpenWatch,
+        mut watch: WatchStream,
     ) -> Result<Option<SnapshotUpdate<T>>, WatchError> {
-        let event = watch.stream.next().await;
+        let event = watch.next(&mut self.decode).await;
         let age = watch.requested_at.elapsed();
         if age >= MIN_HEALTHY_DURATION {
             self.backoff.reset();
         }
         let Some(event) = event? else {
-            let monitor = &watch.stream.monitor;
-            self.step = step_after_watch_ended(age, monitor.duration)?;
+            self.step = step_after_watch_ended(age, watch.monitor.duration)?;
             if let Step::Open = self.step {
-                monitor.record_end_on_time();
+                watch.monitor.record_end_on_time();
             }
             return Ok(None);
         };
         self.version = event.version;
         self.step = Step::Read(watch);
-        Ok(match event.change {
-            ObjectChange::Bookmark => None,
-            ObjectChange::Deleted(key) => Some(SnapshotUpdate::Changed(key, None)),
-            ObjectChange::Written(key, json) => {
-                let object = (self.decode)(&key, json.get());
-                Some(SnapshotUpdate::Changed(key, object))
-            }
-        })
+        Ok(event.update)
     }
 
     /// 410 says that our version is too old to go on from. That is no fault, unless we have only just listed.

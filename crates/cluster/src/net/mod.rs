@@ -18,17 +18,16 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use tokio::net::TcpStream;
 use tower::ServiceExt;
 
-pub(crate) use self::verifier::Verifier;
-pub use self::{
-    resolver::{Resolver, resolve},
-    trust::Trust,
-};
+#[cfg(target_os = "linux")]
+pub(crate) use self::resolver::resolve;
+pub use self::trust::Trust;
+pub(crate) use self::{resolver::Resolver, verifier::Verifier};
 
 /// Sent with every request, those to the API server included.
-pub const USER_AGENT: &str = concat!("configurator/", env!("CARGO_PKG_VERSION"));
+pub(crate) const USER_AGENT: &str = concat!("configurator/", env!("CARGO_PKG_VERSION"));
 
 /// Connects to the host and port of a URL of any scheme. Use it in place of `HttpConnector::new()`.
-pub fn connector() -> HttpConnector<Resolver> {
+pub(crate) fn connector() -> HttpConnector<Resolver> {
     let mut connector = HttpConnector::new_with_resolver(Resolver);
     connector.enforce_http(false);
     // Nagle's algorithm would stall the first request on a TLS connection by about 45 ms.

@@ -42,6 +42,7 @@ impl reqwest::dns::Resolve for Resolver {
 }
 
 /// The addresses that `host:port` stands for. Use it in place of `ToSocketAddrs` on a text.
+#[cfg(target_os = "linux")]
 pub async fn resolve(address: &str) -> io::Result<Vec<SocketAddr>> {
     if let Ok(literal) = address.parse() {
         return Ok(vec![literal]);

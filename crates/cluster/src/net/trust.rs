@@ -3,10 +3,11 @@
 use std::{
     fs,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
+use parking_lot::Mutex;
 use rustls::pki_types::{
     CertificateDer, UnixTime,
     pem::{self, PemObject},
@@ -161,7 +162,7 @@ fn parse_all(ders: impl IntoIterator<Item = CertificateDer<'static>>) -> Arc<[Tr
 
 fn system_certs() -> Result<Arc<[TrustedCert]>, LoadError> {
     static CACHE: Mutex<Option<(Instant, Arc<[TrustedCert]>)>> = Mutex::new(None);
-    let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut cache = CACHE.lock();
     if let Some((read_at, certs)) = &*cache
         && read_at.elapsed() < MAX_SYSTEM_CERTS_AGE
     {

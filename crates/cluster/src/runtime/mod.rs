@@ -43,7 +43,7 @@ impl Runtime {
     /// Starts the log and catches the stop signals. Call it once in a process.
     pub fn start(config: RuntimeConfig) -> Result<Self, StartError> {
         logs::start(config.logs)?;
-        let shutdown = Shutdown::on(config.stop_signals).map_err(StartError::Signals)?;
+        let shutdown = shutdown::catch(config.stop_signals).map_err(StartError::Signals)?;
         Ok(Self {
             shutdown,
             kubeconfig: config.kubeconfig,

@@ -1,11 +1,6 @@
 //! Turns the signals that stop a program into a future.
 
-use std::{
-    fs::File,
-    io,
-    pin::Pin,
-    task::{Context, Poll},
-};
+use std::{fs::File, io};
 
 use futures::{
     FutureExt,
@@ -43,28 +38,17 @@ fn has_terminal() -> bool {
 }
 
 /// Ends at the first stop signal. All clones end together.
-#[derive(Clone)]
-pub struct Shutdown(Shared<BoxFuture<'static, ()>>);
+pub type Shutdown = Shared<BoxFuture<'static, ()>>;
 
-impl Shutdown {
-    /// Catches the signals from now on, whether or not the future is polled yet.
-    pub(super) fn on(signals: StopSignals) -> io::Result<Self> {
-        let mut arrivals = Vec::new();
-        for kind in signals.kinds() {
-            let mut stream = signal(kind)?;
-            arrivals.push(async move { stream.recv().await }.boxed());
-        }
-        let first_arrival = async move {
-            select_all(arrivals).await;
-        };
-        Ok(Self(first_arrival.boxed().shared()))
+/// Catches the signals from now on, whether or not the future is polled yet.
+pub(super) fn catch(signals: StopSignals) -> io::Result<Shutdown> {
+    let mut arrivals = Vec::new();
+    for kind in signals.kinds() {
+        let mut stream = signal(kind)?;
+        arrivals.push(async move { stream.recv().await }.boxed());
     }
-}
-
-impl Future for Shutdown {
-    type Output = ();
-
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        self.0.poll_unpin(context)
-    }
+    let first_arrival = async move {
+        select_all(arrivals).await;
+    };
+    Ok(first_arrival.boxed().shared())
 }

@@ -9,11 +9,9 @@ use std::{
 use configurator_api::{ConfigRollout, Key, snapshot::SnapshotUpdate};
 use configurator_cluster::{
     index::{Index, IndexUpdate},
-    k8s::{ApiKind, Query, events::Events, list_and_watch},
-    runtime::{admin, admin::Routes},
+    k8s::{ApiKind, FaultSlot, Query, events::Events, list_and_watch},
 };
 use futures::{StreamExt, stream::FuturesUnordered};
-use http::StatusCode;
 use kube::Client;
 use prometheus_client::registry::Registry;
 use tokio::sync::{Notify, watch};
@@ -29,7 +27,7 @@ pub struct RolloutController {
     /// For each namespace that has workers, what wakes them.
     changes: RefCell<BTreeMap<String, watch::Sender<()>>>,
     rollouts_changed: Notify,
-    stale_reason: watch::Sender<Option<String>>,
+    stale_cache: FaultSlot,
 }
 
 impl RolloutController {
@@ -51,7 +49,7 @@ impl RolloutController {
             },
             changes: RefCell::default(),
             rollouts_changed: Notify::new(),
-            stale_reason: watch::Sender::default(),
+            stale_cache: FaultSlot::default(),
         };
         controller.publish_readiness();
         controller
@@ -59,17 +57,6 @@ impl RolloutController {
 
     pub fn register_metrics(&self, registry: &mut Registry) {
         self.shared.metrics.register(registry);
-    }
-
-    /// Lays its own `/readyz` over `routes`, while one of its watches is down.
-    pub fn routes<R: Routes>(&self, routes: R) -> impl Routes + use<R> {
-        let stale_reason = self.stale_reason.subscribe();
-        move |path: &str| match stale_reason.borrow().as_deref() {
-            Some(reason) if path == "/readyz" => {
-                Some(admin::text(StatusCode::SERVICE_UNAVAILABLE, reason))
-            }
-            _ => routes(path),
-        }
     }
 
     /// Watches the rollouts for ever. A standby does too, so that it takes over without a list.
@@ -142,8 +129,9 @@ impl RolloutController {
     }
 
     pub fn publish_readiness(&self) {
-        let reason = self.shared.cache().stale_reason().map(str::to_owned);
+        let cache = self.shared.cache();
+        let reason = cache.stale_reason();
         self.shared.metrics.watches_up.set(reason.is_none().into());
-        self.stale_reason.send_replace(reason);
+        self.stale_cache.set_or_clear(reason);
     }
 }

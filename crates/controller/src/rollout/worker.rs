@@ -14,6 +14,7 @@ use configurator_cluster::{
         events::{Events, Severity, object_reference},
     },
 };
+use configurator_util::time::time_until;
 use futures::{
     FutureExt,
     future::{Fuse, FusedFuture, LocalBoxFuture, join_all},
@@ -22,7 +23,7 @@ use jiff::Timestamp;
 use kube::Client;
 use tokio::{
     sync::watch,
-    time::{Instant, sleep, sleep_until},
+    time::{Instant, sleep_until, timeout},
 };
 use tracing::{debug, info, warn};
 
@@ -105,17 +106,14 @@ impl<'a> Worker<'a> {
                 Err(error) => (self.back_off(&error), Duration::ZERO),
             };
             let earliest = Instant::now() + pause;
+            let next_turn = async {
+                let _ = timeout(wait, changes.changed()).await;
+                sleep_until(earliest).await;
+            };
+            // In a busy namespace a change is always there at once, so the queries must get on in the pause too.
             tokio::select! {
-                _ = changes.changed() => {}
-                () = sleep(wait) => {}
-                readings = &mut self.running_queries, if !self.running_queries.is_terminated() => {
-                    self.readings = Some(readings);
-                }
-            }
-            // In a busy namespace a change is always there first, so the queries must get on in this wait too.
-            tokio::select! {
-                () = sleep_until(earliest) => {}
-                readings = &mut self.running_queries, if !self.running_queries.is_terminated() => {
+                () = next_turn => {}
+                readings = &mut self.running_queries => {
                     self.readings = Some(readings);
                     sleep_until(earliest).await;
                 }
@@ -152,7 +150,7 @@ impl<'a> Worker<'a> {
             self.ask(round);
         }
 
-        let wait = plan.wake_at.map_or(MAX_SLEEP, time_until);
+        let wait = plan.wake_at.map_or(MAX_SLEEP, time_until).min(MAX_SLEEP);
         if plan.only_reports_progress(&rollout.status) {
             if plan.status == rollout.status {
                 return Ok(wait);
@@ -288,9 +286,4 @@ impl Drop for Worker<'_> {
     fn drop(&mut self) {
         self.shared.metrics.forget(&self.key);
     }
-}
-
-fn time_until(time: Timestamp) -> Duration {
-    let wait = Duration::try_from(Timestamp::now().duration_until(time));
-    wait.unwrap_or_default().min(MAX_SLEEP)
 }

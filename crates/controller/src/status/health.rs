@@ -1,16 +1,10 @@
-//! The controller's `/livez`, `/readyz` and `/metrics`.
+//! What the status controller shows in `/readyz` and `/metrics`.
 
-use configurator_cluster::{
-    index::Index,
-    k8s::current_fault,
-    runtime::{admin, admin::Routes},
-};
-use http::StatusCode;
+use configurator_cluster::{index::Index, k8s::FaultSlot};
 use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge},
     registry::Registry,
 };
-use tokio::sync::watch;
 
 type OneLabel = [(&'static str, &'static str); 1];
 
@@ -19,10 +13,11 @@ pub struct ControllerHealth {
     leader: Gauge,
     status_writes: Family<OneLabel, Counter>,
     watch_up: Family<OneLabel, Gauge>,
-    not_ready_reason: watch::Sender<Option<String>>,
+    stale_index: FaultSlot,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum StatusWrite {
     Ok,
     /// The Generic had changed or gone meanwhile.
@@ -47,8 +42,7 @@ impl ControllerHealth {
                 .get_or_create(&[("kind", kind)])
                 .set(is_up.into());
         }
-        let reason = index.stale_reason().map(str::to_owned);
-        self.not_ready_reason.send_replace(reason);
+        self.stale_index.set_or_clear(index.stale_reason());
     }
 
     pub fn mark_leader(&self) -> LeaderGuard<'_> {
@@ -57,32 +51,12 @@ impl ControllerHealth {
     }
 
     pub fn count(&self, write: StatusWrite) {
-        let result = match write {
-            StatusWrite::Ok => "ok",
-            StatusWrite::Stale => "stale",
-            StatusWrite::Error => "error",
-        };
         self.status_writes
-            .get_or_create(&[("result", result)])
+            .get_or_create(&[("result", write.into())])
             .inc();
     }
 
-    /// `registry` is [`Self::registry`], with whatever else the program counts.
-    pub fn routes(&self, registry: Registry) -> impl Routes + use<> {
-        let not_ready_reason = self.not_ready_reason.subscribe();
-        move |path: &str| match path {
-            "/metrics" => Some(admin::metrics(&registry)),
-            "/livez" => Some(admin::text(StatusCode::OK, "ok")),
-            "/readyz" => {
-                let reason = not_ready_reason.borrow().clone();
-                Some(admin::probe(reason.or_else(current_fault)))
-            }
-            _ => None,
-        }
-    }
-
-    pub fn registry(&self) -> Registry {
-        let mut registry = Registry::with_prefix("configurator");
+    pub fn register(&self, registry: &mut Registry) {
         registry.register(
             "controller_leader",
             "Whether this replica holds the Lease",
@@ -98,6 +72,5 @@ impl ControllerHealth {
             "Whether the watch of this kind is current",
             self.watch_up.clone(),
         );
-        registry
     }
 }

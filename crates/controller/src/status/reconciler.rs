@@ -5,14 +5,15 @@ use std::{cell::RefCell, convert::Infallible, pin::pin, rc::Rc, sync::Arc, time:
 use configurator_api as api;
 use configurator_api::{Key, status::GenericStatus};
 use configurator_cluster::{
-    index::{Affected, Index, IndexUpdate, rest_after},
+    index::{Index, IndexUpdate, rest_after},
     k8s::{ApiBackoff, CallError, Objects},
 };
+use configurator_util::time::time_until;
 use futures::StreamExt;
 use jiff::Timestamp;
 use kube::{
     Client, ResourceExt,
-    api::{DynamicObject, ObjectMeta},
+    api::DynamicObject,
     runtime::{self, controller::Action},
 };
 use serde_json::{Value, json};
@@ -51,15 +52,16 @@ pub struct StatusController {
 
 /// The body of a merge patch of a Generic's status.
 struct StatusPatch {
-    /// Only the resourceVersion. It keeps a late write off a namesake, and off what a new leader has written since.
-    metadata: ObjectMeta,
+    /// It keeps a late write off a namesake, and off what a new leader has written since.
+    resource_version: String,
     status: GenericStatus,
 }
 
 impl StatusPatch {
     /// A merge patch keeps any key that it does not name, so an absent field is sent as null.
     fn to_json(&self) -> Value {
-        let mut patch = json!({"metadata": self.metadata, "status": self.status});
+        let mut patch = json!({"status": self.status});
+        patch["metadata"] = json!({"resourceVersion": self.resource_version});
         patch["status"]["unreported"] = json!(self.status.unreported);
         patch
     }
@@ -90,9 +92,10 @@ impl StatusController {
         if let IndexUpdate::Generics(generics) = &update {
             self.queue.borrow_mut().track(generics);
         }
-        let affected = self.index.borrow_mut().apply(update);
+        let affected = self.index.borrow().affected_by(&update);
+        self.index.borrow_mut().apply(update);
         self.health.observe(&self.index.borrow());
-        self.enqueue(affected);
+        self.enqueue(&affected);
     }
 
     /// Keeps every status up to date, until the future is dropped.
@@ -100,7 +103,7 @@ impl StatusController {
         let _leader = self.health.mark_leader();
         let store = self.queue.borrow().store();
         let requests = self.queue.borrow_mut().open();
-        self.enqueue(Affected::All);
+        self.enqueue(&self.index.borrow().generic_keys(None));
 
         let mut reconciles = pin!(runtime::applier(
             |generic, _context| Box::pin(self.reconcile(key_of(&generic))),
@@ -114,24 +117,12 @@ impl StatusController {
         while reconciles.next().await.is_some() {}
     }
 
-    fn enqueue(&self, affected: Affected) {
-        match affected {
-            Affected::None => return,
-            Affected::Some(keys) => {
-                for key in &keys {
-                    self.queue.borrow().push(key);
-                }
-            }
-            Affected::Namespace(namespace) => self.enqueue_all_in(Some(&namespace)),
-            Affected::All => self.enqueue_all_in(None),
+    fn enqueue(&self, keys: &[Key]) {
+        for key in keys {
+            self.queue.borrow().push(key);
         }
-        self.index_changed.notify_waiters();
-    }
-
-    fn enqueue_all_in(&self, namespace: Option<&str>) {
-        let queue = self.queue.borrow();
-        for (key, _stored) in self.index.borrow().generics(namespace) {
-            queue.push(key);
+        if !keys.is_empty() {
+            self.index_changed.notify_waiters();
         }
     }
 
@@ -176,7 +167,7 @@ impl StatusController {
             return Action::await_change();
         };
         if due > now {
-            return Action::requeue(now.duration_until(due).unsigned_abs().min(MAX_CLEANUP_WAIT));
+            return Action::requeue(time_until(due).min(MAX_CLEANUP_WAIT));
         }
         // The precondition spares a Generic that has just been extended or set again.
         let generics = self.generics_in(&key.namespace);
@@ -227,11 +218,10 @@ impl StatusController {
         if status == stored.status {
             return None;
         }
-        let metadata = ObjectMeta {
-            resource_version: Some(stored.resource_version.clone()),
-            ..ObjectMeta::default()
-        };
-        Some(StatusPatch { metadata, status })
+        Some(StatusPatch {
+            resource_version: stored.resource_version.clone(),
+            status,
+        })
     }
 
     /// Ends when the watch has brought the last write back, and the next one would say Ready.
@@ -239,7 +229,7 @@ impl StatusController {
         loop {
             let started = Instant::now();
             if let Some(next) = self.needed_patch(key)
-                && next.metadata.resource_version != last.metadata.resource_version
+                && next.resource_version != last.resource_version
                 && next.status.is_ready()
             {
                 return;

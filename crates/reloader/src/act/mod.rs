@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 pub use self::error::ActError;
 use self::{json::value_at, mark::mark_template};
 use crate::{
-    decide::{SourceChange, WorkloadAction},
-    model::{RECORD_ANNOTATION, SeenRecord, Workload},
+    decide::{ActionKind, WorkloadAction},
+    model::{RECORD_ANNOTATION, Workload},
     options::ReloaderOptions,
     webhook::JSON,
 };
@@ -45,36 +45,31 @@ pub async fn act(
     let target = ActionTarget {
         workloads: workloads_in(client, workload.id.kind, &key.namespace),
         workload,
+        action,
         options,
         now: Timestamp::now(),
     };
-    match action {
-        WorkloadAction::SaveRecord(record) | WorkloadAction::SkipSuspended(record) => {
-            target.save(record).await
-        }
-        WorkloadAction::Roll {
-            record,
-            changes,
-            pause,
-        } => target.roll(record, changes, *pause).await,
-        WorkloadAction::Restart { record, .. } => target.restart(record).await,
-        WorkloadAction::Resume(record) => target.resume(record).await,
-        WorkloadAction::StartJob { record, changes } => {
-            let cron_job = target.get_marked(changes).await?;
-            job::start(client, workload, &cron_job, record).await?;
+    match action.kind {
+        ActionKind::SaveRecord | ActionKind::SkipSuspended => target.save().await,
+        ActionKind::Roll { pause } => target.roll(pause).await,
+        ActionKind::Restart => target.restart().await,
+        ActionKind::Resume => target.resume().await,
+        ActionKind::StartJob => {
+            let cron_job = target.get_marked().await?;
+            job::start(client, workload, &cron_job, &action.record).await?;
             Ok(WorkloadWrite::Unchanged)
         }
-        WorkloadAction::BackUpJob(changes) => {
-            let original = target.get_marked(changes).await?;
+        ActionKind::BackUpJob => {
+            let original = target.get_marked().await?;
             job::back_up(client, key, &original).await?;
             Ok(WorkloadWrite::Unchanged)
         }
-        WorkloadAction::RestoreJob => {
+        ActionKind::RestoreJob => {
             let backup = target.get().await?;
             job::restore(client, key, &backup).await?;
             Ok(WorkloadWrite::Changed)
         }
-        WorkloadAction::CallWebhook(_) => {
+        ActionKind::CallWebhook => {
             if let Some(webhook) = &options.webhook {
                 webhook.post(JSON, WEBHOOK_BODY).await?;
             }
@@ -91,18 +86,19 @@ fn workloads_in(client: &Client, kind: WorkloadKind, namespace: &str) -> Objects
 struct ActionTarget<'a> {
     workloads: Objects<Value>,
     workload: &'a Workload,
+    action: &'a WorkloadAction,
     options: &'a ReloaderOptions,
     now: Timestamp,
 }
 
 impl ActionTarget<'_> {
-    async fn save(&self, record: &SeenRecord) -> Result<WorkloadWrite, ActError> {
+    async fn save(&self) -> Result<WorkloadWrite, ActError> {
         // Only these two can be reloaded without `patch`, and the history in memory can stand in for their record.
         let is_optional = matches!(
             self.workload.id.kind,
             WorkloadKind::Job | WorkloadKind::CronJob
         );
-        match self.patch(json!({}), record).await {
+        match self.patch(json!({})).await {
             Err(ActError::Api(error)) if is_optional && error.has_status(&[403]) => {
                 Ok(WorkloadWrite::Forbidden)
             }
@@ -110,34 +106,29 @@ impl ActionTarget<'_> {
         }
     }
 
-    async fn roll(
-        &self,
-        record: &SeenRecord,
-        changes: &[SourceChange],
-        pause: bool,
-    ) -> Result<WorkloadWrite, ActError> {
-        let marked = self.get_marked(changes).await?;
+    async fn roll(&self, pause: bool) -> Result<WorkloadWrite, ActError> {
+        let marked = self.get_marked().await?;
         let mut patch = json!({"spec": {"template": marked["spec"]["template"]}});
         if pause {
             let paused_at = &self.options.annotations.paused_at;
             patch["metadata"] = json!({"annotations": {paused_at: self.now_in_rfc_3339()}});
             patch["spec"]["paused"] = json!(true);
         }
-        self.patch(patch, record).await
+        self.patch(patch).await
     }
 
-    async fn restart(&self, record: &SeenRecord) -> Result<WorkloadWrite, ActError> {
+    async fn restart(&self) -> Result<WorkloadWrite, ActError> {
         let patch = json!({"spec": {"restartAt": self.now_in_rfc_3339()}});
-        self.patch(patch, record).await
+        self.patch(patch).await
     }
 
-    async fn resume(&self, record: &SeenRecord) -> Result<WorkloadWrite, ActError> {
+    async fn resume(&self) -> Result<WorkloadWrite, ActError> {
         let paused_at = &self.options.annotations.paused_at;
         let patch = json!({
             "metadata": {"annotations": {paused_at: null}},
             "spec": {"paused": null},
         });
-        self.patch(patch, record).await
+        self.patch(patch).await
     }
 
     async fn get(&self) -> Result<Value, ActError> {
@@ -148,14 +139,14 @@ impl ActionTarget<'_> {
         Ok(object)
     }
 
-    /// The whole object, with `changes` marked in its pod template.
-    async fn get_marked(&self, changes: &[SourceChange]) -> Result<Value, ActError> {
+    /// The whole object, with the changes marked in its pod template.
+    async fn get_marked(&self) -> Result<Value, ActError> {
         let mut object = self.get().await?;
         let template = value_at(&mut object, self.workload.id.kind.template_path());
         let namespace = &self.workload.id.key.namespace;
         mark_template(
             template,
-            changes,
+            &self.action.changes,
             self.options.strategy,
             namespace,
             self.now,
@@ -164,13 +155,10 @@ impl ActionTarget<'_> {
     }
 
     /// Sends `patch` together with the record, so that a crash cannot come between the two.
-    async fn patch(
-        &self,
-        mut patch: Value,
-        record: &SeenRecord,
-    ) -> Result<WorkloadWrite, ActError> {
+    async fn patch(&self, mut patch: Value) -> Result<WorkloadWrite, ActError> {
         let metadata = value_at(&mut patch, &["metadata"]);
-        *value_at(metadata, &["annotations", RECORD_ANNOTATION]) = json!(record.to_json());
+        let record = self.action.record.to_json();
+        *value_at(metadata, &["annotations", RECORD_ANNOTATION]) = json!(record);
         *value_at(metadata, &["resourceVersion"]) = json!(self.workload.resource_version);
         let name = &self.workload.id.key.name;
         let patched = self.workloads.patch(name, &patch).await?;

@@ -6,10 +6,7 @@ use configurator_util::time::Backoff;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use crate::{
-    decide::WorkloadHistory,
-    model::{AnnotationProblem, Workload},
-};
+use crate::{decide::WorkloadHistory, model::Workload};
 
 pub struct WorkloadEntry {
     pub workload: Arc<Workload>,
@@ -19,7 +16,7 @@ pub struct WorkloadEntry {
     /// Since when it has been waiting for a slot of `--max-concurrent`.
     pub waiting_since: Option<Instant>,
     phase: WorkPhase,
-    reported_problems: Vec<AnnotationProblem>,
+    reported_problems: Vec<String>,
     failures: u32,
     last_error: Option<String>,
 }
@@ -81,7 +78,7 @@ impl WorkloadEntry {
     }
 
     /// The problems with its annotations that were not there at the last call.
-    pub fn take_new_problems(&mut self) -> Vec<AnnotationProblem> {
+    pub fn take_new_problems(&mut self) -> Vec<String> {
         let mut new_problems = self.workload.problems.clone();
         new_problems.retain(|problem| !self.reported_problems.contains(problem));
         self.reported_problems.clone_from(&self.workload.problems);

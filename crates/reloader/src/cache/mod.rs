@@ -195,7 +195,6 @@ impl ReloaderCache {
             namespace: String::new(),
             name: namespace.to_owned(),
         };
-        let selected = self.namespaces.objects.as_ref();
-        selected.is_some_and(|namespaces| namespaces.contains_key(&key))
+        self.namespaces.get(&key).is_some()
     }
 }

@@ -10,20 +10,18 @@ use std::{
 };
 
 use configurator_api::{Key, WorkloadKind, snapshot::SnapshotUpdate};
-use configurator_cluster::k8s::{
-    ApiKind, CALL_TIMEOUT, Query, has_status, list_and_watch, with_timeout,
-};
+use configurator_cluster::k8s::{Query, is_watch_forbidden};
 use futures::{StreamExt, stream::BoxStream};
 use jiff::Timestamp;
-use kube::{
-    Client,
-    core::{Request, params::WatchParams},
-};
+use kube::Client;
 use tokio::time::{Instant, sleep_until};
 use tracing::warn;
 
-use super::event::{CacheEvent, ListRequests, NamespaceScope, PolledList};
-use crate::model::Workload;
+use super::{
+    event::{CacheEvent, ListRequests, NamespaceScope, PolledList},
+    watches::{CacheEvents, watch_unless_ignored},
+};
+use crate::{kind::WorkloadId, model::Workload, options::ReloaderOptions};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(15);
 /// Sources that change all the time cause no more than one round of lists in this time.
@@ -32,21 +30,18 @@ const MIN_ROUND_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_NAMESPACE_LISTS: usize = 10;
 
 /// Watches the workloads of one kind, or polls them for as long as that is forbidden.
-pub fn watch_or_poll<F>(
-    client: Client,
+pub fn watch_or_poll(
+    client: &Client,
+    options: &Arc<ReloaderOptions>,
     kind: WorkloadKind,
     scope: NamespaceScope,
-    parse: F,
-) -> BoxStream<'static, CacheEvent>
-where
-    F: Fn(&Key, &str) -> Option<Arc<Workload>> + Clone + Send + 'static,
-{
+) -> CacheEvents {
     let poller = WorkloadPoller {
-        client,
+        client: client.clone(),
+        options: Arc::clone(options),
         kind,
         current: None,
         scope,
-        parse,
         requests: ListRequests::default(),
         round: BTreeSet::new(),
         next_round: Instant::now(),
@@ -59,11 +54,11 @@ where
     .boxed()
 }
 
-struct WorkloadPoller<F> {
+struct WorkloadPoller {
     client: Client,
+    options: Arc<ReloaderOptions>,
     kind: WorkloadKind,
     scope: NamespaceScope,
-    parse: F,
     /// `None` between polls.
     current: Option<ListAndWatch>,
     requests: ListRequests,
@@ -80,10 +75,7 @@ struct ListAndWatch {
     updates: BoxStream<'static, SnapshotUpdate<Arc<Workload>>>,
 }
 
-impl<F> WorkloadPoller<F>
-where
-    F: Fn(&Key, &str) -> Option<Arc<Workload>> + Clone + Send + 'static,
-{
+impl WorkloadPoller {
     async fn next_event(&mut self) -> Option<CacheEvent> {
         let mut current = match self.current.take() {
             Some(current) => current,
@@ -95,7 +87,8 @@ where
         };
         // Asking after each full list notices both a `watch` that was granted and one that was taken away.
         if current.scope == self.scope {
-            if !is_watch_forbidden(&self.client, self.kind, &self.scope).await {
+            let query = Query::new(self.kind.resource(), self.scope.name());
+            if !is_watch_forbidden(&self.client, &query).await {
                 return Some(self.keep_following(current, SnapshotUpdate::Listed(workloads)));
             }
             advise_once();
@@ -123,10 +116,12 @@ where
     async fn start_next_list(&mut self) -> ListAndWatch {
         let scope = self.wait_for_next_scope().await;
         let query = Query::new(self.kind.resource(), scope.name());
+        let kind = self.kind;
+        let parse = move |key: &_, json: &_, options: &_| parse_workload(kind, key, json, options);
         ListAndWatch {
             scope,
             started: Timestamp::now(),
-            updates: list_and_watch(self.client.clone(), query, self.parse.clone()),
+            updates: watch_unless_ignored(&self.client, &self.options, query, parse),
         }
     }
 
@@ -151,15 +146,23 @@ where
     }
 }
 
-/// Opens a watch that matches nothing, and drops it. Any other failure is left for the real watch to report.
-async fn is_watch_forbidden(client: &Client, kind: WorkloadKind, scope: &NamespaceScope) -> bool {
-    let path = ApiKind::from(kind.resource()).collection_path(scope.name());
-    let params = WatchParams::default().fields("metadata.name=-").timeout(1);
-    let Ok(request) = Request::new(path).watch(&params, "0") else {
-        return false;
+fn parse_workload(
+    kind: WorkloadKind,
+    key: &Key,
+    json: &str,
+    options: &ReloaderOptions,
+) -> Option<Arc<Workload>> {
+    let id = WorkloadId {
+        key: key.clone(),
+        kind,
     };
-    let response = with_timeout(CALL_TIMEOUT, client.request_stream(request)).await;
-    response.is_err_and(|error| has_status(&error, &[403]))
+    match Workload::parse(id.clone(), json, options) {
+        Ok(workload) => workload.map(Arc::new),
+        Err(error) => {
+            warn!("{id} is left alone, since it cannot be read: {error}");
+            None
+        }
+    }
 }
 
 fn advise_once() {

@@ -2,20 +2,19 @@
 
 use std::sync::Arc;
 
-use configurator_api::{Key, WorkloadKind};
+use configurator_api::{Key, snapshot::SnapshotUpdate};
 use configurator_cluster::k8s::{ApiKind, Query, list_and_watch};
 use futures::{StreamExt, stream::BoxStream};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Client;
-use tracing::warn;
 
 use super::{
     event::{CacheEvent, NamespaceScope},
     poll::watch_or_poll,
 };
 use crate::{
-    kind::{SourceType, WorkloadId},
-    model::{CsiMount, SourceMetadata, Workload},
+    kind::SourceType,
+    model::{CsiMount, SourceMetadata},
     options::{ReloaderOptions, WatchScope},
 };
 
@@ -35,7 +34,7 @@ pub fn start_watches(client: &Client, options: &Arc<ReloaderOptions>) -> Vec<Cac
             }
         }
         for &kind in &options.scope.workload_kinds {
-            watches.push(watch_workloads(client, options, kind, scope.clone()));
+            watches.push(watch_or_poll(client, options, kind, scope.clone()));
         }
     }
     watches
@@ -67,10 +66,8 @@ fn watch_sources(
     scope: NamespaceScope,
 ) -> CacheEvents {
     let query = Query::new(source_type.api(), scope.name()).metadata_only();
-    let parse = unless_ignored(options, |_key, json, options| {
-        Some(SourceMetadata::parse(json, options))
-    });
-    list_and_watch(client.clone(), query, parse)
+    let parse = |_: &_, json: &_, options: &_| Some(SourceMetadata::parse(json, options));
+    watch_unless_ignored(client, options, query, parse)
         .map(move |update| CacheEvent::Sources(source_type, scope.clone(), update))
         .boxed()
 }
@@ -81,56 +78,23 @@ fn watch_mounts(
     scope: NamespaceScope,
 ) -> CacheEvents {
     let query = Query::new(CsiMount::api(), scope.name());
-    let parse = unless_ignored(options, |_key, json, _options| CsiMount::parse(json));
-    list_and_watch(client.clone(), query, parse)
+    watch_unless_ignored(client, options, query, |_, json, _| CsiMount::parse(json))
         .map(move |update| CacheEvent::Mounts(scope.clone(), update))
         .boxed()
 }
 
-fn watch_workloads(
+/// Follows `query`, without the objects of `--namespaces-to-ignore`.
+pub(super) fn watch_unless_ignored<T: Send + 'static>(
     client: &Client,
     options: &Arc<ReloaderOptions>,
-    kind: WorkloadKind,
-    scope: NamespaceScope,
-) -> CacheEvents {
-    let parse = unless_ignored(options, move |key, json, options| {
-        parse_workload(kind, key, json, options)
-    });
-    watch_or_poll(client.clone(), kind, scope, parse)
-}
-
-/// Wraps `parse` so that it drops the objects of `--namespaces-to-ignore`.
-fn unless_ignored<T, F>(
-    options: &Arc<ReloaderOptions>,
-    parse: F,
-) -> impl Fn(&Key, &str) -> Option<T> + Clone + use<T, F>
-where
-    F: Fn(&Key, &str, &ReloaderOptions) -> Option<T> + Clone,
-{
+    query: Query,
+    parse: impl Fn(&Key, &str, &ReloaderOptions) -> Option<T> + Send + 'static,
+) -> BoxStream<'static, SnapshotUpdate<T>> {
     let options = Arc::clone(options);
-    move |key, json| {
+    list_and_watch(client.clone(), query, move |key, json| {
         if options.scope.ignored_namespaces.contains(&key.namespace) {
             return None;
         }
         parse(key, json, &options)
-    }
-}
-
-fn parse_workload(
-    kind: WorkloadKind,
-    key: &Key,
-    json: &str,
-    options: &ReloaderOptions,
-) -> Option<Arc<Workload>> {
-    let id = WorkloadId {
-        key: key.clone(),
-        kind,
-    };
-    match Workload::parse(id.clone(), json, options) {
-        Ok(workload) => workload.map(Arc::new),
-        Err(error) => {
-            warn!("{id} is left alone, since it cannot be read: {error}");
-            None
-        }
-    }
+    })
 }

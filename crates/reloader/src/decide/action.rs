@@ -1,86 +1,58 @@
 //! What the reloader can do to a workload.
 
-use jiff::Timestamp;
-
-use super::diff::SourceChange;
+use super::{diff::SourceChange, history::WorkloadHistory};
 use crate::model::{PauseState, SeenRecord, Workload};
 
 #[derive(Debug)]
-pub enum WorkloadAction {
+pub struct WorkloadAction {
+    pub kind: ActionKind,
+    /// What the workload has seen once the action has succeeded.
+    pub record: SeenRecord,
+    /// The changes that led to it, if any did.
+    pub changes: Vec<SourceChange>,
+    /// Replaces the workload's history once the action has succeeded.
+    pub next_history: WorkloadHistory,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ActionKind {
     /// Writes the record, which rolls nothing.
-    SaveRecord(SeenRecord),
+    SaveRecord,
     /// Marks the pod template and writes the record, in one patch. With `pause` it also pauses the Deployment.
     Roll {
-        record: SeenRecord,
-        changes: Vec<SourceChange>,
         pause: bool,
     },
     /// Sets an Argo Rollout's `restartAt` and writes the record.
-    Restart {
-        record: SeenRecord,
-        changes: Vec<SourceChange>,
-    },
+    Restart,
     /// Ends a pause and writes the record.
-    Resume(SeenRecord),
+    Resume,
     /// Creates a Job from a CronJob. The record gives the Job a name that is the same on a second try.
-    StartJob {
-        record: SeenRecord,
-        changes: Vec<SourceChange>,
-    },
+    StartJob,
     /// Writes the record of a suspended CronJob, so that the change does not run it later.
-    SkipSuspended(SeenRecord),
+    SkipSuspended,
     /// Creates a marked backup of a Job, as the first step of recreating it.
-    BackUpJob(Vec<SourceChange>),
+    BackUpJob,
     /// Replaces a Job by its backup, as the second step.
     RestoreJob,
-    CallWebhook(Vec<SourceChange>),
+    CallWebhook,
 }
 
-impl WorkloadAction {
-    /// The changes that it passes on.
-    pub fn changes(&self) -> &[SourceChange] {
-        match self {
-            Self::Roll { changes, .. }
-            | Self::Restart { changes, .. }
-            | Self::StartJob { changes, .. }
-            | Self::BackUpJob(changes)
-            | Self::CallWebhook(changes) => changes,
-            Self::SaveRecord(_) | Self::Resume(_) | Self::SkipSuspended(_) | Self::RestoreJob => {
-                &[]
-            }
-        }
-    }
-
-    /// The record that it writes on the workload. After the other actions, saving is an action of its own.
-    pub fn saved_record(&self) -> Option<&SeenRecord> {
-        match self {
-            Self::SaveRecord(record)
-            | Self::Resume(record)
-            | Self::SkipSuspended(record)
-            | Self::Roll { record, .. }
-            | Self::Restart { record, .. } => Some(record),
-            Self::StartJob { .. }
-            | Self::BackUpJob(_)
-            | Self::RestoreJob
-            | Self::CallWebhook(_) => None,
-        }
+impl ActionKind {
+    /// Whether it writes the record on the workload. After the others, saving is an action of its own.
+    pub(super) fn saves_record(self) -> bool {
+        !matches!(
+            self,
+            Self::StartJob | Self::BackUpJob | Self::RestoreJob | Self::CallWebhook
+        )
     }
 
     /// Whether it needs one of the slots of `--max-concurrent`.
-    pub fn starts_rollout(&self, workload: &Workload) -> bool {
+    pub fn starts_rollout(self, workload: &Workload) -> bool {
         match self {
-            Self::Roll { pause, .. } => !pause && !workload.pause.is_paused(),
-            Self::Resume(_) => workload.pause != PauseState::ResumedEarly,
-            Self::Restart { .. } => true,
+            Self::Roll { pause } => !pause && !workload.pause.is_paused(),
+            Self::Resume => workload.pause != PauseState::ResumedEarly,
+            Self::Restart => true,
             _ => false,
-        }
-    }
-
-    pub(super) fn set_rollout_start(&mut self, time: Timestamp) {
-        if let Self::Roll { record, .. } | Self::Restart { record, .. } | Self::Resume(record) =
-            self
-        {
-            record.rolled_at = Some(time);
         }
     }
 }

@@ -15,7 +15,7 @@ use jiff::Timestamp;
 
 use self::diff::SourceDiff;
 pub use self::{
-    action::WorkloadAction,
+    action::{ActionKind, WorkloadAction},
     diff::{CurrentSource, CurrentSources, SourceChange},
     history::WorkloadHistory,
     hold::Hold,
@@ -43,11 +43,7 @@ pub enum Decision {
     Wait(Option<Timestamp>),
     /// Do nothing until another rollout has ended.
     WaitForSlot,
-    Act {
-        action: WorkloadAction,
-        /// Replaces the workload's history once the action has succeeded.
-        next_history: Box<WorkloadHistory>,
-    },
+    Act(Box<WorkloadAction>),
 }
 
 pub fn decide(inputs: &DecisionInputs, history: &mut WorkloadHistory) -> Decision {
@@ -55,11 +51,8 @@ pub fn decide(inputs: &DecisionInputs, history: &mut WorkloadHistory) -> Decisio
     match workload.handling {
         Handling::LeaveAlone => return Decision::Wait(None),
         Handling::RestoreJob => {
-            return act(
-                inputs,
-                WorkloadAction::RestoreJob,
-                WorkloadHistory::default(),
-            );
+            let record = SeenRecord::empty(&workload.uid);
+            return act(inputs, history, ActionKind::RestoreJob, record, Vec::new());
         }
         _ => {}
     }
@@ -87,13 +80,10 @@ pub fn decide(inputs: &DecisionInputs, history: &mut WorkloadHistory) -> Decisio
     if inputs.now < roll_at {
         return Decision::Wait(Some(roll_at));
     }
-    let record = last.next(diff.seen);
-    let Some(action) = action_for_changes(inputs, record.clone(), diff.changes) else {
-        return Decision::Wait(None);
-    };
-    let mut next_history = history.clone();
-    next_history.catch_up(record);
-    act(inputs, action, next_history)
+    match action_for_changes(inputs) {
+        Some(kind) => act(inputs, history, kind, last.next(diff.seen), diff.changes),
+        None => Decision::Wait(None),
+    }
 }
 
 /// A suspended CronJob lets a change pass at any time, or it would run for it if it were resumed before its window.
@@ -110,25 +100,18 @@ fn begins_pause(workload: &Workload, now: Timestamp) -> bool {
 }
 
 /// Returns `None` if the changes must wait until the workload itself changes.
-fn action_for_changes(
-    inputs: &DecisionInputs,
-    record: SeenRecord,
-    changes: Vec<SourceChange>,
-) -> Option<WorkloadAction> {
+fn action_for_changes(inputs: &DecisionInputs) -> Option<ActionKind> {
     if inputs.options.webhook.is_some() {
-        return Some(WorkloadAction::CallWebhook(changes));
+        return Some(ActionKind::CallWebhook);
     }
-    let workload = inputs.workload;
-    match workload.handling {
-        Handling::MarkTemplate => Some(WorkloadAction::Roll {
-            record,
-            changes,
-            pause: begins_pause(workload, inputs.now),
+    match inputs.workload.handling {
+        Handling::MarkTemplate => Some(ActionKind::Roll {
+            pause: begins_pause(inputs.workload, inputs.now),
         }),
-        Handling::RestartPods => Some(WorkloadAction::Restart { record, changes }),
-        Handling::StartJob => Some(WorkloadAction::StartJob { record, changes }),
-        Handling::SkipSuspended => Some(WorkloadAction::SkipSuspended(record)),
-        Handling::RecreateJob => Some(WorkloadAction::BackUpJob(changes)),
+        Handling::RestartPods => Some(ActionKind::Restart),
+        Handling::StartJob => Some(ActionKind::StartJob),
+        Handling::SkipSuspended => Some(ActionKind::SkipSuspended),
+        Handling::RecreateJob => Some(ActionKind::BackUpJob),
         Handling::WaitForRunningJob | Handling::RestoreJob | Handling::LeaveAlone => None,
     }
 }
@@ -143,7 +126,7 @@ fn decide_without_changes(
     let resume_at = pause_end(workload, now);
     if resume_at.is_some_and(|time| time <= now) {
         let record = record.next(record.sources.clone());
-        return act(inputs, WorkloadAction::Resume(record), history.clone());
+        return act(inputs, history, ActionKind::Resume, record, Vec::new());
     }
 
     let window_opens_at = history.hold.as_ref().and_then(|hold| hold.until);
@@ -169,7 +152,13 @@ fn decide_without_changes(
         }
         next_history.no_rewrite_before = Some(after(now, REWRITE_INTERVAL));
     }
-    act(inputs, WorkloadAction::SaveRecord(record), next_history)
+    act(
+        inputs,
+        &next_history,
+        ActionKind::SaveRecord,
+        record,
+        Vec::new(),
+    )
 }
 
 /// When a pause that the reloader began is to be ended, if there is one.
@@ -184,24 +173,29 @@ fn pause_end(workload: &Workload, now: Timestamp) -> Option<Timestamp> {
     }
 }
 
-/// Goes ahead with `action`, unless it needs a slot and has none.
+/// Goes ahead with an action, unless it needs a slot and has none.
 fn act(
     inputs: &DecisionInputs,
-    mut action: WorkloadAction,
-    mut next_history: WorkloadHistory,
+    history: &WorkloadHistory,
+    kind: ActionKind,
+    mut record: SeenRecord,
+    changes: Vec<SourceChange>,
 ) -> Decision {
-    if action.starts_rollout(inputs.workload) {
+    if kind.starts_rollout(inputs.workload) {
         if !inputs.has_slot {
             return Decision::WaitForSlot;
         }
-        action.set_rollout_start(inputs.now);
+        record.rolled_at = Some(inputs.now);
     }
-    if let Some(record) = action.saved_record() {
+    let mut next_history = history.clone();
+    next_history.catch_up(record.clone());
+    if kind.saves_record() {
         next_history.saved_serial = Some(record.serial);
-        next_history.record = Some(record.clone());
     }
-    Decision::Act {
-        action,
-        next_history: Box::new(next_history),
-    }
+    Decision::Act(Box::new(WorkloadAction {
+        kind,
+        record,
+        changes,
+        next_history,
+    }))
 }

@@ -142,15 +142,13 @@ impl Scenario {
             Decision::Wait(None) => "Wait".into(),
             Decision::Wait(Some(time)) => format!("Wait {}", time.as_duration().as_secs_f64()),
             Decision::WaitForSlot => "WaitForSlot".into(),
-            Decision::Act {
-                action,
-                next_history,
-            } => {
-                self.history = *next_history;
-                let record = action.saved_record().unwrap().to_json();
+            Decision::Act(action) => {
+                assert!(action.kind.saves_record());
+                self.history = action.next_history;
+                let record = action.record.to_json();
                 self.annotations()
                     .insert(RECORD_ANNOTATION.into(), record.into());
-                let debug = format!("{action:?}");
+                let debug = format!("{:?}", action.kind);
                 debug
                     .chars()
                     .take_while(char::is_ascii_alphabetic)
@@ -441,14 +439,14 @@ fn a_pause_never_ends_outside_the_window() {
             Duration::from_secs_f64(minute * 60.0),
         );
         let decision = scenario.decide(&scenario.workload().unwrap(), now);
-        let Decision::Act {
-            action: WorkloadAction::Roll { pause, .. },
-            ..
-        } = decision
-        else {
+        let Decision::Act(action) = decision else {
             panic!("{decision:?}");
         };
-        assert_eq!(pause, expected, "at minute {minute}");
+        assert_eq!(
+            action.kind,
+            ActionKind::Roll { pause: expected },
+            "at minute {minute}"
+        );
     }
 
     let mut overdue = Scenario::adopted(annotations);

@@ -4,7 +4,6 @@ mod csi_mount;
 mod hash;
 mod name_patterns;
 mod pod_template;
-mod problem;
 mod record;
 mod rollout;
 mod rule;
@@ -13,7 +12,6 @@ mod workload;
 
 pub use csi_mount::CsiMount;
 pub use hash::{fingerprint, reloader_hash};
-pub use problem::AnnotationProblem;
 pub use record::{
     FORMAT_VERSION, RECORD_ANNOTATION, REPLACES_ANNOTATION, Seen, SeenByType, SeenRecord,
     SeenSources, StoredFormatError, parse_stored,

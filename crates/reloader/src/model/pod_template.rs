@@ -27,13 +27,6 @@ pub struct PodTemplate {
     spec: PodSpec,
 }
 
-/// A place in a pod's spec that names a source.
-struct SourceUse<'a> {
-    source_type: SourceType,
-    name: &'a str,
-    keys: KeySelection,
-}
-
 pub fn annotations_of(metadata: &ObjectMeta) -> &Labels {
     static NONE: Labels = Labels::new();
     metadata.annotations.as_ref().unwrap_or(&NONE)
@@ -50,25 +43,25 @@ impl PodTemplate {
 
     /// The sources of one type that the pod uses, by name.
     pub fn references(&self, source_type: SourceType) -> BTreeMap<String, SourceReference> {
-        let mut references = References::default();
-        let is_wanted = |used: &SourceUse| used.source_type == source_type;
+        let mut references = References {
+            wanted: source_type,
+            container: 0,
+            found: BTreeMap::new(),
+        };
         // Mounts come first, since Reloader prefers to mark a container that mounts the source.
         for (index, container) in self.containers() {
+            references.container = index;
             for mount in container.volume_mounts.iter().flatten() {
-                let Some(volume) = self.volume(&mount.name) else {
-                    continue;
-                };
-                for used in uses_in_volume(volume).into_iter().filter(is_wanted) {
-                    references.add(used.name, index, used.keys.or_else(|| sub_path_key(mount)));
+                if let Some(volume) = self.volume(&mount.name) {
+                    references.add_mount(mount, volume);
                 }
             }
         }
         for (index, container) in self.containers() {
-            for used in uses_in_variables(container).into_iter().filter(is_wanted) {
-                references.add(used.name, index, used.keys);
-            }
+            references.container = index;
+            references.add_variables(container);
         }
-        references.0
+        references.found
     }
 
     /// Each container, with the index of the one to mark for it. For an init container that is the first container.
@@ -92,14 +85,72 @@ impl PodTemplate {
     }
 }
 
-#[derive(Default)]
-struct References(BTreeMap<String, SourceReference>);
+/// Collects the sources of one type.
+struct References {
+    wanted: SourceType,
+    /// The index of the container that is being searched.
+    container: usize,
+    found: BTreeMap<String, SourceReference>,
+}
 
 impl References {
+    fn add_mount(&mut self, mount: &VolumeMount, volume: &Volume) {
+        let keys = |items| listed_keys(items).or_else(|| sub_path_key(mount));
+        if let Some(source) = &volume.config_map {
+            self.add(SourceType::ConfigMap, &source.name, keys(&source.items));
+        }
+        if let Some(source) = &volume.secret
+            && let Some(name) = &source.secret_name
+        {
+            self.add(SourceType::Secret, name, keys(&source.items));
+        }
+        if let Some(csi) = &volume.csi
+            && let Some(attributes) = &csi.volume_attributes
+            && let Some(class) = attributes.get("secretProviderClass")
+        {
+            self.add(SourceType::SecretProviderClass, class, sub_path_key(mount));
+        }
+        let Some(projected) = &volume.projected else {
+            return;
+        };
+        for projection in projected.sources.iter().flatten() {
+            if let Some(source) = &projection.config_map {
+                self.add(SourceType::ConfigMap, &source.name, keys(&source.items));
+            }
+            if let Some(source) = &projection.secret {
+                self.add(SourceType::Secret, &source.name, keys(&source.items));
+            }
+        }
+    }
+
+    fn add_variables(&mut self, container: &Container) {
+        let variables = container.env.iter().flatten();
+        for from in variables.filter_map(|variable| variable.value_from.as_ref()) {
+            if let Some(source) = &from.config_map_key_ref {
+                self.add(SourceType::ConfigMap, &source.name, one_key(&source.key));
+            }
+            if let Some(source) = &from.secret_key_ref {
+                self.add(SourceType::Secret, &source.name, one_key(&source.key));
+            }
+        }
+        for from in container.env_from.iter().flatten() {
+            if let Some(source) = &from.config_map_ref {
+                self.add(SourceType::ConfigMap, &source.name, None);
+            }
+            if let Some(source) = &from.secret_ref {
+                self.add(SourceType::Secret, &source.name, None);
+            }
+        }
+    }
+
     /// The first use of a source decides its container, and the keys of all its uses add up.
-    fn add(&mut self, name: &str, container: usize, keys: KeySelection) {
-        let Some(reference) = self.0.get_mut(name) else {
-            self.0
+    fn add(&mut self, source_type: SourceType, name: &str, keys: KeySelection) {
+        if source_type != self.wanted {
+            return;
+        }
+        let container = self.container;
+        let Some(reference) = self.found.get_mut(name) else {
+            self.found
                 .insert(name.to_owned(), SourceReference { container, keys });
             return;
         };
@@ -108,81 +159,6 @@ impl References {
             _ => reference.keys = None,
         }
     }
-}
-
-fn uses_in_volume(volume: &Volume) -> Vec<SourceUse<'_>> {
-    let mut uses = Vec::new();
-    let mut add = |source_type, name, keys| {
-        uses.push(SourceUse {
-            source_type,
-            name,
-            keys,
-        })
-    };
-    if let Some(source) = &volume.config_map {
-        add(
-            SourceType::ConfigMap,
-            &source.name,
-            listed_keys(&source.items),
-        );
-    }
-    if let Some(source) = &volume.secret
-        && let Some(name) = &source.secret_name
-    {
-        add(SourceType::Secret, name, listed_keys(&source.items));
-    }
-    if let Some(csi) = &volume.csi
-        && let Some(attributes) = &csi.volume_attributes
-        && let Some(class) = attributes.get("secretProviderClass")
-    {
-        add(SourceType::SecretProviderClass, class, None);
-    }
-    let projections = volume
-        .projected
-        .iter()
-        .flat_map(|projected| &projected.sources);
-    for projection in projections.flatten() {
-        if let Some(source) = &projection.config_map {
-            add(
-                SourceType::ConfigMap,
-                &source.name,
-                listed_keys(&source.items),
-            );
-        }
-        if let Some(source) = &projection.secret {
-            add(SourceType::Secret, &source.name, listed_keys(&source.items));
-        }
-    }
-    uses
-}
-
-fn uses_in_variables(container: &Container) -> Vec<SourceUse<'_>> {
-    let mut uses = Vec::new();
-    let mut add = |source_type, name, keys| {
-        uses.push(SourceUse {
-            source_type,
-            name,
-            keys,
-        })
-    };
-    let variables = container.env.iter().flatten();
-    for from in variables.filter_map(|variable| variable.value_from.as_ref()) {
-        if let Some(source) = &from.config_map_key_ref {
-            add(SourceType::ConfigMap, &source.name, one_key(&source.key));
-        }
-        if let Some(source) = &from.secret_key_ref {
-            add(SourceType::Secret, &source.name, one_key(&source.key));
-        }
-    }
-    for from in container.env_from.iter().flatten() {
-        if let Some(source) = &from.config_map_ref {
-            add(SourceType::ConfigMap, &source.name, None);
-        }
-        if let Some(source) = &from.secret_ref {
-            add(SourceType::Secret, &source.name, None);
-        }
-    }
-    uses
 }
 
 /// The one key that a `subPath` picks. Paths such as `.` and `..data` lead to all of them.

@@ -8,7 +8,6 @@ use configurator_util::go::parse_bool;
 use super::{
     name_patterns::{NamePatterns, split_list},
     pod_template::{PodTemplate, SourceReference},
-    problem::AnnotationProblem,
     source::{KeySelection, SourceMetadata},
 };
 use crate::{kind::SourceType, options::ReloaderOptions};
@@ -32,7 +31,7 @@ impl ReloadRule {
         workload_annotations: &Labels,
         template: &PodTemplate,
         options: &ReloaderOptions,
-        problems: &mut Vec<AnnotationProblem>,
+        problems: &mut Vec<String>,
     ) -> Option<Self> {
         let names = &options.annotations;
         let reload = names.reload(source_type);
@@ -49,7 +48,7 @@ impl ReloadRule {
 
         let (patterns, errors) = NamePatterns::parse(value(reload));
         for error in errors {
-            problems.push(AnnotationProblem::new(reload, error));
+            problems.push(format!("{reload}: {error}"));
         }
         let auto = match (value(&names.auto), value(typed_auto)) {
             ("", "") => options.auto_reload_all,
@@ -63,7 +62,7 @@ impl ReloadRule {
         if excluded.is_none() && template.annotations().contains_key(&exclude) {
             let message =
                 "it has no effect on the pod template; move it to the workload's own annotations";
-            problems.push(AnnotationProblem::new(&exclude, message));
+            problems.push(format!("{exclude}: {message}"));
         }
         let rule = Self {
             patterns,

@@ -13,7 +13,6 @@ use serde::Deserialize;
 
 use super::{
     pod_template::{PodTemplate, annotations_of},
-    problem::AnnotationProblem,
     record::{RECORD_ANNOTATION, REPLACES_ANNOTATION, SeenRecord, StoredFormatError, parse_stored},
     rollout::{RolloutLimit, RolloutSpec, WorkloadStatus},
     rule::ReloadRule,
@@ -49,7 +48,8 @@ pub struct Workload {
     pub rollout_limit: Option<RolloutLimit>,
     /// For how long a rollout may count against `--max-concurrent`.
     pub progress_deadline: Duration,
-    pub problems: Vec<AnnotationProblem>,
+    /// What is wrong with its annotations, each after the name of the annotation. The rest still counts.
+    pub problems: Vec<String>,
 }
 
 /// What the reloader does with a workload when one of its sources changes.
@@ -117,10 +117,7 @@ impl Workload {
                 }
                 StoredFormatError::Damaged(_) => "; it will be written anew",
             };
-            problems.push(AnnotationProblem::new(
-                RECORD_ANNOTATION,
-                format!("{error}{consequence}"),
-            ));
+            problems.push(format!("{RECORD_ANNOTATION}: {error}{consequence}"));
             None
         });
         let mut pause_period = None;
@@ -218,7 +215,7 @@ impl WorkloadObject {
     fn rules(
         &self,
         options: &ReloaderOptions,
-        problems: &mut Vec<AnnotationProblem>,
+        problems: &mut Vec<String>,
     ) -> BTreeMap<SourceType, ReloadRule> {
         let annotations = annotations_of(&self.metadata);
         let template = self.pod_template();
@@ -244,7 +241,7 @@ impl WorkloadObject {
         Ok(Some(record))
     }
 
-    fn handling(&self, kind: WorkloadKind, problems: &mut Vec<AnnotationProblem>) -> Handling {
+    fn handling(&self, kind: WorkloadKind, problems: &mut Vec<String>) -> Handling {
         match kind {
             WorkloadKind::CronJob => self.cron_job_handling(),
             WorkloadKind::Job if self.annotation(REPLACES_ANNOTATION).is_some() => {
@@ -266,7 +263,7 @@ impl WorkloadObject {
         }
     }
 
-    fn argo_rollout_handling(&self, problems: &mut Vec<AnnotationProblem>) -> Handling {
+    fn argo_rollout_handling(&self, problems: &mut Vec<String>) -> Handling {
         // A Rollout with `workloadRef` has no template of its own to mark.
         if !self.spec.template.has_containers() {
             return Handling::RestartPods;
@@ -277,13 +274,13 @@ impl WorkloadObject {
             Some(unknown) => {
                 let hint = suggest(unknown, ["rollout", "restart"]);
                 let message = format!("{} is unknown; {hint}", quoted(unknown));
-                problems.push(AnnotationProblem::new(ROLLOUT_STRATEGY_ANNOTATION, message));
+                problems.push(format!("{ROLLOUT_STRATEGY_ANNOTATION}: {message}"));
                 Handling::MarkTemplate
             }
         }
     }
 
-    fn schedule(&self, problems: &mut Vec<AnnotationProblem>) -> Option<Schedule> {
+    fn schedule(&self, problems: &mut Vec<String>) -> Option<Schedule> {
         let on_template = self.pod_template().annotations().get(WINDOW_ANNOTATION);
         let text = self
             .annotation(WINDOW_ANNOTATION)
@@ -292,28 +289,24 @@ impl WorkloadObject {
             Ok(schedule) => Some(schedule),
             Err(error) => {
                 let message = format!("{error}. Nothing is rolled until that is corrected");
-                problems.push(AnnotationProblem::new(WINDOW_ANNOTATION, message));
+                problems.push(format!("{WINDOW_ANNOTATION}: {message}"));
                 None
             }
         }
     }
 
-    fn pause_period(
-        &self,
-        annotation: &str,
-        problems: &mut Vec<AnnotationProblem>,
-    ) -> Option<Duration> {
+    fn pause_period(&self, annotation: &str, problems: &mut Vec<String>) -> Option<Duration> {
         match parse_duration(self.annotation(annotation)?) {
             Ok(Duration::ZERO) => None,
             Ok(period) => Some(period),
             Err(error) => {
-                problems.push(AnnotationProblem::new(annotation, error));
+                problems.push(format!("{annotation}: {error}"));
                 None
             }
         }
     }
 
-    fn pause_state(&self, annotation: &str, problems: &mut Vec<AnnotationProblem>) -> PauseState {
+    fn pause_state(&self, annotation: &str, problems: &mut Vec<String>) -> PauseState {
         match (self.spec.paused, self.annotation(annotation)) {
             (false, None) => PauseState::NotPaused,
             (false, Some(_)) => PauseState::ResumedEarly,
@@ -322,7 +315,7 @@ impl WorkloadObject {
                 let since = paused_at.parse().unwrap_or_else(|_| {
                     let message =
                         format!("{} is not a time, so the pause ends now", quoted(paused_at));
-                    problems.push(AnnotationProblem::new(annotation, message));
+                    problems.push(format!("{annotation}: {message}"));
                     Timestamp::UNIX_EPOCH
                 });
                 PauseState::PausedByReloader { since }

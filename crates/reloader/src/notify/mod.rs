@@ -3,7 +3,6 @@
 mod alert;
 
 use std::{
-    fmt::Display,
     sync::{Arc, Once},
     time::Duration,
 };
@@ -15,10 +14,10 @@ use tracing::{debug, info, warn};
 pub use self::alert::AlertSink;
 use crate::{
     act::ActError,
-    decide::{Hold, SourceChange, WorkloadAction},
+    decide::{ActionKind, Hold, SourceChange, WorkloadAction},
     kind::WorkloadId,
     metrics::{Attempt, ErrorType, ReloaderMetrics, SkipReason},
-    model::{AnnotationProblem, RolloutLimit, Workload},
+    model::{RolloutLimit, Workload},
 };
 
 pub struct Notifier {
@@ -38,29 +37,26 @@ impl Notifier {
         }
     }
 
-    pub(super) fn bad_annotation(&self, workload: &Workload, problem: &AnnotationProblem) {
+    pub(super) fn bad_annotation(&self, workload: &Workload, problem: &str) {
         self.metrics.count_error(ErrorType::Annotation);
         self.warn(workload, problem);
     }
 
     pub(super) fn held(&self, workload: &Workload, hold: &Hold) {
-        let causes = describe(&hold.changes, "");
         let result = match hold.until {
             Some(time) => format!("held until its window opens at {time}"),
             None => "held until its reload-window annotation is corrected".to_owned(),
         };
-        info!("{}: {result}: {causes}", workload.id);
-        let message = format!("{causes}: {result}");
-        self.record_event(workload, Severity::Normal, "ReloadHeld", &message);
+        self.announce(workload, "ReloadHeld", &hold.changes, &result);
     }
 
     pub(super) fn record_forbidden(&self, id: &WorkloadId) {
         self.patch_advice.call_once(|| {
-warn!(
-"{id} may not be patched, so Jobs and CronJobs miss changes that are made while the reloader is down; \
+            warn!(
+                "{id} may not be patched, so Jobs and CronJobs miss changes that are made while the reloader is down; \
                  grant the rule {{apiGroups: [batch], resources: [jobs, cronjobs], verbs: [patch]}}"
-);
-});
+            );
+        });
     }
 
     pub(super) fn action_succeeded(
@@ -70,34 +66,34 @@ warn!(
         elapsed: Duration,
     ) {
         let id = &workload.id;
-        self.metrics.count_reconcile(Attempt::Succeeded, elapsed);
-        let reloaded = |result: &str| {
-            self.reloaded(workload, action.changes(), result, elapsed);
-            self.send_alert(id, action.changes(), None);
+        self.metrics.count_reconcile(Attempt::Success, elapsed);
+        let reloaded = |result: &str, caveat: Option<&str>| {
+            self.metrics.count_reload(id, Attempt::Success, elapsed);
+            self.announce(workload, "Reloaded", &action.changes, result);
+            self.send_alert(id, &action.changes, caveat);
         };
-        match action {
-            WorkloadAction::SaveRecord(_) => debug!("{id}: recorded its sources"),
-            WorkloadAction::Resume(_) => info!("{id}: its pause is over"),
-            WorkloadAction::RestoreJob => debug!("{id}: recreated the Job from this backup"),
-            WorkloadAction::SkipSuspended(_) => {
+        match action.kind {
+            ActionKind::SaveRecord => debug!("{id}: recorded its sources"),
+            ActionKind::Resume => info!("{id}: its pause is over"),
+            ActionKind::RestoreJob => debug!("{id}: recreated the Job from this backup"),
+            ActionKind::SkipSuspended => {
                 self.metrics.count_skip(SkipReason::Suspended);
                 info!("{id}: a source changed, but no Job is started, since it is suspended");
             }
-            WorkloadAction::CallWebhook(changes) => {
-                info!("{id}: called the webhook: {}", describe(changes, ""));
+            ActionKind::CallWebhook => {
+                info!(
+                    "{id}: called the webhook: {}",
+                    describe(&action.changes, "")
+                );
             }
-            WorkloadAction::Roll { pause: true, .. } => reloaded("paused to gather changes"),
-            WorkloadAction::Roll { changes, .. } => match workload.rollout_limit {
-                None => reloaded("rolled"),
-                Some(limit) => {
-                    let result = describe_limit(limit);
-                    self.reloaded(workload, changes, &result, elapsed);
-                    self.send_alert(id, changes, Some(&result));
-                }
-            },
-            WorkloadAction::Restart { .. } => reloaded("restarted"),
-            WorkloadAction::StartJob { .. } => reloaded("started a Job"),
-            WorkloadAction::BackUpJob(_) => reloaded("recreated"),
+            ActionKind::Roll { pause: true } => reloaded("paused to gather changes", None),
+            ActionKind::Roll { pause: false } => {
+                let caveat = workload.rollout_limit.map(describe_limit);
+                reloaded(caveat.as_deref().unwrap_or("rolled"), caveat.as_deref());
+            }
+            ActionKind::Restart => reloaded("restarted", None),
+            ActionKind::StartJob => reloaded("started a Job", None),
+            ActionKind::BackUpJob => reloaded("recreated", None),
         }
     }
 
@@ -114,44 +110,34 @@ warn!(
         if error.is_conflict() {
             return;
         }
-        self.metrics.count_reconcile(Attempt::Failed, elapsed);
-        if let WorkloadAction::CallWebhook(_) = action {
+        self.metrics.count_reconcile(Attempt::Error, elapsed);
+        if action.kind == ActionKind::CallWebhook {
             self.metrics.count_error(ErrorType::Webhook);
             return;
         }
         self.metrics.count_error(ErrorType::Workload);
-        if !action.changes().is_empty() {
-            self.metrics.count_reload(id, Attempt::Failed, elapsed);
+        if !action.changes.is_empty() && action.kind != ActionKind::SkipSuspended {
+            self.metrics.count_reload(id, Attempt::Error, elapsed);
         }
     }
 
-    pub(super) fn warn(&self, workload: &Workload, message: impl Display) {
+    pub(super) fn warn(&self, workload: &Workload, message: &str) {
         warn!("{}: {message}", workload.id);
-        self.record_event(
-            workload,
-            Severity::Warning,
-            "ReloadFail",
-            &message.to_string(),
-        );
+        self.record_event(workload, Severity::Warning, "ReloadFail", message);
     }
 
-    fn reloaded(
+    /// Says in the log and in an Event what has come of `changes`.
+    fn announce(
         &self,
         workload: &Workload,
+        reason: &'static str,
         changes: &[SourceChange],
         result: &str,
-        elapsed: Duration,
     ) {
-        let id = &workload.id;
         let causes = describe(changes, "");
-        info!("{id}: {result}: {causes}");
-        self.metrics.count_reload(id, Attempt::Succeeded, elapsed);
-        self.record_event(
-            workload,
-            Severity::Normal,
-            "Reloaded",
-            &format!("{causes}: {result}"),
-        );
+        info!("{}: {result}: {causes}", workload.id);
+        let message = format!("{causes}: {result}");
+        self.record_event(workload, Severity::Normal, reason, &message);
     }
 
     fn record_event(

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use configurator_api::{ConfigReport, history::History};
-use configurator_cluster::k8s::with_timeout;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use kube::{Api, Client, ResourceExt, api::GetParams, core::Request};
+use kube::{Client, ResourceExt};
 use serde::Deserialize;
+
+use super::reports_beside;
 
 /// The first report waits for the answer.
 const READ_TIMEOUT: Duration = Duration::from_secs(2);
@@ -14,7 +15,6 @@ const READ_TIMEOUT: Duration = Duration::from_secs(2);
 #[derive(Default)]
 pub struct EarlierHistories(Vec<StoredService>);
 
-/// Decoding a whole report would compile each parameter's pattern once more.
 #[derive(Deserialize)]
 struct StoredObject {
     metadata: ObjectMeta,
@@ -35,7 +35,8 @@ struct StoredService {
 impl EarlierHistories {
     /// If the stored report cannot be read, the histories start afresh, and their `since` says so.
     pub async fn read(client: &Client, ours: &ConfigReport) -> Self {
-        match with_timeout(READ_TIMEOUT, get(client, ours)).await {
+        let reports = reports_beside::<StoredObject>(client, ours).timeout(READ_TIMEOUT);
+        match reports.get(&ours.name_any()).await {
             // A StatefulSet's new pod finds the report of the old one.
             Ok(stored) if stored.metadata.owner_references == ours.metadata.owner_references => {
                 Self(stored.report.services)
@@ -53,13 +54,4 @@ impl EarlierHistories {
             }
         }
     }
-}
-
-async fn get(client: &Client, ours: &ConfigReport) -> kube::Result<StoredObject> {
-    let namespace = ours.namespace().unwrap_or_default();
-    let reports = Api::<ConfigReport>::namespaced(client.clone(), &namespace);
-    let request = Request::new(reports.resource_url())
-        .get(&ours.name_any(), &GetParams::default())
-        .map_err(kube::Error::BuildRequest)?;
-    client.request(request).await
 }

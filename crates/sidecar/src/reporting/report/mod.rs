@@ -7,11 +7,10 @@ mod writer;
 use std::time::Duration;
 
 use configurator_api::ConfigReport;
-use configurator_cluster::k8s::{
-    ApiBackoff, ApiKind, explain_error, heartbeat_renewals, retry_after,
-};
+use configurator_cluster::k8s::{ApiBackoff, ApiKind, CallError, Objects, heartbeat_renewals};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kube::Client;
+use serde::de::DeserializeOwned;
 use tokio::{
     sync::watch,
     time::{Instant, sleep, sleep_until},
@@ -78,6 +77,13 @@ pub async fn keep_written(client: Client, mut status: watch::Receiver<StatusStor
     }
 }
 
+/// The reports in the namespace of `report`. An answer is not decoded as a whole `ConfigReport`, which would compile
+/// each parameter's pattern once more.
+fn reports_beside<T: DeserializeOwned>(client: &Client, report: &ConfigReport) -> Objects<T> {
+    let namespace = report.metadata.namespace.as_deref();
+    Objects::new(client, ApiKind::of::<ConfigReport>(), namespace).needing("get, create, patch")
+}
+
 /// An installed role may not allow a watch of the report, so the stored one is only checked now and then. With the
 /// renewals of its watches, an idle sidecar then makes less than one request a minute.
 fn next_check() -> Instant {
@@ -121,14 +127,14 @@ impl WriteRetries {
         MIN_WRITE_INTERVAL
     }
 
-    fn failed(&mut self, error: &kube::Error) -> Duration {
-        let reason = explain_error(error, &ApiKind::of::<ConfigReport>(), "get, create, patch");
+    fn failed(&mut self, error: &CallError) -> Duration {
+        let reason = error.reason();
         if self.is_failing {
             debug!("cannot write the ConfigReport: {reason}");
         } else {
             warn!("cannot write the ConfigReport: {reason}. The sidecar still applies changes");
         }
         self.is_failing = true;
-        self.backoff.next_delay(retry_after(error))
+        self.backoff.next_delay(error.retry_after())
     }
 }

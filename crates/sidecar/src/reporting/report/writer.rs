@@ -5,16 +5,15 @@
 //! that a command may well print.
 
 use configurator_api::ConfigReport;
-use configurator_cluster::k8s::{CALL_TIMEOUT, has_status, with_timeout};
+use configurator_cluster::k8s::{CallError, Objects};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use kube::{
-    Api, Client, ResourceExt,
-    api::{GetParams, Patch, PatchParams, PostParams},
-    core::{PartialObjectMeta, Request},
-};
+use kube::{Client, ResourceExt, core::PartialObjectMeta};
 use serde_json::{Value, json};
 
-use super::truncate::{stored_size, truncate};
+use super::{
+    reports_beside,
+    truncate::{stored_size, truncate},
+};
 
 const FIELD_MANAGER: &str = "configurator";
 /// etcd takes 1.5 MiB by default. The rest is left for what the server adds.
@@ -52,12 +51,12 @@ impl ReportWriter {
     }
 
     /// Stores as much of `report` as the cluster has room for.
-    pub async fn write(&mut self, report: ConfigReport) -> kube::Result<()> {
+    pub async fn write(&mut self, report: ConfigReport) -> Result<(), CallError> {
         // A write that fails may have gone through all the same.
         self.last_write = None;
         let stored = loop {
             let truncated = truncate(&report, self.size_limit);
-            match with_timeout(CALL_TIMEOUT, self.store(&truncated)).await {
+            match self.store(&truncated).await {
                 Err(error) if is_too_large(&error) => {
                     let half = stored_size(&truncated).min(self.size_limit) / 2;
                     if half < MIN_SIZE_LIMIT {
@@ -70,7 +69,7 @@ impl ReportWriter {
         };
         self.last_write = Some(LastWrite {
             report,
-            resource_version: stored.resource_version,
+            resource_version: stored.metadata.resource_version,
         });
         Ok(())
     }
@@ -80,11 +79,8 @@ impl ReportWriter {
         let Some(last) = &self.last_write else {
             return;
         };
-        let api = self.api_for(&last.report);
-        let name = last.report.name_any();
-        let from_cache = GetParams::any();
-        let get = api.get_metadata_opt_with(&name, &from_cache);
-        let Ok(stored) = with_timeout(CALL_TIMEOUT, get).await else {
+        let reports = self.reports(&last.report);
+        let Ok(stored) = reports.get_cached(&last.report.name_any()).await else {
             return;
         };
         let stored_version = stored.and_then(|stored| stored.metadata.resource_version);
@@ -93,13 +89,16 @@ impl ReportWriter {
         }
     }
 
-    async fn store(&self, report: &ConfigReport) -> kube::Result<ObjectMeta> {
-        let stored = match self.patch(report, &merge_patch(report)?).await {
-            Err(error) if has_status(&error, &[404]) => return self.create(report).await,
+    async fn store(&self, report: &ConfigReport) -> Result<PartialObjectMeta, CallError> {
+        let reports = self.reports(report);
+        let name = report.name_any();
+        let patched = reports.patch(&name, &merge_patch(report)).await;
+        let stored = match patched {
+            Err(error) if error.has_status(&[404]) => return reports.create(report).await,
             result => result?,
         };
         let mut removals = serde_json::Map::new();
-        for label in labels_written_by_sidecars(&stored) {
+        for label in labels_written_by_sidecars(&stored.metadata) {
             if !report.labels().contains_key(label) {
                 removals.insert(label.to_owned(), Value::Null);
             }
@@ -107,46 +106,24 @@ impl ReportWriter {
         if removals.is_empty() {
             return Ok(stored);
         }
-        self.patch(report, &json!({"metadata": {"labels": removals}}))
-            .await
+        let patch = json!({"metadata": {"labels": removals}});
+        reports.patch(&name, &patch).await
     }
 
-    async fn patch(&self, report: &ConfigReport, patch: &Value) -> kube::Result<ObjectMeta> {
-        // The server drops a field that the CRD does not declare, and need not warn of each.
-        let params = PatchParams::apply(FIELD_MANAGER).validation_ignore();
-        let stored = self
-            .api_for(report)
-            .patch_metadata(&report.name_any(), &params, &Patch::Merge(patch))
-            .await?;
-        Ok(stored.metadata)
-    }
-
-    /// `Api::create` would decode the answer whole, and so compile each parameter's pattern once more.
-    async fn create(&self, report: &ConfigReport) -> kube::Result<ObjectMeta> {
-        let params = PostParams {
-            field_manager: Some(FIELD_MANAGER.to_owned()),
-            ..PostParams::default()
-        };
-        let body = serde_json::to_vec(report).map_err(kube::Error::SerdeError)?;
-        let request = Request::new(self.api_for(report).resource_url())
-            .create(&params, body)
-            .map_err(kube::Error::BuildRequest)?;
-        let stored: PartialObjectMeta<ConfigReport> = self.client.request(request).await?;
-        Ok(stored.metadata)
-    }
-
-    fn api_for(&self, report: &ConfigReport) -> Api<ConfigReport> {
-        Api::namespaced(self.client.clone(), &report.namespace().unwrap_or_default())
+    fn reports(&self, report: &ConfigReport) -> Objects<PartialObjectMeta> {
+        reports_beside(&self.client, report)
+            .field_manager(FIELD_MANAGER)
+            .metadata_only()
     }
 }
 
 /// A merge patch replaces lists whole, but keeps any key that it does not name.
-fn merge_patch(report: &ConfigReport) -> kube::Result<Value> {
-    let mut patch = serde_json::to_value(report).map_err(kube::Error::SerdeError)?;
+fn merge_patch(report: &ConfigReport) -> Value {
+    let mut patch = json!(report);
     if report.report.omitted_generics.is_none() {
         patch["report"]["omittedGenerics"] = Value::Null;
     }
-    Ok(patch)
+    patch
 }
 
 /// The labels that this sidecar or an earlier one put on the report. Anyone else's are left alone.
@@ -164,11 +141,8 @@ fn labels_written_by_sidecars(stored: &ObjectMeta) -> Vec<&str> {
 }
 
 /// The API server and proxies answer 413. The refusals of etcd and of its client come through as a 500.
-fn is_too_large(error: &kube::Error) -> bool {
-    let kube::Error::Api(status) = error else {
-        return false;
-    };
-    status.code == 413
-        || status.message.contains("request is too large")
-        || status.message.contains("message larger than max")
+fn is_too_large(error: &CallError) -> bool {
+    error.has_status(&[413])
+        || error.answer_contains("request is too large")
+        || error.answer_contains("message larger than max")
 }
