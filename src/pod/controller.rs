@@ -53,11 +53,11 @@ impl Args {
             logs: self.logging.config(),
             stop_signals: StopSignals::Standard,
             kubeconfig: self.kubeconfig,
-            listen: self.listen,
         })?;
         let client = runtime.client().await?;
         let options = ControllerOptions {
             namespace: self.namespace,
+            listen: self.listen,
             delete_expired_after: self.delete_expired_after,
             runs_rollouts: self.rollouts,
             prometheus,
@@ -65,7 +65,7 @@ impl Args {
             lease_namespace: variable("POD_NAMESPACE")
                 .unwrap_or_else(|| client.default_namespace().to_owned()),
         };
-        configurator_controller::run(&runtime, client, options).await?;
+        configurator_controller::run(client, options, runtime.shutdown()).await?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -106,7 +106,6 @@ impl Sidecar {
             logs: self.logging.config(),
             stop_signals,
             kubeconfig: self.kubeconfig.clone(),
-            listen: self.listen.clone(),
         }
     }
 

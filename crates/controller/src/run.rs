@@ -6,7 +6,10 @@ use configurator_api::controller_lease_name;
 use configurator_cluster::{
     index::{Detail, watches},
     k8s::{current_fault, lease},
-    runtime::{Runtime, admin},
+    runtime::{
+        Shutdown,
+        admin::{self, Page},
+    },
 };
 use futures::{
     StreamExt,
@@ -24,6 +27,8 @@ use crate::{
 pub struct ControllerOptions {
     /// `None` for all.
     pub namespace: Option<String>,
+    /// The admin server's address. `None` serves nothing.
+    pub listen: Option<String>,
     /// How long after its expiry a Generic that `set` made is deleted. `None` deletes nothing.
     pub delete_expired_after: Option<Duration>,
     pub runs_rollouts: bool,
@@ -33,19 +38,28 @@ pub struct ControllerOptions {
 }
 
 /// Runs until the program is told to stop. It fails only if the admin server cannot start.
-pub async fn run(runtime: &Runtime, client: Client, options: ControllerOptions) -> io::Result<()> {
+pub async fn run(client: Client, options: ControllerOptions, shutdown: Shutdown) -> io::Result<()> {
     let index = Rc::default();
+    let mut registry = Registry::with_prefix("configurator");
     let rollouts = options.runs_rollouts.then(|| {
         RolloutController::new(
             client.clone(),
             Rc::clone(&index),
             options.prometheus,
             options.pod_name.clone(),
+            &mut registry,
         )
     });
-    let status = StatusController::new(client.clone(), index, options.delete_expired_after);
+    let status = StatusController::new(
+        client.clone(),
+        index,
+        options.delete_expired_after,
+        &mut registry,
+    );
     let rollouts = rollouts.as_ref();
-    serve_admin(runtime, &status, rollouts).await?;
+    if let Some(address) = &options.listen {
+        admin::serve(address, move |path: &str| admin_page(path, &registry)).await?;
+    }
 
     let namespace = options.namespace.as_deref();
     let lease_name = controller_lease_name(namespace);
@@ -59,7 +73,7 @@ pub async fn run(runtime: &Runtime, client: Client, options: ControllerOptions) 
         &lease_name,
         &options.pod_name,
         lead,
-        runtime.shutdown(),
+        shutdown,
     );
     let observe_rollouts = rollouts.map(|rollouts| rollouts.observe(namespace));
     tokio::select! {
@@ -70,23 +84,13 @@ pub async fn run(runtime: &Runtime, client: Client, options: ControllerOptions) 
     Ok(())
 }
 
-async fn serve_admin(
-    runtime: &Runtime,
-    status: &StatusController,
-    rollouts: Option<&RolloutController>,
-) -> io::Result<()> {
-    let mut registry = Registry::with_prefix("configurator");
-    status.health.register(&mut registry);
-    if let Some(rollouts) = rollouts {
-        rollouts.register_metrics(&mut registry);
-    }
-    let routes = move |path: &str| match path {
-        "/metrics" => Some(admin::metrics(&registry)),
+fn admin_page(path: &str, registry: &Registry) -> Option<Page> {
+    match path {
+        "/metrics" => Some(admin::metrics(registry)),
         "/livez" => Some(admin::probe(None)),
         "/readyz" => Some(admin::probe(current_fault())),
         _ => None,
-    };
-    runtime.serve_admin(routes).await
+    }
 }
 
 /// Watches the cluster for ever. A standby does too, so that its readiness is real and it takes over without a list.

@@ -2,13 +2,14 @@
 
 use std::{
     collections::BTreeMap,
-    env, fmt,
+    env,
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use configurator_api as api;
 use configurator_api::{Key, snapshot::SnapshotUpdate};
+pub use configurator_cluster::k8s::NamespaceScope;
 use configurator_cluster::{
     k8s,
     k8s::{ApiKind, ConnectError, Objects, Query, list_and_watch, with_timeout},
@@ -138,30 +139,5 @@ impl Cluster {
         let params = ListParams::default().fields(&format!("metadata.name={name}"));
         let found = with_timeout(LOOKUP_TIMEOUT, pods.list_metadata(&params)).await;
         found.is_ok_and(|list| !list.items.is_empty())
-    }
-}
-
-/// Where a command looks. It is displayed as part of a sentence: `in the namespace shop`.
-#[derive(Clone, Debug)]
-pub enum NamespaceScope {
-    One(String),
-    All,
-}
-
-impl NamespaceScope {
-    pub fn namespace(&self) -> Option<&str> {
-        match self {
-            Self::One(namespace) => Some(namespace),
-            Self::All => None,
-        }
-    }
-}
-
-impl fmt::Display for NamespaceScope {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::One(namespace) => write!(f, "in the namespace {namespace}"),
-            Self::All => write!(f, "in any namespace"),
-        }
     }
 }

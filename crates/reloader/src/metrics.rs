@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use configurator_cluster::runtime::admin::register;
 use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
-    registry::{Metric, Registry},
+    registry::Registry,
 };
 use strum::IntoStaticStr;
 
@@ -167,12 +168,6 @@ impl ReloaderMetrics {
         let labels = [("event_type", event), ("resource_type", resource)];
         self.source_events.get_or_create(&labels).inc();
     }
-}
-
-fn register<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
-    let metric = M::default();
-    registry.register(name, help, metric.clone());
-    metric
 }
 
 fn register_durations(registry: &mut Registry, name: &str, help: &str) -> Histograms {

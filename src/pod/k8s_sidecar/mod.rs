@@ -53,7 +53,6 @@ impl Args {
             logs: variables::logs(&environment),
             stop_signals: StopSignals::Standard,
             kubeconfig: None,
-            listen: None,
         })?;
         info!(version = env!("CARGO_PKG_VERSION"), "starting");
         for warning in environment.into_warnings() {

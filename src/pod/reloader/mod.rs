@@ -98,6 +98,7 @@ impl Args {
         self.warn_of_unused_values();
         let lease_namespace = self.lease_namespace()?;
         let alert_sink = AlertSink::from_env()?;
+        let listen = self.listen.clone();
         let options = Arc::new(self.into_options()?);
 
         let client = runtime.client().await?;
@@ -114,7 +115,7 @@ impl Args {
             "/metrics" => Some(admin::metrics(&metrics.registry)),
             _ => None,
         };
-        runtime.serve_admin(routes).await?;
+        admin::serve(&listen, routes).await?;
 
         let work = async || reloader::run(&client, &options, &notifier).await;
         let shutdown = runtime.shutdown();
@@ -147,7 +148,6 @@ impl Args {
             },
             stop_signals: StopSignals::Standard,
             kubeconfig: None,
-            listen: Some(self.listen.clone()),
         }
     }
 

@@ -7,7 +7,6 @@ mod pod;
 use configurator_api::{
     ConfigReport, Generic, GenericObject, Key,
     generic::PodSelector,
-    report::Report,
     snapshot::{Snapshot, SnapshotUpdate},
     status::{Candidate, PodResult, ReportingPod, UnreportedPod, unreported_pods},
 };
@@ -18,7 +17,7 @@ use kube::Client;
 pub use self::{
     objects::{Detail, OwnedReport, StoredGeneric},
     pace::rest_after,
-    pod::{IndexedPod, PodHealth},
+    pod::{IndexedPod, PodHealth, RolloutPod},
 };
 use crate::{
     index::pod::Phase,
@@ -204,18 +203,18 @@ impl Index {
             .collect()
     }
 
-    /// The pods that a rollout judges, in order, each with its name and its report. One that has crashed for good stays,
-    /// as unready. Were it replaced like the others, a bad value would end one pod after another.
-    pub fn live_and_crashed_pods(
-        &self,
-        namespace: &str,
-    ) -> impl Iterator<Item = (&str, &IndexedPod, Option<&Report>)> {
-        self.pods.in_namespace(Some(namespace)).map(|(key, pod)| {
-            let report = self
-                .reporting(key, pod)
-                .and_then(|reporting| reporting.report);
-            (key.name.as_str(), pod, report)
+    /// The pods that a rollout judges, in order. One that has crashed for good stays, as unready. Were it replaced like
+    /// the others, a bad value would end one pod after another.
+    pub fn live_and_crashed_pods(&self, namespace: &str) -> Vec<RolloutPod<'_>> {
+        let pods = self.pods.in_namespace(Some(namespace));
+        pods.map(|(key, pod)| RolloutPod {
+            name: &key.name,
+            uid: &pod.uid,
+            labels: &pod.labels,
+            health: pod.health(),
+            report: self.reporting(key, pod).and_then(|pod| pod.report),
         })
+        .collect()
     }
 
     fn reporting<'a>(&'a self, key: &'a Key, pod: &'a IndexedPod) -> Option<ReportingPod<'a>> {

@@ -1,6 +1,9 @@
 //! The part of each Pod that the index keeps.
 
-use configurator_api::Labels;
+use configurator_api::{
+    Labels,
+    report::{GenericReport, Report, ServiceReport},
+};
 use configurator_util::text::abridged;
 use k8s_openapi::api::core::v1::{
     ContainerStateTerminated, ContainerStatus, PodCondition, PodStatus,
@@ -12,8 +15,8 @@ use super::objects::{Detail, PartialObject, decode};
 /// A pod that is live, or that has crashed for good.
 #[derive(Debug, PartialEq)]
 pub struct IndexedPod {
-    pub uid: Box<str>,
-    pub labels: Labels,
+    pub(super) uid: Box<str>,
+    pub(super) labels: Labels,
     /// The kind and name of what made it, such as `StatefulSet/db`.
     pub(super) workload: Option<Box<str>>,
     pub(super) phase: Phase,
@@ -40,6 +43,28 @@ pub struct PodHealth {
     pub restarts: u32,
     /// Such as `container app restarted (Error, exit code 1)`.
     pub last_restart: Option<String>,
+}
+
+/// A pod as a rollout sees it.
+#[derive(Clone, Copy, Debug)]
+pub struct RolloutPod<'a> {
+    pub name: &'a str,
+    pub uid: &'a str,
+    pub labels: &'a Labels,
+    pub health: &'a PodHealth,
+    /// `None` if it has none that can be read.
+    pub report: Option<&'a Report>,
+}
+
+impl<'a> RolloutPod<'a> {
+    pub fn service(self, name: &str) -> Option<&'a ServiceReport> {
+        let services = &self.report?.services;
+        services.iter().find(|service| service.name == name)
+    }
+
+    pub fn generics(self) -> &'a [GenericReport] {
+        self.report.map_or(&[], |report| &report.generics)
+    }
 }
 
 static HEALTHY: PodHealth = PodHealth {
@@ -100,7 +125,7 @@ impl IndexedPod {
     }
 
     /// Known only with [`Detail::Rollouts`].
-    pub fn health(&self) -> &PodHealth {
+    pub(super) fn health(&self) -> &PodHealth {
         self.health.as_deref().unwrap_or(&HEALTHY)
     }
 }

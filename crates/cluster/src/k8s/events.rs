@@ -23,7 +23,7 @@ const MAX_RESENDS: usize = 10;
 const MAX_NAME_PREFIX_BYTES: usize = 50;
 
 /// An Event's `type`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 pub enum Severity {
     Normal,
     Warning,
@@ -145,10 +145,6 @@ impl EventWriter {
         // The server would cut a long prefix anywhere, and a part of a name may not end in a dot or a dash.
         let object_name = queued.about.name.as_deref().unwrap_or(self.component);
         let prefix = head(object_name, MAX_NAME_PREFIX_BYTES).trim_end_matches(['.', '-']);
-        let severity = match queued.severity {
-            Severity::Normal => "Normal",
-            Severity::Warning => "Warning",
-        };
         Event {
             metadata: ObjectMeta {
                 generate_name: Some(format!("{prefix}-")),
@@ -158,7 +154,7 @@ impl EventWriter {
                 ..ObjectMeta::default()
             },
             involved_object: queued.about,
-            type_: Some(severity.to_owned()),
+            type_: Some(queued.severity.to_string()),
             reason: Some(queued.reason.to_owned()),
             message: Some(queued.message),
             source: Some(EventSource {

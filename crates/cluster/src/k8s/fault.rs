@@ -76,6 +76,10 @@ impl FaultSlot {
         }
     }
 
+    pub(super) fn message(&self) -> Option<String> {
+        Some(FAULTS.lock().get(&self.0)?.message.clone())
+    }
+
     pub fn clear(&self) {
         FAULTS.lock().remove(&self.0);
     }

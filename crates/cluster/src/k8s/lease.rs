@@ -44,7 +44,6 @@ pub async fn lead<T>(
         // Two processes on one host must not take each other's Lease for their own.
         identity: format!("{identity}_{:08x}", fastrand::u32(..)),
         other_holder: None,
-        logged_error: None,
         fault: FaultSlot::default(),
     };
     candidate.fault.set("waiting for the Lease to be read");
@@ -79,8 +78,6 @@ struct Candidate<'a> {
     lease_name: &'a str,
     identity: String,
     other_holder: Option<ObservedLease>,
-    /// The error that was last logged, until a call succeeds.
-    logged_error: Option<String>,
     fault: FaultSlot,
 }
 
@@ -137,7 +134,6 @@ impl Candidate<'_> {
     async fn claim(&mut self) -> Claim {
         match self.try_claim().await {
             Ok(claim) => {
-                self.logged_error = None;
                 self.fault.clear();
                 claim
             }
@@ -153,10 +149,9 @@ impl Candidate<'_> {
     fn report_error(&mut self, error: &CallError) {
         let reason = error.reason();
         let message = format!("cannot claim the Lease {}: {reason}", self.lease_name);
-        self.fault.set(&message);
-        if self.logged_error.as_ref() != Some(&message) {
+        if self.fault.message().as_ref() != Some(&message) {
             warn!("{message}");
-            self.logged_error = Some(message);
+            self.fault.set(&message);
         }
     }
 

@@ -30,6 +30,6 @@ pub use fault::{FaultSlot, current_fault, lasting_fault};
 pub use heartbeat::heartbeat_renewals;
 pub use kind::ApiKind;
 pub use objects::{Objects, until_no_conflict};
-pub use query::Query;
+pub use query::{NamespaceScope, Query};
 pub use timeout::{CALL_TIMEOUT, with_timeout};
 pub use watch::{MIN_HEALTHY_DURATION, list_and_watch};

@@ -6,6 +6,29 @@ use configurator_api::Selector;
 
 use super::kind::ApiKind;
 
+/// Where a command or a watch looks. It is displayed as part of a sentence: `in the namespace shop`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+pub enum NamespaceScope {
+    #[strum(to_string = "in any namespace")]
+    All,
+    #[strum(to_string = "in the namespace {0}")]
+    One(String),
+}
+
+impl NamespaceScope {
+    /// `None` for all namespaces.
+    pub fn namespace(&self) -> Option<&str> {
+        match self {
+            Self::All => None,
+            Self::One(namespace) => Some(namespace),
+        }
+    }
+
+    pub fn contains(&self, namespace: &str) -> bool {
+        self.namespace().is_none_or(|own| own == namespace)
+    }
+}
+
 /// The objects that a watch is about.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Query {

@@ -5,7 +5,10 @@ use std::{convert::Infallible, io, sync::Arc, time::Duration};
 use http::{HeaderValue, Request, Response, StatusCode, header::CONTENT_TYPE};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use prometheus_client::{encoding::text::encode, registry::Registry};
+use prometheus_client::{
+    encoding::text::encode,
+    registry::{Metric, Registry},
+};
 use tokio::{
     net::{TcpListener, TcpStream},
     sync::Semaphore,
@@ -98,6 +101,13 @@ pub fn probe(fault: Option<String>) -> Page {
         None => text(StatusCode::OK, "ok"),
         Some(fault) => text(StatusCode::SERVICE_UNAVAILABLE, &fault),
     }
+}
+
+/// Makes a metric, and has `registry` show it.
+pub fn register<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+    let metric = M::default();
+    registry.register(name, help, metric.clone());
+    metric
 }
 
 /// The page for `/metrics`.

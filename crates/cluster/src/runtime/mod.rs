@@ -20,8 +20,6 @@ pub struct RuntimeConfig {
     pub stop_signals: StopSignals,
     /// `None` finds the cluster as kubectl does, or else from within the pod.
     pub kubeconfig: Option<PathBuf>,
-    /// The admin server's address. `None` serves nothing.
-    pub listen: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -35,7 +33,6 @@ pub enum StartError {
 pub struct Runtime {
     shutdown: Shutdown,
     kubeconfig: Option<PathBuf>,
-    listen: Option<String>,
     client: OnceCell<Client>,
 }
 
@@ -47,7 +44,6 @@ impl Runtime {
         Ok(Self {
             shutdown,
             kubeconfig: config.kubeconfig,
-            listen: config.listen,
             client: OnceCell::new(),
         })
     }
@@ -57,14 +53,6 @@ impl Runtime {
         // Boxed, so that the program's future does not hold room for a kubeconfig all its life.
         let connect = || Box::pin(k8s::connect_daemon(self.kubeconfig.as_deref()));
         self.client.get_or_try_init(connect).await.cloned()
-    }
-
-    /// Starts the admin server, if the program was given an address for it.
-    pub async fn serve_admin(&self, routes: impl admin::Routes) -> std::io::Result<()> {
-        match &self.listen {
-            Some(address) => admin::serve(address, routes).await,
-            None => Ok(()),
-        }
     }
 
     /// A future that ends when the program is asked to stop.

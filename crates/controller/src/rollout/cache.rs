@@ -5,7 +5,7 @@ use std::{cell::Ref, collections::BTreeSet};
 use configurator_api::{Key, rollout::OwnedGeneric, snapshot::Snapshot};
 use configurator_cluster::index::Index;
 
-use super::model::{CheckedRollout, Pod};
+use super::model::CheckedRollout;
 
 /// It borrows both, and so must not be held across an `await`.
 pub struct Cache<'a> {
@@ -53,17 +53,5 @@ impl Cache<'_> {
         let mut generics = self.generics(&key.namespace);
         generics.retain(|generic| generic.rollout == key.name && Some(&generic.rollout_uid) != uid);
         generics.into_iter().cloned().collect()
-    }
-
-    pub fn pods(&self, namespace: &str) -> Vec<Pod<'_>> {
-        let pods = self.index.live_and_crashed_pods(namespace);
-        pods.map(|(name, pod, report)| Pod {
-            name,
-            uid: &pod.uid,
-            labels: &pod.labels,
-            health: pod.health(),
-            report,
-        })
-        .collect()
     }
 }

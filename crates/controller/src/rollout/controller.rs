@@ -17,6 +17,7 @@ use prometheus_client::registry::Registry;
 use tokio::sync::{Notify, watch};
 
 use super::{
+    metrics::Metrics,
     model::CheckedRollout,
     prometheus::Prometheus,
     worker::{Shared, Worker},
@@ -37,6 +38,7 @@ impl RolloutController {
         index: Rc<RefCell<Index>>,
         prometheus: Option<Prometheus>,
         instance: String,
+        registry: &mut Registry,
     ) -> Self {
         let controller = Self {
             shared: Shared {
@@ -45,7 +47,7 @@ impl RolloutController {
                 prometheus,
                 index,
                 rollouts: RefCell::default(),
-                metrics: Default::default(),
+                metrics: Metrics::new(registry),
             },
             changes: RefCell::default(),
             rollouts_changed: Notify::new(),
@@ -53,10 +55,6 @@ impl RolloutController {
         };
         controller.publish_readiness();
         controller
-    }
-
-    pub fn register_metrics(&self, registry: &mut Registry) {
-        self.shared.metrics.register(registry);
     }
 
     /// Watches the rollouts for ever. A standby does too, so that it takes over without a list.

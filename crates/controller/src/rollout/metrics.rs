@@ -4,6 +4,7 @@ use configurator_api::{
     Key,
     rollout::{Phase, RolloutStatus},
 };
+use configurator_cluster::runtime::admin::register;
 use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge},
     registry::Registry,
@@ -12,7 +13,6 @@ use strum::IntoEnumIterator;
 
 type LabelSet<const N: usize> = [(&'static str, String); N];
 
-#[derive(Default)]
 pub struct Metrics {
     phase: Family<LabelSet<3>, Gauge>,
     pods: Family<LabelSet<2>, Gauge>,
@@ -24,39 +24,29 @@ pub struct Metrics {
 }
 
 impl Metrics {
-    pub fn register(&self, registry: &mut Registry) {
+    pub fn new(registry: &mut Registry) -> Self {
         let registry = registry.sub_registry_with_prefix("rollout");
-        registry.register(
-            "phase",
-            "Whether the rollout is in this phase",
-            self.phase.clone(),
-        );
-        registry.register(
-            "pods",
-            "The pods that the rollout is for",
-            self.pods.clone(),
-        );
-        registry.register(
-            "updated_pods",
-            "The pods that have its revision",
-            self.updated_pods.clone(),
-        );
-        registry.register(
-            "failures",
-            "Rollouts that were rolled back or held by a failure",
-            self.failures.clone(),
-        );
-        registry.register("queries", "Queries to Prometheus", self.queries.clone());
-        registry.register(
-            "api_errors",
-            "Calls to the API server that failed",
-            self.api_errors.clone(),
-        );
-        registry.register(
-            "watches_up",
-            "Whether all watches for rollouts are current",
-            self.watches_up.clone(),
-        );
+        Self {
+            phase: register(registry, "phase", "Whether the rollout is in this phase"),
+            pods: register(registry, "pods", "The pods that the rollout is for"),
+            updated_pods: register(registry, "updated_pods", "The pods that have its revision"),
+            failures: register(
+                registry,
+                "failures",
+                "Rollouts that were rolled back or held by a failure",
+            ),
+            queries: register(registry, "queries", "Queries to Prometheus"),
+            api_errors: register(
+                registry,
+                "api_errors",
+                "Calls to the API server that failed",
+            ),
+            watches_up: register(
+                registry,
+                "watches_up",
+                "Whether all watches for rollouts are current",
+            ),
+        }
     }
 
     pub fn show(&self, key: &Key, status: &RolloutStatus) {

@@ -182,7 +182,7 @@ impl<'a> Worker<'a> {
             rollout,
             rollouts: &cache.rollouts(namespace),
             generics: &generics,
-            pods: &cache.pods(namespace),
+            pods: &cache.index.live_and_crashed_pods(namespace),
             readings: self.readings.as_ref(),
             refusal: self.refusal.as_deref(),
             has_prometheus: self.shared.prometheus.is_some(),

@@ -1,6 +1,6 @@
 //! What the status controller shows in `/readyz` and `/metrics`.
 
-use configurator_cluster::{index::Index, k8s::FaultSlot};
+use configurator_cluster::{index::Index, k8s::FaultSlot, runtime::admin::register};
 use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge},
     registry::Registry,
@@ -8,7 +8,6 @@ use prometheus_client::{
 
 type OneLabel = [(&'static str, &'static str); 1];
 
-#[derive(Default)]
 pub struct ControllerHealth {
     leader: Gauge,
     status_writes: Family<OneLabel, Counter>,
@@ -35,6 +34,27 @@ impl Drop for LeaderGuard<'_> {
 }
 
 impl ControllerHealth {
+    pub fn new(registry: &mut Registry) -> Self {
+        Self {
+            leader: register(
+                registry,
+                "controller_leader",
+                "Whether this replica holds the Lease",
+            ),
+            status_writes: register(
+                registry,
+                "controller_status_writes",
+                "Writes of a Generic's status",
+            ),
+            watch_up: register(
+                registry,
+                "watch_up",
+                "Whether the watch of this kind is current",
+            ),
+            stale_index: FaultSlot::default(),
+        }
+    }
+
     pub fn observe(&self, index: &Index) {
         for (kind, stale_reason) in index.stale_reasons() {
             let is_up = stale_reason.is_none();
@@ -54,23 +74,5 @@ impl ControllerHealth {
         self.status_writes
             .get_or_create(&[("result", write.into())])
             .inc();
-    }
-
-    pub fn register(&self, registry: &mut Registry) {
-        registry.register(
-            "controller_leader",
-            "Whether this replica holds the Lease",
-            self.leader.clone(),
-        );
-        registry.register(
-            "controller_status_writes",
-            "Writes of a Generic's status",
-            self.status_writes.clone(),
-        );
-        registry.register(
-            "watch_up",
-            "Whether the watch of this kind is current",
-            self.watch_up.clone(),
-        );
     }
 }

@@ -16,6 +16,7 @@ use kube::{
     api::DynamicObject,
     runtime::{self, controller::Action},
 };
+use prometheus_client::registry::Registry;
 use serde_json::{Value, json};
 use tokio::{
     sync::{Notify, Semaphore},
@@ -46,7 +47,7 @@ pub struct StatusController {
     queue: RefCell<ReconcileQueue>,
     write_permits: Semaphore,
     backoff: RefCell<ApiBackoff>,
-    pub health: ControllerHealth,
+    health: ControllerHealth,
     delete_expired_after: Option<Duration>,
 }
 
@@ -72,8 +73,9 @@ impl StatusController {
         client: Client,
         index: Rc<RefCell<Index>>,
         delete_expired_after: Option<Duration>,
+        registry: &mut Registry,
     ) -> Self {
-        let health = ControllerHealth::default();
+        let health = ControllerHealth::new(registry);
         health.observe(&index.borrow());
         Self {
             client,

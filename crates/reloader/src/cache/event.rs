@@ -6,6 +6,7 @@ use std::{
 };
 
 use configurator_api::{Key, WorkloadKind, snapshot::SnapshotUpdate};
+use configurator_cluster::k8s::NamespaceScope;
 use jiff::Timestamp;
 use tokio::sync::watch;
 
@@ -13,27 +14,6 @@ use crate::{
     kind::SourceType,
     model::{CsiMount, SourceMetadata, Workload},
 };
-
-/// The namespaces that one watch covers.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum NamespaceScope {
-    All,
-    One(String),
-}
-
-impl NamespaceScope {
-    /// Returns `None` for all namespaces.
-    pub fn name(&self) -> Option<&str> {
-        match self {
-            Self::All => None,
-            Self::One(name) => Some(name),
-        }
-    }
-
-    pub fn contains(&self, namespace: &str) -> bool {
-        self.name().is_none_or(|name| name == namespace)
-    }
-}
 
 pub enum CacheEvent {
     /// Of the Namespaces that `--namespace-selector` selects.

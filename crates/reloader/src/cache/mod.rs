@@ -13,10 +13,11 @@ use configurator_api::{
     Key, WorkloadKind,
     snapshot::{Snapshot, SnapshotUpdate},
 };
+use configurator_cluster::k8s::NamespaceScope;
 
 use self::{
     entry::WorkloadEntry,
-    event::{CacheEvent, NamespaceScope},
+    event::CacheEvent,
     polled_kinds::{PolledKinds, RecentEdits},
     sources::SourceStore,
 };

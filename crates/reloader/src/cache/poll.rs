@@ -10,7 +10,7 @@ use std::{
 };
 
 use configurator_api::{Key, WorkloadKind, snapshot::SnapshotUpdate};
-use configurator_cluster::k8s::{Query, is_watch_forbidden};
+use configurator_cluster::k8s::{NamespaceScope, Query, is_watch_forbidden};
 use futures::{StreamExt, stream::BoxStream};
 use jiff::Timestamp;
 use kube::Client;
@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep_until};
 use tracing::warn;
 
 use super::{
-    event::{CacheEvent, ListRequests, NamespaceScope, PolledList},
+    event::{CacheEvent, ListRequests, PolledList},
     watches::{CacheEvents, watch_unless_ignored},
 };
 use crate::{kind::WorkloadId, model::Workload, options::ReloaderOptions};
@@ -87,7 +87,7 @@ impl WorkloadPoller {
         };
         // Asking after each full list notices both a `watch` that was granted and one that was taken away.
         if current.scope == self.scope {
-            let query = Query::new(self.kind.resource(), self.scope.name());
+            let query = Query::new(self.kind.resource(), self.scope.namespace());
             if !is_watch_forbidden(&self.client, &query).await {
                 return Some(self.keep_following(current, SnapshotUpdate::Listed(workloads)));
             }
@@ -115,7 +115,7 @@ impl WorkloadPoller {
 
     async fn start_next_list(&mut self) -> ListAndWatch {
         let scope = self.wait_for_next_scope().await;
-        let query = Query::new(self.kind.resource(), scope.name());
+        let query = Query::new(self.kind.resource(), scope.namespace());
         let kind = self.kind;
         let parse = move |key: &_, json: &_, options: &_| parse_workload(kind, key, json, options);
         ListAndWatch {

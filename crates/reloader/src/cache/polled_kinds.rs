@@ -6,10 +6,11 @@
 use std::collections::BTreeMap;
 
 use configurator_api::WorkloadKind;
+use configurator_cluster::k8s::NamespaceScope;
 use jiff::Timestamp;
 use tracing::info;
 
-use super::event::{ListRequests, NamespaceScope, PolledList};
+use super::event::{ListRequests, PolledList};
 use crate::{kind::SourceId, model::Workload};
 
 /// The kinds of workload that are polled, and where.

@@ -9,10 +9,10 @@ use configurator_api::{
     Key, in_namespace,
     snapshot::{Snapshot, SnapshotUpdate},
 };
+use configurator_cluster::k8s::NamespaceScope;
 use configurator_util::time::Backoff;
 use tokio::time::Instant;
 
-use super::event::NamespaceScope;
 use crate::{
     decide::{CurrentSource, CurrentSources},
     kind::{SourceId, SourceType},

@@ -3,15 +3,12 @@
 use std::sync::Arc;
 
 use configurator_api::{Key, snapshot::SnapshotUpdate};
-use configurator_cluster::k8s::{ApiKind, Query, list_and_watch};
+use configurator_cluster::k8s::{ApiKind, NamespaceScope, Query, list_and_watch};
 use futures::{StreamExt, stream::BoxStream};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Client;
 
-use super::{
-    event::{CacheEvent, NamespaceScope},
-    poll::watch_or_poll,
-};
+use super::{event::CacheEvent, poll::watch_or_poll};
 use crate::{
     kind::SourceType,
     model::{CsiMount, SourceMetadata},
@@ -65,7 +62,7 @@ fn watch_sources(
     source_type: SourceType,
     scope: NamespaceScope,
 ) -> CacheEvents {
-    let query = Query::new(source_type.api(), scope.name()).metadata_only();
+    let query = Query::new(source_type.api(), scope.namespace()).metadata_only();
     let parse = |_: &_, json: &_, options: &_| Some(SourceMetadata::parse(json, options));
     watch_unless_ignored(client, options, query, parse)
         .map(move |update| CacheEvent::Sources(source_type, scope.clone(), update))
@@ -77,7 +74,7 @@ fn watch_mounts(
     options: &Arc<ReloaderOptions>,
     scope: NamespaceScope,
 ) -> CacheEvents {
-    let query = Query::new(CsiMount::api(), scope.name());
+    let query = Query::new(CsiMount::api(), scope.namespace());
     watch_unless_ignored(client, options, query, |_, json, _| CsiMount::parse(json))
         .map(move |update| CacheEvent::Mounts(scope.clone(), update))
         .boxed()

@@ -7,16 +7,9 @@ use configurator_util::text::quoted;
 #[derive(Clone, Debug)]
 pub struct Query {
     pub name: String,
-    parts: Vec<Part>,
+    template: String,
     min: f64,
     max: f64,
-}
-
-#[derive(Clone, Debug)]
-enum Part {
-    Text(String),
-    Pods,
-    Namespace,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -39,24 +32,18 @@ impl Query {
         if min > max {
             return Err(QueryError::EmptyRange);
         }
+        fill(&spec.query, "", "")?;
         Ok(Self {
             name: spec.name.clone(),
-            parts: split(&spec.query)?,
+            template: spec.query.clone(),
             min,
             max,
         })
     }
 
     pub fn render(&self, namespace: &str, pods: &[&str]) -> String {
-        let mut text = String::new();
-        for part in &self.parts {
-            match part {
-                Part::Text(literal) => text.push_str(literal),
-                Part::Namespace => text.push_str(namespace),
-                Part::Pods => text.push_str(&regex_for(pods)),
-            }
-        }
-        text
+        // `new` has checked the placeholders.
+        fill(&self.template, namespace, &regex_for(pods)).unwrap_or_default()
     }
 
     /// The value that is nearest to a bound, or furthest beyond one. NaN, as `0/0` gives it, is no value.
@@ -88,20 +75,19 @@ impl Query {
     }
 }
 
-fn split(mut text: &str) -> Result<Vec<Part>, QueryError> {
-    let mut parts = Vec::new();
-    while let Some((before, rest)) = text.split_once("{{") {
+fn fill(mut template: &str, namespace: &str, pods: &str) -> Result<String, QueryError> {
+    let mut text = String::new();
+    while let Some((before, rest)) = template.split_once("{{") {
         let (name, after) = rest.split_once("}}").ok_or(QueryError::Unclosed)?;
-        parts.push(Part::Text(before.to_owned()));
-        parts.push(match name.trim() {
-            "pods" => Part::Pods,
-            "namespace" => Part::Namespace,
+        text += before;
+        text += match name.trim() {
+            "pods" => pods,
+            "namespace" => namespace,
             other => return Err(QueryError::UnknownPlaceholder(other.to_owned())),
-        });
-        text = after;
+        };
+        template = after;
     }
-    parts.push(Part::Text(text.to_owned()));
-    Ok(parts)
+    Ok(text + template)
 }
 
 /// Of what a pod's name may hold, only the dot is special in a regex or a string. `[.]` means a dot between any of
