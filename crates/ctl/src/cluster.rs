@@ -12,14 +12,11 @@ use configurator_api::{Key, snapshot::SnapshotUpdate};
 pub use configurator_cluster::k8s::NamespaceScope;
 use configurator_cluster::{
     k8s,
-    k8s::{ApiKind, ConnectError, Objects, Query, list_and_watch, with_timeout},
+    k8s::{ApiKind, ConnectError, Objects, Query, list_and_watch},
 };
 use futures::StreamExt;
 use k8s_openapi::api::{authentication::v1::SelfSubjectReview, core::v1::Pod};
-use kube::{
-    Api, Client,
-    api::{ListParams, PostParams},
-};
+use kube::{Client, api::ListParams};
 
 /// For a question whose answer a command can do without.
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
@@ -126,18 +123,22 @@ impl Cluster {
 
     /// Who the cluster takes the operator for, if it says.
     pub async fn current_user(&self) -> Option<String> {
-        let reviews = Api::<SelfSubjectReview>::all(self.client.clone());
-        let params = PostParams::default();
-        let question = SelfSubjectReview::default();
-        let answer = with_timeout(LOOKUP_TIMEOUT, reviews.create(&params, &question)).await;
+        let kind = ApiKind::of::<SelfSubjectReview>();
+        let reviews =
+            Objects::<SelfSubjectReview>::new(&self.client, kind, None).timeout(LOOKUP_TIMEOUT);
+        let answer = reviews.create(&SelfSubjectReview::default()).await;
         answer.ok()?.status?.user_info?.username
     }
 
     /// Whether the Pod is known to exist, live or not. This lists, since an operator need not have the right to get.
     pub async fn has_pod(&self, name: &str) -> bool {
-        let pods = Api::<Pod>::namespaced(self.client.clone(), &self.namespace);
+        let pods: Objects = Objects::new(&self.client, ApiKind::of::<Pod>(), Some(&self.namespace));
         let params = ListParams::default().fields(&format!("metadata.name={name}"));
-        let found = with_timeout(LOOKUP_TIMEOUT, pods.list_metadata(&params)).await;
+        let found = pods
+            .metadata_only()
+            .timeout(LOOKUP_TIMEOUT)
+            .list(&params)
+            .await;
         found.is_ok_and(|list| !list.items.is_empty())
     }
 }

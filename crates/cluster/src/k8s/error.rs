@@ -72,7 +72,7 @@ impl CallError {
 }
 
 /// Whether the API server answered with one of these HTTP status codes.
-pub fn has_status(error: &kube::Error, codes: &[u16]) -> bool {
+pub(super) fn has_status(error: &kube::Error, codes: &[u16]) -> bool {
     matches!(error, kube::Error::Api(status) if codes.contains(&status.code))
 }
 
@@ -88,7 +88,7 @@ pub(super) fn retry_after(error: &kube::Error) -> Option<Duration> {
 }
 
 /// Explains the failure of a call on `kind` that needs the RBAC `verbs`, such as `list, watch`.
-pub fn explain_error(error: &kube::Error, kind: &ApiKind, verbs: &str) -> String {
+pub(super) fn explain_error(error: &kube::Error, kind: &ApiKind, verbs: &str) -> String {
     match error {
         kube::Error::Api(status) => explain_status(status, kind, verbs),
         kube::Error::SerdeError(_) | kube::Error::FromUtf8(_) => {

@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceLis
 use kube::{Client, Resource, core::ApiResource};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::timeout::{CALL_TIMEOUT, with_timeout};
+use super::server::get_json;
 
 const ESCAPED_IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 
@@ -39,11 +39,8 @@ impl ApiKind {
     }
 
     /// The kinds that the API server serves in this group and version.
-    pub async fn discover(&self, client: &Client) -> kube::Result<Vec<APIResource>> {
-        let request = http::Request::get(self.root())
-            .body(Vec::new())
-            .map_err(kube::Error::HttpError)?;
-        let served: APIResourceList = with_timeout(CALL_TIMEOUT, client.request(request)).await?;
+    pub(super) async fn discover(&self, client: &Client) -> kube::Result<Vec<APIResource>> {
+        let served: APIResourceList = get_json(client, self.root()).await?;
         let mut resources = served.resources;
         // Subresources, such as `pods/status`, repeat their parent's kind.
         resources.retain(|resource| !resource.name.contains('/'));

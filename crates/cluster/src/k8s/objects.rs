@@ -26,6 +26,8 @@ use super::{
 /// A conflict that outlasts this many tries does not come from another writer.
 const MAX_TRIES_ON_CONFLICT: usize = 50;
 const ACCEPT_METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+const ACCEPT_METADATA_LIST: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 
 type Built = Result<http::Request<Vec<u8>>, request::Error>;
 
@@ -76,7 +78,7 @@ impl<T: DeserializeOwned> Objects<T> {
         self
     }
 
-    /// Has the API server answer a call on one object with only its metadata.
+    /// Has the API server answer with only each object's metadata.
     pub fn metadata_only(mut self) -> Self {
         self.metadata_only = true;
         self
@@ -191,7 +193,10 @@ impl<T: DeserializeOwned> Objects<T> {
         let answer = async {
             let mut request = request.map_err(kube::Error::BuildRequest)?;
             if self.metadata_only {
-                let accept = HeaderValue::from_static(ACCEPT_METADATA);
+                let accept = HeaderValue::from_static(match call.verb {
+                    "list" => ACCEPT_METADATA_LIST,
+                    _ => ACCEPT_METADATA,
+                });
                 request.headers_mut().insert(ACCEPT, accept);
             }
             let json = self.client.request_text(request).await?;

@@ -5,7 +5,7 @@ use std::{cell::Cell, time::Duration};
 use tokio::time::{Instant, error::Elapsed, timeout_at};
 
 /// As long as the API server lets an admission webhook take.
-pub const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long one call may wait in all because the server has asked it to.
 const MAX_EXTENSION: Duration = Duration::from_secs(60);
 
@@ -15,7 +15,7 @@ tokio::task_local! {
 }
 
 /// Fails `call` if it takes longer than `limit`. A wait that the server asked for does not count.
-pub fn with_timeout<T>(
+pub(super) fn with_timeout<T>(
     limit: Duration,
     call: impl Future<Output = kube::Result<T>>,
 ) -> impl Future<Output = kube::Result<T>> {

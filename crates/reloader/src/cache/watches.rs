@@ -63,8 +63,10 @@ fn watch_sources(
     scope: NamespaceScope,
 ) -> CacheEvents {
     let query = Query::new(source_type.api(), scope.namespace()).metadata_only();
-    let parse = |_: &_, json: &_, options: &_| Some(SourceMetadata::parse(json, options));
-    watch_unless_ignored(client, options, query, parse)
+    let updates = watch_unless_ignored(client, options, query, |_key, json, options| {
+        Some(SourceMetadata::parse(json, options))
+    });
+    updates
         .map(move |update| CacheEvent::Sources(source_type, scope.clone(), update))
         .boxed()
 }

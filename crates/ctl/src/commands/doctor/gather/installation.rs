@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use anyhow::{Error, Result};
 use configurator_api as api;
 use configurator_api::{Key, Selector, controller_lease_name};
-use configurator_cluster::k8s::{ApiKind, Query};
+use configurator_cluster::k8s::{ApiKind, Query, server};
 use configurator_util::time::after;
 use jiff::Timestamp;
 use serde_json::Value as Json;
@@ -19,7 +19,7 @@ use crate::{
 const OUR_LABEL: &str = "app.kubernetes.io/name=configurator";
 
 pub async fn installation(cluster: &Cluster) -> Result<Installation> {
-    let now = read::server_time(cluster).await.map_err(Error::msg)?;
+    let now = server::time(&cluster.client).await.map_err(Error::msg)?;
     let (schemas, roles, leases, controllers, has_injection_policy) = tokio::join!(
         schemas(cluster),
         roles(cluster),
@@ -39,7 +39,7 @@ pub async fn installation(cluster: &Cluster) -> Result<Installation> {
 
 /// From the OpenAPI document, which anyone may read, while the CRDs themselves take a cluster-wide right.
 async fn schemas(cluster: &Cluster) -> Fact<BTreeMap<String, Json>> {
-    let document = read::openapi(cluster).await?;
+    let document = server::openapi(&cluster.client).await?;
     let mut schemas = BTreeMap::new();
     for (_name, schema) in document["components"]["schemas"]
         .as_object()
@@ -55,7 +55,7 @@ async fn schemas(cluster: &Cluster) -> Fact<BTreeMap<String, Json>> {
     }
 
     // The document lags behind a new CRD by some seconds, and discovery does not.
-    for resource in read::discover(cluster, &api::generics().into()).await? {
+    for resource in server::discover(&cluster.client, &api::generics().into()).await? {
         let kind = resource.kind;
         if !schemas.contains_key(&kind) {
             return Err(format!(

@@ -1,12 +1,11 @@
 //! Asks the API server which of the rights that a sidecar needs its service account lacks.
 
 use configurator_api as api;
-use configurator_cluster::k8s::{ApiKind, Objects};
+use configurator_cluster::k8s::{ApiKind, Objects, server};
 use configurator_config::{Config, Namespaces, Origin, Which};
 use futures::future::try_join_all;
 use serde_json::{Value as Json, json};
 
-use super::read;
 use crate::{
     cluster::Cluster,
     commands::doctor::{
@@ -79,7 +78,7 @@ async fn rules_of_source(
         name: kind.clone(),
         plural: None,
     };
-    let served = read::discover(cluster, &api_kind).await?;
+    let served = server::discover(&cluster.client, &api_kind).await?;
     let Some(resource) = served.iter().find(|resource| resource.kind == *kind) else {
         return Ok(Err(RightsFault::UnknownKind {
             api_version: api_version.clone(),
