@@ -148,8 +148,7 @@ impl Sidecar {
             spawner,
             child,
         };
-        sidecar::run(options, config, stop).await?;
-        Ok(())
+        sidecar::run(options, config, stop).await
     }
 
     async fn backend(&mut self, runtime: &Runtime) -> Result<Backend> {

@@ -8,6 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use anyhow::Result;
 use configurator_api as api;
 use configurator_api::{
     Generic, Key,
@@ -35,7 +36,6 @@ use crate::{
         cache::{Cache, OwnPod},
         optional_watch::once_available,
     },
-    journal::JournalError,
     local::{Notifier, follow_folder},
     options::Backend,
     process::Part,
@@ -53,7 +53,7 @@ pub struct Manager {
     shared: Arc<Shared>,
     cache: watch::Sender<Cache>,
     /// Each ends with the name of its service.
-    reconcilers: FuturesUnordered<BoxFuture<'static, (String, Result<(), JournalError>)>>,
+    reconcilers: FuturesUnordered<BoxFuture<'static, (String, Result<()>)>>,
     /// The config's services. The cache gets them together with their Generics.
     services: BTreeMap<String, Arc<Service>>,
     generics: Snapshot<Arc<Generic>>,
@@ -90,7 +90,7 @@ impl Manager {
     }
 
     /// Fails if a journal cannot be read at the start.
-    pub async fn run(mut self, stop: impl Future<Output = ()>) -> Result<(), JournalError> {
+    pub async fn run(mut self, stop: impl Future<Output = ()>) -> Result<()> {
         let mut audience = None;
         let mut generics = stream::pending().boxed();
         let mut pod = self.watch_pod();
@@ -343,7 +343,7 @@ impl Manager {
         });
     }
 
-    fn on_reconciler_end(&mut self, service: &str, result: Result<(), JournalError>) {
+    fn on_reconciler_end(&mut self, service: &str, result: Result<()>) {
         self.shared
             .status
             .send_modify(|store| store.remove(service));

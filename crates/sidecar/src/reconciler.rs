@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, io, pin::pin, sync::Arc, time::Duration};
 
+use anyhow::Result;
 use configurator_api::Labels;
 use configurator_config::Service;
 use configurator_core::{
@@ -21,7 +22,7 @@ use crate::{
     drift_checks::DriftChecks,
     execute::{Disk, Executor, read_existing_files, remove_leftovers},
     inputs::{cache::Cache, sources::Sources},
-    journal::{Journal, JournalError},
+    journal::Journal,
     process,
     process::{Child, Part},
     reporting::{change_log, recorder::EventRecorder},
@@ -46,7 +47,7 @@ pub fn spawn(
     span: tracing::Span,
     shared: Arc<Shared>,
     cache: watch::Receiver<Cache>,
-) -> io::Result<oneshot::Receiver<Result<(), JournalError>>> {
+) -> io::Result<oneshot::Receiver<Result<()>>> {
     let run = async move || {
         if let Some(mut reconciler) = ServiceReconciler::new(&name, shared, cache.clone())? {
             tokio::select! {
@@ -91,11 +92,7 @@ struct Round {
 
 impl ServiceReconciler {
     /// `None` if neither the config nor a journal knows the service.
-    fn new(
-        name: &str,
-        shared: Arc<Shared>,
-        cache: watch::Receiver<Cache>,
-    ) -> Result<Option<Self>, JournalError> {
+    fn new(name: &str, shared: Arc<Shared>, cache: watch::Receiver<Cache>) -> Result<Option<Self>> {
         let service = cache.borrow().services.get(name).cloned();
         let lasting_folder = service
             .as_ref()

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use configurator_cluster::runtime;
+use anyhow::Result;
+use configurator_api::history::EVENT_SOURCE;
+use configurator_cluster::{k8s::events::Events, runtime};
 use configurator_config::Config;
 use tracing::info;
 
 use crate::{
-    journal::{Journal, JournalError, StateDir},
+    journal::{Journal, StateDir},
     manager::Manager,
     no_config,
     options::Options,
@@ -16,21 +18,16 @@ use crate::{
     threads,
 };
 
-#[derive(Debug, thiserror::Error)]
-pub enum StartError {
-    #[error(transparent)]
-    Journal(#[from] JournalError),
-    #[error(transparent)]
-    Io(#[from] std::io::Error),
-}
-
 /// Runs until `stop` ends. Stopping undoes nothing. `config` is `None` if the files cannot be used yet.
 pub async fn run(
     options: Options,
     config: Option<Config>,
     stop: impl Future<Output = ()>,
-) -> Result<(), StartError> {
-    let shared = Arc::new(Shared::new(options)?);
+) -> Result<()> {
+    let state_dir = StateDir::open(options.state_dir.as_deref())?;
+    let start_events = |client| Events::start(client, EVENT_SOURCE, options.pod_name.clone());
+    let events = options.client().map(start_events);
+    let shared = Arc::new(Shared::new(options, state_dir, events));
     let config = match config {
         Some(config) => config,
         None => {
@@ -48,11 +45,11 @@ pub async fn run(
     if let Some(client) = shared.options.client() {
         tokio::spawn(report::keep_written(client, shared.status.subscribe()));
     }
-    Ok(manager.run(stop).await?)
+    manager.run(stop).await
 }
 
 /// The services as they were before a restart. Without them, each would seem to have left the config, and be undone.
-fn config_of_journals(state_dir: &StateDir) -> Result<Config, JournalError> {
+fn config_of_journals(state_dir: &StateDir) -> Result<Config> {
     let mut config = Config::default();
     for name in state_dir.services() {
         if let (_, Some(state)) = Journal::open(state_dir, &name, None)? {

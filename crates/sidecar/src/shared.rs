@@ -1,12 +1,11 @@
 //! What the manager and the reconcilers share.
 
-use configurator_api::history::EVENT_SOURCE;
 use configurator_cluster::k8s::events::Events;
 use tokio::sync::watch;
 
 use crate::{
     inputs::{spool::Spool, watches::Watches},
-    journal::{JournalError, StateDir},
+    journal::StateDir,
     options::Options,
     process::Scanner,
     reporting::{metrics::Metrics, status_store::StatusStore},
@@ -28,16 +27,7 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn new(options: Options) -> Result<Self, JournalError> {
-        let state_dir = StateDir::open(options.state_dir.as_deref())?;
-        let start_events = |client| Events::start(client, EVENT_SOURCE, options.pod_name.clone());
-        Ok(Self {
-            events: options.client().map(start_events),
-            ..Self::without_events(options, state_dir)
-        })
-    }
-
-    pub fn without_events(options: Options, state_dir: StateDir) -> Self {
+    pub fn new(options: Options, state_dir: StateDir, events: Option<Events>) -> Self {
         let spool = state_dir.path().map(Spool::open).unwrap_or_default();
         Self {
             state_dir,
@@ -45,7 +35,7 @@ impl Shared {
             scanner: Scanner::start(options.spawner.clone()),
             status: watch::Sender::default(),
             metrics: Metrics::default(),
-            events: None,
+            events,
             files_changed: watch::Sender::default(),
             became_idle: watch::Sender::default(),
             options,

@@ -37,7 +37,7 @@ pub struct SourceInput {
 impl Standalone {
     /// The service runs in the background from now on.
     pub fn start(options: Options, service: Service) -> io::Result<(Self, Vec<SourceInput>)> {
-        let shared = Arc::new(Shared::without_events(options, StateDir::Memory));
+        let shared = Arc::new(Shared::new(options, StateDir::Memory, None));
         let mut inputs = Vec::new();
         let mut subscriptions = Vec::new();
         for source in service.sources.values() {

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use configurator_core::Delivery;
 use tokio::time::{Instant, timeout_at};
 
 use super::error::ActionError;
-use crate::process::Output;
 
 #[derive(Clone, Copy)]
 pub struct Deadline {
@@ -15,20 +15,18 @@ pub struct Deadline {
 }
 
 impl Deadline {
-    /// Limits a step that sends nothing to the app.
-    pub async fn for_connect<T>(self, step: impl Future<Output = T>) -> Result<T, ActionError> {
+    /// `delivery` is what a step that is cut short may have done.
+    pub async fn limit<T>(
+        self,
+        delivery: Delivery,
+        step: impl Future<Output = T>,
+    ) -> Result<T, ActionError> {
         timeout_at(self.at, step)
             .await
-            .map_err(|_| ActionError::ConnectTimedOut(self.timeout))
+            .map_err(|_| self.missed(delivery))
     }
 
-    /// Limits a step that may have an effect even if it is cut short.
-    pub async fn for_answer<T>(self, step: impl Future<Output = T>) -> Result<T, ActionError> {
-        timeout_at(self.at, step)
-            .await
-            .map_err(|_| ActionError::TimedOut {
-                timeout: self.timeout,
-                output: Output::default(),
-            })
+    pub fn missed(self, delivery: Delivery) -> ActionError {
+        ActionError::new(delivery, format!("timed out after {:?}", self.timeout))
     }
 }

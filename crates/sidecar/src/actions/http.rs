@@ -5,26 +5,20 @@ use configurator_cluster::{
     web::{Request, WebError},
 };
 use configurator_config::Http;
+use configurator_core::Delivery;
 use configurator_util::url::{parse_http_url, redact_url_and_query};
 use http::{Method, StatusCode};
 use tokio::time::Instant;
 
-use super::{deadline::Deadline, error::ActionError};
+use super::{
+    deadline::Deadline,
+    error::{ActionError, connect_delivery},
+};
 use crate::process::Output;
 
 /// Gives the body of the response, if its status is an expected one.
 pub async fn send(call: &Http<String>, deadline: Deadline) -> Result<Output, ActionError> {
-    let failed = |error| match error {
-        WebError::ConnectTimeout(_) => ActionError::ConnectTimedOut(deadline.timeout),
-        WebError::Timeout(_) => ActionError::TimedOut {
-            timeout: deadline.timeout,
-            output: Output::default(),
-        },
-        error => ActionError::Http {
-            url: redact_url_and_query(&call.url),
-            error,
-        },
-    };
+    let failed = |error| explain(&error, &call.url, deadline);
     let request = build_request(call, deadline).map_err(failed)?;
     let response = request.send().await.map_err(failed)?;
 
@@ -33,8 +27,23 @@ pub async fn send(call: &Http<String>, deadline: Deadline) -> Result<Output, Act
     if is_expected(call, status) {
         Ok(body)
     } else {
-        Err(ActionError::HttpStatus { status, body })
+        Err(
+            ActionError::new(Delivery::Started, format!("was answered {status}"))
+                .with_output(&body),
+        )
     }
+}
+
+fn explain(error: &WebError, url: &str, deadline: Deadline) -> ActionError {
+    let delivery = match error {
+        WebError::ConnectTimeout(_) => return deadline.missed(Delivery::Unreachable),
+        WebError::Timeout(_) => return deadline.missed(Delivery::Started),
+        WebError::Connect(error) => connect_delivery(error),
+        WebError::Url(_) | WebError::InvalidRequest(_) => Delivery::NotStarted,
+        WebError::Exchange(_) | WebError::TooManyRedirects(_) => Delivery::Started,
+    };
+    let url = redact_url_and_query(url);
+    ActionError::new(delivery, "failed").with_detail(format!("{url}: {error}"))
 }
 
 fn build_request(call: &Http<String>, deadline: Deadline) -> Result<Request, WebError> {

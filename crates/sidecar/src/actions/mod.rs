@@ -1,24 +1,24 @@
 //! Runs one rendered action: a command, a signal, an HTTP request, a line on a socket, a restart, or steps of those.
 
+mod command;
 mod deadline;
 mod drift;
 mod error;
 mod http;
 mod output;
+mod signal;
 mod socket;
 mod task;
 #[cfg(test)]
 mod tests;
 
 use configurator_config::{Call, Env, Form, Scope};
+use configurator_core::Delivery;
 use tokio::time::Instant;
 
+use self::deadline::Deadline;
 pub use self::error::ActionError;
-use self::{deadline::Deadline, error::Executable};
-use crate::{
-    process,
-    process::{Child, Exit, Followed, Output, Spawner, Trace},
-};
+use crate::process::{Child, Followed, Output, Spawner, Trace};
 
 /// What a service's actions act on.
 pub struct ActionRunner {
@@ -50,15 +50,16 @@ impl ActionRunner {
                 let name = interpreter.first().cloned().unwrap_or_default();
                 let mut words = interpreter.clone();
                 words.push(text.clone());
-                self.run_command(&words, Executable::Interpreter(name), env, deadline)
+                self.run_command(&words, &format!("its interpreter {name}"), env, deadline)
                     .await?
             }
             Form::Argv(words) => {
-                self.run_command(words, Executable::Program, env, deadline)
+                // Its name comes from a template and may hold a Secret, so a summary leaves it out.
+                self.run_command(words, "its program", env, deadline)
                     .await?
             }
             Form::Signal(signal) => {
-                process::send(&self.followed, *signal, deadline.at.min(signal_deadline)).await?;
+                signal::send(&self.followed, *signal, deadline.at.min(signal_deadline)).await?;
                 Output::default()
             }
             Form::Http(request) => http::send(request, deadline).await?,
@@ -88,44 +89,11 @@ impl ActionRunner {
         for (number, step) in (1..).zip(steps) {
             last_value = Box::pin(self.run(step, env, scope, deadline, signal_deadline))
                 .await
-                .map_err(|error| ActionError::Step {
-                    number,
-                    error: Box::new(error),
-                })?;
+                .map_err(|error| error.at_step(number))?;
             // The action has begun, so giving up early on a later signal would leave it half done.
             signal_deadline = deadline;
         }
         Ok(Output::from_stdout(last_value))
-    }
-
-    async fn run_command(
-        &self,
-        words: &[String],
-        executable: Executable,
-        env: &Env,
-        deadline: Deadline,
-    ) -> Result<Output, ActionError> {
-        let Some((program, arguments)) = words.split_first() else {
-            return Err(ActionError::EmptyCommand);
-        };
-        let mut command = std::process::Command::new(program);
-        command.args(arguments).envs(env.iter().cloned());
-        let (exit, output) = process::run(&self.spawner, command, deadline.at, &self.trace)
-            .await
-            .map_err(|error| ActionError::Spawn {
-                executable,
-                program: program.clone(),
-                error,
-            })?;
-        match exit {
-            Exit::Code(0) => Ok(output),
-            Exit::Code(code) => Err(ActionError::Exited { code, output }),
-            Exit::Signal(signal) => Err(ActionError::Killed { signal, output }),
-            Exit::TimedOut => Err(ActionError::TimedOut {
-                timeout: deadline.timeout,
-                output,
-            }),
-        }
     }
 
     async fn restart_child(
@@ -134,12 +102,15 @@ impl ActionRunner {
         deadline: Deadline,
     ) -> Result<Output, ActionError> {
         let Some(child) = &self.child else {
-            return Err(ActionError::NoChild);
+            let summary = "has no child to restart; `restart` works only under `configurator exec`";
+            return Err(ActionError::new(Delivery::NotStarted, summary));
         };
-        let env = scope
-            .env()
-            .map_err(|error| ActionError::Render(error.to_string()))?;
-        deadline.for_answer(child.restart(env)).await?;
+        let env = scope.env().map_err(|error| {
+            ActionError::new(Delivery::NotStarted, "cannot be rendered").with_detail(error)
+        })?;
+        deadline
+            .limit(Delivery::Started, child.restart(env))
+            .await?;
         Ok(Output::default())
     }
 }

@@ -1,9 +1,16 @@
 //! Takes an action's value from what it printed.
 
-use configurator_util::lean_regex::LeanRegex;
+use configurator_core::Delivery;
+use configurator_util::{
+    lean_regex::LeanRegex,
+    text::{head, tail},
+};
 
 use super::error::ActionError;
 use crate::process::Output;
+
+/// How much is shown of each end of an output that failed its `match`. It may be a whole file or page.
+const MAX_EXCERPT_BYTES: usize = 100;
 
 /// Stdout without its final line breaks, as a shell's `$(...)` gives it.
 pub fn value(output: &Output) -> String {
@@ -12,20 +19,41 @@ pub fn value(output: &Output) -> String {
 
 /// The first group of `pattern` in stdout or else in stderr. A pattern without groups gives the [`value`].
 pub fn capture(pattern: &str, output: &Output) -> Result<String, ActionError> {
-    let regex = LeanRegex::new(pattern).map_err(ActionError::InvalidMatch)?;
+    let regex = LeanRegex::new(pattern).map_err(|error| {
+        ActionError::new(Delivery::Started, "has a `match` that is not a regex").with_detail(error)
+    })?;
     let mut found = regex.find(&output.stdout);
     // An empty stderr must not satisfy a pattern that expects no output.
     if found.is_none() && !output.stderr.is_empty() {
         found = regex.find(&output.stderr);
     }
     let Some(found) = found else {
-        return Err(ActionError::NoMatch {
-            pattern: pattern.to_owned(),
-            output: output.clone(),
-        });
+        let error = ActionError::new(Delivery::Started, "did not print what `match` expects");
+        return Err(error.with_detail(format!("wanted `{pattern}`, got {}", exact_output(output))));
     };
     Ok(match found.first_group {
         Some(group) => group.to_owned(),
         None => value(output),
     })
+}
+
+/// Each stream as `match` saw it. Nothing is trimmed, since a final newline is a common reason for a mismatch.
+fn exact_output(output: &Output) -> String {
+    let stdout = excerpt(&output.stdout);
+    if output.stderr.is_empty() {
+        return stdout;
+    }
+    format!("{stdout}, and on stderr {}", excerpt(&output.stderr))
+}
+
+fn excerpt(text: &str) -> String {
+    if text.len() <= 2 * MAX_EXCERPT_BYTES {
+        return format!("{text:?}");
+    }
+    format!(
+        "{:?} ... {:?} ({} bytes)",
+        head(text, MAX_EXCERPT_BYTES),
+        tail(text, MAX_EXCERPT_BYTES),
+        text.len()
+    )
 }

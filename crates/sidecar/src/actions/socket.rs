@@ -3,12 +3,16 @@
 use std::io;
 
 use configurator_cluster::net;
+use configurator_core::Delivery;
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
     net::UnixStream,
 };
 
-use super::{deadline::Deadline, error::ActionError};
+use super::{
+    deadline::Deadline,
+    error::{ActionError, connect_delivery},
+};
 use crate::process::Output;
 
 const MAX_RESPONSE_BYTES: u64 = 1024 * 1024;
@@ -21,16 +25,16 @@ impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 /// Sends one line to a Unix socket's path or to `host:port`, and reads until the other side closes.
 pub async fn send(address: &str, line: &str, deadline: Deadline) -> Result<Output, ActionError> {
     let stream = deadline
-        .for_connect(connect(address))
+        .limit(Delivery::Unreachable, connect(address))
         .await?
-        .map_err(|error| ActionError::SocketConnect {
-            address: address.to_owned(),
-            error,
+        .map_err(|error| {
+            ActionError::new(connect_delivery(&error), "cannot connect")
+                .with_detail(format!("{address}: {error}"))
         })?;
     let response = deadline
-        .for_answer(exchange(stream, line))
+        .limit(Delivery::Started, exchange(stream, line))
         .await?
-        .map_err(ActionError::SocketExchange)?;
+        .map_err(|error| ActionError::new(Delivery::Started, "failed").with_detail(error))?;
     Ok(Output::from_stdout(response))
 }
 

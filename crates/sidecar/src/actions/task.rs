@@ -96,13 +96,13 @@ impl ActionRunner {
             .await;
         output.map_err(|error| {
             let detail = if task.is_get() {
-                error.brief_detail()
+                error.brief_detail
             } else {
-                error.detail()
+                error.detail
             };
             TaskError {
-                failure: failure(&error.summary()).with_detail(detail),
-                delivery: error.delivery(),
+                failure: failure(&error.summary).with_detail(detail),
+                delivery: error.delivery,
             }
         })
     }

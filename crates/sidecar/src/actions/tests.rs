@@ -109,7 +109,7 @@ async fn an_error_tells_whether_the_action_reached_the_app() {
         ),
     ] {
         let error = timeout(TIMEOUT / 2, error_of(&call)).await.unwrap();
-        assert_eq!(error.delivery(), expected, "{call}: {error:?}");
+        assert_eq!(error.delivery, expected, "{call}: {error:?}");
     }
 }
 
@@ -126,8 +126,8 @@ async fn a_timeout_tells_whether_the_request_has_left() {
         let mut call = http(&format!("{scheme}://{address}/"));
         call.timeout = Duration::from_secs(1);
         let error = error_of(&call).await;
-        assert_eq!(error.summary(), "timed out after 1s");
-        assert_eq!(error.delivery(), expected, "{call}");
+        assert_eq!(error.summary, "timed out after 1s");
+        assert_eq!(error.delivery, expected, "{call}");
     }
 }
 
@@ -135,7 +135,7 @@ async fn a_timeout_tells_whether_the_request_has_left() {
 async fn a_brief_detail_keeps_the_cause_and_not_the_file() {
     let error = error_of(&command(&["sh", "-c", "seq 5000; echo no key >&2; exit 1"])).await;
 
-    assert!(error.detail().len() > 4000);
-    let brief = error.brief_detail();
+    assert!(error.detail.len() > 4000);
+    let brief = error.brief_detail;
     assert!(brief.len() <= 300 && brief.ends_with("no key"), "{brief}");
 }

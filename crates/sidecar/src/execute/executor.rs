@@ -9,10 +9,7 @@ use configurator_config::{File, Scope};
 use configurator_core::{Edit, Effects, Failure, NewFiles, Stage, State, Task, TaskError};
 use configurator_util::time::Now;
 
-use super::{
-    disk::Disk,
-    files::{EditError, Swaps},
-};
+use super::{disk::Disk, files::Swaps};
 use crate::{actions::ActionRunner, journal::Journal, process};
 
 pub struct Executor {
@@ -53,9 +50,7 @@ impl Effects for Executor {
 
     fn edit(&mut self, edit: &Edit) -> Result<(), Failure> {
         self.has_run_task_since_edit = false;
-        self.swaps
-            .make(edit)
-            .map_err(|error| Failure::new(Stage::Write, format!("cannot write {error}")))
+        self.swaps.make(edit)
     }
 
     fn keep_edits(&mut self, edits: &[Edit]) {
@@ -69,15 +64,11 @@ impl Effects for Executor {
     }
 
     fn undo_edits(&mut self, new_files: NewFiles) -> Result<bool, Failure> {
-        self.swaps
-            .undo(new_files == NewFiles::Keep)
-            .map_err(|error| restore_failure(&error))
+        self.swaps.undo(new_files == NewFiles::Keep)
     }
 
     fn restore_backup(&mut self, entry: &File, path: &Path) -> Result<(), Failure> {
-        self.swaps
-            .restore_backup(&entry.path, path, entry.in_place)
-            .map_err(|error| restore_failure(&error))
+        self.swaps.restore_backup(&entry.path, path, entry.in_place)
     }
 
     async fn run(&mut self, task: &Task, scope: &Scope, stage: Stage) -> Result<String, TaskError> {
@@ -88,8 +79,4 @@ impl Effects for Executor {
     async fn verify(&mut self, task: &Task, scope: &Scope, limit: Duration) -> Result<(), Failure> {
         self.runner.verify(task, scope, limit).await
     }
-}
-
-fn restore_failure(error: &EditError) -> Failure {
-    Failure::new(Stage::Write, format!("cannot restore {error}"))
 }

@@ -10,6 +10,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use anyhow::{Error, Result, anyhow, bail};
 use configurator_config::Service;
 use configurator_core::{
     State,
@@ -20,11 +21,8 @@ use jiff::Timestamp;
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use tracing::{info, warn};
 
-use super::{
-    error::JournalError,
-    state_dir::{StateDir, journal_file_name},
-};
-use crate::{process, process::Trace};
+use super::state_dir::{StateDir, journal_file_name};
+use crate::{file_error::explain, process, process::Trace};
 
 pub struct Journal {
     /// Keeps the folder's lock.
@@ -47,7 +45,7 @@ impl Journal {
         state_dir: &StateDir,
         service: &str,
         lasting_folder: Option<&Path>,
-    ) -> Result<(Self, Option<State>), JournalError> {
+    ) -> Result<(Self, Option<State>)> {
         let file_name = journal_file_name(service);
         let journal = Self {
             _state_dir: state_dir.clone(),
@@ -62,7 +60,7 @@ impl Journal {
         Ok((journal, state))
     }
 
-    fn read(&self) -> Result<Option<State>, JournalError> {
+    fn read(&self) -> Result<Option<State>> {
         let (document, change) = if let Some(document) = read_document(self.path.as_deref())? {
             if document.init == self.init {
                 return Ok(Some(document.into_state(self.opened)));
@@ -83,24 +81,24 @@ impl Journal {
     }
 
     /// Replaces the journal, unless it already says the same.
-    pub fn save(&mut self, state: &State) -> Result<(), JournalError> {
+    pub fn save(&mut self, state: &State) -> Result<()> {
         self.move_lasting_copy(state.service());
         if self.path.is_none() && self.lasting_path.is_none() {
             return Ok(());
         }
         let mut json = Vec::with_capacity(self.written.len() * 2);
-        serde_json::to_writer(&mut json, &Document::new(state, &self.init, self.opened))?;
+        serde_json::to_writer(&mut json, &Document::new(state, &self.init, self.opened))
+            .map_err(|error| anyhow!("cannot encode the journal: {error}"))?;
         if json == self.written {
             return Ok(());
         }
         // If one of the two writes fails, the files differ from what they held and from each other.
         self.written.clear();
         if let Some(path) = &self.path {
-            replace(path, &json).map_err(|error| JournalError::Write(path.clone(), error))?;
+            replace(path, &json).map_err(|error| failed("write", path, &error))?;
         }
         if let Some(path) = &self.lasting_path {
-            replace_durably(path, &json)
-                .map_err(|error| JournalError::Write(path.clone(), error))?;
+            replace_durably(path, &json).map_err(|error| failed("write", path, &error))?;
         }
         self.written = json;
         Ok(())
@@ -137,19 +135,23 @@ impl Journal {
 }
 
 /// `None` if there is no journal, or one that is damaged.
-fn read_document(path: Option<&Path>) -> Result<Option<Document>, JournalError> {
+fn read_document(path: Option<&Path>) -> Result<Option<Document>> {
     let Some(path) = path else {
         return Ok(None);
     };
     let json = match fs::read(path) {
         Ok(json) => json,
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        Err(error) => return Err(JournalError::Read(path.to_owned(), error)),
+        Err(error) => return Err(failed("read", path, &error)),
     };
     if let Some(version) = version_of(&json)
         && version > VERSION
     {
-        return Err(JournalError::NewerVersion(path.to_owned(), version));
+        bail!(
+            "{} is a journal of version {version}, and this configurator reads only up to version {VERSION}; \
+             run a newer configurator. The file is left unchanged",
+            path.display()
+        );
     }
     match serde_json::from_slice(&json) {
         Ok(document) => Ok(Some(document)),
@@ -158,6 +160,10 @@ fn read_document(path: Option<&Path>) -> Result<Option<Document>, JournalError> 
             Ok(None)
         }
     }
+}
+
+fn failed(verb: &str, path: &Path, error: &io::Error) -> Error {
+    anyhow!("cannot {verb} the journal: {}", explain(path, error))
 }
 
 fn remove_unneeded(path: &Path) {
@@ -171,9 +177,9 @@ fn remove_unneeded(path: &Path) {
     }
 }
 
-fn set_aside(path: &Path, damage: &serde_json::Error) -> Result<(), JournalError> {
+fn set_aside(path: &Path, damage: &serde_json::Error) -> Result<()> {
     let aside = path.with_extension(format!("damaged-{}", Timestamp::now().as_second()));
-    fs::rename(path, &aside).map_err(|error| JournalError::Read(path.to_owned(), error))?;
+    fs::rename(path, &aside).map_err(|error| failed("read", path, &error))?;
     let aside = aside.display();
     warn!(
         "the journal is damaged ({damage}) and was set aside as {aside}; the changes that it recorded cannot be undone"

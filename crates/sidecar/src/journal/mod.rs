@@ -1,9 +1,7 @@
 //! Keeps each service's state on disk, in the core's format, so that it outlives the sidecar.
 
-mod error;
 mod file;
 mod state_dir;
 
-pub use error::JournalError;
 pub use file::Journal;
 pub use state_dir::StateDir;

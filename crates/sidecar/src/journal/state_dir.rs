@@ -7,10 +7,11 @@ use std::{
     sync::Arc,
 };
 
+use anyhow::{Result, anyhow, bail};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use tracing::warn;
 
-use super::error::JournalError;
+use crate::file_error::explain;
 
 const DEFAULT_PATH: &str = "/var/lib/configurator";
 const JOURNAL_SUFFIX: &str = ".journal";
@@ -28,7 +29,7 @@ pub enum StateDir {
 
 impl StateDir {
     /// A folder that was asked for must work. In place of the default one, memory will do.
-    pub fn open(given: Option<&Path>) -> Result<Self, JournalError> {
+    pub fn open(given: Option<&Path>) -> Result<Self> {
         if let Some(path) = given {
             return Self::lock(path);
         }
@@ -40,8 +41,8 @@ impl StateDir {
         })
     }
 
-    fn lock(path: &Path) -> Result<Self, JournalError> {
-        let unusable = |error| JournalError::Folder(path.to_owned(), error);
+    fn lock(path: &Path) -> Result<Self> {
+        let unusable = |error| anyhow!("cannot use the state folder: {}", explain(path, &error));
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)
@@ -54,7 +55,10 @@ impl StateDir {
             .open(path.join("lock"))
             .map_err(unusable)?;
         match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => Err(JournalError::Locked(path.to_owned())),
+            Err(TryLockError::WouldBlock) => bail!(
+                "another configurator is using {}; give each its own --state-dir",
+                path.display()
+            ),
             // A file system without locks can still hold a journal.
             Ok(()) | Err(TryLockError::Error(_)) => Ok(Self::Folder {
                 path: path.to_owned(),
@@ -76,7 +80,7 @@ impl StateDir {
 
     /// The names of the services that have a journal.
     pub fn services(&self) -> Vec<String> {
-        let Self::Folder { path, .. } = self else {
+        let Some(path) = self.path() else {
             return Vec::new();
         };
         let mut services = Vec::new();

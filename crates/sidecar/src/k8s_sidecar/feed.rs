@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use anyhow::{Result, bail};
 use configurator_api::{
     Blob, Item,
     snapshot::{Snapshot, SnapshotUpdate},
@@ -26,11 +27,6 @@ use super::{
     settings::Refresh,
 };
 use crate::{SourceInput, Spool};
-
-/// The last of the failures, which names its remedy.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct ListError(String);
 
 pub struct Feed {
     updates: BoxStream<'static, SnapshotUpdate<LaidOut>>,
@@ -70,12 +66,13 @@ impl Feed {
     }
 
     /// Ends when the objects have been listed, and each download has succeeded or failed.
-    pub async fn first_sync(&mut self, max_retries: u32) -> Result<(), ListError> {
+    pub async fn first_sync(&mut self, max_retries: u32) -> Result<()> {
         while self.snapshot.borrow().objects.is_none() {
             self.take_next().await;
-            if self.failed_lists > max_retries {
-                let error = self.snapshot.borrow().error.clone();
-                return Err(ListError(error.unwrap_or_default()));
+            if self.failed_lists > max_retries
+                && let Some(error) = &self.snapshot.borrow().error
+            {
+                bail!("{error}");
             }
         }
         while !self.downloads.is_empty() {

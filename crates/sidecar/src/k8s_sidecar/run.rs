@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use anyhow::Result;
 use futures::future::{join_all, try_join_all};
 use kube::Client;
 use tokio::{
@@ -10,7 +11,7 @@ use tokio::{
 };
 
 use super::{
-    feed::{Feed, ListError},
+    feed::Feed,
     health::Health,
     hooks::Hooks,
     http::HttpClient,
@@ -20,14 +21,6 @@ use super::{
 };
 use crate::{Backend, Options, Spool, Standalone, process::Spawner, threads};
 
-#[derive(Debug, thiserror::Error)]
-pub enum RunError {
-    #[error(transparent)]
-    Start(#[from] std::io::Error),
-    #[error(transparent)]
-    List(#[from] ListError),
-}
-
 struct Collector {
     core: Standalone,
     file_changes: watch::Receiver<()>,
@@ -35,7 +28,7 @@ struct Collector {
 }
 
 /// Ends only with `METHOD=LIST`.
-pub async fn run(settings: Settings, client: Client, spawner: Spawner) -> Result<(), RunError> {
+pub async fn run(settings: Settings, client: Client, spawner: Spawner) -> Result<()> {
     let max_retries = settings.http.retries.total;
     let file_mode = settings.files.mode;
     let layout = Arc::new(Layout::new(settings.files));
@@ -102,7 +95,7 @@ fn options(client: &Client, spawner: &Spawner) -> Options {
 }
 
 impl Collector {
-    async fn list(mut self, mut feeds: Vec<Feed>, max_retries: u32) -> Result<(), ListError> {
+    async fn list(mut self, mut feeds: Vec<Feed>, max_retries: u32) -> Result<()> {
         try_join_all(feeds.iter_mut().map(|feed| feed.first_sync(max_retries))).await?;
         if self.write_first_files().await {
             self.hooks.run_script().await;

@@ -8,13 +8,14 @@ use std::{
     sync::Arc,
 };
 
+use anyhow::{Result, anyhow, bail};
 use configurator_api::{Blob, Item, Key, snapshot::SnapshotUpdate};
 use futures::{StreamExt, stream::BoxStream};
 use tokio::task::spawn_blocking;
 
 use super::{
     notifier::Notifier,
-    walk::{Depth, WalkError, content_root, walk},
+    walk::{Depth, content_root, walk},
 };
 
 const MIB: u64 = 1024 * 1024;
@@ -22,31 +23,6 @@ const MAX_FILE_BYTES: u64 = 16 * MIB;
 const MAX_TOTAL_BYTES: u64 = 64 * MIB;
 /// How often a volume is read that switches to a new version each time.
 const MAX_READS: usize = 5;
-
-#[derive(Debug, thiserror::Error)]
-#[error("cannot read {}: {cause}", path.display())]
-pub struct PathSourceError {
-    path: PathBuf,
-    cause: ReadError,
-}
-
-#[derive(Debug, thiserror::Error)]
-enum ReadError {
-    #[error(transparent)]
-    Root(#[from] io::Error),
-    #[error("it is neither a file nor a folder")]
-    SpecialFile,
-    #[error(transparent)]
-    Walk(#[from] WalkError),
-    #[error("{name}: {error}")]
-    File { name: String, error: io::Error },
-    #[error("{0} is over the limit of {limit} MiB", limit = MAX_FILE_BYTES / MIB)]
-    FileTooLarge(String),
-    #[error("its files together are over the limit of {} MiB", MAX_TOTAL_BYTES / MIB)]
-    TotalTooLarge,
-    #[error("it changes faster than it can be read")]
-    KeepsSwitching,
-}
 
 pub fn follow_path(path: PathBuf) -> BoxStream<'static, SnapshotUpdate<Arc<Item>>> {
     Notifier::with_depth(vec![path.clone()], Depth::Recursive)
@@ -65,11 +41,9 @@ async fn read_in_background(path: PathBuf) -> SnapshotUpdate<Arc<Item>> {
 }
 
 /// One object whose keys are the files, or none if the path does not exist.
-pub fn read_path(path: &Path) -> Result<BTreeMap<Key, Arc<Item>>, PathSourceError> {
-    let files = read_if_present(path).map_err(|cause| PathSourceError {
-        path: path.to_owned(),
-        cause,
-    })?;
+pub fn read_path(path: &Path) -> Result<BTreeMap<Key, Arc<Item>>> {
+    let files = read_if_present(path)
+        .map_err(|error| anyhow!("cannot read {}: {error}", path.display()))?;
     let mut objects = BTreeMap::new();
     if let Some(files) = files {
         objects.insert(Key::default(), Arc::new(Item::from_files(files)));
@@ -77,10 +51,10 @@ pub fn read_path(path: &Path) -> Result<BTreeMap<Key, Arc<Item>>, PathSourceErro
     Ok(objects)
 }
 
-fn read_if_present(path: &Path) -> Result<Option<BTreeMap<String, Blob>>, ReadError> {
+fn read_if_present(path: &Path) -> Result<Option<BTreeMap<String, Blob>>> {
     match fs::metadata(path) {
         Ok(metadata) if metadata.is_file() || metadata.is_dir() => {}
-        Ok(_) => return Err(ReadError::SpecialFile),
+        Ok(_) => bail!("it is neither a file nor a folder"),
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         Err(error) => return Err(error.into()),
     }
@@ -92,11 +66,11 @@ fn read_if_present(path: &Path) -> Result<Option<BTreeMap<String, Blob>>, ReadEr
             return files.map(Some);
         }
     }
-    Err(ReadError::KeepsSwitching)
+    bail!("it changes faster than it can be read")
 }
 
 /// Each file's path by its key. The limits are checked here, so that a source which is too large costs no memory.
-fn list_files(root: &Path) -> Result<BTreeMap<String, PathBuf>, ReadError> {
+fn list_files(root: &Path) -> Result<BTreeMap<String, PathBuf>> {
     let mut files = BTreeMap::new();
     let mut total = TotalSize::default();
     for entry in walk(root, Depth::Recursive) {
@@ -117,14 +91,12 @@ fn list_files(root: &Path) -> Result<BTreeMap<String, PathBuf>, ReadError> {
     Ok(files)
 }
 
-fn read_files(paths: BTreeMap<String, PathBuf>) -> Result<BTreeMap<String, Blob>, ReadError> {
+fn read_files(paths: BTreeMap<String, PathBuf>) -> Result<BTreeMap<String, Blob>> {
     let mut files = BTreeMap::new();
     let mut total = TotalSize::default();
     for (name, path) in paths {
-        let bytes = match read_up_to(&path, MAX_FILE_BYTES + 1) {
-            Ok(bytes) => bytes,
-            Err(error) => return Err(ReadError::File { name, error }),
-        };
+        let bytes =
+            read_up_to(&path, MAX_FILE_BYTES + 1).map_err(|error| anyhow!("{name}: {error}"))?;
         // The file may have grown since it was listed.
         total.add(&name, bytes.len() as u64)?;
         files.insert(name, Blob::new(bytes));
@@ -142,13 +114,16 @@ fn read_up_to(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
 struct TotalSize(u64);
 
 impl TotalSize {
-    fn add(&mut self, name: &str, bytes: u64) -> Result<(), ReadError> {
+    fn add(&mut self, name: &str, bytes: u64) -> Result<()> {
         if bytes > MAX_FILE_BYTES {
-            return Err(ReadError::FileTooLarge(name.to_owned()));
+            bail!("{name} is over the limit of {} MiB", MAX_FILE_BYTES / MIB);
         }
         self.0 += bytes;
         if self.0 > MAX_TOTAL_BYTES {
-            return Err(ReadError::TotalTooLarge);
+            bail!(
+                "its files together are over the limit of {} MiB",
+                MAX_TOTAL_BYTES / MIB
+            );
         }
         Ok(())
     }

@@ -2,10 +2,10 @@
 
 use std::{
     fs::{self, Metadata},
-    io,
     path::{Path, PathBuf},
 };
 
+use anyhow::{Error, Result, anyhow, bail};
 use walkdir::{DirEntry, WalkDir};
 
 /// The kubelet updates a volume by turning this link.
@@ -30,18 +30,6 @@ pub struct WalkEntry {
     pub metadata: Metadata,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum WalkError {
-    #[error("{} is a symlink to one of its own parent folders; remove the link", .0.display())]
-    LinkLoop(PathBuf),
-    #[error("{} is over the limit of {MAX_DEPTH} folders deep", .0.display())]
-    TooDeep(PathBuf),
-    #[error("it is over the limit of {MAX_ENTRIES} files and folders")]
-    TooManyEntries,
-    #[error("{}: {error}", path.display())]
-    Unreadable { path: PathBuf, error: io::Error },
-}
-
 /// Whether this is one of the names under which the kubelet, and we, keep a folder's versions.
 pub fn is_internal(name: &[u8]) -> bool {
     name.starts_with(b"..")
@@ -52,8 +40,8 @@ pub fn content_root(path: &Path) -> PathBuf {
     fs::canonicalize(path.join(DATA_LINK)).unwrap_or_else(|_| path.to_owned())
 }
 
-/// Gives `root` first. It goes on after an error, but not past [`WalkError::TooManyEntries`].
-pub fn walk(root: &Path, depth: Depth) -> impl Iterator<Item = Result<WalkEntry, WalkError>> {
+/// Gives `root` first. It goes on after an error, but not past [`MAX_ENTRIES`].
+pub fn walk(root: &Path, depth: Depth) -> impl Iterator<Item = Result<WalkEntry>> {
     let max_depth = match depth {
         Depth::TopLevel => 1,
         Depth::Recursive => MAX_DEPTH,
@@ -69,20 +57,25 @@ pub fn walk(root: &Path, depth: Depth) -> impl Iterator<Item = Result<WalkEntry,
         .take(MAX_ENTRIES + 2)
         .enumerate()
         .filter_map(move |(count, found)| match found {
-            _ if count > MAX_ENTRIES => Some(Err(WalkError::TooManyEntries)),
+            _ if count > MAX_ENTRIES => Some(Err(anyhow!(
+                "it is over the limit of {MAX_ENTRIES} files and folders"
+            ))),
             Ok(entry) => inspect(entry).transpose(),
             Err(error) => explain(error, root).map(Err),
         })
 }
 
 /// Gives `None` for what has just gone.
-fn inspect(entry: DirEntry) -> Result<Option<WalkEntry>, WalkError> {
+fn inspect(entry: DirEntry) -> Result<Option<WalkEntry>> {
     let Ok(metadata) = fs::metadata(entry.path()) else {
         return Ok(None);
     };
     let name = entry.relative_path().to_owned();
     if metadata.is_dir() && entry.depth() >= MAX_DEPTH {
-        return Err(WalkError::TooDeep(name));
+        bail!(
+            "{} is over the limit of {MAX_DEPTH} folders deep",
+            name.display()
+        );
     }
     Ok(Some(WalkEntry {
         name,
@@ -93,17 +86,20 @@ fn inspect(entry: DirEntry) -> Result<Option<WalkEntry>, WalkError> {
 }
 
 /// Gives `None` for a link that leads nowhere, and for what has just gone.
-fn explain(error: walkdir::Error, root: &Path) -> Option<WalkError> {
+fn explain(error: walkdir::Error, root: &Path) -> Option<Error> {
     let path = error.path().unwrap_or(root).to_owned();
     let Some(error) = error.into_io_error() else {
         let name = path.strip_prefix(root).unwrap_or(&path);
         if is_internal(name.file_name()?.as_encoded_bytes()) {
             return None;
         }
-        return Some(WalkError::LinkLoop(name.to_owned()));
+        return Some(anyhow!(
+            "{} is a symlink to one of its own parent folders; remove the link",
+            name.display()
+        ));
     };
     if path.is_dir() {
-        Some(WalkError::Unreadable { path, error })
+        Some(anyhow!("{}: {error}", path.display()))
     } else {
         None
     }

@@ -20,7 +20,7 @@ pub type Followed = watch::Receiver<Option<Arc<Found>>>;
 pub struct Found {
     pub process: Process,
     /// One for each of the process's `pids` that still ran. There is at least one.
-    pub(super) handles: Vec<Handle>,
+    pub handles: Vec<Handle>,
 }
 
 impl Found {

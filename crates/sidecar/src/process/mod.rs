@@ -1,4 +1,4 @@
-//! Finds, follows and signals processes. All that are started are started, and reaped, here.
+//! Finds and follows processes. All that are started are started, and reaped, here.
 
 mod child;
 mod clock;
@@ -7,19 +7,19 @@ mod follow;
 mod handle;
 mod proc;
 mod scanner;
-mod signal;
 mod spawn;
 mod supervisor;
 mod table;
 mod trace;
 
 pub use child::{Child, Part};
-pub use clock::{init_identity, outlast, ticks};
-pub use command::{Exit, Output, run};
-pub use follow::{Followed, follow};
-pub use scanner::Scanner;
-pub use signal::{SignalError, send};
+pub(crate) use clock::{init_identity, outlast, ticks};
+pub(crate) use command::{Exit, Output, run};
+pub(crate) use follow::{Followed, Found, follow};
+pub(crate) use handle::Handle;
+pub(crate) use proc::{may_inspect, read_lossy};
+pub(crate) use scanner::Scanner;
 pub use spawn::Spawner;
 pub use supervisor::Timing;
-pub use table::ProcessTable;
-pub use trace::Trace;
+pub(crate) use table::ProcessTable;
+pub(crate) use trace::Trace;

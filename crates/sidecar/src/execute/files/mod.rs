@@ -24,7 +24,7 @@ use std::{
 
 use configurator_api::Blob;
 use configurator_config::FileOwner;
-use configurator_core::{Artifact, Content, Edit};
+use configurator_core::{Artifact, Content, Edit, Failure, Stage};
 use configurator_util::digest::Digest;
 
 pub use self::leftovers::remove_leftovers;
@@ -38,13 +38,6 @@ use crate::file_error::explain;
 
 /// Each backup that reserves its room on the volume holds a file descriptor.
 const MAX_RESERVED_BACKUPS: usize = 128;
-
-#[derive(Debug, thiserror::Error)]
-#[error("{}", explain(path, error))]
-pub struct EditError {
-    path: PathBuf,
-    error: io::Error,
-}
 
 /// The edits of the change that is under way. [`Self::keep`] or [`Self::undo`] ends it.
 pub struct Swaps {
@@ -72,11 +65,9 @@ impl Swaps {
         }
     }
 
-    pub fn make(&mut self, edit: &Edit) -> Result<(), EditError> {
-        self.try_make(edit).map_err(|error| EditError {
-            path: edit.root.clone(),
-            error,
-        })
+    pub fn make(&mut self, edit: &Edit) -> Result<(), Failure> {
+        self.try_make(edit)
+            .map_err(|error| failed("write", &edit.root, &error))
     }
 
     /// Lets the edits stand.
@@ -90,7 +81,7 @@ impl Swaps {
     }
 
     /// Takes the edits back, last first. Tells whether any file was left because it is new and `spare_new` is set.
-    pub fn undo(&mut self, spare_new: bool) -> Result<bool, EditError> {
+    pub fn undo(&mut self, spare_new: bool) -> Result<bool, Failure> {
         let versioned_folders = std::mem::take(&mut self.versioned_folders);
         let mut spared_any = false;
         let mut first_error = None;
@@ -110,8 +101,7 @@ impl Swaps {
                 None => location.remove(),
             };
             if let Err(error) = result {
-                let path = location.path;
-                first_error.get_or_insert(EditError { path, error });
+                first_error.get_or_insert(failed("restore", &location.path, &error));
             }
         }
         if let Some(error) = first_error {
@@ -267,6 +257,13 @@ impl Swaps {
         }
         result
     }
+}
+
+fn failed(verb: &str, path: &Path, error: &io::Error) -> Failure {
+    Failure::new(
+        Stage::Write,
+        format!("cannot {verb} {}", explain(path, error)),
+    )
 }
 
 /// A file that cannot be read gets a digest that no content has.

@@ -2,25 +2,19 @@
 
 use std::{io, path::Path};
 
-use super::{EditError, Swaps, backup::Backup, paths::Location, versioned::VersionedFolder};
+use configurator_core::Failure;
+
+use super::{Swaps, backup::Backup, failed, paths::Location, versioned::VersionedFolder};
 
 impl Swaps {
     /// Does nothing if the edit of `path` had not begun, or had been kept.
-    pub fn restore_backup(
-        &self,
-        root: &Path,
-        path: &Path,
-        in_place: bool,
-    ) -> Result<(), EditError> {
+    pub fn restore_backup(&self, root: &Path, path: &Path, in_place: bool) -> Result<(), Failure> {
         let result = if path.is_dir() {
             self.restore_version(path)
         } else {
             restore_file(&self.locate_in_entry(path, root), in_place)
         };
-        result.map_err(|error| EditError {
-            path: path.to_owned(),
-            error,
-        })
+        result.map_err(|error| failed("restore", path, &error))
     }
 
     /// Brings back the files of the old version, and then turns the link to it.

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use anyhow::{Result, bail};
 use configurator_api as api;
 use configurator_util::{
     text::suggest,
@@ -38,20 +39,6 @@ const KNOWN_KEYS: [(&str, &[&str]); 4] = [
     ),
     ("/spec/config", &["parameters"]),
 ];
-
-#[derive(Debug, thiserror::Error)]
-enum ManifestError {
-    #[error("expected `apiVersion: {}` and `kind: Generic`", api::API_VERSION)]
-    WrongType,
-    #[error("metadata.name is missing, or needs quotes")]
-    NoName,
-    #[error("{generic} has the unknown key `{key}`; {suggestion}")]
-    UnknownKey {
-        generic: String,
-        key: String,
-        suggestion: String,
-    },
-}
 
 /// Objects of other kinds are left out.
 pub fn read(file: &Path) -> Result<Vec<Value>, ConfigError> {
@@ -95,23 +82,23 @@ fn is_of_another_kind(object: &Value) -> bool {
 }
 
 /// Unknown keys are refused, since a misspelt `selector` would reach every pod.
-fn validate(object: &Value) -> Result<(), ManifestError> {
+fn validate(object: &Value) -> Result<()> {
     if object["apiVersion"] != api::API_VERSION || object["kind"] != "Generic" {
-        return Err(ManifestError::WrongType);
+        bail!(
+            "expected `apiVersion: {}` and `kind: Generic`",
+            api::API_VERSION
+        );
     }
     if name(object).is_empty() {
-        return Err(ManifestError::NoName);
+        bail!("metadata.name is missing, or needs quotes");
     }
     for (pointer, known) in KNOWN_KEYS {
         let Some(Value::Object(mapping)) = object.pointer(pointer) else {
             continue;
         };
         if let Some(key) = mapping.keys().find(|key| !known.contains(&key.as_str())) {
-            return Err(ManifestError::UnknownKey {
-                generic: name(object).to_owned(),
-                key: key.clone(),
-                suggestion: suggest(key, known.iter().copied()),
-            });
+            let suggestion = suggest(key, known.iter().copied());
+            bail!("{} has the unknown key `{key}`; {suggestion}", name(object));
         }
     }
     Ok(())

@@ -1,19 +1,17 @@
-//! Signals a process once it is ready for that.
+//! The `signal` action, which signals a process once it is ready for that.
 
 use std::time::Duration;
 
 use configurator_config as config;
+use configurator_core::Delivery;
 use procfs::process::Stat;
 use rustix::{io::Errno, process::Signal};
 use tokio::time::{Instant, sleep};
 
-use super::{
-    clock::ticks,
-    follow::{Followed, Found},
-    handle::Handle,
-    proc::{may_inspect, read_lossy},
-};
+use super::ActionError;
+use crate::process::{Followed, Found, Handle, may_inspect, read_lossy, ticks};
 
+const NO_PROCESS: &str = "there is no process to signal";
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// These are sent for what they do to a process that does not handle them.
 const NEED_NO_HANDLER: [Signal; 8] = [
@@ -26,41 +24,6 @@ const NEED_NO_HANDLER: [Signal; 8] = [
     Signal::TSTP,
     Signal::CONT,
 ];
-
-#[derive(Debug, thiserror::Error)]
-pub enum SignalError {
-    #[error("there is no process to signal")]
-    NoProcess,
-    #[error("this system has no signal {0}")]
-    Unknown(&'static str),
-    #[error("process {pid} does not handle {signal}, so it was not sent")]
-    NotHandled { pid: i32, signal: &'static str },
-    #[error(
-        "process {pid} shows no handler for {signal}, so it was not sent; if it waits in sigwait, as tini does, \
-         run the sidecar with the app's runAsUser and runAsGroup, or let `process` match its child"
-    )]
-    NoHandlerSeen { pid: i32, signal: &'static str },
-    #[error("UID {uid} may not signal process {pid}; run the sidecar with the app's runAsUser")]
-    NotPermitted { uid: u32, pid: i32 },
-    #[error("cannot signal process {pid}: {errno}")]
-    Failed { pid: i32, errno: Errno },
-    /// Another of the service's processes got the signal before this error.
-    #[error(transparent)]
-    PartlySent(Box<Self>),
-}
-
-impl SignalError {
-    fn from_errno(errno: Errno, pid: i32) -> Self {
-        match errno {
-            Errno::SRCH => Self::NoProcess,
-            Errno::PERM => Self::NotPermitted {
-                uid: rustix::process::geteuid().as_raw(),
-                pid,
-            },
-            _ => Self::Failed { pid, errno },
-        }
-    }
-}
 
 /// What a process would do with a signal, from worst to best.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -78,9 +41,14 @@ pub async fn send(
     followed: &Followed,
     signal: config::Signal,
     deadline: Instant,
-) -> Result<(), SignalError> {
-    let number =
-        Signal::from_named_raw(signal as i32).ok_or(SignalError::Unknown(signal.name()))?;
+) -> Result<(), ActionError> {
+    let name = signal.name();
+    let Some(number) = Signal::from_named_raw(signal as i32) else {
+        return Err(failed(
+            Delivery::NotStarted,
+            &format!("this system has no signal {name}"),
+        ));
+    };
     let mut previous = Disposition::Unhandled;
     loop {
         let found = followed.borrow().clone();
@@ -101,24 +69,32 @@ pub async fn send(
         }
         // A blocked signal always gets its second look, or a short deadline would never let it be sent.
         if current == Disposition::Unhandled && Instant::now() >= deadline {
-            return Err(not_sent(found.as_deref(), signal.name(), number));
+            let reason = why_not_sent(found.as_deref(), name, number);
+            return Err(failed(Delivery::Unreachable, &reason));
         }
         previous = current;
         sleep(POLL_INTERVAL).await;
     }
 }
 
-fn not_sent(found: Option<&Found>, name: &'static str, signal: Signal) -> SignalError {
+fn failed(delivery: Delivery, reason: &str) -> ActionError {
+    ActionError::new(delivery, format!("failed: {reason}"))
+}
+
+fn why_not_sent(found: Option<&Found>, name: &str, signal: Signal) -> String {
     let Some(found) = found.filter(|found| !found.is_stale()) else {
-        return SignalError::NoProcess;
+        return NO_PROCESS.to_owned();
     };
     let mut handles = found.handles.iter();
     let unready = handles.find(|handle| disposition(handle, signal) == Disposition::Unhandled);
     let pid = unready.map_or(found.process.pid, Handle::pid);
     if may_inspect(pid) {
-        SignalError::NotHandled { pid, signal: name }
+        format!("process {pid} does not handle {name}, so it was not sent")
     } else {
-        SignalError::NoHandlerSeen { pid, signal: name }
+        format!(
+            "process {pid} shows no handler for {name}, so it was not sent; if it waits in sigwait, as tini does, \
+             run the sidecar with the app's runAsUser and runAsGroup, or let `process` match its child"
+        )
     }
 }
 
@@ -174,16 +150,31 @@ fn hides_signal_masks(process: &Handle) -> bool {
     read_lossy(process.pid(), "status").is_some_and(|status| !status.contains("\nSigCgt:"))
 }
 
-fn send_to_each(handles: &[Handle], signal: Signal) -> Result<(), SignalError> {
+fn send_to_each(handles: &[Handle], signal: Signal) -> Result<(), ActionError> {
     for (index, handle) in handles.iter().enumerate() {
         let Err(errno) = handle.signal(signal) else {
             continue;
         };
-        let error = SignalError::from_errno(errno, handle.pid());
-        if index == 0 {
-            return Err(error);
-        }
-        return Err(SignalError::PartlySent(Box::new(error)));
+        let delivery = match errno {
+            // Another of the service's processes has got the signal.
+            _ if index > 0 => Delivery::Started,
+            Errno::SRCH => Delivery::Unreachable,
+            _ => Delivery::NotStarted,
+        };
+        return Err(failed(delivery, &explain(errno, handle.pid())));
     }
     Ok(())
+}
+
+fn explain(errno: Errno, pid: i32) -> String {
+    match errno {
+        Errno::SRCH => NO_PROCESS.to_owned(),
+        Errno::PERM => {
+            let uid = rustix::process::geteuid().as_raw();
+            format!(
+                "UID {uid} may not signal process {pid}; run the sidecar with the app's runAsUser"
+            )
+        }
+        _ => format!("cannot signal process {pid}: {errno}"),
+    }
 }

@@ -1,0 +1,50 @@
+//! The action that runs a program or a shell's text.
+
+use std::{io::ErrorKind, process::Command};
+
+use configurator_config::Env;
+use configurator_core::Delivery;
+
+use super::{ActionError, ActionRunner, deadline::Deadline};
+use crate::process::{self, Exit, Output};
+
+impl ActionRunner {
+    /// `executable` is what a summary calls the first word.
+    pub(super) async fn run_command(
+        &self,
+        words: &[String],
+        executable: &str,
+        env: &Env,
+        deadline: Deadline,
+    ) -> Result<Output, ActionError> {
+        let Some((program, arguments)) = words.split_first() else {
+            return Err(ActionError::new(Delivery::NotStarted, "is empty"));
+        };
+        let mut command = Command::new(program);
+        command.args(arguments).envs(env.iter().cloned());
+        let (exit, output) = process::run(&self.spawner, command, deadline.at, &self.trace)
+            .await
+            .map_err(|error| {
+                cannot_start(executable, error.kind()).with_detail(format!("{program}: {error}"))
+            })?;
+        let error = match exit {
+            Exit::Code(0) => return Ok(output),
+            Exit::Code(code) => ActionError::new(Delivery::Started, format!("exited {code}")),
+            Exit::Signal(signal) => {
+                ActionError::new(Delivery::Started, format!("was killed by signal {signal}"))
+            }
+            Exit::TimedOut => deadline.missed(Delivery::Started),
+        };
+        Err(error.with_output(&output))
+    }
+}
+
+fn cannot_start(executable: &str, cause: ErrorKind) -> ActionError {
+    let summary = match cause {
+        ErrorKind::NotFound => format!(
+            "cannot start, since {executable} is not in the sidecar's image; add it, or run from the app's image"
+        ),
+        _ => format!("cannot start {executable}"),
+    };
+    ActionError::new(Delivery::NotStarted, summary)
+}
