@@ -1,6 +1,6 @@
 //! `configurator check`
 
-use std::{fmt, path::PathBuf, process::ExitCode, sync::Arc};
+use std::{path::PathBuf, process::ExitCode, sync::Arc};
 
 use configurator_config as config;
 use configurator_config::{Pod, Process, Service};
@@ -42,11 +42,7 @@ impl Args {
                 ..Pod::default()
             };
             let dry_run = DryRun::of(service, pod, Arc::default());
-            let summary = ServiceSummary {
-                service,
-                process: dry_run.process.as_ref(),
-            };
-            print(&summary.to_string())?;
+            print(&summary(service, dry_run.process.as_ref()))?;
             // The sidecar starts all the same, and the pod may have a variable or a label that is lacking here.
             for failure in dry_run.failures {
                 complain(&format!("warning: with its defaults, {failure}"));
@@ -56,49 +52,30 @@ impl Args {
     }
 }
 
-struct ServiceSummary<'a> {
-    service: &'a Service,
-    /// The one that matches on this machine.
-    process: Option<&'a Process>,
-}
-
-impl ServiceSummary<'_> {
-    /// `None` for a service that has no process.
-    fn describe_process(&self) -> Option<String> {
-        if self.service.has_child() {
-            return Some("the child of `configurator exec`".to_owned());
-        }
-        match (&self.service.process, self.process) {
-            (None, _) => None,
-            (Some(_), None) => Some("none matches here".to_owned()),
-            (Some(_), Some(process)) => {
-                let pids: Vec<_> = process.pids.iter().map(i32::to_string).collect();
-                Some(pids.join(", "))
-            }
-        }
+/// `process` is the one that matches on this machine.
+fn summary(service: &Service, process: Option<&Process>) -> String {
+    let mut text = format!("service {}\n", service.name);
+    if service.has_child() {
+        text += "  process: the child of `configurator exec`\n";
+    } else if let Some(process) = process {
+        let pids: Vec<_> = process.pids.iter().map(i32::to_string).collect();
+        text += &format!("  process: {}\n", pids.join(", "));
+    } else if service.process.is_some() {
+        text += "  process: none matches here\n";
     }
-}
-
-impl fmt::Display for ServiceSummary<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "service {}", self.service.name)?;
-        if let Some(process) = self.describe_process() {
-            writeln!(f, "  process: {process}")?;
+    for parameter in &service.parameters {
+        let schema = &parameter.schema;
+        text += &format!("  parameter {}: {}", schema.name, schema.domain);
+        if let Some(default) = &schema.default {
+            text += &format!(" (default {:?})", default.to_string());
         }
-        for parameter in &self.service.parameters {
-            let schema = &parameter.schema;
-            write!(f, "  parameter {}: {}", schema.name, schema.domain)?;
-            if let Some(default) = &schema.default {
-                write!(f, " (default {:?})", default.to_string())?;
-            }
-            writeln!(f)?;
-        }
-        for name in self.service.sources.keys() {
-            writeln!(f, "  source {name}")?;
-        }
-        for entries in self.service.files_by_path() {
-            writeln!(f, "  file {}", entries[0].path.display())?;
-        }
-        Ok(())
+        text += "\n";
     }
+    for name in service.sources.keys() {
+        text += &format!("  source {name}\n");
+    }
+    for entries in service.files_by_path() {
+        text += &format!("  file {}\n", entries[0].path.display());
+    }
+    text
 }

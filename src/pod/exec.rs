@@ -12,7 +12,7 @@ use configurator_api::Selector;
 use configurator_cluster::runtime::{Runtime, StopSignals};
 use configurator_sidecar::{
     namespaces::NamespaceVariable,
-    process::{Child, Part, Spawner, Timing},
+    process::{Child, Part, Spawner, Supervisor, Timing},
 };
 use configurator_util::time::{DurationError, parse_duration};
 use rustix::process::Signal;
@@ -85,11 +85,18 @@ impl Args {
     pub async fn run(self) -> Exit {
         let runtime = Runtime::start(self.sidecar.runtime_config(StopSignals::Standard))?;
         let spawner = Spawner::start(true)?;
-        let timing = self.timing();
+
         let exit_policy = self.exit_policy();
-        let command = self.command.split_first().context("there is no command")?;
+        let (program, arguments) = self.command.split_first().context("there is no command")?;
 
         let child = Child::default();
+        let supervisor = Supervisor {
+            spawner: &spawner,
+            program,
+            arguments,
+            timing: self.timing(),
+            child: &child,
+        };
         match self.namespace_variable()? {
             Some(variable) => {
                 tokio::spawn(variable.keep_up_to_date(runtime.client().await?, child.clone()));
@@ -112,7 +119,7 @@ impl Args {
             };
             let supervisor = async {
                 let stop = shutdown_or(&runtime, &sidecar_ended);
-                let result = child.supervise(&spawner, command, timing, stop).await;
+                let result = supervisor.run(stop).await;
                 supervisor_ended.notify_one();
                 result
             };
@@ -121,9 +128,7 @@ impl Args {
             supervisor_result?
         } else {
             child.want(Part::Service, Some(Vec::new()));
-            child
-                .supervise(&spawner, command, timing, runtime.shutdown())
-                .await?
+            supervisor.run(runtime.shutdown()).await?
         };
         Ok(status.map_or(ExitCode::SUCCESS, |status| exit_policy.exit_code(status)))
     }

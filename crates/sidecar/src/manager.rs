@@ -14,7 +14,7 @@ use configurator_api::{
     Generic, Key,
     snapshot::{Snapshot, SnapshotUpdate},
 };
-use configurator_cluster::k8s::{ApiKind, Query, list_and_watch};
+use configurator_cluster::k8s::{ApiKind, Query};
 use configurator_config as config;
 use configurator_config::{Config, Service};
 use configurator_util::yaml::ConfigFileError;
@@ -34,7 +34,7 @@ use crate::{
     inputs::{
         audience::Audience,
         cache::{Cache, OwnPod},
-        optional_watch::once_available,
+        optional_watch::watch_once_available,
     },
     local::{Notifier, follow_folder},
     options::Backend,
@@ -157,14 +157,8 @@ impl Manager {
                     let generic = Generic::from_json(json)?;
                     audience.concerns(&generic).then(|| Arc::new(generic))
                 };
-                let updates = list_and_watch(client.clone(), query.clone(), decode);
-                once_available(
-                    updates,
-                    client.clone(),
-                    query,
-                    self.cache.subscribe(),
-                    Cache::needs_generics,
-                )
+                let cache = self.cache.subscribe();
+                watch_once_available(client.clone(), query, decode, cache, Cache::needs_generics)
             }
             Backend::Folder(folder, _) => {
                 follow_folder(folder.clone(), self.shared.state_dir.file("generics.json"))
@@ -180,12 +174,12 @@ impl Manager {
             Backend::Cluster(client) => {
                 let query = Query::new(ApiKind::of::<Pod>(), Some(&options.namespace));
                 let query = query.named(&options.pod_name);
-                let updates = list_and_watch(client.clone(), query.clone(), OwnPod::from_json);
-                once_available(
-                    updates,
+                let cache = self.cache.subscribe();
+                watch_once_available(
                     client.clone(),
                     query,
-                    self.cache.subscribe(),
+                    OwnPod::from_json,
+                    cache,
                     Cache::needs_pod,
                 )
             }

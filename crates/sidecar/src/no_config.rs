@@ -2,12 +2,7 @@
 
 use std::sync::Arc;
 
-use configurator_api::Key;
-use configurator_cluster::k8s::{
-    ApiKind,
-    events::{Severity, object_reference},
-};
-use k8s_openapi::api::core::v1::Pod;
+use configurator_cluster::k8s::events::Severity;
 
 use crate::shared::Shared;
 
@@ -26,12 +21,7 @@ pub async fn record_events(shared: Arc<Shared>) {
         if let (Some(own), Some(error)) = (&store.pod, &store.config_error)
             && recorded != store.config_error
         {
-            let key = Key {
-                namespace: own.pod.namespace.clone(),
-                name: own.pod.name.clone(),
-            };
-            let about = object_reference(ApiKind::of::<Pod>(), key, &own.uid);
-            events.record(about, Severity::Warning, "InvalidConfig", error);
+            events.record(own.reference(), Severity::Warning, "InvalidConfig", error);
             recorded = Some(error.clone());
         }
     }

@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use configurator_config::{Body, Service};
-use serde::{Deserialize, de::IgnoredAny};
+use k8s_openapi::api::core::v1::{PodSpec, Volume};
 
 /// The mounts of all the pod's containers. Which container is the sidecar's is not known, so a
 /// path is looked up in each.
@@ -20,70 +20,32 @@ struct Mount {
     outlives_pod: bool,
 }
 
-/// The fields of a Pod's spec that tell its mounts.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct VolumesJson {
-    containers: Vec<ContainerJson>,
-    init_containers: Vec<ContainerJson>,
-    volumes: Vec<VolumeJson>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct ContainerJson {
-    name: String,
-    volume_mounts: Vec<MountJson>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct MountJson {
-    name: String,
-    mount_path: PathBuf,
-    sub_path: PathBuf,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct VolumeJson {
-    name: String,
-    persistent_volume_claim: Option<IgnoredAny>,
-    host_path: Option<IgnoredAny>,
-    nfs: Option<IgnoredAny>,
-    iscsi: Option<IgnoredAny>,
-}
-
-impl VolumeJson {
-    fn outlives_pod(&self) -> bool {
-        [
-            &self.persistent_volume_claim,
-            &self.host_path,
-            &self.nfs,
-            &self.iscsi,
-        ]
-        .iter()
-        .any(|kind| kind.is_some())
-    }
-}
-
-impl From<VolumesJson> for Volumes {
-    fn from(spec: VolumesJson) -> Self {
+impl From<PodSpec> for Volumes {
+    fn from(spec: PodSpec) -> Self {
+        let volumes = spec.volumes.unwrap_or_default();
+        let init_containers = spec.init_containers.unwrap_or_default();
         let mut mounts = Vec::new();
-        for container in spec.init_containers.into_iter().chain(spec.containers) {
-            for mount in container.volume_mounts {
-                let volume = spec.volumes.iter().find(|volume| volume.name == mount.name);
+        for container in init_containers.into_iter().chain(spec.containers) {
+            for mount in container.volume_mounts.unwrap_or_default() {
+                let volume = volumes.iter().find(|volume| volume.name == mount.name);
                 mounts.push(Mount {
                     container: container.name.clone(),
-                    outlives_pod: volume.is_some_and(VolumeJson::outlives_pod),
+                    outlives_pod: volume.is_some_and(is_persistent),
                     volume: mount.name,
-                    mount_path: mount.mount_path,
-                    sub_path: mount.sub_path,
+                    mount_path: mount.mount_path.into(),
+                    sub_path: mount.sub_path.unwrap_or_default().into(),
                 });
             }
         }
         Self(mounts)
     }
+}
+
+fn is_persistent(volume: &Volume) -> bool {
+    volume.persistent_volume_claim.is_some()
+        || volume.host_path.is_some()
+        || volume.nfs.is_some()
+        || volume.iscsi.is_some()
 }
 
 impl Volumes {

@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
-use configurator_sidecar::k8s_sidecar::settings::{Kind, Mode, ObjectName, Scope, Settings};
+use configurator_config::Namespaces;
+use configurator_sidecar::k8s_sidecar::settings::{Kind, Mode, ObjectName, Settings};
 
 use super::{environment::Environment, variables};
 
@@ -37,7 +38,7 @@ fn values_are_read_as_charts_and_people_write_them() {
     assert_eq!(settings.objects.selector.to_string(), "board=1");
     assert_eq!(
         settings.objects.scope,
-        Scope::Namespaces(vec!["a".into(), "b".into()])
+        Namespaces::These(vec!["a".into(), "b".into()])
     );
     let name = ObjectName {
         namespace: Some("a".into()),

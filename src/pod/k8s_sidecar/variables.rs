@@ -9,9 +9,10 @@ use std::{
 use anyhow::{Result, anyhow, bail};
 use configurator_api::{Selector, name};
 use configurator_cluster::runtime::logs::{LogConfig, LogFormat};
+use configurator_config::Namespaces;
 use configurator_sidecar::k8s_sidecar::settings::{
     Credential, Credentials, Encoding, Files, HttpSettings, Kind, Mode, ObjectName, Objects,
-    Refresh, ReloadRequest, Retries, Scope, Settings,
+    Refresh, ReloadRequest, Retries, Settings,
 };
 use configurator_util::{text::quoted, url::parse_http_url};
 use http::Method;
@@ -108,14 +109,14 @@ fn objects(env: &Environment<'_>) -> Result<Objects> {
         if word.eq_ignore_ascii_case("both") {
             return Some(vec![Kind::ConfigMap, Kind::Secret]);
         }
-        Some(vec![kind(word)?])
+        Some(vec![word.parse().ok()?])
     })?;
     let scope = scope(env)?;
     let mut names = Vec::new();
     for item in env.list("RESOURCE_NAME") {
         names.push(object_name(&item)?);
     }
-    if scope == Scope::AllNamespaces && !names.is_empty() {
+    if scope == Namespaces::All && !names.is_empty() {
         env.warn("RESOURCE_NAME has no effect with NAMESPACE=ALL: objects are selected by LABEL");
         names.clear();
     }
@@ -125,12 +126,6 @@ fn objects(env: &Environment<'_>) -> Result<Objects> {
         scope,
         names,
     })
-}
-
-fn kind(word: &str) -> Option<Kind> {
-    [Kind::ConfigMap, Kind::Secret]
-        .into_iter()
-        .find(|kind| kind.name().eq_ignore_ascii_case(word))
 }
 
 fn selector(env: &Environment<'_>) -> Result<Selector> {
@@ -145,18 +140,18 @@ fn selector(env: &Environment<'_>) -> Result<Selector> {
         .map_err(|error| anyhow!("LABEL and LABEL_VALUE: {error}"))
 }
 
-fn scope(env: &Environment<'_>) -> Result<Scope> {
+fn scope(env: &Environment<'_>) -> Result<Namespaces> {
     let names = env.list("NAMESPACE");
     if names.is_empty() {
-        return Ok(Scope::OwnNamespace);
+        return Ok(Namespaces::Own);
     }
     if names.iter().any(|name| name == "ALL") {
-        return Ok(Scope::AllNamespaces);
+        return Ok(Namespaces::All);
     }
     for name in &names {
         name::namespace(name).map_err(|error| anyhow!("NAMESPACE: {error}"))?;
     }
-    Ok(Scope::Namespaces(names))
+    Ok(Namespaces::These(names))
 }
 
 fn object_name(item: &str) -> Result<ObjectName> {
@@ -175,7 +170,7 @@ fn object_name(item: &str) -> Result<ObjectName> {
     Ok(ObjectName {
         namespace: namespace.map(str::to_owned),
         kind: kind_word
-            .map(|word| kind(word).ok_or_else(invalid))
+            .map(|word| word.parse().map_err(|_| invalid()))
             .transpose()?,
         name: name::object_name(name).map_err(|error| anyhow!("RESOURCE_NAME: {error}"))?,
     })
@@ -207,19 +202,12 @@ fn request(env: &Environment<'_>) -> Result<Option<ReloadRequest>> {
         return Ok(None);
     };
     let url = parse_http_url(&url).map_err(|error| anyhow!("REQ_URL: {error}"))?;
-    let method = match env.word("REQ_METHOD") {
-        None => Method::GET,
-        Some(_) => {
-            let methods = [("GET", &Method::GET), ("POST", &Method::POST)];
-            match env.choice(
-                "REQ_METHOD",
-                &methods,
-                "no request is sent; write GET or POST",
-            ) {
-                Some(method) => method.clone(),
-                None => return Ok(None),
-            }
-        }
+    let methods = [("GET", &Method::GET), ("POST", &Method::POST)];
+    let otherwise = "no request is sent; write GET or POST";
+    let method = match env.choice("REQ_METHOD", &methods, otherwise) {
+        Some(method) => method.clone(),
+        None if env.word("REQ_METHOD").is_none() => Method::GET,
+        None => return Ok(None),
     };
     let payload = env.text("REQ_PAYLOAD").filter(|_| method == Method::POST);
     Ok(Some(ReloadRequest {

@@ -6,12 +6,13 @@ use std::{
     sync::Arc,
 };
 
-use configurator_api::{Generic, Key, Labels};
+use configurator_api::{Generic, Key};
+use configurator_cluster::k8s::{ApiKind, events::object_reference};
 use configurator_config::{Pod, Service};
 use configurator_core::Mode;
-use serde::Deserialize;
+use k8s_openapi::api::core::v1::{self, ObjectReference};
 
-use crate::volumes::{Volumes, VolumesJson};
+use crate::volumes::Volumes;
 
 #[derive(Clone, Default)]
 pub struct Cache {
@@ -79,45 +80,30 @@ impl Cache {
     }
 }
 
-/// The fields of a Pod that the sidecar reads.
-#[derive(Deserialize)]
-struct PodJson {
-    metadata: PodMetadataJson,
-    spec: PodSpecJson,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct PodMetadataJson {
-    uid: String,
-    labels: Labels,
-    annotations: Labels,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct PodSpecJson {
-    share_process_namespace: bool,
-    #[serde(rename = "hostPID")]
-    host_pid: bool,
-    #[serde(flatten)]
-    volumes: VolumesJson,
-}
-
 impl OwnPod {
     pub fn from_json(key: &Key, json: &str) -> Option<Self> {
-        let PodJson { metadata, spec } = serde_json::from_str(json).ok()?;
-        let mode = metadata.annotations.get(Mode::ANNOTATION);
+        let v1::Pod { metadata, spec, .. } = serde_json::from_str(json).ok()?;
+        let spec = spec?;
+        let annotations = metadata.annotations.unwrap_or_default();
+        let mode = annotations.get(Mode::ANNOTATION);
         Some(Self {
             mode: mode.map_or(Mode::Normal, |text| Mode::from_annotation(text)),
             pod: Arc::new(Pod {
                 name: key.name.clone(),
                 namespace: key.namespace.clone(),
-                labels: metadata.labels,
+                labels: metadata.labels.unwrap_or_default(),
             }),
-            uid: metadata.uid,
-            is_isolated: !spec.share_process_namespace && !spec.host_pid,
-            volumes: Arc::new(spec.volumes.into()),
+            uid: metadata.uid.unwrap_or_default(),
+            is_isolated: spec.share_process_namespace != Some(true) && spec.host_pid != Some(true),
+            volumes: Arc::new(spec.into()),
         })
+    }
+
+    pub fn reference(&self) -> ObjectReference {
+        let key = Key {
+            namespace: self.pod.namespace.clone(),
+            name: self.pod.name.clone(),
+        };
+        object_reference(ApiKind::of::<v1::Pod>(), key, &self.uid)
     }
 }

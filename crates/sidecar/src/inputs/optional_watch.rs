@@ -5,8 +5,8 @@
 
 use std::time::Duration;
 
-use configurator_api::snapshot::SnapshotUpdate;
-use configurator_cluster::k8s::{Query, why_unavailable};
+use configurator_api::{Key, snapshot::SnapshotUpdate};
+use configurator_cluster::k8s::{Query, list_and_watch, why_unavailable};
 use configurator_util::time::Backoff;
 use futures::{
     StreamExt,
@@ -23,14 +23,15 @@ const RECHECK: Backoff = Backoff {
     max: Duration::from_secs(300),
 };
 
-/// The `updates` of `query`, from when the config needs them or the cluster allows them.
-pub fn once_available<T: Send + 'static>(
-    updates: BoxStream<'static, SnapshotUpdate<T>>,
+/// The updates of `query`, from when the config needs them or the cluster allows them.
+pub fn watch_once_available<T: Send + 'static>(
     client: Client,
     query: Query,
+    decode: impl Fn(&Key, &str) -> Option<T> + Send + Sync + 'static,
     cache: watch::Receiver<Cache>,
     is_needed: fn(&Cache) -> bool,
 ) -> BoxStream<'static, SnapshotUpdate<T>> {
+    let updates = list_and_watch(client.clone(), query.clone(), decode);
     let gate = Gate {
         client,
         query,

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use configurator_config::{Body, File, Namespaces, Origin, Service, Source, Which};
 
-use super::settings::{Kind, Objects, Scope};
+use super::settings::{Kind, Objects};
 
 const NAME: &str = "k8s-sidecar";
 
@@ -39,11 +39,11 @@ pub fn service(objects: &Objects, own_namespace: &str, folder: &Path, mode: u32)
 }
 
 /// `None` stands for all.
-fn namespaces<'a>(scope: &'a Scope, own: &'a str) -> Vec<Option<&'a str>> {
+fn namespaces<'a>(scope: &'a Namespaces, own: &'a str) -> Vec<Option<&'a str>> {
     match scope {
-        Scope::OwnNamespace => vec![Some(own)],
-        Scope::AllNamespaces => vec![None],
-        Scope::Namespaces(names) => names.iter().map(|name| Some(name.as_str())).collect(),
+        Namespaces::Own => vec![Some(own)],
+        Namespaces::All => vec![None],
+        Namespaces::These(names) => names.iter().map(|name| Some(name.as_str())).collect(),
     }
 }
 
@@ -64,7 +64,7 @@ fn selections(objects: &Objects, kind: Kind, namespace: Option<&str>) -> Vec<Whi
 
 /// As the log shows it: `secret`, `shop/secret` or `shop/secret/tls`.
 fn source_name(kind: Kind, namespace: Option<&str>, which: &Which) -> String {
-    let kind = kind.name().to_lowercase();
+    let kind = kind.to_string().to_lowercase();
     let mut parts = Vec::from_iter(namespace);
     parts.push(&kind);
     if let Which::Named(name) = which {
@@ -76,7 +76,7 @@ fn source_name(kind: Kind, namespace: Option<&str>, which: &Which) -> String {
 fn source(kind: Kind, namespace: Option<&str>, which: Which) -> Source {
     let origin = Origin::Cluster {
         api_version: "v1".to_owned(),
-        kind: kind.name().to_owned(),
+        kind: kind.to_string(),
         which,
         namespaces: match namespace {
             Some(name) => Namespaces::These(vec![name.to_owned()]),
@@ -98,7 +98,7 @@ mod tests {
     fn names_replace_the_label_only_where_they_fit() {
         let objects = Objects {
             kinds: vec![Kind::ConfigMap, Kind::Secret],
-            scope: Scope::Namespaces(vec!["a".into(), "b".into(), "a".into()]),
+            scope: Namespaces::These(vec!["a".into(), "b".into(), "a".into()]),
             selector: "board".parse().unwrap(),
             names: vec![ObjectName {
                 namespace: Some("b".into()),

@@ -3,8 +3,10 @@
 use std::{path::PathBuf, time::Duration};
 
 use configurator_api::Selector;
+use configurator_config::Namespaces;
 use configurator_util::url::Url;
 use http::Method;
+use strum::{Display, EnumString};
 
 pub struct Settings {
     pub mode: Mode,
@@ -28,23 +30,17 @@ pub enum Mode {
 /// Which objects are collected.
 pub struct Objects {
     pub kinds: Vec<Kind>,
-    pub scope: Scope,
+    pub scope: Namespaces,
     pub selector: Selector,
     /// In each namespace and for each kind that any of these fits, they take the selector's place.
     pub names: Vec<ObjectName>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Display, EnumString)]
+#[strum(ascii_case_insensitive)]
 pub enum Kind {
     ConfigMap,
     Secret,
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Scope {
-    OwnNamespace,
-    AllNamespaces,
-    Namespaces(Vec<String>),
 }
 
 /// A part that is `None` fits all.
@@ -118,13 +114,4 @@ pub enum Encoding {
 pub struct Refresh {
     pub every: Duration,
     pub only_failed: bool,
-}
-
-impl Kind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::ConfigMap => "ConfigMap",
-            Self::Secret => "Secret",
-        }
-    }
 }

@@ -82,8 +82,8 @@ impl Notifier {
     async fn wait_for_change(&mut self, baseline: Baseline) {
         loop {
             let interval = self.poll_interval(baseline);
-            if let Some(events) = self.events_within(interval).await {
-                return self.debounce(events).await;
+            if let Some(event) = self.event_within(interval).await {
+                return self.debounce(event).await;
             }
             if self.scan().await.fingerprint() != baseline.fingerprint {
                 return;
@@ -91,31 +91,32 @@ impl Notifier {
         }
     }
 
-    async fn debounce(&mut self, mut events: Vec<(FileKey, Activity)>) {
+    async fn debounce(&mut self, mut event: (FileKey, Activity)) {
         let started = Instant::now();
         let mut latest_by_file = BTreeMap::new();
         loop {
-            latest_by_file.extend(events);
+            let (file, activity) = event;
+            latest_by_file.insert(file, activity);
             // A file that is always open, such as a log, must not delay an edit of another.
             let is_any_done = latest_by_file.values().any(|&last| last == Activity::Done);
             let debounce = if is_any_done { AFTER_EDIT } else { WHILE_OPEN };
             if started.elapsed() >= debounce.max {
                 return;
             }
-            match self.events_within(debounce.quiet).await {
-                Some(more) => events = more,
+            match self.event_within(debounce.quiet).await {
+                Some(next) => event = next,
                 None => return,
             }
         }
     }
 
-    async fn events_within(&mut self, limit: Duration) -> Option<Vec<(FileKey, Activity)>> {
+    async fn event_within(&mut self, limit: Duration) -> Option<(FileKey, Activity)> {
         let Some(watcher) = &mut self.watcher else {
             sleep(limit).await;
             return None;
         };
-        match timeout(limit, watcher.next_events()).await.ok()? {
-            Ok(events) => Some(events),
+        match timeout(limit, watcher.next_event()).await.ok()? {
+            Ok(event) => Some(event),
             Err(error) => {
                 warn_of_polling(&error);
                 self.watcher = None;

@@ -2,14 +2,13 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    ffi::{OsStr, OsString},
+    ffi::OsString,
     io::{self, ErrorKind},
-    os::fd::AsFd,
     path::PathBuf,
 };
 
-use inotify::{Event, EventMask, Inotify, WatchDescriptor, WatchMask};
-use tokio::net::unix::pipe::Receiver;
+use futures::TryStreamExt;
+use inotify::{EventMask, EventOwned, EventStream, Inotify, WatchDescriptor, WatchMask};
 
 use super::{
     scan::Interest,
@@ -29,26 +28,21 @@ pub enum Activity {
 }
 
 pub struct Watcher {
-    inotify: Inotify,
-    /// The same descriptor as a pipe, which is how tokio waits for any descriptor without `unsafe`.
-    readiness: Receiver,
+    events: EventStream<Vec<u8>>,
     interests: BTreeMap<WatchDescriptor, BTreeSet<Interest>>,
 }
 
 impl Watcher {
     pub fn new() -> io::Result<Self> {
-        let inotify = Inotify::init()?;
-        let readiness = Receiver::from_owned_fd_unchecked(inotify.as_fd().try_clone_to_owned()?)?;
         Ok(Self {
-            inotify,
-            readiness,
+            events: Inotify::init()?.into_event_stream(vec![0; BUFFER_BYTES])?,
             interests: BTreeMap::new(),
         })
     }
 
     /// Replaces the watches. It fails only if the node has none left to give.
     pub fn watch_only(&mut self, wanted: BTreeSet<(PathBuf, Interest)>) -> io::Result<()> {
-        let mut watches = self.inotify.watches();
+        let mut watches = self.events.watches();
         let previous = std::mem::take(&mut self.interests);
         for (path, interest) in wanted {
             match watches.add(path, mask(&interest)) {
@@ -71,36 +65,21 @@ impl Watcher {
         Ok(())
     }
 
-    /// Waits for at least one event that matters. It is safe to cancel.
-    pub async fn next_events(&mut self) -> io::Result<Vec<(FileKey, Activity)>> {
-        loop {
-            self.readiness.readable().await?;
-            let mut buffer = [0; BUFFER_BYTES];
-            let events = match self
-                .readiness
-                .try_io(|| self.inotify.read_events(&mut buffer))
-            {
-                Ok(events) => events,
-                Err(error) if error.kind() == ErrorKind::WouldBlock => continue,
-                Err(error) => return Err(error),
-            };
-            let relevant: Vec<_> = events
-                .filter(|event| self.matters(event))
-                .map(describe)
-                .collect();
-            if !relevant.is_empty() {
-                return Ok(relevant);
+    /// Waits for an event that matters. It is safe to cancel.
+    pub async fn next_event(&mut self) -> io::Result<(FileKey, Activity)> {
+        while let Some(event) = self.events.try_next().await? {
+            if self.matters(&event) {
+                return Ok(describe(event));
             }
-            // A neighbouring file may be busy without end, and all else must go on meanwhile.
-            tokio::task::yield_now().await;
         }
+        Err(ErrorKind::UnexpectedEof.into())
     }
 
-    fn matters(&self, event: &Event<&OsStr>) -> bool {
+    fn matters(&self, event: &EventOwned) -> bool {
         let Some(interests) = self.interests.get(&event.wd) else {
             return event.mask.contains(EventMask::Q_OVERFLOW);
         };
-        let Some(name) = event.name else {
+        let Some(name) = &event.name else {
             return true;
         };
         if is_internal(name.as_encoded_bytes()) {
@@ -124,11 +103,8 @@ fn mask(interest: &Interest) -> WatchMask {
     }
 }
 
-fn describe(event: Event<&OsStr>) -> (FileKey, Activity) {
-    let key = (
-        event.wd.get_watch_descriptor_id(),
-        event.name.map(OsStr::to_owned),
-    );
+fn describe(event: EventOwned) -> (FileKey, Activity) {
+    let key = (event.wd.get_watch_descriptor_id(), event.name);
     if event.mask.contains(EventMask::MODIFY) {
         (key, Activity::Writing)
     } else {

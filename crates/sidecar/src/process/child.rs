@@ -1,14 +1,13 @@
 //! How the rest of the program says what the child of `exec` should run with, and learns which process it is.
 
-use std::{ffi::OsString, io, process::ExitStatus, sync::Arc};
+use std::sync::Arc;
 
 use configurator_config::Env;
 use tokio::sync::watch;
 
 use super::{
     follow::{Followed, Found},
-    spawn::Spawner,
-    supervisor::{ChildSpec, Supervisor, Timing},
+    supervisor::ChildSpec,
 };
 
 /// Who has a say in the child's environment.
@@ -20,8 +19,8 @@ pub enum Part {
 
 #[derive(Clone, Default)]
 pub struct Child {
-    spec: watch::Sender<ChildSpec>,
-    process: watch::Sender<Option<Arc<Found>>>,
+    pub(super) spec: watch::Sender<ChildSpec>,
+    pub(super) process: watch::Sender<Option<Arc<Found>>>,
 }
 
 impl Child {
@@ -61,24 +60,5 @@ impl Child {
         };
         // This cannot fail, since `self` holds the sender.
         let _ = followed.wait_for(is_new).await;
-    }
-
-    /// Keeps the child running until `stop` ends, and gives the status that the child then exited with.
-    pub async fn supervise(
-        &self,
-        spawner: &Spawner,
-        (program, arguments): (&OsString, &[OsString]),
-        timing: Timing,
-        stop: impl Future<Output = ()>,
-    ) -> io::Result<Option<ExitStatus>> {
-        let supervisor = Supervisor {
-            spawner,
-            program,
-            arguments,
-            timing,
-            specs: self.spec.subscribe(),
-            process: &self.process,
-        };
-        supervisor.run(stop).await
     }
 }

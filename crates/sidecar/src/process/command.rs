@@ -74,14 +74,19 @@ pub async fn run(
         .stdout(stdout_writer)
         .stderr(stderr_writer);
     let mut spawned = spawner.spawn(command, Purpose::Command)?;
-    let mut guard = GroupGuard::new(spawned.pid);
+    let mut guard = GroupGuard {
+        group: spawned.pid,
+        kill_on_drop: true,
+        trace: None,
+    };
 
     let mut timeout = pin!(sleep_until(deadline));
     let mut trace_delay = pin!(sleep(TRACE_DELAY));
     let exit = loop {
         tokio::select! {
             Ok(status) = &mut spawned.exit => {
-                guard.spare_group();
+                // A command that ended by itself may have started a daemon, which lives on.
+                guard.kill_on_drop = false;
                 break Exit::from(status);
             }
             () = &mut timeout => break Exit::TimedOut,
@@ -108,22 +113,9 @@ struct GroupGuard<'a> {
 }
 
 impl<'a> GroupGuard<'a> {
-    fn new(group: Pid) -> Self {
-        Self {
-            group,
-            kill_on_drop: true,
-            trace: None,
-        }
-    }
-
     fn record_in(&mut self, trace: &'a Trace) {
         trace.record(self.group);
         self.trace = Some(trace);
-    }
-
-    /// A command that ended by itself may have started a daemon, which lives on.
-    fn spare_group(&mut self) {
-        self.kill_on_drop = false;
     }
 }
 

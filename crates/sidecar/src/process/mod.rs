@@ -20,6 +20,6 @@ pub(crate) use handle::Handle;
 pub(crate) use proc::{may_inspect, read_lossy};
 pub(crate) use scanner::Scanner;
 pub use spawn::Spawner;
-pub use supervisor::Timing;
+pub use supervisor::{Supervisor, Timing};
 pub(crate) use table::ProcessTable;
 pub(crate) use trace::Trace;

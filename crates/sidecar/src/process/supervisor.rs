@@ -5,11 +5,10 @@ use std::{
     io,
     pin::{Pin, pin},
     process::{Command, ExitStatus},
-    sync::Arc,
     time::Duration,
 };
 
-use configurator_config::{Env, Process};
+use configurator_config::Env;
 use configurator_util::time::Backoff;
 use futures::{
     StreamExt,
@@ -21,15 +20,15 @@ use rustix::{
 };
 use tokio::{
     signal::unix::{SignalKind, signal},
-    sync::watch,
     time::{Instant, sleep, sleep_until, timeout},
 };
 use tracing::{debug, info, warn};
 
 use super::{
+    child::Child,
     follow::Found,
-    proc::stat,
     spawn::{Purpose, Spawned, Spawner},
+    table::Matches,
 };
 
 const FORWARDED_SIGNALS: [Signal; 5] = [
@@ -79,8 +78,7 @@ pub struct Supervisor<'a> {
     pub program: &'a OsStr,
     pub arguments: &'a [OsString],
     pub timing: Timing,
-    pub specs: watch::Receiver<ChildSpec>,
-    pub process: &'a watch::Sender<Option<Arc<Found>>>,
+    pub child: &'a Child,
 }
 
 struct RunningChild {
@@ -100,9 +98,11 @@ enum RunEnd {
 }
 
 impl Supervisor<'_> {
-    pub async fn run(mut self, stop: impl Future<Output = ()>) -> io::Result<Option<ExitStatus>> {
+    /// Keeps the child running until `stop` ends, and gives the status that the child then exited with.
+    pub async fn run(&self, stop: impl Future<Output = ()>) -> io::Result<Option<ExitStatus>> {
         let mut stop = pin!(stop);
         let mut signals = listen_for_forwarded_signals()?;
+        let mut specs = self.child.spec.subscribe();
         let mut crashes: u32 = 0;
         loop {
             let spec = tokio::select! {
@@ -110,11 +110,11 @@ impl Supervisor<'_> {
                 () = &mut stop => return Ok(None),
                 // A signal that comes while there is no child is not meant for the next one.
                 Some(_) = signals.next() => continue,
-                Ok(spec) = self.specs.wait_for(ChildSpec::is_complete) => spec.clone(),
+                Ok(spec) = specs.wait_for(ChildSpec::is_complete) => spec.clone(),
             };
             let mut child = self.start(spec)?;
             let end = self.attend(&mut child, &mut signals, stop.as_mut()).await;
-            self.process.send_replace(None);
+            self.child.process.send_replace(None);
             let last_status = end_group(&mut child.spawned, self.timing).await?;
 
             match end {
@@ -150,7 +150,10 @@ impl Supervisor<'_> {
 
         let pid = spawned.pid.as_raw_pid();
         info!(pid, "started {name}");
-        self.process.send_replace(found_by_pid(pid));
+        let process = Matches(vec![pid]).process(|_group| false);
+        self.child
+            .process
+            .send_replace(process.and_then(Found::open));
         Ok(RunningChild {
             spawned,
             spec,
@@ -160,17 +163,12 @@ impl Supervisor<'_> {
 
     /// Forwards signals to the child until its run is over.
     async fn attend(
-        &mut self,
+        &self,
         child: &mut RunningChild,
         signals: &mut BoxStream<'static, Signal>,
         mut stop: Pin<&mut impl Future<Output = ()>>,
     ) -> RunEnd {
-        let mut outdated = pin!(until_outdated(
-            &mut self.specs,
-            &child.spec,
-            child.started,
-            self.timing.debounce
-        ));
+        let mut outdated = pin!(self.until_outdated(&child.spec, child.started));
         let mut forwarded = Vec::new();
         let status = loop {
             tokio::select! {
@@ -196,26 +194,44 @@ impl Supervisor<'_> {
         }
     }
 
+    /// Ends when the child that was started with `running` should be replaced.
+    async fn until_outdated(&self, running: &ChildSpec, started: Instant) {
+        let mut specs = self.child.spec.subscribe();
+        let mut first_difference = None;
+        loop {
+            let latest = specs.borrow_and_update().clone();
+            // A service paces its own restarts.
+            if latest.service_env != running.service_env || latest.restarts != running.restarts {
+                return;
+            }
+            if latest.namespaces_env == running.namespaces_env {
+                first_difference = None;
+                // This cannot fail, since the `Child` that holds the sender outlives its supervisor.
+                let _ = specs.changed().await;
+                continue;
+            }
+            let now = Instant::now();
+            let earliest = started + self.timing.debounce;
+            let overdue = *first_difference.get_or_insert(now) + self.timing.debounce;
+            let due = (now + QUIET_PERIOD).min(overdue).max(earliest);
+            tokio::select! {
+                _ = specs.changed() => {}
+                () = sleep_until(due) => return,
+            }
+        }
+    }
+
     /// Waits before the next start, unless the spec changes: a new environment may be the cure.
-    async fn back_off(&mut self, crashed: &ChildSpec, status: Option<ExitStatus>, crashes: u32) {
+    async fn back_off(&self, crashed: &ChildSpec, status: Option<ExitStatus>, crashes: u32) {
         let delay = CRASH_BACKOFF.delay(crashes);
         let how = status.map(|status| status.to_string()).unwrap_or_default();
         warn!("the child ended ({how}); starting it again in {delay:?}");
+        let mut specs = self.child.spec.subscribe();
         tokio::select! {
             () = sleep(delay) => {}
-            _ = self.specs.wait_for(|latest| latest != crashed) => {}
+            _ = specs.wait_for(|latest| latest != crashed) => {}
         }
     }
-}
-
-fn found_by_pid(pid: i32) -> Option<Arc<Found>> {
-    let stat = stat(pid)?;
-    Found::open(Process {
-        pid,
-        started: stat.starttime,
-        parent: stat.ppid,
-        pids: vec![pid],
-    })
 }
 
 /// Whether the child took `signal` as its image's stop signal: nginx's is QUIT, HAProxy's USR1 and httpd's WINCH. To
@@ -236,37 +252,6 @@ fn listen_for_forwarded_signals() -> io::Result<BoxStream<'static, Signal>> {
         streams.push(arrivals.map(move |()| number));
     }
     Ok(stream::select_all(streams).boxed())
-}
-
-/// Ends when the child that was started with `running` should be replaced.
-async fn until_outdated(
-    specs: &mut watch::Receiver<ChildSpec>,
-    running: &ChildSpec,
-    started: Instant,
-    debounce: Duration,
-) {
-    let mut first_difference = None;
-    loop {
-        let latest = specs.borrow_and_update().clone();
-        // A service paces its own restarts.
-        if latest.service_env != running.service_env || latest.restarts != running.restarts {
-            return;
-        }
-        if latest.namespaces_env == running.namespaces_env {
-            first_difference = None;
-            // This cannot fail, since the `Child` that holds the sender outlives its supervisor.
-            let _ = specs.changed().await;
-            continue;
-        }
-        let now = Instant::now();
-        let earliest = started + debounce;
-        let overdue = *first_difference.get_or_insert(now) + debounce;
-        let due = (now + QUIET_PERIOD).min(overdue).max(earliest);
-        tokio::select! {
-            _ = specs.changed() => {}
-            () = sleep_until(due) => return,
-        }
-    }
 }
 
 /// Ends all of the child's process group, also what has outlived the child.

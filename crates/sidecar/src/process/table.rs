@@ -29,7 +29,7 @@ struct Entry {
 }
 
 /// The pids that matched.
-pub struct Matches(Vec<i32>);
+pub struct Matches(pub(super) Vec<i32>);
 
 impl ProcessTable {
     pub fn take() -> Self {

@@ -1,12 +1,17 @@
 //! The sidecar's metrics.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
+use configurator_api::report::GenericState;
 use configurator_cluster::runtime::{admin, admin::Page};
 use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
     registry::Registry,
 };
+use strum::IntoEnumIterator;
+
+use super::status_store::StatusStore;
+use crate::inputs::watches::Watches;
 
 const DURATION_BUCKETS: [f64; 10] = [0.001, 0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0, 120.0];
 
@@ -18,21 +23,6 @@ pub struct Metrics {
     changes: Family<LabelSet<2>, Counter>,
     durations: Family<LabelSet<1>, Histogram>,
     drifts: Family<LabelSet<1>, Counter>,
-}
-
-/// The gauges, which are read anew at each scrape.
-#[derive(Default)]
-pub struct Readings {
-    /// The number of Generics, by state.
-    pub generics: BTreeMap<String, i64>,
-    /// 1 if the process is found, by service.
-    pub processes: BTreeMap<String, i64>,
-    /// The number of things that have drifted, by service.
-    pub drifted: BTreeMap<String, i64>,
-    /// The number of source objects that are left out, by service.
-    pub left_out: BTreeMap<String, i64>,
-    /// 1 if all watches are current, by kind.
-    pub watches: BTreeMap<String, i64>,
 }
 
 impl Default for Metrics {
@@ -67,7 +57,7 @@ impl Metrics {
             .observe(duration.as_secs_f64());
     }
 
-    pub fn page(&self, readings: Readings) -> Page {
+    pub fn page(&self, store: &StatusStore, watches: &Watches) -> Page {
         let mut registry = Registry::with_prefix("configurator");
         registry.register(
             "changes",
@@ -80,35 +70,12 @@ impl Metrics {
             self.durations.clone(),
         );
         registry.register(
-            "generics",
-            "Generics that reach the pod",
-            gauges("state", readings.generics),
-        );
-        registry.register(
-            "process_up",
-            "Whether the service's process is found",
-            gauges("service", readings.processes),
-        );
-        registry.register(
-            "watch_up",
-            "Whether all watches of a kind are working",
-            gauges("kind", readings.watches),
-        );
-        registry.register(
             "drifts",
             "Times that a parameter, a key or a file was found to have drifted",
             self.drifts.clone(),
         );
-        registry.register(
-            "drifted",
-            "Parameters, keys and files that differ from what was set",
-            gauges("service", readings.drifted),
-        );
-        registry.register(
-            "source_objects_left_out",
-            "Source objects that are wholly or partly left out",
-            gauges("service", readings.left_out),
-        );
+        register_status(&mut registry, store);
+        register_watches(&mut registry, store, watches);
         admin::metrics(&registry)
     }
 
@@ -127,11 +94,69 @@ impl Metrics {
     }
 }
 
-/// One gauge for each value of `label`.
-fn gauges(label: &'static str, values: BTreeMap<String, i64>) -> Family<LabelSet<1>, Gauge> {
-    let family = Family::<LabelSet<1>, Gauge>::default();
-    for (label_value, value) in values {
-        family.get_or_create(&[(label, label_value)]).set(value);
+/// The gauges are read anew at each scrape.
+fn register_status(registry: &mut Registry, store: &StatusStore) {
+    let generics = gauges(registry, "generics", "Generics that reach the pod");
+    let process_up = gauges(
+        registry,
+        "process_up",
+        "Whether the service's process is found",
+    );
+    let drifted = gauges(
+        registry,
+        "drifted",
+        "Parameters, keys and files that differ from what was set",
+    );
+    let left_out = gauges(
+        registry,
+        "source_objects_left_out",
+        "Source objects that are wholly or partly left out",
+    );
+
+    let in_state =
+        |state: GenericState| generics.get_or_create_owned(&[("state", state.to_string())]);
+    for state in GenericState::iter() {
+        in_state(state).set(0);
     }
+    for entry in store.services.values().flatten() {
+        let status = &entry.status;
+        for generic in &status.generics {
+            in_state(generic.state).inc();
+        }
+        let service = [("service", status.service.name.clone())];
+        drifted.get_or_create(&service).set(status.drifted as i64);
+        left_out
+            .get_or_create(&service)
+            .set(status.left_out.len() as i64);
+        if entry.has_process {
+            let is_found = status.service.pid.is_some();
+            process_up.get_or_create(&service).set(is_found.into());
+        }
+    }
+}
+
+fn register_watches(registry: &mut Registry, store: &StatusStore, of_sources: &Watches) {
+    let watch_up = gauges(
+        registry,
+        "watch_up",
+        "Whether all watches of a kind are working",
+    );
+    let mut watches = of_sources.health();
+    watches.extend(
+        store
+            .watches
+            .iter()
+            .map(|&(kind, is_up)| (kind.to_owned(), is_up)),
+    );
+    // A kind is up only if every watch of it is, so those that are down come last.
+    watches.sort_by_key(|(_, is_up)| !is_up);
+    for (kind, is_up) in watches {
+        watch_up.get_or_create(&[("kind", kind)]).set(is_up.into());
+    }
+}
+
+fn gauges(registry: &mut Registry, name: &str, help: &str) -> Family<LabelSet<1>, Gauge> {
+    let family = Family::<LabelSet<1>, Gauge>::default();
+    registry.register(name, help, family.clone());
     family
 }

@@ -15,7 +15,7 @@ use configurator_cluster::k8s::{
 use configurator_core::{Inputs, LeftOutObject, State, Status, drift::Drift};
 use configurator_util::text::{head, tail};
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{ObjectReference, Pod};
+use k8s_openapi::api::core::v1::ObjectReference;
 use serde_json::json;
 use tracing::{info, warn};
 
@@ -23,7 +23,10 @@ use super::{
     generic_log::{GenericLog, Occurrence},
     status_store::ServiceEntry,
 };
-use crate::{inputs::cache::Cache, shared::Shared};
+use crate::{
+    inputs::cache::{Cache, OwnPod},
+    shared::Shared,
+};
 
 const SHARE_PROCESSES_HINT: &str =
     "if it runs in another container, set shareProcessNamespace: true in the pod's spec";
@@ -148,17 +151,12 @@ impl EventRecorder {
             message: drift.message.clone(),
             ..HistoryEntry::default()
         };
-        let about = match (&drift.generic, &cache.pod) {
-            (Some(uid), _) => {
+        let about = match &drift.generic {
+            Some(uid) => {
                 state.desired.name_of(uid).clone_into(&mut entry.generic);
                 Some(self.generic_reference(&entry.generic, uid))
             }
-            (None, Some(pod)) => Some(object_reference(
-                ApiKind::of::<Pod>(),
-                self.key(pod_name),
-                &pod.uid,
-            )),
-            (None, None) => None,
+            None => cache.pod.as_ref().map(OwnPod::reference),
         };
         self.keep(Action::Drifted, entry, about, &note);
     }
@@ -206,14 +204,11 @@ impl EventRecorder {
     }
 
     fn generic_reference(&self, name: &str, uid: &str) -> ObjectReference {
-        object_reference(ApiKind::from(api::generics()), self.key(name), uid)
-    }
-
-    fn key(&self, name: &str) -> Key {
-        Key {
+        let key = Key {
             namespace: self.shared.options.namespace.clone(),
             name: name.to_owned(),
-        }
+        };
+        object_reference(ApiKind::from(api::generics()), key, uid)
     }
 }
 

@@ -84,7 +84,7 @@ impl Owner {
     }
 
     /// A file with the wrong owner is still of more use than an old one, so a failure only warns.
-    pub fn apply_or_warn(self, file: &File, path: &Path) {
+    fn apply_or_warn(self, file: &File, path: &Path) {
         if let Err(error) = self.apply(file) {
             let Self { uid, gid } = self;
             warn!(
@@ -141,10 +141,7 @@ impl UnnamedFile {
             }
         };
         // This comes last, since it takes more rights to link another user's file.
-        if let Some(owner) = self.owner {
-            owner.apply_or_warn(&self.file, &location.path);
-        }
-        close(self.file)?;
+        finish(self.file, self.owner, &location.path)?;
         Ok(temporary)
     }
 
@@ -198,10 +195,7 @@ impl<'a> NewEntry<'a> {
             Self::Written(file) => return file.link_temporarily(location),
             Self::Unwritten(content, attributes) => {
                 let file = write_named(&temporary, content, attributes.mode)?;
-                if let Some(owner) = attributes.owner {
-                    owner.apply_or_warn(&file, &location.path);
-                }
-                close(file)?;
+                finish(file, attributes.owner, &location.path)?;
             }
             Self::Link(target) => {
                 remove_if_present(&temporary)?;
@@ -212,11 +206,14 @@ impl<'a> NewEntry<'a> {
     }
 }
 
-/// Closes a file that was written, and if it is executable waits until it can be run.
+/// Gives a file that was written for `path` its owner, closes it, and if it is executable waits until it can be run.
 ///
 /// A program that another thread is starting holds a copy of each of our descriptors until its `exec`, and a file that is
 /// open for writing cannot be run. A lock lasts until the last copy is closed.
-pub fn close(file: File) -> io::Result<()> {
+pub fn finish(file: File, owner: Option<Owner>, path: &Path) -> io::Result<()> {
+    if let Some(owner) = owner {
+        owner.apply_or_warn(&file, path);
+    }
     let is_executable = file.metadata()?.mode() & 0o111 != 0;
     if is_executable
         && let Ok(reader) = File::open(path_of(&file))

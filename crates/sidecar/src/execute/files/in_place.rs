@@ -7,7 +7,7 @@ use std::{
     path::Path,
 };
 
-use super::entry::{Attributes, close};
+use super::entry::{Attributes, finish};
 
 /// A reader can meet a mix of the old and the new content, though never an empty file.
 pub fn overwrite(path: &Path, content: &[u8], attributes: Attributes) -> io::Result<()> {
@@ -18,8 +18,5 @@ pub fn overwrite(path: &Path, content: &[u8], attributes: Attributes) -> io::Res
     if Attributes::of(&file.metadata()?).mode != attributes.mode {
         file.set_permissions(Permissions::from_mode(attributes.mode))?;
     }
-    if let Some(owner) = attributes.owner {
-        owner.apply_or_warn(&file, path);
-    }
-    close(file)
+    finish(file, attributes.owner, path)
 }

@@ -17,7 +17,7 @@ use configurator_api::Blob;
 use configurator_core::Artifact;
 
 use super::{
-    entry::{Owner, check_owner, close, write_named},
+    entry::{Owner, check_owner, finish, write_named},
     paths::log_leftover,
 };
 
@@ -68,10 +68,8 @@ impl VersionedFolder {
             }
             let file = write_named(&path, &*blob.read()?, artifact.mode)?;
             let visible_path = self.0.join(name);
-            if let Some(owner) = Owner::for_new_version(&visible_path, artifact.owner) {
-                owner.apply_or_warn(&file, &visible_path);
-            }
-            close(file)?;
+            let owner = Owner::for_new_version(&visible_path, artifact.owner);
+            finish(file, owner, &visible_path)?;
             check_owner(&path, artifact.owner)?;
         }
         Ok(version)

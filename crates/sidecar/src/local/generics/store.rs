@@ -8,12 +8,13 @@ use std::{
 };
 
 use configurator_api::{Generic, Key};
+use configurator_core::journal::version_of;
 use configurator_util::{
     yaml,
     yaml::{ConfigError, ConfigFileError},
 };
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{manifest, manifest::name};
@@ -30,16 +31,14 @@ pub struct GenericStore {
 impl GenericStore {
     /// A file that is missing or that cannot be read gives an empty store.
     pub fn load(file: &Path) -> Self {
-        read_json(file).unwrap_or_default()
+        let json = fs::read(file).unwrap_or_default();
+        serde_json::from_slice(&json).unwrap_or_default()
     }
 
     /// If so, the file must be left alone. Only its version is read, since the rest may have any shape.
     pub fn is_from_newer_version(file: &Path) -> bool {
-        #[derive(Deserialize)]
-        struct Header {
-            version: u64,
-        }
-        read_json(file).is_some_and(|Header { version }| version > VERSION)
+        let json = fs::read(file).unwrap_or_default();
+        version_of(&json).is_some_and(|version| version > VERSION)
     }
 
     pub fn save(&self, file: &Path) -> io::Result<()> {
@@ -124,10 +123,6 @@ impl GenericStore {
         object["metadata"] = metadata;
         object
     }
-}
-
-fn read_json<T: DeserializeOwned>(file: &Path) -> Option<T> {
-    serde_json::from_slice(&fs::read(file).ok()?).ok()
 }
 
 fn updated_metadata(previous: &Value, object: &Value) -> Value {

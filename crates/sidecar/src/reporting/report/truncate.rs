@@ -8,6 +8,7 @@ use std::{borrow::Cow, io};
 use configurator_api::{ConfigReport, report::GenericState};
 use configurator_util::text::{abridged, head};
 use serde::Serialize;
+use strum::{EnumIter, IntoEnumIterator};
 
 const MAX_SHORT_TEXT_BYTES: usize = 80;
 /// A part that takes less than the limit divided by this is not worth losing.
@@ -15,8 +16,8 @@ const SMALL_PART_DIVISOR: usize = 16;
 /// Room for the longest note in one service's message.
 const NOTE_BYTES: usize = 400;
 
-/// One way to make a report smaller.
-#[derive(Clone, Copy, PartialEq)]
+/// One way to make a report smaller. Within one part of the report, the mildest comes first.
+#[derive(Clone, Copy, PartialEq, EnumIter)]
 enum Cut {
     DropHistory,
     AbridgeMessages,
@@ -28,19 +29,6 @@ enum Cut {
     DropParameters,
     DropLabels,
 }
-
-/// Within one part of the report, the mildest comes first.
-const CUTS: [Cut; 9] = [
-    Cut::DropHistory,
-    Cut::AbridgeMessages,
-    Cut::ShortenMessages,
-    Cut::DropMessages,
-    Cut::ShortenValues,
-    Cut::DropValues,
-    Cut::DropDescriptions,
-    Cut::DropParameters,
-    Cut::DropLabels,
-];
 
 /// `object` as it is if it takes at most `limit` bytes, or else as much of it as does.
 pub fn truncate(object: &ConfigReport, limit: usize) -> Cow<'_, ConfigReport> {
@@ -69,7 +57,7 @@ pub fn truncate(object: &ConfigReport, limit: usize) -> Cow<'_, ConfigReport> {
 fn next_cut(object: &ConfigReport, made: &[Cut], min_part_size: usize) -> Option<Cut> {
     let mut choice = None;
     let mut largest = min_part_size;
-    for cut in CUTS {
+    for cut in Cut::iter() {
         let size = cut.size_of_part(object);
         if size > largest && !made.contains(&cut) {
             choice = Some(cut);
