@@ -55,6 +55,29 @@ fn only_the_key_changes_and_going_back_keeps_what_others_changed() {
 }
 
 #[test]
+fn services_that_edit_one_file_at_once_keep_each_others_keys() {
+    let names = ["a", "b", "c", "d", "e", "f", "g", "h"];
+    let services = names.map(|name| {
+        format!("{{service: {name}, parameters: {{size: {{type: integer, edit: {{path: app.ini, format: ini, key: pool.{name}}}}}}}}}")
+    });
+    let mut pod = TestPod::new(&services.join("\n---\n"));
+    pod.write("app.ini", INI);
+    for name in names {
+        pod.apply(generic(name).service(name).set("size", 7));
+    }
+
+    pod.start_sidecar();
+
+    for name in names {
+        pod.expect_state(name, "Applied");
+    }
+    let edited = pod.read("app.ini");
+    assert_eq!(edited.matches(" = 7").count(), names.len(), "{edited}");
+    let log = pod.sidecar().log();
+    assert!(!log.contains("not changed"), "{log}");
+}
+
+#[test]
 fn an_edit_that_fails_the_check_is_rolled_back() {
     let pod = start();
     pod.apply(generic("g").set("pool_size", 13));

@@ -20,7 +20,7 @@ use tracing::{Instrument, info, warn};
 use crate::{
     actions::ActionRunner,
     drift_checks::DriftChecks,
-    execute::{Disk, Executor, read_existing_files, remove_leftovers},
+    execute::{Disk, Executor, FileLock, read_existing_files, remove_leftovers},
     inputs::{cache::Cache, sources::Sources},
     journal::Journal,
     process,
@@ -123,7 +123,7 @@ impl ServiceReconciler {
     }
 
     async fn run(&mut self, name: &str) {
-        self.recover(name);
+        self.recover(name).await;
         let lists_due = Instant::now() + MAX_WAIT_FOR_LISTS;
         loop {
             let cache = self.cache.borrow_and_update().clone();
@@ -138,10 +138,15 @@ impl ServiceReconciler {
                 &self.shared.options.namespace,
                 &self.shared.watches,
             );
+            let lock = self.lock_edited_files(&service).await;
+            if lock.has_waited && self.cache.has_changed().unwrap_or(false) {
+                continue;
+            }
             // Asked before the sources are read, since an answer can arrive in between.
             let has_answers = cache.has_answers && self.sources.have_answered();
             let inputs = self.gather_inputs(service, &cache);
             if !has_answers && Instant::now() < lists_due {
+                drop(lock);
                 self.wait_for_input(Some(lists_due)).await;
                 continue;
             }
@@ -175,6 +180,7 @@ impl ServiceReconciler {
                     }
                     // It holds old versions of the sources, which must not stay in memory meanwhile.
                     drop(round);
+                    drop(lock);
                     self.wait_for_input(self.wake_time(deadline)).await;
                 }
             }
@@ -182,16 +188,21 @@ impl ServiceReconciler {
     }
 
     /// Cleans up after a sidecar that was killed during a change, which may have been an edit of the config.
-    fn recover(&mut self, name: &str) {
-        restore_backups(&mut self.executor, &self.state);
-        let applied = self.state.service();
-        remove_leftovers(applied, &self.state);
+    async fn recover(&mut self, name: &str) {
         let configured = self.cache.borrow().services.get(name).cloned();
-        if let Some(configured) = configured
-            && configured != *applied
-        {
-            remove_leftovers(&configured, &self.state);
+        let applied = self.state.service();
+        let configured = configured.as_ref().unwrap_or(applied);
+        let _lock = self.lock_edited_files(configured).await;
+        restore_backups(&mut self.executor, &self.state);
+        remove_leftovers(applied, &self.state);
+        if configured != applied {
+            remove_leftovers(configured, &self.state);
         }
+    }
+
+    async fn lock_edited_files(&self, service: &Service) -> FileLock {
+        let paths = self.state.applied.edited_paths(service);
+        self.shared.edited_files.lock(paths).await
     }
 
     fn gather_inputs(&mut self, service: Arc<Service>, cache: &Cache) -> Inputs {

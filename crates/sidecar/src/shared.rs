@@ -4,6 +4,7 @@ use configurator_cluster::k8s::events::Events;
 use tokio::sync::watch;
 
 use crate::{
+    execute::FileLocks,
     inputs::{spool::Spool, watches::Watches},
     journal::StateDir,
     options::Options,
@@ -16,6 +17,7 @@ pub struct Shared {
     pub state_dir: StateDir,
     pub watches: Watches,
     pub scanner: Scanner,
+    pub edited_files: FileLocks,
     pub status: watch::Sender<StatusStore>,
     pub metrics: Metrics,
     /// `None` without a cluster.
@@ -33,6 +35,7 @@ impl Shared {
             state_dir,
             watches: Watches::new(options.client(), spool),
             scanner: Scanner::start(options.spawner.clone()),
+            edited_files: FileLocks::default(),
             status: watch::Sender::default(),
             metrics: Metrics::default(),
             events,

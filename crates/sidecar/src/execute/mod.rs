@@ -3,9 +3,11 @@
 mod disk;
 mod executor;
 mod existing_file;
+mod file_locks;
 mod files;
 
 pub use disk::Disk;
 pub use executor::Executor;
 pub use existing_file::read_existing_files;
+pub use file_locks::{FileLock, FileLocks};
 pub use files::remove_leftovers;

@@ -10,7 +10,13 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use rustix::process::{Pid, WaitOptions, WaitStatus, getpid, set_child_subreaper, wait, waitpid};
+use rustix::{
+    io::Errno,
+    process::{
+        Pid, WaitOptions, WaitStatus, getpid, set_child_subreaper, test_kill_process_group, wait,
+        waitpid,
+    },
+};
 use tokio::{
     signal::unix::{SignalKind, signal},
     sync::oneshot,
@@ -90,6 +96,13 @@ impl Spawner {
             && stat(group).is_some_and(|leader| leader.ppid == getpid().as_raw_pid())
     }
 
+    /// Once this is true, the exit status of the group's leader has been sent.
+    pub(super) fn is_group_gone(&self, group: Pid) -> bool {
+        // Another thread may have reaped the leader, and not yet have sent its status.
+        let _nobody_reaps = self.children();
+        test_kill_process_group(group) == Err(Errno::SRCH)
+    }
+
     fn children(&self) -> MutexGuard<'_, Children> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -141,4 +154,32 @@ fn reap_only(pids: impl Iterator<Item = i32>) -> Vec<(Pid, WaitStatus)> {
         }
     }
     exited
+}
+
+#[cfg(test)]
+mod tests {
+    use std::thread;
+
+    use super::*;
+
+    #[test]
+    fn a_group_is_gone_only_once_its_status_is_sent_whichever_thread_reaps() {
+        let spawner = Spawner::default();
+        for _ in 0..200 {
+            let mut child = spawner
+                .spawn(Command::new("true"), Purpose::Service)
+                .unwrap();
+            thread::scope(|scope| {
+                scope.spawn(|| {
+                    while !spawner.children().waiters.is_empty() {
+                        spawner.children().reap();
+                    }
+                });
+                while !spawner.is_group_gone(child.pid) {
+                    thread::yield_now();
+                }
+                assert!(child.exit.try_recv().unwrap().success());
+            });
+        }
+    }
 }

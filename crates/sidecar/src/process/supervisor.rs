@@ -14,10 +14,7 @@ use futures::{
     StreamExt,
     stream::{self, BoxStream},
 };
-use rustix::{
-    io::Errno,
-    process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group},
-};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::{
     signal::unix::{SignalKind, signal},
     time::{Instant, sleep, sleep_until, timeout},
@@ -115,7 +112,7 @@ impl Supervisor<'_> {
             let mut child = self.start(spec)?;
             let end = self.attend(&mut child, &mut signals, stop.as_mut()).await;
             self.child.process.send_replace(None);
-            let last_status = end_group(&mut child.spawned, self.timing).await?;
+            let last_status = end_group(self.spawner, &mut child.spawned, self.timing).await?;
 
             match end {
                 RunEnd::StopRequested => return Ok(last_status),
@@ -255,7 +252,11 @@ fn listen_for_forwarded_signals() -> io::Result<BoxStream<'static, Signal>> {
 }
 
 /// Ends all of the child's process group, also what has outlived the child.
-async fn end_group(child: &mut Spawned, timing: Timing) -> io::Result<Option<ExitStatus>> {
+async fn end_group(
+    spawner: &Spawner,
+    child: &mut Spawned,
+    timing: Timing,
+) -> io::Result<Option<ExitStatus>> {
     for (signal, limit) in [(Signal::TERM, timing.grace), (Signal::KILL, timing.kill)] {
         let sent = kill_process_group(child.pid, signal).is_ok();
         debug!(
@@ -263,7 +264,10 @@ async fn end_group(child: &mut Spawned, timing: Timing) -> io::Result<Option<Exi
             "ending the child's group with signal {}",
             signal.as_raw()
         );
-        if timeout(limit, until_group_is_gone(child.pid)).await.is_ok() {
+        if timeout(limit, until_group_is_gone(spawner, child.pid))
+            .await
+            .is_ok()
+        {
             return Ok(child.exit.try_recv().ok());
         }
     }
@@ -274,8 +278,8 @@ async fn end_group(child: &mut Spawned, timing: Timing) -> io::Result<Option<Exi
     )))
 }
 
-async fn until_group_is_gone(group: Pid) {
-    while test_kill_process_group(group) != Err(Errno::SRCH) {
+async fn until_group_is_gone(spawner: &Spawner, group: Pid) {
+    while !spawner.is_group_gone(group) {
         sleep(GROUP_POLL_INTERVAL).await;
     }
 }

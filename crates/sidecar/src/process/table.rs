@@ -97,6 +97,8 @@ impl Matches {
         let mut candidates: Vec<Stat> = self.0.iter().filter_map(|&pid| stat(pid)).collect();
         candidates.retain(|candidate| !is_command_group(candidate.pgrp));
 
+        // A command that another thread has just reaped is no longer known as ours.
+        candidates.retain(|candidate| stat(candidate.pid).is_some());
         // A match whose parent also matches is a worker.
         let pids: BTreeSet<i32> = candidates.iter().map(|candidate| candidate.pid).collect();
         candidates.retain(|candidate| !pids.contains(&candidate.ppid));
@@ -147,4 +149,25 @@ fn full_name(process: &Entry) -> String {
         }
     }
     process.comm.clone()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{cell::RefCell, process::Command};
+
+    use super::*;
+
+    #[test]
+    fn a_command_that_is_reaped_while_it_is_looked_at_is_not_the_process() {
+        let command = Command::new("sleep").arg("60").spawn().unwrap();
+        let matches = Matches(vec![command.id() as i32]);
+        let command = RefCell::new(command);
+        let reaped_meanwhile = |_group| {
+            command.borrow_mut().kill().unwrap();
+            command.borrow_mut().wait().unwrap();
+            false
+        };
+
+        assert_eq!(matches.process(reaped_meanwhile), None);
+    }
 }
