@@ -147,3 +147,25 @@ fn a_shared_folder_opens_whole_and_is_stored_as_it_was() {
 fn a_request_to_reapply_opens_whole_and_is_stored_as_it_was() {
     expect_stored_as_it_was(VERSION_1_WITH_REAPPLY);
 }
+
+#[test]
+fn edited_keys_and_the_inputs_before_a_reload_are_stored_as_they_were() {
+    let mut stored: Value = VERSION_1_WITH_BUDGET.parse().unwrap();
+    let key = |name: &str, way_back: Value| {
+        let edit = json!({"path": "/app.ini", "format": "ini", "key": [name], "in_place": false});
+        json!({"edit": edit, "value": 2, "owner": "uid", "way_back": way_back})
+    };
+    let absent = json!({"state": {"absent": {"kept_parents": 0}}});
+    stored["extras"]["edited_keys"] = json!([
+        key("a", json!({"Original": absent})),
+        key("b", json!({"Default": 1})),
+        key("c", json!("Unknown")),
+    ]);
+    stored["extras"]["before_reload"] = json!({
+        "service": stored["state"]["service"],
+        "pod": stored["state"]["pod"],
+        "sources": {"gone": {}},
+    });
+
+    assert_eq!(stored_again(&stored.to_string()), stored);
+}
