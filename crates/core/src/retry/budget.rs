@@ -1,7 +1,8 @@
 //! Limits how often one version of an input may disturb the app and fail.
 //!
 //! Retries spend the first part of the budget. The input is then given up, and the rest is kept for
-//! when another try could end differently: the app has restarted, or the change has another fingerprint.
+//! when another try could end differently: the app has restarted, an unfinished undo is done, or the
+//! change has another fingerprint.
 
 use std::time::{Duration, Instant};
 

@@ -27,11 +27,32 @@ impl RetryQueue {
         self.combinations.record_try(items);
     }
 
-    pub fn record_success(&mut self, batch: &Batch) {
+    /// `is_complete` unless an undo has left a step to do.
+    pub fn record_success(&mut self, batch: &Batch, is_complete: bool, now: Instant) {
+        if is_complete && batch.items.iter().any(|item| self.is_unfinished_step(item)) {
+            self.reconsider_given_up(now);
+        }
         for item in &batch.items {
             // The entry of a reload goes when no reload is pending any more.
             if *item != WorkItem::Reload {
                 self.entries.remove(item);
+            }
+        }
+    }
+
+    /// Whether the item stands for a write or an action that an undo, a rollback or a repair failed at.
+    fn is_unfinished_step(&self, item: &WorkItem) -> bool {
+        let stage = self.entry(item).map(|entry| entry.failure.stage);
+        item.is_repair() && matches!(stage, Some(Stage::Write | Stage::Action))
+    }
+
+    /// The app may have refused good inputs only because it was half undone, so they get the try
+    /// that a restart would give them.
+    fn reconsider_given_up(&mut self, now: Instant) {
+        for entry in self.entries.values_mut() {
+            if entry.budget.is_given_up() {
+                entry.record_restart(now);
+                self.combinations.recheck_by(now);
             }
         }
     }

@@ -168,7 +168,8 @@ impl State {
             self.verify_failure = None;
         }
 
-        self.retries.record_success(batch);
+        let is_complete = outcome.step_errors.is_empty();
+        self.retries.record_success(batch, is_complete, now);
         if commit.changes_anything() {
             self.retries.record_new_ground();
         }

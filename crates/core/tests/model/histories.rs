@@ -112,3 +112,31 @@ fn a_staged_config_is_not_rolled_back_onto_a_source_that_only_it_can_read() {
 
     expect_values(&mut pod, &[("settings", "2"), ("level", "warn")]);
 }
+
+#[test]
+fn what_was_given_up_during_an_unfinished_undo_is_tried_again_after_it() {
+    let mut pod = running_pod();
+    put_generic(&mut pod, "a", &[("level", "info")]);
+    pod.run();
+    pod.app.faults.disk_full = true;
+    pod.cluster.generics.remove("a");
+    for _ in 0..6 {
+        pod.wait(60);
+        pod.run();
+    }
+
+    // The undo is still in its backoff. Until it has written `level`, no change passes `verify`.
+    pod.app.faults.disk_full = false;
+    pod.cluster.put_source("crt", json!({"v": "2"}));
+    pod.cluster.put_source("key", json!({"v": "2"}));
+    pod.run();
+    pod.wait(1);
+    pod.run();
+    let failed_verifies = pod.app.log.iter().filter(|line| *line == "verify: None");
+    assert_eq!(failed_verifies.count(), 2);
+
+    pod.wait(60);
+    pod.run();
+    pod.wait(10);
+    expect_values(&mut pod, &[("level", "warn"), ("crt", "2"), ("key", "2")]);
+}
