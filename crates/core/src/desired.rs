@@ -3,10 +3,13 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use configurator_api::{Generic, Scalar, generic::PodSelector};
-use configurator_config::{Pod, Service};
+use configurator_config::{File, Pod, Service};
 use jiff::Timestamp;
 
-use crate::inputs::{Inputs, Mode};
+use crate::{
+    inputs::{Inputs, Mode},
+    reason::{Explanation, Reason},
+};
 
 /// The journal keeps this, so that it stands in for the cluster until the first list.
 #[derive(Clone, Debug, Default)]
@@ -57,16 +60,6 @@ pub(super) enum Applicability {
     InvalidSelector,
     /// It is deleted, or selects other pods.
     Gone,
-}
-
-/// Why a service does not take a Generic.
-#[derive(Debug, thiserror::Error)]
-pub(super) enum Rejection {
-    /// No pod could take it, whatever its config.
-    #[error("{0}")]
-    InvalidGeneric(String),
-    #[error("{0}")]
-    InvalidParameter(String),
 }
 
 impl DesiredState {
@@ -209,20 +202,19 @@ impl DesiredGeneric {
     }
 
     /// Its latest generation as `service` reads it.
-    pub(super) fn validate(&self, service: &Service) -> Result<GenericVersion, Rejection> {
+    pub(super) fn validate(&self, service: &Service) -> Result<GenericVersion, Explanation> {
         let generic = &self.generic;
         let error = generic.error();
         let (Ok(priority), Ok(parameters), None) = (&generic.priority, &generic.parameters, error)
         else {
-            return Err(Rejection::InvalidGeneric(
-                error.unwrap_or_default().to_owned(),
-            ));
+            // No pod could take it, whatever its config.
+            return Err(Reason::InvalidGeneric.because(error.unwrap_or_default()));
         };
         let mut values = BTreeMap::new();
         for (name, value) in parameters {
             match service.accept(name, value) {
                 Ok(value) => values.insert(name.clone(), value),
-                Err(error) => return Err(Rejection::InvalidParameter(error.to_string())),
+                Err(error) => return Err(Reason::InvalidParameter.because(error)),
             };
         }
         Ok(GenericVersion {
@@ -239,6 +231,14 @@ impl DesiredGeneric {
 }
 
 impl GenericVersion {
+    /// The entries under `files` that read any of its values.
+    pub(super) fn files_of<'a>(&self, service: &'a Service) -> impl Iterator<Item = &'a File> {
+        service.files.iter().filter(|file| {
+            let reads = file.dependencies();
+            self.values.keys().any(|name| reads.reads_parameter(name))
+        })
+    }
+
     /// Drops the values that an edited config no longer takes as they are.
     pub(super) fn keep_values_accepted_by(&mut self, service: &Service) {
         self.values.retain(|name, value| {

@@ -8,9 +8,11 @@ use configurator_util::digest::Digest;
 
 use crate::{
     applied::UNKNOWN_MOUNT,
+    artifact::Edit,
     context::PlanContext,
     desired::{Applicability, DesiredGeneric, GenericVersion},
     inputs::version_of,
+    reason::{Explanation, no_process, no_source},
     render::RenderedFiles,
     resolved::{ResolvedState, needs_source},
     work_item::WorkItem,
@@ -27,18 +29,21 @@ pub struct Diff {
     pub(super) drifted_files: Vec<PathBuf>,
 }
 
-/// What keeps a Generic from being tried at all.
-pub(super) enum Blocker<'a> {
-    NoProcess,
-    MissingSource(&'a String),
-}
-
 impl Diff {
     /// Without `repairs_files`, a file that something else has changed is no work.
     pub(super) fn new(context: PlanContext<'_>, repairs_files: bool) -> Self {
         let current = ResolvedState::applied(context);
         let current_files = RenderedFiles::of(&current, context);
-        let FileDifferences { drifted, has_work } = file_differences(&current_files, context);
+        let mut has_work =
+            current_files.has_failures() || has_unfinished_undo(&current_files, context);
+        let mut drifted = Vec::new();
+        for edit in current_files.edits(context) {
+            if is_drift(&edit, &current_files, context) {
+                drifted.push(edit.path);
+            } else {
+                has_work = true;
+            }
+        }
         let files = (has_work || (repairs_files && !drifted.is_empty())).then_some(WorkItem::Files);
 
         let mut items = Vec::new();
@@ -82,42 +87,21 @@ fn removals(context: PlanContext<'_>) -> Vec<WorkItem> {
     items
 }
 
-/// What keeps the files from being as the applied versions make them.
-#[derive(Default)]
-struct FileDifferences {
-    /// Files that exist, were as they should be, and have been changed by something else.
-    drifted: Vec<PathBuf>,
-    /// Whether any of our own work on files is left to do.
-    has_work: bool,
+/// Whether the file exists, was as it should be, and has been changed by something else.
+fn is_drift(edit: &Edit, files: &RenderedFiles, context: PlanContext<'_>) -> bool {
+    let was_written = match context.applied.files.outputs().get(&edit.root) {
+        Some(output) => {
+            Some(output.digest) == files.digest_of(&edit.root)
+                && context.inputs.disk.contains_key(&edit.path)
+        }
+        None => files.edited.contains_key(&edit.path),
+    };
+    was_written && !edit.unknown
 }
 
-fn file_differences(files: &RenderedFiles, context: PlanContext<'_>) -> FileDifferences {
-    let PlanContext {
-        inputs,
-        desired,
-        applied,
-    } = context;
-    let undo_is_unfinished =
-        !applied.files.left_behind().is_empty() || has_unrecorded_keys(files, context);
-    let mut differences = FileDifferences {
-        has_work: files.has_failures() || (undo_is_unfinished && !desired.is_paused()),
-        ..FileDifferences::default()
-    };
-    for edit in files.edits(context) {
-        let was_written = match applied.files.outputs().get(&edit.root) {
-            Some(output) => {
-                Some(output.digest) == files.digest_of(&edit.root)
-                    && inputs.disk.contains_key(&edit.path)
-            }
-            None => files.edited.contains_key(&edit.path),
-        };
-        if was_written && !edit.unknown {
-            differences.drifted.push(edit.path);
-        } else {
-            differences.has_work = true;
-        }
-    }
-    differences
+fn has_unfinished_undo(files: &RenderedFiles, context: PlanContext<'_>) -> bool {
+    let has_left_behind = !context.applied.files.left_behind().is_empty();
+    !context.desired.is_paused() && (has_left_behind || has_unrecorded_keys(files, context))
 }
 
 /// Whether the edited keys that are remembered differ from those that the files should have.
@@ -294,35 +278,28 @@ fn validate<'a>(
     }
 }
 
-pub(super) fn blocker<'a>(
+/// What keeps a Generic from being tried at all.
+pub(super) fn blocker(
     version: &GenericVersion,
-    service: &'a Service,
+    service: &Service,
     context: PlanContext<'_>,
-) -> Option<Blocker<'a>> {
+) -> Option<Explanation> {
     if !context.inputs.can_act() && needs_process(version, service) {
-        return Some(Blocker::NoProcess);
+        return Some(no_process());
     }
     let missing = service.sources.keys().find(|source| {
         !context.applied.base.sources.contains_key(*source)
             && context.inputs.latest(service, source).is_none()
             && needs_source(version, service, source)
     });
-    missing.map(Blocker::MissingSource)
+    missing.map(|source| no_source(source))
 }
 
 /// Whether the Generic's files cannot be written and checked without a process.
 fn needs_process(version: &GenericVersion, service: &Service) -> bool {
-    let in_file = service.files.iter().any(|file| {
-        let reads = file.dependencies();
-        reads.reads_process()
-            && version
-                .values
-                .keys()
-                .any(|name| reads.reads_parameter(name))
-    });
-    in_file
-        || service
-            .check
-            .as_ref()
-            .is_some_and(|check| check.needs_process())
+    let check = service.check.as_ref();
+    version
+        .files_of(service)
+        .any(|file| file.dependencies().reads_process())
+        || check.is_some_and(|check| check.needs_process())
 }

@@ -58,13 +58,7 @@ pub(super) fn edit_all(
             .iter()
             .filter(|key| key.edit.path == *path)
             .collect();
-        let applied: Vec<_> = context
-            .applied
-            .files
-            .edited_keys()
-            .iter()
-            .filter(|key| key.edit.path == *path)
-            .collect();
+        let applied: Vec<_> = context.applied.files.keys_in(path).collect();
         let Some(first) = desired
             .first()
             .map(|key| &key.edit)

@@ -33,28 +33,6 @@ struct Object<'a> {
     item: &'a Item,
 }
 
-/// Why a key cannot become a file.
-#[derive(Debug, thiserror::Error)]
-pub(super) enum FileNameError {
-    #[error("{0}")]
-    Template(String),
-    #[error("{} is not a path within the folder", quoted(.0))]
-    OutsideFolder(String),
-    /// A name that a template makes of a Secret may be a part of it, so no message repeats it.
-    #[error("its name {0}")]
-    Withheld(&'static str),
-    #[error("its name clashes with a file of {0}")]
-    Taken(Key),
-}
-
-/// A key that cannot become a file, in a source whose files belong together.
-#[derive(Debug, thiserror::Error)]
-#[error("the key {key}: {error}")]
-pub(super) struct FolderError {
-    key: String,
-    error: FileNameError,
-}
-
 /// A key that has no file, in a folder whose files do not belong together.
 pub(super) struct LeftOutKey {
     pub source: String,
@@ -69,7 +47,7 @@ pub(super) fn render(
     sources: &SourceVersions,
     scope: &Scope,
     left_out: &mut Vec<LeftOutKey>,
-) -> Result<Artifacts, FolderError> {
+) -> Result<Artifacts, String> {
     let folder = entries[0];
     let mut layout = Layout::new();
     // When two objects want one name, the oldest gets it.
@@ -88,10 +66,7 @@ pub(super) fn render(
                         message: format!("{path}: left out {key} of {}: {error}", object.key),
                     });
                 }
-                Err(error) => {
-                    let key = key.clone();
-                    return Err(FolderError { key, error });
-                }
+                Err(error) => return Err(format!("the key {key}: {error}")),
             }
         }
     }
@@ -144,12 +119,8 @@ fn as_one_unit(file: &File, layout: Layout<'_>) -> Artifacts {
     [(file.path.clone(), artifact)].into()
 }
 
-fn file_name(
-    file: &File,
-    object: &Item,
-    key: &str,
-    scope: &Scope,
-) -> Result<String, FileNameError> {
+fn file_name(file: &File, object: &Item, key: &str, scope: &Scope) -> Result<String, String> {
+    // A name that a template makes of a Secret may be a part of it, so no message repeats it.
     let has_secret = scope.service.has_secret_source();
     let name = match file.template() {
         None => key.to_owned(),
@@ -160,15 +131,15 @@ fn file_name(
             };
             match template.render(&scope) {
                 Ok(name) => name,
-                Err(_) if has_secret => return Err(FileNameError::Withheld("cannot be rendered")),
-                Err(error) => return Err(FileNameError::Template(error.to_string())),
+                Err(_) if has_secret => return Err("its name cannot be rendered".into()),
+                Err(error) => return Err(error.to_string()),
             }
         }
     };
     match relative_path(&name, &file.path) {
         Some(path) => Ok(path),
-        None if has_secret => Err(FileNameError::Withheld("is not a path within the folder")),
-        None => Err(FileNameError::OutsideFolder(name)),
+        None if has_secret => Err("its name is not a path within the folder".into()),
+        None => Err(format!("{} is not a path within the folder", quoted(&name))),
     }
 }
 
@@ -197,19 +168,18 @@ fn is_valid_part(part: &str) -> bool {
 }
 
 /// A name is taken by a file of that name, by a file above it and by a file below it.
-fn check_free(name: String, layout: &Layout<'_>) -> Result<String, FileNameError> {
+fn check_free(name: String, layout: &Layout<'_>) -> Result<String, String> {
+    let clash = |other: &Object<'_>| format!("its name clashes with a file of {}", other.key);
     let parents = name.match_indices('/').map(|(end, _)| &name[..end]);
     for path in parents.chain([name.as_str()]) {
         if let Some((other, _)) = layout.get(path) {
-            return Err(FileNameError::Taken(other.key.clone()));
+            return Err(clash(other));
         }
     }
     let prefix = format!("{name}/");
     let mut following = layout.range::<str, _>((Bound::Included(&*prefix), Bound::Unbounded));
     match following.next() {
-        Some((path, (other, _))) if path.starts_with(&prefix) => {
-            Err(FileNameError::Taken(other.key.clone()))
-        }
+        Some((path, (other, _))) if path.starts_with(&prefix) => Err(clash(other)),
         _ => Ok(name),
     }
 }

@@ -46,21 +46,17 @@ pub fn plan(inputs: &Inputs, state: &State) -> (Next, Diff) {
             diff,
         );
     };
-    let attempt = Attempt::new(batch, &diff, &state.retries, context);
+    let attempt_of = |batch| Box::new(Attempt::new(batch, &diff, &state.retries, context));
+    let attempt = attempt_of(batch);
     let next = match state.throttle.debounced_until(inputs) {
         // The search for a bad input is part of the change that met it.
         Some(time) if attempt.is_debounced() && !attempt.batch.kind.is_part_of_search() => {
             match only_reapplies(attempt.batch) {
-                Some(batch) => Next::Try(Box::new(Attempt::new(
-                    batch,
-                    &diff,
-                    &state.retries,
-                    context,
-                ))),
+                Some(batch) => Next::Try(attempt_of(batch)),
                 None => wait_until(Some(time)),
             }
         }
-        _ => Next::Try(Box::new(attempt)),
+        _ => Next::Try(attempt),
     };
     (next, diff)
 }

@@ -1,7 +1,7 @@
 //! Renders the files of a resolved state, and compares them with the disk.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
@@ -10,7 +10,7 @@ use configurator_config::{Body, File, Scope};
 use configurator_util::digest::Digest;
 
 use crate::{
-    applied::{AppliedOutput, UnknownFile},
+    applied::{AppliedOutput, BaseInputs, UnknownFile},
     artifact::{Artifact, Artifacts, Content, Edit},
     context::PlanContext,
     edited_file,
@@ -25,39 +25,28 @@ use crate::{
 pub(super) struct RenderedFiles {
     /// What the templates saw, with the revision.
     pub scope: Scope,
-    /// By the `path` of an entry under `files`.
-    pub outputs: BTreeMap<PathBuf, RenderedOutput>,
+    /// By the `path` of an entry under `files`, unless every entry with that path is skipped.
+    pub outputs: BTreeMap<PathBuf, Result<RenderedOutput, Failure>>,
     /// The files that are not ours, and in which a key is to be set or restored.
     pub edited: BTreeMap<PathBuf, Result<EditedFile, Failure>>,
     pub left_out: Vec<LeftOutKey>,
-    pub skipped_shares: Vec<SkippedShare>,
+    pub skipped: Vec<SkippedEntry>,
     sources: SourceVersions,
 }
 
-/// One source of a shared folder, whose files are left as they are on disk.
-pub(super) struct SkippedShare {
-    pub folder: PathBuf,
-    pub source: String,
-    pub reason: SkipReason,
+pub(super) struct RenderedOutput {
+    /// Of the content with a stand-in for the revision, since the revision is made of it.
+    pub digest: Digest,
+    artifacts: Artifacts,
 }
 
-pub(super) enum RenderedOutput {
-    Ready {
-        /// Of the content with a stand-in for the revision, since the revision is made of it.
-        digest: Digest,
-        artifacts: Artifacts,
-    },
-    /// Left as it is on disk.
-    Skipped(SkipReason),
-    Failed(Failure),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum SkipReason {
-    MissingSource(String),
-    NotSynced,
-    NoProcess,
-    Paused,
+/// An entry under `files` whose files are left as they are on disk.
+pub(super) struct SkippedEntry {
+    pub path: PathBuf,
+    /// The source that it is made `from`.
+    pub source: Option<String>,
+    /// A source that it reads and of which there is no version, if that is why.
+    pub missing_source: Option<String>,
 }
 
 impl RenderedFiles {
@@ -67,7 +56,7 @@ impl RenderedFiles {
             outputs: BTreeMap::new(),
             edited: edited_file::edit_all(resolved, context),
             left_out: Vec::new(),
-            skipped_shares: Vec::new(),
+            skipped: Vec::new(),
             sources: resolved.base.sources.clone(),
         };
 
@@ -75,12 +64,13 @@ impl RenderedFiles {
         // stand-in for it, and those are then rendered again.
         files.scope.revision = Digest::NONE.short().into();
         for group in resolved.base.service.files_by_path() {
-            let output = match files.unskipped(&group, resolved, context) {
-                Ok(entries) => files.render(&entries),
-                Err(reason) => RenderedOutput::Skipped(reason),
-            };
-            files.outputs.insert(group[0].path.clone(), output);
+            let entries = files.unskipped(&group, resolved, context);
+            if !entries.is_empty() {
+                let output = files.render(&entries);
+                files.outputs.insert(group[0].path.clone(), output);
+            }
         }
+        files.skipped.sort_by(|a, b| a.path.cmp(&b.path));
         files.scope.revision = files.revision(context).short().into();
         for file in &resolved.base.service.files {
             if file.dependencies().reads_revision() {
@@ -90,48 +80,37 @@ impl RenderedFiles {
         files
     }
 
-    /// Those entries of one path that can be rendered, or why none can. One source of a shared
-    /// folder does not hold back the others.
+    /// Those entries of one path that can be rendered. One source of a shared folder does not hold
+    /// back the others.
     fn unskipped<'a>(
         &mut self,
         group: &[&'a File],
         resolved: &ResolvedState,
         context: PlanContext<'_>,
-    ) -> Result<Vec<&'a File>, SkipReason> {
+    ) -> Vec<&'a File> {
         let mut entries = Vec::new();
-        let mut last_reason = None;
         for &file in group {
-            let Some(reason) = skip_reason(file, resolved, context) else {
+            let missing_source = missing_source(file, &resolved.base);
+            if missing_source.is_none() && !must_wait(file, resolved, context) {
                 entries.push(file);
                 continue;
-            };
-            if group.len() > 1
-                && let Some(source) = file.source()
-            {
-                self.skipped_shares.push(SkippedShare {
-                    folder: file.path.clone(),
-                    source: source.clone(),
-                    reason: reason.clone(),
-                });
             }
-            last_reason = Some(reason);
+            self.skipped.push(SkippedEntry {
+                path: file.path.clone(),
+                source: file.source().cloned(),
+                missing_source: missing_source.cloned(),
+            });
         }
-        match last_reason {
-            Some(reason) if entries.is_empty() => Err(reason),
-            _ => Ok(entries),
-        }
+        entries
     }
 
-    fn render(&mut self, entries: &[&File]) -> RenderedOutput {
-        let artifacts = match self.render_artifacts(entries) {
-            Ok(artifacts) => artifacts,
-            Err(failure) => return RenderedOutput::Failed(failure),
-        };
+    fn render(&mut self, entries: &[&File]) -> Result<RenderedOutput, Failure> {
+        let artifacts = self.render_artifacts(entries)?;
         let parts = artifacts
             .iter()
             .map(|(path, artifact)| (path.as_os_str().as_encoded_bytes(), artifact.digest()));
         let digest = Digest::of_named(parts);
-        RenderedOutput::Ready { digest, artifacts }
+        Ok(RenderedOutput { digest, artifacts })
     }
 
     fn render_artifacts(&mut self, entries: &[&File]) -> Result<Artifacts, Failure> {
@@ -160,10 +139,8 @@ impl RenderedFiles {
         let Some(digest) = self.digest_of(&file.path) else {
             return;
         };
-        let output = match self.render_artifacts(&[file]) {
-            Ok(artifacts) => RenderedOutput::Ready { digest, artifacts },
-            Err(failure) => RenderedOutput::Failed(failure),
-        };
+        let artifacts = self.render_artifacts(&[file]);
+        let output = artifacts.map(|artifacts| RenderedOutput { digest, artifacts });
         self.outputs.insert(file.path.clone(), output);
     }
 
@@ -172,15 +149,10 @@ impl RenderedFiles {
         if self.scope.service.has_secret_source() {
             digests.push(context.applied.salt);
         }
-        for path in self.outputs.keys() {
-            let as_applied = || {
-                context
-                    .applied
-                    .files
-                    .outputs()
-                    .get(path)
-                    .map(|output| output.digest)
-            };
+        let files = self.scope.service.files.iter();
+        let paths: BTreeSet<_> = files.map(|file| &file.path).collect();
+        for path in paths {
+            let as_applied = || Some(context.applied.files.outputs().get(path)?.digest);
             digests.push(self.digest_of(path).or_else(as_applied).unwrap_or_default());
         }
         Digest::of_all(digests)
@@ -188,42 +160,25 @@ impl RenderedFiles {
 
     /// The digest of an entry under `files`, if it was rendered.
     pub fn digest_of(&self, path: &Path) -> Option<Digest> {
-        match self.outputs.get(path)? {
-            RenderedOutput::Ready { digest, .. } => Some(*digest),
-            _ => None,
-        }
+        Some(self.output(path)?.digest)
     }
 
-    pub fn failure_of(&self, path: &Path) -> Option<&Failure> {
-        match self.outputs.get(path)? {
-            RenderedOutput::Failed(failure) => Some(failure),
-            _ => None,
-        }
-    }
-
-    fn artifacts_of(&self, path: &Path) -> Option<&Artifacts> {
-        match self.outputs.get(path)? {
-            RenderedOutput::Ready { artifacts, .. } => Some(artifacts),
-            _ => None,
-        }
+    fn output(&self, path: &Path) -> Option<&RenderedOutput> {
+        self.outputs.get(path)?.as_ref().ok()
     }
 
     pub fn has_failures(&self) -> bool {
-        self.edited.values().any(Result::is_err)
-            || self
-                .outputs
-                .keys()
-                .any(|path| self.failure_of(path).is_some())
+        self.edited.values().any(Result::is_err) || self.outputs.values().any(Result::is_err)
     }
 
     /// Whether these files call for the same edit.
     pub fn would_make(&self, edit: &Edit) -> bool {
         // A file that these lack may be one of the source that they skip.
-        if edit.artifact.is_none() && self.skipped_sources(&edit.root).next().is_some() {
+        if edit.artifact.is_none() && self.skipped_at(&edit.root).next().is_some() {
             return false;
         }
-        let artifact = match (self.artifacts_of(&edit.root), self.edited.get(&edit.root)) {
-            (Some(artifacts), _) => artifacts.get(&edit.path),
+        let artifact = match (self.output(&edit.root), self.edited.get(&edit.root)) {
+            (Some(output), _) => output.artifacts.get(&edit.path),
             (None, Some(Ok(edited))) => Some(&edited.artifact),
             (None, _) => return false,
         };
@@ -241,7 +196,7 @@ impl RenderedFiles {
         let mut edits = Vec::new();
         for group in self.scope.service.files_by_path() {
             let file = group[0];
-            let Some(artifacts) = self.artifacts_of(&file.path) else {
+            let Some(RenderedOutput { artifacts, .. }) = self.output(&file.path) else {
                 continue;
             };
             if inputs.foreign_paths.contains(&file.path) {
@@ -319,14 +274,12 @@ impl RenderedFiles {
     /// A first version of a source that was cut short may be bad. If it stayed while that source is
     /// refused, it would fail the `check` of every other change.
     fn removal_of_unchecked(&self, path: &Path) -> Option<Edit> {
-        let (root, output) = self
-            .outputs
-            .iter()
-            .find(|(root, _)| path.starts_with(root))?;
-        let lacks_source = matches!(
-            output,
-            RenderedOutput::Skipped(SkipReason::MissingSource(_)) | RenderedOutput::Ready { .. }
-        );
+        let mut roots = self.scope.service.files.iter().map(|file| &file.path);
+        let root = roots.find(|root| path.starts_with(root))?;
+        let lacks_source = match self.outputs.get(root) {
+            Some(output) => output.is_ok(),
+            None => self.skipped_at(root).last()?.missing_source.is_some(),
+        };
         lacks_source.then(|| Edit {
             root: root.clone(),
             path: path.to_owned(),
@@ -358,18 +311,15 @@ impl RenderedFiles {
         let mut sources = entries.iter().filter_map(|entry| entry.source());
         match output.source_of(path) {
             Some(own) if sources.clone().any(|source| source == own) => {
-                let mut skipped = self.skipped_sources(&entries[0].path);
-                skipped.any(|source| source == own) || has_untaken_object(own)
+                let mut skipped = self.skipped_at(&entries[0].path);
+                skipped.any(|entry| entry.source.as_ref() == Some(own)) || has_untaken_object(own)
             }
             _ => sources.any(has_untaken_object),
         }
     }
 
-    fn skipped_sources(&self, folder: &Path) -> impl Iterator<Item = &String> {
-        self.skipped_shares
-            .iter()
-            .filter(move |share| share.folder == folder)
-            .map(|share| &share.source)
+    fn skipped_at(&self, path: &Path) -> impl Iterator<Item = &SkippedEntry> {
+        self.skipped.iter().filter(move |entry| entry.path == path)
     }
 }
 
@@ -380,31 +330,22 @@ fn has_wrong_owner(path: &Path, artifact: &Artifact, inputs: &Inputs) -> bool {
     }
 }
 
-fn skip_reason(
-    file: &File,
-    resolved: &ResolvedState,
-    context: PlanContext<'_>,
-) -> Option<SkipReason> {
+fn missing_source<'a>(file: &File, base: &'a BaseInputs) -> Option<&'a String> {
+    let reads = file.dependencies();
+    let mut sources = base.service.sources.keys();
+    sources.find(|source| reads.reads_source(source) && !base.sources.contains_key(*source))
+}
+
+/// Whether the entry waits for the first sync, for a process, or for the end of a pause.
+fn must_wait(file: &File, resolved: &ResolvedState, context: PlanContext<'_>) -> bool {
     let PlanContext {
         inputs, desired, ..
     } = context;
     let is_synced = desired.is_synced_for(&resolved.base.service);
     let reads = file.dependencies();
-    for source in resolved.base.service.sources.keys() {
-        if reads.reads_source(source) && !resolved.base.sources.contains_key(source) {
-            return Some(SkipReason::MissingSource(source.clone()));
-        }
-    }
-
     let exists = inputs.disk.contains_key(&file.path);
     let needs_cluster = reads.reads_any_parameter() || reads.reads_pod() || reads.reads_revision();
-    if needs_cluster && !is_synced && (exists || !inputs.sync_timed_out) {
-        Some(SkipReason::NotSynced)
-    } else if reads.reads_process() && !inputs.can_act() {
-        Some(SkipReason::NoProcess)
-    } else if exists && desired.is_paused() {
-        Some(SkipReason::Paused)
-    } else {
-        None
-    }
+    let awaits_sync = needs_cluster && !is_synced && (exists || !inputs.sync_timed_out);
+    let awaits_process = reads.reads_process() && !inputs.can_act();
+    awaits_sync || awaits_process || (exists && desired.is_paused())
 }

@@ -132,7 +132,7 @@ impl ResolvedState {
         };
         let version = desired
             .validate(&self.base.service)
-            .map_err(|rejection| Failure::new(Stage::Render, rejection.to_string()))?;
+            .map_err(|why| Failure::new(Stage::Render, why.message))?;
         if let Some(source) = self.missing_source(&version) {
             return Err(Failure::new(
                 Stage::Render,
@@ -233,17 +233,15 @@ pub(super) fn sources_for_templates(service: &Service, sources: &SourceVersions)
 
 /// Whether applying this version of a Generic renders anything that reads the source.
 pub(super) fn needs_source(version: &GenericVersion, service: &Service, source: &str) -> bool {
-    let names = || version.values.keys();
-    let in_file = service.files.iter().any(|file| {
-        let reads = file.dependencies();
-        reads.reads_source(source) && names().any(|name| reads.reads_parameter(name))
-    });
+    let mut files = version.files_of(service);
     let of_service = [&service.check, &service.reload, &service.verify];
-    let mut actions = names()
+    let mut actions = version
+        .values
+        .keys()
         .filter_map(|name| service.parameter(name).ok())
         .flat_map(|parameter| parameter.actions())
         .chain(of_service.into_iter().flatten());
-    in_file
+    files.any(|file| file.dependencies().reads_source(source))
         || service.env_dependencies().reads_source(source)
         || actions.any(|action| action.dependencies().reads_source(source))
 }

@@ -2,18 +2,17 @@
 
 use std::time::{Duration, Instant};
 
-use configurator_util::{digest::Digest, time::Backoff};
+use configurator_util::digest::Digest;
 
-use crate::inputs::{Inputs, is_path_source, version_of};
+use crate::{
+    inputs::{Inputs, is_path_source, version_of},
+    retry::BACKOFF,
+};
 
 /// A path source that changes this soon after a change of ours may have been changed by it.
 const ECHO_WINDOW: Duration = Duration::from_secs(2);
 /// So many echoes in a row can be a coincidence.
 const MAX_ECHOES: u32 = 8;
-const LOOP_BACKOFF: Backoff = Backoff {
-    first: Duration::from_millis(200),
-    max: Duration::from_secs(300),
-};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Throttle {
@@ -78,7 +77,7 @@ impl Throttle {
         if !feedback.echoed || feedback.changes < MAX_ECHOES {
             return None;
         }
-        let delay = LOOP_BACKOFF.delay(feedback.changes - MAX_ECHOES + 1);
+        let delay = BACKOFF.delay(feedback.changes - MAX_ECHOES + 1);
         let until = feedback.last_change + delay;
         (until > now).then_some(until)
     }

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use configurator_config::{Pod, Service};
+use serde::{Deserialize, Serialize};
 
 use crate::inputs::SourceVersions;
 
-/// One version of each input other than the Generics.
-#[derive(Clone, Debug, Default)]
+/// One version of each input other than the Generics. The journal stores it as it serializes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct BaseInputs {
     pub service: Arc<Service>,
     /// The pod as templates see it.

@@ -8,6 +8,7 @@ use std::{
 use configurator_api::{Key, Scalar};
 use configurator_config::{File, KeyEdit, Service, formats::OriginalKey};
 use configurator_util::digest::Digest;
+use serde::{Deserialize, Serialize};
 
 use super::base::BaseInputs;
 use crate::artifact::{Edit, Provenance};
@@ -47,7 +48,8 @@ pub struct AppliedOutput {
     pub shares: BTreeMap<String, BTreeSet<PathBuf>>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+/// The journal stores it as it serializes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct EditedKey {
     pub edit: KeyEdit,
     pub value: Scalar,
@@ -57,7 +59,7 @@ pub struct EditedKey {
 }
 
 /// What an edited key goes back to.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum WayBack {
     Original(OriginalKey),
     /// The original is unknown, and the parameter has this default.
@@ -88,6 +90,11 @@ impl AppliedFiles {
 
     pub fn edited_keys(&self) -> &[EditedKey] {
         &self.edited_keys
+    }
+
+    pub fn keys_in(&self, path: &Path) -> impl Iterator<Item = &EditedKey> {
+        let keys = self.edited_keys.iter();
+        keys.filter(move |key| key.edit.path == path)
     }
 
     pub fn mounts(&self) -> &BTreeMap<String, Digest> {

@@ -9,6 +9,7 @@ use std::{
 use configurator_api::Scalar;
 use configurator_config::{Control, Parameter, Reapply, Service};
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::base::BaseInputs;
 use crate::inputs::SourceVersions;
@@ -44,8 +45,9 @@ pub struct ParameterDefinition {
     pub retired: Option<RetiredConfig>,
 }
 
-/// The last config that had a parameter. Its undo needs that config's `env` and sources.
-#[derive(Clone, Debug)]
+/// The last config that had a parameter. Its undo needs that config's `env` and sources. The journal
+/// stores it as it serializes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RetiredConfig {
     pub service: Arc<Service>,
     pub sources: SourceVersions,
@@ -226,6 +228,11 @@ impl AppliedParameter {
         }
     }
 
+    pub(crate) fn has_unknown_original(&self) -> bool {
+        let original = self.original.as_ref();
+        original.is_some_and(|original| original.may_be_ours)
+    }
+
     /// Whether this output of `get` is the applied value.
     pub(crate) fn is_spelt(&self, found: &str) -> bool {
         self.value.to_string() == found || self.read_back.as_deref() == Some(found)
@@ -245,6 +252,13 @@ impl ParameterDefinition {
             parameter: Arc::clone(parameter),
             retired: None,
         }
+    }
+
+    /// The value that the config gives it while no Generic sets it.
+    pub(crate) fn default_value(&self) -> Option<Scalar> {
+        let is_switch = matches!(self.parameter.control, Control::Switch { .. });
+        let default = self.parameter.schema.default.clone();
+        default.or(is_switch.then_some(Scalar::Boolean(false)))
     }
 
     /// This definition, as it is kept once `base` is replaced by a config without it.

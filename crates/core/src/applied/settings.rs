@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use configurator_config::Control;
-
 use super::{AppliedParameter, AppliedState, SyncState, WayBack};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -41,12 +39,7 @@ impl AppliedState {
                 || retired.is_some_and(|retired| retired.service.has_secret_source());
             return (!may_be_secret).then(|| found.to_owned());
         }
-        let parameter = &applied.definition.parameter;
-        match (&parameter.schema.default, &parameter.control) {
-            (Some(default), _) => Some(default.to_string()),
-            (None, Control::Switch { .. }) => Some(false.to_string()),
-            (None, _) => None,
-        }
+        Some(applied.definition.default_value()?.to_string())
     }
 
     /// What `get` printed or the edited key held, before the first change.

@@ -154,17 +154,20 @@ impl ParameterChange {
     /// Whether an earlier pod may have left this value, and a `get` that prints the same before
     /// and after the `set` would show that. Where a reload follows, `get` might only be late.
     fn may_be_inherited(&self, service: &Service) -> bool {
-        let parameter = self.parameter();
         let predates_journal = self
             .winner
             .as_ref()
             .is_some_and(|winner| winner.predates_journal);
-        let has_reload = parameter.reload.resolve(service.reload.as_ref()).is_some();
         predates_journal
             && self.applied.is_none()
-            && parameter.may_outlive_process()
+            && self.parameter().may_outlive_process()
             && service.journal.is_none()
-            && !has_reload
+            && !self.has_reload(service)
+    }
+
+    pub(crate) fn has_reload(&self, service: &Service) -> bool {
+        let hook = &self.parameter().reload;
+        hook.resolve(service.reload.as_ref()).is_some()
     }
 
     /// Takes the output of [`Self::read_back`], unless the app has yet to take the value up.
@@ -339,22 +342,15 @@ impl ParameterChange {
 
     /// Its value while no Generic sets it, if that is known.
     fn resting_value(&self) -> Option<Scalar> {
-        let Parameter {
-            schema, control, ..
-        } = self.parameter();
         let is_usable = |original: &&Original| {
             let says_nothing = original.text.is_empty() || original.may_be_ours;
             !(says_nothing && self.parameter().has_fixed_way_back())
         };
         if let Some(original) = self.original.as_ref().filter(is_usable) {
             let text = Scalar::Text(original.text.clone());
-            return Some(schema.domain.accept(&text).unwrap_or(text));
+            return Some(self.parameter().schema.domain.accept(&text).unwrap_or(text));
         }
-        match (&schema.default, control) {
-            (Some(default), _) => Some(default.clone()),
-            (None, Control::Switch { .. }) => Some(Scalar::Boolean(false)),
-            (None, _) => None,
-        }
+        self.definition.default_value()
     }
 
     /// The action that leads to a value, or with `None` to the resting value.

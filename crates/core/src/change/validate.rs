@@ -26,7 +26,7 @@ impl Validator<'_> {
     /// A file that reads nothing of this batch was broken before, and does not refuse it.
     pub fn check_files(&self, files: &RenderedFiles) -> Result<(), Failure> {
         for file in &self.target.base.service.files {
-            if let Some(failure) = files.failure_of(&file.path)
+            if let Some(Err(failure)) = files.outputs.get(&file.path)
                 && self.affects(file)
             {
                 return Err(failure.clone());

@@ -5,7 +5,7 @@ use configurator_util::text::quoted;
 
 use super::finding::{Drift, DriftedThing};
 use crate::{
-    applied::{AppliedParameter, SyncState},
+    applied::{AppliedParameter, Original, SyncState},
     change::{ParameterChange, Task},
     context::PlanContext,
     diff::Diff,
@@ -80,13 +80,7 @@ pub(crate) fn find_in_files(diff: &Diff, context: PlanContext<'_>) -> Vec<Drift>
             });
             continue;
         };
-        for key in context
-            .applied
-            .files
-            .edited_keys()
-            .iter()
-            .filter(|key| key.edit.path == *path)
-        {
+        for key in context.applied.files.keys_in(path) {
             let actual = key
                 .edit
                 .format
@@ -177,15 +171,9 @@ pub(crate) fn find_in_process(
 
 /// An app may spell a value its own way, as Redis turns `512mb` into `536870912`.
 fn has_drifted(applied: &AppliedParameter, actual: &str) -> bool {
-    if applied.value.to_string() == actual {
-        return false;
-    }
-    match &applied.read_back {
-        Some(spelling) => spelling != actual,
-        // Its spelling is not known yet, so only the value from before is known to be wrong.
-        None => applied
-            .original
-            .as_ref()
-            .is_some_and(|original| !original.may_be_ours && original.text == actual),
-    }
+    // While its spelling is not known, only the value from before is known to be wrong.
+    let is_original = |original: &Original| !original.may_be_ours && original.text == actual;
+    let can_tell =
+        applied.read_back.is_some() || applied.original.as_ref().is_some_and(is_original);
+    can_tell && !applied.is_spelt(actual)
 }

@@ -152,8 +152,4 @@ impl DriftTracker {
             DriftedThing::Service => steps.reloads.is_empty(),
         });
     }
-
-    pub fn forget(&mut self, thing: &DriftedThing) {
-        self.found.retain(|drift| drift.thing != *thing);
-    }
 }

@@ -10,6 +10,7 @@ use crate::{
     Change, Delivery, Failure, Outcome, Stage, State, Steps,
     change::{ParameterChange, Update},
     outcome::{Step, StepError},
+    state::intent,
 };
 
 /// A probe holds up other changes, and is asked again anyway.
@@ -114,9 +115,7 @@ impl<'a, E: Effects> Transaction<'a, E> {
             return Ok(());
         }
         let now = self.effects.now().wall;
-        let intent = self
-            .state
-            .intent(self.update, &self.outcome.parameters, now);
+        let intent = intent(self.state, self.update, &self.outcome.parameters, now);
         match self.effects.save(&intent) {
             Err(failure) if self.change.is_undo() => {
                 warn!("{failure}");

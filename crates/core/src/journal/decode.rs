@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -14,15 +13,15 @@ use crate::{
     Failure, Mode, Stage, State,
     applied::{
         AppliedFiles, AppliedGeneric, AppliedOutput, AppliedParameter, AppliedState, BaseInputs,
-        EditedKey, LastReapply, Original, ParameterDefinition, PendingReload, RetiredConfig,
-        SyncState, UnknownFile, WayBack,
+        LastReapply, Original, ParameterDefinition, PendingReload, RetiredConfig, SyncState,
+        UnknownFile,
     },
     desired::{DesiredGeneric, DesiredState, GenericVersion},
     retry::{BACKOFF, Budget, RetryEntry, RetryQueue, Schedule},
     work_item::WorkItem,
 };
 
-pub fn state(stored: v1::State, extras: &Extras, now: Now) -> State {
+pub fn state(stored: v1::State, mut extras: Extras, now: Now) -> State {
     let mut desired = DesiredState {
         pod: stored.pod,
         mode: stored.mode.map(mode),
@@ -31,11 +30,11 @@ pub fn state(stored: v1::State, extras: &Extras, now: Now) -> State {
     };
     let mut outputs = BTreeMap::new();
     for (path, v1::Output { digest, files }) in stored.outputs {
-        let shares = extras.shared_folders.get(&path).cloned();
+        let shares = extras.shared_folders.remove(&path).unwrap_or_default();
         let output = AppliedOutput {
             digest,
             files,
-            shares: shares.unwrap_or_default(),
+            shares,
         };
         outputs.insert(path, output);
     }
@@ -52,14 +51,10 @@ pub fn state(stored: v1::State, extras: &Extras, now: Now) -> State {
             pod: stored.rendered_pod,
             sources: stored.sources,
         },
-        base_before_reload: extras.before_reload.as_ref().map(|before| BaseInputs {
-            service: Arc::clone(&before.service),
-            pod: Arc::clone(&before.pod),
-            sources: before.sources.clone(),
-        }),
+        base_before_reload: extras.before_reload.take(),
         files: AppliedFiles::new(
             outputs,
-            extras.edited_keys.iter().map(edited_key).collect(),
+            extras.edited_keys.clone(),
             stored.mounts,
             unknown,
             extras.left_in_files.clone(),
@@ -70,28 +65,32 @@ pub fn state(stored: v1::State, extras: &Extras, now: Now) -> State {
         ..AppliedState::default()
     };
     for (uid, record) in stored.generics {
-        let (desired_generic, applied_generic) = generic(record, extras);
+        let (desired_generic, applied_generic) = generic(record, &extras);
         desired.generics.insert(uid.clone(), desired_generic);
         applied.generics.insert(uid, applied_generic);
     }
     for (name, setting) in stored.settings {
-        let parameter = parameter(&name, setting, extras, &applied.base, now);
+        let parameter = parameter(&name, setting, &extras, &applied.base, now);
         applied.parameters.set(&name, Some(parameter));
     }
     for owed in stored.owed {
-        applied.reloads.add(pending_reload(owed, extras));
+        applied.reloads.add(pending_reload(owed, &extras));
     }
 
-    let setbacks = stored.setbacks.into_iter();
-    let retries = RetryQueue::new(
-        setbacks
-            .map(|setback| retry_entry(setback, extras, now))
-            .collect(),
-    );
+    let mut budgets = BTreeMap::new();
+    for budget in std::mem::take(&mut extras.budgets) {
+        budgets.insert(work_item(budget.cause.clone()), budget);
+    }
+    let mut entries = BTreeMap::new();
+    for setback in stored.setbacks {
+        let item = work_item(setback.cause.clone());
+        let entry = retry_entry(setback, budgets.remove(&item), &extras, now);
+        entries.insert(item, entry);
+    }
     State {
         desired,
         applied,
-        retries,
+        retries: RetryQueue::new(entries),
         verify_failure: stored.doubt.map(failure),
         ..State::default()
     }
@@ -144,14 +143,14 @@ fn parameter(
     base: &BaseInputs,
     now: Now,
 ) -> AppliedParameter {
-    // Without extras, the undo sees the sources of the present config.
-    let without_extras = |service| RetiredConfig {
-        service,
-        sources: base.sources.clone(),
-    };
-    let retired = setting
-        .home
-        .map(|home| retired_config(name, extras).unwrap_or_else(|| without_extras(home)));
+    let retired = setting.home.map(|service| {
+        let stored = extras.retired_parameters.get(name).cloned();
+        // Without extras, the undo sees the sources of the present config.
+        stored.unwrap_or_else(|| RetiredConfig {
+            service,
+            sources: base.sources.clone(),
+        })
+    });
     let from_earlier_process =
         setting.standing == v1::Standing::Restarted || extras.outdated_originals.contains(name);
     AppliedParameter {
@@ -183,30 +182,9 @@ fn parameter(
     }
 }
 
-fn edited_key(key: &extras::EditedKey) -> EditedKey {
-    EditedKey {
-        edit: key.edit.clone(),
-        value: key.value.clone(),
-        owner: key.owner.clone(),
-        way_back: match &key.way_back {
-            extras::WayBack::Original(original) => WayBack::Original(original.clone()),
-            extras::WayBack::Default(default) => WayBack::Default(default.clone()),
-            extras::WayBack::Unknown => WayBack::Unknown,
-        },
-    }
-}
-
-fn retired_config(parameter: &str, extras: &Extras) -> Option<RetiredConfig> {
-    let retired = extras.retired_parameters.get(parameter)?;
-    Some(RetiredConfig {
-        service: Arc::clone(&retired.service),
-        sources: retired.sources.clone(),
-    })
-}
-
 fn pending_reload(owed: v1::Owed, extras: &Extras) -> PendingReload {
     let parameter = owed.parameter.map(|(name, parameter)| {
-        let retired = retired_config(&name, extras);
+        let retired = extras.retired_parameters.get(&name).cloned();
         (name, ParameterDefinition { parameter, retired })
     });
     PendingReload {
@@ -216,11 +194,15 @@ fn pending_reload(owed: v1::Owed, extras: &Extras) -> PendingReload {
     }
 }
 
-fn retry_entry(setback: v1::Setback, extras: &Extras, now: Now) -> (WorkItem, RetryEntry) {
+fn retry_entry(
+    setback: v1::Setback,
+    budget: Option<extras::Budget>,
+    extras: &Extras,
+    now: Now,
+) -> RetryEntry {
     let mut entry = RetryEntry {
         failure: failure(setback.failure),
         tries: setback.tries,
-
         schedule: match setback.retry {
             v1::Retry::At(time) => Schedule::At(instant(time, BACKOFF.max, now)),
             v1::Retry::Probe(time) => Schedule::AfterProbe(instant(time, BACKOFF.max, now)),
@@ -228,13 +210,12 @@ fn retry_entry(setback: v1::Setback, extras: &Extras, now: Now) -> (WorkItem, Re
         },
         budget: Budget::default(),
     };
-    let mut budgets = extras.budgets.iter();
-    if let Some(budget) = budgets.find(|budget| budget.cause == setback.cause) {
+    if let Some(budget) = budget {
         let not_before = budget.not_before;
         entry.budget = Budget {
             spent: budget.spent,
             not_before: not_before.map(|time| instant(time, Budget::WAIT_WHEN_EMPTY, now)),
-            fingerprints: budget.fingerprints.clone(),
+            fingerprints: budget.fingerprints,
         };
     } else {
         migrate_budget(
@@ -245,7 +226,7 @@ fn retry_entry(setback: v1::Setback, extras: &Extras, now: Now) -> (WorkItem, Re
             now.instant,
         );
     }
-    (work_item(setback.cause), entry)
+    entry
 }
 
 /// Makes a budget of the counters that 0.1.0 stored.

@@ -23,16 +23,17 @@ impl Document {
     /// The state's times are monotonic, which means nothing to a later sidecar. They are stored as
     /// wall-clock times, by the reading `clocks`. The same state and reading give the same document.
     pub fn new(state: &State, init: &str, clocks: Now) -> Self {
+        let (state, extras) = encode::state(state, clocks);
         Self {
             version: VERSION,
             init: init.to_owned(),
-            state: encode::state(state, clocks),
-            extras: encode::extras(state, clocks),
+            state,
+            extras,
         }
     }
 
     pub fn into_state(self, now: Now) -> State {
-        decode::state(self.state, &self.extras, now)
+        decode::state(self.state, self.extras, now)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Converts a service's state to what the journal stores.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use configurator_util::time::Now;
 
@@ -8,15 +8,16 @@ use super::{extras, extras::Extras, v1};
 use crate::{
     Failure, Mode, Stage, State,
     applied::{
-        AppliedOutput, AppliedParameter, AppliedState, EditedKey, PendingReload, SyncState,
-        UnknownFile, WayBack,
+        AppliedOutput, AppliedParameter, AppliedState, BaseInputs, PendingReload, SyncState,
+        UnknownFile,
     },
     desired::{DesiredGeneric, GenericVersion},
     retry::{Budget, RetryEntry, Schedule},
     work_item::WorkItem,
 };
 
-pub fn state(state: &State, clocks: Now) -> v1::State {
+/// What version 1 has no field for goes into the extras.
+pub fn state(state: &State, clocks: Now) -> (v1::State, Extras) {
     let State {
         desired, applied, ..
     } = state;
@@ -25,141 +26,56 @@ pub fn state(state: &State, clocks: Now) -> v1::State {
     let mut sources = applied.base.sources.clone();
     sources.retain(|name, _| service.undo_needs(name));
 
+    let files = &applied.files;
+    let mut extras = Extras {
+        left_in_files: files.left_behind().clone(),
+        before_reload: before_reload(applied),
+        edited_keys: files.edited_keys().to_vec(),
+        unknown_new_files: files.unknown_of(UnknownFile::Created).cloned().collect(),
+        ..Extras::default()
+    };
     let generics = desired.generics.iter();
     let parameters = applied.parameters.all().iter();
-    let outputs = applied.files.outputs().iter();
+    let outputs = files.outputs().iter();
+    let reloads = applied.reloads.all().iter();
     let entries = state.retries.entries().iter();
-    v1::State {
+    let stored = v1::State {
         service: Arc::clone(service),
         pod: Arc::clone(&desired.pod),
         rendered_pod: Arc::clone(&applied.base.pod),
         mode: desired.mode.as_ref().map(mode),
         listed: desired.listed,
         generics: generics
-            .map(|(uid, generic)| (uid.clone(), record(generic, applied)))
+            .map(|(uid, generic)| (uid.clone(), record(generic, applied, &mut extras)))
             .collect(),
         settings: parameters
-            .map(|(name, parameter)| (name.clone(), setting(parameter, clocks)))
+            .map(|(name, applied)| (name.clone(), setting(name, applied, &mut extras, clocks)))
             .collect(),
         sources,
-        mounts: applied.files.mounts().clone(),
+        mounts: files.mounts().clone(),
         outputs: outputs
-            .map(|(path, applied)| (path.clone(), output(applied)))
+            .map(|(path, applied)| (path.clone(), output(path, applied, &mut extras)))
             .collect(),
-        unknown_files: applied.files.unknown().keys().cloned().collect(),
-        owed: applied.reloads.all().iter().map(owed).collect(),
+        unknown_files: files.unknown().keys().cloned().collect(),
+        owed: reloads.map(|reload| owed(reload, &mut extras)).collect(),
         process: applied.process.clone(),
         setbacks: entries
-            .filter_map(|(item, entry)| setback(item, entry, clocks))
+            .filter_map(|(item, entry)| setback(item, entry, &mut extras, clocks))
             .collect(),
         unverified: applied.unverified,
         doubt: state.verify_failure.as_ref().and_then(failure),
         salt: applied.salt,
-    }
+    };
+    (stored, extras)
 }
 
-pub fn extras(state: &State, clocks: Now) -> Extras {
-    let mut extras = Extras::default();
-    for (uid, generic) in &state.desired.generics {
-        if generic.predates_journal {
-            extras.older_generics.insert(uid.clone());
-        }
-        if let Some(request) = &generic.reapplied {
-            extras.reapplied.insert(uid.clone(), request.clone());
-        }
-    }
-    add_applied(&mut extras, &state.applied);
-    let entries = state.retries.entries().iter();
-    extras.budgets = entries
-        .filter_map(|(item, entry)| budget(item, &entry.budget, clocks))
-        .collect();
-    extras
-}
-
-fn add_applied(extras: &mut Extras, applied: &AppliedState) {
-    extras.left_in_files.clone_from(applied.files.left_behind());
-    let created = applied.files.unknown_of(UnknownFile::Created);
-    extras.unknown_new_files = created.cloned().collect();
-    if let Some(before) = &applied.base_before_reload {
-        let mut sources = before.sources.clone();
-        sources.retain(|name, old| {
-            applied
-                .base
-                .sources
-                .get(name)
-                .is_none_or(|new| !Arc::ptr_eq(old, new))
-        });
-        extras.before_reload = Some(extras::BeforeReload {
-            service: Arc::clone(&before.service),
-            pod: Arc::clone(&before.pod),
-            sources,
-        });
-    }
-    for (path, output) in applied.files.outputs() {
-        if !output.shares.is_empty() {
-            let shares = output.shares.clone();
-            extras.shared_folders.insert(path.clone(), shares);
-        }
-    }
-    extras.edited_keys = applied.files.edited_keys().iter().map(edited_key).collect();
-    for (name, parameter) in applied.parameters.all() {
-        if let Some(original) = &parameter.original {
-            if original.from_earlier_process {
-                extras.outdated_originals.insert(name.clone());
-            }
-            if original.may_be_ours {
-                extras.unknown_originals.insert(name.clone());
-            }
-        }
-        if let Some(read_back) = &parameter.read_back {
-            extras.read_backs.insert(name.clone(), read_back.clone());
-        }
-    }
-
-    let of_parameters = applied
-        .parameters
-        .all()
-        .iter()
-        .map(|(name, applied)| (name, &applied.definition));
-    let of_reloads = applied
-        .reloads
-        .all()
-        .iter()
-        .filter_map(|reload| reload.parameter.as_ref());
-    for (name, definition) in of_reloads
-        .map(|(name, definition)| (name, definition))
-        .chain(of_parameters)
-    {
-        if let Some(retired) = &definition.retired {
-            let retired = extras::RetiredParameter {
-                service: Arc::clone(&retired.service),
-                sources: retired.sources.clone(),
-            };
-            extras.retired_parameters.insert(name.clone(), retired);
-        }
-    }
-}
-
-fn budget(item: &WorkItem, budget: &Budget, clocks: Now) -> Option<extras::Budget> {
-    Some(extras::Budget {
-        cause: cause(item)?,
-        spent: budget.spent,
-        not_before: budget.not_before.map(|time| clocks.to_wall(time)),
-        fingerprints: budget.fingerprints.clone(),
-    })
-}
-
-fn edited_key(key: &EditedKey) -> extras::EditedKey {
-    extras::EditedKey {
-        edit: key.edit.clone(),
-        value: key.value.clone(),
-        owner: key.owner.clone(),
-        way_back: match &key.way_back {
-            WayBack::Original(original) => extras::WayBack::Original(original.clone()),
-            WayBack::Default(default) => extras::WayBack::Default(default.clone()),
-            WayBack::Unknown => extras::WayBack::Unknown,
-        },
-    }
+fn before_reload(applied: &AppliedState) -> Option<BaseInputs> {
+    let mut before = applied.base_before_reload.clone()?;
+    before.sources.retain(|name, old| {
+        let new = applied.base.sources.get(name);
+        new.is_none_or(|new| !Arc::ptr_eq(old, new))
+    });
+    Some(before)
 }
 
 fn mode(mode: &Mode) -> v1::Mode {
@@ -171,8 +87,15 @@ fn mode(mode: &Mode) -> v1::Mode {
     }
 }
 
-fn record(desired: &DesiredGeneric, applied: &AppliedState) -> v1::Record {
-    let applied = applied.generics.get(&desired.generic.uid);
+fn record(desired: &DesiredGeneric, applied: &AppliedState, extras: &mut Extras) -> v1::Record {
+    let uid = &desired.generic.uid;
+    if desired.predates_journal {
+        extras.older_generics.insert(uid.clone());
+    }
+    if let Some(request) = &desired.reapplied {
+        extras.reapplied.insert(uid.clone(), request.clone());
+    }
+    let applied = applied.generics.get(uid);
     v1::Record {
         generic: Arc::clone(&desired.generic),
         reach: desired.selector.clone(),
@@ -196,21 +119,35 @@ fn version(version: &GenericVersion) -> v1::Version {
     }
 }
 
-fn setting(applied: &AppliedParameter, clocks: Now) -> v1::Setting {
-    let definition = &applied.definition;
+fn setting(
+    name: &str,
+    applied: &AppliedParameter,
+    extras: &mut Extras,
+    clocks: Now,
+) -> v1::Setting {
+    let original = applied.original.as_ref();
+    if original.is_some_and(|original| original.from_earlier_process) {
+        extras.outdated_originals.insert(name.to_owned());
+    }
+    if applied.has_unknown_original() {
+        extras.unknown_originals.insert(name.to_owned());
+    }
+    if let Some(read_back) = &applied.read_back {
+        extras.read_backs.insert(name.to_owned(), read_back.clone());
+    }
+    let retired = applied.definition.retired.as_ref();
+    if let Some(retired) = retired {
+        extras
+            .retired_parameters
+            .insert(name.to_owned(), retired.clone());
+    }
     v1::Setting {
-        parameter: Arc::clone(&definition.parameter),
-        home: definition
-            .retired
-            .as_ref()
-            .map(|retired| Arc::clone(&retired.service)),
+        parameter: Arc::clone(&applied.definition.parameter),
+        home: retired.map(|retired| Arc::clone(&retired.service)),
         value: applied.value.clone(),
         owner: applied.owner.clone(),
         since: applied.since,
-        original: applied
-            .original
-            .as_ref()
-            .map(|original| original.text.clone()),
+        original: original.map(|original| original.text.clone()),
         standing: match applied.sync {
             SyncState::InSync => v1::Standing::Held,
             SyncState::Restarted => v1::Standing::Restarted,
@@ -224,15 +161,25 @@ fn setting(applied: &AppliedParameter, clocks: Now) -> v1::Setting {
     }
 }
 
-fn output(output: &AppliedOutput) -> v1::Output {
+fn output(path: &Path, output: &AppliedOutput, extras: &mut Extras) -> v1::Output {
+    if !output.shares.is_empty() {
+        let shares = output.shares.clone();
+        extras.shared_folders.insert(path.to_owned(), shares);
+    }
     v1::Output {
         digest: output.digest,
         files: output.files.clone(),
     }
 }
 
-fn owed(reload: &PendingReload) -> v1::Owed {
+fn owed(reload: &PendingReload, extras: &mut Extras) -> v1::Owed {
     let parameter = reload.parameter.as_ref();
+    if let Some((name, definition)) = parameter
+        && let Some(retired) = &definition.retired
+    {
+        let stored = extras.retired_parameters.entry(name.clone());
+        stored.or_insert_with(|| retired.clone());
+    }
     v1::Owed {
         parameter: parameter
             .map(|(name, definition)| (name.clone(), Arc::clone(&definition.parameter))),
@@ -241,9 +188,21 @@ fn owed(reload: &PendingReload) -> v1::Owed {
     }
 }
 
-fn setback(item: &WorkItem, entry: &RetryEntry, clocks: Now) -> Option<v1::Setback> {
+fn setback(
+    item: &WorkItem,
+    entry: &RetryEntry,
+    extras: &mut Extras,
+    clocks: Now,
+) -> Option<v1::Setback> {
+    let cause = cause(item)?;
+    extras.budgets.push(extras::Budget {
+        cause: cause.clone(),
+        spent: entry.budget.spent,
+        not_before: entry.budget.not_before.map(|time| clocks.to_wall(time)),
+        fingerprints: entry.budget.fingerprints.clone(),
+    });
     Some(v1::Setback {
-        cause: cause(item)?,
+        cause,
         failure: failure(&entry.failure)?,
         tries: entry.tries,
         strikes: entry.budget.spent / Budget::cost_of(entry.failure.stage),

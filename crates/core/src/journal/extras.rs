@@ -6,16 +6,14 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
-    sync::Arc,
 };
 
-use configurator_api::Scalar;
-use configurator_config::{KeyEdit, Pod, Service, formats::OriginalKey};
 use configurator_util::digest::Digest;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 use super::v1;
+use crate::applied::{BaseInputs, EditedKey, RetiredConfig};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -23,7 +21,7 @@ pub struct Extras {
     /// The parameters whose `original` was found in a process that has since been replaced.
     pub outdated_originals: BTreeSet<String>,
     /// By the name of a parameter that has left the config.
-    pub retired_parameters: BTreeMap<String, RetiredParameter>,
+    pub retired_parameters: BTreeMap<String, RetiredConfig>,
     /// The uids of Generics that are undone, except in files that could not be written.
     pub left_in_files: BTreeSet<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -35,9 +33,9 @@ pub struct Extras {
     pub failed_on_earlier_process: Vec<v1::Cause>,
     #[serde(skip_serializing)]
     pub restart_retry: RestartRetry,
-
+    /// What to roll back to if the app refuses a pending reload, with only the sources that have changed since.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub before_reload: Option<BeforeReload>,
+    pub before_reload: Option<BaseInputs>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub edited_keys: Vec<EditedKey>,
     /// The parameters whose `original` may be a value that an earlier pod set.
@@ -58,37 +56,6 @@ pub struct Extras {
     /// By uid, the last request to reapply a Generic that was taken up.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub reapplied: BTreeMap<String, String>,
-}
-
-/// What to roll back to if the app refuses a reload that is pending.
-#[derive(Serialize, Deserialize)]
-pub struct BeforeReload {
-    pub service: Arc<Service>,
-    pub pod: Arc<Pod>,
-    /// Only those that have changed since.
-    pub sources: v1::Sources,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct EditedKey {
-    pub edit: KeyEdit,
-    pub value: Scalar,
-    pub owner: String,
-    pub way_back: WayBack,
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum WayBack {
-    Original(OriginalKey),
-    Default(Scalar),
-    Unknown,
-}
-
-/// What the undo of a parameter needs of the last config that had it.
-#[derive(Serialize, Deserialize)]
-pub struct RetiredParameter {
-    pub service: Arc<Service>,
-    pub sources: v1::Sources,
 }
 
 #[derive(Serialize, Deserialize)]

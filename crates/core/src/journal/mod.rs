@@ -1,7 +1,7 @@
 //! The format in which a service's state outlives the sidecar.
 //!
-//! The stored format (`v1`, `extras`) has types of its own. `encode` and `decode` convert at this
-//! edge, so that the rest of the core is free to change.
+//! The stored format (`v1`, `extras`) has types of its own, except for a few that say so. `encode` and
+//! `decode` convert at this edge, so that the rest of the core is free to change.
 
 mod decode;
 mod document;

@@ -48,12 +48,6 @@ impl BatchKind {
 /// A batch's items, in no order.
 pub(super) type ItemSet = BTreeSet<WorkItem>;
 
-impl Batch {
-    pub(super) fn item_set(&self) -> ItemSet {
-        self.items.iter().cloned().collect()
-    }
-}
-
 /// Splits items that failed together into smaller groups, in the same order.
 ///
 /// Inputs of one sort stay together for as long as they can, since a check may need several.

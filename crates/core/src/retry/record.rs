@@ -5,7 +5,7 @@ use std::time::Instant;
 use configurator_util::digest::Digest;
 
 use super::{
-    batch::{Batch, BatchKind},
+    batch::{Batch, BatchKind, ItemSet},
     budget::Budget,
     entry::{BACKOFF, RetryEntry, Schedule},
     queue::RetryQueue,
@@ -18,7 +18,7 @@ use crate::{
 impl RetryQueue {
     /// Notes that a batch has been tried. One of the methods below then says with what result.
     pub fn record_try(&mut self, batch: &Batch) {
-        let items = batch.item_set();
+        let items: ItemSet = batch.items.iter().cloned().collect();
         self.last_kind = batch.kind;
         self.search.retain(|item| !items.contains(item));
         if items.iter().any(WorkItem::is_eviction) {

@@ -10,6 +10,7 @@ use std::{sync::Arc, time::Instant};
 
 use configurator_config::{Pod, Service};
 use configurator_util::digest::Digest;
+pub(crate) use unfinished::intent;
 
 use crate::{
     applied::{AppliedState, BaseInputs},

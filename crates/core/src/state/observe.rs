@@ -116,7 +116,7 @@ impl State {
                     .is_some_and(|version| version.generation != desired.generic.generation)
             {
                 self.drift.start_repair(&drift.thing, &mut self.applied);
-                self.drift.forget(&drift.thing);
+                self.drift.found.retain(|other| other.thing != drift.thing);
             }
         }
     }

@@ -4,12 +4,11 @@ use std::{sync::Arc, time::Instant};
 
 use configurator_config::Service;
 use configurator_util::digest::Digest;
-use jiff::Timestamp;
 
 use super::{State, commit::Commit, unfinished};
 use crate::{
     applied::is_selected_folder,
-    change::{Attempt, Change, ParameterChange, Update},
+    change::{Attempt, Change, Update},
     diff::Diff,
     failure::Failure,
     inputs::{Inputs, is_path_source},
@@ -19,18 +18,6 @@ use crate::{
 };
 
 impl State {
-    /// The state to start from if the sidecar dies during `update`: all that it touches is unknown.
-    pub(crate) fn intent(
-        &self,
-        update: &Update,
-        parameters: &[ParameterChange],
-        now: Timestamp,
-    ) -> Self {
-        let mut intent = self.clone();
-        unfinished::record_intent(&mut intent.applied, update, parameters, now);
-        intent
-    }
-
     /// `inputs` and `diff` are those that the attempt was planned from.
     pub fn record(&mut self, attempt: &Attempt, outcome: &Outcome, inputs: &Inputs, diff: &Diff) {
         let Attempt { batch, change, .. } = attempt;
@@ -184,16 +171,10 @@ impl State {
     /// A value may need no reload of its own only because a change that waits has already written it.
     fn depends_on_pending_reload(&self, update: &Update, outcome: &Outcome) -> bool {
         let service = &update.target.base.service;
-        let needs_reload = |change: &ParameterChange| {
-            change
-                .parameter()
-                .reload
-                .resolve(service.reload.as_ref())
-                .is_some()
-        };
+        let mut changes = update.steps.parameters.iter();
         self.retries.app_is_unreachable()
             && !outcome.reloaded
-            && update.steps.parameters.iter().any(needs_reload)
+            && changes.any(|change| change.has_reload(service))
     }
 
     fn record_file_repair(&mut self, update: &Update, now: Instant) {

@@ -5,19 +5,22 @@ use std::collections::BTreeSet;
 use configurator_config::Absence;
 use jiff::Timestamp;
 
+use super::State;
 use crate::{
     applied::{AppliedState, PendingReload},
     change::{Change, ParameterChange, Update},
     outcome::{Outcome, Step},
 };
 
-/// Marks all that the update touches as unknown.
-pub(super) fn record_intent(
-    applied: &mut AppliedState,
+/// The state to start from if the sidecar dies during `update`: all that it touches is unknown.
+pub(crate) fn intent(
+    state: &State,
     update: &Update,
     parameters: &[ParameterChange],
     now: Timestamp,
-) {
+) -> State {
+    let mut intent = state.clone();
+    let applied = &mut intent.applied;
     applied
         .files
         .mark_unknown(&update.steps.edits, &update.edited_keys);
@@ -34,6 +37,7 @@ pub(super) fn record_intent(
     if !update.steps.reloads.is_empty() {
         applied.parameters.mark_wiped_by_reload();
     }
+    intent
 }
 
 /// Notes what a rollback cannot take back.

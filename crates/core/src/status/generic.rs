@@ -4,16 +4,14 @@ use configurator_api::report::{GenericReport, GenericState, Leftover};
 use configurator_config::{Reapply, Service};
 use configurator_util::text::head;
 
-use super::{
-    reason::{Explanation, Reason},
-    view::{StatusView, no_process, no_source},
-};
+use super::view::StatusView;
 use crate::{
     applied::WayBack,
     change::{has_reload_command, is_read_only_by_env},
-    desired::{Applicability, DesiredGeneric, GenericVersion, Rejection},
-    diff::{Blocker, blocker},
+    desired::{Applicability, DesiredGeneric, GenericVersion},
+    diff::blocker,
     inputs::Mode,
+    reason::{Explanation, Reason, no_source},
     work_item::WorkItem,
 };
 
@@ -76,12 +74,8 @@ impl StatusView<'_> {
                 self.confirmed(uid, &version)
             }
             (Applicability::Applies, Ok(version)) => self.unconfirmed(uid, &version),
-            (Applicability::Applies | Applicability::InvalidSelector, Err(rejection)) => {
-                let reason = match rejection {
-                    Rejection::InvalidGeneric(_) => Reason::InvalidGeneric,
-                    Rejection::InvalidParameter(_) => Reason::InvalidParameter,
-                };
-                (GenericState::Rejected, Some(reason.because(rejection)))
+            (Applicability::Applies | Applicability::InvalidSelector, Err(why)) => {
+                (GenericState::Rejected, Some(why))
             }
             (Applicability::Expired, _) if is_undone => (GenericState::Expired, None),
             (Applicability::Ignored, _) if is_undone => {
@@ -144,15 +138,8 @@ impl StatusView<'_> {
         {
             return why;
         }
-        match blocker(
-            version,
-            self.target_config(),
-            self.state.context(self.inputs),
-        ) {
-            Some(Blocker::NoProcess) => no_process(),
-            Some(Blocker::MissingSource(name)) => no_source(name),
-            None => self.delay(),
-        }
+        let context = self.state.context(self.inputs);
+        blocker(version, self.target_config(), context).unwrap_or_else(|| self.delay())
     }
 
     /// Its latest generation has passed, though the process may have lost some of it since.

@@ -2,16 +2,13 @@
 
 mod generic;
 mod left_out;
-mod reason;
 mod service;
-
 mod view;
 
 use std::collections::BTreeSet;
 
 use configurator_api::report::{GenericReport, ServiceReport};
 pub use left_out::LeftOutObject;
-pub use reason::Reason;
 use view::StatusView;
 
 use crate::{diff::Diff, inputs::Inputs, state::State};

@@ -8,14 +8,11 @@ use configurator_config::{Origin, Source, Which};
 use configurator_util::text::head;
 use jiff::Timestamp;
 
-use super::{
-    reason::{Explanation, Reason},
-    view::{StatusView, no_process, no_source},
-};
+use super::view::StatusView;
 use crate::{
     applied::{SyncState, WayBack},
     diff::config_awaits_source,
-    render::{RenderedOutput, SkipReason},
+    reason::{Explanation, Reason, no_process, no_source},
     work_item::WorkItem,
 };
 
@@ -202,11 +199,7 @@ impl StatusView<'_> {
         let applied = &self.state.applied;
         let mut names = Vec::new();
         for (name, parameter) in applied.parameters.all() {
-            if parameter
-                .original
-                .as_ref()
-                .is_some_and(|original| original.may_be_ours)
-            {
+            if parameter.has_unknown_original() {
                 names.push(name.clone());
             }
         }
@@ -252,23 +245,19 @@ impl StatusView<'_> {
             diff,
         } = self;
         let mut missing = Vec::new();
-        for (path, output) in &diff.current_files.outputs {
-            let is_written =
-                inputs.disk.contains_key(path) || state.applied.files.outputs().contains_key(path);
-            if let RenderedOutput::Skipped(SkipReason::MissingSource(name)) = output
+        for entry in &diff.current_files.skipped {
+            let path = &entry.path;
+            let output = state.applied.files.outputs().get(path);
+            let is_written = match &entry.source {
+                Some(source) if state.service().is_shared_folder(path) => {
+                    output.is_some_and(|output| output.shares.contains_key(source))
+                }
+                _ => output.is_some() || inputs.disk.contains_key(path),
+            };
+            if let Some(name) = &entry.missing_source
                 && !is_written
-                && !state.service().is_shared_folder(path)
             {
                 missing.push(format!("the source {name}, for {}", path.display()));
-            }
-        }
-        for share in &diff.current_files.skipped_shares {
-            let output = state.applied.files.outputs().get(&share.folder);
-            let is_written = output.is_some_and(|output| output.shares.contains_key(&share.source));
-            if let SkipReason::MissingSource(name) = &share.reason
-                && !is_written
-            {
-                missing.push(format!("the source {name}, for {}", share.folder.display()));
             }
         }
         if let Some(what) = self.unsynced()

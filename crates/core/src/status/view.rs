@@ -2,11 +2,11 @@
 
 use configurator_config::DriftAction;
 
-use super::reason::{Explanation, Reason};
 use crate::{
     diff::Diff,
     drift::Drift,
     inputs::{Inputs, Mode},
+    reason::{Explanation, Reason, no_process},
     state::State,
     work_item::WorkItem,
 };
@@ -63,12 +63,4 @@ impl StatusView<'_> {
         };
         Some(Reason::Paused.because(message))
     }
-}
-
-pub(super) fn no_process() -> Explanation {
-    Reason::WaitingForProcess.because("waiting for the process")
-}
-
-pub(super) fn no_source(name: &str) -> Explanation {
-    Reason::WaitingForSource.because(format_args!("waiting for the source {name}"))
 }

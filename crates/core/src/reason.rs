@@ -5,7 +5,7 @@ use std::fmt;
 use crate::{failure::Stage, retry::RetryEntry, work_item::WorkItem};
 
 /// Reports carry these names, so none may be renamed. docs/reference/changes.md lists them.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 pub enum Reason {
     InvalidGeneric,
     InvalidParameter,
@@ -60,12 +60,6 @@ impl Reason {
     }
 }
 
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
-}
-
 impl Explanation {
     pub fn of_failure(item: &WorkItem, entry: &RetryEntry) -> Self {
         let failure = &entry.failure;
@@ -87,4 +81,12 @@ impl Explanation {
         self.reason
             .because(format_args!("{prefix}: {}", self.message))
     }
+}
+
+pub(super) fn no_process() -> Explanation {
+    Reason::WaitingForProcess.because("waiting for the process")
+}
+
+pub(super) fn no_source(name: &str) -> Explanation {
+    Reason::WaitingForSource.because(format_args!("waiting for the source {name}"))
 }
