@@ -9,11 +9,12 @@ use std::{
     io,
     os::unix::fs::FileExt,
     path::Path,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    sync::{Arc, Weak},
 };
 
 use configurator_api::{Blob, Item, Storage};
 use configurator_util::digest::Digest;
+use parking_lot::Mutex;
 use rustix::fs::{FallocateFlags, Mode, OFlags, fallocate, fstatfs, fstatvfs};
 use tracing::debug;
 
@@ -110,7 +111,8 @@ impl SpoolFile {
 
     fn find_or_append(self: &Arc<Self>, blob: &Blob) -> io::Result<Arc<Extent>> {
         let known = self
-            .index()
+            .index
+            .lock()
             .extents
             .get(&blob.digest)
             .and_then(Weak::upgrade);
@@ -127,7 +129,7 @@ impl SpoolFile {
     }
 
     fn allocate(self: &Arc<Self>, blob: &Blob) -> Arc<Extent> {
-        let mut index = self.index();
+        let mut index = self.index.lock();
         let extent = Arc::new(Extent {
             spool: Arc::clone(self),
             digest: blob.digest,
@@ -142,10 +144,6 @@ impl SpoolFile {
     fn free(&self, offset: u64, length: u64) -> io::Result<()> {
         let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
         Ok(fallocate(&self.file, flags, offset, length)?)
-    }
-
-    fn index(&self) -> MutexGuard<'_, Index> {
-        self.index.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -171,7 +169,7 @@ impl Storage for Extent {
 
 impl Drop for Extent {
     fn drop(&mut self) {
-        self.spool.index().extents.remove(&self.digest);
+        self.spool.index.lock().extents.remove(&self.digest);
         if let Err(error) = self.spool.free(self.offset, self.room()) {
             debug!("cannot free the disk space of a source's value: {error}");
         }
@@ -218,7 +216,7 @@ mod tests {
             spool.for_kind("Secret").store(blob(b'a')),
             spool.store(Blob::new(b"small".into())),
         ];
-        assert_eq!(spooled.index().end, 0);
+        assert_eq!(spooled.index.lock().end, 0);
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     path::PathBuf,
-    sync::{Arc, Mutex, PoisonError, Weak},
+    sync::{Arc, Weak},
 };
 
 use configurator_api::{
@@ -16,6 +16,7 @@ use futures::{
     stream::{self, BoxStream},
 };
 use kube::Client;
+use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::spool::Spool;
@@ -51,7 +52,7 @@ impl Watches {
     }
 
     pub fn subscribe(&self, topic: &Topic) -> Subscription {
-        let mut running = self.running.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut running = self.running.lock();
         running.retain(|_, watch| watch.strong_count() > 0);
         let watch = match running.get(topic).and_then(Weak::upgrade) {
             Some(watch) => watch,
@@ -67,7 +68,7 @@ impl Watches {
     /// Has all who ask for `topic` read this snapshot, in place of a watch of ours.
     pub fn supply(&self, topic: Topic, snapshot: SnapshotReceiver) -> Subscription {
         let supplied = Arc::new(snapshot.clone());
-        let mut running = self.running.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut running = self.running.lock();
         running.insert(topic, Arc::downgrade(&supplied));
         Subscription {
             snapshot,
@@ -77,7 +78,7 @@ impl Watches {
 
     /// The kind of each watch on the cluster, and whether it is up.
     pub fn health(&self) -> Vec<(String, bool)> {
-        let running = self.running.lock().unwrap_or_else(PoisonError::into_inner);
+        let running = self.running.lock();
         let mut health = Vec::new();
         for (topic, watch) in running.iter() {
             if let Topic::Cluster(query) = topic

@@ -4,9 +4,9 @@
 //! and what a power cut loses, the processes lose too.
 
 use std::{
-    fs::{self, DirBuilder, File, OpenOptions},
+    fs::{self, File, OpenOptions},
     io::{self, Seek, SeekFrom, Write},
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
 };
 
@@ -21,7 +21,10 @@ use jiff::Timestamp;
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use tracing::{info, warn};
 
-use super::state_dir::{StateDir, journal_file_name};
+use super::{
+    create_private_folder,
+    state_dir::{StateDir, journal_file_name},
+};
 use crate::{file_error::explain, process, process::Trace};
 
 pub struct Journal {
@@ -219,10 +222,7 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
 /// What this copy describes survives a power cut, so the copy must too.
 fn replace_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(folder)?;
+    create_private_folder(folder)?;
     let spare = spare_file(path);
     let mut file = open_private(&spare)?;
     file.set_len(0)?;

@@ -4,4 +4,4 @@ mod file;
 mod state_dir;
 
 pub use file::Journal;
-pub use state_dir::StateDir;
+pub use state_dir::{StateDir, create_private_folder};

@@ -2,6 +2,7 @@
 
 use std::{
     fs::{self, DirBuilder, File, OpenOptions, TryLockError},
+    io,
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
     sync::Arc,
@@ -43,11 +44,7 @@ impl StateDir {
 
     fn lock(path: &Path) -> Result<Self> {
         let unusable = |error| anyhow!("cannot use the state folder: {}", explain(path, &error));
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(path)
-            .map_err(unusable)?;
+        create_private_folder(path).map_err(unusable)?;
         let lock = OpenOptions::new()
             .create(true)
             .append(true)
@@ -94,6 +91,11 @@ impl StateDir {
         }
         services
     }
+}
+
+/// Only its owner can enter it, since a journal or a backup may hold a Secret.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
 pub(super) fn journal_file_name(service: &str) -> String {

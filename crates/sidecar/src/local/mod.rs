@@ -7,6 +7,7 @@ mod scan;
 mod walk;
 mod watcher;
 
-pub use generics::{follow_folder, read_generics};
-pub use notifier::Notifier;
-pub use path_source::{follow_path, read_path};
+pub(crate) use generics::follow_folder;
+pub use generics::read_generics;
+pub(crate) use notifier::Notifier;
+pub(crate) use path_source::{follow_path, read_path};

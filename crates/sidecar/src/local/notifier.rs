@@ -42,15 +42,8 @@ pub struct Notifier {
     depth: Depth,
     /// `None` if the node has run out of inotify instances or watches.
     watcher: Option<Watcher>,
-    /// `None` until the files are first read.
-    baseline: Option<Baseline>,
-}
-
-/// How the files were just before they were last read.
-#[derive(Clone, Copy)]
-struct Baseline {
-    fingerprint: u64,
-    entries: u32,
+    /// How the files were just before they were last read. `None` until the first time.
+    baseline: Option<Scan>,
 }
 
 impl Notifier {
@@ -71,21 +64,21 @@ impl Notifier {
     /// Yields at once, and then whenever it is time to read the files again.
     pub fn changes(self) -> impl Stream<Item = ()> {
         stream::unfold(self, |mut notifier| async {
-            if let Some(baseline) = notifier.baseline {
-                notifier.wait_for_change(baseline).await;
+            if let Some(baseline) = notifier.baseline.take() {
+                notifier.wait_for_change(&baseline).await;
             }
             notifier.rewatch().await;
             Some(((), notifier))
         })
     }
 
-    async fn wait_for_change(&mut self, baseline: Baseline) {
+    async fn wait_for_change(&mut self, baseline: &Scan) {
         loop {
             let interval = self.poll_interval(baseline);
             if let Some(event) = self.event_within(interval).await {
                 return self.debounce(event).await;
             }
-            if self.scan().await.fingerprint() != baseline.fingerprint {
+            if self.scan().await.fingerprint() != baseline.fingerprint() {
                 return;
             }
         }
@@ -127,15 +120,13 @@ impl Notifier {
 
     /// This comes before each read, so that no change after the read goes unseen.
     async fn rewatch(&mut self) {
-        let scan = self.scan().await;
-        self.baseline = Some(Baseline {
-            fingerprint: scan.fingerprint(),
-            entries: scan.entries,
-        });
+        let mut scan = self.scan().await;
+        let interests = std::mem::take(&mut scan.interests);
+        self.baseline = Some(scan);
         let Some(mut watcher) = self.watcher.take() else {
             return;
         };
-        let watch = move || watcher.watch_only(scan.interests).map(|()| watcher);
+        let watch = move || watcher.watch_only(interests).map(|()| watcher);
         match self.on_volume(watch).await {
             Some(Ok(watcher)) => self.watcher = Some(watcher),
             Some(Err(error)) => warn_of_polling(&error),
@@ -162,7 +153,7 @@ impl Notifier {
         }
     }
 
-    fn poll_interval(&self, baseline: Baseline) -> Duration {
+    fn poll_interval(&self, baseline: &Scan) -> Duration {
         let base = match self.watcher {
             Some(_) => POLL_INTERVAL,
             None => POLL_INTERVAL_WITHOUT_INOTIFY,

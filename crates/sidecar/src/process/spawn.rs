@@ -7,9 +7,10 @@ use std::{
     io,
     os::unix::process::{CommandExt, ExitStatusExt},
     process::{Command, ExitStatus},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
 };
 
+use parking_lot::Mutex;
 use rustix::{
     io::Errno,
     process::{
@@ -25,7 +26,9 @@ use tokio::{
 use super::{clock::is_init, proc::stat};
 
 #[derive(Clone, Default)]
-pub struct Spawner(Arc<Mutex<Children>>);
+pub struct Spawner {
+    children: Arc<Mutex<Children>>,
+}
 
 #[derive(Default)]
 struct Children {
@@ -63,11 +66,11 @@ impl Spawner {
         }
         let mut sigchld = signal(SignalKind::child())?;
         let spawner = Self::default();
-        spawner.children().reaps_orphans = adopt_orphans || is_init();
+        spawner.children.lock().reaps_orphans = adopt_orphans || is_init();
         let reaper = spawner.clone();
         tokio::spawn(async move {
             while sigchld.recv().await.is_some() {
-                reaper.children().reap();
+                reaper.children.lock().reap();
             }
         });
         Ok(spawner)
@@ -76,9 +79,9 @@ impl Spawner {
     /// Consumes `command`, which closes our copies of the pipes that it writes to.
     pub(super) fn spawn(&self, mut command: Command, purpose: Purpose) -> io::Result<Spawned> {
         // The lock is not held meanwhile, since the program may be on a slow volume.
-        self.children().starting += 1;
+        self.children.lock().starting += 1;
         let started = command.process_group(0).spawn();
-        let mut children = self.children();
+        let mut children = self.children.lock();
         children.starting -= 1;
         let spawned = started.map(|child| children.add(Pid::from_child(&child), purpose));
         // The reaper passes over a child that ends before it has a waiter.
@@ -88,7 +91,7 @@ impl Spawner {
 
     /// Whether this process group is that of a running command, or may be.
     pub fn is_command_group(&self, group: i32) -> bool {
-        let children = self.children();
+        let children = self.children.lock();
         if let Some(waiter) = children.waiters.get(&group) {
             return waiter.purpose == Purpose::Command;
         }
@@ -99,12 +102,8 @@ impl Spawner {
     /// Once this is true, the exit status of the group's leader has been sent.
     pub(super) fn is_group_gone(&self, group: Pid) -> bool {
         // Another thread may have reaped the leader, and not yet have sent its status.
-        let _nobody_reaps = self.children();
+        let _nobody_reaps = self.children.lock();
         test_kill_process_group(group) == Err(Errno::SRCH)
-    }
-
-    fn children(&self) -> MutexGuard<'_, Children> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -171,8 +170,8 @@ mod tests {
                 .unwrap();
             thread::scope(|scope| {
                 scope.spawn(|| {
-                    while !spawner.children().waiters.is_empty() {
-                        spawner.children().reap();
+                    while !spawner.children.lock().waiters.is_empty() {
+                        spawner.children.lock().reap();
                     }
                 });
                 while !spawner.is_group_gone(child.pid) {

@@ -13,7 +13,7 @@ use std::{
 use tracing::debug;
 
 use super::{
-    entry::{Attributes, NewEntry, UnnamedFile, write_named},
+    entry::{Attributes, NewEntry, Owner, UnnamedFile, write_named},
     in_place::overwrite,
     paths::{Location, is_absent, log_leftover, remove_if_present},
 };
@@ -167,10 +167,12 @@ fn copy(source: &Path, destination: &Path) -> io::Result<()> {
         remove_if_present(destination)?;
         return symlink(fs::read_link(source)?, destination);
     }
-    let Attributes { mode, owner } = Attributes::of(&metadata);
-    let copy = write_named(destination, File::open(source)?, mode)?;
-    if let Some(owner) = owner {
-        owner.apply_quietly(&copy);
-    }
+    let copy = write_named(
+        destination,
+        File::open(source)?,
+        Attributes::of(&metadata).mode,
+    )?;
+    // If this fails, a warning about the file itself has been given.
+    let _ = Owner::of(&metadata).apply(&copy);
     Ok(())
 }

@@ -45,14 +45,9 @@ pub struct Owner {
 }
 
 impl Owner {
-    /// That of the file which a reader of `path` gets, if there is one.
-    fn of_path(path: &Path) -> Option<Self> {
-        Some(Self::of(&fs::metadata(path).ok()?))
-    }
-
     /// The owner that a new version of `path` gets: the configured one, or else that of the old version.
     pub fn for_new_version(path: &Path, configured: Option<FileOwner>) -> Option<Self> {
-        let old = Self::of_path(path);
+        let old = fs::metadata(path).ok().as_ref().map(Self::of);
         let Some(configured) = configured else {
             return old;
         };
@@ -66,7 +61,7 @@ impl Owner {
         })
     }
 
-    fn of(metadata: &Metadata) -> Self {
+    pub fn of(metadata: &Metadata) -> Self {
         Self {
             uid: metadata.uid(),
             gid: metadata.gid(),
@@ -74,7 +69,7 @@ impl Owner {
     }
 
     /// Only root may give a file away. Anyone may give it to a group that they are in, so that is done in any case.
-    fn apply(self, file: &File) -> io::Result<()> {
+    pub fn apply(self, file: &File) -> io::Result<()> {
         if Self::of(&file.metadata()?) == self {
             return Ok(());
         }
@@ -92,11 +87,6 @@ impl Owner {
                 path.display()
             );
         }
-    }
-
-    /// For a backup, since a warning about the file itself has been given.
-    pub fn apply_quietly(self, file: &File) {
-        let _ = self.apply(file);
     }
 }
 

@@ -3,9 +3,8 @@
 use std::{
     collections::BTreeSet,
     ffi::OsStr,
-    fs::{self, DirBuilder},
+    fs::{self},
     io::{self, ErrorKind},
-    os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
 };
 
@@ -14,6 +13,7 @@ use tracing::debug;
 use walkdir::WalkDir;
 
 use super::folders;
+use crate::journal::create_private_folder;
 
 const TEMPORARY_PREFIX: &str = "..new-";
 
@@ -121,11 +121,7 @@ impl Location {
         let Some(stored) = &self.stored else {
             return Ok(());
         };
-        // A backup may hold a Secret.
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(parent(&stored.path))
+        create_private_folder(parent(&stored.path))
     }
 
     pub fn remove_stored_backup(&self) {
