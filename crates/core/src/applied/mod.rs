@@ -19,8 +19,8 @@ pub(crate) use files::{
     has_separate_files, is_plain_folder, is_selected_folder,
 };
 pub(crate) use parameters::{
-    AppliedParameter, AppliedParameters, LastReapply, Original, ParameterDefinition, RetiredConfig,
-    SyncState,
+    AppliedParameter, AppliedParameters, CRASH_WINDOW, LastReapply, Original, ParameterDefinition,
+    RetiredConfig, Suspect, SyncState,
 };
 pub(crate) use reloads::{PendingReload, PendingReloads};
 pub use settings::Setting;

@@ -15,7 +15,7 @@ use super::base::BaseInputs;
 use crate::inputs::SourceVersions;
 
 /// An app that exits this soon after a value was set again may have been crashed by it.
-const CRASH_WINDOW: Duration = Duration::from_secs(10);
+pub(crate) const CRASH_WINDOW: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct AppliedParameters {
@@ -84,6 +84,15 @@ pub struct LastReapply {
     pub crashes: u32,
 }
 
+/// A parameter that was set again shortly before the process exited.
+pub(crate) struct Suspect<'a> {
+    pub name: &'a str,
+    /// How many times in a row.
+    pub crashes: u32,
+    pub owner: &'a str,
+    pub since: Timestamp,
+}
+
 impl AppliedParameters {
     pub fn all(&self) -> &BTreeMap<String, AppliedParameter> {
         &self.by_name
@@ -146,8 +155,8 @@ impl AppliedParameters {
     }
 
     /// Notes that the process which `exited` has a successor. Gives each parameter that may have
-    /// crashed it, and how many times in a row.
-    pub fn record_restart(&mut self, exited: Instant) -> Vec<(&String, u32)> {
+    /// crashed it.
+    pub fn record_restart(&mut self, exited: Instant) -> Vec<Suspect<'_>> {
         let mut suspects = Vec::new();
         for (name, applied) in &mut self.by_name {
             if applied.definition.parameter.reapply == Reapply::Never {
@@ -161,7 +170,12 @@ impl AppliedParameters {
             match &mut applied.last_reapply {
                 Some(reapply) if exited <= reapply.at + CRASH_WINDOW => {
                     reapply.crashes = reapply.crashes.saturating_add(1);
-                    suspects.push((name, reapply.crashes));
+                    suspects.push(Suspect {
+                        name,
+                        crashes: reapply.crashes,
+                        owner: &applied.owner,
+                        since: applied.since,
+                    });
                 }
                 _ => applied.last_reapply = None,
             }

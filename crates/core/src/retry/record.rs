@@ -221,22 +221,6 @@ impl RetryQueue {
         }
     }
 
-    /// Notes that the process did not outlive the reapply of a parameter, that many times in a row.
-    pub fn record_crashes(&mut self, name: &str, crashes: u32, now: Instant) {
-        let summary = format!(
-            "the process restarted soon after {name} was reapplied, so that value may be crashing it"
-        );
-        let mut entry = RetryEntry::new(Failure::new(Stage::Reload, summary));
-        entry.tries = crashes;
-        let cost = Budget::COST_OF_HARM.saturating_mul(crashes);
-        entry.budget.spend(cost, now);
-        if !entry.budget.is_empty() {
-            entry.schedule = Schedule::At(entry.budget.not_before.unwrap_or(now));
-        }
-        self.entries
-            .insert(WorkItem::Parameter(name.to_owned()), entry);
-    }
-
     /// Makes the next repair of the files wait, as if that many in a row had failed.
     pub fn record_repairs_that_did_not_last(&mut self, repairs: u32, now: Instant) {
         let summary = "something keeps changing the files after they are written";

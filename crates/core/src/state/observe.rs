@@ -144,9 +144,8 @@ impl State {
             self.verify_failure = None;
             self.drift.found.clear();
             self.retries.record_restart(now);
-            for (name, crashes) in self.applied.parameters.record_restart(exited) {
-                self.retries.record_crashes(name, crashes, now);
-            }
+            let suspects = self.applied.parameters.record_restart(exited);
+            self.retries.record_crash(&suspects, now);
         }
     }
 

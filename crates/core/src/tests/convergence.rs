@@ -231,6 +231,35 @@ fn a_value_that_crashes_even_a_healthy_process_stays_given_up() {
 }
 
 #[test]
+fn a_value_that_crashes_the_app_does_not_take_another_generic_with_it() {
+    for (older, newer) in [("good", "bad"), ("bad", "good")] {
+        for seconds_to_crash in [0.0, 1.0, 8.0] {
+            let mut scenario = Scenario::new(CONFIG);
+            for name in [older, newer] {
+                let parameters = json!({format!("tag.{name}"): "x"});
+                scenario.set(name, parameters).run();
+                scenario.wait(60.0);
+            }
+
+            let mut crashes = 0;
+            scenario.start_process();
+            for _ in 0..1000 {
+                if scenario.run().contains("tag bad") {
+                    crashes += 1;
+                    scenario.wait(seconds_to_crash).stop_process().run();
+                    scenario.wait(1.0).start_process();
+                } else {
+                    scenario.wait(1.0);
+                }
+            }
+
+            assert_eq!(crashes, 4);
+            scenario.expect_states("bad Failed, good Applied");
+        }
+    }
+}
+
+#[test]
 fn what_the_app_refused_gets_one_try_on_a_new_process_that_has_stayed_up() {
     let mut scenario = Scenario::new(CONFIG);
     scenario.failing = vec![("bad", Stage::Reload)];
