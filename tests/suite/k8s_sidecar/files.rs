@@ -1,6 +1,6 @@
 //! What happens to the folder besides the objects' changes: deletes by others, emptied subfolders, kills and a hang.
 
-use std::fs;
+use std::{fs, thread, time::Duration};
 
 use serde_json::json;
 
@@ -98,6 +98,27 @@ fn the_temporary_file_of_a_killed_sidecar_is_removed_by_the_next() {
     chart.list(&[]);
 
     assert_eq!(chart.files(), ["..new-notes=stays"]);
+}
+
+#[test]
+fn a_temporary_file_that_another_sidecar_keeps_making_is_left_to_it() {
+    let chart = Chart::install();
+    chart.config_map("map", json!({}), json!({"a": "1"}));
+    let kill_at_rename = ["strace", "-f", "--inject=/^rename:error=EIO:signal=KILL"];
+    let list = || chart.command(&[("METHOD", "LIST")]);
+    finish(&mut wrapped(&kill_at_rename, &list()), "");
+    let file = chart.files().remove(0);
+    let temporary = chart.folder.path("out").join(file.trim_end_matches("=1"));
+    chart.namespace.delete("configmap", "map");
+
+    thread::scope(|scope| {
+        let starting = scope.spawn(|| finish(&mut list(), "").ok());
+        while !starting.is_finished() {
+            fs::rename(&temporary, chart.folder.path("out/theirs")).unwrap();
+            fs::write(&temporary, "1").unwrap();
+            thread::sleep(Duration::from_millis(1));
+        }
+    });
 }
 
 #[test]

@@ -2,7 +2,14 @@
 //!
 //! They are found by their names, since there may be no journal to tell of them.
 
-use std::{fs, path::Path};
+use std::{
+    collections::BTreeSet,
+    fs,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    thread,
+    time::Duration,
+};
 
 use configurator_config::Service;
 use configurator_core::State;
@@ -12,6 +19,9 @@ use super::{
     paths::{is_temporary, log_leftover, remove_if_present, temporary_beside},
     versioned::VersionedFolder,
 };
+
+/// A live sidecar renames its temporary file at once.
+const MAX_TEMPORARY_AGE: Duration = Duration::from_secs(1);
 
 /// Runs before the service's first change, and after its backups were restored.
 pub fn remove_leftovers(service: &Service, state: &State) {
@@ -33,10 +43,29 @@ pub fn remove_leftovers(service: &Service, state: &State) {
     }
 }
 
+/// Another sidecar may share the folder, and be about to move a temporary file of its own into place.
 fn remove_temporaries_in(folder: &Path) {
+    let found = temporaries_in(folder);
+    if found.is_empty() {
+        return;
+    }
+    thread::sleep(MAX_TEMPORARY_AGE);
+    for (path, _changed_at) in found.intersection(&temporaries_in(folder)) {
+        log_leftover(remove_if_present(path));
+    }
+}
+
+/// Each with its change time, which tells it from a later file of the same name.
+fn temporaries_in(folder: &Path) -> BTreeSet<(PathBuf, (i64, i64))> {
+    let mut temporaries = BTreeSet::new();
     for entry in WalkDir::new(folder).into_iter().flatten() {
-        if !entry.file_type().is_dir() && is_temporary(entry.file_name()) {
-            log_leftover(remove_if_present(entry.path()));
+        if !entry.file_type().is_dir()
+            && is_temporary(entry.file_name())
+            && let Ok(metadata) = entry.path().symlink_metadata()
+        {
+            let changed_at = (metadata.ctime(), metadata.ctime_nsec());
+            temporaries.insert((entry.path().to_owned(), changed_at));
         }
     }
+    temporaries
 }
