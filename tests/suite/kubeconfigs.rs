@@ -408,3 +408,34 @@ fn a_token_file_comes_before_a_token_and_is_read_again() {
     pod.apply(generic("next").set("level", "info"));
     pod.expect_state("next", "Applied");
 }
+
+#[test]
+fn an_error_quotes_no_token_from_a_broken_kubeconfig_or_a_failing_plugin() {
+    let mut access = Access::new();
+    access
+        .folder
+        .write("broken", "users:\n- name: it\n  user:\n\ttoken: SECRET\n");
+    let mut status = access.folder.configurator();
+    let error = finish(status.args(["status", "--kubeconfig=broken"]), "").failed();
+    assert!(
+        error.contains("line 4") && !error.contains("SECRET"),
+        "{error}"
+    );
+
+    for (script, cause) in [
+        ("echo SECRET", "other than an ExecCredential"),
+        ("echo SECRET; echo log in first >&2; exit 1", "log in first"),
+    ] {
+        access.user = json!({"exec": {
+            "apiVersion": "client.authentication.k8s.io/v1",
+            "command": "sh",
+            "args": ["-c", script],
+            "interactiveMode": "Never",
+        }});
+        let error = access.status().failed();
+        assert!(
+            error.contains(cause) && !error.contains("SECRET"),
+            "{error}"
+        );
+    }
+}

@@ -2,7 +2,6 @@
 
 use std::{path::Path, sync::Arc};
 
-use configurator_util::text::causes;
 use http::{HeaderMap, HeaderValue, Uri, header::USER_AGENT};
 use hyper_rustls::MaybeHttpsStream;
 use hyper_util::{
@@ -15,6 +14,7 @@ use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn, util::BoxCloneSync
 
 use super::{
     connection::Connection,
+    error::without_secrets,
     kubeconfig::{ClusterAccess, FindClusterError, find_cluster},
     pool::{Connector, Pool},
     proxy::Proxy,
@@ -37,7 +37,7 @@ pub enum ConnectError {
     Tls(#[from] TlsError),
     #[error("cannot use the kubeconfig: {0}")]
     Token(#[from] TokenError),
-    #[error("cannot make a client for the cluster: {}", causes(.0))]
+    #[error("cannot make a client for the cluster: {}", without_secrets(.0))]
     Credentials(#[from] kube::Error),
 }
 

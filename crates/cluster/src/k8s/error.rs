@@ -1,10 +1,10 @@
 //! Says why a call to the API server failed, and what to do about it.
 
-use std::time::Duration;
+use std::{error::Error, iter, time::Duration};
 
 use configurator_api as api;
-use configurator_util::text::{causes, head};
-use kube::core::Status;
+use configurator_util::text::{abridged, causes, head};
+use kube::{client::AuthError, config::KubeconfigError, core::Status};
 
 use super::{kind::ApiKind, timeout::is_timeout};
 
@@ -101,9 +101,32 @@ pub(super) fn explain_error(error: &kube::Error, kind: &ApiKind, verbs: &str) ->
         }
         _ => format!(
             "the API server is unreachable ({}); check its address and the network",
-            causes(error)
+            without_secrets(error)
         ),
     }
+}
+
+/// Like [`causes`]. kube's own messages quote a broken kubeconfig and an exec plugin's output, tokens included.
+pub(super) fn without_secrets(error: &(dyn Error + 'static)) -> String {
+    for cause in iter::successors(Some(error), |error| (*error).source()) {
+        if let Some(KubeconfigError::Parse(yaml)) = cause.downcast_ref() {
+            return match yaml.location() {
+                Some(place) => format!("its YAML is not valid at line {}", place.line()),
+                None => "its YAML is not valid".to_owned(),
+            };
+        }
+        match cause.downcast_ref() {
+            Some(AuthError::AuthExecRun { cmd, out }) => {
+                let stderr = abridged(String::from_utf8_lossy(&out.stderr).trim());
+                return format!("the exec plugin {cmd} failed ({}): {stderr}", out.status);
+            }
+            Some(AuthError::AuthExecParse(_)) => {
+                return "the exec plugin printed something other than an ExecCredential".to_owned();
+            }
+            _ => {}
+        }
+    }
+    causes(error)
 }
 
 fn explain_status(status: &Status, kind: &ApiKind, verbs: &str) -> String {

@@ -5,7 +5,6 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use configurator_util::text::causes;
 use http::uri::Scheme;
 use kube::{
     Config,
@@ -13,7 +12,10 @@ use kube::{
 };
 use secrecy::ExposeSecret;
 
-use super::proxy::{Proxy, ProxyUrlError, choose_proxy};
+use super::{
+    error::without_secrets,
+    proxy::{Proxy, ProxyUrlError, choose_proxy},
+};
 
 /// Where the API server is, who we are to it, and how to get there.
 pub(super) struct ClusterAccess {
@@ -25,7 +27,7 @@ pub(super) struct ClusterAccess {
 pub enum FindClusterError {
     #[error(
         "cannot use the kubeconfig: {}; mend it, or pass --kubeconfig or set KUBECONFIG to another",
-        causes(.0)
+        without_secrets(.0)
     )]
     Kubeconfig(#[from] KubeconfigError),
     #[error("cannot make a client for the cluster: {0}")]
@@ -33,8 +35,8 @@ pub enum FindClusterError {
     #[error(
         "found no cluster: pass --kubeconfig or set KUBECONFIG; in a pod, mount the service account's token \
          (kubeconfig: {}; in-cluster: {})",
-        causes(.kubeconfig.as_ref()),
-        causes(.in_cluster)
+        without_secrets(.kubeconfig.as_ref()),
+        without_secrets(.in_cluster)
     )]
     NoCluster {
         kubeconfig: Box<KubeconfigError>,

@@ -6,7 +6,7 @@
 use std::{fs, io, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use configurator_util::text::{causes, quoted};
+use configurator_util::text::quoted;
 use hyper_rustls::{
     FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder, builderstates::WantsProtocols1,
 };
@@ -22,6 +22,7 @@ use rustls::{
 };
 use secrecy::ExposeSecret;
 
+use super::error::without_secrets;
 use crate::net::{Trust, Verifier};
 
 const CERTIFICATE: &str = "client-certificate";
@@ -29,7 +30,7 @@ const KEY: &str = "client-key";
 
 #[derive(Debug, thiserror::Error)]
 pub enum TlsError {
-    #[error("{}", causes(.0))]
+    #[error("{}", without_secrets(.0))]
     Kube(#[from] kube::Error),
     #[error("the certificate-authority holds no certificate in PEM form")]
     EmptyAuthority,
