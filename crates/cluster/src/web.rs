@@ -5,6 +5,7 @@
 
 use std::{
     env, io,
+    io::Read,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -13,9 +14,10 @@ use std::{
 };
 
 use configurator_util::url::{InvalidUrl, Url, basic_authorization, take_credentials};
+use flate2::read::MultiGzDecoder;
 use http::{
-    Method, StatusCode,
-    header::{AUTHORIZATION, CONTENT_LENGTH, TRANSFER_ENCODING},
+    HeaderMap, Method, StatusCode,
+    header::{ACCEPT_ENCODING, AUTHORIZATION, CONTENT_ENCODING, CONTENT_LENGTH, TRANSFER_ENCODING},
 };
 use reqwest::{Client, ClientBuilder, RequestBuilder, redirect::Policy};
 use rustls::{ClientConfig, client::Resumption};
@@ -106,7 +108,7 @@ impl Request {
         let client = client.map_err(|error| self.classify(&error))?;
 
         match timeout(self.timeout, Box::pin(self.exchange(&client))).await {
-            Ok(result) => result.map_err(|error| self.classify(&error)),
+            Ok(result) => result,
             Err(_) if has_connected.load(Ordering::Relaxed) => Err(WebError::Timeout(self.timeout)),
             Err(_) => Err(WebError::ConnectTimeout(self.timeout)),
         }
@@ -127,7 +129,6 @@ impl Request {
             .redirect(redirects)
             // It would pass the URL's query on to the next server.
             .referer(false)
-            .gzip(self.accepts_gzip)
             // Small servers often look for `Content-Length` as curl spells it.
             .http1_title_case_headers()
             .http1_allow_spaces_after_header_name_in_responses(true)
@@ -159,6 +160,9 @@ impl Request {
         {
             request = request.header(AUTHORIZATION, basic_authorization(&credentials));
         }
+        if self.accepts_gzip {
+            request = request.header(ACCEPT_ENCODING, "gzip");
+        }
         // hyper leaves out the length of an empty body, and some servers then answer 411.
         if [Method::POST, Method::PUT, Method::PATCH].contains(&self.method)
             && !has_header(CONTENT_LENGTH.as_str())
@@ -169,11 +173,10 @@ impl Request {
         request.body(self.body.clone())
     }
 
-    async fn exchange(&self, client: &Client) -> reqwest::Result<Response> {
-        let mut response = self.build(client).send().await?;
-        // Unpacking removes the length from the headers, so there its absence says nothing.
-        let ends_at_close = !self.accepts_gzip
-            && !response.headers().contains_key(CONTENT_LENGTH)
+    async fn exchange(&self, client: &Client) -> Result<Response, WebError> {
+        let sent = self.build(client).send().await;
+        let mut response = sent.map_err(|error| self.classify(&error))?;
+        let ends_at_close = !response.headers().contains_key(CONTENT_LENGTH)
             && !response.headers().contains_key(TRANSFER_ENCODING);
         let mut body = Vec::new();
         while body.len() < self.max_body_bytes {
@@ -182,11 +185,23 @@ impl Request {
                 Ok(None) => break,
                 // Many small servers close without ending TLS first.
                 Err(error) if ends_at_close && is_unexpected_eof(&error) => break,
-                Err(error) => return Err(error),
+                Err(error) => return Err(self.classify(&error)),
             }
+        }
+        let is_whole = body.len() < self.max_body_bytes;
+        if self.accepts_gzip && is_whole && !body.is_empty() && is_gzipped(response.headers()) {
+            body = self.unpack(&body).map_err(WebError::Exchange)?;
         }
         let status = response.status();
         Ok(Response { status, body })
+    }
+
+    /// reqwest's own decoder drops all that follows the first member of a gzip stream, with no error.
+    fn unpack(&self, packed: &[u8]) -> io::Result<Vec<u8>> {
+        let mut body = Vec::new();
+        let mut decoder = MultiGzDecoder::new(packed).take(self.max_body_bytes as u64);
+        decoder.read_to_end(&mut body)?;
+        Ok(body)
     }
 
     /// Only the root cause is kept, since reqwest's own message holds the URL.
@@ -227,6 +242,14 @@ fn proxy_from_env(url: &Url) -> Option<String> {
     let variable = |name: &str| env::var(name).ok();
     let (_name, proxy) = net::proxy::from_env(&server, Some("ALL_PROXY"), variable)?;
     Some(proxy)
+}
+
+fn is_gzipped(headers: &HeaderMap) -> bool {
+    let Some(encoding) = headers.get(CONTENT_ENCODING) else {
+        return false;
+    };
+    let encoding = encoding.as_bytes().to_ascii_lowercase();
+    encoding == b"gzip" || encoding == b"x-gzip"
 }
 
 fn is_unexpected_eof(error: &reqwest::Error) -> bool {

@@ -133,7 +133,9 @@ fn credentials_go_only_to_the_server_that_they_are_for() {
 fn a_gzipped_download_is_unpacked_within_the_limit() {
     let chart = Chart::install();
     let web = Server::start();
-    let script = "printf board | gzip > small.gz; head -c 17M /dev/zero | gzip > huge.gz";
+    // The small one has two members, as a server that packs piece by piece sends.
+    let script =
+        "(printf bo | gzip; printf ard | gzip) > small.gz; head -c 17M /dev/zero | gzip > huge.gz";
     finish(chart.folder.command("sh").args(["-ec", script]), "").ok();
     let packed = |name| fs::read(chart.folder.path(name)).unwrap();
     let small = packed("small.gz");
