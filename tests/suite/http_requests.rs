@@ -38,6 +38,8 @@ signed expired server localhost ca -days -1 -extfile leaf.ext
 openssl x509 -in ca.crt -key ca.key -days -1 -out expired-ca.crt
 cat expired-ca.crt ca.crt > renewed-ca.crt
 signed under-no-ca server localhost no-ca -extfile leaf.ext
+echo subjectAltName=email:ops@example.test > email.ext
+signed email-by-ca server localhost ca -extfile email.ext
 signed common-name-by-ca server localhost ca -extfile no-host.ext
 openssl req -new -key server.key -subj /CN=localhost | openssl x509 -req -key server.key -out own-version-1.crt
 openssl x509 -in own.crt -key server.key -days -1 -out own-expired.crt
@@ -62,7 +64,7 @@ enum Verdict {
 
 /// The server's certificate, the `ca` file and the URL's host.
 #[rustfmt::skip]
-const CERTIFICATE_CASES: [(&str, &str, &str, Verdict); 28] = [
+const CERTIFICATE_CASES: [(&str, &str, &str, Verdict); 29] = [
     ("own", "own", "localhost", Trusted),
     ("own", "own", "127.0.0.1", Trusted),
     ("own", "bundle", "localhost", Trusted),
@@ -77,6 +79,7 @@ const CERTIFICATE_CASES: [(&str, &str, &str, Verdict); 28] = [
     ("common-name", "common-name", "127.0.0.1", OnlyWeTrust),
     ("marked-ca", "ca", "localhost", OnlyCurlTrusts("marked as a CA")),
     ("version-1", "ca", "localhost", OnlyCurlTrusts("version 1")),
+    ("email-by-ca", "ca", "localhost", OnlyCurlTrusts("common name")),
     ("common-name-by-ca", "ca", "localhost", OnlyCurlTrusts("common name")),
     ("leaf", "expired-ca", "localhost", Refused("that signed it has expired")),
     ("under-no-ca", "no-ca", "localhost", Refused("is not a CA")),

@@ -80,6 +80,7 @@ fn names_come_from_the_hosts_file_and_from_dns_with_its_search_list() {
 /// 4. one that answers SERVFAIL
 /// 5. silent
 /// 6. not there
+/// 7. one that will not recurse, and gives an empty answer
 const NAME_SERVERS: &str = r#"
 ip link set lo up
 serve() { dnsmasq --no-daemon --conf-file=/dev/null --no-resolv --no-hosts --bind-interfaces "$@" & }
@@ -89,7 +90,10 @@ serve --listen-address=127.0.0.3
 perl -MIO::Socket -e '
     ($failing, $silent) = map { IO::Socket::INET->new(LocalAddr => "127.0.0.$_:53", Proto => "udp") } 4, 5;
     while ($failing->recv($query, 512)) { substr($query, 2, 2, "\x81\x82"); $failing->send($query) if length $query > 12 }' &
-until [ "$(ss -Hlun | wc -l)" = 5 ]; do sleep 0.05; done
+perl -MIO::Socket -e '
+    $lame = IO::Socket::INET->new(LocalAddr => "127.0.0.7:53", Proto => "udp");
+    while ($lame->recv($query, 512)) { substr($query, 2, 2, "\x81\x00"); $lame->send($query) if length $query > 12 }' &
+until [ "$(ss -Hlun | wc -l)" = 6 ]; do sleep 0.05; done
 echo serving >&2
 wait
 "#;
@@ -100,7 +104,7 @@ const ZONE: &str =
 
 /// `resolv.conf`, in which `@` stands for `nameserver 127.0.0.`; the name; and its address, if it has one.
 #[rustfmt::skip]
-const LOOKUPS: [(&str, &str, Option<&str>); 23] = [
+const LOOKUPS: [(&str, &str, Option<&str>); 24] = [
     ("@1\nsearch shop.test", "a.b", Some("127.1.0.2")),
     ("@1\nsearch shop.test\noptions ndots:2", "a.b", Some("127.1.0.3")),
     ("@1\nsearch shop.test\noptions ndots:0", "web", Some("127.1.0.1")),
@@ -115,6 +119,7 @@ const LOOKUPS: [(&str, &str, Option<&str>); 23] = [
     ("@4\n@1\nsearch shop.test", "web", Some("127.1.0.1")),
     ("@5\n@1\nsearch shop.test", "web", Some("127.1.0.1")),
     ("@6\n@1\nsearch a.test b.test c.test shop.test\noptions timeout:30", "web", Some("127.1.0.1")),
+    ("@7\n@1\nsearch shop.test", "web", Some("127.1.0.1")),
     ("@6\nsearch shop.test", "web", None),
     ("@1\nsearch other.test\ndomain shop.test", "web", Some("127.1.0.1")),
     ("@1\ndomain shop.test\nsearch other.test", "web", None),

@@ -139,18 +139,24 @@ async fn search(candidates: &[Name], config: &Config) -> Result<Vec<IpAddr>, Dns
 
 /// Gives the first clear answer.
 async fn ask_each_server(name: &Name, config: &Config) -> Result<Vec<IpAddr>, DnsError> {
-    let mut failure = DnsError::NoServers;
+    let mut result = Err(DnsError::NoServers);
     for server in config.nameservers.iter().map(IpAddr::from) {
         match ask(server, name, config).await {
-            Ok(addresses) => return Ok(addresses),
-            Err(error) => failure = DnsError::Server { server, error },
+            Ok(Some(addresses)) => return Ok(addresses),
+            Ok(None) => result = Ok(Vec::new()),
+            Err(error) => result = Err(DnsError::Server { server, error }),
         }
     }
-    Err(failure)
+    result
 }
 
-/// The answer is empty if the server knows that the name has no address.
-async fn ask(server: IpAddr, name: &Name, config: &Config) -> Result<Vec<IpAddr>, NetError> {
+/// The answer is empty if the server knows that the name has no address. It is `None` if the server says nothing
+/// either way, as one does that will not recurse.
+async fn ask(
+    server: IpAddr,
+    name: &Name,
+    config: &Config,
+) -> Result<Option<Vec<IpAddr>>, NetError> {
     let server = match server {
         // This means the own host, whose answer would not come from the address that hickory expects.
         IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
@@ -162,8 +168,11 @@ async fn ask(server: IpAddr, name: &Name, config: &Config) -> Result<Vec<IpAddr>
         Err(error) = probe(server), if !config.use_vc => Err(error.into()),
     };
     match answer {
-        Ok(addresses) => Ok(addresses.iter().collect()),
-        Err(error) if error.is_no_records_found() => Ok(Vec::new()),
+        Ok(addresses) => Ok(Some(addresses.iter().collect())),
+        Err(error) if error.is_no_records_found() => {
+            let is_settled = error.is_nx_domain() || error.into_soa().is_some();
+            Ok(is_settled.then(Vec::new))
+        }
         Err(error) => Err(error),
     }
 }

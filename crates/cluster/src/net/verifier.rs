@@ -178,7 +178,9 @@ fn with_remedy(error: Error) -> Error {
         return error;
     };
     let flaw = match cause {
-        CertificateError::NotValidForNameContext { presented, .. } if presented.is_empty() => {
+        CertificateError::NotValidForNameContext { presented, .. }
+            if !presented.iter().any(|name| is_host(name)) =>
+        {
             "lists no hosts, and its common name does not count"
         }
         CertificateError::Other(OtherError(cause)) => match cause.downcast_ref() {
@@ -189,6 +191,11 @@ fn with_remedy(error: Error) -> Error {
         _ => return error,
     };
     other(Refusal::Form(flaw))
+}
+
+/// webpki gives a certificate's names only as text.
+fn is_host(name: &str) -> bool {
+    name.starts_with("DnsName") || name.starts_with("IpAddress")
 }
 
 fn other(error: impl std::error::Error + Send + Sync + 'static) -> Error {
