@@ -331,7 +331,7 @@ fn in_a_pod_a_wrong_kubeconfig_is_an_error_and_only_none_means_the_pods_cluster(
     for (content, cause) in [
         ("current-context: other", "other"),
         (&without_authority.to_string(), "gone.crt"),
-        ("clusters: [", "parse"),
+        ("clusters: [", "YAML is not valid at line 1"),
     ] {
         for (file, variable) in [("named", "named"), (".kube/config", "")] {
             access.folder.write(file, content);
