@@ -41,6 +41,8 @@ COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certifica
 COPY --from=build /zoneinfo /usr/share/zoneinfo
 COPY LICENSE /usr/share/doc/configurator/LICENSE
 COPY --from=build /configurator /usr/local/bin/configurator
+# glibc would give each thread a heap of its own, and what one has freed would be of no use to the others.
+ENV MALLOC_ARENA_MAX=1
 # A number, since `runAsNonRoot` cannot check a name.
 USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/configurator"]
