@@ -10,6 +10,10 @@ use std::{
 use configurator_api::Blob;
 use configurator_core::{Artifact, Content, Edit};
 use inotify::{EventMask, Inotify, WatchMask};
+use rustix::{
+    event::{PollFd, PollFlags, Timespec, poll},
+    io::retry_on_intr,
+};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
@@ -87,16 +91,25 @@ impl Volume {
     }
 }
 
-/// Whether a watch on the file itself is told, by the end of `edit`, that it was deleted, and not that it moved.
+/// Whether a watch on the file itself is told, with no step after `edit`, that it was deleted, and not that it moved.
 fn is_seen_as_replaced(path: &Path, edit: impl FnOnce()) -> bool {
     let mut inotify = Inotify::init().unwrap();
     let mask = WatchMask::MOVE_SELF | WatchMask::DELETE_SELF;
     inotify.watches().add(path, mask).unwrap();
     edit();
-    let mut buffer = [0; 256];
-    let Ok(mut events) = inotify.read_events(&mut buffer) else {
-        return false;
+
+    // The event comes when the file's last descriptor closes. A program that another test is starting holds a copy of
+    // ours until its `exec`.
+    let patience = Timespec {
+        tv_sec: 60,
+        tv_nsec: 0,
     };
+    let mut watched = [PollFd::new(&inotify, PollFlags::IN)];
+    if retry_on_intr(|| poll(&mut watched, Some(&patience))).unwrap() == 0 {
+        return false;
+    }
+    let mut buffer = [0; 256];
+    let mut events = inotify.read_events(&mut buffer).unwrap();
     events.next().unwrap().mask == EventMask::DELETE_SELF
 }
 
