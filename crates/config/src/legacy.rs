@@ -253,7 +253,9 @@ impl ParameterCommands {
             control: Control::Switch {
                 enable: in_sequence(self.enable),
                 disable: in_sequence(self.disable),
+                get: None,
             },
+            effective: None,
             reload: in_sequence(self.reload).map_or(Hook::Nothing, Hook::Own),
             verify: Hook::Nothing,
             edit: None,

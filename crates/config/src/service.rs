@@ -98,6 +98,9 @@ pub struct Parameter {
     pub control: Control,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub edit: Option<KeyEdit>,
+    /// Prints the value that the program uses. See [`Self::reader`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effective: Option<Arc<Action>>,
     pub reload: Hook,
     pub verify: Hook,
     pub reapply: Reapply,
@@ -112,6 +115,8 @@ pub enum Control {
     Switch {
         enable: Option<Arc<Action>>,
         disable: Option<Arc<Action>>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        get: Option<Arc<Action>>,
     },
     Setter {
         set: Arc<Action>,
@@ -355,12 +360,28 @@ impl Parameter {
     /// The actions that it defines itself.
     pub fn actions(&self) -> impl Iterator<Item = &Arc<Action>> {
         let controls = match &self.control {
-            Control::Templates => [None, None, None],
-            Control::Switch { enable, disable } => [enable.as_ref(), disable.as_ref(), None],
-            Control::Setter { set, get, unset } => [Some(set), get.as_ref(), unset.as_ref()],
+            Control::Templates => [None, None],
+            Control::Switch {
+                enable, disable, ..
+            } => [enable.as_ref(), disable.as_ref()],
+            Control::Setter { set, unset, .. } => [Some(set), unset.as_ref()],
         };
+        let readers = [self.get(), self.effective.as_ref()];
         let hooks = [self.reload.resolve(None), self.verify.resolve(None)];
-        controls.into_iter().chain(hooks).flatten()
+        controls.into_iter().chain(readers).chain(hooks).flatten()
+    }
+
+    /// The action that prints what an undo restores.
+    pub fn get(&self) -> Option<&Arc<Action>> {
+        match &self.control {
+            Control::Templates => None,
+            Control::Switch { get, .. } | Control::Setter { get, .. } => get.as_ref(),
+        }
+    }
+
+    /// The action that prints the value which the running program uses.
+    pub fn reader(&self) -> Option<&Arc<Action>> {
+        self.effective.as_ref().or(self.get())
     }
 
     /// The key that it edits, under this name of it or of a member of its family.
@@ -377,8 +398,7 @@ impl Parameter {
 
     /// Whether its original comes from `get`, and its value is taken to survive a restart.
     pub fn may_outlive_process(&self) -> bool {
-        self.reapply == Reapply::Never
-            && matches!(self.control, Control::Setter { get: Some(_), .. })
+        self.reapply == Reapply::Never && self.get().is_some()
     }
 
     fn accept(&self, value: &Scalar) -> Result<Scalar, ValueError> {

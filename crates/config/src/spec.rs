@@ -122,6 +122,8 @@ pub struct Parameter {
     pub set: Option<At<Action>>,
     /// Prints the current value, which an undo restores. With `match`, the first capture group is the value.
     pub get: Option<At<Action>>,
+    /// Prints the value that the running program uses, if that is not what `get` prints or there is no `get`.
+    pub effective: Option<At<Action>>,
     /// Undoes `set`, for a parameter that has neither `get` nor `default`.
     pub unset: Option<At<Action>>,
     /// Sets one key of an existing file, instead of running an action. An undo restores the key's original text.

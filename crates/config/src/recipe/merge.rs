@@ -90,6 +90,10 @@ fn parameter(own: spec::Parameter, mut base: spec::Parameter, line: usize) -> sp
         base.unset = None;
         base.reapply = None;
     }
+    // The recipe's `effective` may not reach the program that another `get` asks.
+    if own.get.is_some() {
+        base.effective = None;
+    }
     // If the recipe's default no longer fits, then the narrowing is what to look at.
     if let Some(default) = &mut base.default {
         default.line = line;
@@ -107,6 +111,7 @@ fn parameter(own: spec::Parameter, mut base: spec::Parameter, line: usize) -> sp
         disable: own.disable.or(base.disable),
         set: own.set.or(base.set),
         get: own.get.or(base.get),
+        effective: own.effective.or(base.effective),
         unset: own.unset.or(base.unset),
         edit: own.edit.or(base.edit),
         interpreter: own.interpreter.or(base.interpreter),

@@ -54,6 +54,7 @@ impl Context<'_> {
             schema,
             control,
             edit,
+            effective: context.optional_action(&spec.effective)?,
             reload,
             verify: context.hook(&spec.verify)?,
             reapply,
@@ -80,17 +81,24 @@ impl Context<'_> {
     fn switch(&self, name: &str, spec: &ParameterSpec<'_>) -> Result<Control, ConfigError> {
         let reason = "is not for a boolean; give a `type`, or use enable and disable";
         forbid("set", &spec.set, reason)?;
-        forbid("get", &spec.get, reason)?;
         forbid("unset", &spec.unset, reason)?;
         let enable = self.optional_action(&spec.enable)?;
         let disable = self.optional_action(&spec.disable)?;
         match (&enable, &disable) {
-            (None, None) => Ok(Control::Templates),
+            (None, None) => {
+                let reason = "needs `enable` and `disable` beside it; to only read the value, use `effective`";
+                forbid("get", &spec.get, reason)?;
+                Ok(Control::Templates)
+            }
             (Some(_), None) => Err(spec.error(format!("`{name}` cannot be undone; add `disable`"))),
             (None, Some(_)) => {
                 Err(spec.error(format!("`{name}` cannot be turned on; add `enable`")))
             }
-            (Some(_), Some(_)) => Ok(Control::Switch { enable, disable }),
+            (Some(_), Some(_)) => Ok(Control::Switch {
+                enable,
+                disable,
+                get: self.optional_action(&spec.get)?,
+            }),
         }
     }
 
@@ -104,9 +112,9 @@ impl Context<'_> {
         forbid("enable", &spec.enable, reason)?;
         forbid("disable", &spec.disable, reason)?;
         let Some(set) = self.optional_action(&spec.set)? else {
-            let reason = "needs `set` beside it";
+            let reason = "needs `set` beside it; to only read the value, use `effective`";
             forbid("get", &spec.get, reason)?;
-            forbid("unset", &spec.unset, reason)?;
+            forbid("unset", &spec.unset, "needs `set` beside it")?;
             return Ok(Control::Templates);
         };
         let get = self.optional_action(&spec.get)?;

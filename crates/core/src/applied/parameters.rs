@@ -234,7 +234,9 @@ impl AppliedParameter {
     pub(crate) fn is_set_by_command(&self) -> bool {
         match &self.definition.parameter.control {
             Control::Templates => false,
-            Control::Switch { enable, disable } => enable
+            Control::Switch {
+                enable, disable, ..
+            } => enable
                 .iter()
                 .chain(disable)
                 .any(|action| action.is_command()),
