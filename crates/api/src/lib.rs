@@ -18,6 +18,7 @@ pub mod report;
 pub mod rollout;
 pub mod selector;
 pub mod snapshot;
+pub mod spelling;
 pub mod status;
 pub mod window;
 mod workload;
