@@ -79,10 +79,9 @@ fn each_annotation_chooses_its_sources() {
         .chain([("plain", 0), ("on-template", 1)]);
     fixture.expect_rolls(&rolls.collect::<Vec<_>>());
     assert_eq!(marks(&fixture.deployment("auto")), marked_for_app());
-    assert_eq!(
-        marks(&fixture.deployment("secrets"))["app/STAKATER_DB_SECRET"],
-        HASH_OF_2
-    );
+    let of_secret = marks(&fixture.deployment("secrets"))["app/STAKATER_DB_SECRET"].clone();
+    assert_eq!(of_secret.len(), HASH_OF_2.len());
+    assert_ne!(of_secret, HASH_OF_2, "a guess can be tested against it");
     assert_eq!(
         fixture.deployment("plain")["metadata"]["generation"],
         1,

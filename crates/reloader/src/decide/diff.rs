@@ -28,7 +28,7 @@ pub enum CurrentSource<'a> {
 pub struct SourceChange {
     pub source_type: SourceType,
     pub name: String,
-    /// Reloader's hash of the new content, or `None` if the source was deleted.
+    /// The hash of the new content, or `None` if the source was deleted.
     pub hash: Option<String>,
     /// The index of the container to mark.
     pub container: usize,

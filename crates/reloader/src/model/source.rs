@@ -8,7 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use ring::digest::{Digest, SHA256, digest};
 use serde::Deserialize;
 
-use super::hash::{fingerprint, reloader_hash};
+use super::hash::{fingerprint, keyed_hash, reloader_hash};
 use crate::{kind::SourceType, options::ReloaderOptions};
 
 /// Some of a source's keys, or `None` for all that it has.
@@ -57,7 +57,7 @@ impl SourceMetadata {
 /// The digests of the content of a ConfigMap or a Secret.
 #[derive(Debug)]
 pub struct SourceDigests {
-    /// Reloader's hash of the whole content.
+    /// The hash of the whole content that marks a pod template.
     pub hash: String,
     by_key: Vec<(String, Digest)>,
     /// A Secret's uid. Those who may read a workload but not its Secret lack it, and so cannot test a guess.
@@ -82,14 +82,16 @@ impl SourceDigests {
             pairs.push([key.as_bytes(), b"=", &value].concat());
             by_key.push((key, digest(&SHA256, &value)));
         }
+        let (hash, salt) = if is_secret {
+            let uid = object.metadata.uid?;
+            (keyed_hash(&uid, pairs), uid)
+        } else {
+            (reloader_hash(pairs), String::new())
+        };
         Some(Self {
-            hash: reloader_hash(pairs),
+            hash,
             by_key,
-            salt: if is_secret {
-                object.metadata.uid.unwrap_or_default()
-            } else {
-                String::new()
-            },
+            salt,
             previous_salt: None,
         })
     }
@@ -144,15 +146,20 @@ mod tests {
     }
 
     #[test]
-    fn hashes_are_those_of_sha1sum() {
+    fn a_config_maps_hash_is_that_of_sha1sum() {
         // Sorted as whole strings, `a.b=2` comes before `a=1`.
         let object = json!({"data": {"a": "1", "a.b": "2"}, "binaryData": {"z": "AAE="}});
         let config_map = SourceDigests::parse(SourceType::ConfigMap, &object.to_string()).unwrap();
 
         assert_eq!(config_map.hash, "07fd9b069695b97aabcd603f654f837478bb4001");
+    }
+
+    #[test]
+    fn a_secrets_hash_is_an_hmac_with_its_uid() {
+        // printf password=hunter2 | openssl dgst -sha256 -hmac u | cut -d ' ' -f 2 | cut -c -40
         assert_eq!(
             secret("u", "hunter2").hash,
-            "ef1c496a196ff5903e51873eea66100d635fdfd2"
+            "93603bf97a65d6357300b4eeda8a131c79193c1d"
         );
     }
 
