@@ -151,3 +151,28 @@ fn a_replaced_file_keeps_its_owner_and_group_also_through_a_rollback() {
         );
     }
 }
+
+#[test]
+fn a_replaced_file_keeps_its_mode_unless_the_config_names_one() {
+    let mut pod = pod();
+    pod.write("config.yaml", SERVICE.replace(r#"mode: "0640", "#, ""));
+    let paths = ["out/conf", "out/rules/a"];
+    for path in paths {
+        pod.write(path, "the image's own");
+        fs::set_permissions(pod.path(path), PermissionsExt::from_mode(0o600)).unwrap();
+    }
+    let modes = |pod: &TestPod| paths.map(|path| pod.path(path).metadata().unwrap().mode() & 0o777);
+    pod.start_sidecar();
+    pod.apply(generic("g").set("level", "debug"));
+    pod.expect_state("g", "Applied");
+    assert_eq!(modes(&pod), [0o600; 2]);
+
+    pod.kill_sidecar();
+    pod.take_ran();
+    pod.start_sidecar();
+    pod.catch_up();
+    assert_eq!(pod.take_ran(), [""; 0], "the mode is no reason to write");
+
+    pod.write("config.yaml", SERVICE.replace("0640", "0644"));
+    eventually_eq(|| modes(&pod), [0o644; 2]);
+}

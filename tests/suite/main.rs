@@ -36,6 +36,7 @@ mod programs;
 mod reloader;
 mod reporting;
 mod rollouts;
+mod secrets;
 mod shipped_configs;
 mod slow_volumes;
 mod sources;

@@ -44,6 +44,15 @@ impl Dependencies {
         self.reads_member("sources", |key| key == name)
     }
 
+    /// Whether it reads a variable of the sidecar or a source, either of which may hold a password.
+    pub fn may_read_secret(&self) -> bool {
+        self.reads("env") || self.reads("sources")
+    }
+
+    pub fn reads_env(&self) -> bool {
+        self.reads("env")
+    }
+
     pub fn reads_pod(&self) -> bool {
         self.reads("pod")
     }

@@ -149,6 +149,9 @@ pub enum Reapply {
 pub struct File {
     pub path: PathBuf,
     pub mode: u32,
+    /// Whether `mode` is only for a new file, and one that exists keeps its own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_mode: bool,
     pub body: Body,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub owner: Option<FileOwner>,
@@ -245,6 +248,25 @@ impl Service {
     /// Whether anything that it prints or renders may hold a Secret.
     pub fn has_secret_source(&self) -> bool {
         self.sources.values().any(Source::is_secret)
+    }
+
+    /// Whether its files may hold a password: from a Secret, from a path at which one is mounted, or from a variable.
+    pub fn may_render_secret(&self) -> bool {
+        let is_path = |source: &Source| matches!(source.origin, Origin::Path(_));
+        let mut templates = self.files.iter().filter_map(File::template);
+        self.has_secret_source()
+            || self.sources.values().any(is_path)
+            || templates.any(|template| template.dependencies().reads_env())
+    }
+
+    /// The text of each of its templates, which includes its commands.
+    pub fn template_texts(&self) -> impl Iterator<Item = &str> {
+        let in_actions = self.actions().flat_map(|action| action.templates());
+        let in_files = self.files.iter().filter_map(File::template);
+        in_actions
+            .chain(in_files)
+            .chain(self.env.values())
+            .map(Template::source)
     }
 
     /// Without parameters, no Generic can change it.

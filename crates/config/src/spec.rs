@@ -164,7 +164,7 @@ pub struct Source {
 pub struct File {
     /// The file to write. With `from`, the folder to write.
     pub path: Text,
-    /// The permissions, in octal. The default is `"0644"`.
+    /// The permissions, in octal. The default is those of the file that is replaced, or `"0644"` for a new file.
     pub mode: Option<Text>,
     /// `UID:GID`, `UID` or `:GID`, as numbers. The default is the owner of the file that is replaced.
     pub owner: Option<Text>,

@@ -10,6 +10,8 @@ use configurator_util::digest::Digest;
 pub struct Artifact {
     pub content: Content,
     pub mode: u32,
+    /// Whether it takes the mode of the file that it replaces. Its digest has `mode` all the same.
+    pub keeps_mode: bool,
     /// `None` keeps the owner of the file that it replaces.
     pub owner: Option<FileOwner>,
     /// Whether it is written into the file that is there, and does not replace it.
@@ -58,6 +60,7 @@ impl Artifact {
         Self {
             content,
             mode: file.mode,
+            keeps_mode: file.keeps_mode,
             owner: file.owner,
             in_place: file.in_place,
             edited_from: None,
@@ -70,6 +73,7 @@ impl Artifact {
         Self {
             content,
             mode: 0o644,
+            keeps_mode: false,
             owner: None,
             in_place: false,
             edited_from: None,

@@ -139,6 +139,7 @@ fn edit(
     let artifact = Artifact {
         content: Content::File(Blob::new(text)),
         mode: file.mode,
+        keeps_mode: false,
         owner: Some(file.owner),
         in_place,
         edited_from: Some(file.content.digest),

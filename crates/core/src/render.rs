@@ -146,7 +146,7 @@ impl RenderedFiles {
 
     fn revision(&self, context: PlanContext<'_>) -> Digest {
         let mut digests = Vec::new();
-        if self.scope.service.has_secret_source() {
+        if self.scope.service.may_render_secret() {
             digests.push(context.applied.salt);
         }
         let files = self.scope.service.files.iter();

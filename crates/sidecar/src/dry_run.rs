@@ -53,7 +53,7 @@ impl DryRun {
                 .map(|source| read_source(&source.origin))
                 .collect(),
             process: Some(process.clone().unwrap_or(stand_in)),
-            disk: Disk::default().survey(state.applied.paths(service)),
+            disk: Disk::default().survey(service, state.applied.paths(service)),
             edited_files: read_existing_files(service.edited_paths()),
 
             sync_timed_out: true,

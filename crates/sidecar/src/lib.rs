@@ -20,6 +20,7 @@ pub mod process;
 mod reconciler;
 mod reporting;
 mod run;
+mod secrets;
 mod shared;
 mod standalone;
 mod threads;

@@ -26,6 +26,7 @@ use crate::{
     process,
     process::{Child, Part},
     reporting::{change_log, recorder::EventRecorder},
+    secrets::Secrets,
     shared::Shared,
     threads,
 };
@@ -163,7 +164,7 @@ impl ServiceReconciler {
                 Next::Try(attempt) => self.try_change(*attempt, &round).await,
                 Next::WaitUntil(deadline) => {
                     if let Some(readings) = self.drift_checks.take_readings() {
-                        self.record_drift_check(&readings, &round);
+                        self.record_drift_check(readings, &round);
                         continue;
                     }
                     self.become_idle(&round);
@@ -224,7 +225,7 @@ impl ServiceReconciler {
             sources: self.sources.read(),
             process,
             child_env: child.and_then(Child::service_env),
-            disk: self.executor.disk.survey(applied.paths(&service)),
+            disk: self.executor.disk.survey(&service, applied.paths(&service)),
             owners,
             edited_files: read_existing_files(applied.edited_paths(&service)),
             foreign_paths: cache.paths_of_others(&service.name),
@@ -330,16 +331,20 @@ impl ServiceReconciler {
         None
     }
 
-    fn record_drift_check(&mut self, readings: &DriftReadings, round: &Round) {
+    fn record_drift_check(&mut self, mut readings: DriftReadings, round: &Round) {
         let Round {
             cache,
             inputs,
             diff,
         } = round;
-        for drift in self
+        for (_, failure) in &mut readings.failed_verifies {
+            failure.detail = Secrets::gather(inputs, &self.state).hide_in_output(&failure.detail);
+        }
+        for mut drift in self
             .state
-            .record_drift_check(readings, inputs, diff, fastrand::f64())
+            .record_drift_check(&readings, inputs, diff, fastrand::f64())
         {
+            drift.message = Secrets::gather(inputs, &self.state).hide(&drift.message);
             self.recorder.record_drift(&drift, &self.state, cache);
         }
     }
@@ -355,9 +360,13 @@ impl ServiceReconciler {
                     .service
                     .note("the child cannot be started: its env cannot be rendered");
             }
-            Err(error) => status
-                .service
-                .note(&format!("the child cannot be started: {error}")),
+            Err(error) => {
+                let secrets = Secrets::gather(&round.inputs, &self.state);
+                let cause = secrets.hide_in_output(&error.to_string());
+                status
+                    .service
+                    .note(&format!("the child cannot be started: {cause}"));
+            }
         }
     }
 

@@ -5,6 +5,7 @@ pub mod console;
 pub mod digest;
 pub mod go;
 pub mod lean_regex;
+pub mod secret;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 pub mod text;

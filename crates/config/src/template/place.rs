@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use configurator_util::text::{PLAIN, is_plain, quoted};
+use configurator_util::text::{PLAIN, is_plain};
 use minijinja::{Value, value::ValueKind};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
@@ -38,10 +38,11 @@ pub enum Place {
 pub enum UnsafeValue {
     #[error("binary data is not text; copy it to a file with `from`")]
     Binary,
+    /// It does not quote the value, which may be a password.
     #[error(
-        "{0} is not {PLAIN}; to pass any text, use \"$CONFIGURATOR_VALUE\" or write the command as a list"
+        "a value is not {PLAIN}; to pass any text, use a variable such as \"$CONFIGURATOR_VALUE\" or write the command as a list"
     )]
-    NotPlain(String),
+    NotPlain,
     #[error("{0:?} cannot be part of a URL")]
     DotSegment(String),
     #[error("{BREAKS_HEADER}")]
@@ -67,7 +68,7 @@ impl Place {
                 if is_number || is_plain(&text) {
                     Ok(text)
                 } else {
-                    Err(UnsafeValue::NotPlain(quoted(&text)))
+                    Err(UnsafeValue::NotPlain)
                 }
             }
             // No encoding keeps a server from reading these as steps along the path.

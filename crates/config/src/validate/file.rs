@@ -26,6 +26,7 @@ impl Context<'_> {
         Ok(File {
             path: output_path(&spec.path)?,
             mode: optional(&spec.mode, mode)?.unwrap_or(DEFAULT_MODE),
+            keeps_mode: spec.mode.is_none(),
             body: self.body(spec)?,
             owner: optional(&spec.owner, owner)?,
             in_place: spec.in_place.unwrap_or(false),

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use configurator_util::secret::is_secret_name;
+
 use super::{AppliedParameter, AppliedState, SyncState, WayBack};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,7 +37,8 @@ impl AppliedState {
         if let Some(found) = self.found_original(name, applied) {
             // It is a command's output or a file's content, and so may have come from the Secret.
             let retired = applied.definition.retired.as_ref();
-            let may_be_secret = self.base.service.has_secret_source()
+            let may_be_secret = is_secret_name(name)
+                || self.base.service.has_secret_source()
                 || retired.is_some_and(|retired| retired.service.has_secret_source());
             return (!may_be_secret).then(|| found.to_owned());
         }

@@ -86,7 +86,10 @@ impl ActionRunner {
             failure: Failure { stage, ..failure },
             delivery: Delivery::NotStarted,
         })?;
-        if scope.service.has_secret_source() || task.reads_retired_secret() {
+        let may_hold_secret = scope.service.has_secret_source()
+            || task.reads_retired_secret()
+            || task.action.dependencies().may_read_secret();
+        if may_hold_secret {
             trace!("{}: {call}", task.label());
         } else {
             debug!("{}: {call}", task.label());

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use configurator_config::FileOwner;
+use configurator_config::{FileOwner, Service};
 use configurator_core::{Content, Edit};
 use configurator_util::digest::Digest;
 use walkdir::WalkDir;
@@ -19,11 +19,14 @@ type DigestCache = HashMap<PathBuf, CachedDigest>;
 #[derive(Default)]
 pub struct Disk {
     cache: DigestCache,
+    /// By the path of each entry under `files` that names no mode: the mode that its files count as having.
+    assumed_modes: HashMap<PathBuf, u32>,
 }
 
 struct CachedDigest {
     /// `None` for a file that the service's own reload removed.
     stamp: Option<FileStamp>,
+    assumed_mode: Option<u32>,
     digest: Digest,
 }
 
@@ -51,11 +54,13 @@ impl Disk {
     /// The digest of each path that exists. What is known of other paths is forgotten.
     pub fn survey<'a>(
         &mut self,
+        service: &Service,
         paths: impl IntoIterator<Item = &'a Path>,
     ) -> HashMap<PathBuf, Digest> {
         let empty = HashMap::with_capacity(self.cache.len());
         let mut previous = std::mem::replace(&mut self.cache, empty);
         let mut digests = HashMap::new();
+        self.assumed_modes = assumed_modes(service);
         for path in paths {
             let digest = match fs::metadata(path) {
                 Ok(metadata) if metadata.is_dir() => self.folder_digest(path, &mut previous),
@@ -96,10 +101,16 @@ impl Disk {
         if let Content::File(_) = artifact.content {
             let cached = CachedDigest {
                 stamp: fs::metadata(&edit.path).ok().as_ref().map(FileStamp::of),
+                assumed_mode: self.assumed_mode(&edit.path),
                 digest: artifact.digest(),
             };
             self.cache.insert(edit.path.clone(), cached);
         }
+    }
+
+    fn assumed_mode(&self, path: &Path) -> Option<u32> {
+        let mut entries = path.ancestors();
+        entries.find_map(|entry| self.assumed_modes.get(entry).copied())
     }
 
     fn file_digest(
@@ -109,12 +120,19 @@ impl Disk {
         previous: &mut DigestCache,
     ) -> Option<Digest> {
         let stamp = metadata.as_ref().map(FileStamp::of);
+        let assumed_mode = self.assumed_mode(path);
         let digest = match previous.remove(path) {
-            Some(cached) if cached.stamp == stamp => cached.digest,
-            _ => read_digest(path, &metadata?)?,
+            Some(cached) if cached.stamp == stamp && cached.assumed_mode == assumed_mode => {
+                cached.digest
+            }
+            _ => read_digest(path, &metadata?, assumed_mode)?,
         };
-        self.cache
-            .insert(path.to_owned(), CachedDigest { stamp, digest });
+        let cached = CachedDigest {
+            stamp,
+            assumed_mode,
+            digest,
+        };
+        self.cache.insert(path.to_owned(), cached);
         Some(digest)
     }
 
@@ -145,4 +163,20 @@ impl Disk {
         }
         Some(Digest::of_named(files))
     }
+}
+
+fn assumed_modes(service: &Service) -> HashMap<PathBuf, u32> {
+    let mut modes = HashMap::new();
+    for file in &service.files {
+        if file.keeps_mode {
+            modes.insert(file.path.clone(), file.mode);
+        }
+    }
+    // In a shared folder, the files of an entry that names a mode must be seen to have it.
+    for file in &service.files {
+        if !file.keeps_mode {
+            modes.remove(&file.path);
+        }
+    }
+    modes
 }

@@ -25,6 +25,7 @@ pub fn service(objects: &Objects, own_namespace: &str, folder: &Path, mode: u32)
         service.files.push(File {
             path: folder.to_owned(),
             mode,
+            keeps_mode: false,
             body: Body::From {
                 source: source.clone(),
                 name: None,

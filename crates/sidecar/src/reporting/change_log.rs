@@ -1,22 +1,29 @@
 //! Tells the log and the metrics how a change ended.
 
-use std::time::Duration;
+use std::{cell::LazyCell, time::Duration};
 
 use configurator_core::{Attempt, Change, Inputs, Outcome, Stage, State, Steps};
 use tracing::{debug, info, trace, warn};
 
 use super::metrics::Metrics;
+use crate::secrets::Secrets;
 
 /// Takes what may hold a Secret out of the outcome, and logs it only at the highest verbosity.
 pub fn withhold_secrets(attempt: &Attempt, outcome: &mut Outcome, inputs: &Inputs, state: &State) {
+    let secrets = LazyCell::new(|| Secrets::gather(inputs, state));
     for failure in outcome.failures_mut() {
+        if failure.detail.is_empty() {
+            continue;
+        }
+        trace!("{failure}");
         let mut tasks = attempt.change.steps().into_iter().flat_map(Steps::tasks);
         if inputs.service.has_secret_source()
             || state.service().has_secret_source()
             || tasks.any(|task| task.reads_retired_secret())
         {
-            trace!("{failure}");
             failure.withhold_detail();
+        } else {
+            failure.detail = secrets.hide_in_output(&failure.detail);
         }
     }
 }

@@ -1,12 +1,12 @@
 //! Publishes a service's status: to the store always, and to the log, Events and the history when it is new.
 
-use std::sync::Arc;
+use std::{cell::LazyCell, sync::Arc};
 
 use configurator_api as api;
 use configurator_api::{
     Key,
     history::{Action, EVENT_ANNOTATION, EventDetail, History, HistoryEntry},
-    report::{ServiceReport, ServiceState},
+    report::{GenericState, ServiceReport, ServiceState},
 };
 use configurator_cluster::k8s::{
     ApiKind,
@@ -25,6 +25,7 @@ use super::{
 };
 use crate::{
     inputs::cache::{Cache, OwnPod},
+    secrets::Secrets,
     shared::Shared,
 };
 
@@ -57,6 +58,10 @@ impl EventRecorder {
     }
 
     pub fn publish(&mut self, mut status: Status, inputs: &Inputs, state: &State, cache: &Cache) {
+        let secrets = LazyCell::new(|| Secrets::gather(inputs, state));
+        for message in messages_with_values(&mut status) {
+            *message = secrets.hide(message);
+        }
         self.add_process_hints(&mut status.service, inputs, cache);
         if let Some(pod) = &cache.pod {
             for warning in pod
@@ -68,7 +73,10 @@ impl EventRecorder {
         }
         self.record_service(&status.service);
         self.record_left_out(&status.left_out);
-        for occurrence in self.generics.observe(&status, state) {
+        for mut occurrence in self.generics.observe(&status, state) {
+            if occurrence.has_changed_values {
+                occurrence.entry.change = secrets.hide(&occurrence.entry.change);
+            }
             self.record_occurrence(occurrence);
         }
         status.service.history = Some(self.history.clone());
@@ -210,6 +218,21 @@ impl EventRecorder {
         };
         object_reference(ApiKind::from(api::generics()), key, uid)
     }
+}
+
+/// The messages that may quote what a program printed or a file held.
+fn messages_with_values(status: &mut Status) -> Vec<&mut String> {
+    let mut messages = Vec::new();
+    if status.service.state == ServiceState::Failed {
+        messages.push(&mut status.service.message);
+    }
+    for generic in &mut status.generics {
+        if matches!(generic.state, GenericState::Failed | GenericState::Rejected) {
+            messages.push(&mut generic.message);
+        }
+    }
+    messages.extend(status.left_out.iter_mut().map(|object| &mut object.message));
+    messages
 }
 
 /// To the microsecond, which keeps the entries of one status in order.

@@ -14,6 +14,7 @@ use std::{
 };
 
 use configurator_config::FileOwner;
+use configurator_core::Artifact;
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat};
 use tracing::warn;
 
@@ -21,6 +22,8 @@ use super::paths::{Location, log_leftover, remove_if_present, temporary_beside};
 
 /// A file has this mode until it is whole.
 const PRIVATE: u32 = 0o600;
+/// The sidecar must be able to read a file back, to see that it is still what was written.
+const OWNER_READS: u32 = 0o400;
 
 #[derive(Clone, Copy)]
 pub struct Attributes {
@@ -36,6 +39,17 @@ impl Attributes {
             owner: Some(Owner::of(metadata)),
         }
     }
+
+    /// What a new version of `path` gets: what `artifact` names, and else what the old version has.
+    pub fn for_new_version(path: &Path, artifact: &Artifact) -> Self {
+        let old = fs::metadata(path).ok();
+        let mode = match &old {
+            Some(old) if artifact.keeps_mode && old.is_file() => (old.mode() & 0o777) | OWNER_READS,
+            _ => artifact.mode,
+        };
+        let owner = Owner::for_new_version(old.as_ref().map(Owner::of), artifact.owner);
+        Self { mode, owner }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,9 +59,7 @@ pub struct Owner {
 }
 
 impl Owner {
-    /// The owner that a new version of `path` gets: the configured one, or else that of the old version.
-    pub fn for_new_version(path: &Path, configured: Option<FileOwner>) -> Option<Self> {
-        let old = fs::metadata(path).ok().as_ref().map(Self::of);
+    fn for_new_version(old: Option<Self>, configured: Option<FileOwner>) -> Option<Self> {
         let Some(configured) = configured else {
             return old;
         };

@@ -30,7 +30,7 @@ use configurator_util::digest::Digest;
 pub use self::leftovers::remove_leftovers;
 use self::{
     backup::Backup,
-    entry::{Attributes, NewEntry, Owner, check_owner},
+    entry::{Attributes, NewEntry, check_owner},
     paths::Location,
     versioned::VersionedFolder,
 };
@@ -160,10 +160,7 @@ impl Swaps {
             return Ok(());
         }
         let content = blob.read()?;
-        let attributes = Attributes {
-            mode: artifact.mode,
-            owner: Owner::for_new_version(&path, artifact.owner),
-        };
+        let attributes = Attributes::for_new_version(&path, artifact);
         if artifact.in_place && location.is_plain_file() {
             let (backup, _) = back_up(&location, edit.unknown, false)?;
             // Half a write must be rolled back too.
@@ -266,13 +263,14 @@ fn failed(verb: &str, path: &Path, error: &io::Error) -> Failure {
     )
 }
 
-/// A file that cannot be read gets a digest that no content has.
-pub fn read_digest(path: &Path, metadata: &Metadata) -> Option<Digest> {
+/// A file that cannot be read gets a digest that no content has. `assumed_mode` stands in for the file's own.
+pub fn read_digest(path: &Path, metadata: &Metadata, assumed_mode: Option<u32>) -> Option<Digest> {
     if !metadata.is_file() {
         return None;
     }
+    let mode = assumed_mode.unwrap_or(metadata.mode() & 0o777);
     match fs::read(path) {
-        Ok(bytes) => Some(Digest::of(&bytes).with_mode(metadata.mode() & 0o777)),
+        Ok(bytes) => Some(Digest::of(&bytes).with_mode(mode)),
         Err(_) => Some(Digest::default()),
     }
 }
@@ -285,7 +283,8 @@ fn holds(path: &Path, artifact: &Artifact) -> bool {
     let has_owner = artifact
         .owner
         .is_none_or(|owner| owner.is_met_by(FileOwner::of(&metadata)));
-    has_owner && read_digest(path, &metadata) == Some(artifact.digest())
+    let assumed_mode = artifact.keeps_mode.then_some(artifact.mode);
+    has_owner && read_digest(path, &metadata, assumed_mode) == Some(artifact.digest())
 }
 
 /// Also tells whether the backup is one that an edit which was cut short has left.

@@ -17,7 +17,7 @@ use configurator_api::Blob;
 use configurator_core::Artifact;
 
 use super::{
-    entry::{Owner, check_owner, finish, write_named},
+    entry::{Attributes, check_owner, finish, write_named},
     paths::log_leftover,
 };
 
@@ -52,7 +52,7 @@ impl VersionedFolder {
         }
     }
 
-    /// Writes a version that is not current yet, and gives its name. Each file keeps the owner of the one it replaces.
+    /// Writes a version that is not current yet, and gives its name. Each file keeps the attributes of the one it replaces.
     pub(super) fn write_version(
         &self,
         files: &BTreeMap<String, Blob>,
@@ -66,10 +66,10 @@ impl VersionedFolder {
             if let Some(parent) = path.parent() {
                 fs::create_dir_all(parent)?;
             }
-            let file = write_named(&path, &*blob.read()?, artifact.mode)?;
             let visible_path = self.0.join(name);
-            let owner = Owner::for_new_version(&visible_path, artifact.owner);
-            finish(file, owner, &visible_path)?;
+            let attributes = Attributes::for_new_version(&visible_path, artifact);
+            let file = write_named(&path, &*blob.read()?, attributes.mode)?;
+            finish(file, attributes.owner, &visible_path)?;
             check_owner(&path, artifact.owner)?;
         }
         Ok(version)

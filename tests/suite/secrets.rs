@@ -1,0 +1,131 @@
+//! A password reaches no report, Event, log or `status`, however it came to the sidecar.
+
+use std::process::Command;
+
+use crate::support::{TestPod, eventually, finish, generic, wrapped};
+
+const PASSWORD: &str = "s3cr3t p@ss!";
+
+fn start(pod: &mut TestPod, mut command: Command) {
+    pod.launch(command.arg("-v=2"));
+    pod.sidecar().expect_log(" ready\n");
+}
+
+/// Waits for an Event with these words, and then looks everywhere that people can read.
+#[track_caller]
+fn expect_no_leak(pod: &TestPod, words: &str) {
+    let events = || {
+        pod.namespace
+            .kubectl(&["get", "events", "-o=json"], "")
+            .ok()
+    };
+    eventually("the Event", || events().contains(words));
+    let mut status = pod.configurator();
+    status.args(["status", "g", "--namespace", &pod.namespace.name]);
+    let status = finish(status.env("KUBECONFIG", &pod.kubeconfig), "").stdout;
+    assert!(status.contains(&pod.name), "{status}");
+
+    for text in [
+        pod.report().to_string(),
+        events(),
+        pod.sidecar().log(),
+        status,
+    ] {
+        assert!(!text.contains("s3cr3t"), "{text}");
+    }
+}
+
+#[test]
+fn a_variable_is_not_shown_by_an_error_or_by_a_commands_output() {
+    let table = [
+        (
+            "DB_PASSWORD",
+            "login {{ env.DB_PASSWORD }}",
+            "is not plain text",
+        ),
+        (
+            "DB_PASSWORD",
+            "echo refused $DB_PASSWORD; false",
+            "refused ***",
+        ),
+        (
+            "LICENSE",
+            "[sh, -c, 'echo refused $0; false', '{{ env.LICENSE }}']",
+            "refused ${LICENSE}",
+        ),
+        ("UNNAMED", "env | grep ^UNN; false", "UNNAMED=${UNNAMED}"),
+    ];
+    for (variable, action, words) in table {
+        let config = format!(
+            "service: app\nparameters:\n  trace:\n    disable: 'true'\n    enable: {action}"
+        );
+        let mut pod = TestPod::new(&config);
+        let mut command = pod.sidecar_command("run");
+        command.env(variable, PASSWORD);
+        start(&mut pod, command);
+
+        pod.apply(generic("g").set("trace", "true"));
+
+        expect_no_leak(&pod, words);
+    }
+}
+
+#[test]
+fn a_local_path_is_not_shown_by_the_check_of_a_file_that_is_made_of_it() {
+    let mut pod = TestPod::new(
+        "service: app
+parameters: {level: {type: string, default: warn}}
+sources: {db: {path: db}}
+files: [{path: out/conf, template: '{{ parameters.level }} {{ sources.db.data.login }}'}]
+check: '! grep bad out/conf'",
+    );
+    pod.write("db/login", PASSWORD);
+    let command = pod.sidecar_command("run");
+    start(&mut pod, command);
+
+    pod.apply(generic("g").set("level", "bad"));
+
+    expect_no_leak(&pod, "bad ***");
+}
+
+#[test]
+fn a_mounted_secret_that_the_config_never_names_is_not_shown() {
+    let mut pod =
+        TestPod::new("service: app\nparameters: {trace: {enable: ./login, disable: 'true'}}");
+    pod.script(
+        "login",
+        "#!/bin/sh\necho refused $(cat volume/login); false",
+    );
+    pod.write("login-text", PASSWORD);
+    let mount_as_the_kubelet_does = r#"
+        mkdir volume && mount -t tmpfs tmpfs volume && mkdir volume/..1 && cp login-text volume/..1/login
+        ln -s ..1 volume/..data && ln -s ..data/login volume/login && exec "$@""#;
+    let words = [
+        "unshare",
+        "-rm",
+        "sh",
+        "-ec",
+        mount_as_the_kubelet_does,
+        "sh",
+    ];
+    let command = wrapped(&words, &pod.sidecar_command("run"));
+    start(&mut pod, command);
+
+    pod.apply(generic("g").set("trace", "true"));
+
+    expect_no_leak(&pod, "refused ***");
+}
+
+#[test]
+fn an_original_value_that_is_a_password_is_not_shown() {
+    let mut pod = TestPod::new(
+        "service: app\nparameters: {login: {type: string, get: printenv DB_PASSWORD, set: [./act, '{{ value }}'], effective: echo guest}}",
+    );
+    let mut command = pod.sidecar_command("run");
+    command.env("DB_PASSWORD", PASSWORD);
+    start(&mut pod, command);
+
+    pod.apply(generic("g").set("login", "guest"));
+
+    expect_no_leak(&pod, "→ guest");
+}
