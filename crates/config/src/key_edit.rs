@@ -4,7 +4,7 @@ use std::{fmt, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::formats::Format;
+use crate::formats::{Editor, Format};
 
 /// In the `key` of a family's `edit`, this stands for the member's key.
 pub const FAMILY_KEY: &str = "{{ key }}";
@@ -26,6 +26,11 @@ impl KeyEdit {
             key: key.collect(),
             ..self.clone()
         }
+    }
+
+    /// What edits this key and the others of its file.
+    pub fn editor(&self) -> Editor {
+        Editor::new(self.format)
     }
 
     pub fn is_same_key(&self, other: &Self) -> bool {

@@ -2,12 +2,15 @@
 //! set, and with those that they no longer set restored.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
 use configurator_api::{Blob, Scalar};
-use configurator_config::{KeyEdit, formats::FormatError};
+use configurator_config::{
+    KeyEdit,
+    formats::{FormatError, Key, OriginalKey},
+};
 
 use crate::{
     applied::{EditedKey, WayBack},
@@ -107,34 +110,12 @@ fn edit(
     applied: &[&EditedKey],
 ) -> Result<EditedFile, FormatError> {
     let mut text = file.content.bytes().to_vec();
-    let mut keys = Vec::new();
-    for &key in applied.iter().rev() {
-        let is_desired = desired
-            .iter()
-            .any(|wanted| wanted.edit.is_same_key(&key.edit));
-        if !is_desired && !restore(&mut text, key)? {
-            keys.push(key.clone());
-        }
-    }
-    for key in desired {
-        let KeyEdit {
-            format, key: parts, ..
-        } = &key.edit;
-        let way_back = match applied
-            .iter()
-            .find(|earlier| earlier.edit.is_same_key(&key.edit))
-        {
-            Some(earlier) => earlier.way_back.clone(),
-            None => find_way_back(&text, key)?,
-        };
-        text = format.set(&text, parts, &key.winner.value)?;
-        keys.push(EditedKey {
-            edit: key.edit.clone(),
-            value: key.winner.value.clone(),
-            owner: key.winner.uid.clone(),
-            way_back,
-        });
-    }
+    let desired_parts: BTreeSet<_> = desired.iter().map(|key| &key.edit.key).collect();
+    let (still_set, undone): (Vec<_>, Vec<_>) = applied
+        .iter()
+        .partition(|key| desired_parts.contains(&key.edit.key));
+    let mut keys = restore(&mut text, &undone)?;
+    keys.extend(set(&mut text, desired, &still_set)?);
 
     let artifact = Artifact {
         content: Content::File(Blob::new(text)),
@@ -148,27 +129,81 @@ fn edit(
     Ok(EditedFile { artifact, keys })
 }
 
-fn find_way_back(text: &[u8], key: &DesiredKey<'_>) -> Result<WayBack, FormatError> {
-    let original = key.edit.format.original(text, &key.edit.key)?;
+/// Sets the `desired` keys, of which `applied` are set already, and gives what to remember of them.
+fn set(
+    text: &mut Vec<u8>,
+    desired: &[&DesiredKey<'_>],
+    applied: &[&EditedKey],
+) -> Result<Vec<EditedKey>, FormatError> {
+    let Some(first) = desired.first() else {
+        return Ok(Vec::new());
+    };
+    let applied: BTreeMap<_, _> = applied.iter().map(|&key| (&key.edit.key, key)).collect();
+    let mut values = Vec::new();
+    for key in desired {
+        let earlier = applied.get(&key.edit.key);
+        let in_file = Key {
+            parts: &key.edit.key,
+            original: earlier.and_then(|earlier| earlier.in_file().original),
+        };
+        values.push((in_file, &key.winner.value));
+    }
+    let edited = first.edit.editor().set_all(text, &values)?;
+    *text = edited.file;
+
+    let mut keys = Vec::new();
+    for (key, original) in desired.iter().zip(edited.originals) {
+        let way_back = match applied.get(&key.edit.key).map(|earlier| &earlier.way_back) {
+            Some(WayBack::Original(_)) => WayBack::Original(original),
+            Some(other) => other.clone(),
+            None => find_way_back(original, key),
+        };
+        keys.push(EditedKey {
+            edit: key.edit.clone(),
+            value: key.winner.value.clone(),
+            owner: key.winner.uid.clone(),
+            way_back,
+        });
+    }
+    Ok(keys)
+}
+
+fn find_way_back(original: OriginalKey, key: &DesiredKey<'_>) -> WayBack {
     let may_be_ours =
         key.winner.predates_journal && original.value() == Some(&key.winner.value.to_string());
-    Ok(match key.default {
+    match key.default {
         _ if !may_be_ours => WayBack::Original(original),
         Some(default) => WayBack::Default(default.clone()),
         None => WayBack::Unknown,
-    })
+    }
 }
 
-/// Tells whether our value is gone from the text afterwards.
-fn restore(text: &mut Vec<u8>, key: &EditedKey) -> Result<bool, FormatError> {
-    let KeyEdit {
-        format, key: parts, ..
-    } = &key.edit;
-    match &key.way_back {
-        WayBack::Original(original) => *text = format.restore(text, parts, original)?,
-        WayBack::Default(default) => *text = format.set(text, parts, default)?,
-        // Only someone who knows the original can take our value away.
-        WayBack::Unknown => return Ok(format.get(text, parts)? != Some(key.value.to_string())),
+/// Restores `keys`, and gives those whose value is still in the text afterwards.
+fn restore(text: &mut Vec<u8>, keys: &[&EditedKey]) -> Result<Vec<EditedKey>, FormatError> {
+    let Some(first) = keys.first() else {
+        return Ok(Vec::new());
+    };
+    let mut with_original = Vec::new();
+    let mut defaults = Vec::new();
+    let mut unknown = Vec::new();
+    for &key in keys {
+        match &key.way_back {
+            WayBack::Original(_) => with_original.push(key.in_file()),
+            WayBack::Default(default) => defaults.push((key.in_file(), default)),
+            WayBack::Unknown => unknown.push(key),
+        }
     }
-    Ok(true)
+    let editor = first.edit.editor();
+    *text = editor.restore_all(text, &with_original)?;
+    *text = editor.set_all(text, &defaults)?.file;
+
+    // Only someone who knows the original can take our value away.
+    let in_file: Vec<_> = unknown.iter().map(|key| key.in_file()).collect();
+    let mut left = Vec::new();
+    for (key, value) in unknown.into_iter().zip(editor.get_all(text, &in_file)) {
+        if value? == Some(key.value.to_string()) {
+            left.push(key.clone());
+        }
+    }
+    Ok(left)
 }

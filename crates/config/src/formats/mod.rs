@@ -4,6 +4,7 @@
 
 mod dialect;
 mod document;
+mod editor;
 mod error;
 mod ini;
 mod json;
@@ -26,6 +27,7 @@ use self::{
     original::State,
 };
 pub use self::{
+    editor::{Edited, Editor, Key},
     error::{FormatError, MAX_FILE_BYTES},
     original::OriginalKey,
     yaml::scalar::{needs_escape as needs_yaml_escape, string as yaml_string},

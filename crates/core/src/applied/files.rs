@@ -6,7 +6,10 @@ use std::{
 };
 
 use configurator_api::{Key, Scalar};
-use configurator_config::{File, KeyEdit, Service, formats::OriginalKey};
+use configurator_config::{
+    File, KeyEdit, Service,
+    formats::{Key as FileKey, OriginalKey},
+};
 use configurator_util::digest::Digest;
 use serde::{Deserialize, Serialize};
 
@@ -65,6 +68,19 @@ pub enum WayBack {
     /// The original is unknown, and the parameter has this default.
     Default(Scalar),
     Unknown,
+}
+
+impl EditedKey {
+    /// The key as an [`Editor`](configurator_config::formats::Editor) takes it.
+    pub fn in_file(&self) -> FileKey<'_> {
+        FileKey {
+            parts: &self.edit.key,
+            original: match &self.way_back {
+                WayBack::Original(original) => Some(original),
+                WayBack::Default(_) | WayBack::Unknown => None,
+            },
+        }
+    }
 }
 
 impl AppliedFiles {

@@ -80,12 +80,14 @@ pub(crate) fn find_in_files(diff: &Diff, context: PlanContext<'_>) -> Vec<Drift>
             });
             continue;
         };
-        for key in context.applied.files.keys_in(path) {
-            let actual = key
-                .edit
-                .format
-                .get(file.content.bytes(), &key.edit.key)
-                .unwrap_or_default();
+        let keys: Vec<_> = context.applied.files.keys_in(path).collect();
+        let Some(first) = keys.first() else {
+            continue;
+        };
+        let in_file: Vec<_> = keys.iter().map(|key| key.in_file()).collect();
+        let values = first.edit.editor().get_all(file.content.bytes(), &in_file);
+        for (key, actual) in keys.into_iter().zip(values) {
+            let actual = actual.unwrap_or_default();
             let expected = key.value.to_string();
             if actual.as_ref() != Some(&expected) {
                 let actual = actual.map_or("absent".to_owned(), |value| quoted(&value));
