@@ -8,7 +8,7 @@ demo:
 test:
 	scripts/install nginx:nginx haproxy:haproxy socat:socat redis-server:redis-server s6:s6-svscan openssl:openssl curl:curl
 	scripts/install microsocks:microsocks tinyproxy-bin:tinyproxy
-	scripts/install dnsmasq-base:dnsmasq iproute2:ip tini:tini lua5.1:lua5.1 bsdutils:script tzdata strace:strace
+	scripts/install dnsmasq-base:dnsmasq iproute2:ip tini:tini lua5.1:lua5.1 bsdutils:script tzdata strace:strace faketime:faketime
 	scripts/install postgresql pgbouncer:pgbouncer mariadb-server-core:mariadbd mariadb-client-core:mariadb \
 		prometheus:promtool default-jdk-headless:javac liblogback-java golang-go:go golang-go.uber-zap-dev
 	scripts/release-binary

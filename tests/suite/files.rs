@@ -176,3 +176,17 @@ fn a_replaced_file_keeps_its_mode_unless_the_config_names_one() {
     pod.write("config.yaml", SERVICE.replace("0640", "0644"));
     eventually_eq(|| modes(&pod), [0o644; 2]);
 }
+
+#[test]
+fn a_file_is_not_replaced_by_one_that_its_owner_could_not_read() {
+    let mut pod = TestPod::new("service: app\nfiles: [{path: conf, template: new}]");
+    pod.write("conf", "old");
+    chown(pod.path("conf"), Some(101), Some(102)).expect("this test needs root");
+    fs::set_permissions(pod.path("conf"), PermissionsExt::from_mode(0o600)).unwrap();
+    let without_chown = ["setpriv", "--bounding-set=-chown", "--inh-caps=-chown"];
+
+    pod.launch(&mut wrapped(&without_chown, &pod.sidecar_command("run")));
+
+    pod.expect_service("Failed", "its owner 101:102 cannot be kept");
+    assert_eq!(pod.read("conf"), "old");
+}

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use configurator_api::{Generic, Key};
-use jiff::Timestamp;
 
 use crate::{
+    clock,
     cluster::{Cluster, ClusterOptions},
     live_index::LiveIndex,
     not_found::no_generic,
@@ -53,7 +53,7 @@ impl LiveCluster {
     pub fn viewpoint(&self, width: Width) -> Viewpoint<'_> {
         Viewpoint {
             user: self.user.as_deref(),
-            now: Timestamp::now(),
+            now: clock::now(),
             width,
         }
     }

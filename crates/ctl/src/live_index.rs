@@ -13,7 +13,7 @@ use futures::{
 use kube::Client;
 use tokio::time::{Instant, timeout_at};
 
-use crate::{cluster::NamespaceScope, output::progress::Progress};
+use crate::{clock, cluster::NamespaceScope, output::progress::Progress};
 
 /// How often the progress line is drawn again while nothing changes.
 const REDRAW_INTERVAL: Duration = Duration::from_millis(250);
@@ -29,7 +29,8 @@ impl LiveIndex {
     /// Lists everything once and does not retry: a person at a terminal is better told than kept waiting.
     pub async fn start(client: &Client, scope: &NamespaceScope) -> Result<Self> {
         let mut watches = watches(client, scope.namespace(), Detail::Commands);
-        let first_lists = join_all(watches.iter_mut().map(StreamExt::next)).await;
+        let first_lists = join_all(watches.iter_mut().map(StreamExt::next));
+        let (first_lists, ()) = tokio::join!(first_lists, clock::synchronize(client));
 
         let mut index = Index::default();
         for list in first_lists.into_iter().flatten() {

@@ -24,4 +24,4 @@ pub use metrics::ReloaderMetrics;
 pub use notify::{AlertSink, Notifier};
 pub use options::{AnnotationNames, ReloadStrategy, ReloaderOptions, WatchScope};
 pub use run::run;
-pub use webhook::{InvalidUrl, Webhook};
+pub use webhook::Webhook;

@@ -1,6 +1,6 @@
 //! Small helpers for text and messages that several modules share.
 
-use std::error::Error;
+use std::{error::Error, iter};
 
 use crate::url::redact_url;
 
@@ -116,16 +116,21 @@ pub fn regex_fault(error: &regex::Error) -> String {
     last_line.trim_start_matches("error: ").to_owned()
 }
 
+/// An error, then its cause, and so on.
+pub fn error_chain<'a>(
+    error: &'a (dyn Error + 'static),
+) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    iter::successors(Some(error), |error| (*error).source())
+}
+
 /// An error with all its causes, since hyper and kube keep the telling one at the bottom.
-pub fn causes(error: &dyn Error) -> String {
+pub fn causes(error: &(dyn Error + 'static)) -> String {
     let mut text = error.to_string();
-    let mut next = error.source();
-    while let Some(cause) = next {
+    for cause in error_chain(error).skip(1) {
         let message = cause.to_string();
         if !text.contains(&message) {
             text = format!("{text}: {message}");
         }
-        next = cause.source();
     }
     text
 }

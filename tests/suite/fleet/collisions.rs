@@ -9,7 +9,7 @@ use super::{
     helpers::{assert_contains, assert_row, command, documented_rules, run},
     terminal::{QUESTION, Terminal},
 };
-use crate::support::{Finished, Namespace, TestPod, eventually_eq, finish, generic};
+use crate::support::{Finished, Namespace, TestPod, eventually_eq, finish, generic, wrapped};
 
 const CONFIG: &str = r#"
 service: web
@@ -291,5 +291,23 @@ fn extend_changes_only_the_expiry_and_names_nobody_wrongly() {
     assert_contains(
         &ann.run("extend debgu 1h").failed(),
         "did you mean `debug`?",
+    );
+}
+
+#[test]
+fn an_expiry_goes_by_the_clusters_clock_and_not_by_the_operators() {
+    let (pod, ann, _) = start();
+    let half_an_hour_ahead = ["faketime", "--exclude-monotonic", "-f", "+30m"];
+    let mut set = ann.command("set web level=debug --all --name debug --for 1h");
+    set.current_dir(pod.root());
+
+    finish(&mut wrapped(&half_an_hour_ahead, &set), "").ok();
+
+    let spec = spec_in_status(&pod.namespace, "debug");
+    let expiry: Timestamp = spec["expiresAt"].as_str().unwrap().parse().unwrap();
+    let left = expiry.duration_since(Timestamp::now());
+    assert!(
+        left.is_positive() && left <= SignedDuration::from_hours(1),
+        "{left}"
     );
 }

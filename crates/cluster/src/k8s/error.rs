@@ -1,9 +1,9 @@
 //! Says why a call to the API server failed, and what to do about it.
 
-use std::{error::Error, iter, time::Duration};
+use std::{error::Error, time::Duration};
 
 use configurator_api as api;
-use configurator_util::text::{abridged, causes, head};
+use configurator_util::text::{abridged, causes, error_chain, head};
 use kube::{client::AuthError, config::KubeconfigError, core::Status};
 
 use super::{kind::ApiKind, timeout::is_timeout};
@@ -108,7 +108,7 @@ pub(super) fn explain_error(error: &kube::Error, kind: &ApiKind, verbs: &str) ->
 
 /// Like [`causes`]. kube's own messages quote a broken kubeconfig and an exec plugin's output, tokens included.
 pub(super) fn without_secrets(error: &(dyn Error + 'static)) -> String {
-    for cause in iter::successors(Some(error), |error| (*error).source()) {
+    for cause in error_chain(error) {
         if let Some(KubeconfigError::Parse(yaml)) = cause.downcast_ref() {
             return match yaml.location() {
                 Some(place) => format!("its YAML is not valid at line {}", place.line()),

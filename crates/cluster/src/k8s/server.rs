@@ -17,20 +17,25 @@ use super::{
 /// The API server's time. It fails if the server cannot be reached or refuses the credentials.
 pub async fn time(client: &Client) -> Result<Timestamp, String> {
     let ask = async {
-        let request = Request::get("/version").body(Body::empty());
-        let answer = client
-            .send(request.map_err(kube::Error::HttpError)?)
-            .await?;
+        let date = date(client).await?;
         // Only this call makes an error of the answer's status.
         client.list_core_api_versions().await?;
-        Ok(answer)
+        Ok(date)
     };
-    let answer = with_timeout(CALL_TIMEOUT, ask)
+    let date = with_timeout(CALL_TIMEOUT, ask)
         .await
         .map_err(|error| explain_error(&error, &api::generics().into(), "list"))?;
+    Ok(date.unwrap_or_else(Timestamp::now))
+}
+
+/// The time that the API server puts on an answer, to the second.
+pub async fn date(client: &Client) -> Result<Option<Timestamp>, kube::Error> {
+    let request = Request::get("/version").body(Body::empty());
+    let answer = client
+        .send(request.map_err(kube::Error::HttpError)?)
+        .await?;
     let date = answer.headers().get(header::DATE);
-    let time = date.and_then(|date| DateTimeParser::new().parse_timestamp(date).ok());
-    Ok(time.unwrap_or_else(Timestamp::now))
+    Ok(date.and_then(|date| DateTimeParser::new().parse_timestamp(date).ok()))
 }
 
 /// The OpenAPI document of our kinds. It is null if they are not installed.

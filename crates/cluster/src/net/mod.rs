@@ -13,6 +13,7 @@ use std::{
     io::{self, ErrorKind},
 };
 
+use configurator_util::text::error_chain;
 use http::Uri;
 use hyper_util::client::legacy::connect::HttpConnector;
 use tokio::net::TcpStream;
@@ -72,10 +73,7 @@ pub fn is_unreachable(error: &io::Error) -> bool {
 
 /// The outer errors of hyper and reqwest only name a step. The innermost says what happened.
 pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> io::Error {
-    let mut cause = error;
-    while let Some(source) = cause.source() {
-        cause = source;
-    }
+    let cause = error_chain(error).last().unwrap_or(error);
     let kind = cause
         .downcast_ref::<io::Error>()
         .map_or(ErrorKind::Other, io::Error::kind);

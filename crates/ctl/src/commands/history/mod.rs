@@ -7,7 +7,6 @@ mod timeline;
 use anyhow::Result;
 use configurator_cluster::index::Index;
 use configurator_util::console::print;
-use jiff::Timestamp;
 use serde::Serialize;
 
 use self::{
@@ -15,6 +14,7 @@ use self::{
     timeline::{Record, Row},
 };
 use crate::{
+    clock,
     cluster::NamespaceScope,
     not_found::require_service,
     output::{
@@ -111,7 +111,7 @@ fn render(output: &Output, scope: &NamespaceScope) -> String {
     } else {
         table(&output.entries, scope).render(Screen::of_stdout())
     };
-    let reach = escape_for_terminal(&output.reach.describe(Timestamp::now()));
+    let reach = escape_for_terminal(&output.reach.describe(clock::now()));
     format!("{entries}\n{reach}\n")
 }
 

@@ -45,7 +45,7 @@ impl Needs {
         for service in services {
             needs.add_process(service);
             needs.add_paths(service);
-            needs.secrets |= service.has_secret_source();
+            needs.secrets |= service.may_render_secret();
             for action in service.actions() {
                 needs.add_action(&action.form);
             }

@@ -13,6 +13,7 @@ use super::{
     standing::Standing,
 };
 use crate::{
+    clock,
     cluster::ClusterOptions,
     output::{
         format,
@@ -93,7 +94,7 @@ impl<'a> Timeline<'a> {
         let outlook = match (stale_reason, standing) {
             (Some(reason), _) => reason.to_owned(),
             (None, Standing::Unseen) => "waiting for the controller".to_owned(),
-            (None, _) => show::progress(status, Timestamp::now()),
+            (None, _) => show::progress(status, clock::now()),
         };
         self.status_line.print(&line, &format!("  {outlook}"))
     }

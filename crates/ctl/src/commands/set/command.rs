@@ -6,13 +6,13 @@ use anyhow::{Result, bail};
 use configurator_api::{Generic, Key, Selector, Signature};
 use configurator_cluster::index::Index;
 use configurator_util::console::{complain, print};
-use jiff::Timestamp;
 
 use super::{
     Args, forecast::Forecast, preview::Preview, refused, request::SetRequest, validate,
     validate::UnknownPod, wait, words::Words, write,
 };
 use crate::{
+    clock,
     cluster::Cluster,
     live_cluster::LiveCluster,
     notice::{Act, Viewpoint},
@@ -152,9 +152,9 @@ impl Set {
     pub async fn wait_out_tie(&self) {
         if self.previous().is_none() {
             let existing = self.index().all_generics();
-            let delay =
-                self.request
-                    .delay_to_be_newest(&self.key.name, &existing, Timestamp::now());
+            let delay = self
+                .request
+                .delay_to_be_newest(&self.key.name, &existing, clock::now());
             tokio::time::sleep(delay).await;
         }
     }

@@ -3,12 +3,11 @@
 use anyhow::{Result, anyhow};
 use configurator_api::{Generic, Signature, author::SET_MANAGER};
 use configurator_cluster::k8s::{CallError, Objects, until_no_conflict};
-use jiff::Timestamp;
 use kube::api::{DynamicObject, ObjectMeta};
 use serde_json::{Value, json};
 
 use super::{refused, request::SetRequest};
-use crate::cluster::Cluster;
+use crate::{clock, cluster::Cluster};
 
 /// Makes the Generic say just what the request does. One that exists keeps its metadata.
 pub async fn create_or_replace(
@@ -53,7 +52,7 @@ async fn write_once(
             (false, metadata, Value::Null)
         }
     };
-    let mut object = request.to_object(metadata, Timestamp::now());
+    let mut object = request.to_object(metadata, clock::now());
     let changes_spec =
         stored["spec"] != json!(object.spec) || stored["selector"] != json!(object.selector);
     signature.write_to(&mut object.metadata, changes_spec);

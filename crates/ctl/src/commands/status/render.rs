@@ -3,10 +3,9 @@
 use configurator_api::status::Silence;
 use configurator_cluster::index::Index;
 use configurator_util::text::pod_count;
-use jiff::Timestamp;
 
 use super::{args::Args, details, overview::Overview, tables};
-use crate::{cluster::NamespaceScope, commands::rollout, output::style::Screen};
+use crate::{clock, cluster::NamespaceScope, commands::rollout, output::style::Screen};
 
 /// What to say in place of a table with no Generic in it.
 pub fn why_empty(index: &Index, args: &Args, scope: &NamespaceScope) -> String {
@@ -30,7 +29,7 @@ pub fn why_empty(index: &Index, args: &Args, scope: &NamespaceScope) -> String {
 
 pub fn render(overview: &Overview, args: &Args, scope: &NamespaceScope) -> String {
     let screen = Screen::of_stdout();
-    let now = Timestamp::now();
+    let now = clock::now();
     let width = args.width();
     let generics = &overview.generics;
 

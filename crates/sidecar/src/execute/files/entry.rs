@@ -24,6 +24,8 @@ use super::paths::{Location, log_leftover, remove_if_present, temporary_beside};
 const PRIVATE: u32 = 0o600;
 /// The sidecar must be able to read a file back, to see that it is still what was written.
 const OWNER_READS: u32 = 0o400;
+const GROUP_READS: u32 = 0o040;
+const OTHERS_READ: u32 = 0o004;
 
 #[derive(Clone, Copy)]
 pub struct Attributes {
@@ -90,15 +92,27 @@ impl Owner {
         group.and(user)
     }
 
-    /// A file with the wrong owner is still of more use than an old one, so a failure only warns.
-    fn apply_or_warn(self, file: &File, path: &Path) {
-        if let Err(error) = self.apply(file) {
-            let Self { uid, gid } = self;
-            warn!(
-                "cannot keep the owner {uid}:{gid} of {}: {error}; run the sidecar as that user, or as root with CHOWN",
-                path.display()
+    /// A file with the wrong owner is still of more use than an old one, so a failure only warns, unless that owner
+    /// could then no longer read it.
+    fn keep(self, file: &File, path: &Path) -> io::Result<()> {
+        let Err(error) = self.apply(file) else {
+            return Ok(());
+        };
+        let Self { uid, gid } = self;
+        let remedy = "run the sidecar as that user, or as root with CHOWN";
+        let new = file.metadata()?;
+        let group_reads = new.gid() == gid && new.mode() & GROUP_READS != 0;
+        if new.uid() != uid && !group_reads && new.mode() & OTHERS_READ == 0 {
+            let message = format!(
+                "its owner {uid}:{gid} cannot be kept, and could no longer read it; {remedy}"
             );
+            return Err(io::Error::other(message));
         }
+        warn!(
+            "cannot keep the owner {uid}:{gid} of {}: {error}; {remedy}",
+            path.display()
+        );
+        Ok(())
     }
 }
 
@@ -214,7 +228,7 @@ impl<'a> NewEntry<'a> {
 /// open for writing cannot be run. A lock lasts until the last copy is closed.
 pub fn finish(file: File, owner: Option<Owner>, path: &Path) -> io::Result<()> {
     if let Some(owner) = owner {
-        owner.apply_or_warn(&file, path);
+        owner.keep(&file, path)?;
     }
     let is_executable = file.metadata()?.mode() & 0o111 != 0;
     if is_executable
