@@ -109,6 +109,27 @@ impl Contender {
         Self::sidecar(namespace, &config)
     }
 
+    /// A sidecar whose parameter edits a key of this YAML file, in which `other_keys` more are set already.
+    pub fn edit(file: &str, other_keys: usize) -> Self {
+        let config = format!(
+            "parameters:\n  \
+               n: {{type: integer, edit: {{path: app.yaml, format: yaml, key: settings.key0}}}}\n  \
+               other.*: {{type: integer, edit: {{path: app.yaml, format: yaml, key: 'settings.{{{{ key }}}}'}}}}\n\
+             reload: {COMMAND}"
+        );
+        let mut contender = Self::sidecar(&Namespace::new(), &config);
+        contender.pod.write("app.yaml", file);
+        if other_keys > 0 {
+            let mut others = generic("others");
+            for number in 1..=other_keys {
+                others = others.set(&format!("other.key{number}"), -1);
+            }
+            contender.pod.apply(others);
+            contender.wait_for_reaction();
+        }
+        contender
+    }
+
     /// A sidecar that writes the ConfigMaps of its namespace into a folder, and then runs this action.
     pub fn source(namespace: &Namespace, reload: &str) -> Self {
         let config = format!(

@@ -10,6 +10,7 @@ mod support;
 mod contender;
 mod controller;
 mod cpu;
+mod edits;
 mod figures;
 mod fleet;
 mod footprint;
@@ -23,11 +24,12 @@ mod rollout;
 mod sources;
 mod traffic;
 
-const PARTS: [(&str, fn()); 10] = [
+const PARTS: [(&str, fn()); 11] = [
     ("latency", latency::measure),
     ("start", footprint::start),
     ("memory", footprint::memory),
     ("sources", sources::measure),
+    ("edits", edits::measure),
     ("loads", loads::measure),
     ("fleet", fleet::measure),
     ("idle", fleet::idle),

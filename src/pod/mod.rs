@@ -2,6 +2,7 @@
 
 mod check;
 mod controller;
+mod copy;
 mod exec;
 pub mod go_flags;
 mod install;
@@ -28,6 +29,7 @@ pub enum Command {
     K8sSidecar(k8s_sidecar::Args),
     Install(install::Args),
     Seed(seed::Args),
+    Copy(copy::Args),
 }
 
 impl Command {
@@ -42,6 +44,7 @@ impl Command {
             Self::K8sSidecar(args) => Box::pin(args.run()).await,
             Self::Install(args) => args.run(),
             Self::Seed(args) => args.run(),
+            Self::Copy(args) => args.run(),
         }
     }
 }

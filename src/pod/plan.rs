@@ -17,7 +17,7 @@ It needs no cluster, runs no command and writes no file.
 
 Exit status:
   0  the plan was printed
-  1  a Generic would be Rejected, or a file cannot be read or rendered
+  1  a Generic would be Rejected or Failed, or a file cannot be read or rendered
   2  the command line is wrong";
 
 /// Show the file diffs and commands that Generics would cause, as a dry run

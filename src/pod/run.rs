@@ -73,6 +73,9 @@ pub struct Sidecar {
     /// The folder for the journal, which records what to undo [default: /var/lib/configurator, or memory if that is not writable]
     #[arg(long, value_name = "DIR")]
     state_dir: Option<PathBuf>,
+    /// Keep COPY equal to the read-only file or folder BASE, so that an `edit` can change a file in COPY; can be repeated
+    #[arg(long, value_name = "BASE=COPY", requires = "config")]
+    copy: Vec<sidecar::CopyPaths>,
     /// Serve /metrics, /livez and /readyz at this address, such as :9797
     #[arg(long, value_name = "ADDR", requires = "config")]
     listen: Option<String>,
@@ -141,6 +144,7 @@ impl Sidecar {
             namespace,
             pod_name,
             state_dir: self.state_dir,
+            copies: self.copy,
             listen: self.listen,
             sync_timeout: self.sync_timeout,
             wait_for_config: self.wait_for_config,

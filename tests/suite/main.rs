@@ -10,6 +10,7 @@ mod admission;
 mod completions;
 mod connections;
 mod convergence;
+mod copies;
 mod crashes;
 mod crd;
 mod credentials;

@@ -12,6 +12,9 @@ pub const FAMILY_KEY: &str = "{{ key }}";
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct KeyEdit {
     pub path: PathBuf,
+    /// The file that `path` is a copy of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<PathBuf>,
     pub format: Format,
     /// The parts of the key's path.
     pub key: Vec<String>,

@@ -1,6 +1,7 @@
 //! Reads config files and folders, and checks that their services fit together.
 
 use std::{
+    collections::BTreeMap,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -35,6 +36,10 @@ enum Conflict {
     SamePath(PathBuf),
     #[error("{0} and {1} overlap: one is inside the other; give each its own path")]
     NestedPaths(PathBuf, PathBuf),
+    #[error(
+        "{0} is a copy, so the edits of all services need the same `from` and `inPlace` for it"
+    )]
+    OtherBase(PathBuf),
 }
 
 pub fn load(paths: &[PathBuf], role: Role) -> Result<Config, ConfigFileError> {
@@ -112,6 +117,7 @@ impl Config {
         {
             return Err(Conflict::SameChild(other.name.clone()));
         }
+        self.check_shared_copies(service)?;
         let mut earlier_files: Vec<_> = self
             .services
             .iter()
@@ -127,6 +133,20 @@ impl Config {
                 check_paths_apart(&earlier.path, &file.path)?;
             }
             earlier_files.push(file);
+        }
+        Ok(())
+    }
+
+    fn check_shared_copies(&self, service: &Service) -> Result<(), Conflict> {
+        let earlier_edits = self.services.iter().flat_map(|other| other.edits());
+        let by_path: BTreeMap<_, _> = earlier_edits.map(|edit| (&edit.path, edit)).collect();
+        for edit in service.edits() {
+            if let Some(other) = by_path.get(&edit.path)
+                && (edit.from.is_some() || other.from.is_some())
+                && (edit.from != other.from || edit.in_place != other.in_place)
+            {
+                return Err(Conflict::OtherBase(edit.path.clone()));
+            }
         }
         Ok(())
     }

@@ -349,13 +349,15 @@ impl Service {
             .map(|(name, _)| name)
     }
 
+    /// The `edit` of each parameter that has one.
+    pub fn edits(&self) -> impl Iterator<Item = &KeyEdit> {
+        let parameters = self.parameters.iter();
+        parameters.filter_map(|parameter| parameter.edit.as_ref())
+    }
+
     /// The files in which its parameters edit a key.
     pub fn edited_paths(&self) -> impl Iterator<Item = &Path> {
-        let edits = self
-            .parameters
-            .iter()
-            .filter_map(|parameter| parameter.edit.as_ref());
-        edits.map(|edit| edit.path.as_path())
+        self.edits().map(|edit| edit.path.as_path())
     }
 
     /// Whether going back from a parameter's value can need this source.

@@ -71,6 +71,8 @@ pub struct Drift {
 pub struct Edit {
     /// The file to edit.
     pub path: Text,
+    /// A file that is only read. The sidecar keeps `path` equal to it, with the keys that are set on top.
+    pub from: Option<Text>,
     /// The file's format. `kv` means `key = value` or `key value` lines.
     #[cfg_attr(test, schemars(extend("enum" = ["ini", "kv", "json", "yaml"])))]
     pub format: Text,

@@ -106,14 +106,13 @@ fn has_unfinished_undo(files: &RenderedFiles, context: PlanContext<'_>) -> bool 
 
 /// Whether the edited keys that are remembered differ from those that the files should have.
 fn has_unrecorded_keys(files: &RenderedFiles, context: PlanContext<'_>) -> bool {
-    let recorded = context.applied.files.edited_keys();
-    let expected: Vec<_> = files
-        .edited
-        .values()
-        .flatten()
-        .flat_map(|file| &file.keys)
-        .collect();
-    recorded.len() != expected.len() || expected.iter().any(|key| !recorded.contains(key))
+    let mut recorded: Vec<_> = context.applied.files.edited_keys().iter().collect();
+    let edited = files.edited.values().flatten();
+    let mut expected: Vec<_> = edited.flat_map(|file| &file.keys).collect();
+    for keys in [&mut recorded, &mut expected] {
+        keys.sort_by_key(|key| (&key.edit.path, &key.edit.key));
+    }
+    recorded != expected
 }
 
 /// The parameters that the process may not have, and the reloads that it has yet to get.

@@ -16,26 +16,48 @@ use crate::{
     applied::{EditedKey, WayBack},
     artifact::{Artifact, Content},
     context::PlanContext,
+    copied_file,
+    copied_file::CopyBase,
+    edit_cache::Question,
     failure::{Failure, Stage},
     inputs::{ExistingFile, UnreadableFile},
     resolved::{ResolvedState, Winner},
 };
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct EditedFile {
     pub artifact: Artifact,
     /// What to remember of this file's keys once it is written.
     pub keys: Vec<EditedKey>,
+    /// For a copy: the parameters whose key its base does not take, and why.
+    pub left_out: BTreeMap<String, Failure>,
 }
 
 /// A key that a Generic sets.
-struct DesiredKey<'a> {
-    edit: KeyEdit,
-    winner: &'a Winner,
-    default: Option<&'a Scalar>,
+pub(super) struct DesiredKey<'a> {
+    pub parameter: &'a str,
+    pub edit: KeyEdit,
+    pub winner: &'a Winner,
+    pub default: Option<&'a Scalar>,
 }
 
 impl EditedFile {
+    /// `file` with a new text, and no keys to remember yet.
+    pub fn new(file: &ExistingFile, text: Vec<u8>, in_place: bool) -> Self {
+        let artifact = Artifact {
+            mode: file.mode,
+            owner: Some(file.owner),
+            in_place,
+            edited_from: Some(file.content.digest),
+            ..Artifact::plain(Content::File(Blob::new(text)))
+        };
+        Self {
+            artifact,
+            keys: Vec::new(),
+            left_out: BTreeMap::new(),
+        }
+    }
+
     /// Whether the file on disk holds anything else.
     pub fn differs(&self) -> bool {
         match &self.artifact.content {
@@ -62,23 +84,77 @@ pub(super) fn edit_all(
             .filter(|key| key.edit.path == *path)
             .collect();
         let applied: Vec<_> = context.applied.files.keys_in(path).collect();
-        let Some(first) = desired
-            .first()
-            .map(|key| &key.edit)
-            .or(applied.first().map(|key| &key.edit))
-        else {
-            continue;
-        };
+        let base = context.inputs.bases.get(path);
+        let has_keys = !desired.is_empty() || !applied.is_empty();
         let edited = match existing {
-            Ok(file) => {
-                edit(file, first.in_place, &desired, &applied).map_err(|error| failure(path, error))
+            Ok(file) if has_keys || base.is_some() => {
+                let question = Question::new(file, base, &desired, &applied);
+                let edit = || edit_file_or_copy(path, file, base, &desired, &applied);
+                let edited = context
+                    .inputs
+                    .edit_cache
+                    .get_or_edit(path, file, question, edit);
+                edited.and_then(|edited| refuse_new_keys_left_out(edited, &desired, context))
             }
-            Err(UnreadableFile::Missing) if desired.is_empty() => continue,
-            Err(error) => Err(failure(path, error)),
+            Err(error) if !desired.is_empty() => match base.map(|base| &base.content) {
+                Some(Err(problem)) => Err(failure(path, problem)),
+                _ => Err(failure(path, error)),
+            },
+            Err(error) if has_keys && !matches!(error, UnreadableFile::Missing) => {
+                Err(failure(path, error))
+            }
+            _ => {
+                context.inputs.edit_cache.forget(path);
+                continue;
+            }
         };
         files.insert(path.clone(), edited);
     }
     files
+}
+
+fn edit_file_or_copy(
+    path: &Path,
+    file: &ExistingFile,
+    base: Option<&CopyBase>,
+    desired: &[&DesiredKey<'_>],
+    applied: &[&EditedKey],
+) -> Result<EditedFile, Failure> {
+    let first_desired = desired.first().map(|key| &key.edit);
+    let first = first_desired.or(applied.first().map(|key| &key.edit));
+    let in_place =
+        base.is_some_and(|base| base.in_place) || first.is_some_and(|edit| edit.in_place);
+    if let Some(base) = base
+        && let Ok(content) = &base.content
+    {
+        return Ok(copied_file::edit(
+            path,
+            file,
+            in_place,
+            content,
+            &base.other_keys,
+            desired,
+        ));
+    }
+    edit(file, in_place, desired, applied).map_err(|error| failure(path, error))
+}
+
+/// A key that was set before its base changed must hold up neither the other keys nor their undo. A new one is refused.
+fn refuse_new_keys_left_out(
+    edited: EditedFile,
+    desired: &[&DesiredKey<'_>],
+    context: PlanContext<'_>,
+) -> Result<EditedFile, Failure> {
+    for key in desired {
+        let version = context.applied.version_of(&key.winner.uid);
+        let applied_value = version.and_then(|version| version.values.get(key.parameter));
+        if let Some(failure) = edited.left_out.get(key.parameter)
+            && applied_value != Some(&key.winner.value)
+        {
+            return Err(failure.clone());
+        }
+    }
+    Ok(edited)
 }
 
 fn desired_keys(resolved: &ResolvedState) -> Vec<DesiredKey<'_>> {
@@ -89,6 +165,7 @@ fn desired_keys(resolved: &ResolvedState) -> Vec<DesiredKey<'_>> {
         {
             let default = parameter.schema.default.as_ref();
             keys.push(DesiredKey {
+                parameter: name,
                 edit,
                 winner,
                 default,
@@ -99,7 +176,7 @@ fn desired_keys(resolved: &ResolvedState) -> Vec<DesiredKey<'_>> {
 }
 
 /// The app or its owner may yet create or fix the file, so this is retried as a failed write is.
-fn failure(path: &Path, error: impl ToString) -> Failure {
+pub(super) fn failure(path: &Path, error: impl ToString) -> Failure {
     Failure::new(Stage::Write, format!("cannot edit {}", path.display())).with_detail(error)
 }
 
@@ -117,16 +194,10 @@ fn edit(
     let mut keys = restore(&mut text, &undone)?;
     keys.extend(set(&mut text, desired, &still_set)?);
 
-    let artifact = Artifact {
-        content: Content::File(Blob::new(text)),
-        mode: file.mode,
-        keeps_mode: false,
-        owner: Some(file.owner),
-        in_place,
-        edited_from: Some(file.content.digest),
-        provenance: None,
-    };
-    Ok(EditedFile { artifact, keys })
+    Ok(EditedFile {
+        keys,
+        ..EditedFile::new(file, text, in_place)
+    })
 }
 
 /// Sets the `desired` keys, of which `applied` are set already, and gives what to remember of them.

@@ -10,6 +10,8 @@ use configurator_api::{Blob, Generic, Item, Key};
 use configurator_config::{Absence, Env, FileOwner, Origin, Pod, Process, Service};
 use configurator_util::{digest::Digest, text::quoted, time::Now};
 
+use crate::{copied_file::CopyBase, edit_cache::EditCache};
+
 /// The objects of one source.
 pub type SourceObjects = BTreeMap<Key, Arc<Item>>;
 
@@ -35,6 +37,10 @@ pub struct Inputs {
     pub owners: HashMap<PathBuf, FileOwner>,
     /// The files in which a key is edited, or was.
     pub edited_files: BTreeMap<PathBuf, Result<ExistingFile, UnreadableFile>>,
+    /// What those of them that are copies are made from.
+    pub bases: BTreeMap<PathBuf, CopyBase>,
+    /// The same one in each round.
+    pub edit_cache: EditCache,
     /// The paths that other services write. A file of this service may have moved to one of them.
     pub foreign_paths: BTreeSet<PathBuf>,
     pub now: Now,
@@ -106,6 +112,8 @@ impl Inputs {
             disk: HashMap::new(),
             owners: HashMap::new(),
             edited_files: BTreeMap::new(),
+            bases: BTreeMap::new(),
+            edit_cache: EditCache::default(),
             foreign_paths: BTreeSet::new(),
             now,
             sync_timed_out: false,

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use configurator_api::Generic;
 use configurator_config::{Origin, Pod, Process, Service};
 use configurator_core::{
-    Change, Content, Edit, Failure, Inputs, Mode, Next, Outcome, SourceCache, State, Status, Steps,
-    plan,
+    Change, Content, CopyBase, Edit, Failure, Inputs, Mode, Next, Outcome, SourceCache, State,
+    Status, Steps, plan,
 };
 use configurator_util::{digest::Digest, time::Now};
 
 use crate::{
-    execute::{Disk, read_existing_files},
+    execute::{Disk, ExistingFiles},
     local::read_path,
     process::ProcessTable,
 };
@@ -54,12 +54,12 @@ impl DryRun {
                 .collect(),
             process: Some(process.clone().unwrap_or(stand_in)),
             disk: Disk::default().survey(service, state.applied.paths(service)),
-            edited_files: read_existing_files(service.edited_paths()),
 
             sync_timed_out: true,
             ..Inputs::new(Now::read())
         };
 
+        read_edited_files(&state, &mut inputs);
         let mut steps = Vec::new();
         let mut failures = Vec::new();
         loop {
@@ -93,6 +93,29 @@ impl DryRun {
                 inputs.now.instant += service.debounce;
             }
         }
+    }
+}
+
+/// A copy is taken to be its base, as it is once the sidecar has started.
+fn read_edited_files(state: &State, inputs: &mut Inputs) {
+    for (path, edit) in state.applied.edits_by_path(state.service()) {
+        let read_path = edit.from.as_deref().unwrap_or(path);
+        let Some((_, file)) = ExistingFiles::default().read([read_path]).pop_first() else {
+            continue;
+        };
+        if edit.from.is_some() {
+            let content = match &file {
+                Ok(file) => Ok(file.content.clone()),
+                Err(error) => Err(format!("its base {}: {error}", read_path.display())),
+            };
+            let base = CopyBase {
+                content,
+                other_keys: Vec::new(),
+                in_place: edit.in_place,
+            };
+            inputs.bases.insert(path.to_owned(), base);
+        }
+        inputs.edited_files.insert(path.to_owned(), file);
     }
 }
 

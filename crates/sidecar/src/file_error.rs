@@ -13,6 +13,15 @@ pub fn explain(path: &Path, error: &io::Error) -> String {
     }
 }
 
+pub(crate) fn explain_read_only_edit(path: &Path) -> String {
+    format!(
+        "cannot edit {}: it is on a read-only mount, so the app needs a copy of it; run `configurator inject` again, \
+         name the file in the pod's annotation rtcfg.dvext.io/inject-edits if the label adds the sidecar, \
+         or give the `edit` this file as `from` and a writable `path`",
+        path.display()
+    )
+}
+
 fn remedy(error: &io::Error) -> Option<String> {
     let remedy = match error.kind() {
         ErrorKind::ReadOnlyFilesystem => "mount an emptyDir there, without readOnly".to_owned(),

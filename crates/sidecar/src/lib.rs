@@ -4,6 +4,7 @@
 //! the core for a change, carries it out through `execute` and `actions`, and hands the result to `reporting`.
 
 mod actions;
+mod copies;
 mod drift_checks;
 mod dry_run;
 mod execute;
@@ -26,6 +27,7 @@ mod standalone;
 mod threads;
 mod volumes;
 
+pub use copies::{CopyPaths, make_copy};
 pub use dry_run::DryRun;
 pub use inputs::namespaces;
 use inputs::spool::Spool;

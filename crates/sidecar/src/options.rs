@@ -6,7 +6,10 @@ use configurator_api::Labels;
 use configurator_config::{Pod, Role};
 use kube::Client;
 
-use crate::process::{Child, Spawner};
+use crate::{
+    copies::CopyPaths,
+    process::{Child, Spawner},
+};
 
 pub struct Options {
     pub config_paths: Vec<PathBuf>,
@@ -14,6 +17,7 @@ pub struct Options {
     pub pod_name: String,
     pub backend: Backend,
     pub state_dir: Option<PathBuf>,
+    pub copies: Vec<CopyPaths>,
     pub listen: Option<String>,
     pub sync_timeout: Duration,
     /// Whether the pod is to start even if the sidecar cannot work. `/readyz` then says why it cannot.

@@ -32,10 +32,12 @@ impl Preview {
 
     pub fn has_failures(&self) -> bool {
         let has_failed = |dry_run: &DryRun| dry_run.status.service.state == ServiceState::Failed;
-        let is_rejected =
-            |generic: &Generic| self.state_of(generic).0 == Some(GenericState::Rejected);
+        let is_refused = |generic: &Generic| {
+            let (state, _message) = self.state_of(generic);
+            matches!(state, Some(GenericState::Rejected | GenericState::Failed))
+        };
         self.services.iter().any(|(_, dry_run)| has_failed(dry_run))
-            || self.generics.iter().any(|generic| is_rejected(generic))
+            || self.generics.iter().any(|generic| is_refused(generic))
     }
 
     /// With its message. A Generic that is not for this pod has no state.
@@ -89,7 +91,7 @@ fn write_service(f: &mut fmt::Formatter<'_>, service: &Service, dry_run: &DryRun
     }
     writeln!(f)?;
     for steps in &dry_run.steps {
-        write_files(f, steps)?;
+        write_files(f, service, steps)?;
         write_commands(f, steps)?;
     }
     if dry_run.steps.is_empty() {
@@ -102,13 +104,18 @@ fn write_service(f: &mut fmt::Formatter<'_>, service: &Service, dry_run: &DryRun
     writeln!(f)
 }
 
-fn write_files(f: &mut fmt::Formatter<'_>, steps: &Steps) -> fmt::Result {
+fn write_files(f: &mut fmt::Formatter<'_>, service: &Service, steps: &Steps) -> fmt::Result {
     for edit in &steps.edits {
         match edit.artifact.as_ref().map(|artifact| &artifact.content) {
-            Some(Content::File(blob)) => write_diff(f, &edit.path, blob)?,
+            Some(Content::File(blob)) => {
+                let key_edit = service.edits().find(|key_edit| key_edit.path == edit.path);
+                let base = key_edit.and_then(|key_edit| key_edit.from.as_ref());
+                write_diff(f, base.unwrap_or(&edit.path), &edit.path, blob)?;
+            }
             Some(Content::Folder(files)) => {
                 for (name, blob) in files {
-                    write_diff(f, &edit.path.join(name), blob)?;
+                    let path = edit.path.join(name);
+                    write_diff(f, &path, &path, blob)?;
                 }
             }
             None => writeln!(f, "remove {}", edit.path.display())?,
@@ -134,10 +141,13 @@ fn write_commands(f: &mut fmt::Formatter<'_>, steps: &Steps) -> fmt::Result {
     Ok(())
 }
 
-fn write_diff(f: &mut fmt::Formatter<'_>, path: &Path, new: &Blob) -> fmt::Result {
+fn write_diff(f: &mut fmt::Formatter<'_>, old_path: &Path, path: &Path, new: &Blob) -> fmt::Result {
     let name = path.display().to_string();
-    let old = fs::read(path).ok();
-    let old_name = if old.is_some() { &name } else { "/dev/null" };
+    let old = fs::read(old_path).ok();
+    let old_name = match old {
+        Some(_) => old_path.display().to_string(),
+        None => "/dev/null".to_owned(),
+    };
     match (
         str::from_utf8(old.as_deref().unwrap_or_default()),
         str::from_utf8(new.bytes()),
@@ -146,7 +156,7 @@ fn write_diff(f: &mut fmt::Formatter<'_>, path: &Path, new: &Blob) -> fmt::Resul
             let diff = TextDiff::configure()
                 .timeout(MAX_DIFF_TIME)
                 .diff_lines(before, after);
-            write!(f, "{}", diff.unified_diff().header(old_name, &name))
+            write!(f, "{}", diff.unified_diff().header(&old_name, &name))
         }
         _ => writeln!(f, "write {name}"),
     }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use configurator_api::Labels;
 use configurator_config::Service;
 use configurator_core::{
-    Attempt, Diff, Inputs, Next, State, Status, drift::DriftReadings, execute, plan,
+    Attempt, Diff, EditCache, Inputs, Next, State, Status, drift::DriftReadings, execute, plan,
     restore_backups,
 };
 use configurator_util::{digest::Digest, time::Now};
@@ -19,8 +19,9 @@ use tracing::{Instrument, info, warn};
 
 use crate::{
     actions::ActionRunner,
+    copies::{CopyLock, ServiceCopies},
     drift_checks::DriftChecks,
-    execute::{Disk, Executor, FileLock, read_existing_files, remove_leftovers},
+    execute::{Disk, Executor, FileLock, remove_leftovers},
     inputs::{cache::Cache, sources::Sources},
     journal::Journal,
     process,
@@ -75,6 +76,8 @@ struct ServiceReconciler {
     followed_for: Arc<Service>,
     state: State,
     sources: Sources,
+    copies: ServiceCopies,
+    edit_cache: EditCache,
     executor: Executor,
     recorder: EventRecorder,
     drift_checks: DriftChecks,
@@ -114,6 +117,8 @@ impl ServiceReconciler {
             executor: Executor::new(runner, journal, shared.state_dir.file("backups")),
             followed_for: Arc::default(),
             sources: Sources::default(),
+            copies: ServiceCopies::new(Arc::clone(&shared.copies)),
+            edit_cache: EditCache::default(),
             drift_checks: DriftChecks::default(),
             report_progress_at: None,
             save_failed: false,
@@ -139,15 +144,18 @@ impl ServiceReconciler {
                 &self.shared.options.namespace,
                 &self.shared.watches,
             );
+            let copy_lock = self.copies.lock(&service, &self.state).await;
             let lock = self.lock_edited_files(&service).await;
-            if lock.has_waited && self.cache.has_changed().unwrap_or(false) {
+            if (copy_lock.has_waited || lock.has_waited)
+                && self.cache.has_changed().unwrap_or(false)
+            {
                 continue;
             }
             // Asked before the sources are read, since an answer can arrive in between.
             let has_answers = cache.has_answers && self.sources.have_answered();
-            let inputs = self.gather_inputs(service, &cache);
+            let inputs = self.gather_inputs(service, &cache, &copy_lock);
             if !has_answers && Instant::now() < lists_due {
-                drop(lock);
+                drop((lock, copy_lock));
                 self.wait_for_input(Some(lists_due)).await;
                 continue;
             }
@@ -181,7 +189,7 @@ impl ServiceReconciler {
                     }
                     // It holds old versions of the sources, which must not stay in memory meanwhile.
                     drop(round);
-                    drop(lock);
+                    drop((lock, copy_lock));
                     self.wait_for_input(self.wake_time(deadline)).await;
                 }
             }
@@ -206,7 +214,12 @@ impl ServiceReconciler {
         self.shared.edited_files.lock(paths).await
     }
 
-    fn gather_inputs(&mut self, service: Arc<Service>, cache: &Cache) -> Inputs {
+    fn gather_inputs(
+        &mut self,
+        service: Arc<Service>,
+        cache: &Cache,
+        copy_lock: &CopyLock,
+    ) -> Inputs {
         let process = match &*self.executor.runner.followed.borrow_and_update() {
             Some(found) if !found.is_stale() => Some(found.process.clone()),
             _ => None,
@@ -227,7 +240,12 @@ impl ServiceReconciler {
             child_env: child.and_then(Child::service_env),
             disk: self.executor.disk.survey(&service, applied.paths(&service)),
             owners,
-            edited_files: read_existing_files(applied.edited_paths(&service)),
+            edited_files: self
+                .executor
+                .existing_files
+                .read(applied.edited_paths(&service)),
+            bases: copy_lock.bases.clone(),
+            edit_cache: self.edit_cache.clone(),
             foreign_paths: cache.paths_of_others(&service.name),
             now: Now::read(),
             sync_timed_out: cache.sync_timed_out,
@@ -284,6 +302,7 @@ impl ServiceReconciler {
             &self.shared.metrics,
         );
         self.state.record(&attempt, &outcome, inputs, diff);
+        self.copies.publish_keys(&self.state);
         if attempt.change.edits_files() && outcome.refusal.is_none() && outcome.wrote_files() {
             self.shared.files_changed.send_replace(());
         }
@@ -396,6 +415,7 @@ impl ServiceReconciler {
             Ok(()) = self.cache.changed() => {}
             Ok(()) = self.executor.runner.followed.changed() => {}
             () = self.sources.changed() => {}
+            () = self.copies.changed() => {}
             () = self.drift_checks.wait() => {}
             () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => {}
         }

@@ -35,6 +35,9 @@ pub async fn run(
             config_of_journals(&shared.state_dir)?
         }
     };
+    shared
+        .copies
+        .start(&shared.options.copies, &config, &shared.state_dir)?;
     let manager = Manager::start(Arc::clone(&shared), config)?;
     if let Some(address) = shared.options.listen.clone() {
         let shared = Arc::clone(&shared);

@@ -1,9 +1,12 @@
 //! What the manager and the reconcilers share.
 
+use std::sync::Arc;
+
 use configurator_cluster::k8s::events::Events;
 use tokio::sync::watch;
 
 use crate::{
+    copies::Copies,
     execute::FileLocks,
     inputs::{spool::Spool, watches::Watches},
     journal::StateDir,
@@ -18,6 +21,7 @@ pub struct Shared {
     pub watches: Watches,
     pub scanner: Scanner,
     pub edited_files: FileLocks,
+    pub copies: Arc<Copies>,
     pub status: watch::Sender<StatusStore>,
     pub metrics: Metrics,
     /// `None` without a cluster.
@@ -36,6 +40,7 @@ impl Shared {
             watches: Watches::new(options.client(), spool),
             scanner: Scanner::start(options.spawner.clone()),
             edited_files: FileLocks::default(),
+            copies: Arc::default(),
             status: watch::Sender::default(),
             metrics: Metrics::default(),
             events,

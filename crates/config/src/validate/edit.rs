@@ -31,6 +31,7 @@ pub fn key_edit(
 
     let edit = KeyEdit {
         path: output_path(&spec.path)?,
+        from: spec.from.as_ref().map(output_path).transpose()?,
         format: format(spec)?,
         key: key_parts(spec, schema)?,
         in_place: spec.in_place.unwrap_or(false),

@@ -56,7 +56,19 @@ fn check_edits(spec: &spec::Service, service: &Service) -> Result<(), ConfigErro
                 "{path} is already written under `files`, so a parameter cannot also `edit` it"
             )));
         }
+        if edit
+            .from
+            .as_ref()
+            .is_some_and(|base| are_nested(base, &edit.path))
+        {
+            return Err(definition.error(format!(
+                "{path} cannot be a copy of itself; give `path` another file than `from`"
+            )));
+        }
         for other in earlier.iter().filter(|other| other.path == edit.path) {
+            if other.from != edit.from {
+                return Err(definition.error(format!("all edits of {path} need the same `from`")));
+            }
             if other.format != edit.format || other.in_place != edit.in_place {
                 return Err(definition.error(format!(
                     "all edits of {path} need the same `format` and `inPlace`"

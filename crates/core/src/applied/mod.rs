@@ -167,15 +167,7 @@ impl AppliedState {
 
     /// The paths that `Inputs::edited_files` must cover, under this config and the `next`.
     pub fn edited_paths<'a>(&'a self, next: &'a Service) -> BTreeSet<&'a Path> {
-        let of_keys = self
-            .files
-            .edited_keys()
-            .iter()
-            .map(|key| key.edit.path.as_path());
-        of_keys
-            .chain(self.base.service.edited_paths())
-            .chain(next.edited_paths())
-            .collect()
+        self.edits_by_path(next).into_keys().collect()
     }
 }
 

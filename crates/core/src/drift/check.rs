@@ -71,13 +71,18 @@ pub(crate) fn find_in_files(diff: &Diff, context: PlanContext<'_>) -> Vec<Drift>
     let mut found = Vec::new();
     for path in &diff.drifted_files {
         let thing = DriftedThing::File(path.clone());
+        let drift_of_whole_file = || Drift {
+            thing: thing.clone(),
+            generic: None,
+            message: format!("{} no longer holds what the sidecar wrote", path.display()),
+        };
+        // All of a copy is ours, and not only its keys.
+        let base = context.inputs.bases.get(path);
+        if base.is_some_and(|base| base.content.is_ok()) {
+            found.push(drift_of_whole_file());
+        }
         let Some(Ok(file)) = context.inputs.edited_files.get(path) else {
-            let message = format!("{} no longer holds what the sidecar wrote", path.display());
-            found.push(Drift {
-                thing,
-                generic: None,
-                message,
-            });
+            found.push(drift_of_whole_file());
             continue;
         };
         let keys: Vec<_> = context.applied.files.keys_in(path).collect();

@@ -167,7 +167,9 @@ impl StatusView<'_> {
         }
         unfinished.extend(self.unfinished_files_and_reloads(uid));
 
-        if let Some(why) = unfinished.iter().find_map(|item| self.failure_of(item)) {
+        if let Some(why) = won.iter().find_map(|name| self.why_left_out_of_copy(name)) {
+            failed(why)
+        } else if let Some(why) = unfinished.iter().find_map(|item| self.failure_of(item)) {
             failed(why)
         } else if !unfinished.is_empty() {
             waiting(self.delay())
@@ -254,7 +256,7 @@ impl StatusView<'_> {
     fn unfinished_files_and_reloads(&self, uid: &str) -> Vec<WorkItem> {
         let applied = &self.state.applied;
         let mut items = Vec::new();
-        if applied.files.left_behind().contains(uid) {
+        if applied.files.left_behind().contains(uid) || self.has_key_to_put_back(uid) {
             items.push(WorkItem::Files);
         }
         if applied.reloads.has_one_for(uid) {

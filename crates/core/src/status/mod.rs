@@ -1,5 +1,6 @@
 //! Says how a service and its Generics stand.
 
+mod copies;
 mod generic;
 mod left_out;
 mod service;

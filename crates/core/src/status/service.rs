@@ -74,7 +74,7 @@ impl StatusView<'_> {
 
     /// What has failed that is not shown on a Generic.
     fn failures(&self) -> Vec<Explanation> {
-        let mut failures = Vec::new();
+        let mut failures = self.copy_failures();
         for item in &self.diff.items {
             let Some(entry) = self.state.retries.entry(item) else {
                 continue;

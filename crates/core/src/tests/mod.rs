@@ -2,6 +2,7 @@
 
 mod budget;
 mod convergence;
+mod edit_cache;
 mod edits;
 mod files;
 mod journal;

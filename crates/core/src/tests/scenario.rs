@@ -290,6 +290,12 @@ impl Scenario {
 
     fn write_files(&mut self, change: &Change) {
         for edit in change.steps().iter().flat_map(|steps| &steps.edits) {
+            if let Some(Ok(file)) = self.inputs.edited_files.get_mut(&edit.path)
+                && let Some(Content::File(content)) =
+                    edit.artifact.as_ref().map(|artifact| &artifact.content)
+            {
+                file.content = content.clone();
+            }
             match &edit.artifact {
                 Some(artifact) => self
                     .inputs

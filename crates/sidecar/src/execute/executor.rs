@@ -9,15 +9,18 @@ use configurator_config::{File, Scope};
 use configurator_core::{Edit, Effects, Failure, NewFiles, Stage, State, Task, TaskError};
 use configurator_util::time::Now;
 
-use super::{disk::Disk, files::Swaps};
-use crate::{actions::ActionRunner, journal::Journal, process};
+use super::{disk::Disk, existing_file::ExistingFiles, files::Swaps};
+use crate::{actions::ActionRunner, copies::announce_edit, journal::Journal, process};
 
 pub struct Executor {
     pub runner: ActionRunner,
     pub journal: Journal,
     pub disk: Disk,
+    pub existing_files: ExistingFiles,
     /// The edits of the change that is under way.
     swaps: Swaps,
+    /// The files in which that change has edited keys.
+    edited_paths: Vec<PathBuf>,
     has_run_task_since_edit: bool,
 }
 
@@ -27,6 +30,8 @@ impl Executor {
             runner,
             journal,
             disk: Disk::default(),
+            existing_files: ExistingFiles::default(),
+            edited_paths: Vec::new(),
             swaps: Swaps::new(backups),
             has_run_task_since_edit: false,
         }
@@ -50,11 +55,22 @@ impl Effects for Executor {
 
     fn edit(&mut self, edit: &Edit) -> Result<(), Failure> {
         self.has_run_task_since_edit = false;
-        self.swaps.make(edit)
+        self.existing_files.forget(&edit.path);
+        self.swaps.make(edit)?;
+        if edit
+            .artifact
+            .as_ref()
+            .is_some_and(|artifact| artifact.edited_from.is_some())
+        {
+            announce_edit(&edit.path);
+            self.edited_paths.push(edit.path.clone());
+        }
+        Ok(())
     }
 
     fn keep_edits(&mut self, edits: &[Edit]) {
         self.swaps.keep();
+        self.edited_paths.clear();
         for edit in edits {
             // Only a task can have consumed a file. One that someone else has deleted is written again.
             if self.has_run_task_since_edit || edit.path.exists() {
@@ -64,7 +80,11 @@ impl Effects for Executor {
     }
 
     fn undo_edits(&mut self, new_files: NewFiles) -> Result<bool, Failure> {
-        self.swaps.undo(new_files == NewFiles::Keep)
+        let result = self.swaps.undo(new_files == NewFiles::Keep);
+        for path in self.edited_paths.drain(..) {
+            announce_edit(&path);
+        }
+        result
     }
 
     fn restore_backup(&mut self, entry: &File, path: &Path) -> Result<(), Failure> {

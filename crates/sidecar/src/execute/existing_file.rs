@@ -12,15 +12,41 @@ use configurator_api::Blob;
 use configurator_config::{FileOwner, formats};
 use configurator_core::{ExistingFile, UnreadableFile};
 
+use super::file_version::FileVersion;
+
 const MAX_FILE_BYTES: u64 = formats::MAX_FILE_BYTES as u64;
 
-pub fn read_existing_files<'a>(
-    paths: impl IntoIterator<Item = &'a Path>,
-) -> BTreeMap<PathBuf, Result<ExistingFile, UnreadableFile>> {
-    paths
-        .into_iter()
-        .map(|path| (path.to_owned(), read(path)))
-        .collect()
+/// Keeps each file that it has read for as long as that stays the same.
+#[derive(Default)]
+pub struct ExistingFiles(BTreeMap<PathBuf, (FileVersion, ExistingFile)>);
+
+impl ExistingFiles {
+    /// What is known of other paths is forgotten.
+    pub fn read<'a>(
+        &mut self,
+        paths: impl IntoIterator<Item = &'a Path>,
+    ) -> BTreeMap<PathBuf, Result<ExistingFile, UnreadableFile>> {
+        let mut known = std::mem::take(&mut self.0);
+        let mut files = BTreeMap::new();
+        for path in paths {
+            // Taken before the read, so that a write during the read makes it out of date.
+            let version = FileVersion::at(path);
+            let file = match known.remove(path) {
+                Some((known_version, file)) if version.as_ref() == Some(&known_version) => Ok(file),
+                _ => read(path),
+            };
+            if let (Some(version), Ok(file)) = (version, &file) {
+                self.0.insert(path.to_owned(), (version, file.clone()));
+            }
+            files.insert(path.to_owned(), file);
+        }
+        files
+    }
+
+    /// For a file that a change touches. A write within one tick of the file system's clock may leave its version as it was.
+    pub fn forget(&mut self, path: &Path) {
+        self.0.remove(path);
+    }
 }
 
 fn read(path: &Path) -> Result<ExistingFile, UnreadableFile> {

@@ -4,10 +4,12 @@ mod disk;
 mod executor;
 mod existing_file;
 mod file_locks;
+mod file_version;
 mod files;
 
 pub use disk::Disk;
 pub use executor::Executor;
-pub use existing_file::read_existing_files;
+pub use existing_file::ExistingFiles;
 pub use file_locks::{FileLock, FileLocks};
-pub use files::remove_leftovers;
+pub use file_version::FileVersion;
+pub use files::{remove_leftovers, write_copy};

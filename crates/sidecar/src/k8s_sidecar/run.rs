@@ -87,6 +87,7 @@ fn options(client: &Client, spawner: &Spawner) -> Options {
         backend: Backend::Cluster(client.clone()),
         wait_for_config: false,
         state_dir: None,
+        copies: Vec::new(),
         listen: None,
         sync_timeout: Duration::ZERO,
         spawner: spawner.clone(),

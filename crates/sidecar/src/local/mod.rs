@@ -11,3 +11,4 @@ pub(crate) use generics::follow_folder;
 pub use generics::read_generics;
 pub(crate) use notifier::Notifier;
 pub(crate) use path_source::{follow_path, read_path};
+pub(crate) use walk::{DATA_LINK, is_internal};

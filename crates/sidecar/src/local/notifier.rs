@@ -12,7 +12,7 @@ use tracing::warn;
 
 use super::{
     scan::Scan,
-    walk::Depth,
+    walk::{DATA_LINK, Depth},
     watcher::{Activity, FileKey, Watcher},
 };
 
@@ -40,6 +40,8 @@ const POLL_INTERVAL_PER_ENTRY: Duration = Duration::from_millis(1);
 pub struct Notifier {
     paths: Arc<[PathBuf]>,
     depth: Depth,
+    /// Whether it tells of the kubelet's update without waiting for the events that follow.
+    is_prompt: bool,
     /// `None` if the node has run out of inotify instances or watches.
     watcher: Option<Watcher>,
     /// How the files were just before they were last read. `None` until the first time.
@@ -52,10 +54,24 @@ impl Notifier {
         Self::with_depth(paths, Depth::TopLevel)
     }
 
+    /// Watches a file, or a whole folder. Another container may see the kubelet's update too, and reload the app for it.
+    pub fn for_copy_of(base: PathBuf) -> Self {
+        let depth = if base.is_dir() {
+            Depth::Recursive
+        } else {
+            Depth::TopLevel
+        };
+        Self {
+            is_prompt: true,
+            ..Self::with_depth(vec![base], depth)
+        }
+    }
+
     pub(super) fn with_depth(paths: Vec<PathBuf>, depth: Depth) -> Self {
         Self {
             paths: paths.into(),
             depth,
+            is_prompt: false,
             watcher: Watcher::new().inspect_err(warn_of_polling).ok(),
             baseline: None,
         }
@@ -89,6 +105,10 @@ impl Notifier {
         let mut latest_by_file = BTreeMap::new();
         loop {
             let (file, activity) = event;
+            let (_watch, name) = &file;
+            if self.is_prompt && name.as_ref().is_some_and(|name| name == DATA_LINK) {
+                return;
+            }
             latest_by_file.insert(file, activity);
             // A file that is always open, such as a log, must not delay an edit of another.
             let is_any_done = latest_by_file.values().any(|&last| last == Activity::Done);

@@ -61,7 +61,7 @@ pub struct Owner {
 }
 
 impl Owner {
-    fn for_new_version(old: Option<Self>, configured: Option<FileOwner>) -> Option<Self> {
+    pub fn for_new_version(old: Option<Self>, configured: Option<FileOwner>) -> Option<Self> {
         let Some(configured) = configured else {
             return old;
         };

@@ -4,6 +4,7 @@
 //! whole, and a backup has none at all, or is in the state folder.
 
 mod backup;
+mod copy;
 mod entry;
 mod folders;
 mod in_place;
@@ -27,14 +28,14 @@ use configurator_config::FileOwner;
 use configurator_core::{Artifact, Content, Edit, Failure, Stage};
 use configurator_util::digest::Digest;
 
-pub use self::leftovers::remove_leftovers;
 use self::{
     backup::Backup,
     entry::{Attributes, NewEntry, check_owner},
     paths::Location,
     versioned::VersionedFolder,
 };
-use crate::file_error::explain;
+pub use self::{copy::write_copy, leftovers::remove_leftovers};
+use crate::file_error::{explain, explain_read_only_edit};
 
 /// Each backup that reserves its room on the volume holds a file descriptor.
 const MAX_RESERVED_BACKUPS: usize = 128;
@@ -66,8 +67,16 @@ impl Swaps {
     }
 
     pub fn make(&mut self, edit: &Edit) -> Result<(), Failure> {
-        self.try_make(edit)
-            .map_err(|error| failed("write", &edit.root, &error))
+        self.try_make(edit).map_err(|error| {
+            let is_key_edit = edit
+                .artifact
+                .as_ref()
+                .is_some_and(|artifact| artifact.edited_from.is_some());
+            if is_key_edit && error.kind() == io::ErrorKind::ReadOnlyFilesystem {
+                return Failure::new(Stage::Write, explain_read_only_edit(&edit.root));
+            }
+            failed("write", &edit.root, &error)
+        })
     }
 
     /// Lets the edits stand.
