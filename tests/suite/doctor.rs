@@ -335,6 +335,44 @@ fn what_the_label_adds_is_mended_by_annotations() {
 }
 
 #[test]
+fn an_edit_on_a_config_map_needs_the_copy_that_the_label_or_inject_arranges() {
+    let Injecting(namespace) = Injecting::new();
+    let operator = Operator::new(&namespace);
+    let config =
+        "{service: app, parameters: {p: {edit: {path: /etc/app/a.ini, format: ini, key: a.b}}}}";
+    create_config(&namespace, config);
+    let mut spec = restricted_spec();
+    spec["containers"][0]["volumeMounts"] = json!([{"name": "own", "mountPath": "/etc/app"}]);
+    spec["volumes"] = json!([{"name": "own", "configMap": {"name": "own"}}]);
+    let words = "/etc/app/a.ini is on the read-only volume own";
+
+    let mut labelled = workload("web", spec.clone());
+    labelled["spec"]["template"]["metadata"]["labels"]["rtcfg.dvext.io/inject"] = json!("conf");
+    namespace.create("deployments", labelled);
+    let roll_out = |name: &str| {
+        let mut pod = namespace.get("deployments/web")["spec"]["template"].take();
+        pod["metadata"]["name"] = json!(name);
+        namespace.create("pods", pod);
+    };
+    roll_out("web-2");
+    let finding = operator.finding(Some("deployment/web"), words);
+    operator.paste(finding["fix"].as_str().unwrap(), "");
+    roll_out("web-1");
+    operator.finding(
+        Some("deployment/web"),
+        "can write its journal and all its files",
+    );
+
+    let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "own"}});
+    pod["spec"] = spec;
+    operator.folder.write("config.yaml", config);
+    let mut inject = operator.folder.configurator();
+    inject.args(["inject", "--config=config.yaml"]);
+    namespace.apply(finish(&mut inject, &pod.to_string()).ok());
+    operator.finding(Some("pod/own"), "can write its journal and all its files");
+}
+
+#[test]
 fn a_source_is_granted_where_it_is_read() {
     let namespace = Namespace::new();
     let other = Namespace::new().name;

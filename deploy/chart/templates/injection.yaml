@@ -47,6 +47,12 @@ variables:
   - name: folders
     expression: >-
       string(variables.annotations[?'rtcfg.dvext.io/inject-folders'].orValue('/run/configurator')).findAll('[^,\\s]+')
+  - name: edits
+    expression: string(variables.annotations[?'rtcfg.dvext.io/inject-edits'].orValue('')).findAll('[^,\\s]+')
+  # For each edited file, the paths of the app's mounts that hold it.
+  - name: editHolders
+    expression: >-
+      variables.edits.map(edit, variables.appMountPaths.filter(path, (edit + '/').startsWith(path + '/')))
   - name: requests
     expression: >-
       string(variables.annotations[?'rtcfg.dvext.io/inject-requests'].orValue('cpu=5m,memory=16Mi')).findAll('[^,\\s]+')
@@ -79,6 +85,8 @@ variables:
       ? 'rtcfg.dvext.io/inject-port must be from 1 to 65535'
       : variables.folders.exists(folder, !folder.matches('^(/[^/]+)+$') || folder in variables.ownPaths)
       ? "rtcfg.dvext.io/inject-folders must be absolute paths with no slash at the end, and none of the sidecar's own"
+      : variables.editHolders.exists(holders, size(holders) == 0)
+      ? "a file of rtcfg.dvext.io/inject-edits is on none of the app's mounts; name its folder in rtcfg.dvext.io/inject-folders instead"
       : (variables.requests + variables.limits).exists(pair,
         !pair.matches('^(cpu|memory|ephemeral-storage)=[^=]+$') || !isQuantity(pair.split('=')[1]))
       ? 'rtcfg.dvext.io/inject-requests and inject-limits must be written as cpu=5m,memory=16Mi'
@@ -86,17 +94,17 @@ variables:
       ? 'the sidecar runs only on Linux'
       : variables.shareProcesses == 'true' && object.spec.?hostPID.orValue(false)
       ? "with hostPID the sidecar could mistake any process on the node for the app; remove hostPID, or set rtcfg.dvext.io/inject-share-processes to false"
-      : variables.allContainers.exists(container, container.name in ['configurator', 'configurator-install', 'configurator-seed'])
-      ? 'the container name configurator, configurator-install or configurator-seed is taken'
-      : object.spec.?volumes.orValue([]).exists(volume, volume.name.matches('^configurator-(binary|config|journal|token|shared-[0-9]+)$'))
-      ? 'a volume has a name that the sidecar needs: configurator-binary, -config, -journal, -token or -shared-N'
+      : variables.allContainers.exists(container, container.name.matches('^configurator(-install|-seed|-copy)?$'))
+      ? 'the container name configurator, configurator-install, configurator-seed or configurator-copy is taken'
+      : object.spec.?volumes.orValue([]).exists(volume, volume.name.matches('^configurator-(binary|config|copies|journal|token|shared-[0-9]+)$'))
+      ? 'a volume has a name that the sidecar needs: configurator-binary, -config, -copies, -journal, -token or -shared-N'
       : variables.allContainers.exists(container,
         container.?ports.orValue([]).exists(port, port.containerPort == int(variables.port) && port.?protocol.orValue('TCP') == 'TCP'))
       ? 'the port ' + variables.port + ' is taken; choose another with rtcfg.dvext.io/inject-port'
       : variables.appMountPaths.exists(path, path in variables.ownPaths)
       ? 'the app mounts a path that the sidecar needs: ' + variables.ownPaths.join(', ')
       : variables.appMounts.exists(index, mount, variables.appMountPaths[index] in variables.folders && mount.name in variables.readOnlyVolumes)
-      ? 'a folder of rtcfg.dvext.io/inject-folders is on a volume that cannot be written'
+      ? 'a folder of rtcfg.dvext.io/inject-folders is on a volume that cannot be written; to edit a file there, name it in rtcfg.dvext.io/inject-edits'
       : ''
 {{- end }}
 
@@ -146,12 +154,40 @@ spec:
     - name: installs
       expression: variables.fromApp || variables.seeds
     # The indexes of the app's mounts that the sidecar gets too.
-    - name: copiedMounts
+    - name: inheritedMounts
       expression: variables.appMountPaths.transformList(index, path, path != variables.tokenPath, index)
+    - name: lockedVolumes
+      expression: >-
+        variables.readOnlyVolumes + object.spec.?volumes.orValue([]).filter(volume,
+          volume.?persistentVolumeClaim.?readOnly.orValue(false) || volume.?csi.?readOnly.orValue(false) ||
+          volume.?nfs.?readOnly.orValue(false)
+        ).map(volume, volume.name)
+    # The indexes of the app's mounts that are the innermost of an edited file.
+    - name: editedMounts
+      expression: >-
+        variables.appMountPaths.transformList(index, path,
+          variables.editHolders.exists(holders, path in holders && holders.all(other, size(other) <= size(path))), index)
+    # Those of them that are replaced by a copy. The mount itself moves to the end of the list.
+    - name: replacedMounts
+      expression: >-
+        variables.editedMounts.filter(index,
+          !(variables.appMountPaths[index] in variables.folders) &&
+          (variables.appMounts[index].?readOnly.orValue(false) || variables.appMounts[index].name in variables.lockedVolumes))
+    - name: copies
+      expression: size(variables.replacedMounts) > 0
+    - name: movedMountPaths
+      expression: >-
+        variables.replacedMounts.transformList(number, index,
+          variables.appPath + '/volumeMounts/' + string(size(variables.appMounts) + number))
+    - name: editsSecret
+      expression: >-
+        object.spec.?volumes.orValue([]).exists(volume,
+          (has(volume.secret) || has(volume.projected) || has(volume.csi)) &&
+          variables.editedMounts.exists(index, variables.appMounts[index].name == volume.name))
     - name: emptyDirs
       expression: >-
         ['configurator-journal'] + (variables.installs ? ['configurator-binary'] : []) +
-        variables.newMounts.map(mount, string(mount.name))
+        variables.newMounts.map(mount, string(mount.name)) + (variables.copies ? ['configurator-copies'] : [])
     # CEL wants the values of a map to have one type, hence dyn().
     - name: volumes
       expression: >-
@@ -164,7 +200,9 @@ spec:
           ]})}
         ] + variables.emptyDirs.map(name, {
           'name': dyn(name),
-          'emptyDir': dyn(variables.inMemory == 'true' && name != 'configurator-binary' ? {'medium': 'Memory'} : {})
+          'emptyDir': dyn(
+            name == 'configurator-copies' || ((variables.inMemory == 'true' || variables.editsSecret) && name != 'configurator-binary')
+            ? {'medium': 'Memory'} : {})
         })
     - name: resources
       expression: >-
@@ -207,7 +245,9 @@ spec:
           'image': dyn(variables.image),
           'imagePullPolicy': dyn({{ quote .Values.image.pullPolicy }}),
           'restartPolicy': dyn('Always'),
-          'args': dyn(['run', '--config=/etc/configurator', '--wait-for-config', '--listen=:' + variables.port]),
+          'args': dyn(['run', '--config=/etc/configurator', '--wait-for-config', '--listen=:' + variables.port] +
+            variables.replacedMounts.transformList(number, index,
+              '--copy=/configurator-base/' + string(number) + '=' + string(variables.appMountPaths[index]))),
           'env': dyn([
             {'name': dyn('POD_NAME'), 'valueFrom': dyn({'fieldRef': {'fieldPath': 'metadata.name'}})},
             {'name': dyn('POD_NAMESPACE'), 'valueFrom': dyn({'fieldRef': {'fieldPath': 'metadata.namespace'}})}
@@ -253,6 +293,17 @@ spec:
           (variables.startsSharing ? [JSONPatch{op: 'add', path: '/spec/shareProcessNamespace', value: true}] : []) +
           variables.volumes.map(volume, JSONPatch{op: 'add', path: '/spec/volumes/-', value: volume}) +
 
+          // The copies that take the place of read-only mounts.
+          variables.replacedMounts.map(index, JSONPatch{
+            op: 'copy', from: variables.appPath + '/volumeMounts/' + string(index), path: variables.appPath + '/volumeMounts/-'
+          }) +
+          variables.movedMountPaths.transformList(number, path,
+            JSONPatch{op: 'replace', path: path + '/mountPath', value: '/configurator-base/' + string(number)}) +
+          variables.replacedMounts.transformList(number, index, JSONPatch{
+            op: 'replace', path: variables.appPath + '/volumeMounts/' + string(index),
+            value: {'name': 'configurator-copies', 'mountPath': string(variables.appMounts[index].mountPath), 'subPath': string(number)}
+          }) +
+
           // The new containers.
           variables.newContainers.map(container, JSONPatch{op: 'add', path: '/spec/initContainers/-', value: container}) +
           variables.fromAppPaths.map(path, JSONPatch{op: 'copy', from: variables.appPath + '/image', path: path + '/image'}) +
@@ -269,19 +320,39 @@ spec:
           (!has(variables.app.envFrom) ? [] : [
             JSONPatch{op: 'copy', from: variables.appPath + '/envFrom', path: variables.sidecarPath + '/envFrom'}
           ]) +
-          variables.copiedMounts.map(index, JSONPatch{
+          variables.inheritedMounts.map(index, JSONPatch{
             op: 'copy', from: variables.appPath + '/volumeMounts/' + string(index), path: variables.sidecarPath + '/volumeMounts/-'
           }) +
+          variables.movedMountPaths.map(path, JSONPatch{op: 'copy', from: path, path: variables.sidecarPath + '/volumeMounts/-'}) +
+          // The sidecar has its mounts of the copies by now, and those stay writable.
+          variables.replacedMounts.map(index,
+            JSONPatch{op: 'add', path: variables.appPath + '/volumeMounts/' + string(index) + '/readOnly', value: true}) +
 
           // The shared folders: the sidecar may write to those that the app has, and both mount the others.
-          variables.copiedMounts.transformList(position, index,
+          variables.inheritedMounts.transformList(position, index,
             variables.appMountPaths[index] in variables.folders && has(variables.appMounts[index].readOnly),
             JSONPatch{op: 'remove', path: variables.sidecarPath + '/volumeMounts/' + string(size(variables.ownMounts) + position) + '/readOnly'}) +
-          variables.copiedMounts.transformList(position, index,
+          variables.inheritedMounts.transformList(position, index,
             variables.appMountPaths[index] in variables.folders && has(variables.appMounts[index].recursiveReadOnly),
             JSONPatch{op: 'remove', path: variables.sidecarPath + '/volumeMounts/' + string(size(variables.ownMounts) + position) + '/recursiveReadOnly'}) +
           variables.newMounts.map(mount, JSONPatch{op: 'add', path: variables.appPath + '/volumeMounts/-', value: mount}) +
-          variables.newMounts.map(mount, JSONPatch{op: 'add', path: variables.sidecarPath + '/volumeMounts/-', value: mount})
+          variables.newMounts.map(mount, JSONPatch{op: 'add', path: variables.sidecarPath + '/volumeMounts/-', value: mount}) +
+
+          // The init container that makes the first copies. It starts as a twin of the sidecar, and comes before it.
+          (!variables.copies ? [] : [
+            JSONPatch{op: 'copy', from: variables.sidecarPath, path: variables.sidecarPath},
+            JSONPatch{op: 'replace', path: variables.sidecarPath + '/name', value: 'configurator-copy'},
+            JSONPatch{op: 'replace', path: variables.sidecarPath + '/args', value: ['copy'] +
+              variables.replacedMounts.transformList(number, index,
+                '/configurator-base/' + string(number) + '=/configurator-copies/' + string(number))},
+            JSONPatch{op: 'replace', path: variables.sidecarPath + '/volumeMounts', value:
+              (variables.fromApp ? [dyn(variables.binaryMount)] : []) +
+              [dyn({'name': 'configurator-copies', 'mountPath': '/configurator-copies'})]},
+            JSONPatch{op: 'remove', path: variables.sidecarPath + '/restartPolicy'},
+            JSONPatch{op: 'remove', path: variables.sidecarPath + '/ports'},
+            JSONPatch{op: 'remove', path: variables.sidecarPath + '/startupProbe'}
+          ]) +
+          variables.movedMountPaths.map(path, JSONPatch{op: 'copy', from: path, path: variables.sidecarPath + '/volumeMounts/-'})
 ---
 apiVersion: admissionregistration.k8s.io/{{ $apiVersion }}
 kind: MutatingAdmissionPolicyBinding

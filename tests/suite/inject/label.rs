@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{inject, objects, pod, restricted_namespace, restricted_spec};
-use crate::support::{Namespace, eventually};
+use crate::support::{Folder, Namespace, eventually};
 
 const LABEL: &str = "rtcfg.dvext.io/inject";
 
@@ -145,9 +145,44 @@ fn the_label_and_the_filter_give_the_same_pod() {
             ("container", "app"),
             (
                 "folders",
-                "/etc/pgbouncer,/run/configurator,/var/lib/postgresql/configurator",
+                "/run/configurator,/var/lib/postgresql/configurator",
             ),
+            ("edits", "/etc/pgbouncer/pgbouncer.ini"),
         ],
+    );
+
+    let folder = Folder::new();
+    let edit = |path: &str| json!({"edit": {"path": path, "format": "kv", "key": "a"}});
+    let assert_same_for = |config: Value, folders: &str, edits: &str| {
+        folder.write("config.yaml", config.to_string());
+        let mut spec = crowded_spec();
+        let mounts = &mut spec["containers"][1]["volumeMounts"];
+        let secret = json!({"name": "token", "mountPath": "/etc/app"});
+        mounts.as_array_mut().unwrap().push(secret);
+        let config = folder.path("config.yaml");
+        assert_same(
+            spec,
+            &format!("--config {} --container app", config.display()),
+            &[
+                ("container", "app"),
+                ("run-from", "configurator"),
+                ("share-processes", "false"),
+                ("folders", folders),
+                ("edits", edits),
+            ],
+        );
+    };
+    let by_sub_path = json!({"a": edit("/etc/app/a.conf")});
+    assert_same_for(
+        json!({"service": "app", "parameters": by_sub_path}),
+        "",
+        "/etc/app/a.conf",
+    );
+    let three = json!({"a": edit("/etc/app/sub/b.conf"), "b": edit("/etc/app/a.conf"), "c": edit("/etc/pgbouncer/c.conf")});
+    assert_same_for(
+        json!({"service": "app", "parameters": three, "files": [{"path": "/etc/pgbouncer/d", "template": "d"}]}),
+        "/etc/pgbouncer",
+        "/etc/app/sub/b.conf, /etc/app/a.conf, /etc/pgbouncer/c.conf",
     );
 }
 
@@ -174,6 +209,10 @@ fn a_pod_that_cannot_work_is_refused_with_the_reason() {
         (annotated("limits", "memory=64MB"), "must be written as"),
         (annotated("folders", "run"), "must be absolute"),
         (annotated("folders", "/etc/app/a.conf"), "cannot be written"),
+        (
+            annotated("edits", "/etc/a.conf"),
+            "on none of the app's mounts",
+        ),
         (
             changed("/initContainers/0/name", json!("configurator")),
             "is taken",

@@ -99,7 +99,7 @@ impl<'a> Commands<'a> {
         }
     }
 
-    fn manifest_of(&self, owner: &Owner) -> String {
+    pub fn manifest_of(&self, owner: &Owner) -> String {
         self.kubectl(&["get", &owner.name, "-o", "yaml"])
     }
 

@@ -71,19 +71,20 @@ fn place<'a>(
     path: &'a str,
     mount: Option<&'a Mount>,
 ) -> Result<Place<'a>, Refusal> {
-    if usage == PathUse::Source || OWN_PATHS.iter().any(|own| is_within(path, own)) {
+    let is_only_read = matches!(usage, PathUse::Source | PathUse::Base);
+    if is_only_read || OWN_PATHS.iter().any(|own| is_within(path, own)) {
         return Ok(Place::NotShared);
     }
     let folder = folder_of(usage, path);
     match mount {
+        // The edit goes into a copy of that mount.
+        Some(mount) if usage == PathUse::Edit && mount.is_read_only => Ok(Place::NotShared),
         Some(mount) if mount.storage != Storage::ReadOnly => Ok(Place::AppMount(&mount.path)),
         // A new volume can lie below a read-only one, but cannot take its place.
-        Some(mount) if usage == PathUse::Edit || is_within(&mount.path, folder) => {
-            Err(Refusal::ReadOnlyVolume {
-                path: path.to_owned(),
-                volume: mount.volume.clone(),
-            })
-        }
+        Some(mount) if is_within(&mount.path, folder) => Err(Refusal::ReadOnlyVolume {
+            path: path.to_owned(),
+            volume: mount.volume.clone(),
+        }),
         _ if SYSTEM_FOLDERS.contains(&folder) => Err(Refusal::CoversSystemFolder {
             path: path.to_owned(),
             folder: folder.to_owned(),
@@ -108,7 +109,7 @@ fn folder_of(usage: PathUse, path: &str) -> &str {
     match usage {
         _ if is_within(path, USUAL_FOLDER) => USUAL_FOLDER,
         PathUse::Folder | PathUse::Journal | PathUse::Source => path,
-        PathUse::File | PathUse::Edit | PathUse::Socket => parent(path),
+        PathUse::File | PathUse::Edit | PathUse::Base | PathUse::Socket => parent(path),
     }
 }
 

@@ -5,6 +5,7 @@
 mod command;
 mod companions;
 mod config_files;
+mod copies;
 mod folders;
 mod injector;
 mod manifest;
@@ -32,7 +33,7 @@ use injector::Injector;
 use manifest::{Document, parse};
 use options::Options;
 use selection::Selection;
-pub use sidecar::{JOURNAL_PATH, TOKEN_PATH};
+pub use sidecar::{INJECTED, JOURNAL_PATH, TOKEN_PATH};
 pub use workload::{DEFAULT_CONTAINER, READ_ONLY_VOLUMES};
 
 #[derive(Debug)]

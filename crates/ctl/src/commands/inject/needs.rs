@@ -25,12 +25,14 @@ pub struct Needs {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum PathUse {
-    /// A file that the sidecar writes.
+    /// A file that the sidecar writes, from a template or as the copy of an `edit`.
     File,
     /// A folder that the sidecar fills from a source.
     Folder,
     /// A file of the app's, in which the sidecar edits a key.
     Edit,
+    /// The `from` of an `edit`, which the sidecar only reads.
+    Base,
     /// A socket that the app listens on.
     Socket,
     /// The folder for the journal that outlives the pod.
@@ -75,8 +77,14 @@ impl Needs {
                 Body::From { .. } => self.add_path(PathUse::Folder, &file.path),
             }
         }
-        for path in service.edited_paths() {
-            self.add_path(PathUse::Edit, path);
+        for edit in service.edits() {
+            match &edit.from {
+                Some(base) => {
+                    self.add_path(PathUse::Base, base);
+                    self.add_path(PathUse::File, &edit.path);
+                }
+                None => self.add_path(PathUse::Edit, &edit.path),
+            }
         }
         if let Some(folder) = &service.journal {
             self.add_path(PathUse::Journal, folder);

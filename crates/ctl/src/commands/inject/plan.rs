@@ -3,9 +3,10 @@
 use configurator_util::text::suggest;
 
 use super::{
-    Options, folders,
+    Options, copies, folders,
+    folders::innermost_mount,
     manifest::{Node, map},
-    needs::Needs,
+    needs::{Needs, PathUse},
     nginx,
     problem::{Refusal, Warning},
     resources::is_guaranteed,
@@ -33,14 +34,17 @@ pub fn plan(
     check_own_paths(&mounts)?;
     nginx::check_mounts(needs, &mounts, warnings)?;
 
+    let run_from = choose_image(spec, app, needs, &mounts, options.run_from)?;
+    let folders = folders::shared(&needs.paths, &mounts, warnings)?;
     let sidecar = Sidecar {
         config_map,
         app_index,
         image: options.image.clone(),
-        run_from: choose_image(spec, app, needs, options.run_from)?,
+        run_from,
         shares_processes: needs.process,
-        folders: folders::shared(&needs.paths, &mounts, warnings)?,
-        in_memory: needs.secrets,
+        copies: copies::needed(&needs.paths, &mounts, &folders),
+        folders,
+        in_memory: needs.secrets || edits_a_secret(needs, &mounts),
         port: options.port,
         resources: map! {"requests": options.requests.to_node(), "limits": options.limits.to_node()},
     };
@@ -86,12 +90,18 @@ fn choose_image(
     spec: &Node,
     app: &Node,
     needs: &Needs,
+    mounts: &[Mount],
     asked_for: Option<RunFrom>,
 ) -> Result<RunFrom, Refusal> {
     let names_user = |owner: &Node| owner.get("securityContext").has("runAsUser");
     let users_may_differ = !names_user(app) && !names_user(spec);
+    let copies_from_image = needs
+        .paths
+        .iter()
+        .any(|(usage, path)| *usage == PathUse::Base && innermost_mount(path, mounts).is_none());
     let run_from = match asked_for {
         Some(run_from) => run_from,
+        None if copies_from_image => RunFrom::App,
         None if needs.commands || (needs.app_user() && users_may_differ) => RunFrom::App,
         None => RunFrom::Configurator,
     };
@@ -99,6 +109,14 @@ fn choose_image(
         return Err(Refusal::DifferentUsers);
     }
     Ok(run_from)
+}
+
+/// The journal's folder then holds backups of the Secret's file, and a shared folder may hold its copy.
+fn edits_a_secret(needs: &Needs, mounts: &[Mount]) -> bool {
+    needs.paths.iter().any(|(usage, path)| {
+        matches!(usage, PathUse::Edit | PathUse::Base)
+            && innermost_mount(path, mounts).is_some_and(|mount| mount.may_hold_secrets)
+    })
 }
 
 fn check_config(needs: &Needs) -> Result<(), Refusal> {

@@ -3,18 +3,21 @@
 //! The chart's templates/injection.yaml does the same for the label, so a change here needs one there.
 
 use super::{
+    copies,
+    copies::CopiedMount,
     manifest::{Node, ShapeError, map},
     paths::is_within,
     workload::mount_path,
 };
 
 /// Marks a pod that has the sidecar. Its value lists what was added, and later releases must be able to read it.
-const INJECTED: &str = "rtcfg.dvext.io/injected";
+pub const INJECTED: &str = "rtcfg.dvext.io/injected";
 const SHARE_PROCESSES: &str = "shareProcessNamespace";
 
 const SIDECAR: &str = "configurator";
 const INSTALLER: &str = "configurator-install";
 const SEEDER: &str = "configurator-seed";
+const COPIER: &str = "configurator-copy";
 
 const BINARY_VOLUME: &str = "configurator-binary";
 const CONFIG_VOLUME: &str = "configurator-config";
@@ -55,6 +58,8 @@ pub struct Sidecar {
     pub folders: Vec<String>,
     /// Whether those and the journal stay off the node's disk.
     pub in_memory: bool,
+    /// The app's read-only mounts in which the sidecar edits a file.
+    pub copies: Vec<CopiedMount>,
     pub port: u16,
     pub resources: Node,
 }
@@ -77,7 +82,11 @@ impl Sidecar {
         let new_mounts = self.new_mounts(app);
         let seeded_mounts = self.seeded_mounts(app);
         let installs = self.needs_app_image(app);
-        app.ensure_list("volumeMounts")?.extend(new_mounts.clone());
+        let app_mounts = app.ensure_list("volumeMounts")?;
+        for copy in &self.copies {
+            copy.put_in_place(app_mounts);
+        }
+        app_mounts.extend(new_mounts.clone());
         app.remove_if_empty("volumeMounts");
         // After the pod's own init containers, which may fill its volumes or start a mesh's proxy.
         let mut containers = Vec::new();
@@ -86,6 +95,9 @@ impl Sidecar {
         }
         if !seeded_mounts.is_empty() {
             containers.push(self.seeder(app, &seeded_mounts));
+        }
+        if !self.copies.is_empty() {
+            containers.push(self.copier(app));
         }
         containers.push(self.sidecar(app));
         spec.ensure_list("initContainers")?.extend(containers);
@@ -152,19 +164,40 @@ impl Sidecar {
         container
     }
 
+    /// It is the sidecar in all else, so that the copies are that user's, and a `subPathExpr` finds its variables.
+    fn copier(&self, app: &Node) -> Node {
+        let (args, mut mounts) = copies::first_copy(&self.copies, app.get("volumeMounts").items());
+        if self.run_from == RunFrom::App {
+            mounts.insert(0, binary_mount());
+        }
+        let mut container = self.sidecar(app);
+        container.set("name", COPIER);
+        container.set("args", args);
+        container.set("volumeMounts", mounts);
+        for key in ["restartPolicy", "ports", "startupProbe"] {
+            container.remove(key);
+        }
+        container
+    }
+
     fn sidecar(&self, app: &Node) -> Node {
         let mut container = map! {"name": SIDECAR, "image": self.image.as_str()};
         if self.run_from == RunFrom::App {
             run_from_app(app, &mut container);
         }
-        let config = format!("--config={CONFIG_PATH}");
-        let listen = format!("--listen=:{}", self.port);
+        let mut args = vec![
+            "run".to_owned(),
+            format!("--config={CONFIG_PATH}"),
+            "--wait-for-config".to_owned(),
+            format!("--listen=:{}", self.port),
+        ];
+        args.extend(self.copies.iter().map(CopiedMount::sidecar_flag));
         let startup_probe = map! {
             "httpGet": map! {"path": "/readyz", "port": self.port},
             "periodSeconds": 1,
             "failureThreshold": STARTUP_SECONDS,
         };
-        container.set("args", vec!["run", &config, "--wait-for-config", &listen]);
+        container.set("args", args);
         // A native sidecar starts before the app, and lets a Job complete.
         container.set("restartPolicy", "Always");
         container.set("env", variables(app));
@@ -192,7 +225,7 @@ impl Sidecar {
         }
         for mut mount in app.get("volumeMounts").items().iter().cloned() {
             let path = mount_path(&mount);
-            if self.folders.contains(&path) {
+            if self.folders.contains(&path) || mount.name() == copies::VOLUME {
                 mount.remove("readOnly");
                 mount.remove("recursiveReadOnly");
             }
@@ -216,6 +249,10 @@ impl Sidecar {
         }
         for mount in new_mounts {
             volumes.push(empty_dir(mount.name(), self.in_memory));
+        }
+        if !self.copies.is_empty() {
+            // Any of the copies may hold a Secret, and all of them are small.
+            volumes.push(empty_dir(copies::VOLUME, true));
         }
         volumes
     }
@@ -241,6 +278,9 @@ pub fn vacate(pod: &mut Node) {
     remove_items(spec, "volumes", is_own_volume);
     for list in ["initContainers", "containers"] {
         for container in spec.items_mut(list).into_iter().flatten() {
+            if let Some(mounts) = container.items_mut("volumeMounts") {
+                copies::take_out(mounts);
+            }
             remove_items(container, "volumeMounts", is_own_volume);
         }
     }
@@ -270,7 +310,7 @@ pub fn remove(pod: &mut Node) {
 }
 
 pub fn is_own_container(container: &Node) -> bool {
-    [SIDECAR, INSTALLER, SEEDER].contains(&container.name())
+    [SIDECAR, INSTALLER, SEEDER, COPIER].contains(&container.name())
 }
 
 /// Takes a volume or a mount.
@@ -278,7 +318,14 @@ pub fn is_own_volume(volume: &Node) -> bool {
     let name = volume.name();
     match name.strip_prefix(SHARED_VOLUME_PREFIX) {
         Some(index) => index.parse::<usize>().is_ok(),
-        None => [BINARY_VOLUME, CONFIG_VOLUME, JOURNAL_VOLUME, TOKEN_VOLUME].contains(&name),
+        None => [
+            BINARY_VOLUME,
+            CONFIG_VOLUME,
+            JOURNAL_VOLUME,
+            TOKEN_VOLUME,
+            copies::VOLUME,
+        ]
+        .contains(&name),
     }
 }
 

@@ -244,11 +244,6 @@ fn what_cannot_work_is_refused_with_the_workload_and_the_reason() {
             "files by subPath",
         ),
         (
-            &with_config("recipe: pgbouncer"),
-            mounting("/etc/pgbouncer", config_map.clone()),
-            "read-only volume `own`",
-        ),
-        (
             &with_file_at("/etc/app/a"),
             mounting("/etc/app", config_map),
             "read-only volume `own`",
@@ -339,6 +334,80 @@ fn a_second_run_changes_nothing_and_remove_gives_the_original() {
             );
         }
     }
+}
+
+/// A spec whose app, init container and second container all have this mount of the volume `own`.
+fn all_mounting(mut mount: Value, volume: Value) -> Value {
+    mount["name"] = json!("own");
+    let mut spec = mounting("/unused", volume);
+    let container = |name: &str| json!({"name": name, "image": "app:1", "volumeMounts": [mount, {"name": "data", "mountPath": "/data"}]});
+    spec["containers"] = json!([container("app"), container("other")]);
+    spec["initContainers"] = json!([container("first")]);
+    spec
+}
+
+#[test]
+fn an_edit_on_a_read_only_mount_gets_a_copy_that_remove_takes_out() {
+    let folder = json!({"mountPath": "/etc/pgbouncer/"});
+    let locked = json!({"mountPath": "/etc", "readOnly": true, "recursiveReadOnly": "Enabled"});
+    let file = json!({"subPath": "a.ini", "mountPath": "/etc/pgbouncer/pgbouncer.ini"});
+    let claim = json!({"persistentVolumeClaim": {"claimName": "a", "readOnly": true}});
+    let table = [
+        (&folder, json!({"configMap": {"name": "a"}}), false),
+        (&folder, json!({"projected": {"sources": []}}), true),
+        (&folder, claim, false),
+        (&file, json!({"secret": {"secretName": "a"}}), true),
+        (&locked, json!({"emptyDir": {}}), false),
+    ];
+    let run = with_config("recipe: pgbouncer");
+    for (mount, volume, is_secret) in table {
+        let original = all_mounting(mount.clone(), volume);
+        let spec = run.spec(original.clone());
+
+        let path = mount["mountPath"].as_str().unwrap();
+        let app_mounts = &spec["containers"][0]["volumeMounts"];
+        assert_eq!(
+            app_mounts[0],
+            json!({"name": "configurator-copies", "mountPath": path, "subPath": "0", "readOnly": true})
+        );
+        assert_eq!(app_mounts[2]["mountPath"], "/configurator-base/0");
+        let flag = format!("--copy=/configurator-base/0={}", path.trim_end_matches('/'));
+        assert_eq!(sidecar(&spec)["args"][4], flag);
+        assert_eq!(spec["containers"][1], original["containers"][1]);
+        assert_eq!(spec["initContainers"][0], original["initContainers"][0]);
+        assert!(is_in_memory(&spec, "configurator-copies"));
+        assert_eq!(is_in_memory(&spec, "configurator-journal"), is_secret);
+
+        let original = pod(original);
+        let once = run.text(&original);
+        assert_eq!(run.text(&once), once);
+        assert_eq!(objects(&removed(&once)), objects(&original));
+        let other = with_config(REDIS);
+        assert_eq!(objects(&other.text(&once)), objects(&other.text(&original)));
+    }
+}
+
+fn is_in_memory(spec: &Value, name: &str) -> bool {
+    let mut volumes = spec["volumes"].as_array().unwrap().iter();
+    let volume = volumes.find(|volume| volume["name"] == name).unwrap();
+    volume["emptyDir"]["medium"] == "Memory"
+}
+
+#[test]
+fn an_edit_with_from_gets_a_shared_folder_and_sees_its_base() {
+    let run = with_config(
+        "{service: app, parameters: {p: {edit: {from: /etc/app/a.ini, path: /run/configurator/a.ini, format: ini, key: a.b}}}}",
+    );
+    let mut on_secret = mounting("/etc/app", json!({"secret": {"secretName": "a"}}));
+    on_secret["securityContext"] = json!({"runAsUser": 101});
+    let spec = run.spec(on_secret);
+    let app_mounts = each(&spec["containers"][0]["volumeMounts"], "name");
+    assert_eq!(app_mounts, ["own", "configurator-shared-0"]);
+    assert!(is_in_memory(&spec, "configurator-shared-0"));
+    assert_eq!(sidecar(&spec)["image"], "configurator:1");
+
+    let in_image = run.spec(json!({"securityContext": {"runAsUser": 101}}));
+    assert_eq!(sidecar(&in_image)["image"], "app:1");
 }
 
 #[test]

@@ -10,6 +10,9 @@ use super::{manifest::Node, paths};
 pub const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
 pub const READ_ONLY_VOLUMES: [&str; 5] =
     ["configMap", "secret", "projected", "downwardAPI", "image"];
+/// The kinds of volume that have a `readOnly` of their own.
+const LOCKABLE_VOLUMES: [&str; 3] = ["persistentVolumeClaim", "csi", "nfs"];
+const SECRET_VOLUMES: [&str; 3] = ["secret", "projected", "csi"];
 
 #[derive(Clone, Debug)]
 pub struct Workload {
@@ -25,6 +28,9 @@ pub struct Mount {
     pub path: String,
     pub volume: String,
     pub storage: Storage,
+    /// By its volume's kind, or because the mount or the volume says so.
+    pub is_read_only: bool,
+    pub may_hold_secrets: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -102,18 +108,34 @@ pub fn mount_path(mount: &Node) -> String {
 
 pub fn mounts(spec: &Node, container: &Node) -> Vec<Mount> {
     let mounts = container.get("volumeMounts").items().iter();
-    mounts
-        .map(|mount| Mount {
-            path: mount_path(mount),
-            volume: mount.name().to_owned(),
-            storage: storage(spec, mount.name()),
-        })
-        .collect()
+    mounts.map(|mount| Mount::new(mount, spec)).collect()
 }
 
-fn storage(spec: &Node, volume_name: &str) -> Storage {
-    let volumes = spec.get("volumes").items();
-    let Some(volume) = volumes.iter().find(|volume| volume.name() == volume_name) else {
+impl Mount {
+    fn new(mount: &Node, spec: &Node) -> Self {
+        let mut volumes = spec.get("volumes").items().iter();
+        let volume = volumes.find(|volume| volume.name() == mount.name());
+        let storage = storage(volume);
+        let is_locked = |volume: &Node| {
+            LOCKABLE_VOLUMES
+                .iter()
+                .any(|kind| volume.at(&[kind, "readOnly"]).is_true())
+        };
+        let is_secret = |volume: &Node| SECRET_VOLUMES.iter().any(|kind| volume.has(kind));
+        Self {
+            path: mount_path(mount),
+            volume: mount.name().to_owned(),
+            storage,
+            is_read_only: storage == Storage::ReadOnly
+                || mount.get("readOnly").is_true()
+                || volume.is_some_and(is_locked),
+            may_hold_secrets: volume.is_some_and(is_secret),
+        }
+    }
+}
+
+fn storage(volume: Option<&Node>) -> Storage {
+    let Some(volume) = volume else {
         // It is one of a StatefulSet's `volumeClaimTemplates`.
         return Storage::OutlivesPod;
     };

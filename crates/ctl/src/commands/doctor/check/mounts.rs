@@ -12,12 +12,13 @@ use crate::commands::{
         pod::{mount_of, mounts},
     },
     inject::{
-        USUAL_FOLDER, paths,
+        INJECTED, USUAL_FOLDER, paths,
         paths::{clean, relative_to},
     },
 };
 
 const FOLDERS_ANNOTATION: &str = "rtcfg.dvext.io/inject-folders";
+const EDITS_ANNOTATION: &str = "rtcfg.dvext.io/inject-edits";
 /// Images keep nothing below these, so a new volume there hides nothing.
 const SCRATCH_FOLDERS: [&str; 3] = ["/run", "/var/run", "/tmp"];
 
@@ -28,6 +29,8 @@ struct Output {
     folder: String,
     /// Whether an empty volume may take the folder's place. Over `/etc`, one would break the app.
     may_start_empty: bool,
+    /// Whether it is the app's own file, in which a key is edited.
+    is_edited: bool,
 }
 
 pub fn check(workload: Workload) -> Vec<Finding> {
@@ -64,14 +67,16 @@ fn outputs(service: &Service) -> Vec<Output> {
             path,
             folder,
             may_start_empty,
+            is_edited: false,
         });
     }
-    for path in service.edited_paths() {
-        let path = path.to_string_lossy().into_owned();
+    for edit in service.edits() {
+        let path = edit.path.to_string_lossy().into_owned();
         outputs.push(Output {
             folder: parent(&path),
+            may_start_empty: edit.from.is_some() && is_scratch(&parent(&path)),
+            is_edited: edit.from.is_none(),
             path,
-            may_start_empty: false,
         });
     }
     // Where these lead depends on the image and on the processes.
@@ -93,6 +98,9 @@ fn check_output(output: &Output, workload: Workload) -> Option<Finding> {
     let folder = &output.folder;
     let sidecar = workload.sidecar();
     let apps = workload.apps();
+    if let Some(finding) = check_edit_needs_copy(output, workload) {
+        return Some(finding);
+    }
     let Some(mount) = mount_of(sidecar, &output.path) else {
         let context = sidecar.security_context.as_ref();
         let is_read_only =
@@ -139,6 +147,41 @@ fn check_output(output: &Output, workload: Workload) -> Option<Finding> {
         config::edit(workload)
     };
     Some(Check::Mounts.warning(message, remedy))
+}
+
+/// A file on a volume of a read-only type can be edited only in a copy.
+fn check_edit_needs_copy(output: &Output, workload: Workload) -> Option<Finding> {
+    let path = &output.path;
+    let mut containers = [workload.sidecar()].into_iter().chain(workload.apps());
+    let mount = containers.find_map(|container| mount_of(container, path))?;
+    if !output.is_edited || workload.pod().is_writable(mount) {
+        return None;
+    }
+    let (advice, remedy) = if workload.subject.owner.injects_by_label {
+        let named = workload.pod().annotation(EDITS_ANNOTATION);
+        let edits = named.map_or_else(|| path.clone(), |named| format!("{named},{path}"));
+        (
+            format!("name it in the annotation {EDITS_ANNOTATION}"),
+            workload.patch_or_annotate(json!({}), EDITS_ANNOTATION, &edits),
+        )
+    } else if workload.pod().annotation(INJECTED).is_some() {
+        (
+            "run `configurator inject` again, with the config as it is now".to_owned(),
+            Remedy::See(workload.commands.manifest_of(&workload.subject.owner)),
+        )
+    } else {
+        (
+            format!(
+                "give the `edit` this file as `from`, and a `path` under {USUAL_FOLDER} for the app to read"
+            ),
+            config::edit(workload),
+        )
+    };
+    let message = format!(
+        "{path} is on the read-only volume {}, so it can be edited only in a copy; {advice}",
+        mount.name
+    );
+    Some(Check::Mounts.problem(message, remedy))
 }
 
 /// The problem, with the way to a volume that the sidecar can write and the app can read.
