@@ -365,11 +365,20 @@ fn an_edit_on_a_config_map_needs_the_copy_that_the_label_or_inject_arranges() {
 
     let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "own"}});
     pod["spec"] = spec;
-    operator.folder.write("config.yaml", config);
-    let mut inject = operator.folder.configurator();
-    inject.args(["inject", "--config=config.yaml"]);
-    namespace.apply(finish(&mut inject, &pod.to_string()).ok());
+    let inject = |config: &str, pod: &Value| {
+        operator.folder.write("config.yaml", config);
+        let mut command = operator.folder.configurator();
+        command.args(["inject", "--config=config.yaml"]);
+        finish(&mut command, &pod.to_string()).ok()
+    };
+    namespace.apply(inject(config, &pod));
     operator.finding(Some("pod/own"), "can write its journal and all its files");
+
+    pod["metadata"]["name"] = json!("old");
+    let injected_earlier = inject("service: app", &pod);
+    namespace.apply(injected_earlier);
+    namespace.patch("configmaps/old-configurator", json!({"data": {"config.yaml": config}}));
+    operator.finding(Some("pod/old"), "run `configurator inject` again");
 }
 
 #[test]
