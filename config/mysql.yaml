@@ -11,6 +11,7 @@
 service: mysql
 process:
   name: '^(mysqld|mariadbd)$'
+  exclude: ' (-V|--version|--help|--bootstrap|--initialize\S*|--validate-config)( |$)'
 timeout: 10s
 env:
   MYSQL_HOST: 127.0.0.1

@@ -8,6 +8,7 @@
 service: redis
 process:
   name: '^redis-server$'
+  exclude: '\[sentinel\]| (--sentinel|-v|--version)( |$)'
 timeout: 10s
 parameters:
   maxmemory:

@@ -1,6 +1,10 @@
 //! Finding and signalling real processes, and what is said of a command's output.
 
-use crate::support::{Folder, Program, TestPod, eventually, finish, generic, wrapped};
+use std::collections::BTreeSet;
+
+use crate::support::{
+    Folder, Program, TestPod, eventually, eventually_eq, finish, generic, wrapped,
+};
 
 /// It notes each HUP, and has a worker of its own name.
 const SERVER: &str = "#!/bin/bash
@@ -114,6 +118,46 @@ reload: {signal: SIGHUP}"#;
     });
     let listing = finish(pod.configurator().args(["check", "config.yaml"]), "").ok();
     assert!(listing.contains(&format!("process: {first}, {second}\n")));
+}
+
+/// A pod whose service is the servers with the name that it gives, and one that runs.
+fn pod_with_server(rest_of_config: &str) -> (TestPod, String, Program) {
+    let mut pod = TestPod::new("");
+    let name = format!("server-{}", pod.namespace.name);
+    let config = format!("service: app\nprocess: {{name: '^{name}$'}}\n{rest_of_config}");
+    pod.write("config.yaml", config);
+    let server = start_server(&pod, &name);
+    pod.start_sidecar();
+    (pod, name, server)
+}
+
+#[test]
+fn a_process_that_starts_later_gets_the_very_next_reload_once() {
+    let config = "parameters: {trace: {enable: 'true', disable: 'true'}}\nreload: {signal: HUP}";
+    let (pod, name, first) = pod_with_server(config);
+    let second = start_server(&pod, &name);
+
+    pod.apply(generic("g").set("trace", true));
+
+    pod.expect_state("g", "Applied");
+    let hups = BTreeSet::from([&first, &second].map(|server| format!("hup {}", server.pid())));
+    eventually_eq(|| BTreeSet::from_iter(pod.ran()), hups);
+    pod.catch_up();
+    assert_eq!(pod.ran().len(), 2);
+}
+
+#[test]
+fn a_value_is_set_again_when_a_process_joins_and_when_it_comes_back() {
+    let config = "parameters: {trace: {enable: 'echo {{ process.pids }} > seen', disable: 'true'}}";
+    let (pod, name, first) = pod_with_server(config);
+    pod.apply(generic("g").set("trace", true));
+    pod.expect_file("seen", &format!("{}\n", first.pid()));
+
+    for _ in 0..2 {
+        let second = start_server(&pod, &name);
+        pod.expect_file("seen", &format!("{} {}\n", first.pid(), second.pid()));
+    }
+    pod.expect_state("g", "Applied");
 }
 
 #[test]

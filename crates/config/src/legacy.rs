@@ -145,8 +145,8 @@ fn read_matcher(
 ) -> Result<Option<Matcher>, ConfigError> {
     let matcher = Matcher {
         name: read_pattern(name)?,
-        cmdline: None,
         parent: read_pattern(parent)?,
+        ..Matcher::default()
     };
     if matcher == Matcher::default() {
         return Ok(None);

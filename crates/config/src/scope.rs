@@ -37,13 +37,39 @@ pub struct Process {
     /// In clock ticks since boot.
     pub started: u64,
     pub parent: i32,
-    /// All that match, oldest first.
+    /// This one, and then the others that match.
     pub pids: Vec<i32>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub peers: Vec<Peer>,
+}
+
+/// A process that matches beside the first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Peer {
+    pub pid: i32,
+    pub started: u64,
+    /// Whether it has run for too long to be a probe, so that its exit counts as the app's.
+    pub is_lasting: bool,
 }
 
 impl Process {
-    pub fn is(&self, other: &Self) -> bool {
-        (self.pid, self.started) == (other.pid, other.started)
+    /// Whether this is still the app that was seen `earlier`: neither its first process nor a lasting peer has exited.
+    pub fn is(&self, earlier: &Self) -> bool {
+        let mut lasting_peers = earlier.peers.iter().filter(|peer| peer.is_lasting);
+        (self.pid, self.started) == (earlier.pid, earlier.started)
+            && lasting_peers.all(|peer| self.pids.contains(&peer.pid))
+    }
+
+    /// Whether a peer has turned up since `earlier`.
+    pub fn has_new_peer(&self, earlier: &Self) -> bool {
+        let mut peers = self.peers.iter();
+        peers.any(|peer| !earlier.pids.contains(&peer.pid))
+    }
+
+    /// When this one and each of its peers started.
+    pub fn start_ticks(&self) -> impl Iterator<Item = u64> {
+        let of_peers = self.peers.iter().map(|peer| peer.started);
+        std::iter::once(self.started).chain(of_peers)
     }
 }
 

@@ -89,6 +89,9 @@ pub struct Matcher {
     pub name: Option<Search>,
     pub cmdline: Option<Search>,
     pub parent: Option<Search>,
+    /// The command line must not match this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exclude: Option<Search>,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]

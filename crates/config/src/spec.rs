@@ -93,6 +93,8 @@ pub struct Process {
     pub cmdline: Option<Text>,
     /// A regex for the name of its parent process.
     pub parent: Option<Text>,
+    /// A regex for the command lines of processes to leave out.
+    pub exclude: Option<Text>,
 }
 
 #[derive(Default, Deserialize)]

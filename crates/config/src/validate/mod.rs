@@ -168,8 +168,9 @@ fn matcher(spec: &At<spec::Process>) -> Result<Matcher, ConfigError> {
         name: optional(&spec.name, search)?,
         cmdline: optional(&spec.cmdline, search)?,
         parent: optional(&spec.parent, search)?,
+        exclude: optional(&spec.exclude, search)?,
     };
-    if matcher == Matcher::default() {
+    if matcher.name.is_none() && matcher.cmdline.is_none() && matcher.parent.is_none() {
         return Err(spec.error("process needs a name, cmdline or parent"));
     }
     Ok(matcher)

@@ -183,6 +183,19 @@ impl AppliedParameters {
         suspects
     }
 
+    /// Notes that another process has joined the service's. It needs the values as a successor does, but nothing has exited.
+    pub fn record_new_peer(&mut self) {
+        for applied in self.by_name.values_mut() {
+            if applied.definition.parameter.reapply == Reapply::Never {
+                continue;
+            }
+            applied.outdate_original();
+            if matches!(applied.sync, SyncState::InSync | SyncState::Stale) {
+                applied.sync = SyncState::Restarted;
+            }
+        }
+    }
+
     /// After this, no earlier reapply is to blame if the process exits.
     pub fn forget_reapplies(&mut self) {
         for applied in self.by_name.values_mut() {

@@ -71,8 +71,11 @@ impl PendingReloads {
 
     /// A process that started after the files were written has read them.
     pub fn keep_those_needed_by(&mut self, process: &Process) {
-        self.reloads
-            .retain(|reload| reload.start_ticks.contains(&process.started));
+        self.reloads.retain(|reload| {
+            process
+                .start_ticks()
+                .any(|tick| reload.start_ticks.contains(&tick))
+        });
     }
 
     /// Keeps what the reload of a parameter needs, if an edit of the config has dropped that parameter.

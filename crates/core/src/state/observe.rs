@@ -134,7 +134,11 @@ impl State {
     }
 
     fn observe_running(&mut self, process: &Process, is_successor: bool, now: Instant) {
-        self.applied.process = Some(process.clone());
+        let last = self.applied.process.replace(process.clone());
+        if !is_successor && last.is_some_and(|last| process.has_new_peer(&last)) {
+            self.retries.record_restart(now);
+            self.applied.parameters.record_new_peer();
+        }
         self.applied.reloads.keep_those_needed_by(process);
 
         let Some(exited) = self.process_exited.take() else {

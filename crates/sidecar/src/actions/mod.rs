@@ -5,6 +5,7 @@ mod deadline;
 mod drift;
 mod error;
 mod http;
+mod latecomers;
 mod output;
 mod signal;
 mod socket;

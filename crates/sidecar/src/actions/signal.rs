@@ -62,7 +62,7 @@ pub async fn send(
             Disposition::Unhandled => false,
         };
         if is_ready && let Some(found) = &found {
-            send_to_each(&found.handles, number)?;
+            send_to_each(found, number)?;
             // The process is often woken on this core, and would wait there for our journal and our report.
             std::thread::yield_now();
             return Ok(());
@@ -85,7 +85,7 @@ fn why_not_sent(found: Option<&Found>, name: &str, signal: Signal) -> String {
     let Some(found) = found.filter(|found| !found.is_stale()) else {
         return NO_PROCESS.to_owned();
     };
-    let mut handles = found.handles.iter();
+    let mut handles = found.handles();
     let unready = handles.find(|handle| disposition(handle, signal) == Disposition::Unhandled);
     let pid = unready.map_or(found.process.pid, Handle::pid);
     if may_inspect(pid) {
@@ -100,8 +100,7 @@ fn why_not_sent(found: Option<&Found>, name: &str, signal: Signal) -> String {
 
 fn worst_disposition(found: &Found, signal: Signal) -> Disposition {
     found
-        .handles
-        .iter()
+        .handles()
         .map(|handle| disposition(handle, signal))
         .min()
         .unwrap_or(Disposition::Unhandled)
@@ -150,12 +149,13 @@ fn hides_signal_masks(process: &Handle) -> bool {
     read_lossy(process.pid(), "status").is_some_and(|status| !status.contains("\nSigCgt:"))
 }
 
-fn send_to_each(handles: &[Handle], signal: Signal) -> Result<(), ActionError> {
-    for (index, handle) in handles.iter().enumerate() {
+fn send_to_each(found: &Found, signal: Signal) -> Result<(), ActionError> {
+    for (index, handle) in found.handles().enumerate() {
         let Err(errno) = handle.signal(signal) else {
             continue;
         };
         let delivery = match errno {
+            Errno::SRCH if index > 0 => continue,
             // Another of the service's processes has got the signal.
             _ if index > 0 => Delivery::Started,
             Errno::SRCH => Delivery::Unreachable,

@@ -25,6 +25,18 @@ impl ActionRunner {
         scope: &Scope,
         stage: Stage,
     ) -> Result<String, TaskError> {
+        if stage == Stage::Reload && task.action.needs_process() {
+            return self.reload_every_process(task, scope).await;
+        }
+        self.run_task_once(task, scope, stage).await
+    }
+
+    pub(super) async fn run_task_once(
+        &self,
+        task: &Task,
+        scope: &Scope,
+        stage: Stage,
+    ) -> Result<String, TaskError> {
         let deadline = Instant::now() + task.action.timeout;
         self.run_task_until(task, scope, stage, deadline).await
     }

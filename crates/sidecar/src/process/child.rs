@@ -6,7 +6,7 @@ use configurator_config::Env;
 use tokio::sync::watch;
 
 use super::{
-    follow::{Followed, Found},
+    found::{Followed, Found},
     supervisor::ChildSpec,
 };
 

@@ -17,8 +17,9 @@ pub fn ticks() -> u64 {
 
 /// Waits until `tick` is over, so that a process which starts next is seen to have started after it.
 pub async fn outlast(tick: u64) {
-    while ticks() <= tick {
-        tokio::time::sleep(Duration::from_millis(1)).await;
+    while let Some(ticks_left) = tick.checked_sub(ticks()) {
+        let millis = ticks_left * 1000 / procfs::ticks_per_second();
+        tokio::time::sleep(Duration::from_millis(millis.max(1))).await;
     }
 }
 

@@ -25,13 +25,16 @@ pub struct Handle {
 }
 
 impl Handle {
-    pub fn open(raw_pid: i32) -> Option<Self> {
+    /// `None` unless the process with this pid and start time still runs.
+    pub fn open(raw_pid: i32, started: u64) -> Option<Self> {
         let pid = Pid::from_raw(raw_pid)?;
         let pidfd = match pidfd_open(pid, PidfdFlags::empty()) {
             Ok(fd) => Receiver::from_owned_fd_unchecked(fd).ok(),
             Err(_) => None,
         };
-        let started = stat(raw_pid)?.starttime;
+        if stat(raw_pid)?.starttime != started {
+            return None;
+        }
         Some(Self {
             pid,
             started,

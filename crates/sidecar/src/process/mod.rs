@@ -1,11 +1,14 @@
 //! Finds and follows processes. All that are started are started, and reaped, here.
 
+mod census;
 mod child;
 mod clock;
 mod command;
 mod follow;
+mod found;
 mod handle;
 mod proc;
+mod roster;
 mod scanner;
 mod spawn;
 mod supervisor;
@@ -15,7 +18,8 @@ mod trace;
 pub use child::{Child, Part};
 pub(crate) use clock::{init_identity, outlast, ticks};
 pub(crate) use command::{Exit, Output, run};
-pub(crate) use follow::{Followed, Found, follow};
+pub(crate) use follow::follow;
+pub(crate) use found::{Followed, Found};
 pub(crate) use handle::Handle;
 pub(crate) use proc::{may_inspect, read_lossy};
 pub(crate) use scanner::Scanner;

@@ -1,19 +1,23 @@
 //! Reads what `/proc` says of one process. A process can exit at any moment, so a failure is just `None`.
 
-use std::io::Read;
+use std::{fs, io::Read};
 
 use procfs::{
     ProcError,
     process::{Process, Stat},
 };
 
-/// `None` for a zombie too.
-pub fn stat(pid: i32) -> Option<Stat> {
-    live_stat(&Process::new(pid).ok()?)
+/// The pids of all processes. procfs's own listing opens each, which takes ten times as long.
+pub fn pids() -> Vec<i32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .collect()
 }
 
-pub fn live_stat(process: &Process) -> Option<Stat> {
-    let stat = process.stat().ok()?;
+/// `None` for a zombie too.
+pub fn stat(pid: i32) -> Option<Stat> {
+    let stat = Process::new(pid).ok()?.stat().ok()?;
     if matches!(stat.state, 'Z' | 'X') {
         return None;
     }

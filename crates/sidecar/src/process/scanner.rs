@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use configurator_config::{Matcher, Process};
+use configurator_config::Matcher;
+use procfs::process::Stat;
 use tokio::{
     sync::{mpsc, oneshot},
     task::spawn_blocking,
@@ -10,6 +11,8 @@ use tokio::{
 };
 
 use super::{
+    census::{Census, Depth},
+    proc::pids,
     spawn::Spawner,
     table::{Matches, ProcessTable},
 };
@@ -20,10 +23,20 @@ pub struct Scanner {
     spawner: Spawner,
 }
 
+/// What one look at the table has found.
+#[derive(Default)]
+pub(super) struct Look {
+    /// The oldest first.
+    pub matches: Vec<Stat>,
+    pub table_size: u32,
+}
+
 struct Request {
     matcher: Matcher,
+    depth: Depth,
     due: Instant,
-    reply: oneshot::Sender<Matches>,
+    /// Takes the matches, and how many processes there are.
+    reply: oneshot::Sender<(Matches, usize)>,
 }
 
 impl Scanner {
@@ -33,25 +46,46 @@ impl Scanner {
         Self { requests, spawner }
     }
 
-    /// The process, as a scan finds it that starts after this call: within `delay`, or sooner for another caller.
-    pub(super) async fn find(&self, matcher: &Matcher, delay: Duration) -> Option<Process> {
-        let (reply, matches) = oneshot::channel();
+    /// A look that starts after this call: within `delay`, or sooner and deeper for another caller.
+    pub(super) async fn look(&self, matcher: &Matcher, depth: Depth, delay: Duration) -> Look {
+        let (reply, answer) = oneshot::channel();
         let request = Request {
             matcher: matcher.clone(),
+            depth,
             due: Instant::now() + delay,
             reply,
         };
-        self.requests.send(request).ok()?;
-        let matches = matches.await.ok()?;
-        matches.process(|group| self.spawner.is_command_group(group))
+        // A request that cannot be sent is dropped, and so gets no answer.
+        let _ = self.requests.send(request);
+        let Ok((matches, table_size)) = answer.await else {
+            return Look::default();
+        };
+        Look {
+            matches: matches.masters(|group| self.spawner.is_command_group(group)),
+            table_size: table_size.try_into().unwrap_or(u32::MAX),
+        }
     }
 }
 
 async fn serve(mut requests: mpsc::UnboundedReceiver<Request>) {
+    let mut census = Census::default();
     while let Some(first) = requests.recv().await {
-        let batch = gather_until_due(first, &mut requests).await;
+        let mut batch = gather_until_due(first, &mut requests).await;
+        batch.retain(|request| !request.reply.is_closed());
+        let Some(depth) = batch.iter().map(|request| request.depth).max() else {
+            continue;
+        };
+        if depth == Depth::Glance {
+            // A thread that is used every few seconds would never end, and cost an idle sidecar its memory.
+            answer(batch, depth, &mut census);
+            continue;
+        }
         // With thousands of processes a scan takes a tenth of a second, which other services must not wait for.
-        let _ = spawn_blocking(move || answer(batch)).await;
+        let scan = spawn_blocking(move || {
+            answer(batch, depth, &mut census);
+            census
+        });
+        census = scan.await.unwrap_or_default();
     }
 }
 
@@ -77,10 +111,12 @@ async fn gather_until_due(
     }
 }
 
-fn answer(batch: Vec<Request>) {
-    let table = ProcessTable::take();
+fn answer(batch: Vec<Request>, depth: Depth, census: &mut Census) {
+    let pids = pids();
+    let table = ProcessTable::of(census.pick(&pids, depth));
     for request in batch {
+        let matches = table.matching(&request.matcher);
         // The service may have left the config meanwhile.
-        let _ = request.reply.send(table.matching(&request.matcher));
+        let _ = request.reply.send((matches, pids.len()));
     }
 }

@@ -23,7 +23,7 @@ use tracing::{debug, info, warn};
 
 use super::{
     child::Child,
-    follow::Found,
+    found::Found,
     spawn::{Purpose, Spawned, Spawner},
     table::Matches,
 };
@@ -150,7 +150,7 @@ impl Supervisor<'_> {
         let process = Matches(vec![pid]).process(|_group| false);
         self.child
             .process
-            .send_replace(process.and_then(Found::open));
+            .send_replace(process.and_then(Found::alone));
         Ok(RunningChild {
             spawned,
             spec,

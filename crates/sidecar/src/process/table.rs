@@ -7,16 +7,16 @@ use std::{
 };
 
 use configurator_config::{Matcher, Process};
-use procfs::process::{Stat, all_processes};
+use procfs::process::Stat;
 
-use super::proc::{live_stat, read_lossy, stat};
+use super::proc::{pids, read_lossy, stat};
 
 /// The kernel keeps only this much of a process's name.
 const MAX_COMM_BYTES: usize = 15;
 /// A script's path follows its interpreter and at most one option.
 const MAX_WORDS_TO_SCRIPT: usize = 3;
 
-/// The live processes at one moment.
+/// The live processes at one moment, or some of them.
 pub struct ProcessTable(BTreeMap<i32, Entry>);
 
 /// What takes a further read is read once, and only if a matcher asks for it.
@@ -33,9 +33,17 @@ pub struct Matches(pub(super) Vec<i32>);
 
 impl ProcessTable {
     pub fn take() -> Self {
+        Self::of(pids())
+    }
+
+    /// These processes, and their ancestors, without which a worker would look like a master.
+    pub(super) fn of(mut pids: Vec<i32>) -> Self {
         let mut entries = BTreeMap::new();
-        for process in all_processes().into_iter().flatten().flatten() {
-            if let Some(stat) = live_stat(&process) {
+        while let Some(pid) = pids.pop() {
+            if !entries.contains_key(&pid)
+                && let Some(stat) = stat(pid)
+            {
+                pids.push(stat.ppid);
                 let entry = Entry {
                     pid: stat.pid,
                     parent: stat.ppid,
@@ -72,6 +80,13 @@ impl ProcessTable {
         {
             return false;
         }
+        if let Some(exclude) = &matcher.exclude {
+            // While a process execs or exits, its command line is empty, and tells nothing.
+            let command_line = process.command_line();
+            if command_line.is_empty() || exclude.0.is_match(command_line) {
+                return false;
+            }
+        }
         let Some(name) = &matcher.parent else {
             return true;
         };
@@ -92,8 +107,8 @@ impl Entry {
 }
 
 impl Matches {
-    /// The service's process, leaving out those in the process groups of our own commands.
-    pub fn process(&self, is_command_group: impl Fn(i32) -> bool) -> Option<Process> {
+    /// The oldest first, leaving out workers, and those in the process groups of our own commands.
+    pub(super) fn masters(&self, is_command_group: impl Fn(i32) -> bool) -> Vec<Stat> {
         let mut candidates: Vec<Stat> = self.0.iter().filter_map(|&pid| stat(pid)).collect();
         candidates.retain(|candidate| !is_command_group(candidate.pgrp));
 
@@ -103,19 +118,25 @@ impl Matches {
         let pids: BTreeSet<i32> = candidates.iter().map(|candidate| candidate.pid).collect();
         candidates.retain(|candidate| !pids.contains(&candidate.ppid));
         candidates.sort_by_key(|candidate| (candidate.starttime, candidate.pid));
+        candidates
+    }
 
-        let oldest = candidates.first()?;
+    /// The service's process, for a caller that looks only once.
+    pub fn process(&self, is_command_group: impl Fn(i32) -> bool) -> Option<Process> {
+        let masters = self.masters(is_command_group);
+        let oldest = masters.first()?;
         Some(Process {
             pid: oldest.pid,
             started: oldest.starttime,
             parent: oldest.ppid,
-            pids: candidates.iter().map(|candidate| candidate.pid).collect(),
+            pids: masters.iter().map(|master| master.pid).collect(),
+            peers: Vec::new(),
         })
     }
 }
 
 /// A process that rewrites its title pads it with NULs or spaces, which are left out.
-fn command_line(pid: i32) -> Vec<String> {
+pub(super) fn command_line(pid: i32) -> Vec<String> {
     read_lossy(pid, "cmdline")
         .unwrap_or_default()
         .split('\0')
