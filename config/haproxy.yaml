@@ -13,11 +13,17 @@
 service: haproxy
 process:
   name: '^haproxy$'
+  exclude: ' (-c|-v+)( |$)'
 timeout: 10s
 interpreter: sh -ec
 env:
   FUNCTIONS: |
     socket=/run/configurator/haproxy.sock
+
+    fail() {
+      echo "$1" >&2
+      exit 1
+    }
 
     ask() {
       if command -v socat >/dev/null; then
@@ -31,35 +37,41 @@ env:
     # The socket reports a failure only as text, so any answer is one.
     set_state() {
       answer=$(ask "set server $CONFIGURATOR_KEY state $1")
-      [ -z "$answer" ] || { echo "$answer" >&2; exit 1; }
+      [ -z "$answer" ] || fail "$answer"
     }
 
-    # The server's srv_admin_state, or nothing if there is no such server. These are two of its bits.
+    # The server's srv_admin_state, or 0 if there is no such server. These are two of its bits.
     MAINT=1 DRAIN=8
     admin_state() {
       servers=$(ask "show servers state ${CONFIGURATOR_KEY%/*}")
-      echo "$servers" | awk -v name="${CONFIGURATOR_KEY#*/}" '$1 != "#" && $4 == name { print $7 }'
+      echo "$servers" | awk -v name="${CONFIGURATOR_KEY#*/}" '$1 != "#" && $4 == name { print $7 }' | grep . || echo 0
     }
 
-    # This file exists while the server's drain is ours to undo.
+    # This file exists while the server is kept from new requests on a Generic's behalf.
     marker=/run/configurator/drained.$(echo "$CONFIGURATOR_KEY" | tr / @)
 parameters:
   drain.*:
     key: '[\w.:-]+/[\w.:-]+'
     description: Send no new requests to this server, as in drain.app/web-3
+    get: |
+      eval "$FUNCTIONS"
+      state=$(admin_state)
+      if [ $((state & DRAIN)) != 0 ] || { [ $((state & MAINT)) != 0 ] && [ -e "$marker" ]; }; then
+        echo true
+      else
+        echo false
+      fi
     # `state drain` and `state ready` both end a maintenance. So a server that is disabled, or that someone else has
     # drained, is left as it is.
     enable: |
       eval "$FUNCTIONS"
       state=$(admin_state)
-      if [ $((${state:-0} & (MAINT | DRAIN))) = 0 ]; then
-        touch "$marker"
-        set_state drain
-      fi
+      [ $((state & DRAIN)) != 0 ] || touch "$marker"
+      [ $((state & (MAINT | DRAIN))) != 0 ] || set_state drain
     disable: |
       eval "$FUNCTIONS"
       state=$(admin_state)
-      if [ -e "$marker" ] && [ $((${state:-0} & DRAIN)) != 0 ]; then
+      if [ -e "$marker" ] && [ $((state & DRAIN)) != 0 ]; then
         set_state ready
       fi
       rm -f "$marker"
@@ -72,6 +84,9 @@ parameters:
     min: 1
     max: 100000
     description: The most connections at once
+    effective:
+      socket: {address: /run/configurator/haproxy.sock, send: show info}
+      match: '\nMaxconn: (\d+)'
 files:
   - path: /run/configurator/haproxy.cfg
     template: |

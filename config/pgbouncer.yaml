@@ -16,42 +16,54 @@ env:
   PGHOST: 127.0.0.1
   PGPORT: '6432'
   PGUSER: pgbouncer
+  FUNCTIONS: |
+    show_setting() {
+      config=$(psql -XAt -d pgbouncer -c 'SHOW CONFIG') || exit
+      row=$(echo "$config" | grep "^$CONFIGURATOR_PARAMETER|") || { echo 'PgBouncer has no such setting' >&2; exit 1; }
+      echo "$row" | cut -d '|' -f 2
+    }
 parameters:
   pool_mode:
     type: enum
     values: [session, transaction, statement]
     description: How long a client keeps a server connection
     edit: {path: /etc/pgbouncer/pgbouncer.ini, format: ini, key: pgbouncer.pool_mode}
+    effective: &effective eval "$FUNCTIONS"; show_setting
   default_pool_size:
     type: integer
     min: 1
     max: 100000
     description: The most server connections for each pair of user and database
     edit: {path: /etc/pgbouncer/pgbouncer.ini, format: ini, key: pgbouncer.default_pool_size}
+    effective: *effective
   min_pool_size:
     type: integer
     min: 0
     max: 100000
     description: The server connections that each pool keeps open
     edit: {path: /etc/pgbouncer/pgbouncer.ini, format: ini, key: pgbouncer.min_pool_size}
+    effective: *effective
   reserve_pool_size:
     type: integer
     min: 0
     max: 100000
     description: The further connections that a pool may open when clients have waited
     edit: {path: /etc/pgbouncer/pgbouncer.ini, format: ini, key: pgbouncer.reserve_pool_size}
+    effective: *effective
   max_client_conn:
     type: integer
     min: 1
     max: 1000000
     description: The most clients at once
     edit: {path: /etc/pgbouncer/pgbouncer.ini, format: ini, key: pgbouncer.max_client_conn}
+    effective: *effective
   max_db_connections:
     type: integer
     min: 0
     max: 100000
     description: The most server connections for each database; 0 for no limit
     edit: {path: /etc/pgbouncer/pgbouncer.ini, format: ini, key: pgbouncer.max_db_connections}
+    effective: *effective
 reload: {signal: HUP}
 # PgBouncer tells only its log of a line that it refuses: even RELOAD succeeds. So ask it for each value that is set.
 verify: |

@@ -13,6 +13,7 @@ service: postgresql
 journal: /var/lib/postgresql/configurator
 process:
   name: '^(postgres|postmaster)$'
+  exclude: ' (-V|--version|-C|--boot|--check|--single)( |$)'
 timeout: 10s
 interpreter: sh -ec
 env:
@@ -45,6 +46,12 @@ env:
         ORDER BY seqno DESC LIMIT 1"
     }
 
+    # Without our own override of a timeout, which may then cancel even this statement.
+    show_setting() {
+      PGOPTIONS=$(echo " $PGOPTIONS" | sed "s/ -c $CONFIGURATOR_PARAMETER=0//")
+      sql 'SHOW :"name"' 2>/dev/null || sql 'SHOW :"name"'
+    }
+
     set_setting() {
       sql "ALTER SYSTEM SET :\"name\" = :'value'"
     }
@@ -63,6 +70,7 @@ parameters:
     pattern: '-1|0|[1-9][0-9]*(ms|s|min|h)?'
     description: Log the statements that take longer than this, such as 250ms; 0 logs all and -1 none
     get: &get eval "$FUNCTIONS"; get_setting
+    effective: &effective eval "$FUNCTIONS"; show_setting
     set: &set eval "$FUNCTIONS"; set_setting
     unset: &unset eval "$FUNCTIONS"; reset_setting
     reapply: never
@@ -71,6 +79,7 @@ parameters:
     values: [none, ddl, mod, all]
     description: Which statements to log
     get: *get
+    effective: *effective
     set: *set
     unset: *unset
     reapply: never
@@ -79,6 +88,7 @@ parameters:
     pattern: &duration '0|[1-9][0-9]*(ms|s|min|h)?'
     description: Cancel a statement that takes longer than this, such as 30s; 0 for no limit
     get: *get
+    effective: *effective
     set: *set
     unset: *unset
     reapply: never
@@ -87,6 +97,7 @@ parameters:
     pattern: *duration
     description: Cancel a statement that waits longer than this for a lock; 0 for no limit
     get: *get
+    effective: *effective
     set: *set
     unset: *unset
     reapply: never
@@ -95,6 +106,7 @@ parameters:
     pattern: *duration
     description: End a session that idles in a transaction for longer than this; 0 for no limit
     get: *get
+    effective: *effective
     set: *set
     unset: *unset
     reapply: never
@@ -103,6 +115,7 @@ parameters:
     pattern: '[1-9][0-9]*(kB|MB|GB)'
     description: The memory for each sort or hash before it spills to disk, such as 64MB
     get: *get
+    effective: *effective
     set: *set
     unset: *unset
     reapply: never

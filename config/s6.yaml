@@ -18,6 +18,7 @@ parameters:
     values: [debug, info, warn, error]
     default: info
     description: The program's LOG_LEVEL
+    effective: tr '\0' '\n' < /proc/{{ process.pid }}/environ | sed -n 's/^LOG_LEVEL=//p'
 files:
   - {path: /run/configurator/env/LOG_LEVEL, template: '{{ parameters.log_level }}'}
   - {path: /run/configurator/env/CONFIG_REVISION, template: '{{ revision }}'}

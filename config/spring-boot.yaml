@@ -23,6 +23,9 @@ parameters:
         # no configuredLevel at all. In each case the capture is empty, which goes back as null.
         - http: {url: 'http://127.0.0.1:8080/actuator/loggers/{{ key }}', status: [200, 404]}
           match: '(?s)^(?:.*"configuredLevel"\s*:\s*"(\w+)")?'
+    effective:
+      http: {url: 'http://127.0.0.1:8080/actuator/loggers/{{ key }}'}
+      match: '"effectiveLevel"\s*:\s*"(\w+)"'
     set:
       http:
         url: 'http://127.0.0.1:8080/actuator/loggers/{{ key }}'

@@ -27,21 +27,25 @@ parameters:
     values: [debug, info, notice, warn, error]
     default: warn
     description: Detail of the error log
+    effective: {http: {url: 'http://127.0.0.1:8099/log_level'}}
   rate_limit:
     type: integer
     min: 0
     max: 1000000
     default: 0
     description: Requests a second for each client address; 0 for no limit
+    effective: {http: {url: 'http://127.0.0.1:8099/rate_limit'}}
   maintenance:
     default: false
     description: Answer every request with 503
+    effective: {http: {url: 'http://127.0.0.1:8099/maintenance'}}
   maintenance_message:
     type: string
     # Files escape nothing, so keep out what would end the string or name a variable.
     pattern: '[^"\\$\x00-\x1f]{1,200}'
     default: Down for maintenance
     description: The text of that answer
+    effective: {http: {url: 'http://127.0.0.1:8099/maintenance_message'}}
 files:
   - path: /run/configurator/http.conf
     template: |
@@ -52,7 +56,11 @@ files:
       server {
         listen 127.0.0.1:8099;
         access_log off;
-        return 200 "{{ revision }}";
+        location / { return 200 "{{ revision }}"; }
+        location = /log_level { return 200 "{{ parameters.log_level }}"; }
+        location = /rate_limit { return 200 "{{ parameters.rate_limit }}"; }
+        location = /maintenance { return 200 "{{ parameters.maintenance }}"; }
+        location = /maintenance_message { return 200 "{{ parameters.maintenance_message }}"; }
       }
   - path: /run/configurator/server.conf
     template: |

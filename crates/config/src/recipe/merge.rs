@@ -6,7 +6,10 @@ use std::collections::BTreeMap;
 
 use configurator_util::yaml::{At, ConfigError};
 
-use crate::spec;
+use crate::{
+    shape::{Shape, Typed},
+    spec,
+};
 
 type Parameters = BTreeMap<String, At<Option<spec::Parameter>>>;
 type Sources = BTreeMap<String, At<spec::Source>>;
@@ -14,18 +17,18 @@ type Sources = BTreeMap<String, At<spec::Source>>;
 pub fn service(own: spec::Service, base: spec::Service) -> Result<spec::Service, ConfigError> {
     let mut env = base.env.unwrap_or_default();
     env.extend(own.env.unwrap_or_default());
-    let parameters = parameters(
-        own.parameters.unwrap_or_default(),
-        base.parameters.unwrap_or_default(),
-    )?;
+    let own_files = own.files.unwrap_or_default();
+    let base_files = base.files.unwrap_or_default();
+    let mut base_parameters = base.parameters.unwrap_or_default();
+    if base_files.iter().any(|file| is_replaced(file, &own_files)) {
+        drop_readings_of_templates(&mut base_parameters);
+    }
+    let parameters = parameters(own.parameters.unwrap_or_default(), base_parameters)?;
     let sources = sources(
         own.sources.unwrap_or_default(),
         base.sources.unwrap_or_default(),
     );
-    let files = files(
-        own.files.unwrap_or_default(),
-        base.files.unwrap_or_default(),
-    );
+    let files = files(own_files, base_files);
     Ok(spec::Service {
         service: if own.service.is_given() {
             own.service
@@ -63,9 +66,46 @@ fn parameters(own: Parameters, mut merged: Parameters) -> Result<Parameters, Con
             let base = base.value.unwrap_or_default();
             definition.value = Some(parameter(keys, base, definition.line));
         }
+        if let Some(keys) = &mut definition.value
+            && keys.effective.is_none()
+        {
+            keys.effective = effective_beside(keys.get.as_ref(), &merged);
+        }
         merged.insert(name, definition);
     }
     Ok(merged)
+}
+
+/// A parameter that has one of the recipe's commands as its `get` is read as the recipe's parameters are.
+fn effective_beside(
+    get: Option<&At<spec::Action>>,
+    others: &Parameters,
+) -> Option<At<spec::Action>> {
+    let get = get?;
+    let command = shell_text(Some(get))?;
+    let mut others = others.values().filter_map(|other| other.value.as_ref());
+    let twin = others.find(|other| shell_text(other.get.as_ref()) == Some(command))?;
+    let effective = shell_text(twin.effective.as_ref())?;
+    Some(get.with_value(Shape::Scalar(Typed(effective.to_owned()))))
+}
+
+fn shell_text(action: Option<&At<spec::Action>>) -> Option<&str> {
+    match &action?.value {
+        Shape::Scalar(text) => Some(text.as_str()),
+        Shape::List(_) | Shape::Map(_) => None,
+    }
+}
+
+/// The recipe's file may be what serves their values, or gives those their meaning.
+fn drop_readings_of_templates(parameters: &mut Parameters) {
+    for keys in parameters
+        .values_mut()
+        .filter_map(|parameter| parameter.value.as_mut())
+    {
+        if keys.get.is_none() && keys.edit.is_none() {
+            keys.effective = None;
+        }
+    }
 }
 
 fn parameter(own: spec::Parameter, mut base: spec::Parameter, line: usize) -> spec::Parameter {
@@ -151,10 +191,12 @@ fn source(own: spec::Source, mut base: spec::Source) -> spec::Source {
 }
 
 fn files(own: Vec<At<spec::File>>, mut merged: Vec<At<spec::File>>) -> Vec<At<spec::File>> {
-    merged.retain(|base| {
-        own.iter()
-            .all(|file| file.path.as_str() != base.path.as_str())
-    });
+    merged.retain(|base| !is_replaced(base, &own));
     merged.extend(own);
     merged
+}
+
+fn is_replaced(base: &spec::File, own: &[At<spec::File>]) -> bool {
+    own.iter()
+        .any(|file| file.path.as_str() == base.path.as_str())
 }

@@ -132,6 +132,25 @@ fn an_edit_takes_the_place_of_the_recipes_actions_and_the_reverse() {
 }
 
 #[test]
+fn a_reading_follows_the_recipes_get_and_goes_with_the_recipes_file() {
+    let postgresql = service(
+        r#"recipe: postgresql
+parameters:
+  jit: {type: string, get: eval "$FUNCTIONS"; get_setting, set: 'true'}
+  work_mem: {get: echo 4MB}"#,
+    );
+    let effective = |name| &postgresql.parameter(name).unwrap().effective;
+    assert!(effective("jit").is_some());
+    assert_eq!(effective("jit"), effective("lock_timeout"));
+    assert_eq!(*effective("work_mem"), None);
+
+    let nginx = service(
+        "recipe: nginx\nfiles: [{path: /run/configurator/http.conf, template: '{{ parameters.log_level }}'}]",
+    );
+    assert_eq!(nginx.parameter("log_level").unwrap().effective, None);
+}
+
+#[test]
 fn any_parameter_can_be_removed() {
     for recipe in RECIPES {
         let whole = service(recipe.text);
