@@ -23,6 +23,7 @@ type Exit = anyhow::Result<ExitCode>;
 const AFTER_HELP: &str = "\
 Examples:
   configurator knobs
+  configurator get nginx
   configurator set nginx log_level=debug deployment/checkout --for 15m
   configurator status
   configurator unset nginx log_level

@@ -78,6 +78,19 @@ tests:
           - exp_labels: {severity: warning, pod: web-0, service: nginx}
             exp_annotations: {summary: web-0 leaves out source objects of nginx; see their LeftOut Events}
 
+  - interval: 1m
+    input_series:
+      - {series: 'configurator_parameters_unreadable{pod="db-0", service="redis"}', values: 3x15}
+      - {series: 'configurator_parameters_unreadable{pod="db-1", service="redis"}', values: 3 0x14}
+    alert_rule_test:
+      - {alertname: ConfiguratorCannotRead, eval_time: 14m}
+      - alertname: ConfiguratorCannotRead
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, pod: db-0, service: redis}
+            exp_annotations:
+              summary: The values of redis cannot be read on db-0, so a change may fail too; run `configurator doctor`
+
   # A standby beside a leader is well.
   - interval: 1m
     input_series:

@@ -7,8 +7,8 @@ use configurator_ctl::{ClusterOptions, Question, Wanted};
 
 use super::line::Line;
 
-const OPERATOR_COMMANDS: [&str; 9] = [
-    "set", "unset", "extend", "reapply", "status", "knobs", "history", "rollout", "doctor",
+const OPERATOR_COMMANDS: [&str; 10] = [
+    "get", "set", "unset", "extend", "reapply", "status", "knobs", "history", "rollout", "doctor",
 ];
 
 /// `None` where the cluster has nothing to offer.
@@ -47,7 +47,12 @@ fn value_of(flag: &str) -> Option<Wanted> {
 fn positional(line: &Line) -> Option<Wanted> {
     let first = line.positionals.first().cloned();
     match (line.command.as_str(), first) {
-        ("set", _) => Some(word_of_set(line)),
+        ("get", _) => {
+            Some(service_in(line).map_or(Wanted::Service, |service| Wanted::Parameter { service }))
+        }
+        ("set", _) => {
+            Some(service_in(line).map_or(Wanted::Service, |service| Wanted::Assignment { service }))
+        }
         ("unset", first) => Some(Wanted::ToUnset {
             after: line.flags.get("service").cloned().or(first),
         }),
@@ -61,14 +66,9 @@ fn positional(line: &Line) -> Option<Wanted> {
 }
 
 /// The workload may come anywhere, also before the service.
-fn word_of_set(line: &Line) -> Wanted {
+fn service_in(line: &Line) -> Option<String> {
     let mut words = line.positionals.iter();
-    match words.find(|word| !word.contains(['/', '='])) {
-        Some(service) => Wanted::Assignment {
-            service: service.clone(),
-        },
-        None => Wanted::Service,
-    }
+    words.find(|word| !word.contains(['/', '='])).cloned()
 }
 
 /// The shell has not yet expanded anything.

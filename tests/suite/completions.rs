@@ -91,6 +91,10 @@ fn bash_completes_from_the_cluster_and_as_the_release_did() {
             "set --namespace=NS app deployment/shop",
         ),
         ("set -n NS app --pod=a,\t", "set -n NS app --pod=a,web-0"),
+        (
+            "get -n NS \tl\tde\t\t",
+            "get -n NS app level deployment/shop",
+        ),
         ("unset -n NS a\t\t", "unset -n NS app level"),
         ("unset -n NS t\t", "unset -n NS tuning"),
         ("status -n NS l\t", "status -n NS loud"),

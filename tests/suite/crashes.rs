@@ -12,7 +12,7 @@ const SERVICE: &str = r#"
 service: app
 parameters:
   trace: {enable: touch trace; ./act enable, disable: rm -f trace; ./act disable}
-  size: {type: integer, get: ./act get; cat size, set: 'echo {{ value }} > size; ./act set-{{ value }}'}
+  size: {type: integer, get: ./act get; cat size, effective: cat size, set: 'echo {{ value }} > size; ./act set-{{ value }}'}
   level: {type: string, default: warn}
 files: [{path: conf, template: '{{ parameters.level }}'}]
 check: ./act check && ! grep bad conf

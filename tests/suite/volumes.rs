@@ -106,6 +106,7 @@ fn an_edit_on_a_lasting_volume_is_warned_of_until_the_journal_is_there_too() {
         volume,
         json!({"name": "shared", "mountPath": "/data"}),
     );
+    pod.write("out/app.conf", "p = false\n");
     pod.start_sidecar();
     pod.expect_service(
         "Ready",

@@ -18,6 +18,7 @@ use crate::{
     CRDS, ConfigReport, ConfigRollout, GenericObject, Scalar, Selector, history,
     history::{History, HistoryEntry},
     object::{GenericConfig, GenericSpec},
+    reading::{Reading, Readings},
     report::{
         GenericReport, GenericState, InEffect, Leftover, Report, ServiceReport, ServiceState,
     },
@@ -259,6 +260,20 @@ fn full_report() -> ConfigReport {
             expiry: Some(TIME),
         }],
         features: vec!["Reapply".into()],
+        readings: Some(Readings {
+            values: vec![Reading {
+                name: "level".into(),
+                value: Some("info".into()),
+                file: Some("/etc/app.ini".into()),
+                time: Some(TIME),
+                reason: Some("ReadFailed".into()),
+                message: Some("get of level exited 1".into()),
+                generic: Some("debug".into()),
+                original: Some("warn".into()),
+                differs: true,
+            }],
+            answered: vec!["reading-x7k2p".into()],
+        }),
         history: Some(History {
             since: TIME,
             truncated: true,

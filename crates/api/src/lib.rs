@@ -13,6 +13,7 @@ mod key;
 pub mod name;
 pub mod object;
 pub mod parameter;
+pub mod reading;
 pub mod reapply;
 pub mod report;
 pub mod rollout;

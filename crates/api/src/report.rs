@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use strum::{Display, EnumIter};
 
-use crate::{ParameterSchema, history::History};
+use crate::{ParameterSchema, history::History, reading::Readings};
 
 /// The `report` field of a [`super::ConfigReport`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -39,6 +39,7 @@ pub struct ServiceReport {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub features: Vec<String>,
     pub history: Option<History>,
+    pub readings: Option<Readings>,
 }
 
 impl ServiceReport {

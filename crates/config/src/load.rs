@@ -18,6 +18,8 @@ use crate::{legacy, recipe, service::Service, shape::Shape, spec, validate, vali
 pub struct Config {
     pub services: Vec<Arc<Service>>,
     pub warnings: Vec<ConfigFileError>,
+    /// The same warnings, by the name of the service that each is about.
+    pub warnings_by_service: BTreeMap<String, Vec<ConfigFileError>>,
 }
 
 /// A list is in the legacy form, and a mapping is one service.
@@ -97,13 +99,21 @@ impl Config {
     /// Adds the services in the text of a file.
     pub fn add_file(&mut self, text: &str, file: &Path, role: Role) -> Result<(), ConfigError> {
         let mut warnings = Vec::new();
+        let mut names_by_line = BTreeMap::new();
         for service in read_services(text, role, &mut warnings)? {
+            names_by_line.insert(service.line, service.value.name.clone());
             self.check_conflicts(&service)
                 .map_err(|conflict| service.error(conflict))?;
             self.services.push(Arc::new(service.value));
         }
         for warning in warnings {
-            self.warnings.push(warning.in_file(file));
+            let above = names_by_line.range(..=warning.line).next_back();
+            let warning = warning.in_file(file);
+            if let Some((_, name)) = above.or(names_by_line.first_key_value()) {
+                let of_service = self.warnings_by_service.entry(name.clone()).or_default();
+                of_service.push(warning.clone());
+            }
+            self.warnings.push(warning);
         }
         Ok(())
     }

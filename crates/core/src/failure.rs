@@ -20,7 +20,7 @@ pub enum Stage {
     /// A parameter's own action.
     Action,
     Check,
-    /// A reload did not reach the app, which may simply not be listening yet.
+    /// A reload or an action did not reach the app, which may simply not be listening yet.
     Delivery,
     Reload,
     Verify,

@@ -25,6 +25,7 @@ mod inputs;
 pub mod journal;
 mod outcome;
 mod plan;
+pub mod readings;
 mod reason;
 mod render;
 mod resolved;

@@ -21,6 +21,12 @@ pub enum Reason {
     FeedbackLoop,
     Drifted,
     OriginalUnknown,
+    ReadFailed,
+    NotRead,
+    NoReader,
+    OnlyWritten,
+    KeyAbsent,
+    Withheld,
     WaitingForApp,
     WaitingForProcess,
     WaitingForSource,
@@ -33,7 +39,7 @@ pub enum Reason {
 }
 
 /// A reason, and the same in a sentence.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Explanation {
     pub reason: Reason,
     pub message: String,

@@ -14,8 +14,11 @@ mod live_index;
 mod not_found;
 mod notice;
 mod output;
+mod readings;
 mod rights;
+mod targets;
 mod view;
+mod warnings;
 mod workload;
 
 pub use cluster::ClusterOptions;

@@ -5,7 +5,7 @@ use configurator_core::drift::{DriftCheck, DriftReadings};
 use tokio::task::JoinSet;
 use tracing::Instrument;
 
-use crate::{actions::ActionRunner, process::Trace};
+use crate::actions::ActionRunner;
 
 #[derive(Default)]
 pub struct DriftChecks {
@@ -22,13 +22,7 @@ impl DriftChecks {
     }
 
     pub fn start(&mut self, check: DriftCheck, runner: &ActionRunner) {
-        let runner = ActionRunner {
-            spawner: runner.spawner.clone(),
-            followed: runner.followed.clone(),
-            child: None,
-            // A check changes nothing, so one that outlives the sidecar need not be found again.
-            trace: Trace::default(),
-        };
+        let runner = runner.for_reading();
         self.running
             .spawn_local(async move { runner.check_drift(check).await }.in_current_span());
     }

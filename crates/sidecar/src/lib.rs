@@ -18,6 +18,7 @@ mod no_config;
 mod options;
 mod preview;
 pub mod process;
+mod reader;
 mod reconciler;
 mod reporting;
 mod run;

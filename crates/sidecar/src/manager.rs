@@ -12,6 +12,7 @@ use anyhow::Result;
 use configurator_api as api;
 use configurator_api::{
     Generic, Key,
+    reading::ReadingRequest,
     snapshot::{Snapshot, SnapshotUpdate},
 };
 use configurator_cluster::k8s::{ApiKind, Query};
@@ -153,8 +154,17 @@ impl Manager {
         match &options.backend {
             Backend::Cluster(client) => {
                 let query = Query::new(ApiKind::from(api::generics()), Some(&options.namespace));
+                let reading_requests = self.shared.reading_requests.clone();
                 let decode = move |_: &Key, json: &str| {
-                    let generic = Generic::from_json(json)?;
+                    let Some(generic) = Generic::from_json(json) else {
+                        // A request is deleted at once, so it is passed on as it arrives and not kept as a state.
+                        let request = ReadingRequest::from_json(json)?;
+                        if audience.is_selected_by(&request.pods) {
+                            // This fails only while there is no service.
+                            let _ = reading_requests.send(Arc::new(request));
+                        }
+                        return None;
+                    };
                     audience.concerns(&generic).then(|| Arc::new(generic))
                 };
                 let cache = self.cache.subscribe();
@@ -279,6 +289,9 @@ impl Manager {
             }
         }
         self.warnings = config.warnings;
+        self.shared
+            .status
+            .send_modify(|store| store.config_warnings = config.warnings_by_service);
 
         // A child that belongs to no service has no service to wait for.
         if let Some(child) = &self.shared.options.child

@@ -26,6 +26,7 @@ use crate::{
     journal::Journal,
     process,
     process::{Child, Part},
+    reader::Reader,
     reporting::{change_log, recorder::EventRecorder},
     secrets::Secrets,
     shared::Shared,
@@ -81,6 +82,7 @@ struct ServiceReconciler {
     executor: Executor,
     recorder: EventRecorder,
     drift_checks: DriftChecks,
+    reader: Reader,
     /// When to report that changes are under way, if they still are by then.
     report_progress_at: Option<Instant>,
     /// Whether the journal is behind the state.
@@ -120,6 +122,7 @@ impl ServiceReconciler {
             copies: ServiceCopies::new(Arc::clone(&shared.copies)),
             edit_cache: EditCache::default(),
             drift_checks: DriftChecks::default(),
+            reader: Reader::new(Arc::clone(&shared), name),
             report_progress_at: None,
             save_failed: false,
             shared,
@@ -277,6 +280,7 @@ impl ServiceReconciler {
         } = round;
         if !attempt.change.is_empty() {
             self.drift_checks.cancel();
+            self.reader.cancel();
         }
         let started = Instant::now();
         let report_at = *self.report_progress_at.get_or_insert(started + SLOW_CHANGE);
@@ -287,7 +291,8 @@ impl ServiceReconciler {
                 Ok(outcome) => outcome,
                 Err(_) => {
                     self.report_progress_at = None;
-                    let status = Status::new(inputs, &self.state, diff);
+                    let mut status = Status::new(inputs, &self.state, diff);
+                    status.readings = self.reader.status();
                     self.recorder.publish(status, inputs, &self.state, cache);
                     execution.await
                 }
@@ -303,6 +308,7 @@ impl ServiceReconciler {
         );
         self.state.record(&attempt, &outcome, inputs, diff);
         self.copies.publish_keys(&self.state);
+        self.reader.record_change(&attempt.change, &outcome);
         if attempt.change.edits_files() && outcome.refusal.is_none() && outcome.wrote_files() {
             self.shared.files_changed.send_replace(());
         }
@@ -326,6 +332,8 @@ impl ServiceReconciler {
         self.report_progress_at = None;
         self.save();
         let mut status = Status::new(inputs, &self.state, diff);
+        self.reader.observe(inputs, &self.state, diff);
+        status.readings = self.reader.status();
         if inputs.service.has_child() && status.not_ready.is_empty() {
             self.start_child(round, &mut status);
         }
@@ -365,6 +373,7 @@ impl ServiceReconciler {
         {
             drift.message = Secrets::gather(inputs, &self.state).hide(&drift.message);
             self.recorder.record_drift(&drift, &self.state, cache);
+            self.reader.record_drift();
         }
     }
 
@@ -411,13 +420,17 @@ impl ServiceReconciler {
     }
 
     async fn wait_for_input(&mut self, deadline: Option<Instant>) {
+        let runner = self.executor.runner.for_reading();
         tokio::select! {
+            // A change comes before any reading.
+            biased;
             Ok(()) = self.cache.changed() => {}
             Ok(()) = self.executor.runner.followed.changed() => {}
             () = self.sources.changed() => {}
             () = self.copies.changed() => {}
             () = self.drift_checks.wait() => {}
             () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => {}
+            () = self.reader.serve(runner, &self.state) => {}
         }
     }
 }

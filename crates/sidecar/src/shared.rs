@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use configurator_api::reading::ReadingRequest;
 use configurator_cluster::k8s::events::Events;
-use tokio::sync::watch;
+use tokio::sync::{broadcast, watch};
 
 use crate::{
     copies::Copies,
@@ -15,6 +16,9 @@ use crate::{
     reporting::{metrics::Metrics, status_store::StatusStore},
 };
 
+/// For a service that is busy with a change.
+const MAX_QUEUED_REQUESTS: usize = 64;
+
 pub struct Shared {
     pub options: Options,
     pub state_dir: StateDir,
@@ -23,6 +27,7 @@ pub struct Shared {
     pub edited_files: FileLocks,
     pub copies: Arc<Copies>,
     pub status: watch::Sender<StatusStore>,
+    pub reading_requests: broadcast::Sender<Arc<ReadingRequest>>,
     pub metrics: Metrics,
     /// `None` without a cluster.
     pub events: Option<Events>,
@@ -42,6 +47,7 @@ impl Shared {
             edited_files: FileLocks::default(),
             copies: Arc::default(),
             status: watch::Sender::default(),
+            reading_requests: broadcast::Sender::new(MAX_QUEUED_REQUESTS),
             metrics: Metrics::default(),
             events,
             files_changed: watch::Sender::default(),

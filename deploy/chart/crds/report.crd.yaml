@@ -70,6 +70,29 @@ spec:
                         description: The optional features that this sidecar supports, such as Reapply.
                         type: array
                         items: {type: string}
+                      readings:
+                        description: What the program had when it was last asked.
+                        type: object
+                        properties:
+                          values:
+                            type: array
+                            items:
+                              type: object
+                              required: [name]
+                              properties:
+                                name: {type: string}
+                                value: {type: string, description: Absent if it is unknown. The reason and the message then say why.}
+                                file: {type: string, description: The file whose key was read. Absent if the program was asked.}
+                                time: {type: string, format: date-time}
+                                reason: {type: string, description: One CamelCase word. New words may appear.}
+                                message: {type: string}
+                                generic: {type: string, description: The Generic that changed it.}
+                                original: {type: string}
+                                differs: {type: boolean, description: Whether the value is not what the Generic set.}
+                          answered:
+                            description: The latest requests of `configurator get` that the values were read for.
+                            type: array
+                            items: {type: string}
                       history:
                         description: The latest changes to the service's Generics on this pod.
                         type: object

@@ -32,6 +32,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Something else has changed what was set for {{ $labels.service }} on {{ $labels.pod }}; see its Drifted Events"
+      - alert: ConfiguratorCannotRead
+        expr: configurator_parameters_unreadable > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The values of {{ $labels.service }} cannot be read on {{ $labels.pod }}, so a change may fail too; run `configurator doctor`"
       - alert: ConfiguratorSourceLeftOut
         expr: configurator_source_objects_left_out > 0
         for: 15m

@@ -3,6 +3,8 @@
 mod collisions;
 mod commands;
 mod controller;
+mod first_reading;
+mod get;
 mod gitops;
 mod helpers;
 mod history;

@@ -190,3 +190,21 @@ fn set_names_the_missing_rule_and_knobs_marks_what_may_be_set() {
         .ok();
     owner.run("unset drain").ok();
 }
+
+#[test]
+fn get_needs_no_right_to_a_parameter() {
+    let mut pod = TestPod::new(
+        "service: app\nparameters: {size: {type: integer, get: cat size, set: 'true'}}",
+    );
+    pod.write("size", "7");
+    pod.start_sidecar();
+    pod.expect_service("Ready", "");
+    let dev = developer(&pod.namespace);
+    enforce_for(&dev);
+    pod.write("size", "8");
+
+    let table = dev.run("get app size --timeout 40s").ok();
+
+    assert!(table.contains("size        8"), "{table}");
+    assert_eq!(pod.namespace.get("generics")["items"], json!([]));
+}

@@ -17,7 +17,9 @@ use super::{
     Generic, PodSelector,
     field::{Field, FieldError, Mapping},
 };
-use crate::{Author, Labels, Scalar, Selector, reapply, selector::SelectorError};
+use crate::{
+    Author, Labels, Scalar, Selector, reading::REQUEST_SERVICE, reapply, selector::SelectorError,
+};
 
 const MAX_PARAMETERS: usize = 256;
 const MAX_VALUE_BYTES: usize = 64 * 1024;
@@ -64,7 +66,16 @@ struct GenericMetadata {
 
 impl Generic {
     /// Reads an object as the API server sends it. One that only a finalizer still holds counts as deleted: `None`.
+    /// So does a [request for a reading](crate::reading::ReadingRequest), which is no change.
     pub fn from_json(json: &str) -> Option<Self> {
+        Self::parse(json).filter(|generic| !generic.is_reading_request())
+    }
+
+    pub(crate) fn is_reading_request(&self) -> bool {
+        self.service.as_deref() == Ok(REQUEST_SERVICE)
+    }
+
+    pub(crate) fn parse(json: &str) -> Option<Self> {
         let raw: RawGeneric = serde_json::from_str(json).ok()?;
         let metadata: GenericMetadata = serde_json::from_str(raw.metadata.get()).ok()?;
         if metadata.deletion_timestamp.is_some() {

@@ -89,6 +89,7 @@ fn slim_down(report: &mut Report, detail: Detail) {
         service.in_effect = Vec::new();
         service.features = Vec::new();
         service.history = None;
+        service.readings = None;
         if detail == Detail::Status {
             service.parameters = Vec::new();
         }

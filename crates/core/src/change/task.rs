@@ -41,6 +41,21 @@ impl Task {
         }
     }
 
+    /// Asks for a parameter's value, for no change but for a [reading](crate::readings).
+    pub(crate) fn reading(action: &Arc<Action>, subject: Subject) -> Self {
+        Self {
+            verb: "reading",
+            owner: subject.name.clone(),
+            action: Arc::clone(action),
+            subject: Some(subject),
+            retired: None,
+        }
+    }
+
+    pub fn is_reading(&self) -> bool {
+        self.verb == "reading"
+    }
+
     /// Such as `reload of nginx`.
     pub fn label(&self) -> String {
         format!("{} of {}", self.verb, self.owner)

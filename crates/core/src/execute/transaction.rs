@@ -10,6 +10,7 @@ use crate::{
     Change, Delivery, Failure, Outcome, Stage, State, Steps,
     change::{ParameterChange, Update},
     outcome::{Step, StepError},
+    readings::action_failure,
     state::intent,
 };
 
@@ -55,7 +56,7 @@ async fn get_original(
         return Ok(());
     };
     let found = effects.run(&get, scope, Stage::Action).await;
-    parameter.set_original(found.map_err(|error| error.failure)?)?;
+    parameter.set_original(found.map_err(action_failure)?)?;
     if let Some(undo) = parameter.later_undo()
         && let Err(failure) = undo.render(scope)
     {
@@ -185,7 +186,7 @@ impl<'a, E: Effects> Transaction<'a, E> {
             }
             match result {
                 Ok(_) => changed.push(&parameter.name),
-                Err(error) => self.fail(Step::Parameter(index), error.failure)?,
+                Err(error) => self.fail(Step::Parameter(index), action_failure(error))?,
             }
         }
         Ok(changed)
@@ -296,7 +297,7 @@ impl<'a, E: Effects> Transaction<'a, E> {
             if let Some(task) = self.outcome.parameters[index].roll_back()
                 && let Err(error) = self.effects.run(&task, &scope, Stage::Action).await
             {
-                self.add_step_error(Step::Parameter(index), error.failure);
+                self.add_step_error(Step::Parameter(index), action_failure(error));
             }
         }
 

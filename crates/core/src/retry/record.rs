@@ -183,7 +183,7 @@ impl RetryQueue {
         };
         let is_first = entry.tries == 0;
         let fails_as_before = !is_first && entry.failure.stage == failure.stage;
-        if !is_first && failure.stage == Stage::Delivery {
+        if !is_first && !fails_as_before && failure.stage == Stage::Delivery {
             // The app did not hear of this try, so the earlier failure stands.
             entry.postpone(now);
         } else if fails_as_before && kind != BatchKind::Retry && !failure.stage.disturbs_app() {

@@ -12,7 +12,7 @@ use configurator_api::report::{GenericReport, ServiceReport};
 pub use left_out::LeftOutObject;
 use view::StatusView;
 
-use crate::{diff::Diff, inputs::Inputs, state::State};
+use crate::{diff::Diff, inputs::Inputs, readings::ReadingStatus, state::State};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Status {
@@ -25,6 +25,8 @@ pub struct Status {
     pub left_out: Vec<LeftOutObject>,
     /// How many things the last drift check found changed.
     pub drifted: usize,
+    /// Empty until the sidecar fills it in, since readings run beside the loop.
+    pub readings: ReadingStatus,
 }
 
 impl Status {
@@ -50,6 +52,7 @@ impl Status {
             not_ready: view.not_ready(),
             left_out: view.left_out_objects(),
             drifted: state.drift.found.len(),
+            readings: ReadingStatus::default(),
         }
     }
 }

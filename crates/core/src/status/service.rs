@@ -69,6 +69,7 @@ impl StatusView<'_> {
             in_effect: self.in_effect(),
             features: vec![reapply::FEATURE.to_owned()],
             history: None,
+            readings: None,
         }
     }
 

@@ -7,6 +7,7 @@ mod edits;
 mod files;
 mod journal;
 mod parameters;
+mod readings;
 mod reapply;
 mod retries;
 mod scenario;

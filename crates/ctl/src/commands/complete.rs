@@ -44,6 +44,10 @@ pub enum Wanted {
     Assignment {
         service: String,
     },
+    /// A parameter's name, or the workload that `get` takes among those.
+    Parameter {
+        service: String,
+    },
     /// A Generic, a rollout or a service, or `after` a service one of its parameters.
     ToUnset {
         after: Option<String>,
@@ -94,7 +98,7 @@ async fn names(question: &Question) -> Option<Vec<String>> {
             names.extend(lister.names(ApiKind::of::<Pod>()).await);
             names
         }
-        Wanted::Assignment { service } => {
+        Wanted::Assignment { service } | Wanted::Parameter { service } => {
             let lister = connect().await?;
             let mut services = lister.services().await;
             services.retain(|offered| offered.name == *service);
@@ -102,6 +106,10 @@ async fn names(question: &Question) -> Option<Vec<String>> {
                 .iter()
                 .flat_map(|service| assignments(service, typed))
                 .collect();
+            if matches!(question.wanted, Wanted::Parameter { .. }) {
+                let without_sign = |name: &String| name.trim_end_matches('=').to_owned();
+                names = names.iter().map(without_sign).collect();
+            }
             // So that `d` becomes `debug=` at once, and not a choice between that and `deployment/`.
             if !typed.is_empty() && !names.iter().any(|name| name.starts_with(typed)) {
                 names = lister.workloads(typed).await;

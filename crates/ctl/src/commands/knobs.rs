@@ -3,23 +3,32 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use configurator_api::{ParameterSchema, parameter::Domain};
+use configurator_api::{
+    ParameterSchema, generic::PodSelector, parameter::Domain, reading::ParameterNames,
+    report::ServiceReport,
+};
 use configurator_cluster::index::Index;
 use configurator_util::console::{complain, print};
 use futures::{StreamExt, stream};
+use jiff::Timestamp;
 use kube::Client;
 use serde::Serialize;
 
 use crate::{
-    cluster::NamespaceScope,
+    clock,
+    cluster::{Cluster, NamespaceScope},
+    live_index::LiveIndex,
     not_found::{no_services, require_service},
     output::{
         escape::print_json,
+        format::{Width, time_between},
         style::{Cell, Screen},
         table::Table,
     },
+    readings::{Freshness, UNKNOWN, is_readable, reading_of, refresh},
     rights::{MAX_CONCURRENT_CALLS, Parameter, Rights},
     view::{View, ViewFlags},
+    warnings::warn_of_services,
 };
 
 const AFTER_HELP: &str = "\
@@ -28,6 +37,7 @@ Examples:
   configurator knobs nginx -A -o json
 
 A name that ends in .* stands for many parameters: for drain.* you can set drain.web-3, drain.web-4 and so on.
+The column NOW shows the values that the programs have, as `get` reads them. With -A they are the last readings.
 If RBAC allows you only some parameters, the column MAY-SET shows which.
 
 Exit status:
@@ -54,9 +64,48 @@ struct Knob<'a> {
     #[serde(flatten)]
     schema: &'a ParameterSchema,
     pods: Vec<&'a str>,
+    /// One for each pod that can read it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    now: Vec<PresentValue<'a>>,
     /// `None` unless rights for each parameter limit the user in this namespace.
     #[serde(skip_serializing_if = "Option::is_none")]
     may_set: Option<bool>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct PresentValue<'a> {
+    pod: &'a str,
+    /// `None` if it is unknown.
+    value: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message: Option<String>,
+    read_at: Option<Timestamp>,
+    fresh: bool,
+}
+
+impl<'a> PresentValue<'a> {
+    fn of(
+        pod: &'a str,
+        service: &ServiceReport,
+        schema: &ParameterSchema,
+        freshness: &Freshness,
+    ) -> Option<Self> {
+        let reading = reading_of(service, &schema.name);
+        if schema.family().is_some() || !is_readable(&reading) {
+            return None;
+        }
+        Some(Self {
+            pod,
+            value: reading.value,
+            reason: reading.reason,
+            message: reading.message,
+            read_at: reading.time,
+            fresh: freshness.has_answered(pod, &service.name),
+        })
+    }
 }
 
 impl<'a> Knob<'a> {
@@ -72,15 +121,16 @@ pub async fn run(args: Args) -> Result<()> {
     let service = args.service.as_deref();
     let View {
         client,
-        live,
+        mut live,
         scope,
     } = View::load(&args.view.scope).await?;
+    let freshness = read_anew(&client, &mut live, &scope, service).await;
     let index = live.index;
     let pods = index.all_pods();
     if let Some(service) = service {
         require_service(service, &pods, &scope)?;
     }
-    let mut knobs = collect(&index, service);
+    let mut knobs = collect(&index, service, &freshness);
     stream::iter(knobs.chunk_by_mut(|one, next| one.namespace == next.namespace))
         .for_each_concurrent(MAX_CONCURRENT_CALLS, |knobs| mark_rights(&client, knobs))
         .await;
@@ -93,12 +143,53 @@ pub async fn run(args: Args) -> Result<()> {
         complain(&format!("No parameters are offered {scope}."));
     } else {
         print(&table(&knobs, &scope))?;
+        warn_of_services(services(&index, service), Width::Normal);
     }
     Ok(())
 }
 
+/// Each with the name of its pod.
+fn services<'a>(index: &'a Index, only_service: Option<&str>) -> Vec<(&'a str, &'a ServiceReport)> {
+    let mut services = Vec::new();
+    for pod in index.all_pods() {
+        services.extend(pod.services().iter().map(|service| (pod.name, service)));
+    }
+    services.retain(|(_pod, service)| only_service.is_none_or(|wanted| wanted == service.name));
+    services
+}
+
+/// A list of all namespaces does not set every pod of the cluster to work.
+async fn read_anew(
+    client: &Client,
+    live: &mut LiveIndex,
+    scope: &NamespaceScope,
+    only_service: Option<&str>,
+) -> Freshness {
+    let Some(namespace) = scope.namespace() else {
+        return Freshness::default();
+    };
+    let mut names = ParameterNames::new();
+    for (_pod, service) in services(&live.index, only_service) {
+        let single = service
+            .parameters
+            .iter()
+            .filter(|schema| schema.family().is_none());
+        let of_service = names.entry(service.name.clone()).or_default();
+        of_service.extend(single.map(|schema| schema.name.clone()));
+    }
+    let cluster = Cluster {
+        client: client.clone(),
+        namespace: namespace.to_owned(),
+    };
+    refresh(&cluster, live, &PodSelector::default(), names).await
+}
+
 /// During a rollout pods may offer one name with two schemas, and then it is listed twice.
-fn collect<'a>(index: &'a Index, only_service: Option<&str>) -> Vec<Knob<'a>> {
+fn collect<'a>(
+    index: &'a Index,
+    only_service: Option<&str>,
+    freshness: &Freshness,
+) -> Vec<Knob<'a>> {
     let mut by_name = BTreeMap::<_, Vec<Knob>>::new();
     for (namespace, pod) in index.pods(None) {
         for service in pod.services() {
@@ -108,13 +199,18 @@ fn collect<'a>(index: &'a Index, only_service: Option<&str>) -> Vec<Knob<'a>> {
             for schema in &service.parameters {
                 let name = (namespace, &service.name, &schema.name);
                 let namesakes = by_name.entry(name).or_default();
+                let now = PresentValue::of(pod.name, service, schema, freshness);
                 match namesakes.iter_mut().find(|knob| knob.schema == schema) {
-                    Some(knob) => knob.pods.push(pod.name),
+                    Some(knob) => {
+                        knob.pods.push(pod.name);
+                        knob.now.extend(now);
+                    }
                     None => namesakes.push(Knob {
                         namespace,
                         service: &service.name,
                         schema,
                         pods: vec![pod.name],
+                        now: Vec::from_iter(now),
                         may_set: None,
                     }),
                 }
@@ -137,7 +233,8 @@ async fn mark_rights(client: &Client, knobs: &mut [Knob<'_>]) {
 }
 
 fn table(knobs: &[Knob], scope: &NamespaceScope) -> String {
-    const MAY_SET_COLUMN: usize = 6;
+    const NOW_COLUMN: usize = 6;
+    const MAY_SET_COLUMN: usize = 7;
     let mut table = Table::new([
         "NAMESPACE",
         "SERVICE",
@@ -145,6 +242,7 @@ fn table(knobs: &[Knob], scope: &NamespaceScope) -> String {
         "VALUES",
         "DEFAULT",
         "PODS",
+        "NOW",
         "MAY-SET",
         "DESCRIPTION",
     ]);
@@ -165,14 +263,43 @@ fn table(knobs: &[Knob], scope: &NamespaceScope) -> String {
             Cell::new(allowed_values(&knob.schema.domain)).truncated(60),
             Cell::new(default).truncated(30),
             Cell::new(knob.pods.len()),
+            Cell::new(present_values(&knob.now)).truncated(50),
             Cell::new(may_set),
             Cell::new(&knob.schema.description),
         ]);
+    }
+    if knobs.iter().all(|knob| knob.now.is_empty()) {
+        table.hide(NOW_COLUMN);
     }
     if knobs.iter().all(|knob| knob.may_set.is_none()) {
         table.hide(MAY_SET_COLUMN);
     }
     table.in_scope(scope).render(Screen::of_stdout())
+}
+
+/// `64`, or `64 on 2, 128 on 1 (5m ago)` if the pods differ and one has not read it anew.
+fn present_values(values: &[PresentValue]) -> String {
+    let mut counts = BTreeMap::<&str, usize>::new();
+    for present in values {
+        *counts
+            .entry(present.value.as_deref().unwrap_or(UNKNOWN))
+            .or_default() += 1;
+    }
+    let text = match Vec::from_iter(counts).as_slice() {
+        [] => "-".to_owned(),
+        [(value, _count)] => (*value).to_owned(),
+        several => {
+            let parts = several
+                .iter()
+                .map(|(value, count)| format!("{value} on {count}"));
+            Vec::from_iter(parts).join(", ")
+        }
+    };
+    let stale = values.iter().filter(|present| !present.fresh);
+    match stale.filter_map(|present| present.read_at).min() {
+        Some(oldest) => format!("{text} ({} ago)", time_between(oldest, clock::now())),
+        None => text,
+    }
 }
 
 fn allowed_values(domain: &Domain) -> String {

@@ -2,6 +2,7 @@
 
 pub mod complete;
 mod doctor;
+mod get;
 mod history;
 pub mod inject;
 mod knobs;
@@ -17,6 +18,7 @@ use crate::output::escape::escape_for_terminal;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Get(get::Args),
     Set(Box<set::Args>),
     Unset(unset::Args),
     Reapply(reapply::Args),
@@ -31,6 +33,7 @@ pub enum Command {
 impl Command {
     pub async fn run(self) -> Result<()> {
         let result = match self {
+            Self::Get(args) => get::run(args).await,
             Self::Set(args) => set::run(*args).await,
             Self::Unset(args) => unset::run(args).await,
             Self::Reapply(args) => reapply::run(args).await,

@@ -20,6 +20,8 @@ pub struct ActionError {
     pub detail: String,
     /// The detail for a `get`, whose output is often a whole file and seldom says why it failed.
     pub brief_detail: String,
+    /// The detail for a reading, where that must be less: what a program prints unasked is not for everyone to see.
+    pub reading_detail: Option<String>,
     pub delivery: Delivery,
 }
 
@@ -29,6 +31,7 @@ impl ActionError {
             summary: summary.into(),
             detail: String::new(),
             brief_detail: String::new(),
+            reading_detail: None,
             delivery,
         }
     }

@@ -9,6 +9,7 @@ mod latecomers;
 mod output;
 mod signal;
 mod socket;
+mod survey;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -30,6 +31,16 @@ pub struct ActionRunner {
 }
 
 impl ActionRunner {
+    /// A runner for actions that change nothing, so that one which outlives the sidecar need not be found again.
+    pub fn for_reading(&self) -> Self {
+        Self {
+            spawner: self.spawner.clone(),
+            followed: self.followed.clone(),
+            child: None,
+            trace: Trace::default(),
+        }
+    }
+
     /// Gives what the action printed, or the first capture of its `match`.
     ///
     /// The action ends at its own timeout or at `deadline`, whichever is first. A signal that is the whole action, or

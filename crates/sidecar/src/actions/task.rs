@@ -110,7 +110,9 @@ impl ActionRunner {
             .run(&call, &env, &scope, deadline, process_deadline)
             .await;
         output.map_err(|error| {
-            let detail = if task.is_get() {
+            let detail = if task.is_reading() {
+                error.reading_detail.unwrap_or(error.brief_detail)
+            } else if task.is_get() {
                 error.brief_detail
             } else {
                 error.detail

@@ -33,7 +33,7 @@ impl ExistingFiles {
             let version = FileVersion::at(path);
             let file = match known.remove(path) {
                 Some((known_version, file)) if version.as_ref() == Some(&known_version) => Ok(file),
-                _ => read(path),
+                _ => read_existing_file(path),
             };
             if let (Some(version), Ok(file)) = (version, &file) {
                 self.0.insert(path.to_owned(), (version, file.clone()));
@@ -49,7 +49,7 @@ impl ExistingFiles {
     }
 }
 
-fn read(path: &Path) -> Result<ExistingFile, UnreadableFile> {
+pub fn read_existing_file(path: &Path) -> Result<ExistingFile, UnreadableFile> {
     let metadata = fs::metadata(path).map_err(unreadable)?;
     // Opening a pipe would wait for its writer.
     if !metadata.is_file() {

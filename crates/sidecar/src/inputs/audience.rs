@@ -5,7 +5,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use configurator_api::Generic;
+use configurator_api::{Generic, generic::PodSelector};
 use configurator_config::Pod;
 
 #[derive(Clone, Default, PartialEq)]
@@ -22,10 +22,16 @@ impl Audience {
             .service
             .as_ref()
             .is_ok_and(|name| !self.services.contains(name));
-        let is_for_other_pods = match (&generic.selector, &self.pod) {
-            (Ok(selector), Some(pod)) => !selector.matches(&pod.name, &pod.labels),
-            _ => false,
-        };
+        let is_for_other_pods = generic
+            .selector
+            .as_ref()
+            .is_ok_and(|pods| !self.is_selected_by(pods));
         !is_for_other_service && !is_for_other_pods
+    }
+
+    /// A pod that could not be read may be among them.
+    pub fn is_selected_by(&self, pods: &PodSelector) -> bool {
+        let pod = self.pod.as_ref();
+        pod.is_none_or(|pod| pods.matches(&pod.name, &pod.labels))
     }
 }

@@ -46,6 +46,8 @@ pub fn log(attempt: &Attempt, outcome: &Outcome, took: Duration, state: &State, 
         ),
         (Change::Probe(_), _) => debug!(cause, passed, "ran verify on what is applied"),
         (Change::Trial(_), _) => debug!(cause, passed, "ran check without a reload"),
+        // The status says once that the change waits.
+        (_, Some(failure)) if failure.stage == Stage::Delivery => debug!(cause, "{failure}"),
         (_, Some(failure)) => warn!(cause, "not changed: {failure}"),
         (_, None) => {}
     }
@@ -61,8 +63,10 @@ pub fn log(attempt: &Attempt, outcome: &Outcome, took: Duration, state: &State, 
     let Some(steps) = attempt.change.lasting_steps() else {
         return;
     };
-    // A change that waits for the app is counted when its reload arrives.
-    if steps.is_empty() || outcome.awaits_delivery() {
+    // A change that waits for the app is counted when it arrives.
+    let refusal = outcome.refusal.as_ref();
+    let found_no_app = refusal.is_some_and(|failure| failure.stage == Stage::Delivery);
+    if steps.is_empty() || found_no_app || outcome.awaits_delivery() {
         return;
     }
     let succeeded = passed && outcome.step_errors.is_empty();

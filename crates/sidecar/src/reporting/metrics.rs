@@ -107,6 +107,11 @@ fn register_status(registry: &mut Registry, store: &StatusStore) {
         "drifted",
         "Parameters, keys and files that differ from what was set",
     );
+    let unreadable = gauges(
+        registry,
+        "parameters_unreadable",
+        "Parameters whose value cannot be read from the program or its file",
+    );
     let left_out = gauges(
         registry,
         "source_objects_left_out",
@@ -125,6 +130,9 @@ fn register_status(registry: &mut Registry, store: &StatusStore) {
         }
         let service = [("service", status.service.name.clone())];
         drifted.get_or_create(&service).set(status.drifted as i64);
+        unreadable
+            .get_or_create(&service)
+            .set(status.readings.unreadable as i64);
         left_out
             .get_or_create(&service)
             .set(status.left_out.len() as i64);

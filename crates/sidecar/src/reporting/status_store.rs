@@ -9,10 +9,14 @@ use configurator_api::{
     NO_CONFIG_SERVICE,
     report::{Report, ServiceReport, ServiceState},
 };
-use configurator_core::{Reason, Status};
+use configurator_core::{Reason, Status, readings::ReadingStatus};
+use configurator_util::yaml::ConfigFileError;
 use tracing::info;
 
 use crate::inputs::{cache::OwnPod, outage::Outages};
+
+/// For each service. The log has them all.
+const MAX_CONFIG_WARNINGS: usize = 5;
 
 #[derive(Default)]
 pub struct StatusStore {
@@ -25,6 +29,8 @@ pub struct StatusStore {
     pub outages: Outages,
     /// Why the config files, as they are now, cannot be used.
     pub config_error: Option<String>,
+    /// By service: what in its config has no effect, or could not be undone.
+    pub config_warnings: BTreeMap<String, Vec<ConfigFileError>>,
     /// Once true it stays so: it gates the app's start, and says nothing of later changes.
     is_ready: bool,
 }
@@ -43,6 +49,21 @@ impl StatusStore {
         *stored = Some(entry);
         self.check_readiness();
         changed
+    }
+
+    /// Tells whether that changed anything.
+    pub fn update_readings(&mut self, service: &str, readings: ReadingStatus) -> bool {
+        let Some(Some(entry)) = self.services.get_mut(service) else {
+            return false;
+        };
+        let changed = entry.status.readings != readings;
+        entry.status.readings = readings;
+        changed
+    }
+
+    pub fn awaits_readings(&self) -> bool {
+        let mut entries = self.services.values().flatten();
+        entries.any(|entry| entry.status.readings.is_incomplete)
     }
 
     pub fn remove(&mut self, service: &str) {
@@ -81,7 +102,13 @@ impl StatusStore {
         let mut report = Report::default();
         for entry in self.services.values() {
             let status = &entry.as_ref()?.status;
-            report.services.push(status.service.clone());
+            let mut service = status.service.clone();
+            status.readings.add_to(&mut service);
+            let warnings = self.config_warnings.get(&service.name);
+            for warning in warnings.into_iter().flatten().take(MAX_CONFIG_WARNINGS) {
+                service.note(&warning.to_string());
+            }
+            report.services.push(service);
             report.generics.extend(status.generics.iter().cloned());
         }
         if report.services.is_empty() && self.config_error.is_some() {
@@ -136,5 +163,6 @@ fn stand_in_service() -> ServiceReport {
         in_effect: Vec::new(),
         features: Vec::new(),
         history: None,
+        readings: None,
     }
 }

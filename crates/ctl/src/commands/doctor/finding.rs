@@ -25,6 +25,7 @@ pub enum Check {
     Uid,
     Mounts,
     Pods,
+    Readings,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

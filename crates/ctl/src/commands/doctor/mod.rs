@@ -18,7 +18,10 @@ use configurator_util::console;
 
 pub use self::args::Args;
 use self::{commands::Commands, finding::Level};
-use crate::output::{escape::print_json, style::Screen};
+use crate::{
+    live_index::LiveIndex,
+    output::{escape::print_json, style::Screen},
+};
 
 pub async fn run(args: Args) -> Result<()> {
     let cluster = args.cluster.connect().await?;
@@ -33,6 +36,8 @@ pub async fn run(args: Args) -> Result<()> {
     if let Some(target) = &args.target {
         let subject = gather::subject(&cluster, target).await?;
         findings.extend(check::subject(&subject, &installation, &commands));
+    } else if let Ok(live) = LiveIndex::start(&cluster.client, &cluster.scope()).await {
+        findings.extend(check::readings::check(&live.index.all_pods(), &commands));
     }
 
     if args.output.is_some() {

@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use configurator_api::{Selector, name::object_name, rollout::Step};
+use configurator_api::{name::object_name, rollout::Step};
 use configurator_util::time::{DurationError, parse_duration};
 
 use super::words::Words;
 use crate::{
     cluster::ClusterOptions,
     flags::{ChangeFlags, lifetime},
+    targets::TargetFlags,
 };
 
 const AFTER_HELP: &str = "\
@@ -32,22 +33,14 @@ Exit status:
 /// Set parameters on running pods, and wait until each has applied them
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP, override_usage = "configurator set SERVICE NAME=VALUE... <KIND/NAME|-l SELECTOR|--pod POD|--all> [OPTIONS]")]
-#[command(group = clap::ArgGroup::new("pods").multiple(true))]
 pub struct Args {
     /// The service, as `knobs` lists it
     service: String,
     /// The parameters to set. Add a workload, such as deployment/web, to select its pods
     #[arg(value_name = "NAME=VALUE", required = true)]
     words: Vec<String>,
-    /// Select the pods with these labels, such as app=web,tier!=canary
-    #[arg(short = 'l', long, group = "pods", value_parser = nonempty_selector)]
-    pub selector: Option<Selector>,
-    /// Select this pod; repeat it or use commas for several. With -l or a workload, the pod must match that too
-    #[arg(long, group = "pods", value_delimiter = ',', value_parser = object_name)]
-    pub pod: Vec<String>,
-    /// Select every pod in the namespace that has the service
-    #[arg(long, group = "pods", conflicts_with_all = ["selector", "pod"])]
-    all: bool,
+    #[command(flatten)]
+    pub target: TargetFlags,
     /// Undo the change after this long, such as 15m or 1d [default: keep it until `unset`]
     #[arg(long = "for", value_name = "DURATION", value_parser = lifetime)]
     pub lifetime: Option<Duration>,
@@ -92,16 +85,12 @@ impl Args {
     /// Sorts the words that are not flags, and holds them to the flags.
     pub(super) fn parse_words(&self) -> Result<Words> {
         let words = Words::parse(self.service.clone(), self.words.clone())?;
-        let has_target = words.workload.is_some() || !words.pods.is_empty();
-        if has_target && self.all {
-            bail!("--all cannot be used with a workload or a pod");
-        }
-        if !has_target && !self.all && self.selector.is_none() && self.pod.is_empty() {
+        if !self.target.has_target(&words.target)? {
             bail!(
                 "no pods are chosen; add deployment/NAME, --selector, --pod or --all after set SERVICE NAME=VALUE"
             );
         }
-        if self.is_staged() && !words.pods.is_empty() {
+        if self.is_staged() && !words.target.pods.is_empty() {
             bail!("--steps cannot be used with a pod, since a rollout picks its own pods");
         }
         Ok(words)
@@ -110,15 +99,6 @@ impl Args {
     pub(super) fn is_staged(&self) -> bool {
         !self.staging.steps.is_empty()
     }
-}
-
-/// An empty selector is most often a shell variable that was never set, and would select every pod.
-fn nonempty_selector(text: &str) -> Result<Selector> {
-    let selector: Selector = text.parse()?;
-    if selector.selects_all() {
-        bail!("it is empty; for every pod use --all");
-    }
-    Ok(selector)
 }
 
 /// Keeps the user's spelling, but for a bare `0`, which the CRD refuses.

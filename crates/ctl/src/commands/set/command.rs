@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use configurator_api::{Generic, Key, Selector, Signature};
+use configurator_api::{Generic, Key, Signature, report::ServiceState};
 use configurator_cluster::index::Index;
 use configurator_util::console::{complain, print};
 
 use super::{
-    Args, forecast::Forecast, preview::Preview, refused, request::SetRequest, validate,
-    validate::UnknownPod, wait, words::Words, write,
+    Args, forecast::Forecast, preview::Preview, refused, request::SetRequest, validate, wait,
+    words::Words, write,
 };
 use crate::{
     clock,
@@ -17,8 +17,10 @@ use crate::{
     live_cluster::LiveCluster,
     notice::{Act, Viewpoint},
     output::escape::escape_for_terminal,
+    readings::{self, Freshness},
     rights::Rights,
-    workload::Workload,
+    targets,
+    warnings::warn_of_services,
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -30,17 +32,20 @@ pub struct Set {
     /// The Generic to make or replace.
     pub key: Key,
     pub signature: Signature,
+    /// Which pods have read their values anew for a dry run.
+    pub freshness: Freshness,
 }
 
 impl Set {
     pub async fn connect(args: Args, words: &Words) -> Result<Self> {
         let connected = LiveCluster::connect(&args.cluster).await?;
         let cluster = &connected.cluster;
-        let workload_pods = match &words.workload {
-            Some(workload) => pods_of(workload, cluster).await.map_err(refused)?,
-            None => Selector::default(),
-        };
-        let request = SetRequest::new(&args, words, &workload_pods)?;
+        let pods = args
+            .target
+            .resolve(&words.target, cluster)
+            .await
+            .map_err(refused)?;
+        let request = SetRequest::new(&args, words, pods)?;
         let key = match &args.name {
             Some(name) => cluster.key(name),
             None => cluster.key(&request.default_name()),
@@ -55,6 +60,7 @@ impl Set {
             request,
             key,
             signature,
+            freshness: Freshness::default(),
         })
     }
 
@@ -78,12 +84,7 @@ impl Set {
         let pods = self.index().candidates(None);
         if let Err(refusal) = validate::against_pods(&self.request, &pods, &self.cluster().scope())
         {
-            if let Some(UnknownPod { pod, .. }) = refusal.downcast_ref()
-                && self.cluster().has_pod(pod).await
-            {
-                bail!("the pod {pod} has ended or is terminating");
-            }
-            return Err(refusal);
+            return Err(targets::explain_refusal(refusal, self.cluster()).await);
         }
         validate::against_namesake(&self.request, self.previous())?;
         self.check_rights().await?;
@@ -111,6 +112,43 @@ impl Set {
             .await
     }
 
+    /// A real `set` does not wait for this, since it must be quick.
+    pub async fn read_anew_for_dry_run(&mut self) {
+        if !self.args.dry_run {
+            return;
+        }
+        let replaced = self
+            .previous()
+            .into_iter()
+            .flat_map(Generic::parameter_names);
+        let names = self
+            .request
+            .parameters
+            .keys()
+            .cloned()
+            .chain(replaced.map(str::to_owned));
+        let names = [(self.request.service.clone(), names.collect())].into();
+        let LiveCluster { cluster, live, .. } = &mut self.connected;
+        self.freshness = readings::refresh(cluster, live, &self.request.pods, names).await;
+    }
+
+    /// Passes on what the sidecars say of the service, such as that a change could not be undone.
+    ///
+    /// With `only_ready`, it leaves out the pods whose trouble has been shown in another way.
+    pub fn warn_of_service(&self, only_ready: bool) {
+        let SetRequest { service, pods, .. } = &self.request;
+        let mut services = Vec::new();
+        for pod in self.index().all_pods() {
+            if let Some(report) = pod.service(service)
+                && pods.matches(pod.name, pod.labels)
+                && (report.state == ServiceState::Ready || !only_ready)
+            {
+                services.push((pod.name, report));
+            }
+        }
+        warn_of_services(services, self.args.change.width());
+    }
+
     /// What would change on the pods, and which Generics that would touch.
     pub fn preview(&self) -> Preview {
         let index = self.index();
@@ -130,7 +168,7 @@ impl Set {
             let pods: Vec<&str> = results.iter().map(|result| result.pod).collect();
             notices.push(viewpoint.notice(Act::Replaces, "Generic", previous, &[], &pods));
         }
-        Preview::new(&effects, notices, &viewpoint)
+        Preview::new(&effects, notices, &viewpoint, &self.freshness)
     }
 
     /// False for the repeat of one's own `set`, and for a Generic whose time is over.
@@ -187,6 +225,7 @@ impl Set {
         let name = &self.key.name;
         let undo_command = self.args.cluster.command_line(&["unset", name]);
         let outcome = wait::conclude(self.index(), &self.key, written, elapsed, &undo_command);
+        self.warn_of_service(outcome.is_err());
         if let Some(pods) = self.describe_unreported() {
             // These pods have come since the check.
             if self.args.require_all && outcome.is_ok() {
@@ -212,15 +251,6 @@ impl Set {
             .index()
             .unreported_among(&self.key.namespace, service, pods);
         wait::describe_unreported(&unreported, self.args.change.width())
-    }
-}
-
-async fn pods_of(workload: &Workload, cluster: &Cluster) -> Result<Selector> {
-    match workload.selector(cluster).await? {
-        Some(selector) => Ok(selector),
-        None => bail!(
-            "{workload} has no labels that tell its pods from others; choose them with -l or --pod"
-        ),
     }
 }
 

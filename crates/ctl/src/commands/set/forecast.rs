@@ -105,12 +105,16 @@ impl<'a> Forecast<'a> {
         let claims = new.into_iter().chain(rival);
         let winner = claims.max_by(|left, right| left.rank().cmp(&right.rank()));
         let default = || schema.default.as_ref().map(ToString::to_string);
+        let original = || service.readings.as_ref()?.get(parameter)?.original.clone();
         Some(Effect {
             pod: pod.name,
             service,
             parameter,
             from: in_effect.map(|set| set.value.clone()).or_else(default),
-            to: winner.map(|claim| claim.value).or_else(default),
+            to: winner
+                .map(|claim| claim.value)
+                .or_else(original)
+                .or_else(default),
             outcome,
         })
     }

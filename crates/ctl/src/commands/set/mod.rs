@@ -21,6 +21,7 @@ use std::fmt::Display;
 use anyhow::{Error, Result, anyhow};
 pub use args::Args;
 use clap::error::ErrorKind;
+pub use wait::describe_unreported;
 
 use self::command::Set;
 use crate::consent::{Consent, Verdict};
@@ -42,9 +43,11 @@ async fn set_at_once(mut command: Set) -> Result<()> {
     let mut consent = Consent::new(command.args.change.yes);
     loop {
         command.check().await.map_err(refused)?;
+        command.read_anew_for_dry_run().await;
         let preview = command.preview();
         if command.args.dry_run {
             preview.print()?;
+            command.warn_of_service(true);
             command.warn_of_unreported();
             command.write().await?;
             return Ok(());

@@ -9,10 +9,10 @@ use super::forecast::{Effect, Outcome, rival_notices};
 use crate::{
     notice::{Notice, Viewpoint},
     output::{
-        format::Width,
         style::{Cell, Screen},
         table::Table,
     },
+    readings::{Freshness, UNKNOWN, is_readable, reading_of},
 };
 
 const MAX_VALUE_WIDTH: usize = 40;
@@ -24,10 +24,15 @@ pub struct Preview {
 
 impl Preview {
     /// `notices` are about what the command replaces. Those about its rivals are added here.
-    pub fn new(effects: &[Effect], mut notices: Vec<Notice>, viewpoint: &Viewpoint) -> Self {
+    pub fn new(
+        effects: &[Effect],
+        mut notices: Vec<Notice>,
+        viewpoint: &Viewpoint,
+        freshness: &Freshness,
+    ) -> Self {
         notices.extend(rival_notices(effects, viewpoint));
         Self {
-            changes: table(effects, viewpoint.width),
+            changes: table(effects, viewpoint, freshness),
             notices,
         }
     }
@@ -42,10 +47,12 @@ impl Preview {
 }
 
 /// A row for each change, however many pods would make it.
-fn table(effects: &[Effect], width: Width) -> Table<5> {
+fn table(effects: &[Effect], viewpoint: &Viewpoint, freshness: &Freshness) -> Table<5> {
+    let width = viewpoint.width;
     let mut pods_by_row = BTreeMap::<_, Vec<&str>>::new();
     for effect in effects {
-        let row = (effect.parameter, &effect.from, &effect.to, note(effect));
+        let (from, remark) = present_value(effect, freshness);
+        let row = (effect.parameter, from, &effect.to, note(effect, remark));
         pods_by_row.entry(row).or_default().push(effect.pod);
     }
 
@@ -55,7 +62,7 @@ fn table(effects: &[Effect], width: Width) -> Table<5> {
     for ((parameter, from, to, note), pods) in pods_by_row {
         table.push([
             Cell::new(parameter),
-            value_cell(from),
+            value_cell(&from),
             value_cell(to),
             Cell::new(width.list(&pods)),
             Cell::new(note),
@@ -64,7 +71,23 @@ fn table(effects: &[Effect], width: Width) -> Table<5> {
     table
 }
 
-fn note(effect: &Effect) -> String {
+/// What the pod has now, and a remark unless that was just read from its program.
+fn present_value(effect: &Effect, freshness: &Freshness) -> (Option<String>, Option<&'static str>) {
+    let reading = reading_of(effect.service, effect.parameter);
+    let is_fresh = freshness.has_answered(effect.pod, &effect.service.name);
+    match reading.value {
+        Some(value) if is_fresh => (Some(value), None),
+        Some(value) => (Some(value), Some("FROM is the last reading")),
+        None if is_readable(&reading) => (Some(UNKNOWN.to_owned()), None),
+        None if effect.from.is_some() => (
+            effect.from.clone(),
+            Some("FROM is not read from the program"),
+        ),
+        None => (None, None),
+    }
+}
+
+fn note(effect: &Effect, remark: Option<&str>) -> String {
     let mut notes = Vec::new();
     match effect.outcome {
         Outcome::Sets => {}
@@ -76,5 +99,6 @@ fn note(effect: &Effect) -> String {
     if service.state != ServiceState::Ready {
         notes.push(format!("{}: {}", service.state, service.message));
     }
+    notes.extend(remark.map(str::to_owned));
     notes.join("; ")
 }

@@ -1,13 +1,10 @@
 //! What `set` was asked for, and the Generic that says so.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Result, bail};
 use configurator_api::{
-    Author, Generic, GenericObject, Scalar, Selector,
+    Author, Generic, GenericObject, Scalar,
     generic::PodSelector,
     object::{GenericConfig, GenericSpec},
 };
@@ -38,22 +35,13 @@ pub struct SetRequest {
 }
 
 impl SetRequest {
-    /// `workload_pods` is the selector of the workload among the words.
-    pub fn new(args: &Args, words: &Words, workload_pods: &Selector) -> Result<Self> {
+    pub fn new(args: &Args, words: &Words, pods: PodSelector) -> Result<Self> {
         let mut parameters = BTreeMap::new();
         for (name, value) in &words.parameters {
             let earlier = parameters.insert(name.clone(), Scalar::Text(value.clone()));
             if earlier.is_some() {
                 bail!("{} is given twice; keep one", quoted(name));
             }
-        }
-        let mut pods = PodSelector {
-            selector: workload_pods.and(&args.selector.clone().unwrap_or_default()),
-            pod_names: None,
-        };
-        let distinct: BTreeSet<&String> = args.pod.iter().chain(&words.pods).collect();
-        if !distinct.is_empty() {
-            pods.pod_names = Some(distinct.into_iter().cloned().collect());
         }
         Ok(Self {
             service: words.service.clone(),

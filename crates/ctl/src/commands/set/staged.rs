@@ -74,6 +74,8 @@ impl Set {
             }
             self.check().await.map_err(refused)?;
             let previous = self.new_rollout().previous(self.cluster()).await?;
+            self.read_anew_for_dry_run().await;
+            self.warn_of_service(self.args.dry_run);
             self.warn_of_unreported();
 
             let preview = self.preview_rollout(previous.as_ref());
@@ -109,7 +111,7 @@ impl Set {
             }
         }
         let effects = Forecast::new(&next, &existing, viewpoint.now).effects(&index.all_pods());
-        Preview::new(&effects, notices, &viewpoint)
+        Preview::new(&effects, notices, &viewpoint, &self.freshness)
     }
 }
 

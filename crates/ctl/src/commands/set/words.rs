@@ -2,11 +2,10 @@
 //!
 //! clap tells such words apart only by their place, and these are told apart by their form.
 
-use anyhow::{Result, anyhow, bail};
-use configurator_api::name::object_name;
+use anyhow::{Result, bail};
 use configurator_util::text::quoted;
 
-use crate::workload::{Workload, is_pod_kind};
+use crate::targets::TargetWords;
 
 const PARAMETER_FORM: &str =
     "write a parameter as NAME=VALUE, such as log_level=debug or trace=true";
@@ -15,8 +14,7 @@ const PARAMETER_FORM: &str =
 pub struct Words {
     pub service: String,
     pub parameters: Vec<(String, String)>,
-    pub workload: Option<Workload>,
-    pub pods: Vec<String>,
+    pub target: TargetWords,
 }
 
 impl Words {
@@ -47,26 +45,12 @@ impl Words {
             (Some((name, value)), _) if !name.is_empty() => {
                 self.parameters.push((name.to_owned(), value.to_owned()));
             }
-            (None, Some((kind, name))) if is_pod_kind(kind) => self.pods.push(object_name(name)?),
-            (None, Some(_)) => self.add_workload(word)?,
+            (None, Some(_)) => {
+                let hint = format!("If {} is a parameter, write it as NAME=VALUE", quoted(word));
+                self.target.add(word, &hint)?;
+            }
             _ => bail!("{} is not a parameter; {PARAMETER_FORM}", quoted(word)),
         }
-        Ok(())
-    }
-
-    fn add_workload(&mut self, word: &str) -> Result<()> {
-        let workload = word.parse().map_err(|cause| {
-            anyhow!(
-                "{cause}\nIf {} is a parameter, write it as NAME=VALUE",
-                quoted(word)
-            )
-        })?;
-        if let Some(earlier) = self.workload.take() {
-            bail!(
-                "{earlier} and {workload} are two workloads; set them one at a time, or choose their pods with -l"
-            );
-        }
-        self.workload = Some(workload);
         Ok(())
     }
 }
@@ -85,8 +69,10 @@ mod tests {
         let expected = Words {
             service: "haproxy".into(),
             parameters: vec![("drain.app/web-3".into(), "a/b=c".into())],
-            workload: Some("deployment/lb".parse().unwrap()),
-            pods: Vec::new(),
+            target: TargetWords {
+                workload: Some("deployment/lb".parse().unwrap()),
+                pods: Vec::new(),
+            },
         };
         for line in [
             "haproxy drain.app/web-3=a/b=c deploy/lb",
@@ -95,7 +81,7 @@ mod tests {
         ] {
             assert_eq!(parse(line).unwrap(), expected, "{line}");
         }
-        assert_eq!(parse("web a=1 Pod/x po/y").unwrap().pods, ["x", "y"]);
+        assert_eq!(parse("web a=1 Pod/x po/y").unwrap().target.pods, ["x", "y"]);
     }
 
     #[test]

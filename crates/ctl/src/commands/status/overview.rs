@@ -23,7 +23,10 @@ pub struct Overview<'a> {
     pub generics: Vec<GenericOverview<'a>>,
     pub in_effect: Vec<ValueInEffect<'a>>,
     #[serde(rename = "troubles")]
-    pub unready_services: Vec<UnreadyService<'a>>,
+    pub unready_services: Vec<ServiceNote<'a>>,
+    /// The services that are Ready, and have something to say all the same.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<ServiceNote<'a>>,
 }
 
 #[derive(Serialize)]
@@ -81,9 +84,9 @@ pub struct Setting<'a> {
     pub generic: &'a str,
 }
 
-/// A service that is not Ready on a pod.
+/// A service that is not Ready on a pod, or has a message.
 #[derive(Serialize)]
-pub struct UnreadyService<'a> {
+pub struct ServiceNote<'a> {
     pub namespace: &'a str,
     pub service: &'a str,
     pub pod: &'a str,
@@ -110,16 +113,20 @@ impl<'a> Overview<'a> {
                     .any(|&(namespace, pod)| rollout.is_for(namespace, pod))
             });
         }
+        let (warnings, unready_services) = service_notes(&pods)
+            .into_iter()
+            .partition(|service| service.state == ServiceState::Ready);
         Self {
             rollouts: rollouts.into_iter().map(RolloutOverview::from).collect(),
             generics,
             in_effect: values_in_effect(&pods),
-            unready_services: unready_services(&pods),
+            unready_services,
+            warnings,
         }
     }
 
-    /// The unready services, without those that only repeat why a Generic fails on the same pod.
-    pub fn other_troubles(&self) -> Vec<&UnreadyService<'a>> {
+    /// The unready services and the warnings, without those that only repeat why a Generic fails on the same pod.
+    pub fn other_troubles(&self) -> Vec<&ServiceNote<'a>> {
         let mut failures = BTreeMap::<_, Vec<&str>>::new();
         for generic in &self.generics {
             for result in generic.pods.iter().filter(|result| result.is_failure()) {
@@ -127,14 +134,14 @@ impl<'a> Overview<'a> {
                 failures.entry(pod).or_default().push(result.message);
             }
         }
-        let is_repeat = |service: &UnreadyService<'a>| {
+        let is_repeat = |service: &ServiceNote<'a>| {
             let mut on_pod = failures
                 .get(&(service.namespace, service.pod))
                 .into_iter()
                 .flatten();
             !service.message.is_empty() && on_pod.any(|failure| failure.ends_with(service.message))
         };
-        let services = self.unready_services.iter();
+        let services = self.unready_services.iter().chain(&self.warnings);
         services.filter(|service| !is_repeat(service)).collect()
     }
 
@@ -163,10 +170,12 @@ impl<'a> Overview<'a> {
         self.generics.retain(|generic| is_wanted(generic.name));
         self.in_effect
             .retain(|value| is_wanted(value.setting.generic));
-        self.unready_services.retain(|service| {
+        let concerns_them = |service: &ServiceNote| {
             let mut generics = self.generics.iter();
             generics.any(|generic| generic.depends_on(service))
-        });
+        };
+        self.unready_services.retain(concerns_them);
+        self.warnings.retain(concerns_them);
     }
 }
 
@@ -192,7 +201,7 @@ impl GenericOverview<'_> {
         }
     }
 
-    fn depends_on(&self, service: &UnreadyService) -> bool {
+    fn depends_on(&self, service: &ServiceNote) -> bool {
         let is_for_service = self.service().is_none_or(|name| name == service.service);
         let is_on_pod = self.pods.iter().any(|result| result.pod == service.pod);
         self.namespace == service.namespace && is_for_service && is_on_pod
@@ -277,12 +286,12 @@ fn values_in_effect<'a>(pods: &[(&'a str, ReportingPod<'a>)]) -> Vec<ValueInEffe
         .collect()
 }
 
-fn unready_services<'a>(pods: &[(&'a str, ReportingPod<'a>)]) -> Vec<UnreadyService<'a>> {
+fn service_notes<'a>(pods: &[(&'a str, ReportingPod<'a>)]) -> Vec<ServiceNote<'a>> {
     let mut unready = Vec::new();
     for &(namespace, pod) in pods {
         for service in pod.services() {
-            if service.state != ServiceState::Ready {
-                unready.push(UnreadyService {
+            if service.state != ServiceState::Ready || !service.message.is_empty() {
+                unready.push(ServiceNote {
                     namespace,
                     service: &service.name,
                     pod: pod.name,

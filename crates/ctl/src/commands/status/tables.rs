@@ -9,7 +9,7 @@ use configurator_api::{
 use configurator_util::text::abridged;
 use jiff::Timestamp;
 
-use super::overview::{GenericOverview, UnreadyService, ValueInEffect};
+use super::overview::{GenericOverview, ServiceNote, ValueInEffect};
 use crate::{
     cluster::NamespaceScope,
     output::{format, format::Width, style::Cell, table::Table},
@@ -80,7 +80,8 @@ pub fn why_not_applied(
     for generic in generics {
         let mut pods_by_message = BTreeMap::<_, Vec<&str>>::new();
         for result in &generic.pods {
-            if !matches!(result.state, GenericState::Applied | GenericState::Expired) {
+            let is_done = matches!(result.state, GenericState::Applied | GenericState::Expired);
+            if !is_done || !result.message.is_empty() {
                 let message = (result.state.to_string(), result.message);
                 pods_by_message.entry(message).or_default().push(result.pod);
             }
@@ -133,7 +134,7 @@ pub fn in_effect(values: &[ValueInEffect], scope: &NamespaceScope, width: Width)
 
 /// A row for each message, however many pods give it.
 pub fn unready_services(
-    services: &[&UnreadyService],
+    services: &[&ServiceNote],
     scope: &NamespaceScope,
     width: Width,
 ) -> Table<5> {

@@ -13,7 +13,7 @@ use kube::Client;
 use serde::de::DeserializeOwned;
 use tokio::{
     sync::watch,
-    time::{Instant, sleep, sleep_until},
+    time::{Instant, sleep, sleep_until, timeout},
 };
 use tracing::{debug, info, warn};
 
@@ -22,6 +22,8 @@ use super::status_store::StatusStore;
 
 /// So that a stream of changes is not a stream of reports.
 const MIN_WRITE_INTERVAL: Duration = Duration::from_millis(100);
+/// A change and the reading after it then cost one write, not two.
+const MAX_WAIT_FOR_READINGS: Duration = Duration::from_millis(100);
 
 /// Writes the report whenever `status` changes it, or the stored one is no longer ours. Ends with `status`' sender.
 pub async fn keep_written(client: Client, mut status: watch::Receiver<StatusStore>) {
@@ -40,6 +42,9 @@ pub async fn keep_written(client: Client, mut status: watch::Receiver<StatusStor
         }
         was_up = is_up;
 
+        let has_readings = status.wait_for(|status| !status.awaits_readings());
+        // Both errors end the wait, which is all that matters here.
+        let _ = timeout(MAX_WAIT_FOR_READINGS, has_readings).await;
         let mut wanted = config_report(&status.borrow_and_update());
         if let Some(report) = &mut wanted {
             let Some(earlier) = &earlier_histories else {

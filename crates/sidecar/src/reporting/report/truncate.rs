@@ -20,6 +20,7 @@ const NOTE_BYTES: usize = 400;
 #[derive(Clone, Copy, PartialEq, EnumIter)]
 enum Cut {
     DropHistory,
+    DropReadings,
     AbridgeMessages,
     ShortenMessages,
     DropMessages,
@@ -87,6 +88,7 @@ impl Cut {
                 .map(|service| stored_size(&service.parameters))
                 .sum(),
             Self::DropHistory => services.map(|service| stored_size(&service.history)).sum(),
+            Self::DropReadings => services.map(|service| stored_size(&service.readings)).sum(),
             Self::DropLabels => stored_size(&object.metadata.labels),
         }
     }
@@ -120,6 +122,11 @@ impl Cut {
             Self::DropHistory => {
                 for service in services {
                     service.history = None;
+                }
+            }
+            Self::DropReadings => {
+                for readings in services.flat_map(|service| &mut service.readings) {
+                    readings.values.clear();
                 }
             }
             Self::DropLabels => object.metadata.labels = None,
@@ -185,6 +192,7 @@ fn describe(made: &[Cut], omitted_generics: Option<u32>, limit: usize) -> String
             Cut::DropDescriptions => "the parameters' descriptions are left out",
             Cut::DropParameters => "the list of parameters is left out",
             Cut::DropHistory => "the history is left out",
+            Cut::DropReadings => "the readings are left out",
             Cut::DropLabels => "the pod's labels are left out",
         };
         losses.push(loss.to_owned());

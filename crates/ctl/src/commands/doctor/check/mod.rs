@@ -7,6 +7,7 @@ mod installation;
 mod mounts;
 mod pods;
 mod processes;
+pub mod readings;
 mod rights;
 mod sidecar;
 mod workload;

@@ -1,8 +1,12 @@
 //! What the pods themselves tell: whether each sidecar runs, and what it reports.
 
-use configurator_api::report::{GenericState, Report, ServiceState};
+use configurator_api::{
+    reading::READ_FAILED,
+    report::{GenericState, Report, ServiceState},
+};
 use configurator_util::text::{abridged, pod_count};
 
+use super::readings::unreadable;
 use crate::{
     commands::doctor::{
         commands::Commands,
@@ -31,6 +35,10 @@ enum Symptom<'a> {
     Service {
         name: &'a str,
         state: ServiceState,
+        message: &'a str,
+    },
+    Unreadable {
+        name: &'a str,
         message: &'a str,
     },
     FailedGeneric {
@@ -105,8 +113,13 @@ fn reported_symptoms<'a>(pod: &'a Pod, report: &'a Report) -> Vec<Symptom<'a>> {
     }
     for service in &report.services {
         let is_well = service.state == ServiceState::Ready && service.message.is_empty();
-        // The mode is the cause of a pause.
-        if !is_well && service.state != ServiceState::Paused {
+        if service.reason.as_deref() == Some(READ_FAILED) {
+            symptoms.push(Symptom::Unreadable {
+                name: &service.name,
+                message: &service.message,
+            });
+        } else if !is_well && service.state != ServiceState::Paused {
+            // The mode is the cause of a pause.
             symptoms.push(Symptom::Service {
                 name: &service.name,
                 state: service.state,
@@ -177,6 +190,7 @@ fn explain(symptom: &Symptom, pods: &[&Pod], subject: &Subject, commands: &Comma
                 _ => Check::Pods.warning(message, logs()),
             }
         }
+        Symptom::Unreadable { name, message } => unreadable(&names, name, message, commands),
         Symptom::FailedGeneric { name, message } => Check::Pods.warning(
             on_pods(&format!("the Generic {name} has failed: {message}")),
             // A pod can write any name into its report, so the command names none.

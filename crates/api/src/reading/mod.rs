@@ -1,0 +1,60 @@
+//! What a pod's program has now, as its report tells it, and how an operator asks for that to be read anew.
+
+mod request;
+
+use jiff::Timestamp;
+pub use request::{MAX_NAMES, ParameterNames, REQUEST_SERVICE, ReadingRequest};
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+/// What a service's report lists among its `features` if its sidecar reads values.
+pub const FEATURE: &str = "Readings";
+/// The `reason` of a service, or of one reading, if asking the program has failed.
+pub const READ_FAILED: &str = "ReadFailed";
+/// The `reason` of a parameter whose config gives no way to read it.
+pub const NO_READER: &str = "NoReader";
+/// The `reason` of a parameter that only templates use, so that all there is to know is what the sidecar wrote.
+pub const ONLY_WRITTEN: &str = "OnlyWritten";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Readings {
+    /// Sorted by name.
+    pub values: Vec<Reading>,
+    /// The ids of the latest [requests](ReadingRequest) that `values` were read for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub answered: Vec<String>,
+}
+
+/// One parameter on one pod. An entry with a family's name, such as `drain.*`, says why none of its members has a value.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reading {
+    pub name: String,
+    /// `None` if it is unknown. `reason` and `message` then say why.
+    pub value: Option<String>,
+    /// The file whose key it was read from. Without it, the program was asked.
+    pub file: Option<String>,
+    /// A reading that nobody asked for, and that finds the same again, does not move this.
+    pub time: Option<Timestamp>,
+    /// One CamelCase word. A reader must expect words that it does not know.
+    pub reason: Option<String>,
+    pub message: Option<String>,
+    /// The Generic that changed it.
+    pub generic: Option<String>,
+    /// What it was before that, if that is known.
+    pub original: Option<String>,
+    /// Whether `value` is not what the Generic set, in any spelling.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub differs: bool,
+}
+
+impl Readings {
+    pub fn get(&self, name: &str) -> Option<&Reading> {
+        let index = self
+            .values
+            .binary_search_by_key(&name, |reading| &reading.name);
+        self.values.get(index.ok()?)
+    }
+}

@@ -1,0 +1,18 @@
+//! Keeps track of what the program has now. Readings run beside the loop, and no plan depends on them.
+//!
+//! The loop hands a [`Snapshot`] to the [`ReadingTracker`] whenever it is idle. The tracker says which [`Survey`] is due,
+//! takes its [`Answer`]s, and gives the [`ReadingStatus`] for the report.
+
+mod secrecy;
+mod snapshot;
+mod starting;
+mod status;
+mod survey;
+mod tracker;
+
+pub use secrecy::Redact;
+pub use snapshot::Snapshot;
+pub(crate) use starting::action_failure;
+pub use status::ReadingStatus;
+pub use survey::{Answer, KeyQuestion, Survey};
+pub use tracker::ReadingTracker;

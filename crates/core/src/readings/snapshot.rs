@@ -1,0 +1,170 @@
+//! What readings need to know of the loop's state. With a copy, a reading need not wake the loop, which might then
+//! repair the very thing that an operator wants to look at.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use configurator_api::spelling::{Comparison, compare, resembles};
+use configurator_config::{Parameter, Process, Scope, Subject};
+use configurator_util::digest::Digest;
+
+use super::{KeyQuestion, Redact, secrecy::holds_secret};
+use crate::{
+    Diff, Inputs, State, Task,
+    applied::{AppliedParameter, EditedKey},
+    inputs::version_of,
+    reason::{Explanation, no_process, no_source},
+};
+
+#[derive(Default)]
+pub struct Snapshot {
+    pub(super) scope: Scope,
+    /// Why the program cannot be asked now.
+    pub(super) obstacle: Option<Explanation>,
+    pub(super) is_paused: bool,
+    pub(super) process: Option<Process>,
+    /// Of the config, and of the sources that its actions read. These may hold the password.
+    pub(super) setup: Vec<Digest>,
+    /// The parameters that Generics have set, by name.
+    pub(super) changed: BTreeMap<String, Changed>,
+    edited_keys: Vec<EditedKey>,
+}
+
+pub(super) struct Changed {
+    applied: AppliedParameter,
+    pub generic: String,
+    /// What an undo restores, if that is known.
+    pub original: Option<String>,
+}
+
+impl Snapshot {
+    pub fn new(inputs: &Inputs, state: &State, diff: &Diff, redact: Redact) -> Self {
+        let service = state.service();
+        if service.parameters.is_empty() {
+            return Self::default();
+        }
+        let mut snapshot = Self {
+            scope: diff.current_files.scope.clone(),
+            obstacle: (!inputs.can_act()).then(no_process),
+            is_paused: state.desired.is_paused(),
+            process: inputs.process.clone(),
+            setup: vec![service.revision()],
+            changed: BTreeMap::new(),
+            edited_keys: state.applied.files.edited_keys().to_vec(),
+        };
+        for name in service.sources.keys() {
+            if !service.action_dependencies().reads_source(name) {
+                continue;
+            }
+            match state.applied.base.sources.get(name) {
+                Some(objects) => snapshot.setup.push(version_of(objects)),
+                None => snapshot.obstacle = Some(no_source(name)),
+            }
+        }
+        for (name, setting) in state.applied.settings() {
+            if let Some(applied) = state.applied.parameters.get(&name) {
+                let parameter = &applied.definition.parameter;
+                let may_show = |original: &String| {
+                    !is_readable(parameter) || !holds_secret(original, parameter, redact)
+                };
+                let changed = Changed {
+                    applied: applied.clone(),
+                    generic: state.desired.name_of(&setting.owner).to_owned(),
+                    original: setting.original.filter(may_show),
+                };
+                snapshot.changed.insert(name, changed);
+            }
+        }
+        snapshot
+    }
+
+    pub(super) fn parameter(&self, name: &str) -> Option<&Arc<Parameter>> {
+        self.scope.service.parameter(name).ok()
+    }
+
+    /// The parameters that are read without being asked for: all that can be, and of a family the members that are set.
+    pub(super) fn tracked(&self) -> BTreeSet<&String> {
+        let mut names = BTreeSet::new();
+        for parameter in &self.scope.service.parameters {
+            if parameter.schema.family().is_none() && is_readable(parameter) {
+                names.insert(&parameter.schema.name);
+            }
+        }
+        for name in self.changed.keys() {
+            if self
+                .parameter(name)
+                .is_some_and(|parameter| is_readable(parameter))
+            {
+                names.insert(name);
+            }
+        }
+        names
+    }
+
+    /// `None` unless the parameter is read from a file.
+    pub(super) fn key_question(&self, name: &str) -> Option<KeyQuestion> {
+        let parameter = self
+            .parameter(name)
+            .filter(|parameter| parameter.reader().is_none())?;
+        let edit = parameter.key_edit(name)?;
+        let set_key = self
+            .edited_keys
+            .iter()
+            .find(|key| key.edit.is_same_key(&edit));
+        Some(KeyQuestion {
+            name: name.to_owned(),
+            original: set_key.and_then(|key| key.in_file().original.cloned()),
+            edit,
+        })
+    }
+
+    /// `None` unless the parameter is read from the program, and that can be asked now.
+    pub(super) fn task(&self, name: &str) -> Option<Task> {
+        let parameter = self.parameter(name)?;
+        let reader = parameter.reader()?;
+        if self.obstacle.is_some() {
+            return None;
+        }
+        let value = self
+            .scope
+            .values
+            .get(name)
+            .or(parameter.schema.default.as_ref());
+        let subject = Subject {
+            name: name.to_owned(),
+            key: parameter.schema.key_of(name).map(str::to_owned),
+            value: value.cloned(),
+            previous: value.cloned(),
+        };
+        Some(Task::reading(reader, subject))
+    }
+
+    pub(super) fn has_process_of(&self, other: &Self) -> bool {
+        match (&self.process, &other.process) {
+            (Some(own), Some(other)) => own.is(other),
+            (own, other) => own.is_none() && other.is_none(),
+        }
+    }
+}
+
+impl Changed {
+    /// Whether the value that was read is not the one that was set.
+    pub fn differs_from(&self, found: &str) -> bool {
+        if self.applied.is_spelt(found) {
+            return false;
+        }
+        let value = self.applied.value.to_string();
+        let domain = &self.applied.definition.parameter.schema.domain;
+        match compare(domain, &value, found) {
+            Comparison::Same => false,
+            Comparison::Different => true,
+            Comparison::CannotTell => !resembles(&value, found),
+        }
+    }
+}
+
+pub(super) fn is_readable(parameter: &Parameter) -> bool {
+    parameter.reader().is_some() || parameter.edit.is_some()
+}

@@ -1,0 +1,149 @@
+//! One round of questions to the program and its files, and what each answer means.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use configurator_config::{
+    Absence, KeyEdit, Parameter, Scope,
+    formats::{Key as FileKey, OriginalKey},
+};
+
+use super::{Redact, secrecy::holds_secret, starting::NotUp};
+use crate::{ExistingFile, Failure, Stage, Task, TaskError, UnreadableFile};
+
+/// It changes nothing, and may be dropped at any time.
+pub struct Survey {
+    /// Each with the name of its parameter.
+    pub tasks: Vec<(String, Task)>,
+    /// By their file.
+    pub keys: BTreeMap<PathBuf, Vec<KeyQuestion>>,
+    pub scope: Scope,
+    /// How often asking the program may fail before it has answered once. A wrong password would fail every question.
+    pub(super) max_failures: usize,
+    /// The parameters that timed out the last time. An operator must not wait for them again.
+    pub slow: Vec<String>,
+    /// The ids of the requests that it answers.
+    pub requests: Vec<String>,
+}
+
+pub struct KeyQuestion {
+    pub(super) name: String,
+    pub(super) edit: KeyEdit,
+    pub(super) original: Option<OriginalKey>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Answer(pub(super) Finding);
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Finding {
+    Value(String),
+    /// A value that holds a secret, and is not kept.
+    Secret,
+    KeyAbsent,
+    NotUp(NotUp, Failure),
+    Failed(Failure),
+    TimedOut(Failure),
+    /// It was not asked, since other questions had failed.
+    Skipped,
+}
+
+impl Survey {
+    /// Whether to skip the remaining tasks, given the answers to those before them.
+    pub fn gives_up_after(&self, answers: &[(String, Answer)]) -> bool {
+        let has_answered = answers.iter().any(|(_, answer)| answer.0.is_success());
+        answers.len() >= self.max_failures && !has_answered
+    }
+}
+
+impl Answer {
+    pub const SKIPPED: Self = Self(Finding::Skipped);
+
+    /// `has_timed_out` if the action took all the time that it had.
+    pub fn of_program(result: Result<String, TaskError>, has_timed_out: bool) -> Self {
+        Self(match result {
+            Ok(value) => Finding::Value(value),
+            Err(error) => match NotUp::of(&error) {
+                Some(not_up) => Finding::NotUp(not_up, error.failure),
+                None if has_timed_out => Finding::TimedOut(error.failure),
+                None => Finding::Failed(error.failure),
+            },
+        })
+    }
+
+    /// The answers for the keys of one file, each with the name of its parameter.
+    pub fn of_keys(
+        questions: &[KeyQuestion],
+        file: &Result<ExistingFile, UnreadableFile>,
+        scope: &Scope,
+    ) -> Vec<(String, Self)> {
+        let keys: Vec<FileKey> = questions.iter().map(KeyQuestion::in_file).collect();
+        let values: Vec<Result<Option<String>, String>> = match (file, questions.first()) {
+            (Ok(file), Some(first)) => {
+                let values = first
+                    .edit
+                    .editor()
+                    .get_all(file.content.bytes(), &keys)
+                    .into_iter();
+                values
+                    .map(|value| value.map_err(|error| error.to_string()))
+                    .collect()
+            }
+            (Ok(_), None) => Vec::new(),
+            (Err(error), _) => vec![Err(error.to_string()); keys.len()],
+        };
+        // The app may write the file as it starts.
+        let awaits_process = scope.service.absence == Absence::Wait && scope.process.is_none();
+        let may_come = awaits_process && matches!(file, Err(UnreadableFile::Missing));
+
+        let mut answers = Vec::new();
+        for (question, value) in questions.iter().zip(values) {
+            let failure = |detail| {
+                Failure::new(Stage::Action, format!("cannot read {}", question.edit))
+                    .with_detail(detail)
+            };
+            let finding = match value {
+                Ok(Some(value)) => Finding::Value(value),
+                Ok(None) => Finding::KeyAbsent,
+                Err(detail) if may_come => Finding::NotUp(NotUp::Silent, failure(detail)),
+                Err(detail) => Finding::Failed(failure(detail)),
+            };
+            answers.push((question.name.clone(), Self(finding)));
+        }
+        answers
+    }
+}
+
+impl KeyQuestion {
+    fn in_file(&self) -> FileKey<'_> {
+        FileKey {
+            parts: &self.edit.key,
+            original: self.original.as_ref(),
+        }
+    }
+}
+
+impl Finding {
+    pub fn without_secrets(mut self, parameter: &Parameter, redact: Redact) -> Self {
+        match &mut self {
+            Self::Value(value) if holds_secret(value, parameter, redact) => return Self::Secret,
+            Self::NotUp(_, failure) | Self::Failed(failure) | Self::TimedOut(failure) => {
+                failure.detail = redact(&failure.detail);
+            }
+            _ => {}
+        }
+        self
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        match self {
+            Self::NotUp(_, failure) | Self::Failed(failure) | Self::TimedOut(failure) => {
+                Some(failure)
+            }
+            Self::Value(_) | Self::Secret | Self::KeyAbsent | Self::Skipped => None,
+        }
+    }
+
+    pub fn is_success(&self) -> bool {
+        matches!(self, Self::Value(_) | Self::Secret | Self::KeyAbsent)
+    }
+}

@@ -1,0 +1,331 @@
+//! Remembers the last readings, and decides what is read next.
+//!
+//! 1. What an operator has asked for.
+//! 2. What has no reading: at first, after a restart of the app, and after a change of that parameter.
+//! 3. After a change, the other parameters, since a change can touch more than the name that it sets.
+//! 4. What has failed, with a backoff.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    time::{Duration, Instant},
+};
+
+use configurator_api::reading::{MAX_NAMES, ReadingRequest};
+use configurator_util::time::{Backoff, Now};
+
+use super::{Answer, Redact, Snapshot, Survey, starting::NotUp, survey::Finding};
+use crate::{Change, Outcome};
+
+/// Asking an app that is not up yet costs it nothing.
+const WAITING_BACKOFF: Backoff = Backoff {
+    first: Duration::from_millis(200),
+    max: Duration::from_secs(5),
+};
+const FAILURE_BACKOFF: Backoff = Backoff {
+    first: Duration::from_secs(1),
+    max: Duration::from_secs(120),
+};
+/// After this long without an answer, the address is more likely wrong than the app still starting.
+const MAX_SILENCE: Duration = Duration::from_secs(300);
+/// One parameter that is broken does not hide the others, and a wrong password is not tried for each.
+const MAX_FAILURES: usize = 2;
+/// Of those that wait, and of those that the report names as answered.
+const MAX_REQUESTS: usize = 64;
+/// How long an answer is kept for a `get` that is slow to see it.
+const ANSWER_LIFETIME: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+pub struct ReadingTracker {
+    pub(super) snapshot: Snapshot,
+    /// By the parameter's name.
+    pub(super) entries: BTreeMap<String, Entry>,
+    /// For a parameter with `effective` that a Generic has set: what the program used before.
+    pub(super) used_before: BTreeMap<String, String>,
+    /// The id of each request that has no answer yet, and the names in it.
+    requests: VecDeque<(String, BTreeSet<String>)>,
+    pub(super) answered: VecDeque<(String, Instant)>,
+    /// How many surveys in a row have left something to try again.
+    failed_surveys: u32,
+    /// Whether those only found that the app is not up yet.
+    is_waiting: bool,
+    retry_at: Option<Instant>,
+    silent_since: Option<Instant>,
+}
+
+pub(super) struct Entry {
+    pub finding: Finding,
+    /// When it was first found so, or last for an operator.
+    pub time: Now,
+    asked: Instant,
+    is_outdated: bool,
+}
+
+impl ReadingTracker {
+    /// Takes the state of a loop that is idle. Tells whether a survey that is under way is now of no use.
+    pub fn observe(&mut self, snapshot: Snapshot) -> bool {
+        let old = std::mem::replace(&mut self.snapshot, snapshot);
+        let new = &self.snapshot;
+        let starts_over = !new.has_process_of(&old) || new.setup != old.setup;
+        if starts_over {
+            self.entries.clear();
+            self.silent_since = None;
+            self.failed_surveys = 0;
+            self.retry_at = None;
+        }
+        self.used_before
+            .retain(|name, _| new.changed.contains_key(name));
+        starts_over
+    }
+
+    /// Takes a change that has run, whether or not it passed.
+    pub fn record_change(&mut self, change: &Change, outcome: &Outcome) {
+        if change.lasting_steps().is_none_or(|steps| steps.is_empty()) {
+            return;
+        }
+        self.outdate();
+        if outcome.refusal.is_some() {
+            return;
+        }
+        for parameter in &outcome.parameters {
+            let name = &parameter.name;
+            let before = self.entries.remove(name).map(|entry| entry.finding);
+            if let Some(Finding::Value(value)) = before
+                && !self.snapshot.changed.contains_key(name)
+            {
+                self.used_before.insert(name.clone(), value);
+            }
+        }
+    }
+
+    /// Has all values read again, and forgets the members of families that someone once asked for.
+    pub fn outdate(&mut self) {
+        self.forget_untracked();
+        for entry in self.entries.values_mut() {
+            // What has failed keeps to its backoff.
+            entry.is_outdated = entry.finding.is_success();
+        }
+    }
+
+    fn forget_untracked(&mut self) {
+        let tracked = self.snapshot.tracked();
+        self.entries.retain(|name, _| tracked.contains(name));
+    }
+
+    /// Tells whether the request is for this service, and new.
+    pub fn add_request(&mut self, request: &ReadingRequest) -> bool {
+        let Some(names) = request.parameters.get(&self.snapshot.scope.service.name) else {
+            return false;
+        };
+        // A watch delivers it again if a controller of an older version writes its status.
+        let is_known = self.requests.iter().any(|(id, _)| *id == request.id)
+            || self.answered.iter().any(|(id, _)| *id == request.id);
+        if is_known || names.len() > MAX_NAMES {
+            return false;
+        }
+        if self.requests.len() == MAX_REQUESTS {
+            self.requests.pop_front();
+        }
+        self.requests.push_back((request.id.clone(), names.clone()));
+        true
+    }
+
+    /// The survey that is due, if any.
+    pub fn next_survey(&self, now: Instant) -> Option<Survey> {
+        if !self.requests.is_empty() {
+            let names = self.requests.iter().flat_map(|(_, names)| names);
+            let mut survey = self.survey(names.collect(), MAX_FAILURES);
+            survey.requests = self.requests.iter().map(|(id, _)| id.clone()).collect();
+            for (name, entry) in &self.entries {
+                if matches!(entry.finding, Finding::TimedOut(_)) {
+                    survey.slow.push(name.clone());
+                }
+            }
+            return Some(survey);
+        }
+        let is_retry_due = self.retry_at.is_some_and(|time| time <= now);
+        let outdated = || {
+            self.background_survey(MAX_FAILURES, |entry| {
+                entry.is_some_and(|entry| entry.is_outdated)
+            })
+        };
+        let retry = || {
+            self.background_survey(1, |entry| {
+                is_retry_due && entry.is_some_and(|entry| !entry.finding.is_success())
+            })
+        };
+        self.survey_of_missing().or_else(outdated).or_else(retry)
+    }
+
+    pub(super) fn survey_of_missing(&self) -> Option<Survey> {
+        self.background_survey(MAX_FAILURES, |entry| entry.is_none())
+    }
+
+    /// Whoever pauses a pod wants the sidecar to leave the app alone, so it is then read only on request.
+    fn background_survey(
+        &self,
+        max_failures: usize,
+        is_due: impl Fn(Option<&Entry>) -> bool,
+    ) -> Option<Survey> {
+        if self.snapshot.is_paused {
+            return None;
+        }
+        let mut names = self.snapshot.tracked();
+        names.retain(|name| is_due(self.entries.get(*name)));
+        let survey = self.survey(names, max_failures);
+        let is_empty = survey.tasks.is_empty() && survey.keys.is_empty();
+        (!is_empty).then_some(survey)
+    }
+
+    fn survey(&self, names: BTreeSet<&String>, max_failures: usize) -> Survey {
+        let mut names = Vec::from_iter(names);
+        // What has failed comes last, and takes turns, so that it cannot keep the rest from being asked.
+        names.sort_by_key(|name| {
+            let entry = self.entries.get(*name)?;
+            entry.finding.failure().map(|_| entry.asked)
+        });
+        let mut survey = Survey {
+            tasks: Vec::new(),
+            keys: BTreeMap::new(),
+            scope: self.snapshot.scope.clone(),
+            max_failures,
+            slow: Vec::new(),
+            requests: Vec::new(),
+        };
+        for name in names {
+            if let Some(task) = self.snapshot.task(name) {
+                survey.tasks.push((name.clone(), task));
+            } else if let Some(key) = self.snapshot.key_question(name) {
+                survey
+                    .keys
+                    .entry(key.edit.path.clone())
+                    .or_default()
+                    .push(key);
+            }
+        }
+        survey
+    }
+
+    /// When a survey may next be due by the clock.
+    pub fn next_deadline(&self, now: Instant) -> Option<Instant> {
+        self.retry_at.filter(|time| *time > now)
+    }
+
+    /// Takes the answers of a survey, and the ids of its requests.
+    pub fn record_survey(
+        &mut self,
+        requests: Vec<String>,
+        answers: Vec<(String, Answer)>,
+        now: Now,
+        redact: Redact,
+    ) {
+        if self.entries.len() > MAX_NAMES + self.snapshot.tracked().len() {
+            self.forget_untracked();
+        }
+        let mut is_silent = false;
+        let mut has_recovered = false;
+        for (name, Answer(finding)) in answers {
+            let Some(parameter) = self.snapshot.parameter(&name) else {
+                continue;
+            };
+            let finding = finding.without_secrets(parameter, redact);
+            is_silent |= matches!(finding, Finding::NotUp(NotUp::Silent, _));
+            let before = self.entries.get(&name);
+            has_recovered |=
+                finding.is_success() && before.is_some_and(|entry| !entry.finding.is_success());
+            let finding = self.end_long_silence(finding, now.instant);
+            self.record_finding(name, finding, !requests.is_empty(), now);
+        }
+        if is_silent {
+            self.silent_since.get_or_insert(now.instant);
+        }
+        if has_recovered {
+            self.failed_surveys = 0;
+            self.retry_at = None;
+        }
+        self.schedule_retry(now.instant);
+        self.record_answered(requests, now.instant);
+    }
+
+    fn end_long_silence(&self, finding: Finding, now: Instant) -> Finding {
+        let has_lasted = self
+            .silent_since
+            .is_some_and(|since| now >= since + MAX_SILENCE);
+        match finding {
+            Finding::NotUp(NotUp::Silent, failure) if has_lasted => Finding::Failed(failure),
+            finding => finding,
+        }
+    }
+
+    fn record_finding(&mut self, name: String, finding: Finding, is_requested: bool, now: Now) {
+        if let Some(entry) = self.entries.get_mut(&name) {
+            if finding == Finding::Skipped && !entry.finding.is_success() {
+                return;
+            }
+            // A new time, or other words for the same wait, would cost a write of the report.
+            let still_waits = matches!(
+                (&entry.finding, &finding),
+                (Finding::NotUp(..), Finding::NotUp(..))
+            );
+            if !is_requested && (entry.finding == finding || still_waits) {
+                entry.asked = now.instant;
+                entry.is_outdated = false;
+                return;
+            }
+        }
+        let entry = Entry {
+            finding,
+            time: now,
+            asked: now.instant,
+            is_outdated: false,
+        };
+        self.entries.insert(name, entry);
+    }
+
+    fn schedule_retry(&mut self, now: Instant) {
+        let findings: Vec<&Finding> = self
+            .tracked_entries()
+            .map(|(_, entry)| &entry.finding)
+            .collect();
+        if findings.iter().all(|finding| finding.is_success()) {
+            self.failed_surveys = 0;
+            self.retry_at = None;
+            self.silent_since = None;
+            return;
+        }
+        let has_failed =
+            |finding: &&Finding| matches!(finding, Finding::Failed(_) | Finding::TimedOut(_));
+        let is_waiting = !findings.iter().any(has_failed);
+        if is_waiting != self.is_waiting {
+            self.is_waiting = is_waiting;
+            self.failed_surveys = 0;
+            self.retry_at = None;
+        }
+        let backoff = if is_waiting {
+            WAITING_BACKOFF
+        } else {
+            FAILURE_BACKOFF
+        };
+        // A survey between two retries does not put the next one off.
+        if self.retry_at.is_none_or(|time| time <= now) {
+            self.failed_surveys = self.failed_surveys.saturating_add(1);
+            self.retry_at = Some(now + backoff.delay(self.failed_surveys));
+        }
+    }
+
+    fn record_answered(&mut self, ids: Vec<String>, now: Instant) {
+        if ids.is_empty() {
+            return;
+        }
+        self.requests.retain(|(id, _)| !ids.contains(id));
+        self.answered
+            .retain(|(_, time)| now < *time + ANSWER_LIFETIME);
+        self.answered.extend(ids.into_iter().map(|id| (id, now)));
+        let excess = self.answered.len().saturating_sub(MAX_REQUESTS);
+        self.answered.drain(..excess);
+    }
+
+    pub(super) fn tracked_entries(&self) -> impl Iterator<Item = (&String, &Entry)> {
+        let tracked = self.snapshot.tracked().into_iter();
+        tracked.filter_map(|name| Some((name, self.entries.get(name)?)))
+    }
+}

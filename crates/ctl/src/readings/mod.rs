@@ -1,0 +1,61 @@
+//! What the pods' programs have now, for `get`, `knobs` and `set --dry-run`.
+
+mod request;
+
+use configurator_api::{
+    ParameterSchema,
+    reading::{FEATURE, NO_READER, ONLY_WRITTEN, Reading},
+    report::ServiceReport,
+};
+pub use request::{Freshness, read_anew, refresh};
+
+/// Stands in a table for a value that could not be read.
+pub const UNKNOWN: &str = "unknown";
+const OLD_SIDECAR: &str = "OldSidecar";
+
+/// The last reading of a parameter, or why there is none.
+pub fn reading_of(service: &ServiceReport, name: &str) -> Reading {
+    let Some(readings) = &service.readings else {
+        if service.features.iter().any(|feature| feature == FEATURE) {
+            let message = "the cluster's ConfigReport CRD is too old; run `configurator crd | kubectl apply -f -`";
+            return unknown(service, name, "OldCrd", message);
+        }
+        return unknown(
+            service,
+            name,
+            OLD_SIDECAR,
+            "its sidecar is too old to read values",
+        );
+    };
+    let of_family = || readings.get(&schema_of(service, name)?.name);
+    match readings.get(name).or_else(of_family) {
+        Some(reading) => Reading {
+            name: name.to_owned(),
+            ..reading.clone()
+        },
+        None => unknown(service, name, "NotRead", "its report holds no reading"),
+    }
+}
+
+/// Whether the pod has a way to read it, though that may have failed.
+pub fn is_readable(reading: &Reading) -> bool {
+    !matches!(
+        reading.reason.as_deref(),
+        Some(NO_READER | ONLY_WRITTEN | OLD_SIDECAR)
+    )
+}
+
+pub fn schema_of<'a>(service: &'a ServiceReport, name: &str) -> Option<&'a ParameterSchema> {
+    ParameterSchema::find(&service.parameters, |schema| schema, name).ok()
+}
+
+fn unknown(service: &ServiceReport, name: &str, reason: &str, message: &str) -> Reading {
+    let in_effect = service.in_effect.iter().find(|set| set.name == name);
+    Reading {
+        name: name.to_owned(),
+        reason: Some(reason.to_owned()),
+        message: Some(message.to_owned()),
+        generic: in_effect.map(|set| set.generic.clone()),
+        ..Reading::default()
+    }
+}

@@ -1,0 +1,55 @@
+//! Asks the app and its files the questions of a survey.
+
+use std::time::Duration;
+
+use configurator_config::Scope;
+use configurator_core::{
+    Stage, Task,
+    readings::{Answer, Survey},
+};
+use tokio::{
+    task::yield_now,
+    time::{Instant, timeout},
+};
+
+use crate::{actions::ActionRunner, execute::read_existing_file};
+
+/// How long an operator waits for a parameter that timed out the last time.
+const PATIENCE_WITH_SLOW: Duration = Duration::from_millis(400);
+
+impl ActionRunner {
+    /// Runs one command at a time, since each takes its memory from the sidecar's limit. Dropping this kills it.
+    pub async fn survey(&self, survey: Survey) -> Vec<(String, Answer)> {
+        let mut from_files = Vec::new();
+        for (path, keys) in &survey.keys {
+            // A large file takes a while to parse, so a change that has come meanwhile goes first.
+            yield_now().await;
+            from_files.extend(Answer::of_keys(
+                keys,
+                &read_existing_file(path),
+                &survey.scope,
+            ));
+        }
+
+        let mut answers = Vec::new();
+        for (name, task) in &survey.tasks {
+            let answer = if survey.gives_up_after(&answers) {
+                Answer::SKIPPED
+            } else if survey.slow.contains(name) {
+                let answer = timeout(PATIENCE_WITH_SLOW, self.ask(task, &survey.scope)).await;
+                answer.unwrap_or(Answer::SKIPPED)
+            } else {
+                self.ask(task, &survey.scope).await
+            };
+            answers.push((name.clone(), answer));
+        }
+        answers.extend(from_files);
+        answers
+    }
+
+    async fn ask(&self, task: &Task, scope: &Scope) -> Answer {
+        let started = Instant::now();
+        let result = self.run_task(task, scope, Stage::Action).await;
+        Answer::of_program(result, started.elapsed() >= task.action.timeout)
+    }
+}

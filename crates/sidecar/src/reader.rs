@@ -1,0 +1,129 @@
+//! Runs a service's readings while its loop is idle, and publishes them without waking the loop.
+
+use std::{cell::LazyCell, sync::Arc, time::Instant};
+
+use configurator_api::reading::ReadingRequest;
+use configurator_core::{
+    Change, Diff, Inputs, Outcome, State,
+    readings::{Answer, ReadingStatus, ReadingTracker, Snapshot},
+};
+use configurator_util::time::Now;
+use tokio::{sync::broadcast, task::JoinSet, time::sleep_until};
+use tracing::{Instrument, info, warn};
+
+use crate::{actions::ActionRunner, secrets::Secrets, shared::Shared};
+
+pub struct Reader {
+    shared: Arc<Shared>,
+    service: String,
+    tracker: ReadingTracker,
+    requests: broadcast::Receiver<Arc<ReadingRequest>>,
+    /// Holds at most one survey. Dropping it cancels that.
+    running: JoinSet<Vec<(String, Answer)>>,
+    /// The ids of the requests that the running survey answers.
+    running_for: Vec<String>,
+    /// Until the loop has first been idle, there is nothing to read by.
+    has_snapshot: bool,
+    is_failing: bool,
+}
+
+impl Reader {
+    pub fn new(shared: Arc<Shared>, service: &str) -> Self {
+        Self {
+            requests: shared.reading_requests.subscribe(),
+            shared,
+            service: service.to_owned(),
+            tracker: ReadingTracker::default(),
+            running: JoinSet::new(),
+            running_for: Vec::new(),
+            has_snapshot: false,
+            is_failing: false,
+        }
+    }
+
+    pub fn observe(&mut self, inputs: &Inputs, state: &State, diff: &Diff) {
+        let secrets = LazyCell::new(|| Secrets::gather(inputs, state));
+        let snapshot = Snapshot::new(inputs, state, diff, &|text| secrets.hide_in_output(text));
+        self.has_snapshot = true;
+        if self.tracker.observe(snapshot) {
+            self.cancel();
+        }
+    }
+
+    /// What was due stays due.
+    pub fn cancel(&mut self) {
+        self.running = JoinSet::new();
+        self.running_for.clear();
+    }
+
+    pub fn record_change(&mut self, change: &Change, outcome: &Outcome) {
+        self.tracker.record_change(change, outcome);
+    }
+
+    pub fn record_drift(&mut self) {
+        self.tracker.outdate();
+    }
+
+    pub fn status(&self) -> ReadingStatus {
+        self.tracker.status()
+    }
+
+    /// Reads whatever becomes due. It never ends, and may be dropped and called again at any time.
+    pub async fn serve(&mut self, runner: ActionRunner, state: &State) {
+        if !self.has_snapshot {
+            return std::future::pending().await;
+        }
+        loop {
+            let now = Instant::now();
+            self.start_survey(&runner, now);
+            let deadline = self.tracker.next_deadline(now);
+            tokio::select! {
+                request = self.requests.recv() => {
+                    // An error means that a flood of requests has pushed the oldest out.
+                    if let Ok(request) = request {
+                        self.on_request(&request);
+                    }
+                }
+                Some(Ok(answers)) = self.running.join_next() => self.on_answers(answers, state),
+                () = sleep_until(deadline.unwrap_or(now).into()), if deadline.is_some() => {}
+            }
+        }
+    }
+
+    fn start_survey(&mut self, runner: &ActionRunner, now: Instant) {
+        if self.running.is_empty()
+            && let Some(survey) = self.tracker.next_survey(now)
+        {
+            self.running_for.clone_from(&survey.requests);
+            let runner = runner.for_reading();
+            self.running
+                .spawn_local(async move { runner.survey(survey).await }.in_current_span());
+        }
+    }
+
+    fn on_request(&mut self, request: &ReadingRequest) {
+        // An operator does not wait for a survey that nobody asked for.
+        if self.tracker.add_request(request) && self.running_for.is_empty() {
+            self.cancel();
+        }
+    }
+
+    fn on_answers(&mut self, answers: Vec<(String, Answer)>, state: &State) {
+        let now = Now::read();
+        // The actions ran with what is applied, so no newer input matters.
+        let secrets = LazyCell::new(|| Secrets::gather(&Inputs::new(now), state));
+        let requests = std::mem::take(&mut self.running_for);
+        self.tracker
+            .record_survey(requests, answers, now, &|text| secrets.hide_in_output(text));
+        let status = self.status();
+        match (status.failure(), self.is_failing) {
+            (Some(failure), false) => warn!("{failure}"),
+            (None, true) => info!("its values can be read again"),
+            _ => {}
+        }
+        self.is_failing = status.failure().is_some();
+        self.shared
+            .status
+            .send_if_modified(|store| store.update_readings(&self.service, status));
+    }
+}
