@@ -377,7 +377,10 @@ fn an_edit_on_a_config_map_needs_the_copy_that_the_label_or_inject_arranges() {
     pod["metadata"]["name"] = json!("old");
     let injected_earlier = inject("service: app", &pod);
     namespace.apply(injected_earlier);
-    namespace.patch("configmaps/old-configurator", json!({"data": {"config.yaml": config}}));
+    namespace.patch(
+        "configmaps/old-configurator",
+        json!({"data": {"config.yaml": config}}),
+    );
     operator.finding(Some("pod/old"), "run `configurator inject` again");
 }
 

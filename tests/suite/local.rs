@@ -106,7 +106,8 @@ fn plan_prints_diffs_and_commands_and_runs_nothing() {
         .replace("app: web", "app: db");
     let expected = "service app\n--- conf\n+++ conf\n@@ -1,2 +1,2 @@\n first\n-level warn\n+level debug\n\
         set of level: ./act set debug\nenable of trace: ./act enable\nreload of app: ./act reload\n\n\
-        generic g: Applied\ngeneric h: not for this pod: it selects other pods\n";
+        generic g: Applied: the original value of trace is not known, and an undo takes it to be off\n\
+        generic h: not for this pod: it selects other pods\n";
     assert_eq!(
         plan(
             &config,
@@ -273,7 +274,7 @@ fn check_only_warns_of_what_run_starts_with() {
         format!("{APP}files: [{{path: f, template: '{{{{ parameters.level.no.such }}}}'}}]");
     let checked = check(&config);
     assert!(
-        checked.stderr.starts_with("warning: with its defaults, "),
+        checked.stderr.contains("\nwarning: with its defaults, "),
         "{}",
         checked.stderr
     );

@@ -109,10 +109,10 @@ fn every_shipped_config_is_checked_and_planned_with_every_parameter_set() {
             &folder,
             &["plan", "--config", config, "--generics", "generics.yaml"],
         );
-        assert!(
-            plan.ends_with("generic everything: Applied\n"),
-            "{config}: {plan}"
-        );
+        let (_, caveat) = plan.split_once("generic everything: Applied").expect(&plan);
+        // The older form has no key for a boolean's original value.
+        let is_older_form = config.ends_with("examples/s6/config.yaml");
+        assert_eq!(caveat != "\n", is_older_form, "{config}: {plan}");
     }
 }
 

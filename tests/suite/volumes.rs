@@ -237,8 +237,8 @@ fn when_get_finds_nothing_it_goes_back_by_default_or_unset() {
     let pod = TestPod::start(
         "service: app
 parameters:
-  a: {type: string, get: 'true', set: './act set-a {{ value }}', default: none}
-  b: {type: string, get: 'true', set: './act set-b {{ value }}', unset: ./act unset-b}",
+  a: {type: string, get: cat a || true, set: 'echo {{ value }} >a; ./act set-a {{ value }}', default: none}
+  b: {type: string, get: cat b || true, set: 'echo {{ value }} >b; ./act set-b {{ value }}', unset: rm b; ./act unset-b}",
     );
     pod.apply(generic("g").set("a", "x").set("b", "y"));
     pod.expect_ran(["set-a x", "set-b y"]);

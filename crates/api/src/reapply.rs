@@ -14,15 +14,34 @@ pub const FEATURE: &str = "Reapply";
 
 /// Every pod's journal and report hold a copy.
 const MAX_REQUEST_BYTES: usize = 320;
+/// Follows the time. Earlier releases do not look for it, and run the actions in any case.
+const IF_LOST: &str = " if lost";
 const BEFORE_USER: &str = " by ";
 
+/// Which of a Generic's values a request is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    All,
+    /// Those that the program no longer has. This is what a repeated `set` asks.
+    IfLost,
+}
+
 /// The user is part of the text, so that no later request can leave an earlier one's user behind.
-pub fn new_request(now: Timestamp, user: Option<&str>) -> String {
-    let request = match user {
-        Some(user) => format!("{now}{BEFORE_USER}{user}"),
-        None => now.to_string(),
-    };
+pub fn new_request(extent: Extent, now: Timestamp, user: Option<&str>) -> String {
+    let mut request = now.to_string();
+    if extent == Extent::IfLost {
+        request.push_str(IF_LOST);
+    }
+    if let Some(user) = user {
+        request.push_str(BEFORE_USER);
+        request.push_str(user);
+    }
     head(&request, MAX_REQUEST_BYTES).to_owned()
+}
+
+pub fn is_only_if_lost(request: &str) -> bool {
+    let before_user = request.split(BEFORE_USER).next();
+    before_user.is_some_and(|text| text.ends_with(IF_LOST))
 }
 
 pub(crate) fn request_of(metadata: &ObjectMeta) -> Option<String> {

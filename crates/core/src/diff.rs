@@ -9,6 +9,7 @@ use configurator_util::digest::Digest;
 use crate::{
     applied::UNKNOWN_MOUNT,
     artifact::Edit,
+    change::ParameterChange,
     context::PlanContext,
     desired::{Applicability, DesiredGeneric, GenericVersion},
     inputs::version_of,
@@ -128,7 +129,7 @@ fn process_drift(current: &ResolvedState, context: PlanContext<'_>) -> Vec<WorkI
         .chain(applied.parameters.all().keys())
         .collect();
     for name in names {
-        if !current.is_in_sync(name, context) {
+        if !current.is_in_sync(name, context) && !is_too_early_to_confirm(name, current, context) {
             items.push(WorkItem::Parameter(name.clone()));
         }
     }
@@ -136,6 +137,18 @@ fn process_drift(current: &ResolvedState, context: PlanContext<'_>) -> Vec<WorkI
         items.push(WorkItem::Reload);
     }
     items
+}
+
+/// Whether the program is only to be asked for the parameter, and has yet to get the write or the reload that carries it.
+fn is_too_early_to_confirm(name: &str, current: &ResolvedState, context: PlanContext<'_>) -> bool {
+    let applied = context.applied;
+    let service = &current.base.service;
+    let Some(change) = ParameterChange::new(name, current, current, applied) else {
+        return false;
+    };
+    let lacks_reload = !applied.reloads.is_empty() && change.has_reload(service);
+    let lacks_write = !applied.files.left_behind().is_empty() && change.is_in_a_file(service);
+    change.only_confirms() && change.parameter().reader().is_some() && (lacks_reload || lacks_write)
 }
 
 /// An edit is tried together with the sources that it adds, so their versions are part of its own.

@@ -67,7 +67,7 @@ impl Outcome {
         let mut outcome = Self::new(change, now, 0);
         for parameter in &mut outcome.parameters {
             if parameter.get().is_some()
-                && let Err(failure) = parameter.set_original(found.to_owned())
+                && let Err(failure) = parameter.assume_original(found)
             {
                 outcome.refusal = Some(failure);
             }
@@ -82,7 +82,9 @@ impl Outcome {
 
     /// Whether the change stands, and waits for the app to take its reload.
     pub fn awaits_delivery(&self) -> bool {
-        let is_undelivered = |error: &StepError| error.failure.stage == Stage::Delivery;
+        let is_undelivered = |error: &StepError| {
+            matches!(error.step, Step::Reload(_)) && error.failure.stage == Stage::Delivery
+        };
         self.refusal.is_none() && self.step_errors.iter().any(is_undelivered)
     }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    applied::{SyncState, WayBack},
+    applied::WayBack,
     change::Attempt,
     diff::Diff,
     inputs::{Inputs, is_path_source},
@@ -84,9 +84,7 @@ fn leave_parameters_to_their_generics(diff: &mut Diff, state: &State) {
             return true;
         };
         let applied = state.applied.parameters.get(name);
-        !applied.is_some_and(|applied| {
-            applied.sync == SyncState::InSync && untried.contains(&applied.owner)
-        })
+        !applied.is_some_and(|applied| applied.sync.is_set() && untried.contains(&applied.owner))
     });
 }
 

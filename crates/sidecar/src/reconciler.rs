@@ -6,8 +6,9 @@ use anyhow::Result;
 use configurator_api::Labels;
 use configurator_config::Service;
 use configurator_core::{
-    Attempt, Diff, EditCache, Inputs, Next, State, Status, drift::DriftReadings, execute, plan,
-    restore_backups,
+    Attempt, Diff, EditCache, Inputs, Next, State, Status,
+    drift::{Drift, DriftReadings},
+    execute, plan, restore_backups,
 };
 use configurator_util::{digest::Digest, time::Now};
 use ring::rand::{SystemRandom, generate};
@@ -331,6 +332,8 @@ impl ServiceReconciler {
         } = round;
         self.report_progress_at = None;
         self.save();
+        let found = self.state.take_new_drift(diff);
+        self.report_drift(found, round);
         let mut status = Status::new(inputs, &self.state, diff);
         self.reader.observe(inputs, &self.state, diff);
         status.readings = self.reader.status();
@@ -359,18 +362,19 @@ impl ServiceReconciler {
     }
 
     fn record_drift_check(&mut self, mut readings: DriftReadings, round: &Round) {
-        let Round {
-            cache,
-            inputs,
-            diff,
-        } = round;
+        let Round { inputs, diff, .. } = round;
         for (_, failure) in &mut readings.failed_verifies {
             failure.detail = Secrets::gather(inputs, &self.state).hide_in_output(&failure.detail);
         }
-        for mut drift in self
+        let found = self
             .state
-            .record_drift_check(&readings, inputs, diff, fastrand::f64())
-        {
+            .record_drift_check(&readings, inputs, diff, fastrand::f64());
+        self.report_drift(found, round);
+    }
+
+    fn report_drift(&mut self, found: Vec<Drift>, round: &Round) {
+        let Round { cache, inputs, .. } = round;
+        for mut drift in found {
             drift.message = Secrets::gather(inputs, &self.state).hide(&drift.message);
             self.recorder.record_drift(&drift, &self.state, cache);
             self.reader.record_drift();

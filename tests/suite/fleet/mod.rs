@@ -1,5 +1,6 @@
 //! Several pods, as an operator sees them: through the controller, and through `set`, `unset`, `status` and `knobs`.
 
+mod changed_by_hand;
 mod collisions;
 mod commands;
 mod controller;
@@ -9,8 +10,11 @@ mod gitops;
 mod helpers;
 mod history;
 mod incident;
+mod originals;
+mod read_back;
 mod ready;
 mod reapply;
+mod redis_pod;
 mod refusals;
 mod rollout_commands;
 mod scripts;

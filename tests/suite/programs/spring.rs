@@ -71,7 +71,8 @@ impl Actuator {
             let Some(level) = levels.get(&logger) else {
                 return (404, String::new());
             };
-            let body = json!({"configuredLevel": level, "effectiveLevel": "INFO"});
+            let effective = level.as_str().unwrap_or("INFO");
+            let body = json!({"configuredLevel": level, "effectiveLevel": effective});
             return (200, body.to_string());
         }
         let json_type = "content-type: application/json".to_owned();

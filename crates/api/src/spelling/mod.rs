@@ -41,17 +41,14 @@ pub fn compare(domain: &Domain, value: &str, printed: &str) -> Comparison {
 }
 
 /// For when [`compare`] cannot tell: whether `printed` looks like a spelling of `value`, as `60000` does of `60s`,
-/// `WARNING` of `warn` and `level=debug` of `debug`.
+/// `WARNING` of `warn` and `b, a` of `a,b`.
 pub fn resembles(value: &str, printed: &str) -> bool {
     let (value, printed) = (normalize(value), normalize(printed));
     if let (Some(value), Some(printed)) = (Quantity::parse(&value), Quantity::parse(&printed)) {
         return value.may_be(&printed);
     }
-    let printed_words = words(&printed);
-    let has_every_word = words(&value)
-        .iter()
-        .all(|word| printed_words.contains(word));
-    has_every_word
+    let value_words = words(&value);
+    (!value_words.is_empty() && value_words == words(&printed))
         || is_abbreviation(&value, &printed)
         || sorted_letters(&value) == sorted_letters(&printed)
         || (means_nothing(&value) && means_nothing(&printed))

@@ -68,7 +68,7 @@ fn an_unknown_unit_or_word_may_be_either() {
         ("250", "250ms"),
         ("50%", "50"),
         ("warn", "WARNING"),
-        ("debug", "level=debug"),
+        ("allkeys-lru", "ALLKEYS_LRU"),
         ("KEA", "AKE"),
         ("a,b", "b, a"),
         ("none", ""),
@@ -76,6 +76,7 @@ fn an_unknown_unit_or_word_may_be_either() {
     let unlike = [
         ("debug", "info"),
         ("debug", "10"),
+        ("a", "a,b"),
         ("0", "unlimited"),
         ("50%", "0.7"),
         ("10.0.0.1", "10.0.0.2"),

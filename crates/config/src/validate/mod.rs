@@ -56,6 +56,7 @@ pub fn service(
     warnings.extend(unused_keys::find(spec));
     warnings.extend(paths::check(spec, &service)?);
     warnings.extend(lasting_values_without_journal(spec));
+    warnings.extend(switches_without_original(spec));
     Ok(service)
 }
 
@@ -157,6 +158,23 @@ fn lasting_values_without_journal(spec: &spec::Service) -> Vec<ConfigError> {
             warnings.push(reapply.error(format!(
                 "if `{name}` also outlives the pod, the next pod cannot know its original value; \
                  give the service a `journal` folder on the same volume"
+            )));
+        }
+    }
+    warnings
+}
+
+fn switches_without_original(spec: &spec::Service) -> Vec<ConfigError> {
+    let mut warnings = Vec::new();
+    for (name, definition) in spec.parameters() {
+        if let Some(parameter) = &definition.value
+            && parameter.enable.is_some()
+            && parameter.get.is_none()
+            && parameter.default.is_none()
+        {
+            warnings.push(definition.error(format!(
+                "an undo of `{name}` leaves it off, even if the app had it on; \
+                 add `get` to read its original value, or `default` to state it"
             )));
         }
     }

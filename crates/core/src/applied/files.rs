@@ -29,7 +29,7 @@ pub(crate) struct AppliedFiles {
     mounts: BTreeMap<String, Digest>,
     /// The files whose edit was cut short.
     unknown: BTreeMap<PathBuf, UnknownFile>,
-    /// The uids of Generics that are undone, except in files that could not be written.
+    /// The uids of Generics that are undone or set again, except in files that have yet to be written.
     left_behind: BTreeSet<String>,
 }
 

@@ -2,6 +2,7 @@
 
 mod base;
 mod files;
+mod original;
 mod parameters;
 mod reloads;
 mod settings;
@@ -18,8 +19,9 @@ pub(crate) use files::{
     AppliedFiles, AppliedOutput, EditedKey, UNKNOWN_MOUNT, UnknownFile, WayBack,
     has_separate_files, is_plain_folder, is_selected_folder,
 };
+pub(crate) use original::{Footprint, Original, RememberedUndo};
 pub(crate) use parameters::{
-    AppliedParameter, AppliedParameters, CRASH_WINDOW, LastReapply, Original, ParameterDefinition,
+    AppliedParameter, AppliedParameters, CRASH_WINDOW, IfLost, LastReapply, ParameterDefinition,
     RetiredConfig, Suspect, SyncState,
 };
 pub(crate) use reloads::{PendingReload, PendingReloads};

@@ -6,12 +6,18 @@ use std::{
     time::{Duration, Instant},
 };
 
-use configurator_api::Scalar;
+use configurator_api::{
+    Scalar,
+    spelling::{Comparison, compare, resembles},
+};
 use configurator_config::{Control, Parameter, Reapply, Service};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::base::BaseInputs;
+use super::{
+    base::BaseInputs,
+    original::{Original, RememberedUndo},
+};
 use crate::inputs::SourceVersions;
 
 /// An app that exits this soon after a value was set again may have been crashed by it.
@@ -20,6 +26,10 @@ pub(crate) const CRASH_WINDOW: Duration = Duration::from_secs(10);
 #[derive(Clone, Debug, Default)]
 pub(crate) struct AppliedParameters {
     by_name: BTreeMap<String, AppliedParameter>,
+    /// By the name of a parameter that is undone.
+    remembered_undos: BTreeMap<String, RememberedUndo>,
+    /// What the process last printed for each parameter with `effective`, while no Generic set it.
+    own_readings: BTreeMap<String, String>,
 }
 
 /// A parameter that a Generic has set.
@@ -33,7 +43,7 @@ pub struct AppliedParameter {
     pub original: Option<Original>,
     pub sync: SyncState,
     pub last_reapply: Option<LastReapply>,
-    /// The value as `get` spelt it right after it was set, if the service checks for drift.
+    /// The value as the program spelt it right after it was set.
     pub read_back: Option<String>,
 }
 
@@ -53,27 +63,27 @@ pub struct RetiredConfig {
     pub sources: SourceVersions,
 }
 
-/// The value that `get` found before the first `set`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Original {
-    pub text: String,
-    /// Whether it was found in a process that has since been replaced.
-    pub from_earlier_process: bool,
-    /// Whether it is the value of a Generic that is older than the journal. An earlier pod may then
-    /// have set it, and the real original is unknown.
-    pub may_be_ours: bool,
-}
-
 /// Whether the process has a parameter's applied value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum SyncState {
     InSync,
+    /// It should have it, and is to be asked.
+    ToConfirm(IfLost),
     /// The process was replaced.
     Restarted,
     /// A reload wiped the value, or the `env` of its command changed.
     Stale,
     /// An action on it was cut short or could not be rolled back. It differs from every value.
     Unknown,
+    /// Its undo has run, and the process has yet to say that it has its own value again.
+    UndoToConfirm,
+}
+
+/// What follows if a process that is asked for a value no longer has it. The journal stores it as it serializes.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum IfLost {
+    SetAgain,
+    Report,
 }
 
 /// When a value was last set again after a restart.
@@ -91,6 +101,13 @@ pub(crate) struct Suspect<'a> {
     pub crashes: u32,
     pub owner: &'a str,
     pub since: Timestamp,
+}
+
+impl SyncState {
+    /// Whether the value was set, and nothing is known to have taken it away.
+    pub(crate) fn is_set(self) -> bool {
+        matches!(self, Self::InSync | Self::ToConfirm(_))
+    }
 }
 
 impl AppliedParameters {
@@ -112,10 +129,48 @@ impl AppliedParameters {
 
     /// With `None`, the parameter is undone.
     pub fn set(&mut self, name: &str, parameter: Option<AppliedParameter>) {
+        self.remembered_undos.remove(name);
         match parameter {
             Some(parameter) => self.by_name.insert(name.to_owned(), parameter),
             None => self.by_name.remove(name),
         };
+    }
+
+    pub fn remembered_undos(&self) -> &BTreeMap<String, RememberedUndo> {
+        &self.remembered_undos
+    }
+
+    pub fn remember_undo(&mut self, name: &str, undo: RememberedUndo) {
+        self.remembered_undos.insert(name.to_owned(), undo);
+    }
+
+    /// Makes each remembered undo work again, for a new process. Like any undo after a restart, it asks `get` first,
+    /// and leaves a value alone that is not ours.
+    pub fn repeat_undos(&mut self, service: &Service) {
+        for (name, undo) in std::mem::take(&mut self.remembered_undos) {
+            if let Ok(parameter) = service.parameter(&name)
+                && parameter.get().is_some()
+            {
+                let applied = AppliedParameter::left_by(undo, parameter);
+                self.by_name.insert(name, applied);
+            }
+        }
+    }
+
+    pub fn own_reading(&self, name: &str) -> Option<&String> {
+        self.own_readings.get(name)
+    }
+
+    pub fn set_own_reading(&mut self, name: &str, printed: &str) {
+        self.own_readings
+            .insert(name.to_owned(), printed.to_owned());
+    }
+
+    /// Makes it work to ask the process whether it still has a value that was set.
+    pub fn confirm_again(&mut self, name: &str, if_lost: IfLost) {
+        if let Some(applied) = self.by_name.get_mut(name) {
+            applied.confirm_again(if_lost);
+        }
     }
 
     pub fn set_original(&mut self, name: &str, original: Option<Original>) {
@@ -124,7 +179,7 @@ impl AppliedParameters {
         }
     }
 
-    /// Notes how `get` spells the value, unless that is known.
+    /// Notes how the program spells the value, unless that is known.
     pub fn learn_spelling(&mut self, name: &str, found: &str) {
         if let Some(applied) = self.by_name.get_mut(name) {
             applied.read_back.get_or_insert_with(|| found.to_owned());
@@ -148,7 +203,7 @@ impl AppliedParameters {
 
     fn mark_stale(&mut self, is_affected: impl Fn(&AppliedParameter) -> bool) {
         for applied in self.by_name.values_mut() {
-            if applied.sync == SyncState::InSync && is_affected(applied) {
+            if applied.sync.is_set() && is_affected(applied) {
                 applied.sync = SyncState::Stale;
             }
         }
@@ -157,13 +212,15 @@ impl AppliedParameters {
     /// Notes that the process which `exited` has a successor. Gives each parameter that may have
     /// crashed it.
     pub fn record_restart(&mut self, exited: Instant) -> Vec<Suspect<'_>> {
+        self.own_readings.clear();
         let mut suspects = Vec::new();
         for (name, applied) in &mut self.by_name {
             if applied.definition.parameter.reapply == Reapply::Never {
+                applied.ask_new_process();
                 continue;
             }
             applied.outdate_original();
-            if !matches!(applied.sync, SyncState::InSync | SyncState::Stale) {
+            if !applied.sync.is_set() && applied.sync != SyncState::Stale {
                 continue;
             }
             applied.sync = SyncState::Restarted;
@@ -190,7 +247,7 @@ impl AppliedParameters {
                 continue;
             }
             applied.outdate_original();
-            if matches!(applied.sync, SyncState::InSync | SyncState::Stale) {
+            if applied.sync.is_set() || applied.sync == SyncState::Stale {
                 applied.sync = SyncState::Restarted;
             }
         }
@@ -206,7 +263,9 @@ impl AppliedParameters {
     /// Notes that nothing which an action has set can be relied on.
     pub fn forget_processes(&mut self) {
         for applied in self.by_name.values_mut() {
-            if applied.definition.parameter.control != Control::Templates {
+            if applied.definition.parameter.control == Control::Templates {
+                applied.ask_new_process();
+            } else {
                 applied.sync = SyncState::Unknown;
             }
             if applied.definition.parameter.reapply != Reapply::Never {
@@ -227,6 +286,25 @@ impl AppliedParameters {
 }
 
 impl AppliedParameter {
+    /// What a new process may have of a value that was undone.
+    fn left_by(undo: RememberedUndo, parameter: &Arc<Parameter>) -> Self {
+        let original = Original {
+            footprint: undo.footprint(),
+            from_earlier_process: true,
+            ..Original::new(undo.original)
+        };
+        Self {
+            definition: ParameterDefinition::current(parameter),
+            value: undo.value,
+            owner: undo.owner,
+            since: undo.since,
+            original: Some(original),
+            sync: SyncState::Restarted,
+            last_reapply: None,
+            read_back: None,
+        }
+    }
+
     /// The parameter of `service` that can take this one over, and knows a way back from its value.
     pub(crate) fn successor<'a>(
         &self,
@@ -262,9 +340,65 @@ impl AppliedParameter {
         original.is_some_and(|original| original.may_be_ours)
     }
 
-    /// Whether this output of `get` is the applied value.
-    pub(crate) fn is_spelt(&self, found: &str) -> bool {
-        self.value.to_string() == found || self.read_back.as_deref() == Some(found)
+    /// Compares what the program printed with the applied value, also by how it spelt that before.
+    pub(crate) fn compare(&self, printed: &str) -> Comparison {
+        let domain = &self.definition.parameter.schema.domain;
+        let value = self.value.to_string();
+        let by_value = compare(domain, &value, printed);
+        let Some(spelling) = &self.read_back else {
+            return by_value;
+        };
+        // `64mb` can be two numbers of bytes, and the spelling tells which of them this program means.
+        let is_spelling_proven = compare(domain, &value, spelling) == Comparison::Same;
+        match (compare(domain, spelling, printed), by_value) {
+            (Comparison::Same, _) => Comparison::Same,
+            (Comparison::Different, _) if is_spelling_proven && value != printed => {
+                Comparison::Different
+            }
+            (Comparison::CannotTell, Comparison::CannotTell) if resembles(spelling, printed) => {
+                Comparison::CannotTell
+            }
+            (_, Comparison::Same) => Comparison::Same,
+            _ => Comparison::Different,
+        }
+    }
+
+    /// Whether what the program printed is the applied value.
+    pub(crate) fn is_spelt(&self, printed: &str) -> bool {
+        self.compare(printed) == Comparison::Same
+    }
+
+    /// Whether what the program printed is known to be another value.
+    pub(crate) fn differs_from(&self, printed: &str) -> bool {
+        match self.compare(printed) {
+            Comparison::Same => false,
+            Comparison::Different => true,
+            // While its spelling is not known, only the value from before is known to be wrong.
+            Comparison::CannotTell => {
+                let is_original =
+                    |original: &Original| !original.may_be_ours && original.text == printed;
+                self.original.as_ref().is_some_and(is_original)
+                    && !resembles(&self.value.to_string(), printed)
+            }
+        }
+    }
+
+    fn confirm_again(&mut self, if_lost: IfLost) {
+        // A request to set it again stands.
+        if matches!(
+            self.sync,
+            SyncState::InSync | SyncState::ToConfirm(IfLost::Report)
+        ) {
+            self.sync = SyncState::ToConfirm(if_lost);
+        }
+    }
+
+    /// For a value that is meant to outlive a process. Only the new one can say whether it has.
+    fn ask_new_process(&mut self) {
+        if self.sync.is_set() && self.definition.parameter.reader().is_some() {
+            self.confirm_again(IfLost::Report);
+            self.outdate_original();
+        }
     }
 
     /// Notes that the process was replaced, so that `get` asks the new one.

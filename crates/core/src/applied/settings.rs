@@ -42,7 +42,8 @@ impl AppliedState {
                 || retired.is_some_and(|retired| retired.service.has_secret_source());
             return (!may_be_secret).then(|| found.to_owned());
         }
-        Some(applied.definition.default_value()?.to_string())
+        let default = applied.definition.parameter.schema.default.as_ref();
+        default.map(ToString::to_string)
     }
 
     /// What `get` printed or the edited key held, before the first change.

@@ -63,11 +63,14 @@ impl HookPlanner<'_> {
             && is_read_only_by_env(change.parameter(), service)
             && has_reload_command(change.parameter(), service);
 
+        let repeats_reload =
+            can_act && change.needs_another_reload() && !self.items.contains(&WorkItem::Reload);
+
         // Setting again what a reload wiped must not cause the next reload.
         let is_stale = change.is_reapply_after(SyncState::Stale);
-        if (runs_action || rewrites_file || changes_reload_env) && !is_stale {
+        if (runs_action || rewrites_file || changes_reload_env || repeats_reload) && !is_stale {
             let mut triggers = Triggers {
-                always: changes_reload_env,
+                always: changes_reload_env || repeats_reload,
                 files: rewrites_file,
                 parameters: Vec::new(),
             };

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 
 pub(super) use hooks::{has_reload_command, is_read_only_by_env};
 pub use parameter::ParameterChange;
-pub(super) use parameter::is_in_a_file;
+pub(super) use parameter::{Direction, Finding, Verdict, is_in_a_file};
 pub use steps::Steps;
 pub use task::Task;
 pub use update::Update;
@@ -154,6 +154,8 @@ impl Change {
                 .as_ref()
                 .is_none_or(|subject| subject.value.is_some())
         });
+        // The change may have failed only because the program could not be asked.
+        verifies.extend(steps.parameters.iter().filter_map(ParameterChange::read));
         Self::Probe(Steps {
             verifies,
             scope: steps.scope_before,

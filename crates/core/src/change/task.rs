@@ -62,7 +62,7 @@ impl Task {
     }
 
     pub fn is_get(&self) -> bool {
-        self.verb == "get"
+        matches!(self.verb, "get" | "effective")
     }
 
     /// The call and its environment.

@@ -100,6 +100,12 @@ impl Update {
         }
         steps.write_failure = validator.check_edited_files(&files).err();
 
+        let edited_keys = edited_keys(&files, &steps.edits, context);
+        for parameter in &mut steps.parameters {
+            let applied_keys = context.applied.files.edited_keys();
+            parameter.take_original_of_key(edited_keys.iter().chain(applied_keys));
+        }
+
         let mut output_digests = BTreeMap::new();
         let mut changed_outputs = BTreeSet::new();
         for path in files.outputs.keys() {
@@ -114,7 +120,7 @@ impl Update {
             target,
             output_digests,
             mounts,
-            edited_keys: edited_keys(&files, &steps.edits, context),
+            edited_keys,
             deferred_reloads: Vec::new(),
             changed_outputs,
             steps,

@@ -1,11 +1,10 @@
 //! What a drift check asks the app, and what its answers mean.
 
 use configurator_config::Scope;
-use configurator_util::text::quoted;
 
 use super::finding::{Drift, DriftedThing};
 use crate::{
-    applied::{AppliedParameter, Original, SyncState},
+    applied::SyncState,
     change::{ParameterChange, Task},
     context::PlanContext,
     diff::Diff,
@@ -93,19 +92,7 @@ pub(crate) fn find_in_files(diff: &Diff, context: PlanContext<'_>) -> Vec<Drift>
         let values = first.edit.editor().get_all(file.content.bytes(), &in_file);
         for (key, actual) in keys.into_iter().zip(values) {
             let actual = actual.unwrap_or_default();
-            let expected = key.value.to_string();
-            if actual.as_ref() != Some(&expected) {
-                let actual = actual.map_or("absent".to_owned(), |value| quoted(&value));
-                found.push(Drift {
-                    thing: thing.clone(),
-                    generic: Some(key.owner.clone()),
-                    message: format!(
-                        "{} is {actual}, and was set to {}",
-                        key.edit,
-                        quoted(&expected)
-                    ),
-                });
-            }
+            found.extend(Drift::of_key(key, actual.as_deref()));
         }
     }
     found
@@ -133,21 +120,13 @@ pub(crate) fn find_in_process(
         let thing = DriftedThing::Parameter(name.clone());
         match reading {
             Err(_) => found.extend(before.iter().filter(|drift| drift.thing == thing).cloned()),
-            Ok(actual) if applied.sync == SyncState::InSync && has_drifted(applied, actual) => {
-                let actual = if has_secret {
-                    "another value".to_owned()
-                } else {
-                    quoted(actual)
-                };
-                let message = format!(
-                    "{name} is {actual}, and was set to {}",
-                    quoted(&applied.value.to_string())
-                );
-                found.push(Drift {
-                    thing,
-                    generic: Some(applied.owner.clone()),
-                    message,
-                });
+            Ok(actual) if applied.sync == SyncState::InSync && applied.differs_from(actual) => {
+                found.push(Drift::of_value(
+                    name,
+                    applied,
+                    actual,
+                    &context.applied.base.service,
+                ));
             }
             Ok(_) => {}
         }
@@ -174,13 +153,4 @@ pub(crate) fn find_in_process(
         }
     }
     found
-}
-
-/// An app may spell a value its own way, as Redis turns `512mb` into `536870912`.
-fn has_drifted(applied: &AppliedParameter, actual: &str) -> bool {
-    // While its spelling is not known, only the value from before is known to be wrong.
-    let is_original = |original: &Original| !original.may_be_ours && original.text == actual;
-    let can_tell =
-        applied.read_back.is_some() || applied.original.as_ref().is_some_and(is_original);
-    can_tell && !applied.is_spelt(actual)
 }

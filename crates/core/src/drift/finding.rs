@@ -2,6 +2,11 @@
 
 use std::path::PathBuf;
 
+use configurator_config::Service;
+use configurator_util::{secret::is_secret_name, text::quoted};
+
+use crate::applied::{AppliedParameter, EditedKey};
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Drift {
     pub thing: DriftedThing,
@@ -19,4 +24,48 @@ pub enum DriftedThing {
     Parameter(String),
     /// The service's own `verify` fails.
     Service,
+}
+
+impl Drift {
+    pub(super) fn is_about_same(&self, other: &Self) -> bool {
+        self.thing == other.thing && self.generic == other.generic
+    }
+
+    /// `None` if the key has the value that was set.
+    pub(crate) fn of_key(key: &EditedKey, found: Option<&str>) -> Option<Self> {
+        let expected = key.value.to_string();
+        if found == Some(&expected) {
+            return None;
+        }
+        let actual = found.map_or("absent".to_owned(), quoted);
+        Some(Self {
+            thing: DriftedThing::File(key.edit.path.clone()),
+            generic: Some(key.owner.clone()),
+            message: format!(
+                "{} is {actual}, and was set to {}",
+                key.edit,
+                quoted(&expected)
+            ),
+        })
+    }
+
+    /// For a program that prints another value than was set.
+    pub(crate) fn of_value(
+        name: &str,
+        applied: &AppliedParameter,
+        printed: &str,
+        service: &Service,
+    ) -> Self {
+        let actual = if service.has_secret_source() || is_secret_name(name) {
+            "another value".to_owned()
+        } else {
+            quoted(printed)
+        };
+        let expected = quoted(&applied.value.to_string());
+        Self {
+            thing: DriftedThing::Parameter(name.to_owned()),
+            generic: Some(applied.owner.clone()),
+            message: format!("{name} is {actual}, and was set to {expected}"),
+        }
+    }
 }

@@ -22,8 +22,10 @@ const MIN_LASTING_TIME: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct DriftTracker {
-    /// What the last check found, and no change has written since.
+    /// What the last check or a later reading found, and no change has written since.
     pub found: Vec<Drift>,
+    /// What was found outside a check, and has no Event yet.
+    untold: Vec<Drift>,
     /// `None` until the first sync is over, and for a service without `drift`.
     pub next_check: Option<Instant>,
     /// Whether the next change may write the files that have drifted.
@@ -81,15 +83,34 @@ impl DriftTracker {
         now: Instant,
     ) -> Vec<Drift> {
         self.next_check = Some(now + every.mul_f64(0.9 + random / 5.0));
-        let is_new = |drift: &&Drift| {
-            !self
-                .found
-                .iter()
-                .any(|known| known.thing == drift.thing && known.generic == drift.generic)
-        };
-        let new = found.iter().filter(is_new).cloned().collect();
+        let new = found
+            .iter()
+            .filter(|drift| self.is_new(drift))
+            .cloned()
+            .collect();
         self.found = found;
         new
+    }
+
+    /// Takes a finding from outside a check.
+    pub fn add(&mut self, drift: Drift) {
+        if self.is_new(&drift) {
+            self.untold.push(drift.clone());
+        }
+        self.found.retain(|known| !known.is_about_same(&drift));
+        self.found.push(drift);
+    }
+
+    pub fn take_untold(&mut self) -> Vec<Drift> {
+        std::mem::take(&mut self.untold)
+    }
+
+    pub fn has_found(&self, thing: &DriftedThing) -> bool {
+        self.found.iter().any(|drift| drift.thing == *thing)
+    }
+
+    fn is_new(&self, drift: &Drift) -> bool {
+        !self.found.iter().any(|known| known.is_about_same(drift))
     }
 
     /// Tells whether a repair may run now, and if so counts it. Each that is undone soon doubles the wait.
@@ -115,9 +136,12 @@ impl DriftTracker {
         repair.repeats
     }
 
-    /// Once checks run, they alone decide when a file that has drifted is written again.
+    /// Once checks run, they alone decide when a file that has drifted is written again. Nor is a file
+    /// written again just because someone has asked what it holds.
     pub fn repairs_files(&self) -> bool {
-        self.next_check.is_none() || self.may_repair_files
+        let mut found = self.found.iter();
+        let is_reported = found.any(|drift| matches!(drift.thing, DriftedThing::File(_)));
+        self.may_repair_files || (self.next_check.is_none() && !is_reported)
     }
 
     /// Whether drift keeps coming back after its repair.
@@ -125,8 +149,11 @@ impl DriftTracker {
         self.last_repair.is_some_and(|last| last.repeats > 0)
     }
 
-    /// For a service that no longer has `drift`.
+    /// For a service without `drift`. What its checks found goes with them.
     pub fn stop_checks(&mut self) {
+        if self.next_check.is_none() {
+            return;
+        }
         *self = Self {
             last_file_repair: self.last_file_repair,
             ..Self::default()

@@ -2,7 +2,7 @@
 
 use std::{path::Path, time::Duration};
 
-use configurator_config::{File, Scope};
+use configurator_config::{File, Process, Scope};
 use configurator_util::time::Now;
 
 use crate::{Edit, Failure, Stage, State, Task};
@@ -16,6 +16,11 @@ pub trait Effects {
 
     /// Clock ticks since boot.
     fn ticks(&self) -> u64;
+
+    async fn pause(&mut self, time: Duration);
+
+    /// Whether this is still the app's process.
+    fn is_running(&self, process: &Process) -> bool;
 
     /// Writes the journal.
     fn save(&mut self, state: &State) -> Result<(), Failure>;

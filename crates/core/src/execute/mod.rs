@@ -1,5 +1,6 @@
 //! Carries out a [`Change`](crate::Change) through [`Effects`], and rolls it back if it fails.
 
+mod confirm;
 mod effects;
 mod recovery;
 mod transaction;

@@ -5,10 +5,13 @@ use std::time::Duration;
 use configurator_config::Scope;
 use tracing::warn;
 
-use super::effects::{Effects, NewFiles, TaskError};
+use super::{
+    confirm::{Confirmation, is_restored},
+    effects::{Effects, NewFiles, TaskError},
+};
 use crate::{
     Change, Delivery, Failure, Outcome, Stage, State, Steps,
-    change::{ParameterChange, Update},
+    change::{Direction, ParameterChange, Update},
     outcome::{Step, StepError},
     readings::action_failure,
     state::intent,
@@ -86,12 +89,15 @@ impl<'a, E: Effects> Transaction<'a, E> {
     async fn run(mut self) -> Result<(), Failure> {
         self.get_originals().await?;
         self.record_intent()?;
-        let result = self.make_change().await;
+        let mut result = self.make_change().await;
+        if result.is_ok() {
+            let (change, steps) = (self.change, self.steps);
+            result = self.confirmation(&steps.scope).of_change(change).await;
+        }
         if result.is_err() || matches!(self.change, Change::Trial(_)) {
             self.roll_back(result.as_ref().err()).await;
         } else {
             self.keep_edits();
-            self.read_back().await;
         }
         result
     }
@@ -184,8 +190,17 @@ impl<'a, E: Effects> Transaction<'a, E> {
             if has_started(&result) {
                 self.started_actions.push(index);
             }
+            let asked = &self.outcome.parameters[index];
+            let is_needless = result.is_err()
+                && asked.is_undo()
+                && is_restored(self.effects, asked, Direction::Forward, &steps.scope).await;
             match result {
                 Ok(_) => changed.push(&parameter.name),
+                // Where `get` prints only what is stored, the program may still need the reload.
+                Err(_) if is_needless && parameter.parameter().effective.is_some() => {
+                    changed.push(&parameter.name);
+                }
+                Err(_) if is_needless => {}
                 Err(error) => self.fail(Step::Parameter(index), action_failure(error))?,
             }
         }
@@ -278,24 +293,25 @@ impl<'a, E: Effects> Transaction<'a, E> {
         }
     }
 
-    /// Asks how the app spells each value that has just been set.
-    async fn read_back(&mut self) {
-        let scope = &self.steps.scope;
-        for parameter in &mut self.outcome.parameters {
-            if let Some(get) = parameter.read_back(&scope.service)
-                && let Ok(found) = self.effects.run(&get, scope, Stage::Action).await
-            {
-                parameter.set_read_back(found, &scope.service);
-            }
+    fn confirmation<'b>(&'b mut self, scope: &'b Scope) -> Confirmation<'b, E> {
+        Confirmation {
+            effects: self.effects,
+            state: self.state,
+            steps: self.steps,
+            scope,
+            outcome: self.outcome,
         }
     }
 
     /// Takes back the actions in reverse order, then the files, and reloads again if it had.
     async fn roll_back(&mut self, refusal: Option<&Failure>) {
         let scope = self.update.rollback_scope(&self.state.applied.base);
-        for index in std::mem::take(&mut self.started_actions).into_iter().rev() {
-            if let Some(task) = self.outcome.parameters[index].roll_back()
+        let started_actions = std::mem::take(&mut self.started_actions);
+        for &index in started_actions.iter().rev() {
+            let parameter = &self.outcome.parameters[index];
+            if let Some(task) = parameter.roll_back()
                 && let Err(error) = self.effects.run(&task, &scope, Stage::Action).await
+                && !is_restored(self.effects, parameter, Direction::Rollback, &scope).await
             {
                 self.add_step_error(Step::Parameter(index), action_failure(error));
             }
@@ -319,6 +335,9 @@ impl<'a, E: Effects> Transaction<'a, E> {
                 self.add_step_error(Step::Reload(index), reload_failure(error));
             }
         }
+        self.confirmation(&scope)
+            .of_rollback(&started_actions)
+            .await;
     }
 
     /// Tells whether it left any new file in place.

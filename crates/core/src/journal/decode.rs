@@ -73,6 +73,9 @@ pub fn state(stored: v1::State, mut extras: Extras, now: Now) -> State {
         let parameter = parameter(&name, setting, &extras, &applied.base, now);
         applied.parameters.set(&name, Some(parameter));
     }
+    for (name, undo) in std::mem::take(&mut extras.remembered_undos) {
+        applied.parameters.remember_undo(&name, undo);
+    }
     for owed in stored.owed {
         applied.reloads.add(pending_reload(owed, &extras));
     }
@@ -166,11 +169,18 @@ fn parameter(
             text,
             from_earlier_process,
             may_be_ours: extras.unknown_originals.contains(name),
+            footprint: extras.footprints.get(name).cloned().unwrap_or_default(),
         }),
         sync: match setting.standing {
-            v1::Standing::Held => SyncState::InSync,
+            v1::Standing::Held => match extras.to_confirm.get(name) {
+                Some(if_lost) => SyncState::ToConfirm(*if_lost),
+                None => SyncState::InSync,
+            },
             v1::Standing::Restarted => SyncState::Restarted,
             v1::Standing::Reloaded => SyncState::Stale,
+            v1::Standing::Unknown if extras.undos_to_confirm.contains(name) => {
+                SyncState::UndoToConfirm
+            }
             v1::Standing::Unknown => SyncState::Unknown,
         },
         last_reapply: setting

@@ -8,10 +8,11 @@ use super::{extras, extras::Extras, v1};
 use crate::{
     Failure, Mode, Stage, State,
     applied::{
-        AppliedOutput, AppliedParameter, AppliedState, BaseInputs, PendingReload, SyncState,
-        UnknownFile,
+        AppliedOutput, AppliedParameter, AppliedState, BaseInputs, Footprint, IfLost,
+        PendingReload, SyncState, UnknownFile,
     },
     desired::{DesiredGeneric, GenericVersion},
+    drift::DriftedThing,
     retry::{Budget, RetryEntry, Schedule},
     work_item::WorkItem,
 };
@@ -32,8 +33,15 @@ pub fn state(state: &State, clocks: Now) -> (v1::State, Extras) {
         before_reload: before_reload(applied),
         edited_keys: files.edited_keys().to_vec(),
         unknown_new_files: files.unknown_of(UnknownFile::Created).cloned().collect(),
+        remembered_undos: applied.parameters.remembered_undos().clone(),
         ..Extras::default()
     };
+    // Drift is not stored, so the next sidecar asks the program again.
+    for drift in &state.drift.found {
+        if let DriftedThing::Parameter(name) = &drift.thing {
+            extras.to_confirm.insert(name.clone(), IfLost::Report);
+        }
+    }
     let generics = desired.generics.iter();
     let parameters = applied.parameters.all().iter();
     let outputs = files.outputs().iter();
@@ -132,6 +140,17 @@ fn setting(
     if applied.has_unknown_original() {
         extras.unknown_originals.insert(name.to_owned());
     }
+    if let Some(original) = original.filter(|original| original.footprint != Footprint::default()) {
+        extras
+            .footprints
+            .insert(name.to_owned(), original.footprint.clone());
+    }
+    if let SyncState::ToConfirm(if_lost) = applied.sync {
+        extras.to_confirm.insert(name.to_owned(), if_lost);
+    }
+    if applied.sync == SyncState::UndoToConfirm {
+        extras.undos_to_confirm.insert(name.to_owned());
+    }
     if let Some(read_back) = &applied.read_back {
         extras.read_backs.insert(name.to_owned(), read_back.clone());
     }
@@ -149,10 +168,10 @@ fn setting(
         since: applied.since,
         original: original.map(|original| original.text.clone()),
         standing: match applied.sync {
-            SyncState::InSync => v1::Standing::Held,
+            SyncState::InSync | SyncState::ToConfirm(_) => v1::Standing::Held,
             SyncState::Restarted => v1::Standing::Restarted,
             SyncState::Stale => v1::Standing::Reloaded,
-            SyncState::Unknown => v1::Standing::Unknown,
+            SyncState::Unknown | SyncState::UndoToConfirm => v1::Standing::Unknown,
         },
         reapplied: applied.last_reapply.map(|reapply| v1::Reapplied {
             at: clocks.to_wall(reapply.at),

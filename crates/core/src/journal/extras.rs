@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 use super::v1;
-use crate::applied::{BaseInputs, EditedKey, RetiredConfig};
+use crate::applied::{BaseInputs, EditedKey, Footprint, IfLost, RememberedUndo, RetiredConfig};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -47,6 +47,17 @@ pub struct Extras {
     /// How `get` spells each parameter's value.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub read_backs: BTreeMap<String, String>,
+    /// The parameters that are `Held`, and that the program is to be asked for.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub to_confirm: BTreeMap<String, IfLost>,
+    /// The parameters that are `Unknown` only because the program has yet to confirm their undo.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub undos_to_confirm: BTreeSet<String>,
+    /// By parameter, the values of ours that the program may have saved.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub footprints: BTreeMap<String, Footprint>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub remembered_undos: BTreeMap<String, RememberedUndo>,
     /// The uids of the Generics that were there at the first list.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub older_generics: BTreeSet<String>,

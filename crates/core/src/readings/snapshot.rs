@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use configurator_api::spelling::{Comparison, compare, resembles};
+use configurator_api::spelling::{Comparison, resembles};
 use configurator_config::{Parameter, Process, Scope, Subject};
 use configurator_util::digest::Digest;
 
@@ -152,15 +152,10 @@ impl Snapshot {
 impl Changed {
     /// Whether the value that was read is not the one that was set.
     pub fn differs_from(&self, found: &str) -> bool {
-        if self.applied.is_spelt(found) {
-            return false;
-        }
-        let value = self.applied.value.to_string();
-        let domain = &self.applied.definition.parameter.schema.domain;
-        match compare(domain, &value, found) {
+        match self.applied.compare(found) {
             Comparison::Same => false,
             Comparison::Different => true,
-            Comparison::CannotTell => !resembles(&value, found),
+            Comparison::CannotTell => !resembles(&self.applied.value.to_string(), found),
         }
     }
 }

@@ -99,7 +99,9 @@ impl Commit<'_> {
             applied.parameters.rerun_commands();
         }
         // If this change's reload replaces the process, no earlier reapply is to blame for it.
-        let is_reapply = |change: &ParameterChange| change.is_reapply_after(SyncState::Restarted);
+        let is_reapply = |change: &ParameterChange| {
+            change.is_reapply_after(SyncState::Restarted) || change.only_confirms()
+        };
         if self.outcome.reloaded && !changes.iter().all(is_reapply) {
             applied.parameters.forget_reapplies();
         }
@@ -107,6 +109,9 @@ impl Commit<'_> {
             applied
                 .parameters
                 .set(&change.name, change.when_done(self.outcome.ended));
+            if let Some(undo) = change.undo_to_remember() {
+                applied.parameters.remember_undo(&change.name, undo);
+            }
         }
     }
 

@@ -2,7 +2,9 @@
 //! outcome of a change.
 
 mod commit;
+mod found_values;
 mod observe;
+mod reconfirm;
 mod record;
 mod unfinished;
 

@@ -2,12 +2,12 @@
 
 use std::{sync::Arc, time::Instant};
 
+use configurator_api::reapply;
 use configurator_config::{DriftAction, Process};
 
 use super::State;
 use crate::{
     applied::SyncState,
-    change::is_in_a_file,
     desired::Applicability,
     diff::Diff,
     drift::{Drift, DriftReadings, DriftedThing, find_in_files, find_in_process},
@@ -33,6 +33,9 @@ impl State {
     /// The pod's processes have all been started afresh, so nothing that was set can be relied on.
     pub fn forget_processes(&mut self) {
         self.applied.parameters.forget_processes();
+        self.applied
+            .parameters
+            .repeat_undos(&self.applied.base.service);
         self.applied.process = None;
         self.applied.reloads.clear();
         self.retries = RetryQueue::default();
@@ -150,6 +153,9 @@ impl State {
             self.retries.record_restart(now);
             let suspects = self.applied.parameters.record_restart(exited);
             self.retries.record_crash(&suspects, now);
+            self.applied
+                .parameters
+                .repeat_undos(&self.applied.base.service);
         }
     }
 
@@ -177,10 +183,20 @@ impl State {
         }
         for uid in &requested {
             self.forget_failures_of(uid);
-            if self.desired.applicability(&self.desired.generics[uid]) == Applicability::Applies {
-                self.set_values_again(uid);
-                self.repair_files_of(uid, inputs);
+            let desired = &self.desired.generics[uid];
+            if self.desired.applicability(desired) != Applicability::Applies {
+                continue;
             }
+            if desired
+                .reapplied
+                .as_deref()
+                .is_some_and(reapply::is_only_if_lost)
+            {
+                self.restore_lost_values(uid);
+            } else {
+                self.set_values_again(uid);
+            }
+            self.repair_files_of(uid, inputs);
         }
     }
 
@@ -209,16 +225,12 @@ impl State {
 
     /// A service that only reports drift would otherwise reload a file that someone has changed.
     fn repair_files_of(&mut self, uid: &str, inputs: &Inputs) {
-        let has_file = self.applied.parameters.all().iter().any(|(name, applied)| {
-            applied.owner == uid
-                && is_in_a_file(name, &applied.definition.parameter, self.service())
-        });
-        if has_file
-            && !Diff::new(self.context(inputs), false)
-                .drifted_files
-                .is_empty()
-        {
-            self.drift.may_repair_files = true;
+        if self.values_in_files_for(uid).is_empty() {
+            return;
+        }
+        let diff = Diff::new(self.context(inputs), false);
+        if !diff.drifted_files.is_empty() {
+            self.write_files_again(uid);
         }
     }
 }

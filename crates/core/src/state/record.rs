@@ -34,7 +34,11 @@ impl State {
             (Change::Probe(_), refusal) => self.retries.record_probe(batch, refusal.is_none(), now),
             (_, Some(failure)) => self.record_refusal(attempt, failure, now),
             (Change::Trial(_), None) => self.retries.record_passed_trial(batch),
-            (_, None) => self.record_success(attempt, outcome),
+            (_, None) => {
+                self.record_success(attempt, outcome);
+                self.record_lost_values(outcome);
+                self.confirm_values_asked_for_again(attempt, outcome, diff);
+            }
         }
         if let Some(update) = change.update() {
             if outcome.reloaded {

@@ -97,7 +97,7 @@ pub(super) fn record_failed_step(
             let change = &outcome.parameters[index];
             applied
                 .parameters
-                .set(&change.name, change.when_cut_short(outcome.ended.wall));
+                .set(&change.name, change.when_unfinished(outcome.ended));
         }
         Step::Reload(index) => {
             let reload = &steps.reloads[index].pending;

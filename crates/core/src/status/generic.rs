@@ -77,7 +77,12 @@ impl StatusView<'_> {
             (Applicability::Applies | Applicability::InvalidSelector, Err(why)) => {
                 (GenericState::Rejected, Some(why))
             }
-            (Applicability::Expired, _) if is_undone => (GenericState::Expired, None),
+            (Applicability::Expired, version) if is_undone => {
+                let caveat = version
+                    .ok()
+                    .and_then(|version| self.unknown_switches(&version));
+                (GenericState::Expired, caveat)
+            }
             (Applicability::Ignored, _) if is_undone => {
                 let message = format!(
                     "the pod's annotation {} is set to defaults",
@@ -194,7 +199,7 @@ impl StatusView<'_> {
             );
             waiting(Reason::NoEffect.because(message))
         } else {
-            (GenericState::Applied, None)
+            (GenericState::Applied, self.unknown_switches(version))
         }
     }
 

@@ -3,6 +3,7 @@
 mod copies;
 mod generic;
 mod left_out;
+mod originals;
 mod service;
 mod view;
 

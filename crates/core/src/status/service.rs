@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use super::view::StatusView;
 use crate::{
-    applied::{SyncState, WayBack},
+    applied::WayBack,
     diff::config_awaits_source,
     reason::{Explanation, Reason, no_process, no_source},
     work_item::WorkItem,
@@ -47,6 +47,7 @@ impl StatusView<'_> {
                 .map(|key| key.message.clone()),
         );
         notes.extend(self.unknown_originals());
+        notes.extend(self.saved_values());
         notes.extend(waits.into_iter().map(|why| why.message));
         if notes.len() > MAX_NOTES {
             let more = format!("and {} more", notes.len() - MAX_NOTES);
@@ -221,7 +222,7 @@ impl StatusView<'_> {
         let desired = &self.state.desired;
         let mut in_effect = Vec::new();
         for (name, applied) in self.state.applied.parameters.all() {
-            if applied.sync != SyncState::InSync {
+            if !applied.sync.is_set() {
                 continue;
             }
             in_effect.push(InEffect {

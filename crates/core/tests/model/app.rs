@@ -193,6 +193,7 @@ impl App {
         match *words {
             ["store" | "put", _, "false", ..] if self.faults.undos_fail => return None,
             ["put", "size", "13"] => return None,
+            ["put", "size", "14"] => running.extend(values([("size", "12")])),
             ["get", name] => return Some(running[name].clone()),
             ["store", name, value, ..] => self.stored.extend(values([(name, value)])),
             ["put", name, value] => running.extend(values([(name, value)])),
@@ -232,6 +233,14 @@ impl Effects for App {
 
     fn ticks(&self) -> u64 {
         self.ticks
+    }
+
+    async fn pause(&mut self, _: Duration) {}
+
+    fn is_running(&self, process: &Process) -> bool {
+        self.process
+            .as_ref()
+            .is_some_and(|(running, _)| running.is(process))
     }
 
     fn save(&mut self, state: &State) -> Result<(), Failure> {

@@ -45,7 +45,7 @@ parameters:
   zone: {default: false}
   flag: {enable: [store, flag, 'true'], disable: [store, flag, 'false']}
   drain: {enable: [put, drain, 'true'], disable: [put, drain, 'false'], reload: false, reapply: reload}
-  size: {type: integer, max: 20, get: [get, size], set: [put, size, '{{ value }}'], reload: false}
+  size: {type: integer, max: 20, get: {run: [get, size], timeout: 10ms}, set: [put, size, '{{ value }}'], reload: false}
   EXTRA_PARAMETER";
 
 /// A parameter whose undo needs a source. An edit of the config drops both.

@@ -31,11 +31,12 @@ const VALUES: [(&str, &[&str]); 8] = [
     ("size", &["1", "2"]),
     ("zone", &["true", "false"]),
 ];
-/// One fails `check`, one `verify`, one its action, and one is Rejected.
-const BAD_VALUES: [(&str, &str); 4] = [
+/// One fails `check`, one `verify`, one its action, one is clamped, and one is Rejected.
+const BAD_VALUES: [(&str, &str); 5] = [
     ("level", "invalid"),
     ("level", "refused"),
     ("size", "13"),
+    ("size", "14"),
     ("size", "99"),
 ];
 

@@ -58,7 +58,7 @@ pub async fn run(args: Args) -> Result<()> {
     } = connected;
     refuse_if_idle(&generic, &live.index.results(&key.namespace, &generic))?;
 
-    let request = reapply::new_request(Timestamp::now(), user.as_deref());
+    let request = reapply::new_request(reapply::Extent::All, Timestamp::now(), user.as_deref());
     write_request(&cluster, &args.name, &request).await?;
     generic.reapply = Some(request);
 
@@ -120,7 +120,7 @@ async fn wait_for_pods(
     .await
 }
 
-fn results<'a>(index: &'a Index, generic: &Generic) -> Vec<PodResult<'a>> {
+pub(super) fn results<'a>(index: &'a Index, generic: &Generic) -> Vec<PodResult<'a>> {
     let pods = index.all_pods().into_iter();
     pods.filter_map(|pod| result(pod, generic)).collect()
 }
@@ -132,11 +132,13 @@ fn result<'a>(pod: ReportingPod<'a>, generic: &Generic) -> Option<PodResult<'a>>
         return Some(reported);
     };
     let taken_up = pod.generic(&generic.uid).map(|entry| &entry.reapplied);
-    if taken_up == Some(&generic.reapply) {
+    let takes_requests = service.features.iter().any(|name| name == reapply::FEATURE);
+    if generic.reapply.is_none() || !takes_requests || taken_up == Some(&generic.reapply) {
         return Some(reported);
     }
     let message = match service.state {
         ServiceState::Paused => service.message.as_str(),
+        _ if reported.is_waiting() => reported.message,
         _ => "its sidecar has not answered the request yet",
     };
     Some(PodResult {

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use configurator_config::{File, Scope};
+use configurator_config::{File, Process, Scope};
 use configurator_core::{Edit, Effects, Failure, NewFiles, Stage, State, Task, TaskError};
 use configurator_util::time::Now;
 
@@ -45,6 +45,17 @@ impl Effects for Executor {
 
     fn ticks(&self) -> u64 {
         process::ticks()
+    }
+
+    async fn pause(&mut self, time: Duration) {
+        tokio::time::sleep(time).await;
+    }
+
+    fn is_running(&self, process: &Process) -> bool {
+        let followed = self.runner.followed.borrow();
+        followed
+            .as_ref()
+            .is_some_and(|found| !found.is_stale() && found.process.is(process))
     }
 
     fn save(&mut self, state: &State) -> Result<(), Failure> {

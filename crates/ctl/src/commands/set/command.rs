@@ -215,7 +215,7 @@ impl Set {
         Ok(written)
     }
 
-    pub async fn wait_for_pods(&mut self, written: &Generic) -> Result<String> {
+    pub async fn wait_for_pods(&mut self, written: &mut Generic) -> Result<String> {
         let live = &mut self.connected.live;
         let timeout = self.args.timeout.unwrap_or(DEFAULT_TIMEOUT);
         wait::for_pods(live, &self.key, written, timeout).await

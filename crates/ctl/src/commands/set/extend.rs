@@ -59,7 +59,7 @@ pub async fn run(args: Args) -> Result<()> {
     let key = connected.cluster.key(&args.name);
 
     let mut consent = Consent::new(args.change.yes);
-    let written = loop {
+    let mut written = loop {
         let viewpoint = connected.viewpoint(args.change.width());
         let generic = connected.generic(&key).map_err(refused)?;
         let expiry = later_expiry(generic, args.extra_time, viewpoint.now).map_err(refused)?;
@@ -74,7 +74,7 @@ pub async fn run(args: Args) -> Result<()> {
     };
 
     let mut live = connected.live;
-    let elapsed = wait::for_pods(&mut live, &key, &written, args.wait.timeout).await?;
+    let elapsed = wait::for_pods(&mut live, &key, &mut written, args.wait.timeout).await?;
     let unreported = live.index.unreported(&key.namespace, &written);
     if let Some(pods) = wait::describe_unreported(&unreported, args.change.width()) {
         complain(&format!("warning: {pods}"));

@@ -60,8 +60,8 @@ async fn set_at_once(mut command: Set) -> Result<()> {
     }
 
     command.wait_out_tie().await;
-    let written = command.write().await?;
-    let elapsed = command.wait_for_pods(&written).await?;
+    let mut written = command.write().await?;
+    let elapsed = command.wait_for_pods(&mut written).await?;
     command.conclude(&written, &elapsed)
 }
 

@@ -11,6 +11,7 @@ use configurator_cluster::index::Index;
 use configurator_util::text::pod_count;
 
 use crate::{
+    commands::reapply,
     live_index::LiveIndex,
     output::{format::Width, progress::gave_up},
 };
@@ -19,11 +20,12 @@ use crate::{
 pub async fn for_pods(
     live: &mut LiveIndex,
     key: &Key,
-    written: &Generic,
+    written: &mut Generic,
     timeout: Duration,
 ) -> Result<String> {
     // Until the watch brings our own write, a Generic that is missing has not been deleted.
     let mut has_seen_write = false;
+    let mut has_seen_request = false;
     live.wait_for_pods("Applied", Duration::ZERO, timeout, |index| {
         match index.generic(key) {
             Some(stored) if stored.generic.uid == written.uid => {
@@ -31,11 +33,16 @@ pub async fn for_pods(
                     bail!("someone else has changed {} meanwhile", key.name);
                 }
                 has_seen_write = true;
+                // Pods answer only the latest request to reapply it, and that does for ours too.
+                has_seen_request |= stored.generic.reapply == written.reapply;
+                if has_seen_request {
+                    written.reapply.clone_from(&stored.generic.reapply);
+                }
             }
             _ if has_seen_write => bail!("someone else has deleted {} meanwhile", key.name),
             _ => {}
         }
-        Ok(index.results(&key.namespace, written))
+        Ok(reapply::results(index, written))
     })
     .await
 }
@@ -50,7 +57,7 @@ pub fn conclude(
     undo_command: &str,
 ) -> Result<String> {
     let name = &key.name;
-    let results = index.results(&key.namespace, written);
+    let results = reapply::results(index, written);
     let summary = Summary::of(written, &results);
     let outlook = match summary.state {
         OverallState::Applied => {

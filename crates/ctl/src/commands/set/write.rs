@@ -1,7 +1,7 @@
 //! Writes the Generic of a request that has been checked.
 
 use anyhow::{Result, anyhow};
-use configurator_api::{Generic, Signature, author::SET_MANAGER};
+use configurator_api::{Generic, Signature, author::SET_MANAGER, reapply};
 use configurator_cluster::k8s::{CallError, Objects, until_no_conflict};
 use kube::api::{DynamicObject, ObjectMeta};
 use serde_json::{Value, json};
@@ -56,6 +56,13 @@ async fn write_once(
     let changes_spec =
         stored["spec"] != json!(object.spec) || stored["selector"] != json!(object.selector);
     signature.write_to(&mut object.metadata, changes_spec);
+    // Someone who sets the same values again may have seen that a pod has lost them.
+    if stored["spec"]["config"] == json!(object.spec)["config"] {
+        let user = signature.set_by.as_deref();
+        let request = reapply::new_request(reapply::Extent::IfLost, clock::now(), user);
+        let annotations = object.metadata.annotations.get_or_insert_default();
+        annotations.insert(reapply::ANNOTATION.to_owned(), request);
+    }
     if exists {
         generics.replace(name, &object).await
     } else {

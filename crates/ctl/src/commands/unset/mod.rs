@@ -7,7 +7,7 @@ mod target;
 mod trim;
 mod undo;
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::{Result, bail};
 pub use args::Args;
@@ -16,7 +16,10 @@ use configurator_api::{
     report::GenericState,
     status::{PodResult, ReportingPod, describe_pods_in},
 };
-use configurator_util::{console::print, text::pod_count};
+use configurator_util::{
+    console::{complain, print},
+    text::pod_count,
+};
 
 use self::{selection::Selection, target::Known, trim::trim, undo::UndoTracker};
 use super::rollout::LiveRollouts;
@@ -30,6 +33,8 @@ use crate::{
 
 /// A sidecar reports a change within a quarter of a second of starting it. This leaves time for that report to arrive.
 const REPORT_DELAY: Duration = Duration::from_secs(1);
+/// The reason that a report gives beside a Generic whose undo may not restore the original.
+const ORIGINAL_UNKNOWN: &str = "OriginalUnknown";
 
 pub async fn run(args: Args) -> Result<()> {
     let mut connected = LiveCluster::connect(&args.cluster).await?;
@@ -55,6 +60,7 @@ pub async fn run(args: Args) -> Result<()> {
         print(&format!("Nothing to unset {scope}.\n"))?;
         return Ok(());
     }
+    let caveats = unknown_originals(&selection, &connected.live.index.all_pods());
     let trimmed = remove(&connected.cluster, &selection, connected.user.as_deref()).await?;
 
     let mut live = connected.live;
@@ -73,6 +79,9 @@ pub async fn run(args: Args) -> Result<()> {
         .await?;
 
     let results = undo.results(&live.index.all_pods());
+    for caveat in caveats {
+        complain(&format!("warning: {}", escape_for_terminal(&caveat)));
+    }
     let status_command = args.cluster.command_line(&["status"]);
     conclude(
         &results,
@@ -149,6 +158,25 @@ async fn remove(
         }
     }
     Ok(trimmed)
+}
+
+/// What pods say of the values that they cannot restore for certain. They no longer say it once the undo is done.
+fn unknown_originals(selection: &Selection, pods: &[ReportingPod]) -> BTreeSet<String> {
+    let mut messages = BTreeSet::new();
+    for generic in &selection.to_change {
+        for entry in pods.iter().filter_map(|pod| pod.generic(&generic.uid)) {
+            let is_named = |parameter: &String| entry.message.contains(parameter.as_str());
+            let is_undone =
+                selection.goes_whole(generic) || selection.parameters.iter().any(is_named);
+            if is_undone
+                && entry.state == GenericState::Applied
+                && entry.reason.as_deref() == Some(ORIGINAL_UNKNOWN)
+            {
+                messages.insert(entry.message.clone());
+            }
+        }
+    }
+    messages
 }
 
 /// A selected pod that has not reported on a Generic yet may be applying it this moment, so its report is awaited.

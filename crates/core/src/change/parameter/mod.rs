@@ -1,18 +1,22 @@
 //! Takes one parameter from the value that it has to the one that is desired, and back.
 
+mod answer;
+mod original;
+mod result;
+
 use std::sync::Arc;
 
-use configurator_api::Scalar;
+pub(crate) use answer::{Direction, Verdict};
+use configurator_api::{Scalar, spelling::as_switch};
 use configurator_config::{Action, Control, Hook, Parameter, Service, Subject};
-use configurator_util::time::Now;
-use jiff::Timestamp;
+pub(crate) use result::Finding;
 
 use super::task::{RetiredScope, Task};
 use crate::{
     applied::{
-        AppliedParameter, AppliedState, LastReapply, Original, ParameterDefinition, SyncState,
+        AppliedParameter, AppliedState, Footprint, Original, ParameterDefinition, RememberedUndo,
+        SyncState,
     },
-    failure::{Failure, Stage},
     resolved::{ResolvedState, Winner},
 };
 
@@ -24,7 +28,13 @@ pub struct ParameterChange {
     winner: Option<Winner>,
     applied: Option<AppliedParameter>,
     pub(crate) original: Option<Original>,
+    /// Of an earlier value that is undone, and that the program has saved.
+    earlier_footprint: Option<Footprint>,
+    /// What `effective` printed before any Generic set it, if it has been read.
+    own_reading: Option<String>,
     read_back: Option<String>,
+    /// `None` unless the program was to confirm the change, and has not.
+    pub(crate) finding: Option<Finding>,
     /// What a rollback returns to.
     value_before: Option<Scalar>,
     in_process: ProcessValue,
@@ -64,12 +74,12 @@ impl ParameterChange {
         };
         let in_process = match applied {
             None => ProcessValue::Untouched,
-            Some(applied) if applied.sync == SyncState::InSync => {
-                ProcessValue::Set(applied.value.clone())
-            }
+            Some(applied) if applied.sync.is_set() => ProcessValue::Set(applied.value.clone()),
+            Some(applied) if applied.sync == SyncState::UndoToConfirm => ProcessValue::Untouched,
             Some(_) => ProcessValue::Unknown,
         };
         let retired = definition.retired.as_ref();
+        let remembered_undo = state.parameters.remembered_undos().get(name);
         Some(Self {
             name: name.to_owned(),
             retired: retired.map(|retired| RetiredScope::new(retired, &target.base)),
@@ -79,168 +89,29 @@ impl ParameterChange {
             original: applied.and_then(|applied| applied.original.clone()),
             value_before: current.value(name).cloned(),
             in_process,
+            earlier_footprint: remembered_undo.map(RememberedUndo::footprint),
+            own_reading: state.parameters.own_reading(name).cloned(),
             read_back: None,
+            finding: None,
         })
     }
 
-    /// Its `get`.
+    /// Asks for the value that the program uses.
     pub(crate) fn read(&self) -> Option<Task> {
-        match &self.parameter().control {
-            Control::Setter { get: Some(get), .. } => Some(self.task("get", get, self.subject())),
-            _ => None,
+        match &self.parameter().effective {
+            Some(effective) => Some(self.task("effective", effective, self.subject())),
+            None => self.read_stored(),
         }
     }
 
-    /// Its `get`, if this process has yet to be asked for its own value.
-    pub(crate) fn get(&self) -> Option<Task> {
-        let must_ask = match (&self.applied, &self.original) {
-            (None, _) => !self.is_undo(),
-            (Some(_), Some(original)) => original.from_earlier_process || self.has_no_way_back(),
-            (Some(applied), None) => applied.sync == SyncState::Restarted,
-        };
-        if must_ask { self.read() } else { None }
-    }
-
-    /// Takes the output of [`Self::get`]. Fails if our value is there, and there is nothing to go back to.
-    pub(crate) fn set_original(&mut self, found: String) -> Result<(), Failure> {
-        let is_our_value = self
-            .applied
-            .as_ref()
-            .is_some_and(|applied| applied.is_spelt(&found));
-        if is_our_value && self.has_no_way_back() {
-            let summary = format!(
-                "the original value of {} is unknown, since an earlier pod may have changed it; \
-                 change it by hand, or give it a `default`",
-                self.name
-            );
-            return Err(Failure::new(Stage::Action, summary));
-        }
-        if is_our_value && let Some(original) = &mut self.original {
-            // The new process inherited our value, so what was first found is still the way back.
-            original.from_earlier_process = false;
-            return Ok(());
-        }
-        let was_set_before =
-            |winner: &Winner| winner.predates_journal && winner.value.to_string() == found;
-        self.in_process = ProcessValue::Untouched;
-        self.original = Some(Original {
-            may_be_ours: self.applied.is_none() && self.winner.as_ref().is_some_and(was_set_before),
-            from_earlier_process: false,
-            text: found,
-        });
-        Ok(())
-    }
-
-    /// Whether this is an undo to an original that is unknown.
-    fn has_no_way_back(&self) -> bool {
-        let is_unknown = self
-            .original
-            .as_ref()
-            .is_some_and(|original| original.may_be_ours);
-        self.is_undo() && is_unknown && !self.parameter().has_fixed_way_back()
-    }
-
-    /// Its `get`, if something depends on how that spells the value which has just been set.
-    pub(crate) fn read_back(&self, service: &Service) -> Option<Task> {
-        let was_set = !self.is_undo() && self.apply().is_some();
-        let is_needed = service.drift.is_some() || self.may_be_inherited(service);
-        if was_set && is_needed {
-            self.read()
-        } else {
-            None
-        }
-    }
-
-    /// Whether an earlier pod may have left this value, and a `get` that prints the same before
-    /// and after the `set` would show that. Where a reload follows, `get` might only be late.
-    fn may_be_inherited(&self, service: &Service) -> bool {
-        let predates_journal = self
-            .winner
-            .as_ref()
-            .is_some_and(|winner| winner.predates_journal);
-        predates_journal
-            && self.applied.is_none()
-            && self.parameter().may_outlive_process()
-            && service.journal.is_none()
-            && !self.has_reload(service)
+    /// Its `get`, which asks for the value that an undo restores.
+    pub(crate) fn read_stored(&self) -> Option<Task> {
+        Some(self.task("get", self.parameter().get()?, self.subject()))
     }
 
     pub(crate) fn has_reload(&self, service: &Service) -> bool {
         let hook = &self.parameter().reload;
         hook.resolve(service.reload.as_ref()).is_some()
-    }
-
-    /// Takes the output of [`Self::read_back`], unless the app has yet to take the value up.
-    pub(crate) fn set_read_back(&mut self, found: String, service: &Service) {
-        let is_original = self
-            .original
-            .as_ref()
-            .is_some_and(|original| original.text == found);
-        if is_original
-            && self.may_be_inherited(service)
-            && let Some(original) = &mut self.original
-        {
-            original.may_be_ours = true;
-            self.read_back = Some(found);
-            return;
-        }
-        let is_previous = self.differs_from_applied()
-            && self
-                .applied
-                .as_ref()
-                .is_some_and(|applied| applied.is_spelt(&found));
-        if !is_original && !is_previous {
-            self.read_back = Some(found);
-        }
-    }
-
-    /// What is applied once this has passed: nothing, if it is an undo.
-    pub(crate) fn when_done(&self, now: Now) -> Option<AppliedParameter> {
-        let winner = self.winner.as_ref()?;
-        let mut done = self.when_cut_short(now.wall)?;
-        done.sync = SyncState::InSync;
-        match &self.applied {
-            Some(before) if before.value != winner.value => done.since = now.wall,
-            Some(before) if before.sync == SyncState::Restarted => {
-                let crashes = before.last_reapply.map_or(0, |reapply| reapply.crashes);
-                done.last_reapply = Some(LastReapply {
-                    at: now.instant,
-                    crashes,
-                });
-            }
-            _ => {}
-        }
-        Some(done)
-    }
-
-    /// What is applied if its action may or may not have taken effect.
-    pub(crate) fn when_cut_short(&self, now: Timestamp) -> Option<AppliedParameter> {
-        let (value, owner) = match (&self.winner, &self.applied) {
-            (Some(winner), _) => (&winner.value, &winner.uid),
-            (None, Some(applied)) => (&applied.value, &applied.owner),
-            (None, None) => return None,
-        };
-        Some(AppliedParameter {
-            definition: self.definition.clone(),
-            value: value.clone(),
-            owner: owner.clone(),
-            since: self.applied.as_ref().map_or(now, |applied| applied.since),
-            original: self.original.clone(),
-            sync: SyncState::Unknown,
-            last_reapply: None,
-            read_back: self.kept_read_back(),
-        })
-    }
-
-    /// How `get` spells the value that the process has afterwards, or had if this is an undo.
-    fn kept_read_back(&self) -> Option<String> {
-        match &self.applied {
-            // The first reading stands. During a repair, the cause of the drift may be quicker than `get`.
-            Some(applied) if self.is_undo() || !self.differs_from_applied() => {
-                applied.read_back.clone().or_else(|| self.read_back.clone())
-            }
-            _ => self.read_back.clone(),
-        }
     }
 
     pub(crate) fn own_verify(&self) -> Option<Task> {
@@ -298,7 +169,7 @@ impl ParameterChange {
     }
 
     /// Whether templates see another value of it than they did.
-    pub(super) fn changes_value(&self) -> bool {
+    pub(crate) fn changes_value(&self) -> bool {
         self.value() != self.value_before.as_ref()
     }
 
@@ -307,13 +178,29 @@ impl ParameterChange {
         self.value() != self.applied.as_ref().map(|applied| &applied.value)
     }
 
+    /// Whether the program should be as this change wants it already, so that it is only asked.
+    pub(crate) fn only_confirms(&self) -> bool {
+        match self.sync() {
+            Some(SyncState::UndoToConfirm) => self.is_undo(),
+            Some(sync) => sync.is_set() && !self.differs_from_applied() && !self.changes_value(),
+            None => false,
+        }
+    }
+
+    /// Whether only a reload can give the program a value that its file has, and that it has been seen to lack.
+    pub(super) fn needs_another_reload(&self) -> bool {
+        self.sync() == Some(SyncState::Unknown)
+            && self.parameter().control == Control::Templates
+            && self.parameter().effective.is_some()
+    }
+
+    fn sync(&self) -> Option<SyncState> {
+        self.applied.as_ref().map(|applied| applied.sync)
+    }
+
     /// Whether it only sets again a value that was lost in the way that `sync` says.
     pub(crate) fn is_reapply_after(&self, sync: SyncState) -> bool {
-        !self.differs_from_applied()
-            && self
-                .applied
-                .as_ref()
-                .is_some_and(|applied| applied.sync == sync)
+        !self.differs_from_applied() && self.sync() == Some(sync)
     }
 
     /// The uids of the Generics whose values it sets or replaces.
@@ -346,11 +233,19 @@ impl ParameterChange {
             let says_nothing = original.text.is_empty() || original.may_be_ours;
             !(says_nothing && self.parameter().has_fixed_way_back())
         };
-        if let Some(original) = self.original.as_ref().filter(is_usable) {
-            let text = Scalar::Text(original.text.clone());
-            return Some(self.parameter().schema.domain.accept(&text).unwrap_or(text));
+        let Some(original) = self.original.as_ref().filter(is_usable) else {
+            return self.definition.default_value();
+        };
+        if self.is_switch() {
+            let known = as_switch(&original.text).filter(|_| !original.may_be_ours);
+            return Some(Scalar::Boolean(known.unwrap_or(false)));
         }
-        self.definition.default_value()
+        let text = Scalar::Text(original.text.clone());
+        Some(self.parameter().schema.domain.accept(&text).unwrap_or(text))
+    }
+
+    fn is_switch(&self) -> bool {
+        matches!(self.parameter().control, Control::Switch { .. })
     }
 
     /// The action that leads to a value, or with `None` to the resting value.
