@@ -162,6 +162,24 @@ fn a_base_that_does_not_take_a_key_arrives_and_fails_only_that_keys_generic() {
 }
 
 #[test]
+fn a_key_is_left_out_also_while_paused_and_comes_back_with_its_own_reload() {
+    let config = CONFIG.replace("\nreload: ./act reload", "");
+    let pod = start_with_size_50(&config.replace("integer,", "integer, reload: ./act reload,"));
+    let set_mode = |mode| pod.set_metadata(json!({"annotations": {"rtcfg.dvext.io/mode": mode}}));
+    set_mode("paused");
+    pod.expect_service("Paused", "");
+
+    update_volume(&pod, &[("app.yaml", "pool: [1]\n")]);
+    pod.expect_state("g", "Failed");
+    set_mode("");
+    pod.expect_ran([]);
+
+    update_volume(&pod, &[("app.yaml", &yaml(30, "info"))]);
+    pod.expect_ran(["check", "reload"]);
+    pod.expect_state("g", "Applied");
+}
+
+#[test]
 fn a_base_that_does_not_parse_arrives_and_takes_no_new_key() {
     let pod = start_with_size_50(CONFIG);
 

@@ -73,8 +73,18 @@ pub(super) fn edit_all(
     resolved: &ResolvedState,
     context: PlanContext<'_>,
 ) -> BTreeMap<PathBuf, Result<EditedFile, Failure>> {
+    if context.desired.is_paused() {
+        return BTreeMap::new();
+    }
+    edit_all_even_if_paused(resolved, context)
+}
+
+pub(super) fn edit_all_even_if_paused(
+    resolved: &ResolvedState,
+    context: PlanContext<'_>,
+) -> BTreeMap<PathBuf, Result<EditedFile, Failure>> {
     let mut files = BTreeMap::new();
-    if context.desired.is_paused() || context.inputs.edited_files.is_empty() {
+    if context.inputs.edited_files.is_empty() {
         return files;
     }
     let all_desired = desired_keys(resolved);

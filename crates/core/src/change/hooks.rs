@@ -1,6 +1,6 @@
 //! Works out which check, reloads and verifies a change calls for.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use configurator_config::{Action, Control, Hook, Parameter, Service, Subject};
 
@@ -41,6 +41,7 @@ impl HookPlanner<'_> {
             self.add_parameter_hooks(parameter, &mut hooks);
         }
         self.add_file_hooks(&mut hooks);
+        self.add_reloads_of_returning_keys(&mut hooks);
         self.add_pending_reloads(&mut hooks);
         self.add_restart(&mut hooks);
 
@@ -116,6 +117,36 @@ impl HookPlanner<'_> {
             self.add_service_verify(hooks);
         } else if has_base_input && self.context.applied.unverified {
             self.add_service_verify(hooks);
+        }
+    }
+
+    /// A key that the base of a copy takes again needs its parameter's own reload, as when it was first set.
+    fn add_reloads_of_returning_keys(&self, hooks: &mut Hooks) {
+        let PlanContext {
+            inputs, applied, ..
+        } = self.context;
+        if inputs.bases.is_empty() || !self.items.contains(&WorkItem::Files) {
+            return;
+        }
+        let keys = applied.files.edited_keys().iter();
+        let in_files: BTreeSet<_> = keys.map(|key| (&key.edit.path, &key.edit.key)).collect();
+        for name in self.target.winners.keys() {
+            let triggers = Triggers {
+                files: true,
+                ..Triggers::default()
+            };
+            if let Some(change) = ParameterChange::new(name, self.target, self.target, applied)
+                && let Some(edit) = change.parameter().key_edit(name)
+                && !in_files.contains(&(&edit.path, &edit.key))
+                && self
+                    .steps
+                    .edits
+                    .iter()
+                    .any(|written| written.path == edit.path)
+                && let Some(reload) = self.reload_of(&change, triggers)
+            {
+                self.add_reload(reload, hooks);
+            }
         }
     }
 

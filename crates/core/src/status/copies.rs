@@ -1,7 +1,10 @@
 //! Says what the base of a copy keeps from being in effect.
 
 use super::view::StatusView;
-use crate::reason::{Explanation, Reason};
+use crate::{
+    edited_file::edit_all_even_if_paused,
+    reason::{Explanation, Reason},
+};
 
 impl StatusView<'_> {
     /// The copies that do not follow their base.
@@ -16,22 +19,35 @@ impl StatusView<'_> {
         failures
     }
 
-    /// Why the key of a parameter that was applied is no longer in its copy.
-    pub fn why_left_out_of_copy(&self, name: &str) -> Option<Explanation> {
-        let path = &self
-            .state
-            .service()
-            .parameter(name)
-            .ok()?
-            .edit
-            .as_ref()?
-            .path;
-        self.inputs.bases.get(path)?;
-        let failure = match self.diff.current_files.edited.get(path)? {
-            Ok(edited) => edited.left_out.get(name)?,
-            Err(failure) => failure,
-        };
-        Some(Reason::WriteFailed.because(format_args!("{name} is not in effect: {failure}")))
+    /// Why the key of one of these parameters, which were applied, is no longer in its copy.
+    pub fn why_left_out_of_copy(&self, names: &[&String]) -> Option<Explanation> {
+        if self.inputs.bases.is_empty() {
+            return None;
+        }
+        // A copy follows its base also while the pod is paused, when the diff has no edited files.
+        let when_paused =
+            self.state.desired.is_paused().then(|| {
+                edit_all_even_if_paused(&self.diff.current, self.state.context(self.inputs))
+            });
+        let files = when_paused
+            .as_ref()
+            .unwrap_or(&self.diff.current_files.edited);
+        names.iter().find_map(|&name| {
+            let path = &self
+                .state
+                .service()
+                .parameter(name)
+                .ok()?
+                .edit
+                .as_ref()?
+                .path;
+            self.inputs.bases.get(path)?;
+            let failure = match files.get(path)? {
+                Ok(edited) => edited.left_out.get(name)?,
+                Err(failure) => failure,
+            };
+            Some(Reason::WriteFailed.because(format_args!("{name} is not in effect: {failure}")))
+        })
     }
 
     /// Whether a base takes a key of this Generic again, which has yet to be written and loaded.

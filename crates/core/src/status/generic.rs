@@ -172,7 +172,7 @@ impl StatusView<'_> {
         }
         unfinished.extend(self.unfinished_files_and_reloads(uid));
 
-        if let Some(why) = won.iter().find_map(|name| self.why_left_out_of_copy(name)) {
+        if let Some(why) = self.why_left_out_of_copy(&won) {
             failed(why)
         } else if let Some(why) = unfinished.iter().find_map(|item| self.failure_of(item)) {
             failed(why)
