@@ -443,8 +443,10 @@ fn a_file_is_not_read_while_it_stays_the_same_nor_once_for_each_key() {
     });
     pod.apply(keys.selecting(json!({"app": "web"})));
     pod.expect_state("g", "Applied");
+    pod.catch_up();
     // To see that nobody else has just changed it, for the backup, and in its new version.
-    assert!((reads_so_far() - before_change).round() <= 3.0);
+    let reads = (reads_so_far() - before_change).round();
+    assert!(reads <= 3.0, "{reads} reads");
 
     let before_label = reads_so_far();
     pod.set_metadata(json!({"labels": {"new": "label"}}));

@@ -100,9 +100,7 @@ impl DryRun {
 fn read_edited_files(state: &State, inputs: &mut Inputs) {
     for (path, edit) in state.applied.edits_by_path(state.service()) {
         let read_path = edit.from.as_deref().unwrap_or(path);
-        let Some((_, file)) = ExistingFiles::default().read([read_path]).pop_first() else {
-            continue;
-        };
+        let file = ExistingFiles::default().read(read_path);
         if edit.from.is_some() {
             let content = match &file {
                 Ok(file) => Ok(file.content.clone()),

@@ -11,7 +11,7 @@ use configurator_util::time::Now;
 use tokio::{sync::broadcast, task::JoinSet, time::sleep_until};
 use tracing::{Instrument, info, warn};
 
-use crate::{actions::ActionRunner, secrets::Secrets, shared::Shared};
+use crate::{actions::ActionRunner, execute::ExistingFiles, secrets::Secrets, shared::Shared};
 
 pub struct Reader {
     shared: Arc<Shared>,
@@ -69,13 +69,13 @@ impl Reader {
     }
 
     /// Reads whatever becomes due. It never ends, and may be dropped and called again at any time.
-    pub async fn serve(&mut self, runner: ActionRunner, state: &State) {
+    pub async fn serve(&mut self, runner: ActionRunner, files: &ExistingFiles, state: &State) {
         if !self.has_snapshot {
             return std::future::pending().await;
         }
         loop {
             let now = Instant::now();
-            self.start_survey(&runner, now);
+            self.start_survey(&runner, files, now);
             let deadline = self.tracker.next_deadline(now);
             tokio::select! {
                 request = self.requests.recv() => {
@@ -90,14 +90,15 @@ impl Reader {
         }
     }
 
-    fn start_survey(&mut self, runner: &ActionRunner, now: Instant) {
+    fn start_survey(&mut self, runner: &ActionRunner, files: &ExistingFiles, now: Instant) {
         if self.running.is_empty()
             && let Some(survey) = self.tracker.next_survey(now)
         {
             self.running_for.clone_from(&survey.requests);
             let runner = runner.for_reading();
+            let files = files.clone();
             self.running
-                .spawn_local(async move { runner.survey(survey).await }.in_current_span());
+                .spawn_local(async move { runner.survey(survey, &files).await }.in_current_span());
         }
     }
 

@@ -247,7 +247,7 @@ impl ServiceReconciler {
             edited_files: self
                 .executor
                 .existing_files
-                .read(applied.edited_paths(&service)),
+                .read_all(applied.edited_paths(&service)),
             bases: copy_lock.bases.clone(),
             edit_cache: self.edit_cache.clone(),
             foreign_paths: cache.paths_of_others(&service.name),
@@ -434,7 +434,7 @@ impl ServiceReconciler {
             () = self.copies.changed() => {}
             () = self.drift_checks.wait() => {}
             () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => {}
-            () = self.reader.serve(runner, &self.state) => {}
+            () = self.reader.serve(runner, &self.executor.existing_files, &self.state) => {}
         }
     }
 }

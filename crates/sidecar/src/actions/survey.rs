@@ -12,23 +12,19 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use crate::{actions::ActionRunner, execute::read_existing_file};
+use crate::{actions::ActionRunner, execute::ExistingFiles};
 
 /// How long an operator waits for a parameter that timed out the last time.
 const PATIENCE_WITH_SLOW: Duration = Duration::from_millis(400);
 
 impl ActionRunner {
     /// Runs one command at a time, since each takes its memory from the sidecar's limit. Dropping this kills it.
-    pub async fn survey(&self, survey: Survey) -> Vec<(String, Answer)> {
+    pub async fn survey(&self, survey: Survey, files: &ExistingFiles) -> Vec<(String, Answer)> {
         let mut from_files = Vec::new();
         for (path, keys) in &survey.keys {
             // A large file takes a while to parse, so a change that has come meanwhile goes first.
             yield_now().await;
-            from_files.extend(Answer::of_keys(
-                keys,
-                &read_existing_file(path),
-                &survey.scope,
-            ));
+            from_files.extend(Answer::of_keys(keys, &files.read(path), &survey.scope));
         }
 
         let mut answers = Vec::new();

@@ -1,55 +1,63 @@
 //! Reads the files in which a key is edited.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs::{self, File},
     io::{self, Read},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use configurator_api::Blob;
 use configurator_config::{FileOwner, formats};
 use configurator_core::{ExistingFile, UnreadableFile};
+use parking_lot::Mutex;
 
 use super::file_version::FileVersion;
 
 const MAX_FILE_BYTES: u64 = formats::MAX_FILE_BYTES as u64;
 
-/// Keeps each file that it has read for as long as that stays the same.
-#[derive(Default)]
-pub struct ExistingFiles(BTreeMap<PathBuf, (FileVersion, ExistingFile)>);
+/// Keeps each file that it has read for as long as that stays the same. Its clones share those files.
+#[derive(Clone, Default)]
+pub struct ExistingFiles(Arc<Mutex<BTreeMap<PathBuf, (FileVersion, ExistingFile)>>>);
 
 impl ExistingFiles {
     /// What is known of other paths is forgotten.
-    pub fn read<'a>(
-        &mut self,
-        paths: impl IntoIterator<Item = &'a Path>,
+    pub fn read_all(
+        &self,
+        paths: BTreeSet<&Path>,
     ) -> BTreeMap<PathBuf, Result<ExistingFile, UnreadableFile>> {
-        let mut known = std::mem::take(&mut self.0);
-        let mut files = BTreeMap::new();
-        for path in paths {
-            // Taken before the read, so that a write during the read makes it out of date.
-            let version = FileVersion::at(path);
-            let file = match known.remove(path) {
-                Some((known_version, file)) if version.as_ref() == Some(&known_version) => Ok(file),
-                _ => read_existing_file(path),
-            };
-            if let (Some(version), Ok(file)) = (version, &file) {
-                self.0.insert(path.to_owned(), (version, file.clone()));
-            }
-            files.insert(path.to_owned(), file);
+        self.0
+            .lock()
+            .retain(|path, _| paths.contains(path.as_path()));
+        let files = paths
+            .into_iter()
+            .map(|path| (path.to_owned(), self.read(path)));
+        files.collect()
+    }
+
+    pub fn read(&self, path: &Path) -> Result<ExistingFile, UnreadableFile> {
+        // Taken before the read, so that a write during the read makes it out of date.
+        let version = FileVersion::at(path);
+        let mut known = self.0.lock();
+        let file = match known.remove(path) {
+            Some((known_version, file)) if version.as_ref() == Some(&known_version) => file,
+            _ => read_from_disk(path)?,
+        };
+        if let Some(version) = version {
+            known.insert(path.to_owned(), (version, file.clone()));
         }
-        files
+        Ok(file)
     }
 
     /// For a file that a change touches. A write within one tick of the file system's clock may leave its version as it was.
-    pub fn forget(&mut self, path: &Path) {
-        self.0.remove(path);
+    pub fn forget(&self, path: &Path) {
+        self.0.lock().remove(path);
     }
 }
 
-pub fn read_existing_file(path: &Path) -> Result<ExistingFile, UnreadableFile> {
+fn read_from_disk(path: &Path) -> Result<ExistingFile, UnreadableFile> {
     let metadata = fs::metadata(path).map_err(unreadable)?;
     // Opening a pipe would wait for its writer.
     if !metadata.is_file() {

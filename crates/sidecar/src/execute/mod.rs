@@ -9,7 +9,7 @@ mod files;
 
 pub use disk::Disk;
 pub use executor::Executor;
-pub use existing_file::{ExistingFiles, read_existing_file};
+pub use existing_file::ExistingFiles;
 pub use file_locks::{FileLock, FileLocks};
 pub use file_version::FileVersion;
 pub use files::{remove_leftovers, write_copy};
