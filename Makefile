@@ -11,6 +11,7 @@ test:
 	scripts/install dnsmasq-base:dnsmasq iproute2:ip tini:tini lua5.1:lua5.1 bsdutils:script tzdata strace:strace faketime:faketime
 	scripts/install postgresql pgbouncer:pgbouncer mariadb-server-core:mariadbd mariadb-client-core:mariadb \
 		prometheus:promtool default-jdk-headless:javac liblogback-java golang-go:go golang-go.uber-zap-dev
+	scripts/install php-cli:php php-fpm python3-yaml
 	scripts/release-binary
 	RELEASED_BINARY=$$(scripts/release-binary) scripts/with-cluster cargo test --locked --workspace -- --test-threads 6 $(T)
 

@@ -200,7 +200,7 @@ fn a_config_whose_paths_or_keys_cannot_work_is_refused_with_the_cause() {
     let edit =
         |more: &str| format!("parameters:\n  p: {{type: string, edit: {{path: f, {more}}}}}");
     let table = [
-        (edit("format: toml, key: a"), "unknown format `toml`"),
+        (edit("format: xml, key: a"), "unknown format `xml`"),
         (edit("format: json, key: a..b"), "write the key like"),
         (
             edit("format: json, key: '{{ value }}'"),

@@ -20,6 +20,7 @@ mod edits;
 mod exec;
 mod files;
 mod fleet;
+mod formats;
 mod http_requests;
 mod inject;
 mod k8s_sidecar;

@@ -15,6 +15,7 @@ pub struct KeyEdit {
     /// The file that `path` is a copy of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub from: Option<PathBuf>,
+    #[serde(flatten, with = "crate::formats::stored")]
     pub format: Format,
     /// The parts of the key's path.
     pub key: Vec<String>,
@@ -33,7 +34,7 @@ impl KeyEdit {
 
     /// What edits this key and the others of its file.
     pub fn editor(&self) -> Editor {
-        Editor::new(self.format)
+        Editor::new(self.format, &self.path)
     }
 
     pub fn is_same_key(&self, other: &Self) -> bool {

@@ -73,8 +73,8 @@ pub struct Edit {
     pub path: Text,
     /// A file that is only read. The sidecar keeps `path` equal to it, with the keys that are set on top.
     pub from: Option<Text>,
-    /// The file's format. `kv` means `key = value` or `key value` lines.
-    #[cfg_attr(test, schemars(extend("enum" = ["ini", "kv", "json", "yaml"])))]
+    /// The file's format. `ini` and `kv` (`key = value` or `key value` lines) are for programs that have no format here.
+    #[cfg_attr(test, schemars(extend("enum" = <crate::formats::Format as strum::VariantNames>::VARIANTS)))]
     pub format: Text,
     /// The key to set, as a dotted path or a list of its parts.
     pub key: At<OneOrMany<Typed>>,

@@ -1,4 +1,4 @@
-//! What each format must say about a file for one key to be edited in it.
+//! What each format must say about a file for keys to be edited in it.
 //!
 //! # Parents that several added keys share
 //!
@@ -11,34 +11,50 @@ use std::ops::Range;
 
 use configurator_api::Scalar;
 
-use super::{dialect::Dialect, error::FormatError};
+use super::{error::FormatError, splice::Splice};
 
-/// A file, parsed with one key in mind.
+/// A file, parsed with some keys in mind. No method reads the whole file again for each key.
 pub trait Document {
-    /// Where the file gives the key, in order. The last one counts.
-    fn occurrences(&self) -> &[Occurrence];
+    fn find(&self, key: &[String]) -> Result<Found, FormatError>;
 
-    /// The text that should follow the key for it to hold `value`: a separator and the quoted value.
-    fn write_value(&self, value: &Scalar) -> Result<Vec<u8>, FormatError>;
+    /// The text that should follow `key` for it to hold `value`: a separator and the quoted value.
+    fn write_value(&self, key: &[String], value: &Scalar) -> Result<Vec<u8>, FormatError>;
 
-    /// The file with the absent key and its missing parents added, and `after_key` after the key.
-    fn add(&self, after_key: &[u8]) -> Result<Vec<u8>, FormatError>;
+    /// Adds keys that are absent or overridden, and their missing parents.
+    fn add(&self, additions: &[Addition]) -> Result<Vec<Splice>, FormatError>;
 
-    /// The file without the occurrences from the index `first` on, and without the parents that this leaves empty,
-    /// but for the outermost `kept_parents`.
-    fn remove(&self, first: usize, kept_parents: usize) -> Vec<u8>;
+    /// Removes occurrences of keys, and the parents that this leaves empty.
+    fn remove(&self, removals: &[Removal]) -> Result<Vec<Splice>, FormatError>;
 
-    /// How many of the key's parents, from the outermost, cannot have been added for another key.
-    fn kept_parents(&self) -> usize {
-        0
-    }
-
-    fn dialect(&self) -> Option<Dialect> {
-        None
+    /// Refuses a file with a structure that the dialect does not know. An undo does not ask.
+    fn check_structure(&self) -> Result<(), FormatError> {
+        Ok(())
     }
 }
 
-/// One place where a file gives the key.
+/// What a file has for one key.
+#[derive(Default)]
+pub struct Found {
+    /// Where the file gives the key, in order.
+    pub occurrences: Vec<Occurrence>,
+    /// Whether a Spring profile gives the key after all of them.
+    pub is_overridden: bool,
+    /// How many of the key's parents, from the outermost, cannot have been added for another key.
+    pub kept_parents: usize,
+}
+
+impl Found {
+    /// The occurrence that the program is sure to read.
+    pub fn effective(&self) -> Option<&Occurrence> {
+        if self.is_overridden {
+            return None;
+        }
+        self.occurrences.last()
+    }
+}
+
+/// One place where a file gives a key.
+#[derive(Clone)]
 pub struct Occurrence {
     /// From the end of the key to the end of its value.
     pub after_key: Range<usize>,
@@ -54,6 +70,8 @@ pub enum ValueType {
     String,
     /// A number, a boolean, a date or null.
     Other,
+    /// The program works it out, so the text is not the value.
+    Expression,
 }
 
 impl Occurrence {
@@ -63,7 +81,21 @@ impl Occurrence {
             ValueType::Untyped => true,
             ValueType::String => is_text,
             ValueType::Other => !is_text,
+            ValueType::Expression => false,
         };
         has_type && self.value == value.to_string()
     }
+}
+
+pub struct Addition<'a> {
+    pub key: &'a [String],
+    pub after_key: Vec<u8>,
+}
+
+pub struct Removal<'a> {
+    pub key: &'a [String],
+    /// The index of the first occurrence that goes. All later ones go too.
+    pub first: usize,
+    /// How many parents, from the outermost, stay even if they are left empty.
+    pub kept_parents: usize,
 }

@@ -1,8 +1,9 @@
-//! Finds a key in JSON, by the raw values that serde_json borrows from the text.
+//! Finds keys in JSON, by the raw values that serde_json borrows from the text.
 
 use std::{fmt, ops::Range};
 
 use configurator_api::Scalar;
+use jsonc_parser::{Scanner, ScannerOptions, tokens::Token};
 use serde::{
     Deserialize, Deserializer,
     de::{MapAccess, Visitor},
@@ -10,10 +11,12 @@ use serde::{
 use serde_json::value::RawValue;
 
 use super::{
+    dialect::Dialect,
     document::ValueType,
     error::{FormatError, MAX_MEMBERS},
     lines,
-    tree::{Content, Layout, Mapping, Member, Syntax, Tree},
+    paths::Paths,
+    tree::{Content, Index, Layout, Member, Syntax, Tree, Wanted},
 };
 
 const SYNTAX: Syntax = Syntax {
@@ -21,40 +24,74 @@ const SYNTAX: Syntax = Syntax {
     needs_space_after_colon: false,
 };
 
-pub fn parse<'a>(text: &'a [u8], key: &'a [String]) -> Result<Tree<'a>, FormatError> {
-    let source = lines::utf8(text)?;
+pub fn parse(text: &[u8], dialect: Dialect, paths: Paths) -> Result<Tree<'_>, FormatError> {
+    let source = blank_out_extensions(lines::utf8(text)?, dialect);
     // serde_json skips over a raw value without recursion, however deep it is.
-    let root: &RawValue = serde_json::from_str(source).map_err(|error| syntax_error(&error, 1))?;
-    let mut object = range_in(source, root);
+    let root: &RawValue = match serde_json::from_str(&source) {
+        Ok(root) => root,
+        Err(error) => return Err(explain(&error, &source)),
+    };
+    let object = range_in(&source, root);
     if text[object.start] != b'{' {
         let line = lines::number(text, object.start);
         return Err(FormatError::NotAMapping { line });
     }
-    let mut path = Vec::new();
-    let mut members = 0;
-    for name in key {
-        let mapping = read_object(source, object, name)?;
-        members += mapping.members.len();
-        if members > MAX_MEMBERS {
-            return Err(FormatError::TooManyMembers);
-        }
-        let inner = match mapping.selected() {
-            Some(member) if matches!(member.content, Content::Mapping) => {
-                Some(member.value.clone())
-            }
-            _ => None,
-        };
-        path.push(mapping);
-        match inner {
-            Some(inner) => object = inner,
-            None => break,
-        }
-    }
-    Tree::new(text, key, SYNTAX, path)
+    let mut index = Index::new(paths);
+    let mapping = index.open_root(Layout::Flow { open: object.start }, 0)?;
+    read_object(&source, object, mapping, &mut index)?;
+    Ok(Tree::new(text, SYNTAX, index))
 }
 
-/// Reads the members of `object`, and selects the one called `name`.
-fn read_object(source: &str, object: Range<usize>, name: &str) -> Result<Mapping, FormatError> {
+/// The error in the whole of `source`, with the remedy if it is only a trailing comma.
+fn explain(error: &serde_json::Error, source: &str) -> FormatError {
+    let as_jsonc = blank_out_extensions(source, Dialect::Jsonc);
+    if serde_json::from_str::<&RawValue>(&as_jsonc).is_err() {
+        return syntax_error(error, 1);
+    }
+    FormatError::Syntax {
+        line: error.line(),
+        cause: "it has a bracket after a comma, which needs `format: jsonc`".to_owned(),
+    }
+}
+
+/// `source` with spaces for its comments and, in `jsonc`, for its trailing commas. Every offset and line stays.
+///
+/// A file that has comments has a program that takes them, so they are no error in plain `json`.
+fn blank_out_extensions(source: &str, dialect: Dialect) -> String {
+    let mut blanked = source.to_owned();
+    let mut blank_out = |range: Range<usize>| {
+        let blank = |byte| if byte == b'\n' { '\n' } else { ' ' };
+        let blanks: String = source[range.clone()].bytes().map(blank).collect();
+        blanked.replace_range(range, &blanks);
+    };
+    let mut scanner = Scanner::new(source, &ScannerOptions::default());
+    let mut comma = None;
+    let mut follows_value = false;
+    // What the scanner refuses stays, and serde_json then tells the cause.
+    while let Ok(Some(token)) = scanner.scan() {
+        let range = scanner.token_start()..scanner.token_end();
+        if let Token::CommentLine(_) | Token::CommentBlock(_) = token {
+            blank_out(range);
+            continue;
+        }
+        if let (Some(comma), Token::CloseBrace | Token::CloseBracket) = (comma.take(), &token) {
+            blank_out(comma);
+        }
+        if token == Token::Comma && follows_value && dialect == Dialect::Jsonc {
+            comma = Some(range);
+        }
+        follows_value = !matches!(token, Token::OpenBrace | Token::OpenBracket | Token::Comma);
+    }
+    blanked
+}
+
+/// Reads the members of `object` into `mapping`, and goes into those that are on the way to a key.
+fn read_object(
+    source: &str,
+    object: Range<usize>,
+    mapping: usize,
+    index: &mut Index,
+) -> Result<(), FormatError> {
     let text = source.as_bytes();
     let error_in = |offset, error| syntax_error(&error, lines::number(text, offset));
     let RawMembers(members) = serde_json::from_str(&source[object.clone()])
@@ -64,27 +101,35 @@ fn read_object(source: &str, object: Range<usize>, name: &str) -> Result<Mapping
             .map_err(|error| error_in(range.start, error))
     };
 
-    let mut mapping = Mapping::new(Layout::Flow { open: object.start });
     for (key, value) in members {
         let key = range_in(source, key);
         let value = range_in(source, value);
-        if unquote(&key)? == name {
-            mapping.select_next(text, key.start)?;
-        }
+        let name = unquote(&key)?;
         let content = match text[value.start] {
             b'{' => Content::Mapping,
             b'[' => Content::List,
             b'"' => Content::Scalar(unquote(&value)?, ValueType::String),
             _ => Content::Scalar(source[value.clone()].to_owned(), ValueType::Other),
         };
-        mapping.members.push(Member {
+        let mut wanted = index.wanted_id(mapping, &name).map(|id| Wanted {
+            id,
+            inner: None,
+            problem: None,
+        });
+        if let (Some(wanted), Content::Mapping) = (&mut wanted, &content) {
+            let inner = index.open_inner(Layout::Flow { open: value.start }, mapping, &name);
+            read_object(source, value.clone(), inner, index)?;
+            wanted.inner = Some(inner);
+        }
+        let member = Member {
             key,
             value,
             content,
             ends_in_block_scalar: false,
-        });
+        };
+        index.push(mapping, &name, member, wanted)?;
     }
-    Ok(mapping)
+    Ok(())
 }
 
 /// Where `raw`, which borrows from `source`, is in it.

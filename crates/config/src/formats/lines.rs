@@ -1,6 +1,4 @@
-//! Finds, inserts and removes lines in bytes that need not be UTF-8.
-//!
-//! A file without a final newline never gains one, so removing inserted lines in any order gives the file back.
+//! Finds lines in bytes that need not be UTF-8.
 
 use std::{iter, ops::Range};
 
@@ -26,6 +24,11 @@ pub fn syntax_error(text: &[u8], offset: usize, cause: &str) -> FormatError {
         line: number(text, offset),
         cause: cause.to_owned(),
     }
+}
+
+pub fn unsupported(text: &[u8], offset: usize, cause: &'static str) -> FormatError {
+    let line = number(text, offset);
+    FormatError::Unsupported { line, cause }
 }
 
 pub fn duplicate_error(text: &[u8], first: usize, second: usize) -> FormatError {
@@ -133,6 +136,14 @@ pub fn trimmed_end(text: &[u8], range: Range<usize>) -> usize {
     range.start + text[range].trim_ascii_end().len()
 }
 
+/// Where `range` ends without its trailing white space, but for the blanks at the end of its last line of text.
+pub fn trimmed_comment_end(text: &[u8], range: Range<usize>) -> usize {
+    let end = trimmed_end(text, range.clone());
+    let line_end = skip_blanks(text, end);
+    let ends_line = end > range.start && matches!(text[line_end..], [b'\r' | b'\n', ..]);
+    if ends_line { line_end } else { end }
+}
+
 /// The offset after the quote that closes the one at `open`. A backslash escapes the next byte.
 pub fn closing_quote(text: &[u8], open: usize) -> Option<usize> {
     let mut offset = open + 1;
@@ -143,35 +154,4 @@ pub fn closing_quote(text: &[u8], open: usize) -> Option<usize> {
             _ => offset += 1,
         }
     }
-}
-
-pub fn splice(text: &[u8], range: Range<usize>, replacement: &[u8]) -> Vec<u8> {
-    [&text[..range.start], replacement, &text[range.end..]].concat()
-}
-
-/// Inserts `lines` at `offset`, which is the start of a line or the end of the text.
-pub fn insert(text: &[u8], offset: usize, lines: &[Vec<u8>]) -> Vec<u8> {
-    let line_end = line_end(text);
-    let joined = lines.join(line_end);
-    let inserted = if start(text, offset) == offset {
-        [&joined, line_end].concat()
-    } else {
-        [line_end, &joined].concat()
-    };
-    splice(text, offset..offset, &inserted)
-}
-
-/// Removes the lines that `ranges` touch. The ranges are in order and share no line.
-pub fn remove(text: &[u8], ranges: impl IntoIterator<Item = Range<usize>>) -> Vec<u8> {
-    let mut kept = Vec::with_capacity(text.len());
-    let mut offset = 0;
-    for range in ranges {
-        kept.extend(&text[offset..start(text, range.start).max(offset)]);
-        offset = next_start(text, range.end);
-    }
-    kept.extend(&text[offset..]);
-    if !text.ends_with(b"\n") {
-        kept.truncate(without_line_end(&kept).len());
-    }
-    kept
 }

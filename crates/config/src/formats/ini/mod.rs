@@ -1,64 +1,64 @@
 //! `key = value` lines under `[section]` headers.
 
-mod dialect;
+pub mod detect;
+mod line;
+mod names;
+mod outline;
+mod php;
+mod value;
 
-use std::ops::Range;
+use std::collections::{BTreeSet, HashMap};
 
 use configurator_api::Scalar;
 
-use self::dialect::IniDialect;
+use self::{
+    line::{Entry, Lexer, Line},
+    names::Names,
+    outline::Outline,
+    value::Evidence,
+};
 use super::{
-    document::{Document, Occurrence, ValueType},
+    dialect::{IniDialect, Rules},
+    document::{Addition, Document, Found, Occurrence, Removal, ValueType},
     error::FormatError,
     lines,
+    sections::{RemovedEntry, Sections, Target},
+    splice::Splice,
 };
 
 pub struct IniFile<'a> {
     text: &'a [u8],
-    section_name: Option<&'a str>,
-    name: String,
-    dialect: IniDialect,
-    /// The key's section. Where it comes in several pieces, the one with the key, or else the last.
-    section: Option<Section>,
-    /// The entry whose style an added line follows: the last of the section, or else of the file.
-    model: Option<Entry>,
-    found: Option<Entry>,
-    occurrence: Option<Occurrence>,
+    names: Names,
+    sections: Sections<'a>,
+    outline: Outline,
+    /// The first two lines with each id that a key may have.
+    settings: HashMap<String, Vec<Setting>>,
+    /// The entry whose style an added line follows, for each section and for the whole file.
+    models: HashMap<usize, Entry>,
+    last_model: Option<Entry>,
+    /// Where the entries start that some readers join with the line before or after.
+    doubtful: BTreeSet<usize>,
+    evidence: Evidence,
 }
 
-/// A header and what follows it, or what comes before the first header.
-#[derive(Clone, Default)]
-struct Section {
-    header: Option<Range<usize>>,
-    entries: usize,
-    marked_entries: usize,
-    /// Where the last entry ends.
-    end: Option<usize>,
-    /// Whether it is laid out as an added section is: after an empty line or first, and without comments.
-    looks_added: bool,
-}
-
-#[derive(Clone)]
-struct Entry {
-    name: Range<usize>,
-    value: Range<usize>,
-}
-
-enum Line<'a> {
-    Empty,
-    /// A comment, or a directive such as `!includedir` or `%include`.
-    Ignored,
-    Header(&'a [u8]),
-    Entry(Entry),
+struct Setting {
+    entry: Entry,
+    section: usize,
 }
 
 pub fn check_key(key: &[String]) -> Result<(), FormatError> {
-    let (section, name) = split_key(key);
+    let (section, name) = names::split_key(key);
+    // A name such as `php_value[session.name]` is cut at its dot too.
+    let section = section.filter(|section| !section.contains('[') || section.contains(']'));
     if section.is_some_and(|section| section.contains(['[', ']']) || section != section.trim()) {
         return Err(FormatError::BadKey(
             "a section's name cannot hold brackets, or start or end with a space",
         ));
     }
+    check_name(&name)
+}
+
+fn check_name(name: &str) -> Result<(), FormatError> {
     if name.contains(['=', ':', ';', '#', '"', '\'', '\\'])
         || name.starts_with(['[', '!', '%'])
         || name != name.trim()
@@ -70,312 +70,274 @@ pub fn check_key(key: &[String]) -> Result<(), FormatError> {
     Ok(())
 }
 
-fn split_key(key: &[String]) -> (Option<&str>, String) {
-    match key {
-        [section, name @ ..] if !name.is_empty() => (Some(section), name.join(".")),
-        _ => (None, key.concat()),
+pub fn parse<'a>(
+    text: &'a [u8],
+    dialect: IniDialect,
+    rules: Rules,
+    keys: &[&[String]],
+) -> Result<IniFile<'a>, FormatError> {
+    let names = Names { dialect, rules };
+    let mut settings = HashMap::new();
+    for key in keys {
+        let mut ids = names.of_key(key);
+        ids.extend(names.in_versioned_group(key));
+        // Only the whole file tells whether php.ini's sections make this the key's id.
+        ids.push(names.id(None, &names::split_key(key).1));
+        settings.extend(ids.into_iter().map(|id| (id, Vec::new())));
     }
-}
-
-pub fn parse<'a>(text: &'a [u8], key: &'a [String]) -> Result<IniFile<'a>, FormatError> {
-    let (section_name, name) = split_key(key);
-    let headers = lines::ranges(text).filter_map(|line| header_name(&text[line]));
     let mut file = IniFile {
         text,
-        section_name,
-        name,
-        dialect: IniDialect::detect(section_name, headers),
-        section: None,
-        model: None,
-        found: None,
-        occurrence: None,
+        names,
+        sections: Sections::new(text),
+        outline: Outline::new(names),
+        settings,
+        models: HashMap::new(),
+        last_model: None,
+        doubtful: BTreeSet::new(),
+        evidence: Evidence::default(),
     };
-    file.read_sections()?;
-    file.occurrence = file.found.as_ref().map(|entry| Occurrence {
-        after_key: entry.name.end..entry.value.end,
-        value: file.dialect.unquote(&text[entry.value.clone()]),
-        value_type: ValueType::Untyped,
-    });
+    file.read_lines(Lexer {
+        text,
+        dialect,
+        rules,
+    })?;
     Ok(file)
 }
 
-fn header_name(line: &[u8]) -> Option<&[u8]> {
-    let rest = line.trim_ascii().strip_prefix(b"[")?;
-    let close = rest.iter().position(|&byte| byte == b']')?;
-    match rest[close + 1..].trim_ascii() {
-        [] | [b';' | b'#', ..] => Some(rest[..close].trim_ascii()),
-        _ => None,
-    }
-}
-
-impl<'a> IniFile<'a> {
-    fn read_sections(&mut self) -> Result<(), FormatError> {
+impl IniFile<'_> {
+    fn read_lines(&mut self, lexer: Lexer) -> Result<(), FormatError> {
         let text = self.text;
-        let mut section = Section::default();
-        let mut is_wanted = self.section_name.is_none();
-        let mut model_is_wanted = false;
+        let mut section = None;
+        let mut previous: Option<Entry> = None;
         let mut offset = 0;
         while offset < text.len() {
             let mut line = offset..lines::end(text, offset);
-            match self.read_line(line.clone())? {
+            match lexer.read_line(line.clone())? {
                 Line::Empty => {}
-                Line::Ignored => section.looks_added = false,
+                Line::Ignored => {
+                    self.sections.note_comment();
+                    self.evidence.rules_out_php |= text[offset] == b'#';
+                }
                 Line::Header(name) => {
-                    let follows_empty_line =
-                        lines::previous(text, offset).is_some_and(|line| line.is_empty());
-                    let next = Section {
-                        header: Some(line.clone()),
-                        looks_added: follows_empty_line || section.header.is_none(),
-                        ..Section::default()
-                    };
-                    if is_wanted {
-                        self.offer_section(section);
-                    }
-                    section = next;
-                    is_wanted = self.section_name.map(str::as_bytes) == Some(name);
+                    let name = lines::decode(name);
+                    self.sections.note_header(line.clone())?;
+                    self.outline.note_section(self.sections.current(), &name);
+                    section = Some(name);
+                    previous = None;
                 }
                 Line::Entry(entry) => {
-                    line.end = lines::end(text, entry.value.end);
-                    section.entries += 1;
-                    section.end = Some(line.end);
-                    if &text[entry.value.end..line.end] == b" " {
-                        section.marked_entries += 1;
-                    }
-                    if is_wanted {
-                        self.offer_entry(&entry)?;
-                    }
-                    if self.has_separator(&entry) && (is_wanted || !model_is_wanted) {
-                        model_is_wanted = is_wanted;
-                        self.model = Some(entry);
+                    line.end = entry.value.end;
+                    self.note_entry(section.as_deref(), &entry);
+                    match &previous {
+                        Some(above) if self.may_continue(above, &entry) => {
+                            self.doubtful.extend([above.name.start, entry.name.start]);
+                        }
+                        _ => {
+                            self.note_model(&entry);
+                            previous = Some(entry);
+                        }
                     }
                 }
             }
             offset = lines::next_start(text, line.end);
-        }
-        if is_wanted {
-            self.offer_section(section);
         }
         Ok(())
     }
 
-    fn offer_section(&mut self, section: Section) {
-        let start = section.header.as_ref().map_or(0, |header| header.start);
-        let key_is_earlier = matches!(&self.found, Some(entry) if entry.name.start < start);
-        if !key_is_earlier {
-            self.section = Some(section);
+    fn note_entry(&mut self, section_name: Option<&str>, entry: &Entry) {
+        let name = lines::decode(&self.text[entry.name.clone()]);
+        let section = self.sections.current();
+        self.sections.note_entry(entry.value.end);
+        self.outline.note_entry(section, &name);
+        if self.names.dialect == IniDialect::Unknown {
+            self.evidence.bare.note(&self.text[entry.value.clone()]);
+            self.evidence.rules_out_php |= entry.separator(self.text).contains(&b':');
+        }
+        for id in self.names.of_line(section_name, &name) {
+            if let Some(settings) = self.settings.get_mut(&id)
+                && settings.len() < 2
+            {
+                let entry = entry.clone();
+                settings.push(Setting { entry, section });
+            }
         }
     }
 
-    fn offer_entry(&mut self, entry: &Entry) -> Result<(), FormatError> {
-        let name = &self.text[entry.name.clone()];
-        if !self.dialect.is_same_name(name, self.name.as_bytes()) {
-            return Ok(());
+    fn note_model(&mut self, entry: &Entry) {
+        if entry.has_separator() {
+            self.models.insert(self.sections.current(), entry.clone());
+            self.last_model = Some(entry.clone());
         }
-        match self.found.replace(entry.clone()) {
-            Some(first) => Err(lines::duplicate_error(
+    }
+
+    /// Whether some readers take `entry` for more of the value `above`: Python for its indentation, systemd for a backslash.
+    fn may_continue(&self, above: &Entry, entry: &Entry) -> bool {
+        let depth = |entry: &Entry| lines::indentation(self.text, entry.name.start).len();
+        let follows_backslash = self.text[above.value.clone()].ends_with(b"\\")
+            && lines::next_start(self.text, above.value.end)
+                == lines::start(self.text, entry.name.start);
+        self.names.dialect == IniDialect::Unknown
+            && above.has_separator()
+            && (depth(entry) > depth(above) || follows_backslash)
+    }
+
+    /// The one line that `key` names.
+    fn setting(&self, key: &[String]) -> Result<Option<&Setting>, FormatError> {
+        let mut ids = self.names.of_key(key);
+        if let Some(directive) = self.outline.php_directive(key) {
+            ids.push(self.names.id(None, &directive));
+        }
+        let named = ids.iter().filter_map(|id| self.settings.get(id));
+        let mut settings: Vec<&Setting> = named.flatten().collect();
+        settings.sort_by_key(|setting| setting.entry.name.start);
+        settings.dedup_by_key(|setting| setting.entry.name.start);
+        match settings[..] {
+            [first, second, ..] => Err(lines::duplicate_error(
                 self.text,
-                first.name.start,
-                entry.name.start,
+                first.entry.name.start,
+                second.entry.name.start,
             )),
-            None => Ok(()),
+            _ => Ok(settings.first().copied()),
         }
     }
 
-    fn read_line(&self, line: Range<usize>) -> Result<Line<'a>, FormatError> {
-        let text = self.text;
-        let start = lines::skip_blanks(text, line.start);
-        let content = &text[start..line.end];
-        let (read, cause) = match content {
-            [] => return Ok(Line::Empty),
-            [b';' | b'#' | b'!' | b'%', ..] => return Ok(Line::Ignored),
-            [b'[', ..] => (
-                header_name(content).map(Line::Header),
-                "a section's header is not of the form [name]",
-            ),
-            _ => (
-                self.read_entry(start..line.end).map(Line::Entry),
-                "it is not a section's header, a comment or key = value with its quotes closed",
-            ),
+    /// The section that has `key` or would get it, and the key's name there.
+    fn locate(&self, key: &[String]) -> Result<(Target, String), FormatError> {
+        if let Some(Setting { entry, section }) = self.setting(key)? {
+            let name = lines::decode(&self.text[entry.name.clone()]);
+            return Ok((Target::Existing(*section), name));
+        }
+        let place = self.outline.place(key)?;
+        Ok((place.target, place.name))
+    }
+
+    fn model(&self, target: &Target) -> Option<&Entry> {
+        let own = match target {
+            Target::Existing(section) => self.models.get(section),
+            Target::New(_) => None,
         };
-        read.ok_or_else(|| lines::syntax_error(text, start, cause))
+        own.or(self.last_model.as_ref())
     }
 
-    fn read_entry(&self, line: Range<usize>) -> Option<Entry> {
-        let text = &self.text[..line.end];
-        let Some(separator) = find_separator(&text[line.clone()]) else {
-            return self.read_flag(line);
+    /// Refuses to write `key` where that may not be what its program reads.
+    fn check_doubts(&self, key: &[String], entry: Option<&Entry>) -> Result<(), FormatError> {
+        let versioned = self.names.in_versioned_group(key);
+        if let Some([setting, ..]) = versioned.and_then(|id| Some(&self.settings.get(&id)?[..])) {
+            let cause = "a group that only one version of the server reads has the key; start the key with that group";
+            return Err(lines::unsupported(
+                self.text,
+                setting.entry.name.start,
+                cause,
+            ));
+        }
+        let Some(entry) = entry else {
+            return Ok(());
         };
-        let separator = line.start + separator;
-        let name = line.start..lines::trimmed_end(text, line.start..separator);
-        if name.is_empty() {
-            return None;
+        if self.doubtful.contains(&entry.name.start) {
+            let cause = "some programs join this line with the one before or after it, because of an indentation or a backslash";
+            return Err(lines::unsupported(self.text, entry.name.start, cause));
         }
-        let start = lines::skip_blanks(text, separator + 1);
-        let end = self
-            .dialect
-            .value_end(&text[name.clone()], self.text, start..line.end)?;
-        let mut value = start..end;
-        if value.is_empty() {
-            // The blanks may be what sets a comment off, or a mark, so they stay after the value.
-            value = separator + 1..separator + 1;
+        let after_value = &self.text[lines::skip_blanks(self.text, entry.value.end)..];
+        let is_like_colour =
+            matches!(after_value, [b'#', next, ..] if next.is_ascii_alphanumeric());
+        if self.names.dialect == IniDialect::Unknown && entry.value.is_empty() && is_like_colour {
+            let cause = "what follows the = is a comment for some programs, and a value for others";
+            return Err(lines::unsupported(self.text, entry.name.start, cause));
         }
-        if let Some(end) = self.continuation_end(line.start, &value) {
-            value.end = end;
-        }
-        Some(Entry { name, value })
+        Ok(())
     }
 
-    /// A name without a value, such as MySQL's `skip-name-resolve`.
-    fn read_flag(&self, line: Range<usize>) -> Option<Entry> {
-        let is_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_-.".contains(byte);
-        let end = line.start + self.text[line.clone()].iter().take_while(is_name).count();
-        match self.text[end..line.end].trim_ascii() {
-            [] | [b';' | b'#', ..] => Some(Entry {
-                name: line.start..end,
-                value: end..end,
-            }),
-            _ => None,
+    fn occurrence(&self, entry: &Entry) -> Occurrence {
+        let raw = &self.text[entry.value.clone()];
+        let is_php = matches!(self.names.dialect, IniDialect::Php | IniDialect::PhpFpm);
+        let is_expression =
+            is_php && self.names.rules == Rules::Current && php::is_expression(&lines::decode(raw));
+        Occurrence {
+            after_key: entry.name.end..entry.value.end,
+            value: value::unquote(self.names.dialect, raw),
+            value_type: if is_expression {
+                ValueType::Expression
+            } else {
+                ValueType::Untyped
+            },
         }
     }
 
-    /// Where a value ends that goes on in lines that are indented further, as Python's configparser reads them.
-    fn continuation_end(&self, name_start: usize, value: &Range<usize>) -> Option<usize> {
-        if self.dialect != IniDialect::Common {
-            return None;
+    fn quote(&self, name: &str, value: &Scalar, old: &[u8]) -> Result<String, FormatError> {
+        let text = value.to_string();
+        if text.contains(|character: char| character.is_control() && character != '\t') {
+            return Err(FormatError::BadValue(
+                "ini cannot hold a line break or another control character",
+            ));
         }
-        let text = self.text;
-        let depth = lines::indentation(text, name_start).len();
-        let mut end = None;
-        let mut offset = lines::next_start(text, value.end);
-        while offset < text.len() {
-            let line = offset..lines::end(text, offset);
-            offset = lines::next_start(text, line.end);
-            let content = text[line.clone()].trim_ascii();
-            if matches!(content, [] | [b';' | b'#', ..]) {
-                continue;
+        match self.names.dialect {
+            IniDialect::Unknown => value::for_unknown(&text, old, &self.evidence),
+            IniDialect::MySql => Ok(value::for_mysql(&text, old)),
+            IniDialect::PgBouncer => value::for_pgbouncer(&text),
+            php @ (IniDialect::Php | IniDialect::PhpFpm) => {
+                Ok(php::quote(php, name, value, &lines::decode(old)))
             }
-            // Other readers take an indented `key = value` or header as one, and people indent unevenly.
-            let is_entry = !value.is_empty() && end.is_none() && content.contains(&b'=');
-            let is_deeper = lines::indentation(text, line.start).len() > depth;
-            if !is_deeper || is_entry || header_name(content).is_some() {
-                break;
-            }
-            end = Some(lines::trimmed_end(text, line));
         }
-        end
-    }
-
-    fn has_separator(&self, entry: &Entry) -> bool {
-        entry.name.end < entry.value.start
-    }
-
-    /// The separator of `entry`, completed if no value follows it: `key =` gives ` = `.
-    fn separator(&self, entry: &Entry) -> Vec<u8> {
-        let mut separator = self.text[entry.name.end..entry.value.start].to_vec();
-        let lacks_space = separator.ends_with(b" =") || separator.ends_with(b":");
-        let is_empty = entry.value.is_empty() || b"\r\n".contains(&self.text[entry.value.start]);
-        if is_empty && lacks_space {
-            separator.push(b' ');
-        }
-        separator
-    }
-
-    /// The separator of a new entry: the model's, without the padding that aligns a column.
-    fn new_separator(&self) -> Vec<u8> {
-        let Some(model) = &self.model else {
-            return b" = ".to_vec();
-        };
-        lines::without_padding(self.separator(model))
-    }
-}
-
-/// The first `=` or `: `, or else the first `:`, before any comment.
-fn find_separator(line: &[u8]) -> Option<usize> {
-    let comment = line.iter().position(|byte| b";#".contains(byte));
-    let line = &line[..comment.unwrap_or(line.len())];
-    let is_separator = |&index: &usize| matches!(line[index..], [b'=', ..] | [b':', b' ', ..]);
-    let clear = (0..line.len()).find(is_separator);
-    clear.or_else(|| line.iter().position(|&byte| byte == b':'))
-}
-
-impl Section {
-    /// Whether only a mark on its entries can tell it from an added section.
-    fn needs_marks(&self) -> bool {
-        self.looks_added && self.marked_entries == self.entries
     }
 }
 
 impl Document for IniFile<'_> {
-    fn occurrences(&self) -> &[Occurrence] {
-        self.occurrence.as_slice()
+    fn find(&self, key: &[String]) -> Result<Found, FormatError> {
+        let setting = self.setting(key)?;
+        let kept_parents = match self.locate(key) {
+            Ok((target, _)) => self.sections.kept_parents(&target),
+            Err(_) => 0,
+        };
+        Ok(Found {
+            occurrences: Vec::from_iter(setting.map(|setting| self.occurrence(&setting.entry))),
+            is_overridden: false,
+            kept_parents,
+        })
     }
 
-    fn write_value(&self, value: &Scalar) -> Result<Vec<u8>, FormatError> {
-        let (separator, old) = match &self.found {
-            Some(entry) if self.has_separator(entry) => {
-                (self.separator(entry), &self.text[entry.value.clone()])
+    fn write_value(&self, key: &[String], value: &Scalar) -> Result<Vec<u8>, FormatError> {
+        let entry = self.setting(key)?.map(|setting| &setting.entry);
+        self.check_doubts(key, entry)?;
+        let (target, name) = self.locate(key)?;
+        let (separator, old) = match (entry, self.model(&target)) {
+            (Some(entry), _) if entry.has_separator() => {
+                (entry.separator(self.text), &self.text[entry.value.clone()])
             }
-            _ => (self.new_separator(), &[][..]),
+            (_, Some(model)) => (lines::without_padding(model.separator(self.text)), &[][..]),
+            (_, None) => (b" = ".to_vec(), &[][..]),
         };
-        let quoted = self.dialect.quote(&self.name, &value.to_string(), old)?;
+        let quoted = self.quote(&name, value, old)?;
         if quoted.is_empty() {
             return Ok(separator.trim_ascii_end().to_vec());
         }
         Ok([&separator, quoted.as_bytes()].concat())
     }
 
-    fn add(&self, after_key: &[u8]) -> Result<Vec<u8>, FormatError> {
-        let text = self.text;
-        let last_entry_end = self.section.as_ref().and_then(|section| section.end);
-        let indentation = match &self.model {
-            Some(model) => lines::indentation(text, model.name.start),
-            None => &[],
-        };
-        let mut line = [indentation, self.name.as_bytes(), after_key].concat();
-
-        let Some(section) = &self.section else {
-            let header = format!("[{}]", self.section_name.unwrap_or_default());
-            let mut added = vec![header.into_bytes(), line];
-            if !text.is_empty() {
-                added.insert(0, Vec::new());
-            }
-            return Ok(lines::insert(text, text.len(), &added));
-        };
-        if section.needs_marks() {
-            line.push(b' ');
+    fn add(&self, additions: &[Addition]) -> Result<Vec<Splice>, FormatError> {
+        let mut added = Vec::new();
+        for Addition { key, after_key } in additions {
+            let (target, name) = self.locate(key)?;
+            check_name(&name)?;
+            let indentation = match self.model(&target) {
+                Some(model) => lines::indentation(self.text, model.name.start),
+                None => &[],
+            };
+            added.push((target, [indentation, name.as_bytes(), after_key].concat()));
         }
-        let offset = match (last_entry_end, &section.header) {
-            (Some(end), _) => lines::next_start(text, end),
-            (None, Some(header)) => lines::next_start(text, header.end),
-            (None, None) => 0,
-        };
-        Ok(lines::insert(text, offset, &[line]))
+        Ok(self.sections.add(added))
     }
 
-    fn remove(&self, first: usize, kept_parents: usize) -> Vec<u8> {
-        let (0, Some(entry), Some(section)) = (first, &self.found, &self.section) else {
-            return self.text.to_vec();
-        };
-        let mut removed = Vec::new();
-        if let Some(header) = &section.header
-            && section.entries == 1
-            && kept_parents == 0
-        {
-            if let Some(line) = lines::previous(self.text, header.start)
-                && line.is_empty()
-            {
-                removed.push(line);
+    fn remove(&self, removals: &[Removal]) -> Result<Vec<Splice>, FormatError> {
+        let mut entries = Vec::new();
+        for removal in removals {
+            if let Some(Setting { entry, section }) = self.setting(removal.key)? {
+                entries.push(RemovedEntry {
+                    section: *section,
+                    range: entry.name.start..entry.value.end,
+                    keeps_section: removal.kept_parents > 0,
+                });
             }
-            removed.push(header.clone());
         }
-        removed.push(entry.name.start..entry.value.end);
-        lines::remove(self.text, removed)
-    }
-
-    fn kept_parents(&self) -> usize {
-        match &self.section {
-            Some(section) if !section.looks_added || section.needs_marks() => 1,
-            _ => 0,
-        }
+        Ok(self.sections.remove(entries))
     }
 }

@@ -1,104 +1,109 @@
-//! Tells from a file's text which kind of program reads it.
-//!
-//! An edit should not change the answer. So the first telling line decides, as lines are added last, and each dialect
-//! writes its values so that they tell nothing new.
+//! Tells from a `kv` file's text which program reads it, where that is plain.
 
-use super::{Dialect, entry::Entry, postgres};
-use crate::formats::lines;
+use super::{
+    entry::{Entry, Signs},
+    env,
+    unknown::{self, Evidence},
+};
+use crate::formats::{dialect::KvDialect, lines, plain};
 
-/// The dialect of `text`, in which the key `name` is to be edited.
-pub fn dialect(text: &[u8], name: &str) -> Dialect {
-    let active = || lines::ranges(text).filter_map(|line| Entry::read(text, line.start));
-    let commented_out =
-        || lines::ranges(text).filter_map(|line| commented_out_entry(text, line.start, name));
-    if let Some(dialect) = by_entries(text, name.as_bytes(), active) {
-        return dialect;
-    }
-    by_entries(text, name.as_bytes(), commented_out).unwrap_or_else(|| by_name(name.as_bytes()))
+/// Names that only PostgreSQL has, or how they start.
+#[rustfmt::skip]
+const POSTGRES_NAMES: &[&str] = &[
+    "auto_explain.", "autovacuum", "checkpoint_completion_target", "datestyle", "default_statistics_target",
+    "effective_cache_size", "hba_file", "hot_standby", "idle_in_transaction_", "listen_addresses", "log_line_prefix",
+    "log_lock_waits", "log_min_duration_", "log_min_messages", "maintenance_work_mem", "max_parallel_workers",
+    "max_wal_", "min_wal_size", "pg_stat", "primary_conninfo", "random_page_cost", "shared_buffers",
+    "shared_preload_libraries", "synchronous_commit", "synchronous_standby_names", "unix_socket_directories",
+    "wal_level", "work_mem",
+];
+
+/// Names that only Redis has, or how they start.
+#[rustfmt::skip]
+const REDIS_NAMES: &[&str] = &[
+    "aclfile", "aof-", "appendfsync", "appendonly", "client-output-buffer-limit", "cluster-enabled", "dbfilename",
+    "lazyfree-", "masterauth", "maxmemory", "notify-keyspace-events", "protected-mode", "rdbcompression", "repl-",
+    "replica-", "replicaof", "requirepass", "save", "sentinel", "slave-", "slaveof", "slowlog-", "tcp-backlog",
+];
+
+/// How the names of well-known Java programs start.
+#[rustfmt::skip]
+const JAVA_NAMES: &[&str] = &[
+    "hibernate.", "java.", "log4j", "logging.level", "management.endpoint", "quarkus.", "server.port", "spring.",
+];
+
+/// What the settings of a file have.
+#[derive(Default)]
+struct Survey {
+    evidence: Evidence,
+    settings: usize,
+    /// Whether one is like `a.b=c`.
+    has_java_style: bool,
+    has_export: bool,
+    has_quotes: bool,
 }
 
-fn by_entries<I: Iterator<Item = Entry>>(
-    text: &[u8],
-    name: &[u8],
-    entries: impl Fn() -> I,
-) -> Option<Dialect> {
-    let first = entries().find(Entry::has_separator)?;
-    if !entries().any(|entry| entry.has_sign(text)) {
-        return Some(suggested_by(first.name(text)).unwrap_or(Dialect::Redis));
-    }
-    if let Some(dialect) = entries().find_map(|entry| told_by(text, &entry)) {
-        return Some(dialect);
-    }
-    // The key counts as the last line, which it may be about to become.
-    if !postgres::is_name(name) {
-        return Some(Dialect::Properties);
-    }
-    let mut names = entries().map(|entry| entry.name(text)).chain([name]);
-    let by_separator = match first.separator(text) {
-        b"=" => Dialect::Properties,
-        _ => Dialect::Postgres,
+pub fn dialect(text: &[u8], keys: &[&[String]]) -> KvDialect {
+    let survey = survey(text);
+    let evidence = &survey.evidence;
+    let has_name = |starts: &[&str]| {
+        let is_known = |name: &[u8]| {
+            starts.iter().any(|start| {
+                let head = name.get(..start.len());
+                head.is_some_and(|head| head.eq_ignore_ascii_case(start.as_bytes()))
+            })
+        };
+        keys.iter().any(|key| is_known(key.join(".").as_bytes())) || names(text).any(is_known)
     };
-    Some(names.find_map(suggested_by).unwrap_or(by_separator))
-}
+    let is_shell = survey.has_export || (!evidence.rules_out_shell && survey.has_quotes);
+    let has_postgres_name = !evidence.rules_out_postgres && has_name(POSTGRES_NAMES);
+    let is_upper_case = |name: &[u8]| !name.iter().any(u8::is_ascii_lowercase);
 
-/// The dialect in which names like `name` are usual, if any.
-fn suggested_by(name: &[u8]) -> Option<Dialect> {
-    if is_snake_case(name) {
-        Some(Dialect::Postgres)
-    } else if name.contains(&b'.') {
-        Some(Dialect::Properties)
+    if has_postgres_name && (survey.settings == 0 || !names(text).all(is_upper_case)) {
+        KvDialect::Postgres
+    } else if is_shell {
+        KvDialect::Shell
+    } else if !evidence.rules_out_redis && has_name(REDIS_NAMES) {
+        KvDialect::Redis
+    } else if is_java(&survey, || has_name(JAVA_NAMES)) {
+        KvDialect::Properties
     } else {
-        None
+        KvDialect::Unknown
     }
 }
 
-/// The dialect that `entry` gives away, if any.
-fn told_by(text: &[u8], entry: &Entry) -> Option<Dialect> {
-    let name = entry.name(text);
-    let separator = entry.separator(text);
-    let rest = &text[entry.rest.clone()];
-    if !postgres::is_name(name) || separator.contains(&b':') {
-        return Some(Dialect::Properties);
-    }
-    let is_usual_in_java = separator == b"=" && name.contains(&b'.') && !is_snake_case(name);
-    let has_comment = rest
-        .windows(2)
-        .any(|pair| lines::is_blank(pair[0]) && pair[1] == b'#');
-    if !is_usual_in_java && (rest.starts_with(b"'") || has_comment) {
-        return Some(Dialect::Postgres);
-    }
-    if rest.ends_with(b"\\") {
-        return Some(Dialect::Properties);
-    }
-    None
+fn is_java(survey: &Survey, has_java_name: impl Fn() -> bool) -> bool {
+    let may_be_java = !survey.has_quotes && (survey.evidence.has_signs || survey.settings == 0);
+    may_be_java && (survey.has_java_style || has_java_name())
 }
 
-/// A comment of the form `#name = value`, or `# key value` for the very key, which is unlikely to be prose.
-fn commented_out_entry(text: &[u8], offset: usize, key: &str) -> Option<Entry> {
-    if text[offset] != b'#' {
-        return None;
+fn survey(text: &[u8]) -> Survey {
+    let mut survey = Survey::default();
+    let mut offset = 0;
+    while offset < text.len() {
+        if let Some(entry) = Entry::read(text, offset, Signs::Usual) {
+            offset = unknown::value_end(text, entry.rest.clone());
+            let raw = &text[entry.rest.start..offset];
+            let name = entry.name(text);
+            let is_quoted = plain::quote_around(raw).is_some();
+            survey.evidence.note(text, &entry, raw);
+            survey.settings += 1;
+            survey.has_java_style |= name.contains(&b'.') && entry.separator(text) == b"=";
+            survey.has_export |= env::is_exported_assignment(&text[entry.name.start..offset]);
+            survey.has_quotes |= is_quoted;
+        }
+        offset = lines::next_start(text, offset);
     }
-    let entry = Entry::read(text, offset + 1)?;
-    let is_assignment = !entry.name.is_empty() && entry.separator(text).contains(&b'=');
-    let is_one_word = !text[entry.rest.clone()].contains(&b' ');
-    let is_key = entry.name(text) == key.as_bytes() && is_one_word;
-    if is_assignment || is_key {
-        Some(entry)
-    } else {
-        None
-    }
+    survey
 }
 
-fn by_name(name: &[u8]) -> Dialect {
-    match suggested_by(name) {
-        Some(dialect) => dialect,
-        None if postgres::is_name(name) => Dialect::Postgres,
-        None => Dialect::Redis,
-    }
-}
-
-/// Whether `name` is like `work_mem` or `auto_explain.log_analyze`.
-fn is_snake_case(name: &[u8]) -> bool {
-    let mut first_part = name.iter().take_while(|&&byte| byte != b'.');
-    postgres::is_name(name) && first_part.any(|&byte| byte == b'_')
+/// The name on each line, also if it is commented out as in `#name = value` or `# name value`.
+fn names(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    lines::ranges(text).filter_map(|line| {
+        let is_comment = text[line.clone()].starts_with(b"#");
+        let entry = Entry::read(text, line.start + usize::from(is_comment), Signs::Usual)?;
+        let is_one_word = !entry.rest.is_empty() && !text[entry.rest.clone()].contains(&b' ');
+        let is_prose = is_comment && !entry.separator(text).contains(&b'=') && !is_one_word;
+        (!is_prose).then(|| entry.name(text))
+    })
 }

@@ -11,9 +11,18 @@ pub struct Entry {
     pub rest: Range<usize>,
 }
 
+/// Which of `=` and `:` belong to the separator.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Signs {
+    All,
+    /// All but a colon that starts a word, as in `listen :80`.
+    Usual,
+    None,
+}
+
 impl Entry {
     /// Reads from `offset` to the end of the line, unless that is empty or a comment.
-    pub fn read(text: &[u8], offset: usize) -> Option<Self> {
+    pub fn read(text: &[u8], offset: usize, signs: Signs) -> Option<Self> {
         let line = &text[..lines::end(text, offset)];
         let start = lines::skip_blanks(line, offset);
         if b"#!;".contains(line.get(start)?) {
@@ -31,8 +40,10 @@ impl Entry {
         }
         let mut rest = lines::skip_blanks(line, end);
         let has_sign = match line[rest..] {
+            _ if signs == Signs::None && rest > end => false,
             // This starts a value, in Redis's `bind ::1`.
             [b':', b':', ..] if rest > end => false,
+            [b':', next, ..] if signs == Signs::Usual && rest > end => lines::is_blank(next),
             [b'=' | b':', ..] => true,
             _ => false,
         };

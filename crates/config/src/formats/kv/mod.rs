@@ -1,32 +1,45 @@
 //! `key = value` or `key value` lines without sections.
 
-mod detect;
+mod blocks;
+pub mod detect;
 mod entry;
-mod postgres;
+pub mod env;
+pub mod postgres;
+mod profiles;
 mod properties;
 mod redis;
+mod syntax;
+mod unknown;
 
-use std::ops::Range;
+use std::{collections::HashMap, ops::Range};
 
 use configurator_api::Scalar;
 
-use self::entry::Entry;
+use self::{entry::Entry, profiles::Profiles, syntax::Syntax, unknown::Evidence};
 use super::{
-    dialect::Dialect,
-    document::{Document, Occurrence, ValueType},
+    dialect::{KvDialect, Rules},
+    document::{Addition, Document, Found, Occurrence, Removal},
     error::{FormatError, MAX_MEMBERS},
     lines,
+    splice::{self, Splice},
 };
 
 pub struct KvFile<'a> {
     text: &'a [u8],
-    name: String,
-    dialect: Dialect,
+    syntax: Syntax,
+    /// The lines for each key, by its id.
+    settings: HashMap<String, Vec<Setting>>,
     /// The entry whose style an added line follows.
     model: Option<Entry>,
-    /// The value of the last occurrence, as it is written.
-    old_value: Option<Range<usize>>,
-    occurrences: Vec<Occurrence>,
+    /// Where the first line starts that belongs to a block.
+    block: Option<usize>,
+    profiles: Profiles,
+    evidence: Evidence,
+}
+
+struct Setting {
+    entry: Entry,
+    value: Range<usize>,
 }
 
 pub fn check_key(key: &[String]) -> Result<(), FormatError> {
@@ -37,30 +50,43 @@ pub fn check_key(key: &[String]) -> Result<(), FormatError> {
         return Ok(());
     }
     Err(FormatError::BadKey(
-        "a name in kv holds only ASCII letters, digits and _-./@$*+[], and does not start with [",
+        "a name holds only ASCII letters, digits and _-./@$*+[], and does not start with [",
     ))
 }
 
-/// Reads `text` in the given dialect, or else in the one that it looks like.
 pub fn parse<'a>(
     text: &'a [u8],
-    key: &[String],
-    dialect: Option<Dialect>,
+    dialect: KvDialect,
+    rules: Rules,
+    keys: &[&[String]],
 ) -> Result<KvFile<'a>, FormatError> {
-    let name = key.join(".");
-    let dialect = dialect.unwrap_or_else(|| detect::dialect(text, &name));
+    let syntax = Syntax { dialect, rules };
+    let ids = keys.iter().map(|key| syntax.id(key.join(".").as_bytes()));
     let mut file = KvFile {
         text,
-        name,
-        dialect,
+        syntax,
+        settings: ids.map(|id| (id, Vec::new())).collect(),
         model: None,
-        old_value: None,
-        occurrences: Vec::new(),
+        block: None,
+        profiles: Profiles::new(),
+        evidence: Evidence::default(),
     };
+    let mut previous = None;
     let mut offset = 0;
     while offset < text.len() {
-        if let Some(entry) = Entry::read(text, offset) {
-            offset = file.read_entry(entry)?;
+        match syntax.read(text, offset)? {
+            Some((entry, value)) => {
+                if blocks::is_block(text, dialect, previous.as_ref(), &entry) {
+                    file.block.get_or_insert(offset);
+                }
+                offset = value.end;
+                previous = Some(entry.clone());
+                file.note(Setting { entry, value })?;
+            }
+            None if dialect == KvDialect::SpringProperties => {
+                file.profiles.note_comment(text, offset);
+            }
+            None => {}
         }
         offset = lines::next_start(text, offset);
     }
@@ -68,119 +94,171 @@ pub fn parse<'a>(
 }
 
 impl KvFile<'_> {
-    /// Takes note of `entry`, and returns where its value ends.
-    fn read_entry(&mut self, entry: Entry) -> Result<usize, FormatError> {
-        let text = self.text;
-        let start = entry.name.start;
-        if matches!(entry.name(text), [] | [b'[' | b'{' | b'<', ..]) {
-            let cause = "it does not start with a key";
-            return Err(lines::syntax_error(text, start, cause));
+    fn note(&mut self, setting: Setting) -> Result<(), FormatError> {
+        let Setting { entry, value } = &setting;
+        let id = self.syntax.id(entry.name(self.text));
+        self.profiles.note_setting(&id);
+        if self.syntax.dialect == KvDialect::Unknown {
+            self.evidence
+                .note(self.text, entry, &self.text[value.clone()]);
         }
-        let end = match self.dialect {
-            Dialect::Postgres => postgres::value_end(text, entry.rest.clone()),
-            Dialect::Redis => redis::value_end(text, entry.rest.clone()),
-            Dialect::Properties => Some(properties::value_end(text, entry.rest.clone())),
-        };
-        let Some(end) = end else {
-            return Err(lines::syntax_error(text, start, "a quote is not closed"));
-        };
-        if self.is_key(entry.name(text)) {
-            self.add_occurrence(&entry, entry.rest.start..end)?;
+        if entry.has_separator() && !value.is_empty() || self.model.is_none() {
+            self.model = Some(entry.clone());
         }
-        if entry.has_separator() && entry.rest.start < end || self.model.is_none() {
-            self.model = Some(entry);
+        if let Some(settings) = self.settings.get_mut(&id) {
+            if settings.len() == MAX_MEMBERS {
+                return Err(FormatError::TooManyMembers);
+            }
+            settings.push(setting);
         }
-        Ok(end)
-    }
-
-    fn is_key(&self, name: &[u8]) -> bool {
-        match self.dialect {
-            Dialect::Properties => properties::unquote(name) == self.name,
-            Dialect::Postgres | Dialect::Redis => name.eq_ignore_ascii_case(self.name.as_bytes()),
-        }
-    }
-
-    fn add_occurrence(&mut self, entry: &Entry, value: Range<usize>) -> Result<(), FormatError> {
-        if self.occurrences.len() == MAX_MEMBERS {
-            return Err(FormatError::TooManyMembers);
-        }
-        let adds_up = match self.dialect {
-            Dialect::Postgres => postgres::adds_up(&self.name),
-            Dialect::Redis => redis::adds_up(&self.name),
-            Dialect::Properties => false,
-        };
-        if adds_up && let Some(first) = self.occurrences.first() {
-            let first = first.after_key.start;
-            return Err(lines::duplicate_error(self.text, first, value.start));
-        }
-        let raw = &self.text[value.clone()];
-        self.occurrences.push(Occurrence {
-            after_key: entry.name.end..value.end,
-            value: match self.dialect {
-                Dialect::Postgres => postgres::unquote(raw),
-                Dialect::Redis => redis::unquote(raw),
-                Dialect::Properties => properties::unquote(raw),
-            },
-            value_type: ValueType::Untyped,
-        });
-        self.old_value = Some(value);
         Ok(())
     }
 
-    /// The separator of the key's line, or else the model's without the padding that aligns a column.
-    fn separator(&self) -> Vec<u8> {
-        if let (Some(last), Some(value)) = (self.occurrences.last(), &self.old_value)
-            && last.after_key.start < value.start
-        {
-            return self.text[last.after_key.start..value.start].to_vec();
+    /// The lines that may be for `name`, in any spelling and under any profile.
+    fn all_settings(&self, name: &str) -> &[Setting] {
+        let id = self.syntax.id(name.as_bytes());
+        self.settings.get(&id).map_or(&[], Vec::as_slice)
+    }
+
+    /// The lines for `name` that count under every profile, of which the program reads the last.
+    fn settings(&self, name: &str) -> Result<Vec<&Setting>, FormatError> {
+        let mut settings: Vec<&Setting> = self.all_settings(name).iter().collect();
+        settings.retain(|setting| !self.profiles.is_conditional(setting.entry.name.start));
+        let spelling = |setting: &Setting| setting.entry.name(self.text);
+        let is_unknown = self.syntax.dialect == KvDialect::Unknown;
+        // Most programs with `=` tell `http_proxy` from `HTTP_PROXY`.
+        if is_unknown && self.evidence.has_signs {
+            settings.retain(|setting| spelling(setting) == name.as_bytes());
         }
-        match (&self.model, self.dialect) {
-            (Some(model), _) if model.has_separator() => {
+        let last_counts = |pair: &&[&Setting]| match (self.syntax.rules, self.syntax.dialect) {
+            (_, KvDialect::Postgres) => !postgres::adds_up(name),
+            (_, KvDialect::Redis) => !redis::adds_up(name),
+            // sshd takes the first line, and Mosquitto all of them.
+            (_, KvDialect::Unknown) => self.evidence.has_signs,
+            (Rules::Legacy, _) => true,
+            (Rules::Current, _) => spelling(pair[0]) == spelling(pair[1]),
+        };
+        if let Some(pair) = settings.windows(2).find(|pair| !last_counts(pair)) {
+            let [first, second] = [pair[0], pair[1]].map(|setting| setting.entry.name.start);
+            return Err(lines::duplicate_error(self.text, first, second));
+        }
+        Ok(settings)
+    }
+
+    fn is_overridden(&self, name: &str) -> bool {
+        let last = self.all_settings(name).last();
+        last.is_some_and(|setting| self.profiles.is_conditional(setting.entry.name.start))
+    }
+
+    /// The separator of `setting`, or else the model's without the padding that aligns a column.
+    fn separator(&self, setting: Option<&Setting>) -> Vec<u8> {
+        match (setting, &self.model) {
+            (Some(Setting { entry, .. }), _) if entry.has_separator() => {
+                entry.separator(self.text).to_vec()
+            }
+            (_, Some(model)) if model.has_separator() => {
                 lines::without_padding(model.separator(self.text).to_vec())
             }
-            (_, Dialect::Postgres) => b" = ".to_vec(),
-            (_, Dialect::Redis) => b" ".to_vec(),
-            (_, Dialect::Properties) => b"=".to_vec(),
+            _ => self.syntax.usual_separator().to_vec(),
+        }
+    }
+
+    /// Refuses to add `name` where its program may not read the new line.
+    fn check_new_name(&self, name: &str) -> Result<(), FormatError> {
+        if let Some(other) = self.all_settings(name).last() {
+            let cause = if self.is_overridden(name) {
+                "a Spring profile sets the key here, and it is not known whether that profile is active"
+            } else {
+                "the key is here in another letter case; write the key as the file does, or name the program with `format`"
+            };
+            return Err(lines::unsupported(self.text, other.entry.name.start, cause));
+        }
+        match self.syntax.dialect {
+            KvDialect::Postgres => postgres::check_name(name),
+            KvDialect::Shell => env::check_name(name),
+            _ => Ok(()),
         }
     }
 }
 
 impl Document for KvFile<'_> {
-    fn occurrences(&self) -> &[Occurrence] {
-        &self.occurrences
+    fn find(&self, key: &[String]) -> Result<Found, FormatError> {
+        let name = key.join(".");
+        let mut occurrences = Vec::new();
+        for Setting { entry, value } in self.settings(&name)? {
+            let after_key = entry.name.end..value.end;
+            let (value, value_type) = self.syntax.unquote(&self.text[value.clone()]);
+            occurrences.push(Occurrence {
+                after_key,
+                value,
+                value_type,
+            });
+        }
+        Ok(Found {
+            occurrences,
+            is_overridden: self.is_overridden(&name),
+            kept_parents: 0,
+        })
     }
 
-    fn write_value(&self, value: &Scalar) -> Result<Vec<u8>, FormatError> {
+    fn write_value(&self, key: &[String], value: &Scalar) -> Result<Vec<u8>, FormatError> {
+        let name = key.join(".");
         let value = value.to_string();
         if value.contains('\0') {
-            return Err(FormatError::BadValue("kv cannot hold a NUL character"));
+            return Err(FormatError::BadValue("it has a NUL character"));
         }
-        let old = &self.text[self.old_value.clone().unwrap_or_default()];
-        let quoted = match self.dialect {
-            Dialect::Postgres => postgres::quote(&value, old),
-            Dialect::Redis => redis::quote(&self.name, &value, old),
-            Dialect::Properties => properties::quote(&value),
+        let setting = self.settings(&name)?.pop();
+        if setting.is_none() || self.is_overridden(&name) {
+            self.check_new_name(&name)?;
+        }
+        let old = setting.map_or(&[][..], |setting| &self.text[setting.value.clone()]);
+        let quoted = match self.syntax.dialect {
+            KvDialect::Unknown => self.evidence.quote(&value, old)?,
+            KvDialect::Postgres => postgres::quote(&value, old),
+            KvDialect::Redis => redis::quote(&name, &value, old),
+            KvDialect::Properties | KvDialect::SpringProperties => properties::quote(&value),
+            dialect @ (KvDialect::Shell | KvDialect::EnvList) => env::quote(dialect, &value, old)?,
         };
-        Ok([&self.separator(), quoted.as_bytes()].concat())
+        Ok([&self.separator(setting), quoted.as_bytes()].concat())
     }
 
-    /// The line goes last, where it also overrides what an `include` sets.
-    fn add(&self, after_key: &[u8]) -> Result<Vec<u8>, FormatError> {
-        let indentation = match &self.model {
-            Some(model) => lines::indentation(self.text, model.name.start),
+    /// The lines go last, where they also override what an `include` sets.
+    fn add(&self, additions: &[Addition]) -> Result<Vec<Splice>, FormatError> {
+        if additions.is_empty() {
+            return Ok(Vec::new());
+        }
+        let Some(offset) = self.profiles.end_of_common(self.text) else {
+            let cause =
+                "every document is for a Spring profile, and it is not known which is active";
+            return Err(lines::unsupported(self.text, 0, cause));
+        };
+        // The indentation, and any `export`.
+        let prefix = match &self.model {
+            Some(model) => &self.text[lines::start(self.text, model.name.start)..model.name.start],
             None => &[],
         };
-        let line = [indentation, self.name.as_bytes(), after_key].concat();
-        Ok(lines::insert(self.text, self.text.len(), &[line]))
+        let line =
+            |added: &Addition| [prefix, added.key.join(".").as_bytes(), &added.after_key].concat();
+        let added: Vec<Vec<u8>> = additions.iter().map(line).collect();
+        Ok(vec![Splice::insert_lines(self.text, offset, &added)])
     }
 
-    fn remove(&self, first: usize, _kept_parents: usize) -> Vec<u8> {
-        let removed = self.occurrences.iter().skip(first);
-        let ranges = removed.map(|occurrence| occurrence.after_key.clone());
-        lines::remove(self.text, ranges)
+    fn remove(&self, removals: &[Removal]) -> Result<Vec<Splice>, FormatError> {
+        let mut ranges = Vec::new();
+        for removal in removals {
+            let settings = self.settings(&removal.key.join("."))?;
+            for Setting { entry, value } in settings.into_iter().skip(removal.first) {
+                ranges.push(entry.name.start..value.end);
+            }
+        }
+        Ok(splice::delete_lines(self.text, ranges))
     }
 
-    fn dialect(&self) -> Option<Dialect> {
-        Some(self.dialect)
+    fn check_structure(&self) -> Result<(), FormatError> {
+        let Some(offset) = self.block else {
+            return Ok(());
+        };
+        let cause = "this belongs to a block or a statement, and only a file whose settings are lines at one level can be edited";
+        Err(lines::unsupported(self.text, offset, cause))
     }
 }

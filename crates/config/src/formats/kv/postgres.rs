@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::formats::lines;
+use crate::formats::{error::FormatError, lines};
 
 /// Whether PostgreSQL takes `name`: one identifier, or two with a dot between them.
 pub fn is_name(name: &[u8]) -> bool {
@@ -11,6 +11,15 @@ pub fn is_name(name: &[u8]) -> bool {
         part.first().is_some_and(|first| !first.is_ascii_digit()) && part.iter().all(is_word)
     };
     name.splitn(2, |&byte| byte == b'.').all(is_identifier)
+}
+
+pub fn check_name(name: &str) -> Result<(), FormatError> {
+    if is_name(name.as_bytes()) {
+        return Ok(());
+    }
+    Err(FormatError::BadKey(
+        "a name in postgresql.conf holds only ASCII letters, digits and _, and at most one dot",
+    ))
 }
 
 /// Whether every line with this name counts, not only the last.
@@ -82,7 +91,7 @@ pub fn quote(value: &str, old: &[u8]) -> String {
 }
 
 /// Whether `value` is one token: a word, an integer with a unit, or a fraction without one.
-fn is_plain(value: &str) -> bool {
+pub fn is_plain(value: &str) -> bool {
     if value.starts_with(|first: char| first.is_ascii_alphabetic()) {
         let is_word =
             |character: char| character.is_ascii_alphanumeric() || "_-.:/".contains(character);

@@ -57,9 +57,8 @@ pub fn quote(value: &str) -> String {
             '\n' => quoted.push_str(r"\n"),
             '\r' => quoted.push_str(r"\r"),
             '\t' => quoted.push_str(r"\t"),
-            // These would join the separator, or make the file look like a postgresql.conf.
-            ' ' | '=' | ':' | '\'' if quoted.is_empty() => quoted.extend(['\\', character]),
-            '#' if quoted.ends_with(' ') => quoted.push_str(r"\#"),
+            // These would join the separator.
+            ' ' | '=' | ':' if quoted.is_empty() => quoted.extend(['\\', character]),
             ' '..='~' => quoted.push(character),
             _ => {
                 for unit in character.encode_utf16(&mut [0; 2]) {

@@ -30,6 +30,12 @@ pub fn adds_up(name: &str) -> bool {
     ADDING_UP.contains(&&*name.to_ascii_lowercase())
 }
 
+/// Redis still takes the names that its directives had before.
+pub fn newest_name(name: &str) -> String {
+    name.replace("slave", "replica")
+        .replace("ziplist", "listpack")
+}
+
 fn takes_several_arguments(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     LISTS.contains(&&*name) || (adds_up(&name) && name != "include")
@@ -102,8 +108,7 @@ pub fn quote(name: &str, value: &str, old: &[u8]) -> String {
     } else {
         is_plain_word(value) && !was_quoted
     };
-    let looks_like_separator = value.starts_with(['=', ':']) && !value.starts_with("::");
-    if is_plain && !looks_like_separator {
+    if is_plain {
         return value.to_owned();
     }
     let mut quoted = String::from('"');

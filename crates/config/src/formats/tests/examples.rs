@@ -1,53 +1,14 @@
 //! What each format writes and refuses, case by case.
 
-use configurator_api::Scalar;
 use serde_json::json;
 
-use super::{key, text};
+use super::{assert_edits, key, text};
 use crate::formats::{
     Format,
-    Format::{Ini, Json, Kv, Yaml},
+    Format::{Ini, Json, Jsonc, Kv, Postgresql, Properties, Redis, Toml, Yaml},
     FormatError, OriginalKey,
-    error::{MAX_FILE_BYTES, MAX_MEMBERS},
+    error::{MAX_FILE_BYTES, MAX_MEMBERS, MAX_TOKENS},
 };
-
-/// A file, a key, its new value, and the file after that.
-type Edit = (&'static str, &'static str, &'static str, &'static str);
-
-/// Text, except that `5` and `true` have their types.
-fn scalar(value: &str) -> Scalar {
-    serde_json::from_str(value).unwrap_or_else(|_| text(value))
-}
-
-/// Checks each edit and its undoing, also with CRLF and a byte order mark.
-fn assert_edits(format: Format, edits: &[Edit]) {
-    for &(before, name, value, after) in edits {
-        assert_edit(format, before, name, value, after);
-        if before.contains('\n') {
-            let as_on_windows = |file: &str| format!("\u{feff}{}", file.replace('\n', "\r\n"));
-            assert_edit(
-                format,
-                &as_on_windows(before),
-                name,
-                value,
-                &as_on_windows(after),
-            );
-        }
-    }
-}
-
-fn assert_edit(format: Format, before: &str, name: &str, value: &str, after: &str) {
-    let key = key(name);
-    let show =
-        |result: Result<Vec<u8>, FormatError>| result.map(|file| String::from_utf8(file).unwrap());
-    let edited = format.set(before.as_bytes(), &key, &scalar(value));
-    assert_eq!(show(edited).as_deref(), Ok(after), "setting in {before:?}");
-    let original = format.original(before.as_bytes(), &key).unwrap();
-    for file in [after, before] {
-        let restored = format.restore(file.as_bytes(), &key, &original);
-        assert_eq!(show(restored).as_deref(), Ok(before), "restoring {file:?}");
-    }
-}
 
 #[test]
 #[rustfmt::skip]
@@ -64,7 +25,6 @@ fn ini_edits() {
         ("[a]\nx = ; why\n", "a.x", "2", "[a]\nx = 2 ; why\n"),
         ("[a]\nx = \"1\"\n", "a.x", "1", "[a]\nx = \"1\"\n"),
         ("[a]\nx =\n  p==1\n  q\ny = 1\n", "a.x", "2", "[a]\nx = 2\ny = 1\n"),
-        ("[a]\nx = 1\n", "a.x", "p ; q", "[a]\nx = \"p ; q\"\n"),
         ("[databases]\nd = x\n", "databases.d", "host=h user='u'", "[databases]\nd = host=h user='u'\n"),
         ("[pgbouncer]\nserver_reset_query = A ; B\n", "pgbouncer.server_reset_query", "C; D", "[pgbouncer]\nserver_reset_query = C; D\n"),
         ("[mysqld]\nmax-connections=1#why\n", "mysqld.max_connections", "2", "[mysqld]\nmax-connections=2#why\n"),
@@ -78,7 +38,7 @@ fn ini_edits() {
 #[test]
 #[rustfmt::skip]
 fn postgresql_edits() {
-    assert_edits(Kv, &[
+    assert_edits(Postgresql, &[
         ("Work_Mem = 4MB\t# min\n", "work_mem", "64MB", "Work_Mem = 64MB\t# min\n"),
         ("#work_mem = 4MB # min\n", "work_mem", "1.5GB", "#work_mem = 4MB # min\nwork_mem = '1.5GB'\n"),
         ("a_b = 1\na_b = 2\n", "a_b", "-1", "a_b = 1\na_b = -1\n"),
@@ -92,12 +52,13 @@ fn postgresql_edits() {
 #[test]
 #[rustfmt::skip]
 fn redis_edits() {
-    assert_edits(Kv, &[
+    assert_edits(Redis, &[
         ("port 1\n# maxmemory <bytes>\n", "maxmemory", "1gb", "port 1\n# maxmemory <bytes>\nmaxmemory 1gb\n"),
         ("# maxmemory <bytes>\n", "maxmemory", "1gb", "# maxmemory <bytes>\nmaxmemory 1gb\n"),
         ("save \"\"\n", "save", "900 1", "save 900 1\n"),
         ("bind ::1 a\n", "bind", "::1", "bind ::1\n"),
         ("requirepass #a\n", "requirepass", "a \"b\n", "requirepass \"a \\\"b\\x0a\"\n"),
+        ("masterauth =a\n", "masterauth", ":b", "masterauth :b\n"),
         ("port 1\nport 2\n", "port", "3", "port 1\nport 3\n"),
     ]);
 }
@@ -105,7 +66,7 @@ fn redis_edits() {
 #[test]
 #[rustfmt::skip]
 fn java_properties_edits() {
-    assert_edits(Kv, &[
+    assert_edits(Properties, &[
         ("a.b=x # y\n", "a.b", "it's p q", "a.b=it's p q\n"),
         ("a.b=x,\\\n  c=y\nd=1\n", "a.b", "z", "a.b=z\nd=1\n"),
         ("a.b=x,\\\n  c=y\n", "c", "z", "a.b=x,\\\n  c=y\nc=z\n"),
@@ -126,6 +87,42 @@ fn json_edits() {
         ("{\n\t\"a\": 1\n}\n", "b.c", "2", "{\n\t\"a\": 1,\n\t\"b\": {\n\t\t\"c\": 2\n\t}\n}\n"),
         ("{\n}\n", "a", "1", "{\n  \"a\": 1\n}\n"),
         ("{\"a\": {}}", "a.b", "1", "{\"a\": {\"b\" : 1}}"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn json_with_comments_edits() {
+    for format in [Json, Jsonc] {
+        assert_edits(format, &[
+            ("// é\n{\"a\": /* was 0 */ 1 // \"b\": 1\n}", "a", "2", "// é\n{\"a\": /* was 0 */ 2 // \"b\": 1\n}"),
+            ("{\n  \"a\": \"//\" // why \n}\n", "b", "2", "{\n  \"a\": \"//\", // why \n  \"b\": 2\n}\n"),
+            ("{\n  // \"a\": 1\n}\n", "a", "2", "{\n  \"a\": 2\n  // \"a\": 1\n}\n"),
+        ]);
+    }
+    assert_edits(Jsonc, &[
+        ("{\n  \"a\": [1,],\n}\n", "b", "2", "{\n  \"a\": [1,],\n  \"b\": 2,\n}\n"),
+        ("{\n  \"a\": 1, /* why */\n}\n", "b", "2", "{\n  \"a\": 1, /* why */\n  \"b\": 2,\n}\n"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn toml_edits() {
+    assert_edits(Toml, &[
+        ("[a]\nx  =  'p' # why\n", "a.x", "q\\", "[a]\nx  =  'q\\' # why\n"),
+        ("[a]\nx = 1\n", "a.x", "debug", "[a]\nx = \"debug\"\n"),
+        ("x = \"\"\"\np\n\"\"\"\ny = 1\n", "x", "p\nq", "x = \"p\\nq\"\ny = 1\n"),
+        ("x = 0.5\n", "x", "0.75", "x = 0.75\n"),
+        ("x = \"0.5\"\n", "x", "0.75", "x = \"0.75\"\n"),
+        ("[a]\n  l = [\n    1,\n  ]\n\n[b]\n", "a.x", "true", "[a]\n  l = [\n    1,\n  ]\n  x = true\n\n[b]\n"),
+        ("[a]\ny = 1\n", "x", "2", "x = 2\n[a]\ny = 1\n"),
+        ("[a.b]\ny = 1\n", "a.x", "2", "[a.b]\ny = 1\n\n[a]\nx = 2\n"),
+        ("[a]\ny = 1", "a.b.x y", "2", "[a]\ny = 1\n\n[a.b]\n\"x y\" = 2"),
+        ("[a]\nb.y=1\n", "a.b.c.x", "2", "[a]\nb.y=1\nb.c.x=2\n"),
+        ("a = { y = 1 }\n", "a.b.x", "2", "a = { y = 1, b.x = 2 }\n"),
+        ("a = {}\n", "a.x", "2", "a = {x = 2}\n"),
+        ("[[l]]\nx = 1\n", "a.x", "2", "[[l]]\nx = 1\n\n[a]\nx = 2\n"),
     ]);
 }
 
@@ -156,6 +153,9 @@ fn yaml_edits() {
         ("x: &x {b: 1}\na:\n  <<: *x\n", "a.b", "2", "x: &x {b: 1}\na:\n  <<: *x\n  b: 2\n"),
         ("# nothing\n---\n", "a", "1", "# nothing\n---\na: 1\n"),
         ("", "a.b", "1", "a:\n  b: 1\n"),
+        ("a: 1\n---\nb: 1\n---\n", "b", "2", "a: 1\n---\nb: 2\n---\n"),
+        ("a:\n  x: 1\n---\nb: 1\n", "a.z", "2", "a:\n  x: 1\n  z: 2\n---\nb: 1\n"),
+        ("a: 1\n---\n", "b", "2", "a: 1\nb: 2\n---\n"),
     ]);
 }
 
@@ -166,7 +166,7 @@ fn errors_name_the_cause_and_the_line_but_not_the_content() {
         (Ini, "[a]\nx=1\n[b]\n[a]\nx=secret\n", "a.x", "twice, on lines 2 and 5"),
         (Ini, "[a]\n[secret\n", "a.x", "line 2 does not parse"),
         (Ini, "[a]\nsecret words\n", "a.x", "line 2 does not parse"),
-        (Kv, "a_b = 1\nc = 'secret\n", "a_b", "line 2 does not parse: a quote"),
+        (Postgresql, "a_b = 1\nc = 'secret\n", "a_b", "line 2 does not parse: a quote"),
         (Kv, "save 1 1\nsave 2 2\n", "save", "twice, on lines 1 and 2"),
         (Kv, "a\0=\0", "a", "NUL"),
         (Kv, "a=1\rb=2\r", "a", "carriage return"),
@@ -179,10 +179,20 @@ fn errors_name_the_cause_and_the_line_but_not_the_content() {
         (Json, "{\"a\": []}", "a", "not a single value"),
         (Yaml, "a: 1\nb: \"secret\n", "a", "does not parse"),
         (Yaml, "a: 1\n'a': 2\n", "a", "twice, on lines 1 and 2"),
-        (Yaml, "a: 1\n---\na: 2\n", "a", "line 2: a second document"),
+        (Yaml, "a: 1\n---\na: 2\n", "a", "twice, on lines 1 and 3"),
         (Yaml, "a: &x {b: 1}\nc: *x\n", "a.b", "line 1: an alias repeats"),
         (Yaml, "a: &x {b: 1}\nc: *x\n", "c.b", "line 2: the key's parent is an alias"),
         (Yaml, "a: &x {b: {}}\nc: {<<: *x}\n", "c.b.d", "could hide"),
+        (Yaml, "a: 1\n---\nb: secret\n", "c", "line 2: another document starts here"),
+        (Json, "{\"a\": \"secret\",\n}", "a", "needs `format: jsonc`"),
+        (Jsonc, "{\"a\": 1 /* secret\n}", "a", "line 1 does not parse"),
+        (Toml, "a = 1\nb = secret\n", "a", "line 2 does not parse"),
+        (Toml, "a = 1\na = 'secret'\n", "a", "twice, on lines 1 and 2"),
+        (Toml, "a = 1\na = 'secret'\n", "b", "line 2 does not parse"),
+        (Toml, "[[a]]\nb = 'secret'\n", "a.b", "line 1: the key's parent is not a mapping"),
+        (Toml, "a = 'secret'\n", "a.b", "line 1: the key's parent is not a mapping"),
+        (Toml, "a = ['secret']\n", "a", "not a single value"),
+        (Toml, "[a]\n", "a", "not a single value"),
         (Yaml, "- secret\n", "a", "not a mapping"),
     ];
     for (format, file, name, expected) in cases {
@@ -195,11 +205,7 @@ fn errors_name_the_cause_and_the_line_but_not_the_content() {
 
 #[test]
 fn ini_refuses_what_its_reader_cannot_hold() {
-    for (name, value) in [
-        ("a.x", "1\ny = 2"),
-        ("pgbouncer.x", "1 ;"),
-        ("PHP.x", "${HOME}"),
-    ] {
+    for (name, value) in [("a.x", "1\ny = 2"), ("pgbouncer.x", "1 ")] {
         let result = Ini.set(b"", &key(name), &text(value));
         assert!(matches!(result, Err(FormatError::BadValue(_))), "{value}");
     }
@@ -247,11 +253,15 @@ fn the_stored_form_does_not_change() {
     let stored = |format: Format, file| json!(format.original(file, &key("a")).unwrap());
     let present = json!({"present": {"value": "x", "text": " = 'x'", "overrides": 0}});
     let absent = json!({"absent": {"kept_parents": 0}});
+    let read_as = |format, dialect| json!({"format": format, "dialect": dialect, "overridden": 0});
     assert_eq!(
-        stored(Kv, b"a = 'x'"),
-        json!({"state": present, "dialect": "postgres"})
+        stored(Postgresql, b"a = 'x'"),
+        json!({"state": present, "dialect": "postgres", "read_as": read_as("postgresql", json!({"kv": "postgres"}))})
     );
-    assert_eq!(stored(Json, b"{}"), json!({"state": absent}));
+    assert_eq!(
+        stored(Json, b"{}"),
+        json!({"state": absent, "read_as": read_as("json", json!("json"))})
+    );
 }
 
 #[test]
@@ -266,6 +276,14 @@ fn deep_or_huge_files_are_edited_or_refused() {
     assert_eq!(
         Json.get(wide.as_bytes(), &key("b")),
         Err(FormatError::TooManyMembers)
+    );
+    let deep = format!("a = {}{}", "[".repeat(100_000), "]".repeat(100_000));
+    let result = Toml.get(deep.as_bytes(), &key("b"));
+    assert!(matches!(result, Err(FormatError::Syntax { .. })));
+    let long = format!("a = [{}]", "1,".repeat(MAX_TOKENS));
+    assert_eq!(
+        Toml.get(long.as_bytes(), &key("b")),
+        Err(FormatError::TooManyTokens)
     );
     let huge = vec![b'\n'; MAX_FILE_BYTES + 1];
     assert_eq!(Kv.get(&huge, &key("a")), Err(FormatError::FileTooLarge));

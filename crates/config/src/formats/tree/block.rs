@@ -1,60 +1,52 @@
-//! Adds and removes members of YAML's block mappings, by whole lines.
+//! Adds members to YAML's block mappings, by whole lines.
 
-use super::mapping::{Addition, Layout, Mapping, Member, indentation_step};
-use crate::formats::lines;
+use super::mapping::{Member, NewMember, Style, with_shared_parents};
+use crate::formats::{lines, splice::Splice};
 
 /// The mark is a space at the end of the key's line.
 pub fn is_marked(text: &[u8], member: &Member) -> bool {
     text[..lines::end(text, member.key.end)].ends_with(b" ")
 }
 
-/// Adds to `mapping`, which is the value of `parent` or else the root.
+/// Adds to the mapping of `members`, which is the value of `parent` or else a root.
 pub fn add(
     text: &[u8],
-    mapping: &Mapping,
+    members: &[Member],
     parent: Option<&Member>,
-    addition: &Addition,
-) -> Vec<u8> {
-    let step = b" ".repeat(indentation_step(text).len());
-    let (offset, mut indentation) = match (mapping.members.first(), parent) {
+    added: &[NewMember],
+    style: &Style,
+) -> Splice {
+    let (offset, indentation) = match (members.first(), parent) {
         (Some(first), _) => {
-            let mut members = mapping.members.iter();
-            let offset = match members.rfind(|member| !member.ends_in_block_scalar) {
+            let offset = match members.iter().rfind(|member| !member.ends_in_block_scalar) {
                 Some(last) => lines::next_start(text, last.value.end),
                 None => lines::start(text, first.key.start),
             };
-            (offset, lines::indentation(text, first.key.start).to_vec())
+            (offset, lines::indentation(text, first.key.start).len())
         }
         (None, Some(parent)) => (
             lines::next_start(text, parent.value.end),
-            [lines::indentation(text, parent.key.start), &step].concat(),
+            lines::indentation(text, parent.key.start).len() + style.step.len(),
         ),
-        (None, None) => (text.len(), Vec::new()),
+        (None, None) => (text.len(), 0),
     };
-    let mut added = Vec::new();
-    for (index, name) in addition.names.iter().enumerate() {
-        let is_parent = index + 1 < addition.names.len();
-        let after_name = if is_parent { b":" } else { addition.after_key };
-        let mut line = [&indentation, name, after_name].concat();
-        if index == 0 && addition.is_marked {
-            line.push(b' ');
-        }
-        added.push(line);
-        indentation.extend(&step);
-    }
-    lines::insert(text, offset, &added)
+    Splice::insert_lines(text, offset, &write(added, indentation, style))
 }
 
-/// Removes the selected member of each mapping of `path`. Comments on lines between them stay.
-pub fn remove(text: &[u8], path: &[Mapping]) -> Vec<u8> {
-    let blocks = path
-        .iter()
-        .take_while(|mapping| mapping.layout == Layout::Block);
-    let members: Vec<&Member> = blocks.filter_map(Mapping::selected).collect();
-    let mut removed = Vec::new();
-    if let Some((innermost, parents)) = members.split_last() {
-        removed.extend(parents.iter().map(|parent| parent.key.clone()));
-        removed.push(innermost.key.start..innermost.value.end);
+/// The lines of the `added` members.
+pub fn write(added: &[NewMember], indentation: usize, style: &Style) -> Vec<Vec<u8>> {
+    let mut lines = Vec::new();
+    for (member, shared) in with_shared_parents(added) {
+        for (depth, name) in member.names.iter().enumerate().skip(shared) {
+            let is_parent = depth + 1 < member.names.len();
+            let mut line = b" ".repeat(indentation + depth * style.step.len());
+            line.extend(name);
+            line.extend(if is_parent { b":" } else { member.after_key });
+            if depth == 0 && style.is_marked {
+                line.push(b' ');
+            }
+            lines.push(line);
+        }
     }
-    lines::remove(text, removed)
+    lines
 }

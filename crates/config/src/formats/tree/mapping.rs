@@ -2,16 +2,7 @@
 
 use std::ops::Range;
 
-use crate::formats::{document::ValueType, error::FormatError, lines};
-
-pub struct Mapping {
-    pub layout: Layout,
-    pub members: Vec<Member>,
-    /// The index of the member that the key names.
-    pub selected: Option<usize>,
-    /// Where YAML's `<<` is, if the mapping has one.
-    pub merge_key: Option<usize>,
-}
+use crate::formats::{document::ValueType, lines};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Layout {
@@ -21,6 +12,7 @@ pub enum Layout {
     Flow { open: usize },
 }
 
+#[derive(Clone)]
 pub struct Member {
     pub key: Range<usize>,
     pub value: Range<usize>,
@@ -29,6 +21,7 @@ pub struct Member {
     pub ends_in_block_scalar: bool,
 }
 
+#[derive(Clone)]
 pub enum Content {
     /// Without quotes or escapes.
     Scalar(String, ValueType),
@@ -38,43 +31,42 @@ pub enum Content {
 }
 
 /// A member to add.
-pub struct Addition<'a> {
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct NewMember<'a> {
     /// The missing parents and then the key, each quoted.
     pub names: Vec<Vec<u8>>,
-    pub colon: &'a [u8],
     pub after_key: &'a [u8],
+}
+
+/// How members are added to one mapping.
+pub struct Style<'a> {
+    /// One level of indentation.
+    pub step: &'a [u8],
+    pub colon: &'a [u8],
     pub is_marked: bool,
 }
 
-impl Mapping {
-    pub fn new(layout: Layout) -> Self {
-        Self {
-            layout,
-            members: Vec::new(),
-            selected: None,
-            merge_key: None,
-        }
-    }
-
-    pub fn selected(&self) -> Option<&Member> {
-        self.members.get(self.selected?)
-    }
-
-    /// Selects the member that is pushed next, whose key is at `offset`.
-    pub fn select_next(&mut self, text: &[u8], offset: usize) -> Result<(), FormatError> {
-        if let Some(first) = self.selected() {
-            return Err(lines::duplicate_error(text, first.key.start, offset));
-        }
-        self.selected = Some(self.members.len());
-        Ok(())
-    }
+/// Each of the sorted `members`, and how many of its parents the one before it has added.
+pub fn with_shared_parents<'a>(
+    members: &'a [NewMember<'a>],
+) -> impl Iterator<Item = (&'a NewMember<'a>, usize)> {
+    let parents = |member: &'a NewMember| &member.names[..member.names.len() - 1];
+    members.iter().enumerate().map(move |(index, member)| {
+        let earlier = members[..index].last().map_or(&[][..], parents);
+        let pairs = earlier.iter().zip(parents(member));
+        (
+            member,
+            pairs.take_while(|(left, right)| left == right).count(),
+        )
+    })
 }
 
 /// One level of indentation: that of the file's first indented key.
 pub fn indentation_step(text: &[u8]) -> &[u8] {
     for line in lines::ranges(text) {
         let content = lines::skip_blanks(text, line.start);
-        if content > line.start && !matches!(text[content..line.end], [] | [b'#' | b'-', ..]) {
+        let is_key = !matches!(text[content..line.end], [] | [b'#' | b'-' | b'*', ..]);
+        if content > line.start && is_key {
             return &text[line.start..content];
         }
     }

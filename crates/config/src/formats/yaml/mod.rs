@@ -1,4 +1,4 @@
-//! Finds a key in YAML, by the spans of the parser's events. Aliases are never expanded.
+//! Finds keys in YAML, by the spans of the parser's events. Aliases are never expanded.
 
 pub mod scalar;
 
@@ -13,9 +13,10 @@ use serde_saphyr::granit_parser::{
 
 use super::{
     document::ValueType,
-    error::{FormatError, MAX_MEMBERS},
+    error::FormatError,
     lines,
-    tree::{Content, Layout, Mapping, Member, Syntax, Tree},
+    paths::Paths,
+    tree::{Content, Index, Layout, Member, Problem, Syntax, Tree, Wanted},
 };
 
 const SYNTAX: Syntax = Syntax {
@@ -23,44 +24,38 @@ const SYNTAX: Syntax = Syntax {
     needs_space_after_colon: true,
 };
 
-pub fn parse<'a>(text: &'a [u8], key: &'a [String]) -> Result<Tree<'a>, FormatError> {
+pub fn parse(text: &[u8], paths: Paths) -> Result<Tree<'_>, FormatError> {
     let mut options = Options::default();
     options.set_emit_comments(false);
     let mut reader = Reader {
         text,
         parser: Parser::new_from_str_with_options(lines::utf8(text)?, options),
-        path: Vec::new(),
-        members: 0,
+        index: Index::new(paths),
         end: 0,
         ends_in_block_scalar: false,
         anchored_scalars: BTreeMap::new(),
-        anchors_on_path: Vec::new(),
+        anchors_on_path: BTreeMap::new(),
         aliased: BTreeSet::new(),
     };
-    reader.read_document(key)?;
-    for (anchor, offset) in &reader.anchors_on_path {
-        if reader.aliased.contains(anchor) {
-            let cause = "an alias repeats this value, so an edit would change other keys too";
-            return Err(reader.unsupported(*offset, cause));
-        }
-    }
-    reader.path.reverse();
-    Tree::new(text, key, SYNTAX, reader.path)
+    reader.read_documents()?;
+    let cause = "an alias repeats this value, so an edit would change other keys too";
+    reader.index.flag(Problem::Unsupported(cause), |offset| {
+        let anchor = reader.anchors_on_path.get(&offset);
+        anchor.is_some_and(|anchor| reader.aliased.contains(anchor))
+    });
+    Ok(Tree::new(text, SYNTAX, reader.index))
 }
 
 struct Reader<'a> {
     text: &'a [u8],
     parser: Parser<'a, StrInput<'a>>,
-    /// The mappings on the way to the key, from the innermost.
-    path: Vec<Mapping>,
-    /// How many members those mappings have.
-    members: usize,
+    index: Index,
     /// Where the last text of the nodes read so far ends.
     end: usize,
     ends_in_block_scalar: bool,
     anchored_scalars: BTreeMap<usize, (String, ValueType)>,
-    /// The anchors of the key's value and its parents, and where they are.
-    anchors_on_path: Vec<(usize, usize)>,
+    /// The anchors of the keys' values and of their parents, by where the member's key starts.
+    anchors_on_path: BTreeMap<usize, usize>,
     aliased: BTreeSet<usize>,
 }
 
@@ -83,19 +78,20 @@ impl Located<'_> {
 }
 
 impl<'a> Reader<'a> {
-    fn read_document(&mut self, key: &[String]) -> Result<(), FormatError> {
+    fn read_documents(&mut self) -> Result<(), FormatError> {
+        let mut start = 0;
         loop {
             let node = self.next()?;
             match node.event {
                 Event::StreamEnd => break,
-                Event::DocumentStart(..) if !self.path.is_empty() => {
-                    let cause = "a second document starts here, and only a file with one document can be edited";
-                    return Err(self.unsupported(node.range.start, cause));
-                }
+                Event::DocumentStart(..) => start = node.range.start,
                 Event::MappingStart(style, ..) => {
-                    self.read_mapping(style, node.range.start, key)?
+                    let root = self.index.open_root(layout(style, &node), start)?;
+                    self.read_mapping(style, root)?;
                 }
-                _ if node.is_omitted(self.text) => self.path.push(Mapping::new(Layout::Block)),
+                _ if node.is_omitted(self.text) => {
+                    self.index.open_root(Layout::Block, start)?;
+                }
                 _ if node.event.is_node() => {
                     let line = lines::number(self.text, node.range.start);
                     return Err(FormatError::NotAMapping { line });
@@ -103,98 +99,106 @@ impl<'a> Reader<'a> {
                 _ => {}
             }
         }
-        if self.path.is_empty() {
-            self.path.push(Mapping::new(Layout::Block));
+        if self.index.documents.is_empty() {
+            self.index.open_root(Layout::Block, 0)?;
         }
         Ok(())
     }
 
-    /// Reads the mapping that has just started at `open`, and goes into the member that `key` starts with.
-    fn read_mapping(
-        &mut self,
-        style: StructureStyle,
-        open: usize,
-        key: &[String],
-    ) -> Result<(), FormatError> {
-        let mut mapping = Mapping::new(match style {
-            StructureStyle::Block => Layout::Block,
-            StructureStyle::Flow => Layout::Flow { open },
-        });
+    /// Reads the members of `mapping`, which has just started.
+    fn read_mapping(&mut self, style: StructureStyle, mapping: usize) -> Result<(), FormatError> {
         loop {
-            let name = self.next()?;
-            if matches!(name.event, Event::MappingEnd) {
-                self.close(style, &name);
-                self.path.push(mapping);
+            let key = self.next()?;
+            if matches!(key.event, Event::MappingEnd) {
+                self.close(style, &key);
                 return Ok(());
             }
-            self.members += 1;
-            if self.members > MAX_MEMBERS {
-                return Err(FormatError::TooManyMembers);
+            let start = key.range.start;
+            if key.is_omitted(self.text) {
+                return Err(lines::unsupported(self.text, start, "a value has no key"));
             }
-            let start = name.range.start;
-            if name.is_omitted(self.text) {
-                return Err(self.unsupported(start, "a value has no key"));
-            }
-            let mut inner_key = None;
-            match name.event.scalar() {
-                Some(("<<", ScalarStyle::Plain)) => mapping.merge_key = Some(start),
-                Some((name, _)) if name == key[0] => {
-                    mapping.select_next(self.text, start)?;
-                    inner_key = Some(&key[1..]);
+            let name = match key.event.scalar() {
+                Some(("<<", ScalarStyle::Plain)) => {
+                    self.index.mappings[mapping].merge_key = Some(start);
+                    None
                 }
-                _ => {}
-            }
-            self.skip(name)?;
-            let member = self.read_member(start..self.end.max(start), mapping.layout, inner_key)?;
-            mapping.members.push(member);
+                scalar => scalar.map(|(name, _)| name.to_owned()),
+            };
+            self.skip(key)?;
+            self.read_member(mapping, name.as_deref(), start..self.end.max(start))?;
         }
     }
 
-    /// Reads the value after `key`. If the member is on the way, `inner_key` is the rest of the way.
+    /// Reads the value after `key`, and goes into it if it is on the way to a key.
     fn read_member(
         &mut self,
+        mapping: usize,
+        name: Option<&str>,
         key: Range<usize>,
-        layout: Layout,
-        inner_key: Option<&[String]>,
-    ) -> Result<Member, FormatError> {
+    ) -> Result<(), FormatError> {
         let colon = lines::skip_blanks(self.text, key.end);
         let has_colon = self.text.get(colon) == Some(&b':');
         let after_colon = if has_colon { colon + 1 } else { key.end };
         self.end = after_colon;
 
+        let id = name.and_then(|name| self.index.wanted_id(mapping, name));
+        let name = name.unwrap_or_default();
         let node = self.next()?;
-        let is_omitted = node.is_omitted(self.text);
-        let content = self.content(&node, inner_key.is_some());
-        let has_properties = node.event.anchor_id().is_some() || node.event.tag().is_some();
-        if inner_key.is_some() {
-            if !has_colon || (is_omitted && has_properties) {
-                let cause = "the key is not of the form key: value";
-                return Err(self.unsupported(key.start, cause));
+        let content = self.content(&node, id.is_some());
+        let wanted = match id {
+            Some(id) => {
+                if let Some(anchor) = node.event.anchor_id() {
+                    self.anchors_on_path.insert(key.start, anchor);
+                }
+                let problem = self.problem(&node, &content, has_colon);
+                let inner = self.read_inner(mapping, name, node)?;
+                Some(Wanted { id, inner, problem })
             }
-            if let Some(anchor) = node.event.anchor_id() {
-                self.anchors_on_path.push((anchor, key.start));
+            None => {
+                self.skip(node)?;
+                None
             }
-        }
-        match (&node.event, inner_key) {
-            (Event::MappingStart(style, ..), Some(inner_key @ [_, ..])) => {
-                self.read_mapping(*style, node.range.start, inner_key)?;
-            }
-            (Event::Alias(_), Some([_, ..])) => {
-                let cause = "the key's parent is an alias, so an edit would change other keys too";
-                return Err(self.unsupported(key.start, cause));
-            }
-            (_, Some([_, ..])) if is_omitted && layout == Layout::Block => {
-                self.path.push(Mapping::new(Layout::Block));
-            }
-            _ => self.skip(node)?,
-        }
+        };
         let end = self.end.max(after_colon);
-        Ok(Member {
+        let member = Member {
             key,
             value: value_start(&self.text[..end], after_colon)..end,
             content,
             ends_in_block_scalar: self.ends_in_block_scalar,
-        })
+        };
+        self.index.push(mapping, name, member, wanted)
+    }
+
+    /// Reads the value that starts with `node`, and gives its mapping if it is one or could become one.
+    fn read_inner(
+        &mut self,
+        outer: usize,
+        name: &str,
+        node: Located<'a>,
+    ) -> Result<Option<usize>, FormatError> {
+        if let Event::MappingStart(style, ..) = node.event {
+            let inner = self.index.open_inner(layout(style, &node), outer, name);
+            self.read_mapping(style, inner)?;
+            return Ok(Some(inner));
+        }
+        let is_in_block = self.index.mappings[outer].layout == Layout::Block;
+        let is_empty_block = is_in_block && node.is_omitted(self.text);
+        self.skip(node)?;
+        Ok(is_empty_block.then(|| self.index.open_inner(Layout::Block, outer, name)))
+    }
+
+    fn problem(&self, node: &Located, content: &Content, has_colon: bool) -> Option<Problem> {
+        let has_properties = node.event.anchor_id().is_some() || node.event.tag().is_some();
+        let cause = match (&node.event, content) {
+            _ if !has_colon || (node.is_omitted(self.text) && has_properties) => {
+                "the key is not of the form key: value"
+            }
+            (Event::Alias(_), Content::Mapping) => {
+                "the key's parent is an alias, so an edit would change other keys too"
+            }
+            _ => return None,
+        };
+        Some(Problem::Unsupported(cause))
     }
 
     fn content(&self, node: &Located, is_selected: bool) -> Content {
@@ -296,10 +300,15 @@ impl<'a> Reader<'a> {
         let end = range.end.min(self.text.len());
         range.start.min(end)..end
     }
+}
 
-    fn unsupported(&self, offset: usize, cause: &'static str) -> FormatError {
-        let line = lines::number(self.text, offset);
-        FormatError::Unsupported { line, cause }
+/// The layout of the mapping that `start` opens.
+fn layout(style: StructureStyle, start: &Located) -> Layout {
+    match style {
+        StructureStyle::Block => Layout::Block,
+        StructureStyle::Flow => Layout::Flow {
+            open: start.range.start,
+        },
     }
 }
 
