@@ -68,8 +68,9 @@ impl Reader {
         self.tracker.status()
     }
 
-    /// Reads whatever becomes due. It never ends, and may be dropped and called again at any time.
-    pub async fn serve(&mut self, runner: ActionRunner, files: &ExistingFiles, state: &State) {
+    /// Reads whatever becomes due. It ends when a reading has news for the loop, and may be dropped and called again
+    /// at any time.
+    pub async fn serve(&mut self, runner: ActionRunner, files: &ExistingFiles, state: &mut State) {
         if !self.has_snapshot {
             return std::future::pending().await;
         }
@@ -84,7 +85,13 @@ impl Reader {
                         self.on_request(&request);
                     }
                 }
-                Some(Ok(answers)) = self.running.join_next() => self.on_answers(answers, state),
+                Some(Ok(answers)) = self.running.join_next() => {
+                    let has_news = state.record_answers(&answers, !self.running_for.is_empty());
+                    self.on_answers(answers, state);
+                    if has_news {
+                        return;
+                    }
+                }
                 () = sleep_until(deadline.unwrap_or(now).into()), if deadline.is_some() => {}
             }
         }

@@ -434,7 +434,7 @@ impl ServiceReconciler {
             () = self.copies.changed() => {}
             () = self.drift_checks.wait() => {}
             () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => {}
-            () = self.reader.serve(runner, &self.executor.existing_files, &self.state) => {}
+            () = self.reader.serve(runner, &self.executor.existing_files, &mut self.state) => {}
         }
     }
 }

@@ -106,3 +106,44 @@ fn the_same_set_runs_the_action_of_a_value_that_cannot_be_read() {
     let error = run(&pod.namespace, "set app level=debug --all").failed();
     assert_contains(&error, "set was told to fail");
 }
+
+#[test]
+fn a_generic_does_not_stay_applied_once_get_has_seen_its_value_gone() {
+    let redis = RedisPod::start();
+    redis.run("set app maxmemory=64mb --all --name g").ok();
+
+    redis.ask("config set maxmemory 1gb");
+    redis.run("get app");
+    assert_eq!(
+        redis.expect_state("g", "Failed"),
+        r#"drifted: maxmemory is "1073741824", and was set to "64mb""#
+    );
+    assert_eq!(redis.maxmemory(), "1073741824");
+
+    redis.ask("config set maxmemory 64mb");
+    redis.run("get app");
+    redis.expect_state("g", "Applied");
+}
+
+#[test]
+fn get_reports_a_key_that_was_changed_by_hand_and_does_not_repair_it() {
+    let mut pod = TestPod::new(
+        "service: app
+parameters: {workers: {type: integer, edit: {path: app.conf, format: kv, key: workers}}}",
+    );
+    pod.write("app.conf", "workers = 2\n");
+    pod.start_sidecar();
+    pod.expect_service("Ready", "");
+    run(&pod.namespace, "set app workers=8 --all --name g").ok();
+
+    pod.write("app.conf", "workers = 3\n");
+    run(&pod.namespace, "get app");
+    assert_contains(
+        &pod.expect_state("g", "Failed"),
+        r#"is "3", and was set to "8""#,
+    );
+    assert_eq!(pod.read("app.conf"), "workers = 3\n");
+
+    run(&pod.namespace, "set app workers=8 --all --name g").ok();
+    assert_eq!(pod.read("app.conf"), "workers = 8\n");
+}

@@ -97,8 +97,14 @@ impl DriftTracker {
         if self.is_new(&drift) {
             self.untold.push(drift.clone());
         }
-        self.found.retain(|known| !known.is_about_same(&drift));
-        self.found.push(drift);
+        match self
+            .found
+            .iter_mut()
+            .find(|known| known.is_about_same(&drift))
+        {
+            Some(known) => *known = drift,
+            None => self.found.push(drift),
+        }
     }
 
     pub fn take_untold(&mut self) -> Vec<Drift> {
@@ -107,6 +113,12 @@ impl DriftTracker {
 
     pub fn has_found(&self, thing: &DriftedThing) -> bool {
         self.found.iter().any(|drift| drift.thing == *thing)
+    }
+
+    pub fn has_found_file(&self) -> bool {
+        self.found
+            .iter()
+            .any(|drift| matches!(drift.thing, DriftedThing::File(_)))
     }
 
     fn is_new(&self, drift: &Drift) -> bool {
@@ -139,9 +151,7 @@ impl DriftTracker {
     /// Once checks run, they alone decide when a file that has drifted is written again. Nor is a file
     /// written again just because someone has asked what it holds.
     pub fn repairs_files(&self) -> bool {
-        let mut found = self.found.iter();
-        let is_reported = found.any(|drift| matches!(drift.thing, DriftedThing::File(_)));
-        self.may_repair_files || (self.next_check.is_none() && !is_reported)
+        self.may_repair_files || (self.next_check.is_none() && !self.has_found_file())
     }
 
     /// Whether drift keeps coming back after its repair.

@@ -58,6 +58,15 @@ impl Survey {
 impl Answer {
     pub const SKIPPED: Self = Self(Finding::Skipped);
 
+    /// The value, or `Some(None)` for a key that is absent. `None` if it could not be read.
+    pub(crate) fn found(&self) -> Option<Option<&str>> {
+        match &self.0 {
+            Finding::Value(value) => Some(Some(value)),
+            Finding::KeyAbsent => Some(None),
+            _ => None,
+        }
+    }
+
     /// `has_timed_out` if the action took all the time that it had.
     pub fn of_program(result: Result<String, TaskError>, has_timed_out: bool) -> Self {
         Self(match result {

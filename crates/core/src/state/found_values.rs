@@ -8,11 +8,29 @@ use crate::{
     Diff,
     applied::SyncState,
     drift::{Drift, DriftedThing},
+    readings::Answer,
 };
 
 impl State {
-    /// Takes what the present process printed for a parameter, with no change since.
-    pub fn record_program_value(&mut self, name: &str, printed: &str) {
+    /// Takes the answers of a survey of the present process, with no change since. Tells whether the status may now
+    /// be another.
+    pub fn record_answers(&mut self, answers: &[(String, Answer)], is_requested: bool) -> bool {
+        let before = self.drift.found.clone();
+        for (name, answer) in answers {
+            let parameter = self.service().parameter(name);
+            let has_reader = parameter.is_ok_and(|parameter| parameter.reader().is_some());
+            match answer.found() {
+                Some(Some(printed)) if has_reader => self.record_program_value(name, printed),
+                // Any other survey follows a round of the loop, which has just looked at the files.
+                Some(found) if !has_reader && is_requested => self.record_key_value(name, found),
+                _ => {}
+            }
+        }
+        // The loop also finds out whether a file that had drifted is right again.
+        self.drift.found != before || (is_requested && self.drift.has_found_file())
+    }
+
+    fn record_program_value(&mut self, name: &str, printed: &str) {
         let service = &self.applied.base.service;
         let Some(applied) = self.applied.parameters.get(name) else {
             if service
@@ -39,8 +57,7 @@ impl State {
         }
     }
 
-    /// Takes what the key that a parameter edits has in its file, with no change since.
-    pub fn record_key_value(&mut self, name: &str, found: Option<&str>) {
+    fn record_key_value(&mut self, name: &str, found: Option<&str>) {
         let applied = &self.applied;
         let parameter = applied
             .parameters
