@@ -17,6 +17,8 @@ pub struct Outcome {
     pub step_errors: Vec<StepError>,
     /// Whether any reload reached the app.
     pub reloaded: bool,
+    /// Whether a reload replaced the process before that had confirmed a new value, which is then yet to pass.
+    pub(crate) awaits_successor: bool,
     pub ended: Now,
     /// In clock ticks since boot, as the start time of a process is.
     pub started_ticks: u64,
@@ -56,6 +58,7 @@ impl Outcome {
             refusal,
             step_errors: Vec::new(),
             reloaded: false,
+            awaits_successor: false,
             ended: now,
             started_ticks: ticks,
             ended_ticks: ticks,

@@ -112,7 +112,7 @@ fn what_has_no_effect_in_the_config_reaches_set_and_status() {
     let pod = TestPod::start(
         "
 service: other
-parameters: {trace: {enable: 'true', disable: 'true'}}
+parameters: {trace: {default: false, enable: 'true', disable: 'true'}}
 ---
 service: app
 parameters:

@@ -151,7 +151,7 @@ fn members_of_a_family_are_read_if_set_or_named_and_typos_are_refused() {
 }
 
 #[test]
-fn get_repairs_nothing_and_leaves_no_trace() {
+fn get_repairs_nothing_and_records_only_the_drift() {
     let mut pod = TestPod::new(
         "
 service: app
@@ -167,7 +167,6 @@ reload: ./act reload",
     let namespace = &pod.namespace;
     pod.apply(generic("wide").set("pool", 50));
     expect_reading(&pod, "pool", "50");
-    let history = pod.report()["services"][0]["history"].clone();
     pod.take_ran();
     pod.write("app.ini", "[db]\npool = 7\npassword = swordfish\n");
 
@@ -188,7 +187,13 @@ reload: ./act reload",
         namespace.get("generics")["items"].as_array().unwrap().len(),
         1
     );
-    assert_eq!(pod.report()["services"][0]["history"], history);
+    pod.expect_state("wide", "Failed");
+    let report = pod.report();
+    let entries = report["services"][0]["history"]["entries"]
+        .as_array()
+        .unwrap();
+    let actions: Vec<_> = entries.iter().map(|entry| &entry["action"]).collect();
+    assert_eq!(actions, ["Set", "Drifted"]);
     assert!(!pod.report().to_string().contains("swordfish"));
 }
 

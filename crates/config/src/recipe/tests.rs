@@ -106,7 +106,7 @@ remove: [maxmemory_policy]
 parameters:
   slowlog_micros: {min: 1000}
   maxmemory: {type: enum, values: [1gb, 2gb]}
-  trace: {enable: 'true', disable: 'true'}",
+  trace: {default: false, enable: 'true', disable: 'true'}",
     );
 
     assert_eq!(redis.name, "cache");

@@ -92,7 +92,11 @@ pub(crate) fn find_in_files(diff: &Diff, context: PlanContext<'_>) -> Vec<Drift>
         let values = first.edit.editor().get_all(file.content.bytes(), &in_file);
         for (key, actual) in keys.into_iter().zip(values) {
             let actual = actual.unwrap_or_default();
-            found.extend(Drift::of_key(key, actual.as_deref()));
+            found.extend(Drift::of_key(
+                key,
+                actual.as_deref(),
+                &context.applied.base.service,
+            ));
         }
     }
     found

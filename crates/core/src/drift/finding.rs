@@ -1,11 +1,14 @@
 //! One thing that is not as it was set.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
-use configurator_config::Service;
+use configurator_config::{Parameter, Service};
 use configurator_util::{secret::is_secret_name, text::quoted};
 
 use crate::applied::{AppliedParameter, EditedKey};
+
+/// Stands for a value that may be a secret.
+const WITHHELD: &str = "another value";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Drift {
@@ -32,12 +35,23 @@ impl Drift {
     }
 
     /// `None` if the key has the value that was set.
-    pub(crate) fn of_key(key: &EditedKey, found: Option<&str>) -> Option<Self> {
+    pub(crate) fn of_key(key: &EditedKey, found: Option<&str>, service: &Service) -> Option<Self> {
         let expected = key.value.to_string();
         if found == Some(&expected) {
             return None;
         }
-        let actual = found.map_or("absent".to_owned(), quoted);
+        let is_secret = |parameter: &Arc<Parameter>| {
+            is_secret_name(&parameter.schema.name)
+                && parameter
+                    .edit
+                    .as_ref()
+                    .is_some_and(|edit| edit.is_same_key(&key.edit))
+        };
+        let actual = match found {
+            None => "absent".to_owned(),
+            Some(_) if service.parameters.iter().any(is_secret) => WITHHELD.to_owned(),
+            Some(found) => shown(found, &key.edit.key.join("."), service),
+        };
         Some(Self {
             thing: DriftedThing::File(key.edit.path.clone()),
             generic: Some(key.owner.clone()),
@@ -56,11 +70,7 @@ impl Drift {
         printed: &str,
         service: &Service,
     ) -> Self {
-        let actual = if service.has_secret_source() || is_secret_name(name) {
-            "another value".to_owned()
-        } else {
-            quoted(printed)
-        };
+        let actual = shown(printed, name, service);
         let expected = quoted(&applied.value.to_string());
         Self {
             thing: DriftedThing::Parameter(name.to_owned()),
@@ -68,4 +78,11 @@ impl Drift {
             message: format!("{name} is {actual}, and was set to {expected}"),
         }
     }
+}
+
+fn shown(value: &str, name: &str, service: &Service) -> String {
+    if service.has_secret_source() || is_secret_name(name) {
+        return WITHHELD.to_owned();
+    }
+    quoted(value)
 }

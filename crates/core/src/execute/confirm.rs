@@ -35,7 +35,7 @@ pub(super) struct Confirmation<'a, E> {
 enum Answer {
     Printed(Verdict, String),
     Unreadable(TaskError),
-    /// The value went with the process, and its successor is a matter for the next change.
+    /// The value went with the process, and only another change can give it to the next.
     ProcessGone,
 }
 
@@ -99,7 +99,14 @@ impl<E: Effects> Confirmation<'_, E> {
         let answer = self.ask(index, &task, Direction::Forward, patience).await;
         let parameter = &mut self.outcome.parameters[index];
         let failure = match answer {
-            Answer::ProcessGone => return Ok(()),
+            Answer::ProcessGone if self.outcome.reloaded => {
+                self.outcome.awaits_successor = true;
+                return Ok(());
+            }
+            Answer::ProcessGone => {
+                let summary = format!("the process exited right after {} was set", parameter.name);
+                Failure::new(Stage::Verify, summary)
+            }
             Answer::Unreadable(error) => unconfirmed(&parameter.name, error.failure),
             Answer::Printed(verdict, printed) => {
                 parameter.record_answer(verdict, &printed);
@@ -227,7 +234,9 @@ impl<E: Effects> Confirmation<'_, E> {
         patience: Patience,
     ) -> Answer {
         let parameter = &self.outcome.parameters[index];
-        let lives_in_process = parameter.parameter().reapply != Reapply::Never;
+        // A parameter's own reload may be meant to replace the process.
+        let lives_in_process = parameter.parameter().reapply != Reapply::Never
+            && !parameter.has_reload(&self.scope.service);
         let mut paused = Duration::ZERO;
         let mut tries = 0;
         loop {

@@ -70,7 +70,7 @@ impl State {
             .files
             .keys_in(&edit.path)
             .find(|key| key.edit.is_same_key(&edit));
-        if let Some(drift) = key.and_then(|key| Drift::of_key(key, found)) {
+        if let Some(drift) = key.and_then(|key| Drift::of_key(key, found, self.service())) {
             self.drift.add(drift);
         }
     }

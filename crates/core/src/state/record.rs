@@ -143,7 +143,9 @@ impl State {
         let now = outcome.ended.instant;
         let is_staged = match change {
             Change::Apply(_) | Change::Retry(_) => {
-                outcome.awaits_delivery() || self.depends_on_pending_reload(update, outcome)
+                outcome.awaits_delivery()
+                    || outcome.awaits_successor
+                    || self.depends_on_pending_reload(update, outcome)
             }
             _ => change.is_stage(),
         };

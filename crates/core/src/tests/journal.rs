@@ -15,6 +15,8 @@ const VERSION_1_WITH_REAPPLY: &str =
 
 const VERSION_1_WITH_BUDGET: &str =
     include_str!("../../../../tests/fixtures/journal/v1.budget.journal");
+const VERSION_1_WITH_CONFIRMATIONS: &str =
+    include_str!("../../../../tests/fixtures/journal/v1.confirmed.journal");
 
 fn open(journal: &str) -> Scenario {
     let mut scenario = Scenario::new("service: app");
@@ -168,4 +170,17 @@ fn edited_keys_and_the_inputs_before_a_reload_are_stored_as_they_were() {
     });
 
     assert_eq!(stored_again(&stored.to_string()), stored);
+}
+
+#[test]
+fn what_is_to_be_confirmed_or_undone_again_opens_whole() {
+    let stored: Value = VERSION_1_WITH_CONFIRMATIONS.parse().unwrap();
+    assert_eq!(stored_again(VERSION_1_WITH_CONFIRMATIONS), stored);
+
+    let mut scenario = open(VERSION_1_WITH_CONFIRMATIONS);
+    scenario.inputs.generics = None;
+    scenario.expect("").found_by_get = "3";
+    scenario
+        .start_process()
+        .expect("get edited, get saved, set edited 2, set saved 7");
 }
