@@ -113,13 +113,10 @@ impl Editor {
         let now = self.find_all(text, &afresh);
         for ((index, then), now) in outdated.into_iter().zip(then).zip(now) {
             let (key, value) = values[index];
-            let holds = |found: Result<Found, FormatError>| {
-                found.is_ok_and(|found| found.effective().is_some_and(|last| last.holds(value)))
-            };
             // Whoever names a new format wants the value written for it.
             let earlier_format = key.original.and_then(OriginalKey::format);
             let has_same_format = earlier_format.is_none() && self.format == self.format.family();
-            if holds(then) && (has_same_format || holds(now)) {
+            if holds(then, value) && (has_same_format || holds(now, value)) {
                 left[index] = key.original.cloned();
             }
         }
@@ -182,7 +179,13 @@ impl Editor {
         }
         let reader = self.reader(text, &keys);
         let document = reader.parse(text, &parts_of(&keys))?;
-        document.check_structure()?;
+        // A block that someone added since must not hold up the undo of another key, which sets these again.
+        let is_in_effect = |(key, value): &(Key, &Scalar)| {
+            key.original.is_some() && holds(document.find(key.parts), value)
+        };
+        if !values.iter().all(is_in_effect) {
+            document.check_structure()?;
+        }
 
         let mut originals = Vec::new();
         let mut splices = Vec::new();
@@ -223,6 +226,10 @@ impl Editor {
         }
         Ok(restored)
     }
+}
+
+fn holds(found: Result<Found, FormatError>, value: &Scalar) -> bool {
+    found.is_ok_and(|found| found.effective().is_some_and(|last| last.holds(value)))
 }
 
 /// Text around a key can change how the new text reads, as a backslash that ends the file does.

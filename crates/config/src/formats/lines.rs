@@ -31,6 +31,11 @@ pub fn unsupported(text: &[u8], offset: usize, cause: &'static str) -> FormatErr
     FormatError::Unsupported { line, cause }
 }
 
+pub fn other_case_error(text: &[u8], offset: usize) -> FormatError {
+    let cause = "the key is here in another letter case; write it as the file does";
+    unsupported(text, offset, cause)
+}
+
 pub fn duplicate_error(text: &[u8], first: usize, second: usize) -> FormatError {
     FormatError::Duplicate {
         first: number(text, first),

@@ -11,6 +11,8 @@ use super::{
 #[derive(Default)]
 pub struct Neighbours {
     names: HashSet<String>,
+    /// Where each name starts, by its lower case.
+    offsets: HashMap<String, usize>,
     /// The names with dots, by what comes before the first dot.
     dotted: HashMap<String, DottedName>,
     dotted_values: usize,
@@ -27,15 +29,18 @@ pub enum Naming {
     Names(Vec<String>),
     /// A value has the name that a parent needs.
     Blocked,
+    /// The name at this offset differs only in letter case, and the program may take the two for one.
+    OtherCase(usize),
     /// The logger's name here is that of a mapping of other loggers. A longer name further out may be free.
     Outside,
 }
 
 impl Neighbours {
-    pub fn note(&mut self, name: &str, is_parent: bool) {
+    pub fn note(&mut self, name: &str, offset: usize, is_parent: bool) {
         if !self.names.insert(name.to_owned()) {
             return;
         }
+        self.offsets.insert(name.to_lowercase(), offset);
         let Some((first, _)) = name.split_once('.') else {
             return;
         };
@@ -61,7 +66,14 @@ impl Neighbours {
             self.join_as_usual(&mut names);
         }
         if !self.names.contains(&names[0]) {
-            return Naming::Names(names);
+            // A package and a class may differ only in case.
+            let is_loggers_name = steps.is_logger && names.len() == 1;
+            return match self.offsets.get(&names[0].to_lowercase()) {
+                Some(&offset) if spelling != Spelling::Exact && !is_loggers_name => {
+                    Naming::OtherCase(offset)
+                }
+                _ => Naming::Names(names),
+            };
         }
         match &names[..] {
             [_] if steps.is_logger && depth > LOGGER_PREFIX_PARTS => Naming::Outside,

@@ -81,6 +81,7 @@ pub fn parse<'a>(
     for key in keys {
         let mut ids = names.of_key(key);
         ids.extend(names.in_versioned_group(key));
+        ids.push(names.in_any_section(key));
         // Only the whole file tells whether php.ini's sections make this the key's id.
         ids.push(names.id(None, &names::split_key(key).1));
         settings.extend(ids.into_iter().map(|id| (id, Vec::new())));
@@ -219,18 +220,25 @@ impl IniFile<'_> {
         own.or(self.last_model.as_ref())
     }
 
+    /// Where the first line with `id` starts.
+    fn first_with(&self, id: &str) -> Option<usize> {
+        Some(self.settings.get(id)?.first()?.entry.name.start)
+    }
+
     /// Refuses to write `key` where that may not be what its program reads.
     fn check_doubts(&self, key: &[String], entry: Option<&Entry>) -> Result<(), FormatError> {
         let versioned = self.names.in_versioned_group(key);
-        if let Some([setting, ..]) = versioned.and_then(|id| Some(&self.settings.get(&id)?[..])) {
+        if let Some(offset) = versioned.and_then(|id| self.first_with(&id)) {
             let cause = "a group that only one version of the server reads has the key; start the key with that group";
-            return Err(lines::unsupported(
-                self.text,
-                setting.entry.name.start,
-                cause,
-            ));
+            return Err(lines::unsupported(self.text, offset, cause));
         }
         let Some(entry) = entry else {
+            if let Some(offset) = self.first_with(&self.names.in_any_section(key))
+                && !self.outline.has_settings_outside_sections()
+            {
+                let cause = "a section has this name; start the key with that section";
+                return Err(lines::unsupported(self.text, offset, cause));
+            }
             return Ok(());
         };
         if self.doubtful.contains(&entry.name.start) {

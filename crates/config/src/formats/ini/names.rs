@@ -6,7 +6,10 @@ use crate::formats::dialect::{IniDialect, Rules};
 const SERVER_GROUPS: [&str; 4] = ["mysqld", "server", "mariadb", "mariadbd"];
 
 /// Stands for groups such as `[mariadb-10.11]`, which only one version of the server reads.
-pub const VERSIONED_GROUP: &str = "mysqld-*";
+const VERSIONED_GROUP: &str = "mysqld-*";
+
+/// Stands for every section. No header can have this name.
+const ANY_SECTION: &str = "]";
 
 /// The first part as the section, and the rest as the name.
 pub fn split_key(key: &[String]) -> (Option<&str>, String) {
@@ -66,6 +69,7 @@ impl Names {
             IniDialect::Php | IniDialect::PhpFpm if !is_for_some_requests(section) => {
                 ids.push(self.id(None, name));
             }
+            IniDialect::Unknown => ids.push(self.id(Some(ANY_SECTION), name)),
             IniDialect::MySql if is_versioned(section) => {
                 ids.push(self.id(Some(VERSIONED_GROUP), name));
             }
@@ -104,6 +108,11 @@ impl Names {
         let section = self.section_id(section.or(self.main_section())?);
         let is_servers = self.dialect == IniDialect::MySql && SERVER_GROUPS.contains(&&*section);
         is_servers.then(|| self.id(Some(VERSIONED_GROUP), &name))
+    }
+
+    /// The id of the lines in any section that have the whole of `key` as their name.
+    pub fn in_any_section(self, key: &[String]) -> String {
+        self.id(Some(ANY_SECTION), &key.join("."))
     }
 
     /// The section of a key that names none, for a program that reads nothing outside sections.

@@ -54,6 +54,10 @@ impl Outline {
         }
     }
 
+    pub fn has_settings_outside_sections(&self) -> bool {
+        self.filled.contains(&ROOT)
+    }
+
     /// The directive that a key such as `PHP.memory_limit` or `Date.date.timezone` names after a section of php.ini.
     pub fn php_directive(&self, key: &[String]) -> Option<String> {
         let (Some(section), name) = names::split_key(key) else {

@@ -3,6 +3,14 @@
 use super::entry::Entry;
 use crate::formats::{dialect::KvDialect, lines};
 
+/// What Mosquitto applies to the `listener` above it. Its other settings count wherever they are.
+#[rustfmt::skip]
+pub const LISTENER_SETTINGS: &[&str] = &[
+    "bind_interface", "cafile", "capath", "certfile", "ciphers", "crlfile", "http_dir", "keyfile", "max_connections",
+    "max_qos", "max_topic_alias", "mount_point", "protocol", "psk_hint", "require_certificate", "socket_domain",
+    "tls_version", "use_identity_as_username", "use_subject_as_username", "use_username_as_clientid",
+];
+
 /// Whether `entry` opens a block, closes one or is in one. `previous` is the entry before it.
 pub fn is_block(text: &[u8], dialect: KvDialect, previous: Option<&Entry>, entry: &Entry) -> bool {
     let name = entry.name(text);
@@ -23,6 +31,7 @@ pub fn is_block(text: &[u8], dialect: KvDialect, previous: Option<&Entry>, entry
 fn is_block_word(name: &[u8], rest: &[u8]) -> bool {
     match name {
         b"Host" | b"Section" | b"frontend" => true,
+        b"per_listener_settings" => rest == b"true",
         b"global" | b"defaults" | b"end" | b"fi" | b"esac" | b"done" => rest.is_empty(),
         _ => name.eq_ignore_ascii_case(b"Match"),
     }

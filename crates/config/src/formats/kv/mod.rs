@@ -33,6 +33,8 @@ pub struct KvFile<'a> {
     model: Option<Entry>,
     /// Where the first line starts that belongs to a block.
     block: Option<usize>,
+    /// Where the first two of Mosquitto's `listener` lines start.
+    listeners: Vec<usize>,
     profiles: Profiles,
     evidence: Evidence,
 }
@@ -68,6 +70,7 @@ pub fn parse<'a>(
         settings: ids.map(|id| (id, Vec::new())).collect(),
         model: None,
         block: None,
+        listeners: Vec::new(),
         profiles: Profiles::new(),
         evidence: Evidence::default(),
     };
@@ -98,6 +101,9 @@ impl KvFile<'_> {
         let Setting { entry, value } = &setting;
         let id = self.syntax.id(entry.name(self.text));
         self.profiles.note_setting(&id);
+        if id == "listener" && !entry.has_sign(self.text) && self.listeners.len() < 2 {
+            self.listeners.push(entry.name.start);
+        }
         if self.syntax.dialect == KvDialect::Unknown {
             self.evidence
                 .note(self.text, entry, &self.text[value.clone()]);
@@ -166,12 +172,12 @@ impl KvFile<'_> {
     /// Refuses to add `name` where its program may not read the new line.
     fn check_new_name(&self, name: &str) -> Result<(), FormatError> {
         if let Some(other) = self.all_settings(name).last() {
-            let cause = if self.is_overridden(name) {
-                "a Spring profile sets the key here, and it is not known whether that profile is active"
-            } else {
-                "the key is here in another letter case; write the key as the file does, or name the program with `format`"
-            };
-            return Err(lines::unsupported(self.text, other.entry.name.start, cause));
+            let offset = other.entry.name.start;
+            if !self.is_overridden(name) {
+                return Err(lines::other_case_error(self.text, offset));
+            }
+            let cause = "a Spring profile sets the key here, and it is not known whether that profile is active";
+            return Err(lines::unsupported(self.text, offset, cause));
         }
         match self.syntax.dialect {
             KvDialect::Postgres => postgres::check_name(name),
@@ -206,6 +212,12 @@ impl Document for KvFile<'_> {
         let value = value.to_string();
         if value.contains('\0') {
             return Err(FormatError::BadValue("it has a NUL character"));
+        }
+        if let [_, second] = self.listeners[..]
+            && blocks::LISTENER_SETTINGS.contains(&name.as_str())
+        {
+            let cause = "a second listener starts here, and the key could belong to either";
+            return Err(lines::unsupported(self.text, second, cause));
         }
         let setting = self.settings(&name)?.pop();
         if setting.is_none() || self.is_overridden(&name) {

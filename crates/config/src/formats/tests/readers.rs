@@ -6,6 +6,7 @@ use super::{assert_edits, assert_refused, key, new_key, text};
 use crate::formats::{
     Editor,
     Format::{Env, Ini, Kv, Mysql, Pgbouncer, Php, Properties, Redis},
+    Key,
 };
 
 #[test]
@@ -99,6 +100,7 @@ fn a_file_with_blocks_is_refused() {
         (Kv, "global\nmaxconn 1\n", "maxconn", "2", block),
         (Kv, "backend web\n  balance source\n", "balance", "first", "line 2: "),
         (Kv, "Port 22\nMatch User secret\nX11Forwarding no\n", "UseDNS", "no", "line 2: "),
+        (Kv, "listener 1\nlistener 2\n", "protocol", "mqtt", "line 2: a second listener"),
         (Kv, "Timeout 1\n<Directory /secret>\n</Directory>\n", "Timeout", "2", block),
         (Kv, "a:\n  b: 1\n", "b", "2", block),
         (Kv, "a = {\nb = 1\n}\n", "b", "2", block),
@@ -111,6 +113,29 @@ fn a_file_with_blocks_is_refused() {
         (Ini, "[realms]\nA = {\n  kdc = secret\n}\n", "realms.kdc", "2", "line 4 does not parse"),
         (Ini, "[a]\n[[b]]\nx = y\n", "a.x", "2", "line 2 does not parse"),
     ]);
+}
+
+#[test]
+fn a_block_that_is_added_later_holds_up_neither_a_key_in_effect_nor_its_undo() {
+    let parts = &key("Port");
+    let original = Kv.original(b"Port 22\n", parts).unwrap();
+    let set = Key {
+        parts,
+        original: Some(&original),
+    };
+    let file = b"Port 2\nMatch all\n";
+    assert_eq!(
+        Kv.editor()
+            .set_all(file, &[(set, &text("2"))])
+            .unwrap()
+            .file,
+        file
+    );
+    assert!(Kv.editor().set_all(file, &[(set, &text("3"))]).is_err());
+    assert_eq!(
+        Kv.restore(file, parts, &original).unwrap(),
+        b"Port 22\nMatch all\n"
+    );
 }
 
 #[test]

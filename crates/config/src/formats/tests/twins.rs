@@ -104,6 +104,10 @@ fn two_lines_for_one_key_are_an_error_that_names_both() {
         (Properties, "spring.a-b=1\nspring.aB=2\n", "spring.a-b", "3", "lines 1 and 2"),
         (Kv, "log_dest stderr\nlog_dest topic\n", "log_dest", "none", "lines 1 and 2"),
         (Kv, "a=1\nLevel=2\n", "level", "3", "line 2: the key is here in another letter case"),
+        (Json, "{\"Logging\": {}}", "logging.a", "3", "line 1: the key is here in another letter case"),
+        (Yaml, "a: 1\nLevel: 2\n", "level", "3", "line 2: the key is here in another letter case"),
+        (Toml, "[a]\nLevel = 2\n", "a.level", "3", "line 2: the key is here in another letter case"),
+        (Ini, "[pool]\nsize = 1\n", "size", "3", "line 2: a section has this name"),
         (Mysql, "[mysqld]\n[mariadb-10.11]\nx = 1\n", "x", "3", "line 3: a group that only one version"),
         (Php, "[a]\npm = static\n[b]\npm = static\n", "pm.max_children", "3", "one of the file's pools"),
     ]);

@@ -112,6 +112,9 @@ impl TomlFile<'_> {
             match table.neighbours.name(&steps, depth, paths.spelling) {
                 Naming::Names(names) => return Ok(place_in(outer, table.home, &names)),
                 Naming::Outside => {}
+                Naming::OtherCase(offset) => {
+                    return Err(lines::other_case_error(self.text, offset));
+                }
                 Naming::Blocked => break,
             }
         }
@@ -170,8 +173,13 @@ impl Document for TomlFile<'_> {
     fn find(&self, key: &[String]) -> Result<Found, FormatError> {
         let mut found = Found::default();
         let Some(Value { member, .. }) = self.value(key)? else {
-            if let Place::Line(target, _) = self.place(key)? {
-                found.kept_parents = self.outline.sections.kept_parents(&target);
+            match self.place(key) {
+                Ok(Place::Line(target, _)) => {
+                    found.kept_parents = self.outline.sections.kept_parents(&target)
+                }
+                Err(error @ FormatError::NotAMapping { .. }) => return Err(error),
+                // The key is absent all the same, and an attempt to add it gives any cause.
+                _ => {}
             }
             return Ok(found);
         };

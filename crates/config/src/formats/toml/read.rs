@@ -285,7 +285,7 @@ impl Reader<'_> {
     }
 
     fn note_table(&mut self, names: &[String], home: Option<Home>, offset: usize) {
-        self.note_name(names, true);
+        self.note_name(names, offset, true);
         let outline = &mut self.outline;
         if let Some(table) = outline.tables.get_mut(names) {
             table.home = table.home.or(home);
@@ -311,7 +311,7 @@ impl Reader<'_> {
         container: Container,
         index: usize,
     ) {
-        self.note_name(names, false);
+        self.note_name(names, member.key.start, false);
         if let Some(id) = self.outline.paths.wanted_id(names) {
             let values = self.outline.values.entry(id).or_default();
             // Two are enough to tell that the key is given twice.
@@ -325,11 +325,11 @@ impl Reader<'_> {
         }
     }
 
-    fn note_name(&mut self, names: &[String], is_parent: bool) {
+    fn note_name(&mut self, names: &[String], offset: usize, is_parent: bool) {
         if let Some((name, outer)) = names.split_last()
             && let Some(table) = self.outline.tables.get_mut(outer)
         {
-            table.neighbours.note(name, is_parent);
+            table.neighbours.note(name, offset, is_parent);
         }
     }
 }

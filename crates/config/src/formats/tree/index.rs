@@ -136,7 +136,7 @@ impl Index {
             });
         }
         let is_parent = matches!(member.content, Content::Mapping);
-        outer.neighbours.note(name, is_parent);
+        outer.neighbours.note(name, member.key.start, is_parent);
         outer.members.push(member);
         Ok(())
     }

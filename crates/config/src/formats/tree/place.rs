@@ -94,6 +94,9 @@ impl Tree<'_> {
                     return Ok(Place { mapping, names });
                 }
                 Naming::Outside => {}
+                Naming::OtherCase(offset) => {
+                    return Err(lines::other_case_error(self.text, offset));
+                }
                 _ => return Err(self.not_a_mapping(key)),
             }
         }
