@@ -337,3 +337,14 @@ fn a_value_is_rejected_if_its_undo_or_the_env_could_not_be_rendered() {
         assert!(scenario.status().generics[0].message.contains(words));
     }
 }
+
+#[test]
+fn a_get_that_prints_nothing_has_not_found_a_zero_of_an_earlier_pod() {
+    let config =
+        "service: app\nparameters: {limit: {type: integer, get: get, set: set, unset: unset}}";
+    let mut scenario = Scenario::new(config);
+    scenario.found_by_get = "";
+    scenario.set("g", json!({"limit": 0})).expect("get, set");
+    assert_eq!(scenario.status().service.message, "");
+    scenario.delete("g").expect("unset");
+}

@@ -212,7 +212,10 @@ impl ParameterChange {
         match self.compare(value, printed) {
             Comparison::Same => true,
             Comparison::Different => false,
-            Comparison::CannotTell => resembles(value, printed),
+            // No output usually means that nothing is set, which is not the same as `0` or `none`.
+            Comparison::CannotTell => {
+                !value.is_empty() && !printed.is_empty() && resembles(value, printed)
+            }
         }
     }
 }

@@ -87,6 +87,7 @@ impl ParameterChange {
         let is_applied = match applied.compare(found) {
             Comparison::Same => true,
             Comparison::Different => false,
+            Comparison::CannotTell if found.is_empty() => false,
             // An earlier release has not learnt the spelling. A value that lasts is then taken to have lasted.
             Comparison::CannotTell => {
                 self.parameter().reapply == Reapply::Never
