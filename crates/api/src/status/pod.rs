@@ -1,5 +1,6 @@
 //! The state of a Generic on one pod, worked out from that pod's report.
 
+use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::{
@@ -99,6 +100,20 @@ impl<'a> ReportingPod<'a> {
 }
 
 impl PodResult<'_> {
+    /// A sidecar that is down leaves its last report, which says nothing of an expiry since.
+    pub fn as_of(self, generic: &Generic, now: Timestamp) -> Self {
+        let is_outdated = matches!(self.state, GenericState::Applied | GenericState::Overridden);
+        if !is_outdated || !generic.has_expired(now) {
+            return self;
+        }
+        Self {
+            state: GenericState::Waiting,
+            reason: Some("UndoNotConfirmed"),
+            message: "it has expired, but the pod's sidecar has not confirmed the undo, so the value may still be in effect",
+            ..self
+        }
+    }
+
     pub fn is_failure(&self) -> bool {
         matches!(self.state, GenericState::Failed | GenericState::Rejected)
     }

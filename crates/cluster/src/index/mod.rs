@@ -11,6 +11,7 @@ use configurator_api::{
     status::{Candidate, PodResult, ReportingPod, UnreportedPod, unreported_pods},
 };
 use futures::{StreamExt, stream::BoxStream};
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::Client;
 
@@ -186,6 +187,17 @@ impl Index {
         self.pods(Some(namespace))
             .filter_map(|(_namespace, pod)| pod.result(generic))
             .collect()
+    }
+
+    /// [`Self::results`], in which a pod that has not confirmed an expiry is Waiting.
+    pub fn results_as_of(
+        &self,
+        namespace: &str,
+        generic: &Generic,
+        now: Timestamp,
+    ) -> Vec<PodResult<'_>> {
+        let results = self.results(namespace, generic).into_iter();
+        results.map(|result| result.as_of(generic, now)).collect()
     }
 
     /// Every live pod, with or without a sidecar, in order.

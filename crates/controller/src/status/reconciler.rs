@@ -36,6 +36,8 @@ const MIN_WRITE_INTERVAL: Duration = Duration::from_secs(1);
 /// A rollout's Generics change with every pod for as long as it runs, and may name hundreds. At one write a second,
 /// their traffic would grow with the square of the fleet. The rollout's own status has the live counts.
 const ROLLOUT_INTERVAL_PER_SIDECAR: Duration = Duration::from_millis(100);
+/// After an expiry, pods get this long to report their undo. Saying sooner that they have not would cost a write.
+const TIME_TO_UNDO: Duration = Duration::from_secs(1);
 const MAX_CONCURRENT_WRITES: usize = 8;
 /// Timers are on the monotonic clock, and expiry is on the wall clock, which can jump.
 const MAX_CLEANUP_WAIT: Duration = Duration::from_secs(600);
@@ -131,7 +133,10 @@ impl StatusController {
     async fn reconcile(&self, key: Key) -> Result<Action, CallError> {
         let permit = self.write_permits.acquire().await;
         let started = Instant::now();
-        let next = self.clean_up(&key).await;
+        let next = match self.time_to_expiry(&key) {
+            Some(wait) => Action::requeue((wait + TIME_TO_UNDO).min(MAX_CLEANUP_WAIT)),
+            None => self.clean_up(&key).await,
+        };
         let Some(patch) = self.needed_patch(&key) else {
             drop(permit);
             sleep(rest_after(started.elapsed())).await;
@@ -160,6 +165,13 @@ impl StatusController {
             }
             _ => MIN_WRITE_INTERVAL,
         }
+    }
+
+    /// No watch tells of an expiry if the pods' sidecars are down.
+    fn time_to_expiry(&self, key: &Key) -> Option<Duration> {
+        let index = self.index.borrow();
+        let expiry = index.generic(key)?.generic.expiry.clone().ok()??;
+        (expiry > Timestamp::now()).then(|| time_until(expiry))
     }
 
     /// Deletes the Generic if its time has come, or else tells when to look again.
@@ -212,11 +224,12 @@ impl StatusController {
             return None;
         }
         let stored = index.generic(key)?;
-        let results = index.results(&key.namespace, &stored.generic);
+        let now = Timestamp::now();
+        let results = index.results_as_of(&key.namespace, &stored.generic, now);
         let unreported = index.unreported(&key.namespace, &stored.generic);
         let status = stored
             .status
-            .next(&stored.generic, &results, &unreported, Timestamp::now());
+            .next(&stored.generic, &results, &unreported, now);
         if status == stored.status {
             return None;
         }

@@ -13,7 +13,10 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::deleted::{NotUndone, deleted_generics};
-use crate::commands::rollout::{LiveRollouts, show::RolloutOverview};
+use crate::{
+    clock,
+    commands::rollout::{LiveRollouts, show::RolloutOverview},
+};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -238,7 +241,7 @@ impl<'a> SpecOverview<'a> {
 fn existing_generics<'a>(index: &'a Index, only_pod: Option<&str>) -> Vec<GenericOverview<'a>> {
     let mut generics = Vec::new();
     for (key, stored) in index.generics(None) {
-        let mut pods = index.results(&key.namespace, &stored.generic);
+        let mut pods = index.results_as_of(&key.namespace, &stored.generic, clock::now());
         let mut unreported = index.unreported(&key.namespace, &stored.generic);
         // An expired Generic asks nothing of any pod, so no pod is missing.
         if Summary::of(&stored.generic, &pods).state == OverallState::Expired {
