@@ -70,7 +70,7 @@ pub struct Sidecar {
     /// With --generics, act as a pod with this label; can be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = label, requires = "generics")]
     label: Vec<(String, String)>,
-    /// The folder for the journal, which records what to undo [default: /var/lib/configurator, or memory if that is not writable]
+    /// The folder for the journal, which records what to undo [default: /var/lib/configurator, or a folder in /dev/shm if that is not writable]
     #[arg(long, value_name = "DIR")]
     state_dir: Option<PathBuf>,
     /// Keep COPY equal to the read-only file or folder BASE, so that an `edit` can change a file in COPY; can be repeated

@@ -425,7 +425,8 @@ fn a_default_state_folder_that_cannot_be_written_means_memory_and_a_given_one_an
         "generics/g.yaml",
         generic("g").set("trace", true).to_string(),
     );
-    let script = "mount -t tmpfs -o ro none /var/lib; exec \"$@\"";
+    let script =
+        "mount -t tmpfs -o ro none /var/lib; mount -t tmpfs -o ro none /dev/shm; exec \"$@\"";
     pod.launch(&mut wrapped(
         &[
             "unshare",

@@ -109,6 +109,12 @@ impl Action {
         }
     }
 
+    /// Whether its text holds these words.
+    pub fn mentions(&self, words: &str) -> bool {
+        let mut templates = self.templates().into_iter();
+        templates.any(|template| template.source().contains(words))
+    }
+
     pub(super) fn templates(&self) -> Vec<&Template> {
         let mut templates = match &self.form {
             Form::Shell { text, .. } => vec![text],

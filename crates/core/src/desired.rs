@@ -163,7 +163,7 @@ impl DesiredState {
 }
 
 impl DesiredGeneric {
-    fn new(generic: &Arc<Generic>, predates_journal: bool) -> Self {
+    pub(super) fn new(generic: &Arc<Generic>, predates_journal: bool) -> Self {
         Self {
             generic: Arc::clone(generic),
             selector: None,

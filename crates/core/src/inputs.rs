@@ -10,7 +10,7 @@ use configurator_api::{Blob, Generic, Item, Key};
 use configurator_config::{Absence, Env, FileOwner, Origin, Pod, Process, Service};
 use configurator_util::{digest::Digest, text::quoted, time::Now};
 
-use crate::{copied_file::CopyBase, edit_cache::EditCache};
+use crate::{copied_file::CopyBase, edit_cache::EditCache, undo_record::Records};
 
 /// The objects of one source.
 pub type SourceObjects = BTreeMap<Key, Arc<Item>>;
@@ -26,6 +26,10 @@ pub struct Inputs {
     pub pod: Option<(Arc<Pod>, Mode)>,
     /// At least the Generics that select the pod. `None` until the first complete list.
     pub generics: Option<Arc<[Arc<Generic>]>>,
+    /// The service's other Generics, without their parameters. `None` if they are not known.
+    pub generics_of_other_pods: Option<Vec<Arc<Generic>>>,
+    /// The undo records on the service's volumes.
+    pub records: Records,
     /// The sources of this config, and of the one that is applied.
     pub sources: Vec<(Origin, Arc<SourceCache>)>,
     pub process: Option<Process>,
@@ -106,6 +110,8 @@ impl Inputs {
             service: Arc::default(),
             pod: None,
             generics: None,
+            generics_of_other_pods: None,
+            records: Records::new(),
             sources: Vec::new(),
             process: None,
             child_env: None,

@@ -35,6 +35,7 @@ mod status;
 #[cfg(test)]
 mod tests;
 mod throttle;
+pub mod undo_record;
 mod work_item;
 
 pub use applied::Setting;

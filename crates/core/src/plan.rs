@@ -12,6 +12,7 @@ use crate::{
     inputs::{Inputs, is_path_source},
     retry::Batch,
     state::State,
+    undo_record::next_expiry_on_other_pods,
     work_item::WorkItem,
 };
 
@@ -35,6 +36,7 @@ pub fn plan(inputs: &Inputs, state: &State) -> (Next, Diff) {
             deadline,
             feedback_hold,
             next_expiry.map(|expiry| inputs.now.to_instant(expiry)),
+            next_expiry_on_other_pods(inputs).map(|expiry| inputs.now.to_instant(expiry)),
             next_look_at_keys(inputs, state),
         ];
         Next::WaitUntil(deadlines.into_iter().flatten().min())

@@ -18,6 +18,7 @@ pub enum Reason {
     VerifyFailed,
     CrashAfterReapply,
     FilesKeepChanging,
+    FileNotMounted,
     FeedbackLoop,
     Drifted,
     OriginalUnknown,

@@ -18,6 +18,7 @@ use configurator_api::{
 use configurator_cluster::k8s::{ApiKind, Query};
 use configurator_config as config;
 use configurator_config::{Config, Service};
+use configurator_core::undo_record::has_lasting_values;
 use configurator_util::yaml::ConfigFileError;
 use futures::{
     FutureExt, StreamExt,
@@ -139,14 +140,22 @@ impl Manager {
     fn audience(&self) -> Audience {
         Audience {
             services: self.services.keys().cloned().collect(),
+            lasting_services: self.lasting_services().cloned().collect(),
             pod: self.own_pod.as_ref().map(|own| Arc::clone(&own.pod)),
         }
+    }
+
+    fn lasting_services(&self) -> impl Iterator<Item = &String> {
+        let services = self.services.iter();
+        services.filter_map(|(name, service)| has_lasting_values(service).then_some(name))
     }
 
     /// Whether the services or the pod's labels are no longer those of `audience`.
     fn has_left(&self, audience: &Audience) -> bool {
         let pod = self.own_pod.as_ref().map(|own| &own.pod);
-        audience.pod.as_ref() != pod || !audience.services.iter().eq(self.services.keys())
+        audience.pod.as_ref() != pod
+            || !audience.services.iter().eq(self.services.keys())
+            || !audience.lasting_services.iter().eq(self.lasting_services())
     }
 
     fn watch_generics(&self, audience: Audience) -> Updates<Arc<Generic>> {
@@ -165,14 +174,18 @@ impl Manager {
                         }
                         return None;
                     };
-                    audience.concerns(&generic).then(|| Arc::new(generic))
+                    audience.keep(generic).map(Arc::new)
                 };
                 let cache = self.cache.subscribe();
                 watch_once_available(client.clone(), query, decode, cache, Cache::needs_generics)
             }
             Backend::Folder(folder, _) => {
                 follow_folder(folder.clone(), self.shared.state_dir.file("generics.json"))
-                    .map(move |update| update.retain(|generic| audience.concerns(generic)))
+                    .map(move |update| {
+                        update.retain(|generic| {
+                            audience.concerns(generic) || audience.has_lasting_service_of(generic)
+                        })
+                    })
                     .boxed()
             }
         }

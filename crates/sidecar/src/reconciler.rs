@@ -6,9 +6,10 @@ use anyhow::Result;
 use configurator_api::Labels;
 use configurator_config::Service;
 use configurator_core::{
-    Attempt, Diff, EditCache, Inputs, Next, State, Status,
+    Attempt, Change, Diff, EditCache, Inputs, Next, State, Status,
     drift::{Drift, DriftReadings},
     execute, plan, restore_backups,
+    undo_record::KeyChanges,
 };
 use configurator_util::{digest::Digest, time::Now};
 use ring::rand::{SystemRandom, generate};
@@ -24,7 +25,7 @@ use crate::{
     drift_checks::DriftChecks,
     execute::{Disk, Executor, FileLock, remove_leftovers},
     inputs::{cache::Cache, sources::Sources},
-    journal::Journal,
+    journal::{Journal, LostJournal},
     process,
     process::{Child, Part},
     reader::Reader,
@@ -32,6 +33,7 @@ use crate::{
     secrets::Secrets,
     shared::Shared,
     threads,
+    volumes::AppFiles,
 };
 
 /// How long the first plan waits for the first lists, before the journal stands in for them.
@@ -81,13 +83,17 @@ struct ServiceReconciler {
     copies: ServiceCopies,
     edit_cache: EditCache,
     executor: Executor,
+    lost_journal: LostJournal,
+    app_files: AppFiles,
     recorder: EventRecorder,
     drift_checks: DriftChecks,
     reader: Reader,
     /// When to report that changes are under way, if they still are by then.
     report_progress_at: Option<Instant>,
-    /// Whether the journal is behind the state.
+    /// Whether the journal could not be replaced, which is tried again.
     save_failed: bool,
+    /// Why a journal is left that would mislead the next sidecar.
+    outdated_journal: Option<anyhow::Error>,
 }
 
 /// What one round of the loop knows.
@@ -105,6 +111,11 @@ impl ServiceReconciler {
             .as_ref()
             .and_then(|service| service.journal.as_deref());
         let (journal, stored) = Journal::open(&shared.state_dir, name, lasting_folder)?;
+        let reported = shared
+            .options
+            .client()
+            .map(|_| shared.reported_values.clone());
+        let lost_journal = LostJournal::new(reported, stored.is_some());
         let Some(state) = stored.or_else(|| new_state(service.as_ref()?, &shared)) else {
             return Ok(None);
         };
@@ -117,7 +128,9 @@ impl ServiceReconciler {
         };
         Ok(Some(Self {
             recorder: EventRecorder::new(Arc::clone(&shared), &state),
-            executor: Executor::new(runner, journal, shared.state_dir.file("backups")),
+            executor: Executor::new(runner, journal, &shared.state_dir),
+            lost_journal,
+            app_files: AppFiles::default(),
             followed_for: Arc::default(),
             sources: Sources::default(),
             copies: ServiceCopies::new(Arc::clone(&shared.copies)),
@@ -126,6 +139,7 @@ impl ServiceReconciler {
             reader: Reader::new(Arc::clone(&shared), name),
             report_progress_at: None,
             save_failed: false,
+            outdated_journal: None,
             shared,
             cache,
             state,
@@ -157,7 +171,8 @@ impl ServiceReconciler {
             }
             // Asked before the sources are read, since an answer can arrive in between.
             let has_answers = cache.has_answers && self.sources.have_answered();
-            let inputs = self.gather_inputs(service, &cache, &copy_lock);
+            let mut inputs = self.gather_inputs(service, &cache, &copy_lock);
+            inputs.records = self.executor.records.read(&inputs);
             if !has_answers && Instant::now() < lists_due {
                 drop((lock, copy_lock));
                 self.wait_for_input(Some(lists_due)).await;
@@ -166,6 +181,8 @@ impl ServiceReconciler {
 
             self.drift_checks.set_process(inputs.process.as_ref());
             self.state.observe(&inputs);
+            self.lost_journal.recover(&mut self.state, &inputs).await;
+            self.executor.records.begin(&self.state);
             let (next, diff) = plan(&inputs, &self.state);
             let round = Round {
                 cache,
@@ -183,6 +200,7 @@ impl ServiceReconciler {
                     let deadline = deadline
                         .into_iter()
                         .chain(self.start_drift_check(&round))
+                        .chain(self.executor.records.next_look(round.inputs.now.instant))
                         .min();
                     if !round.cache.services.contains_key(name) && self.state.is_clear() {
                         info!(
@@ -206,6 +224,15 @@ impl ServiceReconciler {
         let applied = self.state.service();
         let configured = configured.as_ref().unwrap_or(applied);
         let _lock = self.lock_edited_files(configured).await;
+        if !self.state.applied.files_with_backups().is_empty() {
+            self.app_files.survey(applied, &Default::default());
+            self.executor.swaps.mounted = self.app_files.mounted();
+        }
+        for path in self.state.applied.edited_paths(configured) {
+            if let Err(failure) = self.executor.swaps.mend(path) {
+                warn!("{failure}");
+            }
+        }
         restore_backups(&mut self.executor, &self.state);
         remove_leftovers(applied, &self.state);
         if configured != applied {
@@ -239,6 +266,8 @@ impl ServiceReconciler {
         Inputs {
             pod: pod.map(|own| (Arc::clone(&own.pod), own.mode.clone())),
             generics: cache.generics_of(&service.name),
+            generics_of_other_pods: cache.generics_of_other_pods(&service.name),
+            records: Default::default(),
             sources: self.sources.read(),
             process,
             child_env: child.and_then(Child::service_env),
@@ -283,6 +312,7 @@ impl ServiceReconciler {
             self.drift_checks.cancel();
             self.reader.cancel();
         }
+        self.prepare_writes(&attempt.change, inputs);
         let started = Instant::now();
         let report_at = *self.report_progress_at.get_or_insert(started + SLOW_CHANGE);
 
@@ -294,6 +324,7 @@ impl ServiceReconciler {
                     self.report_progress_at = None;
                     let mut status = Status::new(inputs, &self.state, diff);
                     status.readings = self.reader.status();
+                    self.app_files.correct(&mut status, &self.state);
                     self.recorder.publish(status, inputs, &self.state, cache);
                     execution.await
                 }
@@ -310,6 +341,7 @@ impl ServiceReconciler {
         self.state.record(&attempt, &outcome, inputs, diff);
         self.copies.publish_keys(&self.state);
         self.reader.record_change(&attempt.change, &outcome);
+        self.executor.records.write(&self.state);
         if attempt.change.edits_files() && outcome.refusal.is_none() && outcome.wrote_files() {
             self.shared.files_changed.send_replace(());
         }
@@ -324,6 +356,16 @@ impl ServiceReconciler {
         }
     }
 
+    fn prepare_writes(&mut self, change: &Change, inputs: &Inputs) {
+        if change.steps().is_some_and(|steps| !steps.edits.is_empty()) {
+            let is_ready = self.shared.status.borrow().is_ready();
+            self.app_files.look_before_write(inputs, is_ready);
+        }
+        let swaps = &mut self.executor.swaps;
+        swaps.mounted = self.app_files.mounted();
+        swaps.key_changes = KeyChanges::of(change, &self.state, inputs);
+    }
+
     fn become_idle(&mut self, round: &Round) {
         let Round {
             cache,
@@ -331,17 +373,35 @@ impl ServiceReconciler {
             diff,
         } = round;
         self.report_progress_at = None;
+        self.executor.records.write(&self.state);
         self.save();
         let found = self.state.take_new_drift(diff);
         self.report_drift(found, round);
         let mut status = Status::new(inputs, &self.state, diff);
         self.reader.observe(inputs, &self.state, diff);
         status.readings = self.reader.status();
+        self.add_volumes_to(&mut status, inputs);
         if inputs.service.has_child() && status.not_ready.is_empty() {
             self.start_child(round, &mut status);
         }
         self.recorder.publish(status, inputs, &self.state, cache);
         self.shared.became_idle.send_replace(());
+    }
+
+    fn add_volumes_to(&mut self, status: &mut Status, inputs: &Inputs) {
+        self.app_files.look(inputs);
+        self.app_files.correct(status, &self.state);
+        for problem in self
+            .executor
+            .records
+            .problems()
+            .chain(&self.lost_journal.beyond_undoing)
+        {
+            status.service.note(problem);
+        }
+        if let Some(error) = &self.outdated_journal {
+            status.service.note(&error.to_string());
+        }
     }
 
     /// Starts a drift check if one is due, or else tells when one will be.
@@ -410,6 +470,10 @@ impl ServiceReconciler {
             warn!("{error}");
         }
         self.save_failed = result.is_err();
+        self.outdated_journal = None;
+        if self.save_failed {
+            self.outdated_journal = self.executor.journal.save_by_any_means(&self.state).err();
+        }
     }
 
     fn wake_time(&self, deadline: Option<std::time::Instant>) -> Option<Instant> {

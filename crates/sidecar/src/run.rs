@@ -24,7 +24,7 @@ pub async fn run(
     config: Option<Config>,
     stop: impl Future<Output = ()>,
 ) -> Result<()> {
-    let state_dir = StateDir::open(options.state_dir.as_deref())?;
+    let state_dir = StateDir::open(&options)?;
     let start_events = |client| Events::start(client, EVENT_SOURCE, options.pod_name.clone());
     let events = options.client().map(start_events);
     let shared = Arc::new(Shared::new(options, state_dir, events));
@@ -46,7 +46,11 @@ pub async fn run(
             .await??;
     }
     if let Some(client) = shared.options.client() {
-        tokio::spawn(report::keep_written(client, shared.status.subscribe()));
+        tokio::spawn(report::keep_written(
+            client,
+            shared.status.subscribe(),
+            shared.reported_values.clone(),
+        ));
     }
     manager.run(stop).await
 }

@@ -18,6 +18,7 @@ mod redis_pod;
 mod refusals;
 mod rollout_commands;
 mod scripts;
+mod sidecar_down;
 mod targets;
 mod terminal;
 mod web;

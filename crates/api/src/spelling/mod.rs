@@ -40,6 +40,11 @@ pub fn compare(domain: &Domain, value: &str, printed: &str) -> Comparison {
     comparison
 }
 
+/// Whether the two are known to be the same value, in whatever domain.
+pub fn is_same(value: &str, printed: &str) -> bool {
+    compare_normalized(&normalize(value), &normalize(printed)) == Comparison::Same
+}
+
 /// For when [`compare`] cannot tell: whether `printed` looks like a spelling of `value`, as `60000` does of `60s`,
 /// `WARNING` of `warn` and `b, a` of `a,b`.
 pub fn resembles(value: &str, printed: &str) -> bool {

@@ -56,6 +56,19 @@ impl Editor {
         found.map(|found| found.map(value)).collect()
     }
 
+    /// What would give each key the text that it has in `file`.
+    pub fn originals(self, file: &[u8], keys: &[Key]) -> Result<Vec<OriginalKey>, FormatError> {
+        let (_, text) = split_byte_order_mark(file);
+        let reader = self.reader(text, keys);
+        let document = reader.parse(text, &parts_of(keys))?;
+        let mut originals = Vec::new();
+        for key in keys {
+            let found = document.find(key.parts)?;
+            originals.push(OriginalKey::new(text, &found, self.format, reader.dialect));
+        }
+        Ok(originals)
+    }
+
     /// `file` with each key set to its value.
     pub fn set_all(self, file: &[u8], values: &[(Key, &Scalar)]) -> Result<Edited, FormatError> {
         let (mark, text) = split_byte_order_mark(file);

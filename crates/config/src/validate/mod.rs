@@ -21,7 +21,7 @@ pub use keys::bad_regex;
 use keys::optional;
 
 use crate::{
-    service::{Absence, DriftAction, DriftPolicy, Matcher, Reapply, Search, Service},
+    service::{Absence, DriftAction, DriftPolicy, Matcher, Search, Service},
     shape::Text,
     spec,
     template::{Place, Template},
@@ -55,7 +55,6 @@ pub fn service(
     warnings.extend(unused_parameters::check(spec, &service)?);
     warnings.extend(unused_keys::find(spec));
     warnings.extend(paths::check(spec, &service)?);
-    warnings.extend(lasting_values_without_journal(spec));
     warnings.extend(switches_without_original(spec));
     Ok(service)
 }
@@ -143,25 +142,6 @@ fn drift(spec: &At<spec::Drift>) -> Result<DriftPolicy, ConfigError> {
         every,
         action: spec.action.unwrap_or(DriftAction::Report),
     })
-}
-
-/// `reapply: never` beside `get` says that the value outlives the process, and so perhaps the pod.
-fn lasting_values_without_journal(spec: &spec::Service) -> Vec<ConfigError> {
-    let mut warnings = Vec::new();
-    for (name, definition) in spec.parameters() {
-        if let Some(parameter) = &definition.value
-            && let Some(reapply) = &parameter.reapply
-            && reapply.value == Reapply::Never
-            && parameter.get.is_some()
-            && spec.journal.is_none()
-        {
-            warnings.push(reapply.error(format!(
-                "if `{name}` also outlives the pod, the next pod cannot know its original value; \
-                 give the service a `journal` folder on the same volume"
-            )));
-        }
-    }
-    warnings
 }
 
 fn switches_without_original(spec: &spec::Service) -> Vec<ConfigError> {

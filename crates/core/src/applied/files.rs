@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use configurator_api::{Key, Scalar};
+use configurator_api::{Blob, Key, Scalar};
 use configurator_config::{
     File, KeyEdit, Service,
     formats::{Key as FileKey, OriginalKey},
@@ -14,7 +14,10 @@ use configurator_util::digest::Digest;
 use serde::{Deserialize, Serialize};
 
 use super::base::BaseInputs;
-use crate::artifact::{Edit, Provenance};
+use crate::{
+    artifact::{Edit, Provenance},
+    undo_record::{KeyNotes, Record},
+};
 
 /// Stands for the content of a path source that the process may or may not have loaded.
 pub(crate) const UNKNOWN_MOUNT: Digest = Digest::NONE;
@@ -25,6 +28,9 @@ pub(crate) struct AppliedFiles {
     outputs: BTreeMap<PathBuf, AppliedOutput>,
     /// The keys that have been set in files that are not ours.
     edited_keys: Vec<EditedKey>,
+    /// The keys as a change that is under way sets them. It is not stored.
+    pending_keys: Vec<EditedKey>,
+    pub notes: KeyNotes,
     /// The content of each path source that the process was last reloaded for.
     mounts: BTreeMap<String, Digest>,
     /// The files whose edit was cut short.
@@ -71,6 +77,10 @@ pub enum WayBack {
 }
 
 impl EditedKey {
+    fn id(&self) -> (&Path, &[String]) {
+        (&self.edit.path, &self.edit.key)
+    }
+
     /// The key as an [`Editor`](configurator_config::formats::Editor) takes it.
     pub fn in_file(&self) -> FileKey<'_> {
         FileKey {
@@ -97,6 +107,7 @@ impl AppliedFiles {
             mounts,
             unknown,
             left_behind,
+            ..Self::default()
         }
     }
 
@@ -111,6 +122,54 @@ impl AppliedFiles {
     pub fn keys_in(&self, path: &Path) -> impl Iterator<Item = &EditedKey> {
         let keys = self.edited_keys.iter();
         keys.filter(move |key| key.edit.path == path)
+    }
+
+    pub fn value_of(&self, edit: &KeyEdit) -> Option<&Scalar> {
+        let mut keys = self.edited_keys.iter();
+        Some(&keys.find(|key| key.edit.is_same_key(edit))?.value)
+    }
+
+    /// Each key as it is once a change that is under way has passed, and the value that it has until then.
+    pub fn keys_with_pending(&self) -> impl Iterator<Item = (&EditedKey, Option<&Scalar>)> {
+        let pending: BTreeMap<_, _> = self
+            .pending_keys
+            .iter()
+            .map(|key| (key.id(), key))
+            .collect();
+        self.edited_keys
+            .iter()
+            .map(move |key| match pending.get(&key.id()) {
+                Some(&pending) => (pending, Some(&key.value)),
+                None => (key, None),
+            })
+    }
+
+    /// Corrects the keys' ways back by what the file and its record hold now.
+    pub fn observe_content(&mut self, path: &Path, content: &Blob, record: Option<&Record>) {
+        let keys = self.edited_keys.iter_mut();
+        let keys = keys.filter(|key| key.edit.path == path).collect();
+        let was_cut_short = self.unknown.contains_key(path);
+        self.notes
+            .observe(path, content, record, keys, was_cut_short);
+    }
+
+    /// Takes a key that another sidecar has set.
+    pub fn adopt(&mut self, key: EditedKey) {
+        self.notes.compare_again(&key.edit.path);
+        self.edited_keys.retain(|known| known.id() != key.id());
+        self.edited_keys.push(key);
+    }
+
+    pub fn forget_keys(&mut self, is_new_file: impl Fn(&Path) -> bool) {
+        self.edited_keys.retain(|key| !is_new_file(&key.edit.path));
+    }
+
+    fn corrected(&self, keys: &[EditedKey]) -> Vec<EditedKey> {
+        let mut keys = keys.to_vec();
+        for key in &mut keys {
+            self.notes.correct(key);
+        }
+        keys
     }
 
     pub fn mounts(&self) -> &BTreeMap<String, Digest> {
@@ -139,12 +198,14 @@ impl AppliedFiles {
         keys: &[EditedKey],
         base: &BaseInputs,
     ) {
-        self.edited_keys = keys.to_vec();
+        self.edited_keys = self.corrected(keys);
+        self.pending_keys.clear();
         for (path, digest) in digests {
             self.outputs.entry(path.clone()).or_default().digest = *digest;
         }
         for edit in edits {
             self.unknown.remove(&edit.path);
+            self.notes.record_edit(edit);
             let output = self.outputs.entry(edit.root.clone()).or_default();
             match edit.provenance() {
                 Some(provenance) => output.add_file(&edit.path, provenance),
@@ -174,12 +235,14 @@ impl AppliedFiles {
 
     /// Notes edits and keys that may or may not be on disk.
     pub fn mark_unknown(&mut self, edits: &[Edit], keys: &[EditedKey]) {
-        for key in keys {
-            let is_same = |known: &EditedKey| known.edit.is_same_key(&key.edit);
-            if !self.edited_keys.iter().any(is_same) {
-                self.edited_keys.push(key.clone());
-            }
-        }
+        self.pending_keys = self.corrected(keys);
+        let known: BTreeSet<_> = self.edited_keys.iter().map(EditedKey::id).collect();
+        let new = self
+            .pending_keys
+            .iter()
+            .filter(|key| !known.contains(&key.id()));
+        let new: Vec<_> = new.cloned().collect();
+        self.edited_keys.extend(new);
         for edit in edits {
             let unknown = self.unknown.entry(edit.path.clone());
             let unknown = unknown.or_insert(UnknownFile::Replaced);

@@ -272,7 +272,14 @@ impl HookPlanner<'_> {
     }
 
     fn rewrites_file(&self, change: &ParameterChange) -> bool {
-        self.files_change() && change.changes_value() && change.is_in_a_file(self.service())
+        // Another pod that shares an edited file may have written it already, and this app has yet to load that.
+        let is_new_key = || {
+            let edit = change.parameter().key_edit(&change.name);
+            edit.is_some_and(|edit| self.context.applied.files.value_of(&edit) != change.value())
+        };
+        change.changes_value()
+            && change.is_in_a_file(self.service())
+            && (self.files_change() || is_new_key())
     }
 
     fn service(&self) -> &Service {

@@ -24,6 +24,7 @@ use crate::{
     inputs::Inputs,
     retry::RetryQueue,
     throttle::Throttle,
+    undo_record::RecordTracker,
     work_item::WorkItem,
 };
 
@@ -36,6 +37,7 @@ pub struct State {
     pub(crate) verify_failure: Option<Failure>,
     pub(crate) throttle: Throttle,
     pub(crate) drift: DriftTracker,
+    pub(crate) records: RecordTracker,
     /// When the last process was seen to be gone, while it has no successor.
     pub(crate) process_exited: Option<Instant>,
 }

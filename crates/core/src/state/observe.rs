@@ -22,6 +22,7 @@ impl State {
         self.observe_config(inputs);
         self.observe_pod(inputs);
         self.observe_generics(inputs);
+        self.observe_records(inputs);
         self.observe_process(inputs);
         self.observe_reapply_requests(inputs);
         self.observe_reloads(inputs);

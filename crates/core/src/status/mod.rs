@@ -5,6 +5,7 @@ mod generic;
 mod left_out;
 mod originals;
 mod service;
+mod unseen_files;
 mod view;
 
 use std::collections::BTreeSet;

@@ -10,29 +10,37 @@ use configurator_core::{Edit, Effects, Failure, NewFiles, Stage, State, Task, Ta
 use configurator_util::time::Now;
 
 use super::{disk::Disk, existing_file::ExistingFiles, files::Swaps};
-use crate::{actions::ActionRunner, copies::announce_edit, journal::Journal, process};
+use crate::{
+    actions::ActionRunner,
+    copies::announce_edit,
+    journal::{Journal, StateDir},
+    process,
+    volumes::UndoRecords,
+};
 
 pub struct Executor {
     pub runner: ActionRunner,
     pub journal: Journal,
+    pub records: UndoRecords,
     pub disk: Disk,
     pub existing_files: ExistingFiles,
     /// The edits of the change that is under way.
-    swaps: Swaps,
+    pub swaps: Swaps,
     /// The files in which that change has edited keys.
     edited_paths: Vec<PathBuf>,
     has_run_task_since_edit: bool,
 }
 
 impl Executor {
-    pub fn new(runner: ActionRunner, journal: Journal, backups: Option<PathBuf>) -> Self {
+    pub fn new(runner: ActionRunner, journal: Journal, state_dir: &StateDir) -> Self {
         Self {
             runner,
             journal,
+            records: UndoRecords::new(state_dir.path()),
             disk: Disk::default(),
             existing_files: ExistingFiles::default(),
             edited_paths: Vec::new(),
-            swaps: Swaps::new(backups),
+            swaps: Swaps::new(state_dir.file("backups")),
             has_run_task_since_edit: false,
         }
     }
@@ -59,6 +67,7 @@ impl Effects for Executor {
     }
 
     fn save(&mut self, state: &State) -> Result<(), Failure> {
+        self.records.write(state);
         self.journal
             .save(state)
             .map_err(|error| Failure::new(Stage::Write, error.to_string()))

@@ -1,5 +1,5 @@
-//! Makes services that edit keys of one file take turns. Each replaces the whole file, and puts all of it back in a
-//! rollback, so it would otherwise lose the other's key.
+//! Makes services that edit keys of one file take turns, in this pod and in others. Each replaces the whole file, and so
+//! would lose a key that another sets at the same moment.
 
 use std::{
     collections::BTreeSet,
@@ -9,14 +9,20 @@ use std::{
 
 use tokio::sync::watch;
 
-/// The files that are locked.
+use crate::volumes::{FolderLock, FolderLocks};
+
 #[derive(Clone, Default)]
-pub struct FileLocks(watch::Sender<BTreeSet<PathBuf>>);
+pub struct FileLocks {
+    /// The files that this sidecar's services have locked.
+    locked: watch::Sender<BTreeSet<PathBuf>>,
+    among_pods: FolderLocks,
+}
 
 /// Dropping it unlocks its files.
 pub struct FileLock {
     locks: FileLocks,
     paths: BTreeSet<PathBuf>,
+    _among_pods: FolderLock,
     pub has_waited: bool,
 }
 
@@ -25,22 +31,24 @@ impl FileLocks {
     pub async fn lock(&self, paths: BTreeSet<&Path>) -> FileLock {
         let behind_links = |path: &Path| fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
         let paths = paths.into_iter().map(behind_links).collect();
-        let mut locked = self.0.subscribe();
+        let mut locked = self.locked.subscribe();
         let mut has_waited = false;
         while !self.try_lock(&paths) {
             has_waited = true;
             // This cannot fail, since `self` holds the sender.
             let _ = locked.changed().await;
         }
+        let among_pods = self.among_pods.lock(&paths).await;
         FileLock {
             locks: self.clone(),
             paths,
-            has_waited,
+            has_waited: has_waited || among_pods.has_waited,
+            _among_pods: among_pods,
         }
     }
 
     fn try_lock(&self, paths: &BTreeSet<PathBuf>) -> bool {
-        self.0.send_if_modified(|locked| {
+        self.locked.send_if_modified(|locked| {
             let are_free = locked.is_disjoint(paths);
             if are_free {
                 locked.extend(paths.iter().cloned());
@@ -52,7 +60,7 @@ impl FileLocks {
 
 impl Drop for FileLock {
     fn drop(&mut self) {
-        let FileLocks(locked) = &self.locks;
+        let locked = &self.locks.locked;
         locked.send_modify(|locked| locked.retain(|path| !self.paths.contains(path)));
     }
 }

@@ -5,17 +5,42 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use configurator_api::{Generic, generic::PodSelector};
+use configurator_api::{Author, Generic, generic::PodSelector};
 use configurator_config::Pod;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Audience {
     pub services: BTreeSet<String>,
+    /// Those whose values may be on a volume that other pods have too. To tell a value that another pod has set from one
+    /// that is left behind, they must know which Generics exist.
+    pub lasting_services: BTreeSet<String>,
     /// `None` if the pod could not be read.
     pub pod: Option<Arc<Pod>>,
 }
 
 impl Audience {
+    /// What to keep of a Generic: all of it, an outline, or nothing.
+    pub fn keep(&self, generic: Generic) -> Option<Generic> {
+        if self.concerns(&generic) {
+            return Some(generic);
+        }
+        self.has_lasting_service_of(&generic).then(|| Generic {
+            selector: Ok(PodSelector {
+                pod_names: Some(Box::default()),
+                ..PodSelector::default()
+            }),
+            parameters: Ok(Box::default()),
+            author: Author::default(),
+            reapply: None,
+            ..generic
+        })
+    }
+
+    pub fn has_lasting_service_of(&self, generic: &Generic) -> bool {
+        let service = generic.service.as_ref();
+        service.is_ok_and(|name| self.lasting_services.contains(name))
+    }
+
     /// A Generic whose service or selector cannot be read may be meant for this pod.
     pub fn concerns(&self, generic: &Generic) -> bool {
         let is_for_other_service = generic

@@ -12,8 +12,6 @@ use configurator_config::{Pod, Service};
 use configurator_core::Mode;
 use k8s_openapi::api::core::v1::{self, ObjectReference};
 
-use crate::volumes::Volumes;
-
 #[derive(Clone, Default)]
 pub struct Cache {
     pub services: BTreeMap<String, Arc<Service>>,
@@ -35,7 +33,6 @@ pub struct OwnPod {
     pub mode: Mode,
     /// Whether its containers cannot see each other's processes.
     pub is_isolated: bool,
-    pub volumes: Arc<Volumes>,
 }
 
 impl Cache {
@@ -57,7 +54,32 @@ impl Cache {
         if !self.services.contains_key(service) {
             return Some(Arc::default());
         }
-        Some(self.generics.as_ref()?.values().cloned().collect())
+        let all = self.generics.as_ref()?.values();
+        Some(
+            all.filter(|generic| !self.is_for_other_pods(generic))
+                .cloned()
+                .collect(),
+        )
+    }
+
+    /// Those that the [`Audience`](super::audience::Audience) keeps an outline of.
+    pub fn generics_of_other_pods(&self, service: &str) -> Option<Vec<Arc<Generic>>> {
+        self.services.get(service)?;
+        let all = self.generics.as_ref()?.values();
+        let of_service = all.filter(|generic| generic.service.as_deref() == Ok(service));
+        Some(
+            of_service
+                .filter(|generic| self.is_for_other_pods(generic))
+                .cloned()
+                .collect(),
+        )
+    }
+
+    fn is_for_other_pods(&self, generic: &Generic) -> bool {
+        match (&generic.selector, &self.pod) {
+            (Ok(selector), Some(own)) => !selector.matches(&own.pod.name, &own.pod.labels),
+            _ => false,
+        }
     }
 
     /// The paths that the other services write.
@@ -95,7 +117,6 @@ impl OwnPod {
             }),
             uid: metadata.uid.unwrap_or_default(),
             is_isolated: spec.share_process_namespace != Some(true) && spec.host_pid != Some(true),
-            volumes: Arc::new(spec.into()),
         })
     }
 

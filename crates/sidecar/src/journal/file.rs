@@ -4,9 +4,8 @@
 //! and what a power cut loses, the processes lose too.
 
 use std::{
-    fs::{self, File, OpenOptions},
-    io::{self, Seek, SeekFrom, Write},
-    os::unix::fs::OpenOptionsExt,
+    collections::BTreeSet,
+    fs, io,
     path::{Path, PathBuf},
 };
 
@@ -18,14 +17,13 @@ use configurator_core::{
 };
 use configurator_util::time::Now;
 use jiff::Timestamp;
-use rustix::fs::{CWD, RenameFlags, renameat_with};
 use tracing::{info, warn};
 
 use super::{
-    create_private_folder,
     state_dir::{StateDir, journal_file_name},
+    write::{overwrite, replace, replace_durably, spare_file},
 };
-use crate::{file_error::explain, process, process::Trace};
+use crate::{file_error::explain, process, process::Trace, volumes::ends_with_pod};
 
 pub struct Journal {
     /// Keeps the folder's lock.
@@ -39,6 +37,8 @@ pub struct Journal {
     opened: Now,
     /// What the files hold.
     written: Vec<u8>,
+    /// The parameters that the lasting copy says are set.
+    lasting_parameters: BTreeSet<String>,
 }
 
 impl Journal {
@@ -50,20 +50,25 @@ impl Journal {
         lasting_folder: Option<&Path>,
     ) -> Result<(Self, Option<State>)> {
         let file_name = journal_file_name(service);
-        let journal = Self {
+        let mut journal = Self {
             _state_dir: state_dir.clone(),
             path: state_dir.file(&file_name),
             lasting_path: lasting_folder.map(|folder| folder.join(&file_name)),
             init: process::init_identity(),
             opened: Now::read(),
             written: Vec::new(),
+            lasting_parameters: BTreeSet::new(),
         };
         let state = journal.read()?;
+        if let Some(state) = &state {
+            journal.lasting_parameters = state.applied.settings().into_keys().collect();
+        }
         journal.trace().end_leftover();
         Ok((journal, state))
     }
 
     fn read(&self) -> Result<Option<State>> {
+        let mut is_new_pod = false;
         let (document, change) = if let Some(document) = read_document(self.path.as_deref())? {
             if document.init == self.init {
                 return Ok(Some(document.into_state(self.opened)));
@@ -73,6 +78,7 @@ impl Journal {
                 "PID 1 or the node has restarted since the journal was written",
             )
         } else if let Some(document) = read_document(self.lasting_path.as_deref())? {
+            is_new_pod = true;
             (document, "the journal was written by an earlier pod")
         } else {
             return Ok(None);
@@ -80,6 +86,9 @@ impl Journal {
         info!("{change}, so every value in it is applied again");
         let mut state = document.into_state(self.opened);
         state.forget_processes();
+        if is_new_pod {
+            state.move_to_new_pod(ends_with_pod);
+        }
         Ok(Some(state))
     }
 
@@ -89,9 +98,7 @@ impl Journal {
         if self.path.is_none() && self.lasting_path.is_none() {
             return Ok(());
         }
-        let mut json = Vec::with_capacity(self.written.len() * 2);
-        serde_json::to_writer(&mut json, &Document::new(state, &self.init, self.opened))
-            .map_err(|error| anyhow!("cannot encode the journal: {error}"))?;
+        let json = self.encode(state)?;
         if json == self.written {
             return Ok(());
         }
@@ -102,9 +109,42 @@ impl Journal {
         }
         if let Some(path) = &self.lasting_path {
             replace_durably(path, &json).map_err(|error| failed("write", path, &error))?;
+            self.lasting_parameters = state.applied.settings().into_keys().collect();
         }
         self.written = json;
         Ok(())
+    }
+
+    /// For when [`Self::save`] has failed, and `state` holds all the same. The next sidecar would otherwise start from
+    /// a journal that still has what is undone, and undo it again over a newer value.
+    pub fn save_by_any_means(&mut self, state: &State) -> Result<()> {
+        let json = self.encode(state)?;
+        let in_state_folder = match &self.path {
+            Some(path) => overwrite_if_present(path, &json),
+            None => Ok(()),
+        };
+        if let Some(path) = &self.lasting_path {
+            let parameters = state.applied.settings().into_keys().collect();
+            match replace_durably(path, &json).or_else(|_| overwrite(path, &json)) {
+                Ok(()) => self.lasting_parameters = parameters,
+                Err(_) if self.lasting_parameters.is_subset(&parameters) => {}
+                // A file system that copies on write has no room even for that. No copy is better than a wrong one.
+                Err(error) => {
+                    remove_unneeded(path);
+                    if path.exists() {
+                        return Err(failed("write", path, &error));
+                    }
+                }
+            }
+        }
+        in_state_folder
+    }
+
+    fn encode(&self, state: &State) -> Result<Vec<u8>> {
+        let mut json = Vec::with_capacity(self.written.len() * 2);
+        serde_json::to_writer(&mut json, &Document::new(state, &self.init, self.opened))
+            .map_err(|error| anyhow!("cannot encode the journal: {error}"))?;
+        Ok(json)
     }
 
     /// Follows the config's `journal`. A copy that is no longer kept up would mislead a later pod.
@@ -165,6 +205,13 @@ fn read_document(path: Option<&Path>) -> Result<Option<Document>> {
     }
 }
 
+fn overwrite_if_present(path: &Path, json: &[u8]) -> Result<()> {
+    match replace(path, json).or_else(|_| overwrite(path, json)) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(failed("write", path, &error)),
+        _ => Ok(()),
+    }
+}
+
 fn failed(verb: &str, path: &Path, error: &io::Error) -> Error {
     anyhow!("cannot {verb} the journal: {}", explain(path, error))
 }
@@ -188,46 +235,4 @@ fn set_aside(path: &Path, damage: &serde_json::Error) -> Result<()> {
         "the journal is damaged ({damage}) and was set aside as {aside}; the changes that it recorded cannot be undone"
     );
     Ok(())
-}
-
-fn spare_file(path: &Path) -> PathBuf {
-    path.with_extension("new")
-}
-
-/// Opens a file for writing, and keeps what it holds. A journal may hold a Secret, so only its owner can read it.
-fn open_private(path: &Path) -> io::Result<File> {
-    OpenOptions::new()
-        .write(true)
-        .create(true)
-        .truncate(false)
-        .mode(0o600)
-        .open(path)
-}
-
-/// Two files trade places. Making a new one each time would be the larger part of a change's
-/// latency, and on ext4 a plain rename over a file writes to the disk.
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let spare = spare_file(path);
-    let mut file = open_private(&spare)?;
-    file.write_all(bytes)?;
-    let length = bytes.len() as u64;
-    if file.seek(SeekFrom::End(0))? > length {
-        file.set_len(length)?;
-    }
-    // The first time there is nothing to trade with.
-    renameat_with(CWD, &spare, CWD, path, RenameFlags::EXCHANGE)
-        .or_else(|_| fs::rename(&spare, path))
-}
-
-/// What this copy describes survives a power cut, so the copy must too.
-fn replace_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    create_private_folder(folder)?;
-    let spare = spare_file(path);
-    let mut file = open_private(&spare)?;
-    file.set_len(0)?;
-    file.write_all(bytes)?;
-    file.sync_all()?;
-    fs::rename(&spare, path)?;
-    File::open(folder)?.sync_all()
 }

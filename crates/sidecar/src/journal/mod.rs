@@ -1,7 +1,10 @@
 //! Keeps each service's state on disk, in the core's format, so that it outlives the sidecar.
 
 mod file;
+mod lost;
 mod state_dir;
+mod write;
 
 pub use file::Journal;
+pub use lost::{LostJournal, ReportedValues};
 pub use state_dir::{StateDir, create_private_folder};

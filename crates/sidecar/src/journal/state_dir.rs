@@ -3,18 +3,22 @@
 use std::{
     fs::{self, DirBuilder, File, OpenOptions, TryLockError},
     io,
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt},
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use anyhow::{Result, anyhow, bail};
+use configurator_util::digest::Digest;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use rustix::process::geteuid;
 use tracing::warn;
 
-use crate::file_error::explain;
+use crate::{file_error::explain, options::Options};
 
 const DEFAULT_PATH: &str = "/var/lib/configurator";
+/// It belongs to the pod, and so outlives a container.
+const SHARED_MEMORY: &str = "/dev/shm";
 const JOURNAL_SUFFIX: &str = ".journal";
 const ESCAPED_IN_FILE_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
@@ -30,16 +34,28 @@ pub enum StateDir {
 
 impl StateDir {
     /// A folder that was asked for must work. In place of the default one, memory will do.
-    pub fn open(given: Option<&Path>) -> Result<Self> {
-        if let Some(path) = given {
+    pub fn open(options: &Options) -> Result<Self> {
+        if let Some(path) = &options.state_dir {
             return Self::lock(path);
         }
-        Self::lock(Path::new(DEFAULT_PATH)).or_else(|error| {
+        let error = match Self::lock(Path::new(DEFAULT_PATH)) {
+            Ok(folder) => return Ok(folder),
+            Err(error) => error,
+        };
+        let path = path_in_shared_memory(options);
+        if is_ours_alone(&path)
+            && let Ok(folder) = Self::lock(&path)
+        {
+            let path = path.display();
             warn!(
-                "{error}. The journal is kept in memory, so after a restart the sidecar cannot undo its earlier changes"
+                "{error}. The journal is kept in memory, in {path}, which lasts as long as the pod"
             );
-            Ok(Self::Memory)
-        })
+            return Ok(folder);
+        }
+        warn!(
+            "{error}. The journal is kept in memory, so after a restart the sidecar knows only what its ConfigReport says"
+        );
+        Ok(Self::Memory)
     }
 
     fn lock(path: &Path) -> Result<Self> {
@@ -91,6 +107,30 @@ impl StateDir {
         }
         services
     }
+}
+
+/// The containers of a pod share `/dev/shm`, and with `hostIPC` so do pods.
+fn path_in_shared_memory(options: &Options) -> PathBuf {
+    let mut identity = vec![
+        PathBuf::from(&options.namespace),
+        PathBuf::from(&options.pod_name),
+    ];
+    identity.extend(options.config_paths.iter().flat_map(std::path::absolute));
+    let id = Digest::of_all(
+        identity
+            .iter()
+            .map(|part| part.as_os_str().as_encoded_bytes()),
+    );
+    Path::new(SHARED_MEMORY).join(format!("configurator-{}", id.short()))
+}
+
+/// Makes the folder if it is missing. Anyone may have made it first, and a journal holds commands that the sidecar runs.
+fn is_ours_alone(folder: &Path) -> bool {
+    let made = DirBuilder::new().mode(0o700).create(folder);
+    let is_private = |found: fs::Metadata| {
+        found.is_dir() && found.uid() == geteuid().as_raw() && found.mode() & 0o077 == 0
+    };
+    made.is_ok() || folder.symlink_metadata().is_ok_and(is_private)
 }
 
 /// Only its owner can enter it, since a journal or a backup may hold a Secret.

@@ -27,6 +27,7 @@ use crate::{
     inputs::cache::{Cache, OwnPod},
     secrets::Secrets,
     shared::Shared,
+    volumes::lasting_folder_warning,
 };
 
 const SHARE_PROCESSES_HINT: &str =
@@ -63,13 +64,11 @@ impl EventRecorder {
             *message = secrets.hide(message);
         }
         self.add_process_hints(&mut status.service, inputs, cache);
-        if let Some(pod) = &cache.pod {
-            for warning in pod
-                .volumes
-                .warnings(&inputs.service, self.shared.state_dir.path())
-            {
-                status.service.note(&warning);
-            }
+        if cache.pod.is_some()
+            && let Some(warning) =
+                lasting_folder_warning(&inputs.service, self.shared.state_dir.path())
+        {
+            status.service.note(&warning);
         }
         self.record_service(&status.service);
         self.record_left_out(&status.left_out);

@@ -257,6 +257,17 @@ pub fn write_named(path: &Path, content: impl Read, mode: u32) -> io::Result<Fil
     Ok(file)
 }
 
+/// Puts a file of the sidecar's own into the app's folder. Those who may read the file `like` may read it, or else only
+/// the sidecar's user.
+pub fn write_beside(path: &Path, content: &[u8], like: Option<&Metadata>) -> io::Result<()> {
+    let attributes = Attributes {
+        mode: like.map_or(PRIVATE, |like| (like.mode() & 0o666) | PRIVATE),
+        owner: like.map(Owner::of),
+    };
+    let location = Location::new(path, path.parent().unwrap_or(path), None);
+    NewEntry::file(&location, content, attributes)?.put(&location)
+}
+
 fn fill(file: &mut File, mut content: impl Read, mode: u32) -> io::Result<()> {
     io::copy(&mut content, file)?;
     // Unlike the mode that a file is made with, this one is not subject to the umask.

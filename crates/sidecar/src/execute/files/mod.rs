@@ -5,10 +5,13 @@
 
 mod backup;
 mod copy;
+mod edited;
 mod entry;
 mod folders;
 mod in_place;
 mod leftovers;
+mod mounted;
+mod overwrite;
 mod paths;
 mod recovery;
 #[cfg(test)]
@@ -21,21 +24,26 @@ use std::{
     io,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use configurator_api::Blob;
 use configurator_config::FileOwner;
-use configurator_core::{Artifact, Content, Edit, Failure, Stage};
+use configurator_core::{Artifact, Content, Edit, Failure, Stage, undo_record::KeyChanges};
 use configurator_util::digest::Digest;
 
 use self::{
     backup::Backup,
+    edited::{EditedSwap, changed_meanwhile},
     entry::{Attributes, NewEntry, check_owner},
     paths::Location,
     versioned::VersionedFolder,
 };
-pub use self::{copy::write_copy, leftovers::remove_leftovers};
-use crate::file_error::{explain, explain_read_only_edit};
+pub use self::{copy::write_copy, entry::write_beside, leftovers::remove_leftovers};
+use crate::{
+    file_error::{explain, explain_read_only_edit},
+    volumes::MountedFiles,
+};
 
 /// Each backup that reserves its room on the volume holds a file descriptor.
 const MAX_RESERVED_BACKUPS: usize = 128;
@@ -46,6 +54,12 @@ pub struct Swaps {
     backup_folder: Option<PathBuf>,
     done: Vec<Swap>,
     versioned_folders: Vec<VersionedFolder>,
+    edited: Vec<EditedSwap>,
+    /// What the change does to each file that others write to as well.
+    pub key_changes: BTreeMap<PathBuf, KeyChanges>,
+    pub mounted: Arc<MountedFiles>,
+    /// The paths that the change has written.
+    written: Vec<PathBuf>,
 }
 
 /// One path that was replaced or removed.
@@ -63,6 +77,10 @@ impl Swaps {
             backup_folder,
             done: Vec::new(),
             versioned_folders: Vec::new(),
+            edited: Vec::new(),
+            key_changes: BTreeMap::new(),
+            mounted: Arc::default(),
+            written: Vec::new(),
         }
     }
 
@@ -76,11 +94,16 @@ impl Swaps {
                 return Failure::new(Stage::Write, explain_read_only_edit(&edit.root));
             }
             failed("write", &edit.root, &error)
-        })
+        })?;
+        self.update_replaced(&edit.path);
+        self.written.push(edit.path.clone());
+        Ok(())
     }
 
     /// Lets the edits stand.
     pub fn keep(&mut self) {
+        self.written = Vec::new();
+        self.edited.drain(..).for_each(EditedSwap::keep);
         for swap in self.done.drain(..) {
             swap.location.remove_stored_backup();
         }
@@ -112,6 +135,14 @@ impl Swaps {
             if let Err(error) = result {
                 first_error.get_or_insert(failed("restore", &location.path, &error));
             }
+        }
+        for mut swap in self.edited.drain(..) {
+            if let Err(error) = swap.undo() {
+                first_error.get_or_insert(failed("restore", &swap.location.path, &error));
+            }
+        }
+        for path in std::mem::take(&mut self.written) {
+            self.update_replaced(&path);
         }
         if let Some(error) = first_error {
             return Err(error);
@@ -158,6 +189,14 @@ impl Swaps {
     }
 
     fn write_file(&mut self, edit: &Edit, blob: &Blob, artifact: &Artifact) -> io::Result<()> {
+        let in_place = artifact.in_place || self.mounted.in_place.contains(&edit.path);
+        if let Some(changes) = self.key_changes.remove(&edit.path) {
+            let mut swap =
+                EditedSwap::new(self.locate_behind_links(&edit.path)?, changes, in_place);
+            let result = swap.make(&blob.read()?);
+            self.edited.push(swap);
+            return result.and_then(|()| check_owner(&edit.path, artifact.owner));
+        }
         let location = match artifact.edited_from {
             Some(content) => self.locate_unchanged(&edit.path, content)?,
             None => self.locate_edit(edit),
@@ -170,7 +209,7 @@ impl Swaps {
         }
         let content = blob.read()?;
         let attributes = Attributes::for_new_version(&path, artifact);
-        if artifact.in_place && location.is_plain_file() {
+        if in_place && location.is_plain_file() {
             let (backup, _) = back_up(&location, edit.unknown, false)?;
             // Half a write must be rolled back too.
             self.done.push(Swap {
@@ -187,14 +226,16 @@ impl Swaps {
     }
 
     /// Finds a file that is not ours behind any links, which must stay links.
-    fn locate_unchanged(&self, path: &Path, content: Digest) -> io::Result<Location> {
+    fn locate_behind_links(&self, path: &Path) -> io::Result<Location> {
         let path = fs::canonicalize(path)?;
-        if Digest::of(&fs::read(&path)?) != content {
-            return Err(io::Error::other(
-                "another program changed it during the edit",
-            ));
-        }
         Ok(self.locate(&path, path.parent().unwrap_or(&path)))
+    }
+
+    fn locate_unchanged(&self, path: &Path, content: Digest) -> io::Result<Location> {
+        if Digest::of(&fs::read(path)?) != content {
+            return Err(changed_meanwhile());
+        }
+        self.locate_behind_links(path)
     }
 
     /// Writes a new version beside the old one, turns one link, and removes the old one.

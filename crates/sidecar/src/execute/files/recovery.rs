@@ -4,17 +4,29 @@ use std::{io, path::Path};
 
 use configurator_core::Failure;
 
-use super::{Swaps, backup::Backup, failed, paths::Location, versioned::VersionedFolder};
+use super::{
+    Swaps, backup::Backup, failed, overwrite::mend_overwrite, paths::Location,
+    versioned::VersionedFolder,
+};
 
 impl Swaps {
     /// Does nothing if the edit of `path` had not begun, or had been kept.
     pub fn restore_backup(&self, root: &Path, path: &Path, in_place: bool) -> Result<(), Failure> {
+        let in_place = in_place || self.mounted.in_place.contains(path);
         let result = if path.is_dir() {
             self.restore_version(path)
         } else {
             restore_file(&self.locate_in_entry(path, root), in_place)
         };
         result.map_err(|error| failed("restore", path, &error))
+    }
+
+    /// For a file in which a key is edited. Does nothing unless an edit in place was cut short.
+    pub fn mend(&self, path: &Path) -> Result<(), Failure> {
+        let Ok(location) = self.locate_behind_links(path) else {
+            return Ok(());
+        };
+        mend_overwrite(&location).map_err(|error| failed("mend", path, &error))
     }
 
     /// Brings back the files of the old version, and then turns the link to it.

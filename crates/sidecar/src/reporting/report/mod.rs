@@ -17,8 +17,9 @@ use tokio::{
 };
 use tracing::{debug, info, warn};
 
-use self::{earlier::EarlierHistories, writer::ReportWriter};
+use self::writer::ReportWriter;
 use super::status_store::StatusStore;
+use crate::journal::ReportedValues;
 
 /// So that a stream of changes is not a stream of reports.
 const MIN_WRITE_INTERVAL: Duration = Duration::from_millis(100);
@@ -26,9 +27,19 @@ const MIN_WRITE_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_WAIT_FOR_READINGS: Duration = Duration::from_millis(100);
 
 /// Writes the report whenever `status` changes it, or the stored one is no longer ours. Ends with `status`' sender.
-pub async fn keep_written(client: Client, mut status: watch::Receiver<StatusStore>) {
+pub async fn keep_written(
+    client: Client,
+    mut status: watch::Receiver<StatusStore>,
+    reported: ReportedValues,
+) {
+    let own = status.wait_for(|status| status.pod.is_some()).await;
+    let Some(own) = own.ok().and_then(|status| status.pod.clone()) else {
+        return;
+    };
+    let (earlier_histories, values) = Box::pin(earlier::read(&client, &own)).await;
+    reported.publish(values);
+
     let mut writer = ReportWriter::new(client.clone());
-    let mut earlier_histories: Option<EarlierHistories> = None;
     let mut retries = WriteRetries::default();
     let mut check_at = next_check();
     let mut renewals = heartbeat_renewals();
@@ -47,11 +58,7 @@ pub async fn keep_written(client: Client, mut status: watch::Receiver<StatusStor
         let _ = timeout(MAX_WAIT_FOR_READINGS, has_readings).await;
         let mut wanted = config_report(&status.borrow_and_update());
         if let Some(report) = &mut wanted {
-            let Some(earlier) = &earlier_histories else {
-                earlier_histories = Some(Box::pin(EarlierHistories::read(&client, report)).await);
-                continue;
-            };
-            earlier.prepend_to(report);
+            earlier_histories.prepend_to(report);
         }
         if let Some(report) = wanted
             && !writer.has_written(&report)
@@ -85,7 +92,10 @@ pub async fn keep_written(client: Client, mut status: watch::Receiver<StatusStor
 /// The reports in the namespace of `report`. An answer is not decoded as a whole `ConfigReport`, which would compile
 /// each parameter's pattern once more.
 fn reports_beside<T: DeserializeOwned>(client: &Client, report: &ConfigReport) -> Objects<T> {
-    let namespace = report.metadata.namespace.as_deref();
+    reports_in(client, report.metadata.namespace.as_deref())
+}
+
+fn reports_in<T: DeserializeOwned>(client: &Client, namespace: Option<&str>) -> Objects<T> {
     Objects::new(client, ApiKind::of::<ConfigReport>(), namespace).needing("get, create, patch")
 }
 

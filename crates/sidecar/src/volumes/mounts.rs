@@ -1,0 +1,255 @@
+//! What a container has mounted, from its `/proc/PID/mountinfo`. Anyone who sees a process may read that.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
+
+use procfs::process::MountInfo;
+
+/// How the kernel marks the source of a mount that has been replaced or removed.
+const DELETED: &str = "//deleted";
+/// The kubelet's folders for the volumes that it deletes with the pod.
+const POD_VOLUMES: [&str; 3] = [
+    "kubernetes.io~empty-dir",
+    "kubernetes.io~configmap",
+    "kubernetes.io~git-repo",
+];
+const NETWORK_FILE_SYSTEMS: [&str; 8] = [
+    "nfs", "cifs", "smb3", "ceph", "fuse", "lustre", "9p", "virtiofs",
+];
+
+static OWN: LazyLock<Mounts> = LazyLock::new(|| Mounts::read("self").unwrap_or_default());
+
+#[derive(Default)]
+pub struct Mounts(Vec<Mount>);
+
+#[derive(Debug, PartialEq)]
+pub struct Mount {
+    pub mount_point: PathBuf,
+    source: Source,
+    /// Whether another file has taken the name of the mounted one.
+    pub is_replaced: bool,
+    file_system: String,
+    is_writable: bool,
+}
+
+/// A place in a file system, which is the same in every container.
+#[derive(Debug, PartialEq)]
+pub struct Source {
+    device: String,
+    path: PathBuf,
+}
+
+impl Mounts {
+    pub fn own() -> &'static Self {
+        &OWN
+    }
+
+    pub fn read(pid: impl std::fmt::Display) -> Option<Self> {
+        let table = fs::read(format!("/proc/{pid}/mountinfo")).ok()?;
+        Some(Self::parse(&String::from_utf8_lossy(&table)))
+    }
+
+    fn parse(table: &str) -> Self {
+        Self(table.lines().filter_map(Mount::parse).collect())
+    }
+
+    /// The mount that a path without links is on.
+    pub fn holding(&self, path: &Path) -> Option<&Mount> {
+        let holders = self
+            .0
+            .iter()
+            .filter(|mount| path.starts_with(&mount.mount_point));
+        holders.max_by_key(|mount| mount.mount_point.components().count())
+    }
+
+    pub fn source_of(&self, path: &Path) -> Option<Source> {
+        let mount = self.holding(path)?;
+        Some(Source {
+            device: mount.source.device.clone(),
+            path: join(
+                &mount.source.path,
+                path.strip_prefix(&mount.mount_point).ok()?,
+            ),
+        })
+    }
+
+    /// Whether any path leads to `source`, with no other mount on top.
+    pub fn shows(&self, source: &Source) -> bool {
+        let mut paths = self.paths_toward(source);
+        paths.any(|path| self.source_of(&path).as_ref() == Some(source))
+    }
+
+    /// Whether something is mounted right on top of `source`. Replacing it would end that mount.
+    pub fn covers(&self, source: &Source) -> bool {
+        let mut paths = self.paths_toward(source);
+        paths.any(|path| self.has(&path) && self.source_of(&path).as_ref() != Some(source))
+    }
+
+    fn paths_toward(&self, source: &Source) -> impl Iterator<Item = PathBuf> {
+        let mounts = self.0.iter().filter(|mount| !mount.is_replaced);
+        mounts.filter_map(|mount| Some(join(&mount.mount_point, source.within(&mount.source)?)))
+    }
+
+    /// The mounts of `source` itself or of something in it, each with its path from `source`.
+    pub fn of_parts<'a>(
+        &'a self,
+        source: &'a Source,
+    ) -> impl Iterator<Item = (&'a Path, &'a Mount)> {
+        let mounts = self.0.iter();
+        mounts.filter_map(move |mount| Some((mount.source.within(source)?, mount)))
+    }
+
+    /// After a `chroot`, a process's table lacks what it could read before.
+    pub fn is_whole(&self) -> bool {
+        self.has("/") && self.has("/proc")
+    }
+
+    pub fn is_of_pod(&self) -> bool {
+        let mut sources = self.0.iter().map(|mount| &mount.source.path);
+        self.has("/dev/termination-log") || sources.any(|path| path.ends_with("etc-hosts"))
+    }
+
+    /// The writable mounts of a pod that are known to outlive it. Some are single files.
+    pub fn persistent(&self) -> impl Iterator<Item = &Mount> {
+        let is_of_pod = self.is_of_pod();
+        self.0
+            .iter()
+            .filter(move |mount| is_of_pod && mount.is_persistent())
+    }
+
+    pub fn is_persistent(&self, path: &Path) -> bool {
+        self.is_of_pod() && self.holding(path).is_some_and(Mount::is_persistent)
+    }
+
+    fn has(&self, mount_point: impl AsRef<Path>) -> bool {
+        self.0
+            .iter()
+            .any(|mount| mount.mount_point == mount_point.as_ref())
+    }
+}
+
+impl Mount {
+    fn parse(line: &str) -> Option<Self> {
+        let info = MountInfo::from_line(line).ok()?;
+        let root = info.root.strip_suffix(DELETED);
+        Some(Self {
+            mount_point: unescape(&info.mount_point.to_string_lossy()),
+            source: Source {
+                device: info.majmin,
+                path: unescape(root.unwrap_or(&info.root)),
+            },
+            is_replaced: root.is_some(),
+            file_system: info.fs_type,
+            is_writable: info.mount_options.contains_key("rw"),
+        })
+    }
+
+    /// An emptyDir in memory looks like any tmpfs, and so is not known to.
+    pub fn ends_with_pod(&self) -> bool {
+        let mut folders = self.source.path.iter();
+        folders.any(|folder| POD_VOLUMES.iter().any(|kind| folder == *kind))
+    }
+
+    /// Other nodes do not see a lock on its folders, and see their attributes late.
+    pub fn is_on_network(&self) -> bool {
+        NETWORK_FILE_SYSTEMS
+            .iter()
+            .any(|kind| self.file_system.starts_with(kind))
+    }
+
+    fn is_persistent(&self) -> bool {
+        let path = &self.mount_point;
+        let is_of_system = path == Path::new("/")
+            || ["/proc", "/sys", "/dev"]
+                .iter()
+                .any(|top| path.starts_with(top));
+        self.is_writable && !is_of_system && self.file_system != "tmpfs" && !self.ends_with_pod()
+    }
+}
+
+impl Source {
+    fn within(&self, outer: &Self) -> Option<&Path> {
+        let rest = self.path.strip_prefix(&outer.path).ok()?;
+        (self.device == outer.device).then_some(rest)
+    }
+}
+
+/// Whether the path is known to be on a volume that is deleted with the pod.
+pub fn ends_with_pod(path: &Path) -> bool {
+    let mount = Mounts::own().holding(&resolve(path));
+    mount.is_some_and(Mount::ends_with_pod)
+}
+
+/// The path without links, as far as it exists.
+pub fn resolve(path: &Path) -> PathBuf {
+    let resolved = fs::canonicalize(path).or_else(|_| std::path::absolute(path));
+    resolved.unwrap_or_else(|_| path.to_owned())
+}
+
+/// Unlike `Path::join`, it adds no slash for an empty `rest`.
+pub fn join(path: &Path, rest: &Path) -> PathBuf {
+    path.components().chain(rest.components()).collect()
+}
+
+/// The kernel writes these four characters in octal.
+fn unescape(path: &str) -> PathBuf {
+    let path = path
+        .replace("\\040", " ")
+        .replace("\\011", "\t")
+        .replace("\\012", "\n");
+    path.replace("\\134", "\\").into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SIDECAR: &str = r"1 0 0:50 / / ro - overlay overlay rw
+2 1 0:51 / /proc rw - proc proc rw
+3 1 8:1 /var/lib/kubelet/pods/u/volumes/kubernetes.io~empty-dir/conf /run/my\040conf rw - ext4 /dev/sda1 rw
+4 1 8:16 / /data rw - ext4 /dev/sdb rw
+5 1 0:60 / /shared rw - nfs4 server:/ rw
+6 1 0:61 / /cache rw - tmpfs tmpfs rw
+7 1 8:1 /var/lib/kubelet/pods/u/containers/c/1 /dev/termination-log rw - ext4 /dev/sda1 rw";
+
+    const APP: &str = "1 0 0:70 / / rw - overlay overlay rw
+2 1 8:1 /var/lib/kubelet/pods/u/volumes/kubernetes.io~empty-dir/conf/a /etc/a ro - ext4 /dev/sda1 rw
+3 1 8:1 /var/lib/kubelet/pods/u/volumes/kubernetes.io~empty-dir/conf/b//deleted /etc/b ro - ext4 /dev/sda1 rw
+4 1 8:16 /app /srv rw - ext4 /dev/sdb rw
+5 4 8:1 /var/lib/kubelet/pods/u/volumes/kubernetes.io~configmap/m/..1/c /srv/covered ro - ext4 /dev/sda1 rw";
+
+    #[test]
+    fn only_a_pods_real_volumes_are_known_to_outlive_it() {
+        let mounts = Mounts::parse(SIDECAR);
+        let persistent: Vec<_> = mounts
+            .persistent()
+            .map(|mount| &mount.mount_point)
+            .collect();
+        assert_eq!(persistent, ["/data", "/shared"].map(Path::new));
+
+        let mount_of = |path: &str| mounts.holding(Path::new(path)).unwrap();
+        assert!(mount_of("/run/my conf/a").ends_with_pod());
+        assert!(!mount_of("/cache/a").ends_with_pod());
+        assert!(mount_of("/shared/a").is_on_network());
+    }
+
+    #[test]
+    fn the_app_sees_a_file_under_any_path_unless_it_is_covered_or_replaced() {
+        let (own, app) = (Mounts::parse(SIDECAR), Mounts::parse(APP));
+        for (path, is_seen) in [
+            ("/run/my conf/a", true),
+            ("/run/my conf/b", false),
+            ("/run/my conf/c", false),
+            ("/data/app/deep/file", true),
+            ("/data/app/covered", false),
+            ("/data/application", false),
+            ("/etc/a", false),
+        ] {
+            let source = own.source_of(Path::new(path)).unwrap();
+            assert_eq!(app.shows(&source), is_seen, "{path}");
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! Keeps one undo record on a volume, where the app does not trip over it.
+//!
+//! An extended attribute of the folder is in no listing, so no `include` matches it and an empty folder stays empty. Where
+//! that cannot be had, the record is a file whose name starts with two dots, as the kubelet's own do.
+
+use std::{
+    ffi::OsStr,
+    fs::{self, File, Metadata},
+    io::{self, ErrorKind, Read},
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use configurator_core::undo_record::Record;
+use configurator_util::digest::Digest;
+use rustix::fs::{Mode, OFlags, XattrFlags, getxattr, getxattr_query, removexattr, setxattr};
+
+use super::mounts::Mounts;
+use crate::{execute::write_beside, file_error::explain};
+
+/// Keys are limited to 512 bytes, and a file to 4 MiB.
+const MAX_RECORD_BYTES: u64 = 16 * 1024 * 1024;
+const READ_BITS: u32 = 0o444;
+
+pub struct RecordStore {
+    id: String,
+    /// Where the record may be, the best first.
+    slots: Vec<Slot>,
+    /// The edited file. Nobody who cannot read that may read a secret in the record.
+    guarded_like: Option<PathBuf>,
+}
+
+enum Slot {
+    FolderAttribute(PathBuf),
+    HiddenFile(PathBuf),
+    /// For a file whose folder cannot be written. It is then edited in place, and so keeps its attributes.
+    FileAttribute(PathBuf),
+}
+
+impl RecordStore {
+    /// `file` is a path without links.
+    pub fn beside(file: &Path) -> Self {
+        let mount = Mounts::own().holding(file);
+        let mut store = Self::new(file.file_name().unwrap_or_default());
+        // The folder of a file that is mounted by itself is on another volume.
+        if let Some(folder) = file.parent()
+            && mount.is_none_or(|mount| mount.mount_point != file)
+        {
+            store.add_folder(folder, mount.is_some_and(|mount| mount.is_on_network()));
+        }
+        store.slots.push(Slot::FileAttribute(file.to_owned()));
+        store.guarded_like = Some(file.to_owned());
+        store
+    }
+
+    /// It has no place until it is given a folder.
+    pub fn of_service(service: &str) -> Self {
+        // No file has this name.
+        Self::new(format!("/{service}").as_ref())
+    }
+
+    fn new(name: &OsStr) -> Self {
+        Self {
+            id: Digest::of(name.as_encoded_bytes()).short(),
+            slots: Vec::new(),
+            guarded_like: None,
+        }
+    }
+
+    pub fn add_folder(&mut self, folder: &Path, is_on_network: bool) {
+        if !is_on_network {
+            self.slots.push(Slot::FolderAttribute(folder.to_owned()));
+        }
+        let name = format!("..configurator-{}", self.id);
+        self.slots.push(Slot::HiddenFile(folder.join(name)));
+    }
+
+    /// Fails for a record that is damaged, or of a later version.
+    pub fn read(&self) -> Result<Record, String> {
+        for slot in &self.slots {
+            let json = match slot {
+                Slot::FolderAttribute(path) | Slot::FileAttribute(path) => {
+                    read_attribute(path, &self.attribute())
+                }
+                Slot::HiddenFile(path) => read_file(path),
+            };
+            if let Ok(json) = json {
+                return serde_json::from_slice(&json).map_err(|error| {
+                    // serde would quote what it found.
+                    let (path, column) = (slot.path().display(), error.column());
+                    format!("the undo record in {path} is damaged near byte {column}, or is from a later version")
+                });
+            }
+        }
+        Ok(Record::default())
+    }
+
+    /// An empty record is removed, which needs no free space.
+    pub fn write(&self, record: &Record) -> Result<(), String> {
+        let kept_in = if record.is_empty() {
+            None
+        } else {
+            self.put(record)?
+        };
+        for (index, slot) in self.slots.iter().enumerate() {
+            // Most slots never held it. An entry that stays is not acted on, since its value is gone.
+            let _ = match slot {
+                _ if kept_in == Some(index) => Ok(()),
+                Slot::FolderAttribute(path) | Slot::FileAttribute(path) => {
+                    removexattr(path, self.attribute()).map_err(io::Error::from)
+                }
+                Slot::HiddenFile(path) => fs::remove_file(path),
+            };
+        }
+        Ok(())
+    }
+
+    /// Gives the index of the slot that took it, or `None` if there is no slot.
+    fn put(&self, record: &Record) -> Result<Option<usize>, String> {
+        let json = serde_json::to_vec(record).map_err(|error| error.to_string())?;
+        let guard = self
+            .guarded_like
+            .as_ref()
+            .and_then(|file| fs::metadata(file).ok());
+        let mut failure = None;
+        for (index, slot) in self.slots.iter().enumerate() {
+            let result = match slot {
+                Slot::FolderAttribute(folder)
+                    if record.may_hold_secret() && !guards_as_well(folder, guard.as_ref()) =>
+                {
+                    continue;
+                }
+                Slot::FolderAttribute(path) | Slot::FileAttribute(path) => {
+                    setxattr(path, self.attribute(), &json, XattrFlags::empty())
+                        .map_err(io::Error::from)
+                }
+                Slot::HiddenFile(path) => write_beside(path, &json, guard.as_ref()),
+            };
+            match result {
+                Ok(()) => return Ok(Some(index)),
+                // An attribute fails for causes that say less, such as its size.
+                Err(error) if failure.is_none() || matches!(slot, Slot::HiddenFile(_)) => {
+                    failure = Some(explain(slot.path(), &error));
+                }
+                Err(_) => {}
+            }
+        }
+        failure.map_or(Ok(None), Err)
+    }
+
+    fn attribute(&self) -> String {
+        format!("user.configurator.undo.{}", self.id)
+    }
+}
+
+impl Slot {
+    fn path(&self) -> &Path {
+        let (Self::FolderAttribute(path) | Self::HiddenFile(path) | Self::FileAttribute(path)) =
+            self;
+        path
+    }
+}
+
+/// Whoever may list a folder may read its attributes. Without a `file`, only the folder's owner may.
+fn guards_as_well(folder: &Path, file: Option<&Metadata>) -> bool {
+    let Ok(folder) = fs::metadata(folder) else {
+        return false;
+    };
+    let allowed = match file {
+        Some(file) if file.mode() & 0o004 != 0 => READ_BITS,
+        Some(file) if file.gid() == folder.gid() => file.mode() | 0o400,
+        _ => 0o400,
+    };
+    folder.mode() & READ_BITS & !allowed == 0
+}
+
+fn read_attribute(path: &Path, name: &str) -> io::Result<Vec<u8>> {
+    let mut json = vec![0; getxattr_query(path, name)?];
+    let length = getxattr(path, name, &mut json[..])?;
+    json.truncate(length);
+    Ok(json)
+}
+
+/// The app can write to the folder, so the name may be that of a link or a pipe.
+fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
+    if !file.metadata()?.is_file() {
+        return Err(ErrorKind::InvalidData.into());
+    }
+    let mut json = Vec::new();
+    file.take(MAX_RECORD_BYTES).read_to_end(&mut json)?;
+    Ok(json)
+}
