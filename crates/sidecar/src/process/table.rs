@@ -62,11 +62,20 @@ impl ProcessTable {
         let own_pid = rustix::process::getpid().as_raw_pid();
         let mut pids = Vec::new();
         for process in self.0.values() {
-            if process.pid != own_pid && self.matches(matcher, process) {
+            if process.pid != own_pid
+                && self.matches(matcher, process)
+                && !self.may_be_worker(process)
+            {
                 pids.push(process.pid);
             }
         }
         Matches(pids)
+    }
+
+    /// HAProxy's master execs itself right after it has forked its worker, and has no command line to match meanwhile.
+    fn may_be_worker(&self, process: &Entry) -> bool {
+        let parent = self.0.get(&process.parent);
+        parent.is_some_and(|parent| parent.comm == process.comm && parent.command_line().is_empty())
     }
 
     fn matches(&self, matcher: &Matcher, process: &Entry) -> bool {
@@ -177,6 +186,31 @@ mod tests {
     use std::{cell::RefCell, process::Command};
 
     use super::*;
+
+    #[test]
+    fn a_worker_is_no_match_while_its_master_execs() {
+        let entry = |pid, parent, command_line: &str| Entry {
+            pid,
+            parent,
+            comm: "haproxy".to_owned(),
+            full_name: OnceCell::new(),
+            command_line: OnceCell::from(command_line.to_owned()),
+        };
+        let matcher = Matcher {
+            cmdline: Some("haproxy".to_owned().try_into().unwrap()),
+            ..Matcher::default()
+        };
+        let matches_with_master = |command_line| {
+            let entries = [
+                (-1, entry(-1, 0, command_line)),
+                (-2, entry(-2, -1, "haproxy")),
+            ];
+            ProcessTable(entries.into()).matching(&matcher).0
+        };
+
+        assert_eq!(matches_with_master("haproxy"), [-2, -1]);
+        assert_eq!(matches_with_master(""), [0; 0]);
+    }
 
     #[test]
     fn a_command_that_is_reaped_while_it_is_looked_at_is_not_the_process() {
