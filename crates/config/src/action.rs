@@ -16,11 +16,13 @@ use crate::{
 const RESTART_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// The variables that tell a command which parameter it runs for.
-const SUBJECT_VARIABLES: [&str; 4] = [
+const SUBJECT_VARIABLES: [&str; 6] = [
     "CONFIGURATOR_PARAMETER",
     "CONFIGURATOR_KEY",
     "CONFIGURATOR_VALUE",
     "CONFIGURATOR_PREVIOUS",
+    "CONFIGURATOR_ORIGINAL",
+    "CONFIGURATOR_UNDO",
 ];
 
 /// An action whose texts are still templates.
@@ -48,6 +50,8 @@ pub enum Form<Text = Template> {
         address: Text,
         send: Text,
     },
+    /// The path of a file.
+    Read(Text),
     Restart,
     Steps(Vec<Action<Text>>),
 }
@@ -117,7 +121,7 @@ impl Action {
 
     pub(super) fn templates(&self) -> Vec<&Template> {
         let mut templates = match &self.form {
-            Form::Shell { text, .. } => vec![text],
+            Form::Shell { text, .. } | Form::Read(text) => vec![text],
             Form::Argv(words) => words.iter().collect(),
             Form::Http(http) => http.templates(),
             Form::Socket { address, send } => vec![address, send],
@@ -146,6 +150,7 @@ impl Form {
                 address: address.render(variables)?,
                 send: send.render(variables)?,
             },
+            Self::Read(path) => Form::Read(path.render(variables)?),
             Self::Restart => Form::Restart,
             Self::Steps(steps) => {
                 let steps = steps.iter().map(|step| step.render(variables));
@@ -170,6 +175,7 @@ impl fmt::Display for Call {
                 }
             }
             Form::Socket { address, send } => format!("send to {address}: {}", send.trim_end()),
+            Form::Read(path) => format!("read {path}"),
             Form::Restart => "restart the child".to_owned(),
             Form::Steps(steps) => {
                 let steps: Vec<_> = steps.iter().map(Self::to_string).collect();

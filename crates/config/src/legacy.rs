@@ -256,6 +256,7 @@ impl ParameterCommands {
                 get: None,
             },
             effective: None,
+            lasting: false,
             reload: in_sequence(self.reload).map_or(Hook::Nothing, Hook::Own),
             verify: Hook::Nothing,
             edit: None,

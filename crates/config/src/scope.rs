@@ -80,6 +80,8 @@ pub struct Subject {
     pub key: Option<String>,
     pub value: Option<Scalar>,
     pub previous: Option<Scalar>,
+    /// What an undo goes back to, if that is known.
+    pub original: Option<Scalar>,
 }
 
 impl Subject {
@@ -97,6 +99,8 @@ pub struct Scope {
     pub service: Arc<Service>,
     /// The parameters that a Generic sets.
     pub values: Arc<BTreeMap<String, Scalar>>,
+    /// The parameters that a Generic sets before or after the change that is under way.
+    pub involved: Arc<BTreeSet<String>>,
     pub pod: Arc<Pod>,
     pub sources: Value,
     pub revision: Arc<str>,
@@ -153,7 +157,41 @@ impl Scope {
         for (name, value) in built_in {
             env.push(variable(name, value.unwrap_or_default())?);
         }
+        // Journals hold digests of commands with their variables, so one that says nothing must not change those.
+        for (name, value) in self.facts_of_change() {
+            if !value.is_empty() {
+                env.push(variable(name, value)?);
+            }
+        }
         Ok(env)
+    }
+
+    fn facts_of_change(&self) -> [(&'static str, String); 4] {
+        let subject = self.subject.as_ref();
+        let original = subject.and_then(|subject| subject.original.as_ref());
+        let is_undo = subject.is_some_and(|subject| !self.values.contains_key(&subject.name));
+        let involved = Vec::from_iter(self.involved.iter().map(String::as_str));
+        [
+            (
+                "CONFIGURATOR_ORIGINAL",
+                original.map(Scalar::to_string).unwrap_or_default(),
+            ),
+            (
+                "CONFIGURATOR_UNDO",
+                if is_undo { "true" } else { "" }.to_owned(),
+            ),
+            ("CONFIGURATOR_INVOLVED", involved.join(" ")),
+            ("CONFIGURATOR_EDITED_KEYS", self.edited_keys().join(" ")),
+        ]
+    }
+
+    /// The keys that the involved parameters edit, each as a dotted path.
+    fn edited_keys(&self) -> Vec<String> {
+        let edits = self.involved.iter().filter_map(|name| {
+            let parameter = self.service.parameter(name).ok()?;
+            parameter.key_edit(name)
+        });
+        edits.map(|edit| edit.key.join(".")).collect()
     }
 
     /// The key of the file that is being named, or else that of the family's member.

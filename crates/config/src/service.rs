@@ -107,6 +107,9 @@ pub struct Parameter {
     pub reload: Hook,
     pub verify: Hook,
     pub reapply: Reapply,
+    /// Whether the program may save the value, though a restart usually loses it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lasting: bool,
 }
 
 /// How a parameter is turned.
@@ -425,7 +428,7 @@ impl Parameter {
 
     /// Whether its original comes from `get`, and its value is taken to survive a restart.
     pub fn may_outlive_process(&self) -> bool {
-        self.reapply == Reapply::Never && self.get().is_some()
+        (self.lasting || self.reapply == Reapply::Never) && self.get().is_some()
     }
 
     fn accept(&self, value: &Scalar) -> Result<Scalar, ValueError> {

@@ -140,6 +140,8 @@ pub struct Parameter {
     pub verify: Option<At<Action>>,
     /// When to run its action again with the same value. The default is `never` if it has a reload, otherwise `restart`.
     pub reapply: Option<At<Reapply>>,
+    /// Whether the program may save a value that is set again after a restart. Its original is then kept on the app's volume.
+    pub lasting: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -195,6 +197,8 @@ pub struct Mapping {
     pub signal: Option<Text>,
     pub http: Option<Http>,
     pub socket: Option<Socket>,
+    /// The path of a file, whose content is the output. A file that does not exist counts as empty.
+    pub read: Option<Text>,
     /// Restarts the child, under `configurator exec`.
     pub restart: Option<bool>,
     /// Several actions, in order.

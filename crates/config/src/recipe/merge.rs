@@ -158,6 +158,7 @@ fn parameter(own: spec::Parameter, mut base: spec::Parameter, line: usize) -> sp
         reload: own.reload.or(base.reload),
         verify: own.verify.or(base.verify),
         reapply: own.reapply.or(base.reapply),
+        lasting: own.lasting.or(base.lasting),
     }
 }
 

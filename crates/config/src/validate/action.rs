@@ -98,6 +98,9 @@ impl Context<'_> {
         if let Some(socket) = &spec.socket {
             forms.push(self.socket(socket));
         }
+        if let Some(path) = &spec.read {
+            forms.push(self.template(path, Place::Word).map(Form::Read));
+        }
         if spec.restart == Some(true) {
             forms.push(self.restart(spec.line));
         }
@@ -109,7 +112,7 @@ impl Context<'_> {
         match <[_; 1]>::try_from(forms) {
             Ok([form]) => form,
             Err(_) => Err(spec.error(
-                "an action needs exactly one of run, signal, http, socket, restart and steps",
+                "an action needs exactly one of run, signal, http, socket, read, restart and steps",
             )),
         }
     }

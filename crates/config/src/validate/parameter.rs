@@ -58,6 +58,7 @@ impl Context<'_> {
             reload,
             verify: context.hook(&spec.verify)?,
             reapply,
+            lasting: spec.lasting.unwrap_or(false),
         })
     }
 

@@ -242,6 +242,7 @@ impl HookPlanner<'_> {
             key: parameter.schema.key_of(name).map(str::to_owned),
             value: value.cloned(),
             previous: value.cloned(),
+            original: None,
         };
         Some(Task {
             verb: "reload",

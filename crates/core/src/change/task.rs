@@ -100,6 +100,7 @@ impl Task {
     pub(super) fn without_previous_value(mut self) -> Self {
         if let Some(subject) = &mut self.subject {
             subject.previous = subject.value.clone();
+            subject.original = None;
         }
         self
     }

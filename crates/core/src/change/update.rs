@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
+    sync::Arc,
 };
 
 use configurator_config::Scope;
@@ -64,6 +65,7 @@ impl Update {
         steps
             .edits
             .extend(edits_of_dropped_files(&diff.current, &target, context));
+        steps.scope.involved = Arc::new(involved_parameters(&target, &diff.current, context));
 
         let mounts_changed = mounts.iter().any(|(name, content)| {
             context
@@ -183,6 +185,7 @@ impl Update {
 
         let mut scope = with_any_process(&self.steps.scope);
         scope.revision = Digest::NONE.short().into();
+        scope.involved = Arc::default();
         // What `get` finds is known only once the update has run, so nothing that depends on it counts.
         let sets = self
             .steps
@@ -282,6 +285,24 @@ fn parameter_changes(
         }
     }
     changes
+}
+
+/// The parameters in which the app may differ from its files through our own doing.
+fn involved_parameters(
+    target: &ResolvedState,
+    current: &ResolvedState,
+    context: PlanContext<'_>,
+) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    names.extend(target.winners.keys().cloned());
+    names.extend(current.winners.keys().cloned());
+    names.extend(context.applied.parameters.all().keys().cloned());
+    // A pending reload does not tell which undos it carries.
+    if !context.applied.reloads.is_empty() {
+        let parameters = target.base.service.parameters.iter();
+        names.extend(parameters.map(|parameter| parameter.schema.name.clone()));
+    }
+    names
 }
 
 fn mounts(items: &[WorkItem], target: &ResolvedState) -> BTreeMap<String, Digest> {

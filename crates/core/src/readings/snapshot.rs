@@ -137,6 +137,7 @@ impl Snapshot {
             key: parameter.schema.key_of(name).map(str::to_owned),
             value: value.cloned(),
             previous: value.cloned(),
+            original: None,
         };
         Some(Task::reading(reader, subject))
     }

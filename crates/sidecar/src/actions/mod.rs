@@ -1,4 +1,4 @@
-//! Runs one rendered action: a command, a signal, an HTTP request, a line on a socket, a restart, or steps of those.
+//! Runs one rendered action: a command, a signal, an HTTP request, a line on a socket, a read, a restart, or steps of those.
 
 mod command;
 mod deadline;
@@ -7,6 +7,7 @@ mod error;
 mod http;
 mod latecomers;
 mod output;
+mod read;
 mod signal;
 mod socket;
 mod survey;
@@ -76,6 +77,7 @@ impl ActionRunner {
             }
             Form::Http(request) => http::send(request, deadline).await?,
             Form::Socket { address, send } => socket::send(address, send, deadline).await?,
+            Form::Read(path) => return read::read(path, call.expect.as_ref()),
             Form::Restart => self.restart_child(scope, deadline).await?,
             Form::Steps(steps) => {
                 self.run_steps(steps, env, scope, deadline.at, signal_deadline)

@@ -224,6 +224,7 @@ impl ParameterChange {
                 .map(str::to_owned),
             value: value.cloned().or_else(|| self.resting_value()),
             previous: previous.cloned().or_else(|| self.resting_value()),
+            original: self.resting_value(),
         }
     }
 

@@ -112,7 +112,7 @@ impl Needs {
                     self.add_action(&step.form);
                 }
             }
-            Form::Http(_) | Form::Restart => {}
+            Form::Http(_) | Form::Read(_) | Form::Restart => {}
         }
     }
 
