@@ -15,6 +15,8 @@ process:
   name: '^haproxy$'
   exclude: ' (-c|-v+)( |$)'
 timeout: 10s
+# Someone else's reload forgets every drain, and the master process stays the same.
+drift: {every: 10s, action: repair}
 interpreter: sh -ec
 env:
   FUNCTIONS: |
@@ -49,6 +51,40 @@ env:
 
     # This file exists while the server is kept from new requests on a Generic's behalf.
     marker=/run/configurator/drained.$(echo "$CONFIGURATOR_KEY" | tr / @)
+
+    # HAProxy loads its state files at each reload and start, and someone may have saved our drain in one.
+    forget_saved_drain() {
+      base=$(own_setting server-state-base)
+      for name in $(own_setting server-state-file) $(own_setting server-state-file-name) "${CONFIGURATOR_KEY%/*}"; do
+        case $name in
+          /*) ;;
+          *) name=${base:+$base/}$name ;;
+        esac
+        case $name in
+          /*) file=/proc/$CONFIGURATOR_PID/root$name ;;
+          *) file=/proc/$CONFIGURATOR_PID/cwd/$name ;;
+        esac
+        if [ -f "$file" ] && states=$(awk -v server="$CONFIGURATOR_KEY" \
+          '$2 "/" $4 == server && int($7 / 8) % 2 { $7 -= 8; found = 1 } { print } END { exit !found }' "$file"); then
+          printf '%s\n' "$states" > "$file"
+        fi
+      done
+    }
+
+    own_setting() {
+      awk -v name="$1" '$1 == name { gsub(/"/, "", $2); print $2 }' /usr/local/etc/haproxy/haproxy.cfg
+    }
+
+    # A reload forgets the states and weights that anyone has given to servers. Takes `show servers state` from before.
+    carry_over_servers() {
+      awk 'NF > 9 && $1 != "#" {
+        command = "set server " $2 "/" $4
+        in_maintenance = $7 % 2; disabled_in_config = int($7 / 4) % 2; drained = int($7 / 8) % 2
+        if (drained) print command " state drain"
+        else if (in_maintenance != disabled_in_config) print command " state " (in_maintenance ? "maint" : "ready")
+        if ($8 != $9) print command " weight " $8
+      }' "$1" | while read -r command; do ask "$command"; done
+    }
 parameters:
   drain.*:
     key: '[\w.:-]+/[\w.:-]+'
@@ -61,8 +97,8 @@ parameters:
       else
         echo false
       fi
-    # `state drain` and `state ready` both end a maintenance. So a server that is disabled, or that someone else has
-    # drained, is left as it is.
+    # `state drain` and `state ready` both end a maintenance. So a server that is disabled is left as it is, and an undo
+    # leaves someone else's drain.
     enable: |
       eval "$FUNCTIONS"
       state=$(admin_state)
@@ -71,8 +107,9 @@ parameters:
     disable: |
       eval "$FUNCTIONS"
       state=$(admin_state)
-      if [ -e "$marker" ] && [ $((state & DRAIN)) != 0 ]; then
-        set_state ready
+      if [ -e "$marker" ] || [ -z "$CONFIGURATOR_UNDO" ]; then
+        forget_saved_drain
+        [ $((state & DRAIN)) = 0 ] || set_state ready
       fi
       rm -f "$marker"
     reload: false
@@ -101,8 +138,11 @@ check: [haproxy, -c, -f, /run/configurator/haproxy.cfg, -f, /usr/local/etc/hapro
 # old one. A new child process is not enough: from 3.1 on, it is forked before it has read the config.
 reload:
   steps:
-    # Not from the socket, which reloads that failed can leave dead until one succeeds.
-    - cat /proc/{{ process.pid }}/task/*/children > /run/configurator/old-workers
+    # The workers are not asked of the socket, which reloads that failed can leave dead until one succeeds.
+    - |
+      eval "$FUNCTIONS"
+      cat /proc/{{ process.pid }}/task/*/children > /run/configurator/old-workers
+      ask 'show servers state' > /run/configurator/old-servers || true
     - {signal: USR2}
     # Both workers share the socket for a moment, so ask until three answers in a row are from the new one. If no new
     # worker comes, `verify` reports it.
@@ -119,6 +159,7 @@ reload:
           in_a_row=0
         fi
       done
+      carry_over_servers /run/configurator/old-servers || true
 verify:
   steps:
     # A reload can pass the check and still fail, as on a port that is taken.

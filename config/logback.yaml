@@ -10,8 +10,11 @@
 #     <include optional="true" file="/run/configurator/logback.xml"/>
 #   </configuration>
 #
-# Logback cannot be asked what it has read. So Applied means that the file is written, and the level follows within the
-# scan period. The sidecar can run from its own image. It runs no command, so it needs no more memory than its own.
+# A change is Waiting until Logback has loaded it, which it shows by a receipt in the pod's /dev/shm. The sidecar can run
+# from its own image. It runs no command, so it needs no more memory than its own.
+#
+# At each change Logback configures itself anew from its files. For a Spring Boot app, whose levels come from elsewhere,
+# use the recipe spring-boot.
 service: logback
 parameters:
   logger.*:
@@ -27,4 +30,17 @@ files:
       {%- for name, level in parameters.logger | items %}
         <logger name="{{ name }}" level="{{ level }}"/>
       {%- endfor %}
+        <appender name="configurator-receipt" class="ch.qos.logback.core.FileAppender">
+          <file>/dev/shm/logback{{ "/run/configurator" | replace("/", "-") }}</file>
+          <append>false</append>
+          <encoder>
+            <pattern>revision {{ revision }}</pattern>
+            <outputPatternAsHeader>true</outputPatternAsHeader>
+          </encoder>
+        </appender>
+        <logger name="configurator-receipt" level="OFF"><appender-ref ref="configurator-receipt"/></logger>
       </included>
+# Logback reloads by itself, so this only waits for it. One that has never loaded the file has nothing to undo.
+reload:
+  read: '/dev/shm/logback{{ "/run/configurator" | replace("/", "-") }}'
+  match: 'revision {{ revision }}{% if not parameters.logger %}|^${% endif %}'

@@ -5,9 +5,12 @@
 # Mount the folder of pgbouncer.ini in both containers, on a volume that can be written, such as an emptyDir that an init
 # container fills. List the user `pgbouncer` under `stats_users` or `admin_users`, and give the sidecar PGPASSWORD.
 #
-# `verify` needs psql, which takes 10 MB of memory beside the sidecar's own.
+# The commands need awk and psql, which takes 10 MB of memory beside the sidecar's own.
 #
-# A database or a user that has a mode or a size of its own keeps it.
+# A reload loads the whole file, discards what was SET on the console, and after a bad line resets the rest to defaults.
+# So a change is refused while PgBouncer and its file differ in anything else.
+#
+# These are the settings for the databases and users that have none of their own.
 service: pgbouncer
 process:
   name: '^pgbouncer$'
@@ -21,6 +24,112 @@ env:
       config=$(psql -XAt -d pgbouncer -c 'SHOW CONFIG') || exit
       row=$(echo "$config" | grep "^$CONFIGURATOR_PARAMETER|") || { echo 'PgBouncer has no such setting' >&2; exit 1; }
       echo "$row" | cut -d '|' -f 2
+    }
+
+    # Takes `ours` for the keys that Generics set, or `others` for all else.
+    compare_with_file() {
+      tables=$(psql -XA -F "$(printf '\t')" -P footer=off -d pgbouncer -c 'SHOW CONFIG' -c 'SHOW DATABASES') || exit
+      printf '%s\n' "$tables" | awk -F '\t' -v subject="$1" "$COMPARE" >&2
+    }
+  COMPARE: |
+    # The console's two tables, by the first column and the column's name.
+    ($1 == "key" && $2 == "value") || ($1 == "name" && $2 == "host") {
+      table = $1
+      split($0, columns, "\t")
+      next
+    }
+    table == "key" { settings[$1]; for (i = 2; i <= NF; i++) setting[$1, columns[i]] = $i }
+    table == "name" { databases[$1]; for (i = 2; i <= NF; i++) database[$1, columns[i]] = $i }
+
+    END {
+      read_file(setting["conffile", "value"], "the config")
+      for (key in settings) compare_setting(key)
+      for (name in databases)
+        if (name != "pgbouncer" && !(name in listed) && !("*" in listed)) not_loaded("the removal of the database " name)
+      exit failed
+    }
+
+    function compare_setting(key,    running, is_ours) {
+      running = setting[key, "value"]
+      is_ours = index(" " ENVIRON["CONFIGURATOR_EDITED_KEYS"] " ", " pgbouncer." key " ") > 0
+      if (is_ours) {
+        if (subject == "ours" && (key in value) && !is_same(value[key], running))
+          fail(place[key] ": PgBouncer still has " key " = " running \
+            (setting[key, "changeable"] == "no" ? ", which changes only with a restart" : "; see its log"))
+      } else if (setting[key, "changeable"] == "no") {
+        return
+      } else if (key in value) {
+        if (!is_same(value[key], running)) not_loaded(place[key] ": " key)
+      } else if (setting[key, "default"] != "" && !is_same(setting[key, "default"], running)) {
+        not_loaded("the default of " key)
+      }
+    }
+
+    # Reads it where PgBouncer does, or else where the sidecar has it.
+    function read_file(path, wanted_by,    file, line, number, status) {
+      file = "/proc/" ENVIRON["CONFIGURATOR_PID"] (path ~ /^\// ? "/root" : "/cwd/") path
+      if ((status = (getline line < file)) < 0) status = (getline line < (file = path))
+      if (status < 0 || ++depth > 10) bad_line(wanted_by, "cannot read " path)
+      for (; status > 0 && depth <= 10; status = (getline line < file)) read_line(trim(line), path ":" ++number)
+      depth -= status >= 0
+      close(file)
+    }
+
+    function read_line(line, where,    key, text) {
+      if (line ~ /^([;#]|$)/) return
+      if (line ~ /^%include[ \t]/) return read_file(trim(substr(line, 9)), where)
+      if (line ~ /^\[(pgbouncer|databases|users|peers)\]/) return section = substr(line, 2, index(line, "]") - 2)
+      if (section == "" || line !~ /^([A-Za-z0-9_.*-]+|["'].*["'])[ \t]*=/) return bad_line(where, "no setting or known section")
+      key = trim(substr(line, 1, index(line, "=") - 1))
+      text = trim(substr(line, index(line, "=") + 1))
+      if (section != "pgbouncer") return read_options(key, text, where)
+      if (!(key in settings)) return bad_line(where, "unknown setting " key)
+      if (is_number(setting[key, "default"]) && !is_number(text)) return bad_line(where, key " is no number")
+      value[key] = text
+      place[key] = where
+    }
+
+    # A line such as `app = host=db port=5432`.
+    function read_options(name, text, where,    words, count, i, pair, is_shown) {
+      gsub(/["']/, "", name)
+      is_shown = section == "databases" && name != "*"
+      if (section == "databases") listed[name]
+      if (is_shown && !(name in databases)) return not_loaded(where ": the database " name)
+      gsub(/'[^']*'/, "'", text)
+      gsub(/[ \t]*=[ \t]*/, "=", text)
+      count = split(text, words, " ")
+      for (i = 1; i <= count; i++) {
+        if (split(words[i], pair, "=") < 2) return bad_line(where, "an option has no value")
+        if (pair[1] == "dbname") pair[1] = "database"
+        if (is_shown && ((name, pair[1]) in database)) {
+          if (pair[2] !~ /^'/ && !is_same(pair[2], database[name, pair[1]])) not_loaded(where ": the " pair[1] " of " name)
+        } else if (pair[1] == "pool_mode" ? tolower(pair[2]) !~ /^(session|transaction|statement|'+)$/ : !is_option(pair[1])) {
+          bad_line(where, "unknown option or mode")
+        }
+      }
+    }
+
+    function is_option(name) {
+      return name ~ /^(database|host|port|user|password|client_encoding|datestyle|timezone|application_name)$/ ||
+        name ~ /^(auth_(user|query|dbname)|connect_query|load_balance_hosts|server_lifetime|[a-z_]+_timeout)$/ ||
+        name ~ /^((min_|reserve_)?pool_size|reserve_pool|max_(db|user)_(client_)?connections)$/
+    }
+
+    function is_same(text, shown) {
+      if (is_number(text) && is_number(shown)) return text + 0 == shown + 0 || sprintf("%g", text) == shown ""
+      return tolower(text) == tolower(shown)
+    }
+
+    function is_number(text) { return text ~ /^-?[0-9]*\.?[0-9]+(e[+-][0-9]+)?$/ }
+    function trim(text) { gsub(/^[ \t]+|[ \t\r]+$/, "", text); return text }
+    function fail(message) { print message; failed = 1 }
+
+    function bad_line(where, reason) {
+      if (subject == "others") fail(where ": " reason "; a reload would stop there and reset the settings after it")
+    }
+
+    function not_loaded(what) {
+      if (subject == "others") fail(what " is not what PgBouncer has now, and a reload would change it; make the two agree first")
     }
 parameters:
   pool_mode:
@@ -64,17 +173,8 @@ parameters:
     description: The most server connections for each database; 0 for no limit
     edit: {path: /etc/pgbouncer/pgbouncer.ini, format: ini, key: pgbouncer.max_db_connections}
     effective: *effective
+# A PgBouncer that has yet to start reads the whole file anyway.
+check: eval "$FUNCTIONS"; [ -z "$CONFIGURATOR_PID" ] || compare_with_file others
 reload: {signal: HUP}
-# PgBouncer tells only its log of a line that it refuses: even RELOAD succeeds. So ask it for each value that is set.
-verify: |
-  config=$(psql -XAt -d pgbouncer -c 'SHOW CONFIG') || exit
-  expect() {
-    actual=$(echo "$config" | grep "^$1|" | cut -d '|' -f 2)
-    [ "$actual" = "$2" ] || { echo "PgBouncer has $1 = $actual, not $2; see its log" >&2; exit 1; }
-  }
-  {% if parameters.pool_mode is not none %}expect pool_mode {{ parameters.pool_mode }}{% endif %}
-  {% if parameters.default_pool_size is not none %}expect default_pool_size {{ parameters.default_pool_size }}{% endif %}
-  {% if parameters.min_pool_size is not none %}expect min_pool_size {{ parameters.min_pool_size }}{% endif %}
-  {% if parameters.reserve_pool_size is not none %}expect reserve_pool_size {{ parameters.reserve_pool_size }}{% endif %}
-  {% if parameters.max_client_conn is not none %}expect max_client_conn {{ parameters.max_client_conn }}{% endif %}
-  {% if parameters.max_db_connections is not none %}expect max_db_connections {{ parameters.max_db_connections }}{% endif %}
+# PgBouncer tells only its log of a line that it refuses: even RELOAD succeeds.
+verify: eval "$FUNCTIONS"; compare_with_file ours

@@ -1,7 +1,11 @@
 # yaml-language-server: $schema=schema.json
 #
 # PostgreSQL: slow-query and statement logging, timeouts and work_mem, by ALTER SYSTEM. Open sessions follow at once.
-# Each goes back to what postgresql.auto.conf had for it, which is usually nothing.
+# Each goes back to what postgresql.auto.conf had for it, which is usually nothing. A note of that stands beside our value
+# in the file, so that a replica which is copied from this server goes back too.
+#
+# A change is refused if it needs a restart, if a role, a database or the command line overrides it, or if its reload
+# would also load someone else's edit.
 #
 # The commands need psql, so run the sidecar from PostgreSQL's own image. If the user has a password, give the sidecar
 # PGPASSWORD. A command takes 10 MB of memory beside the sidecar's own.
@@ -21,29 +25,42 @@ env:
   PGPORT: '5432'
   PGUSER: postgres
   PGDATABASE: postgres
-  # A timeout that a Generic has set must not stop the command that takes it back.
-  PGOPTIONS: -c statement_timeout=0 -c lock_timeout=0
+  # A timeout that a Generic has set must not stop the command that takes it back. Older servers lack the last two.
+  PGOPTIONS: >-
+    -c statement_timeout=0 -c lock_timeout=0
+    {%- for name in parameters if name in ["idle_session_timeout", "transaction_timeout"] %} -c {{ name }}=0{% endfor %}
+  # The roles and databases that may keep a value of their own, with commas between them.
+  EXEMPT: ''
   FUNCTIONS: |
-    # psql quotes the name and the value where the statement has :"name" or :'value'.
+    # psql quotes each of these where a statement has :"name" or :'value'.
     sql() {
-      echo "$1" | psql -XqAt -v ON_ERROR_STOP=1 -v name="$CONFIGURATOR_PARAMETER" -v value="$CONFIGURATOR_VALUE"
+      printf '%s\n' "$1" | psql -XqAt -v ON_ERROR_STOP=1 -v VERBOSITY=terse -v exempt="$EXEMPT" \
+        -v name="$CONFIGURATOR_PARAMETER" -v value="$CONFIGURATOR_VALUE" -v original="$CONFIGURATOR_ORIGINAL" \
+        -v note="configurator.$CONFIGURATOR_PARAMETER" -v is_undo="${CONFIGURATOR_UNDO:-false}"
     }
 
-    fail_on_any_row() {
-      rows=$(sql "$1")
-      [ -z "$rows" ] || { echo "$rows" >&2; exit 1; }
+    # Prints a statement that fails with the first row of this query, if there is one.
+    refuse() {
+      printf '%s\n' "SELECT format('DO %L', format('BEGIN RAISE USING MESSAGE = %L; END', reason))
+        FROM ($1) AS found (reason) \gexec"
     }
 
-    # With one of these errors in any of its files, PostgreSQL ignores a reload and tells only its log.
-    check_files() {
-      fail_on_any_row "SELECT concat(sourcefile, ':', sourceline, ': ', error) FROM pg_file_settings
-        WHERE error <> 'setting could not be applied' AND error NOT LIKE '%without restarting%'"
-    }
+    # Sets :stored and :stored_note to what postgresql.auto.conf has.
+    read_files="$(refuse "$FILE_ERRORS")
+      WITH stored AS (
+        SELECT lower(name) AS name, setting FROM pg_file_settings WHERE sourcefile LIKE '%/postgresql.auto.conf'
+        ORDER BY seqno DESC
+      )
+      SELECT EXISTS (SELECT FROM stored WHERE name = lower(:'name')) AS is_stored,
+        coalesce((SELECT setting FROM stored WHERE name = lower(:'name') LIMIT 1), '') AS stored,
+        coalesce((SELECT setting FROM stored WHERE name = lower(:'note') LIMIT 1), '') AS stored_note \gset"
 
+    # A value that has our note beside it is not the original. An undo asks whether that value is gone.
     get_setting() {
-      check_files
-      sql "SELECT setting FROM pg_file_settings WHERE name = :'name' AND sourcefile LIKE '%/postgresql.auto.conf'
-        ORDER BY seqno DESC LIMIT 1"
+      sql "$read_files
+        SELECT CASE WHEN starts_with(:'stored_note', ours) AND NOT :is_undo
+          THEN substr(:'stored_note', length(ours) + 1) ELSE :'stored' END
+        FROM concat(:'stored', ', originally ') AS ours"
     }
 
     # Without our own override of a timeout, which may then cancel even this statement.
@@ -53,17 +70,111 @@ env:
     }
 
     set_setting() {
-      sql "ALTER SYSTEM SET :\"name\" = :'value'"
+      case $CONFIGURATOR_PARAMETER in
+        # PostgreSQL would take one text with commas for one item of these lists.
+        search_path | temp_tablespaces | *_preload_libraries)
+          statement="SELECT format('ALTER SYSTEM SET %I = %s', :'name', string_agg(quote_literal(btrim(item, ' \"')), ', '))
+            FROM regexp_split_to_table(:'value', ',') AS item \gexec" ;;
+        *) statement="ALTER SYSTEM SET :\"name\" = :'value';" ;;
+      esac
+      write_if "NOT :'is_stored'::boolean OR :'stored' <> :'value'" "$statement"
     }
 
     reset_setting() {
-      sql 'ALTER SYSTEM RESET :"name"'
+      CONFIGURATOR_UNDO=true
+      write_if ":'is_stored'::boolean" 'ALTER SYSTEM RESET :"name";'
     }
 
-    check_command_line() {
-      fail_on_any_row "SELECT '$1 is on the command line of postgres, which wins over ALTER SYSTEM'
-        WHERE replace(pg_read_file('postmaster.opts'), '-', '_') ~* '\"(_c|__)?$1='"
+    # Writes only what differs, so that a change which was refused needs no ALTER SYSTEM to be rolled back.
+    write_if() {
+      script="$read_files
+        SELECT CASE WHEN :is_undo OR :'value' = :'original' THEN '' ELSE :'value' || ', originally ' || :'original' END
+          AS new_note, $1 AS differs \gset
+        SELECT :'new_note' <> :'stored_note' AS note_differs, :'new_note' = '' AS has_no_note,
+          NOT :is_undo AND (:'differs' OR :'stored_note' = '') AS is_new \gset
+        \if :is_new
+          $(refuse "$OBSTACLES")
+        \endif
+        \if :differs
+          $(refuse "$PENDING_EDITS")
+          $2
+        \endif
+        \if :note_differs
+          SET :\"note\" = '';
+          \if :has_no_note
+            ALTER SYSTEM RESET :\"note\";
+          \else
+            ALTER SYSTEM SET :\"note\" = :'new_note';
+          \endif
+        \endif"
+      # Our overrides of the timeouts hide a pending edit of those, so they are only for a second try.
+      error=$(PGOPTIONS='' sql "$script" 2>&1) && return
+      case $error in
+        *'not ours'*) echo "$error" >&2; exit 1 ;;
+        *) sql "$script" ;;
+      esac
     }
+  # With one of these errors in any of its files, PostgreSQL ignores a reload and tells only its log.
+  FILE_ERRORS: |
+    SELECT concat(sourcefile, ':', sourceline, ': ', error) FROM pg_file_settings
+    WHERE error <> 'setting could not be applied' AND error NOT LIKE '%without restarting%'
+  # Why ALTER SYSTEM and a reload would not give every session the value.
+  OBSTACLES: |
+    SELECT name || ' changes only with a restart of PostgreSQL' FROM pg_settings
+    WHERE lower(name) = lower(:'name') AND context = 'postmaster'
+    UNION ALL
+    SELECT name || ' is on the command line of postgres, which wins over ALTER SYSTEM' FROM pg_settings
+    WHERE lower(name) = lower(:'name')
+      AND (source = 'command line' OR replace(pg_read_file('postmaster.opts'), '-', '_') ~* ('"(_c|__)?' || name || '='))
+    UNION ALL
+    SELECT format('%s is set for %s, which wins over ALTER SYSTEM; reset it there, or list it under EXEMPT in the config''s env',
+      own, coalesce(nullif(concat_ws(' in ', 'the role ' || rolname, 'the database ' || datname), ''), 'all roles'))
+    FROM pg_db_role_setting
+      LEFT JOIN pg_roles ON pg_roles.oid = setrole
+      LEFT JOIN pg_database ON pg_database.oid = setdatabase
+      CROSS JOIN unnest(setconfig) AS own
+    WHERE lower(split_part(own, '=', 1)) = lower(:'name') AND lower(own) <> lower(:'name' || '=' || :'value')
+      AND rolcanlogin IS NOT false
+      AND NOT ARRAY[rolname, datname]::text[] && regexp_split_to_array(:'exempt', '\s*,\s*')
+  # What someone else has put in the files, and a reload would load.
+  PENDING_EDITS: |
+    WITH units (unit, size) AS (
+      VALUES ('B', 1), ('kB', 2^10), ('8kB', 2^13), ('MB', 2^20), ('GB', 2^30), ('TB', 2^40),
+        ('us', 0.001), ('ms', 1), ('s', 1e3), ('min', 6e4), ('h', 36e5), ('d', 864e5)
+    ), files AS (
+      SELECT * FROM pg_file_settings
+    ), running AS (
+      SELECT * FROM pg_settings
+      WHERE context NOT IN ('postmaster', 'internal') AND source IN ('default', 'environment variable', 'configuration file')
+        AND lower(name) <> lower(:'name')
+        AND coalesce(current_setting('configurator.' || name, true), '') = ''
+        AND 'configurator.' || lower(name) NOT IN (SELECT lower(name) FROM files)
+    ), edits (place) AS (
+      SELECT format('%s at %s:%s', running.name, files.sourcefile, files.sourceline)
+      FROM running
+        JOIN files ON lower(files.name) = lower(running.name) AND applied
+        LEFT JOIN units AS base ON base.unit = running.unit
+        LEFT JOIN units AS given ON given.unit = substring(files.setting FROM '[a-zA-Z]+$')
+      WHERE (pg_stat_file(files.sourcefile)).change >= date_trunc('second', pg_conf_load_time())
+        AND lower(files.setting) <> lower(running.setting)
+        AND CASE
+          WHEN vartype IN ('integer', 'real') THEN
+            abs(substring(files.setting FROM '^-?\d*\.?\d+')::float * coalesce(given.size / base.size, 1) - reset_val::float)
+              > CASE vartype WHEN 'integer' THEN 0.5 ELSE 1e-6 END
+          WHEN running.setting = 'on' THEN lower(files.setting) NOT IN ('true', 'yes', '1')
+          WHEN running.setting = 'off' THEN lower(files.setting) NOT IN ('false', 'no', '0')
+          ELSE true
+        END
+      UNION ALL
+      SELECT format('the removal of %s from %s', name, sourcefile) FROM running
+      WHERE source = 'configuration file' AND reset_val <> boot_val AND lower(name) NOT IN (SELECT lower(name) FROM files)
+      UNION ALL
+      SELECT path FROM unnest(ARRAY[current_setting('hba_file'), current_setting('ident_file')]) AS path
+      WHERE (pg_stat_file(path, true)).modification > pg_conf_load_time()
+    )
+    SELECT 'a reload would also load an edit that is not ours: ' || string_agg(place, ', ')
+      || '; load it with pg_reload_conf(), or take it back'
+    FROM edits HAVING count(*) > 0
 parameters:
   log_min_duration_statement:
     type: string
@@ -119,9 +230,4 @@ parameters:
     set: *set
     unset: *unset
     reapply: never
-reload: eval "$FUNCTIONS"; check_files; sql 'SELECT pg_reload_conf()'
-verify: |
-  eval "$FUNCTIONS"
-  {%- for name, value in parameters | items if value is not none %}
-  check_command_line {{ name }}
-  {%- endfor %}
+reload: eval "$FUNCTIONS"; sql "$(refuse "$FILE_ERRORS"; echo 'SELECT pg_reload_conf()')"

@@ -19,6 +19,14 @@ parameters:
       steps:
         # ROOT always exists, so a 404 here means that the endpoint is not exposed.
         - http: {url: 'http://127.0.0.1:8080/actuator/loggers/ROOT'}
+        # The actuator would not tell what these had before, so no undo could restore it. The comments are for the error.
+        - http: {url: 'http://127.0.0.1:8080/actuator/loggers/{{ key }}', status: [200, 404]}
+          match: >-
+            {%- if key | upper == "ROOT" and key != "ROOT" -%}
+            (?x) ^ROOT$ # the root logger is logger.ROOT, in capitals
+            {%- else -%}
+            (?x) "effectiveLevel" | ^$ | "status":404 # a logger and not a group; set each of a group's members
+            {%- endif -%}
         # A logger that the app has not used yet is a 404, and `set` makes it. One that inherits its level has null, or
         # no configuredLevel at all. In each case the capture is empty, which goes back as null.
         - http: {url: 'http://127.0.0.1:8080/actuator/loggers/{{ key }}', status: [200, 404]}

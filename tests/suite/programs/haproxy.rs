@@ -3,7 +3,7 @@
 use std::{
     fs,
     io::{self, Read, Write},
-    net::TcpListener,
+    net::{TcpListener, TcpStream},
     os::unix::net::UnixStream,
 };
 
@@ -75,17 +75,31 @@ impl Haproxy {
     /// The status of `web-1`, `web-2` and `spare`.
     fn statuses(&self) -> Vec<String> {
         const STATUS_COLUMN: usize = 17;
-        let servers_of_app = self.ask("show stat app 4 -1").unwrap();
+        let servers_of_app = self.ask("show stat app 4 -1").unwrap_or_default();
         let rows = servers_of_app.lines().filter(|row| row.starts_with("app,"));
         rows.map(|row| row.split(',').nth(STATUS_COLUMN).unwrap().to_owned())
             .collect()
     }
 
     fn maxconn(&self) -> u32 {
-        let info = self.ask("show info").unwrap();
-        let mut lines = info.lines();
-        let value = lines.find_map(|line| line.strip_prefix("Maxconn: "));
-        value.unwrap().parse().unwrap()
+        self.info("Maxconn: ")
+    }
+
+    fn worker(&self) -> u32 {
+        self.info("Pid: ")
+    }
+
+    /// Asks until a worker answers, which one that is being replaced may not.
+    fn info(&self, label: &str) -> u32 {
+        let mut value = None;
+        eventually(label, || {
+            let info = self.ask("show info").unwrap_or_default();
+            value = info
+                .lines()
+                .find_map(|line| line.strip_prefix(label)?.parse().ok());
+            value.is_some()
+        });
+        value.unwrap()
     }
 
     fn workers_started(&self) -> usize {
@@ -295,4 +309,63 @@ fn a_server_that_does_not_exist_fails_and_a_chained_command_is_rejected() {
     let message = pod.expect_state("chain", "Rejected");
     assert!(message.contains("is not text matching"), "{message}");
     assert_eq!(haproxy.statuses(), [IN_SERVICE, IN_SERVICE, "MAINT"]);
+}
+
+#[test]
+fn our_reload_keeps_what_others_have_set_and_a_full_haproxy_is_undone() {
+    let haproxy = Haproxy::start();
+    haproxy.ask("set server app/web-1 state drain").unwrap();
+    haproxy.ask("set server app/web-2 state maint").unwrap();
+    haproxy.ask("set server app/spare state ready").unwrap();
+    haproxy.ask("set server app/spare weight 7").unwrap();
+
+    haproxy.pod.apply(for_haproxy("limit").set("maxconn", 1));
+    haproxy.pod.expect_state("limit", "Applied");
+    let config = haproxy.pod.read("haproxy.cfg");
+    let front = config.lines().find_map(|line| line.strip_prefix("  bind "));
+    let _clients = [(); 3].map(|()| TcpStream::connect(front.unwrap()).unwrap());
+    haproxy.undo("limit");
+
+    assert_eq!(haproxy.maxconn(), 3000);
+    assert_eq!(haproxy.statuses(), ["DRAIN", "MAINT", IN_SERVICE]);
+    assert!(
+        haproxy
+            .ask("get weight app/spare")
+            .unwrap()
+            .starts_with("7 ")
+    );
+}
+
+#[test]
+fn a_drain_is_set_again_after_someone_elses_reload() {
+    let haproxy = Haproxy::start_with(Setup {
+        edits: &[("every: 10s", "every: 300ms")],
+        ..Setup::default()
+    });
+    haproxy.drain("web-1");
+    let worker = haproxy.worker();
+
+    haproxy.reload_by_hand();
+
+    eventually("a new worker", || haproxy.worker() != worker);
+    eventually_eq(|| haproxy.statuses(), ["DRAIN", IN_SERVICE, "MAINT"]);
+}
+
+#[test]
+fn a_drain_that_was_saved_in_the_state_file_does_not_come_back() {
+    let haproxy = Haproxy::start_with(Setup {
+        more_sections: "  load-server-state-from-file global\nglobal\n  server-state-file servers\n",
+        ..Setup::default()
+    });
+    haproxy.ask("set server app/web-2 state drain").unwrap();
+    haproxy.drain("web-1");
+    let saved = haproxy.ask("show servers state").unwrap();
+    haproxy.pod.write("servers", saved);
+    haproxy.undo("drain");
+    let worker = haproxy.worker();
+
+    haproxy.reload_by_hand();
+
+    eventually("a new worker", || haproxy.worker() != worker);
+    eventually_eq(|| haproxy.statuses(), [IN_SERVICE, "DRAIN", "MAINT"]);
 }

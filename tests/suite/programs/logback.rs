@@ -1,7 +1,7 @@
 //! The recipe `logback`, against Logback in a JVM.
 
-use super::pod_with_recipe;
-use crate::support::{Program, eventually_eq, generic};
+use super::pod_with;
+use crate::support::{Program, TestPod, eventually_eq, generic};
 
 const CLASS_PATH: &str = "/usr/share/java/logback-classic.jar:/usr/share/java/logback-core.jar:/usr/share/java/slf4j-api.jar";
 
@@ -34,10 +34,14 @@ fn last_whole_line(app: &Program) -> String {
     line.trim().to_owned()
 }
 
-#[test]
-fn levels_change_what_is_logged_and_go_back_to_the_apps_own() {
-    let mut pod = pod_with_recipe("recipe: logback\nwith: {folder: FOLDER/shared}");
-    pod.write("logback.xml", CONFIG);
+/// Starts the app, and then its sidecar.
+fn start(config: &str) -> (TestPod, Program) {
+    let edits = [
+        ("/run/configurator", "FOLDER/shared"),
+        ("/dev/shm", "FOLDER"),
+    ];
+    let mut pod = pod_with("config/logback.yaml", &edits);
+    pod.write("logback.xml", config);
     pod.write("App.java", APP);
     let mut command = pod.command("java");
     command.args(["-XX:TieredStopAtLevel=1", "-cp", CLASS_PATH]);
@@ -45,17 +49,42 @@ fn levels_change_what_is_logged_and_go_back_to_the_apps_own() {
     let app = Program::start(&mut command);
     eventually_eq(|| last_whole_line(&app), "audit=INFO;");
     pod.start_sidecar();
+    (pod, app)
+}
+
+#[test]
+fn a_level_waits_until_logback_includes_our_file() {
+    let (pod, app) = start(&CONFIG.replace("shared/", "elsewhere/"));
+    let quiet = |name| generic(name).service("logback").set("logger.audit", "OFF");
+
+    pod.apply(quiet("unheard"));
+    eventually_eq(|| pod.entry("unheard")["reason"].clone(), "WaitingForApp");
+    pod.delete("unheard");
+    pod.expect_undone("unheard");
+
+    pod.apply(quiet("quiet"));
+    eventually_eq(|| pod.entry("quiet")["reason"].clone(), "WaitingForApp");
+    pod.write("logback.xml", CONFIG);
+    pod.expect_state("quiet", "Applied");
+    eventually_eq(|| last_whole_line(&app), "");
+}
+
+#[test]
+fn levels_change_what_is_logged_and_go_back_to_the_apps_own() {
+    let (pod, app) = start(CONFIG);
 
     let debug = generic("debug")
         .service("logback")
         .set("logger.ROOT", "OFF")
         .set("logger.shop.Shop$Cart", "DEBUG");
     pod.apply(debug);
+    pod.expect_state("debug", "Applied");
     eventually_eq(
         || last_whole_line(&app),
         "shop.Shop$Cart=DEBUG;shop.Shop$Cart=INFO;",
     );
 
     pod.delete("debug");
+    pod.expect_undone("debug");
     eventually_eq(|| last_whole_line(&app), "audit=INFO;");
 }

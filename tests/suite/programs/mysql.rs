@@ -3,7 +3,9 @@
 use std::{io::Read, net::TcpStream, process::Command};
 
 use super::{pod_with_recipe, unprivileged};
-use crate::support::{Finished, Folder, Program, eventually_eq, finish, free_port, generic};
+use crate::support::{
+    Finished, Folder, Program, TestPod, eventually_eq, finish, free_port, generic,
+};
 
 const PASSWORD: &str = "s3 $ecret";
 
@@ -61,9 +63,7 @@ fn connect(port: u16) -> TcpStream {
     stream
 }
 
-#[test]
-fn each_parameter_changes_what_the_server_does_also_after_a_restart_and_goes_back() {
-    let port = free_port();
+fn start(port: u16) -> (TestPod, Program) {
     let mut pod = pod_with_recipe(&format!(
         "recipe: mysql
 with: {{port: {port}, user: admin, password_env: SECRET}}
@@ -72,6 +72,13 @@ process: {{name: '^mariadbd$', cmdline: FOLDER}}"
     create_data(&pod);
     let server = start_server(&pod, port);
     pod.launch(pod.sidecar_command("run").env("SECRET", PASSWORD));
+    (pod, server)
+}
+
+#[test]
+fn each_parameter_changes_what_the_server_does_also_after_a_restart_and_goes_back() {
+    let port = free_port();
+    let (pod, server) = start(port);
     let logs_with = |word: &str| {
         run(port, "app", &format!("SELECT sleep(0.05), '{word}'")).ok();
         // The slow log is written after the answer, but before the session ends.
@@ -96,7 +103,9 @@ process: {{name: '^mariadbd$', cmdline: FOLDER}}"
     pod.expect_state("debug", "Applied");
     assert_eq!(logs_with("after a restart"), [true, true]);
 
+    // With the sidecar's own, they take every connection, and the one that is kept for root.
     let clients = [(); 10].map(|()| connect(port));
+    assert!(run(port, "admin", "DO 1").failed().contains("Too many"));
     assert!(run(port, "app", "DO 1").failed().contains("Too many"));
 
     pod.delete("debug");
@@ -106,4 +115,19 @@ process: {{name: '^mariadbd$', cmdline: FOLDER}}"
     assert_eq!(logs_with("after the undo"), [false, false]);
     let limits = run(port, "admin", "SELECT @@max_connections, @@long_query_time");
     assert_eq!(limits.ok(), "40\t10.000000\n");
+}
+
+#[test]
+fn a_limit_below_the_open_connections_is_refused() {
+    let port = free_port();
+    let (pod, _server) = start(port);
+    let _clients = [(); 15].map(|()| connect(port));
+
+    pod.apply(generic("tight").service("mysql").set("max_connections", 10));
+
+    let message = pod.expect_state("tight", "Failed");
+    assert!(message.contains("connections are open"), "{message}");
+    assert_eq!(run(port, "admin", "SELECT @@max_connections").ok(), "40\n");
+    pod.delete("tight");
+    pod.expect_undone("tight");
 }

@@ -1,5 +1,7 @@
 //! The recipe `pgbouncer`, against PgBouncer in front of PostgreSQL.
 
+use std::net::TcpStream;
+
 use super::{
     pod_with_recipe,
     postgresql::{PASSWORD, Postgres, psql},
@@ -96,6 +98,62 @@ fn a_value_that_pgbouncer_has_not_taken_up_fails_and_is_rolled_back() {
     pod.apply(for_pgbouncer("wide").set("default_pool_size", 30));
 
     let message = pod.expect_state("wide", "Failed");
-    assert!(message.contains("default_pool_size = 7"), "{message}");
+    assert!(message.contains(r#"it has "7""#), "{message}");
     pod.expect_file(INI, &before);
+}
+
+fn console(port: u16, statement: &str) -> String {
+    finish(&mut psql(port, "pgbouncer", statement), "").ok()
+}
+
+#[test]
+fn a_reload_that_would_change_anything_else_is_refused() {
+    let port = free_port();
+    let mut pod = pgbouncer_pod(port);
+    let pgbouncer = start(&mut pod, port, free_port(), "pool_mode = transaction\n");
+    let own = pod.read(INI);
+    let expect_refusal = |words: &str| {
+        let before = [pod.read(INI), console(port, "SHOW CONFIG")];
+        pod.apply(for_pgbouncer("wide").set("default_pool_size", 30));
+        let message = pod.expect_state("wide", "Failed");
+        assert!(message.contains(words), "{message}");
+        pod.delete("wide");
+        pod.expect_undone("wide");
+        assert_eq!([pod.read(INI), console(port, "SHOW CONFIG")], before);
+    };
+
+    #[rustfmt::skip]
+    let edits = [
+        (";pool_mode = session", "pool_mdoe = session", "pgbouncer.ini:14: unknown setting pool_mdoe"),
+        (";pool_mode = session", "min_pool_size = two", "pgbouncer.ini:14: min_pool_size is no number"),
+        ("= transaction", "= transactoin", "pgbouncer.ini:15: pool_mode is not what PgBouncer has"),
+        ("dbname=", "dbnmae=", "pgbouncer.ini:2: unknown option"),
+        ("host=127.0.0.1", "host=127.0.0.2", "pgbouncer.ini:2: the host of app"),
+    ];
+    for (from, to, words) in edits {
+        pod.write(INI, own.replace(from, to));
+        expect_refusal(words);
+    }
+
+    pod.write(INI, &own);
+    console(port, "SET max_client_conn = 77");
+    expect_refusal("the default of max_client_conn");
+    assert!(!pgbouncer.log().contains("SIGHUP"));
+}
+
+#[test]
+fn a_limit_that_clients_have_filled_is_undone() {
+    let port = free_port();
+    let mut pod = pgbouncer_pod(port);
+    let _pgbouncer = start(&mut pod, port, free_port(), "");
+    let _clients = [(); 3].map(|()| TcpStream::connect(("127.0.0.1", port)).unwrap());
+
+    pod.apply(for_pgbouncer("tight").set("max_client_conn", 1));
+    pod.expect_state("tight", "Applied");
+    let refusal = finish(&mut psql(port, "app", "SELECT 1"), "").failed();
+    assert!(refusal.contains("max_client_conn"), "{refusal}");
+
+    pod.delete("tight");
+    pod.expect_undone("tight");
+    assert!(console(port, "SHOW CONFIG").contains("max_client_conn|100|"));
 }

@@ -1,6 +1,6 @@
 //! The recipe `postgresql`, against Debian's PostgreSQL.
 
-use std::{fs, path::PathBuf, process::Command};
+use std::{fs, fs::Permissions, os::unix::fs::PermissionsExt, path::PathBuf, process::Command};
 
 use rustix::process::Signal;
 
@@ -31,7 +31,7 @@ impl Postgres {
         command.args(["-F", "-h", "127.0.0.1", "-k", "", "-p", &port.to_string()]);
         // After a KILL it would leave its shared memory behind.
         let server = Program::start(command.args(arguments)).stopped_by(Signal::INT);
-        server.expect_log("ready to accept connections");
+        server.expect_log("ready to accept");
         Self { port, server }
     }
 
@@ -73,14 +73,34 @@ pub fn psql(port: u16, database: &str, statement: &str) -> Command {
     command
 }
 
-fn start(arguments: &[&str]) -> (TestPod, Postgres) {
-    let port = free_port();
-    let mut pod = pod_with_recipe(&format!(
+/// Parameters as docs/reference/recipes.md adds them.
+const ADDED_PARAMETERS: &str = r#"
+parameters:
+  shared_buffers: &added
+    type: string
+    get: eval "$FUNCTIONS"; get_setting
+    set: eval "$FUNCTIONS"; set_setting
+    unset: eval "$FUNCTIONS"; reset_setting
+    reapply: never
+  search_path: *added
+  idle_session_timeout: *added"#;
+
+const AUTO_CONF: &str = "volume/data/postgresql.auto.conf";
+const CONF: &str = "volume/data/postgresql.conf";
+
+fn postgres_pod(port: u16) -> TestPod {
+    pod_with_recipe(&format!(
         "recipe: postgresql
 with: {{port: {port}, password_env: SECRET, journal: FOLDER/volume/journal}}
 process: {{name: '^postgres$', cmdline: FOLDER}}
-timeout: 5s"
-    ));
+timeout: 5s
+env: {{EXEMPT: backup}}{ADDED_PARAMETERS}"
+    ))
+}
+
+fn start(arguments: &[&str]) -> (TestPod, Postgres) {
+    let port = free_port();
+    let mut pod = postgres_pod(port);
     let postgres = Postgres::start(&pod, port, arguments);
     start_sidecar(&mut pod);
     (pod, postgres)
@@ -95,12 +115,29 @@ fn for_postgres(name: &str) -> Generic {
     generic(name).service("postgresql")
 }
 
+/// In place, so that the file keeps its owner.
+fn append(pod: &TestPod, file: &str, text: &str) {
+    fs::write(pod.path(file), pod.read(file) + text).unwrap();
+}
+
+/// Sets it, and makes sure that it fails with these words and leaves nothing behind.
+#[track_caller]
+fn expect_refusal(pod: &TestPod, name: &str, value: &str, words: &str) {
+    let before = pod.read(AUTO_CONF);
+    pod.apply(for_postgres("refused").set(name, value));
+    let message = pod.expect_state("refused", "Failed");
+    assert!(message.contains(words), "{message}");
+    pod.delete("refused");
+    pod.expect_undone("refused");
+    assert_eq!(pod.read(AUTO_CONF), before);
+}
+
 #[test]
 fn each_parameter_changes_what_postgres_does_and_goes_back() {
     const SLOW: &str = "SELECT pg_sleep(0.05)";
     const DDL: &str = "CREATE TEMP TABLE scratch ()";
     let (pod, postgres) = start(&[]);
-    let before = pod.read("volume/data/postgresql.auto.conf");
+    let before = pod.read(AUTO_CONF);
 
     let tuning = for_postgres("tuning")
         .set("log_min_duration_statement", "20ms")
@@ -134,13 +171,14 @@ fn each_parameter_changes_what_postgres_does_and_goes_back() {
     pod.delete("audit");
     pod.expect_undone("audit");
     assert!(!postgres.logs(DDL));
-    assert_eq!(pod.read("volume/data/postgresql.auto.conf"), before);
+    assert_eq!(pod.read(AUTO_CONF), before);
 }
 
 #[test]
 fn a_new_pod_on_the_same_volume_goes_back_to_the_first_value() {
     let (mut pod, postgres) = start(&[]);
     postgres.run("ALTER SYSTEM SET work_mem = '5MB'").ok();
+    postgres.run("SELECT pg_reload_conf()").ok();
     let tuning = for_postgres("tuning")
         .set("work_mem", "64MB")
         .set("lock_timeout", "3s");
@@ -176,10 +214,120 @@ fn a_value_that_postgres_would_not_take_up_fails() {
     pod.delete("audit");
     pod.expect_undone("audit");
 
-    let config = "volume/data/postgresql.conf";
-    fs::write(pod.path(config), pod.read(config) + "not a setting\n").unwrap();
+    append(&pod, CONF, "not a setting\n");
     pod.apply(for_postgres("large").set("work_mem", "64MB"));
     let message = pod.expect_state("large", "Failed");
     assert!(message.contains("syntax error"), "{message}");
     assert_eq!(postgres.show("work_mem"), "4MB");
+}
+
+#[test]
+fn a_value_that_needs_a_restart_or_is_overridden_or_cannot_be_written_is_refused() {
+    let (pod, postgres) = start(&[]);
+    expect_refusal(
+        &pod,
+        "shared_buffers",
+        "64MB",
+        "changes only with a restart",
+    );
+
+    let roles = "CREATE ROLE app LOGIN; ALTER ROLE app SET work_mem = '1MB';
+        ALTER DATABASE template1 SET lock_timeout = '1s';
+        CREATE ROLE backup LOGIN; ALTER ROLE backup SET statement_timeout = 0";
+    postgres.run(roles).ok();
+    expect_refusal(&pod, "work_mem", "64MB", "is set for the role app");
+    expect_refusal(&pod, "lock_timeout", "5s", "for the database template1");
+    pod.apply(for_postgres("strict").set("statement_timeout", "1h"));
+    pod.expect_state("strict", "Applied");
+
+    fs::set_permissions(pod.path(AUTO_CONF), Permissions::from_mode(0o400)).unwrap();
+    fs::set_permissions(pod.path("volume/data"), Permissions::from_mode(0o500)).unwrap();
+    expect_refusal(&pod, "log_statement", "all", "Permission denied");
+    fs::set_permissions(pod.path("volume/data"), Permissions::from_mode(0o700)).unwrap();
+}
+
+#[test]
+fn someone_elses_pending_edit_is_not_loaded() {
+    let (pod, postgres) = start(&[]);
+    let own = pod.read(CONF);
+
+    append(&pod, CONF, "statement_timeout = 2min\n");
+    expect_refusal(&pod, "log_statement", "all", "statement_timeout at /");
+    assert_eq!(postgres.show("statement_timeout"), "0");
+
+    fs::write(
+        pod.path(CONF),
+        own.replace("\nmax_wal_size = 1GB", "\nmax_wal_size = 1024MB"),
+    )
+    .unwrap();
+    postgres.run("ALTER SYSTEM SET work_mem = '5MB'").ok();
+    expect_refusal(&pod, "log_statement", "all", "not ours: work_mem at /");
+    assert_eq!(postgres.show("work_mem"), "4MB");
+
+    postgres.run("SELECT pg_reload_conf()").ok();
+    pod.apply(for_postgres("audit").set("log_statement", "all"));
+    pod.expect_state("audit", "Applied");
+}
+
+#[test]
+fn added_parameters_go_back_though_one_is_a_list_and_one_ends_sessions() {
+    let (pod, postgres) = start(&[]);
+    postgres
+        .run("ALTER SYSTEM SET search_path = shop, public")
+        .ok();
+    postgres.run("SELECT pg_reload_conf()").ok();
+
+    let added = for_postgres("added")
+        .set("search_path", "audit")
+        .set("idle_session_timeout", "1h");
+    pod.apply(added);
+    pod.expect_state("added", "Applied");
+    assert_eq!(postgres.show("search_path"), "audit");
+
+    pod.delete("added");
+    pod.expect_undone("added");
+    assert_eq!(postgres.show("search_path"), "shop, public");
+    assert_eq!(postgres.show("idle_session_timeout"), "0");
+}
+
+#[test]
+fn a_replica_that_was_copied_with_our_value_goes_back_too() {
+    let (pod, primary) = start(&[]);
+    primary.run("ALTER SYSTEM SET work_mem = '5MB'").ok();
+    primary.run("SELECT pg_reload_conf()").ok();
+    let tuning = for_postgres("tuning")
+        .set("work_mem", "64MB")
+        .set("lock_timeout", "3s");
+    pod.apply(tuning.clone());
+    pod.expect_state("tuning", "Applied");
+
+    let port = free_port();
+    let mut replica_pod = postgres_pod(port);
+    replica_pod.write("volume/password", PASSWORD);
+    let mut copy = unprivileged(&replica_pod, "volume", server_program("pg_basebackup"));
+    copy.args([
+        "--pgdata=data",
+        "--write-recovery-conf",
+        "--checkpoint=fast",
+        "--no-sync",
+    ]);
+    copy.args([
+        "-h",
+        "127.0.0.1",
+        "-U",
+        "postgres",
+        "-p",
+        &primary.port.to_string(),
+    ]);
+    finish(copy.env("PGPASSWORD", PASSWORD), "").ok();
+    let replica = Postgres::start(&replica_pod, port, &[]);
+    replica_pod.apply(tuning);
+    start_sidecar(&mut replica_pod);
+    replica_pod.expect_state("tuning", "Applied");
+
+    replica_pod.delete("tuning");
+    replica_pod.expect_undone("tuning");
+    assert_eq!(replica.show("work_mem"), "5MB");
+    assert_eq!(replica.show("lock_timeout"), "0");
+    assert!(!replica_pod.read(AUTO_CONF).contains("configurator"));
 }

@@ -3,12 +3,53 @@
 use super::pod_with;
 use crate::support::{Generic, Program, TestPod, eventually_eq, finish, generic, start_redis};
 
+const MB_64: &str = "67108864";
+const GB_1: &str = "1073741824";
+
 fn redis_pod() -> TestPod {
+    redis_pod_with(&[])
+}
+
+fn redis_pod_with(more_edits: &[(&str, &str)]) -> TestPod {
     let edits = [
-        ("redis-cli, -e,", "redis-cli, -s, redis.sock, -e,"),
+        ("-p 6379", "-s redis.sock"),
         ("'^redis-server$'", "'^redis-server$'\n  cmdline: FOLDER"),
     ];
-    pod_with("config/redis.yaml", &edits)
+    pod_with("config/redis.yaml", &[&edits, more_edits].concat())
+}
+
+/// With a redis.conf of its own, which is made the first time.
+fn start_with_file(pod: &TestPod) -> Program {
+    if !pod.has("redis.conf") {
+        let socket = pod.path("redis.sock");
+        let own = "port 0\nsave \"\"\nmaxmemory 1gb";
+        pod.write(
+            "redis.conf",
+            format!("unixsocket {}\n{own}\n", socket.display()),
+        );
+    }
+    let redis = Program::start(pod.command("redis-server").arg("redis.conf"));
+    redis.expect_log("eady to accept connections");
+    redis
+}
+
+fn cli(pod: &TestPod, command: &str) -> String {
+    let mut cli = pod.command("redis-cli");
+    cli.args(["-e", "-s", "redis.sock"])
+        .args(command.split(' '));
+    finish(&mut cli, "").ok()
+}
+
+#[track_caller]
+fn limit(pod: &TestPod, maxmemory: &str) {
+    pod.apply(for_redis("limit").set("maxmemory", maxmemory));
+    pod.expect_state("limit", "Applied");
+}
+
+#[track_caller]
+fn undo_limit(pod: &TestPod) {
+    pod.delete("limit");
+    pod.expect_undone("limit");
 }
 
 fn start_on_socket(pod: &TestPod, maxmemory: &str) -> Program {
@@ -91,4 +132,99 @@ fn a_new_process_is_set_again_and_goes_back_to_its_own_value() {
 
     pod.delete("limit");
     eventually_eq(|| config_get(&pod, "maxmemory"), "22222222");
+}
+
+#[test]
+fn sentinel_is_not_followed_and_redis_gets_its_value_after_each_restart() {
+    let mut pod = redis_pod();
+    let socket = pod.path("sentinel.sock");
+    pod.write(
+        "sentinel.conf",
+        format!("port 0\nunixsocket {}\n", socket.display()),
+    );
+    let sentinel = Program::start(
+        pod.command("redis-server")
+            .args(["sentinel.conf", "--sentinel"]),
+    );
+    sentinel.expect_log("Sentinel ID");
+    pod.start_sidecar();
+    pod.apply(for_redis("limit").set("maxmemory", "64mb"));
+
+    for _ in 0..3 {
+        pod.expect_state("limit", "Waiting");
+        let redis = start_on_socket(&pod, "0");
+        pod.expect_state("limit", "Applied");
+        assert_eq!(config_get(&pod, "maxmemory"), MB_64);
+        assert_eq!(pod.report()["services"][0]["pid"], redis.pid());
+    }
+}
+
+/// As when the sidecar runs as another user than Redis.
+const FILE_OUT_OF_REACH: (&str, &str) = ("/proc/$CONFIGURATOR_PID/root", "/nonexistent");
+
+#[test]
+fn a_value_that_a_rewrite_has_saved_is_undone_for_good_also_after_a_restart() {
+    for edits in [&[][..], &[FILE_OUT_OF_REACH]] {
+        let mut pod = redis_pod_with(edits);
+        let redis = start_with_file(&pod);
+        pod.start_sidecar();
+        limit(&pod, "64mb");
+        cli(&pod, "config rewrite");
+
+        drop(redis);
+        pod.expect_state("limit", "Waiting");
+        let redis = start_with_file(&pod);
+        pod.expect_state("limit", "Applied");
+        undo_limit(&pod);
+        assert_eq!(config_get(&pod, "maxmemory"), GB_1);
+
+        pod.kill_sidecar();
+        drop(redis);
+        let _redis = start_with_file(&pod);
+        assert_eq!(config_get(&pod, "maxmemory"), GB_1);
+    }
+}
+
+#[test]
+fn an_undo_changes_only_our_line_and_only_in_a_file_that_has_it() {
+    let mut pod = redis_pod();
+    let _redis = start_with_file(&pod);
+    pod.start_sidecar();
+    cli(&pod, "config rewrite");
+    let without_ours = pod.read("redis.conf");
+
+    limit(&pod, "64mb");
+    undo_limit(&pod);
+    assert_eq!(pod.read("redis.conf"), without_ours);
+
+    limit(&pod, "64mb");
+    cli(&pod, "config rewrite");
+    let with_ours = pod.read("redis.conf");
+    cli(&pod, "config set timeout 99");
+    limit(&pod, "128mb");
+    undo_limit(&pod);
+    let restored = with_ours.replace("maxmemory 64mb", &format!("maxmemory {GB_1}"));
+    assert_ne!(restored, with_ours);
+    assert_eq!(pod.read("redis.conf"), restored);
+}
+
+#[test]
+fn neither_a_limit_nor_an_undo_evicts_most_of_the_data() {
+    const FILL: &str = "for key = 1, 200 do redis.call('setrange', key, 100000, 'x') end";
+    let mut pod = redis_pod();
+    let _redis = start_on_socket(&pod, "5mb");
+    pod.start_sidecar();
+    let roomy = for_redis("limit").set("maxmemory_policy", "allkeys-lru");
+    pod.apply(roomy.clone().set("maxmemory", "1gb"));
+    pod.expect_state("limit", "Applied");
+    let fill = ["-e", "-s", "redis.sock", "eval", FILL, "0"];
+    finish(pod.command("redis-cli").args(fill), "").ok();
+
+    pod.apply(roomy.set("maxmemory", "2mb"));
+    let message = pod.expect_state("limit", "Failed");
+    assert!(message.contains("Redis would evict"), "{message}");
+
+    undo_limit(&pod);
+    assert_eq!(all_settings(&pod), ["5242880", "noeviction", "10000"]);
+    assert_eq!(cli(&pod, "dbsize"), "200\n");
 }

@@ -68,6 +68,10 @@ impl Actuator {
         let logger = percent_decode_str(logger).decode_utf8_lossy().into_owned();
 
         if request.method == "GET" {
+            if logger == "sql" {
+                let group = json!({"configuredLevel": null, "members": ["org.hibernate.SQL"]});
+                return (200, group.to_string());
+            }
             let Some(level) = levels.get(&logger) else {
                 return (404, String::new());
             };
@@ -158,4 +162,17 @@ fn an_endpoint_that_is_not_exposed_fails_and_leaves_nothing_to_undo() {
 
     pod.delete("debug");
     pod.expect_undone("debug");
+}
+
+#[test]
+fn a_group_and_another_spelling_of_root_are_refused() {
+    let before = json!({"ROOT": "WARN", "org.hibernate.SQL": "ERROR"});
+    let (actuator, pod) = Actuator::start(before.clone());
+
+    for (logger, words) in [("sql", "not a group"), ("root", "in capitals")] {
+        pod.apply(for_spring(logger).set(&format!("logger.{logger}"), "DEBUG"));
+        let message = pod.expect_state(logger, "Failed");
+        assert!(message.contains(words), "{message}");
+    }
+    assert_eq!(actuator.levels(), before);
 }
