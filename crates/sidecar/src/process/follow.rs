@@ -20,9 +20,9 @@ use super::{
 /// After an exit, a successor is likely soon.
 const FIRST_DELAY: Duration = Duration::from_millis(10);
 const MAX_DELAY_WITHOUT_PROCESS: Duration = Duration::from_secs(1);
-const IDLE_DELAY: Duration = Duration::from_secs(2);
+const IDLE_DELAY: Duration = Duration::from_secs(3);
 /// Each look lists every process, so a pod with thousands is looked at less often.
-const IDLE_DELAY_PER_PROCESS: Duration = Duration::from_millis(4);
+const IDLE_DELAY_PER_PROCESS: Duration = Duration::from_millis(5);
 
 /// Scans once before it returns.
 pub async fn follow(matcher: Matcher, scanner: Scanner) -> Followed {
