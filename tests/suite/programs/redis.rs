@@ -1,7 +1,11 @@
 //! config/redis.yaml, against Redis.
 
+use std::fs;
+
 use super::pod_with;
-use crate::support::{Generic, Program, TestPod, eventually_eq, finish, generic, start_redis};
+use crate::support::{
+    Generic, Program, TestPod, eventually, eventually_eq, finish, generic, start_redis,
+};
 
 const MB_64: &str = "67108864";
 const GB_1: &str = "1073741824";
@@ -227,4 +231,26 @@ fn neither_a_limit_nor_an_undo_evicts_most_of_the_data() {
     undo_limit(&pod);
     assert_eq!(all_settings(&pod), ["5242880", "noeviction", "10000"]);
     assert_eq!(cli(&pod, "dbsize"), "200\n");
+}
+
+#[test]
+fn the_next_pod_undoes_a_saved_value_whose_generic_has_gone_meanwhile() {
+    let mut pod = redis_pod();
+    let redis = start_with_file(&pod);
+    pod.start_sidecar();
+    limit(&pod, "64mb");
+    cli(&pod, "config rewrite");
+
+    pod.kill_sidecar();
+    drop(redis);
+    fs::remove_dir_all(pod.path("state")).unwrap();
+    pod.delete("limit");
+    let _redis = start_with_file(&pod);
+    assert_eq!(config_get(&pod, "maxmemory"), MB_64);
+    pod.start_sidecar();
+
+    eventually_eq(|| config_get(&pod, "maxmemory"), GB_1);
+    eventually("the file to lose our value", || {
+        !pod.read("redis.conf").contains("maxmemory 64mb")
+    });
 }
