@@ -180,6 +180,17 @@ fn a_key_is_left_out_also_while_paused_and_comes_back_with_its_own_reload() {
 }
 
 #[test]
+fn a_value_that_the_base_has_just_got_is_still_loaded() {
+    let pod = start_with_size_50(CONFIG);
+    update_volume(&pod, &[("app.yaml", &yaml(20, "warn"))]);
+    pod.expect_file(COPY, &yaml(50, "warn"));
+
+    pod.apply(generic("level").set("level", "warn"));
+
+    pod.expect_ran(["check", "reload"]);
+}
+
+#[test]
 fn a_base_that_does_not_parse_arrives_and_takes_no_new_key() {
     let pod = start_with_size_50(CONFIG);
 
