@@ -64,6 +64,9 @@ fn the_objects_of_v1alpha1_open_whole() {
     assert_opens_whole(include_str!(
         "../../../tests/fixtures/api/v1alpha1.history.yaml"
     ));
+    assert_opens_whole(include_str!(
+        "../../../tests/fixtures/api/v1alpha1.readings.yaml"
+    ));
 }
 
 #[test]

@@ -331,3 +331,36 @@ fn a_replica_that_was_copied_with_our_value_goes_back_too() {
     assert_eq!(replica.show("lock_timeout"), "0");
     assert!(!replica_pod.read(AUTO_CONF).contains("configurator"));
 }
+
+#[test]
+fn get_shows_what_postgres_uses_and_what_it_used_before() {
+    let (mut pod, postgres) = start(&[]);
+    let get = |pod: &TestPod| {
+        let mut get = pod.configurator();
+        get.env("KUBECONFIG", &pod.kubeconfig);
+        get.args([
+            "get",
+            "postgresql",
+            "work_mem",
+            "-o",
+            "json",
+            "--timeout",
+            "40s",
+        ]);
+        let answer = finish(get.args(["-n", &pod.namespace.name]), "").ok();
+        answer.parse::<serde_json::Value>().unwrap()["values"][0].take()
+    };
+    pod.expect_service("Ready", "");
+    assert_eq!(get(&pod)["value"], "4MB");
+
+    pod.apply(for_postgres("tuning").set("work_mem", "65536kB"));
+    pod.expect_state("tuning", "Applied");
+    eventually_eq(|| postgres.show("work_mem"), "64MB");
+    let changed = get(&pod);
+    assert_eq!([&changed["value"], &changed["original"]], ["64MB", "4MB"]);
+    assert_eq!(changed["differsFromGeneric"], false);
+
+    pod.launch(pod.sidecar_command("run").env("SECRET", "a wrong one"));
+    pod.expect_service("Ready", "password authentication failed");
+    assert_eq!(get(&pod)["reason"], "ReadFailed");
+}

@@ -288,6 +288,22 @@ mod tests {
     }
 
     #[test]
+    fn readings_that_are_cut_still_tell_get_that_it_was_answered() {
+        let mut whole = report((3, 1), (1, 1), (1, 1));
+        let values = vec![json!({"name": "p", "value": "x".repeat(1000)}); 20];
+        let readings = json!({"values": values, "answered": ["reading-x7k2p"]});
+        whole.report.services[0].readings = serde_json::from_value(readings).unwrap();
+
+        let service = &truncate(&whole, LIMIT).report.services[0];
+
+        assert!(service.message.ends_with("the readings are left out"));
+        assert_eq!(
+            service.readings.as_ref().unwrap().answered,
+            ["reading-x7k2p"]
+        );
+    }
+
+    #[test]
     fn failures_are_the_last_entries_to_go() {
         let whole = report((1000, 0), (1, 1), (1, 1));
         let cut = &truncate(&whole, LIMIT).report;
