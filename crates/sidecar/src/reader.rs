@@ -43,9 +43,10 @@ impl Reader {
 
     pub fn observe(&mut self, inputs: &Inputs, state: &State, diff: &Diff) {
         let secrets = LazyCell::new(|| Secrets::gather(inputs, state));
-        let snapshot = Snapshot::new(inputs, state, diff, &|text| secrets.hide_in_output(text));
+        let redact = |text: &str| secrets.hide_in_output(text);
+        let snapshot = Snapshot::new(inputs, state, diff, &redact);
         self.has_snapshot = true;
-        if self.tracker.observe(snapshot) {
+        if self.tracker.observe(snapshot, inputs.now, &redact) {
             self.cancel();
         }
     }

@@ -285,3 +285,26 @@ parameters:
 
     pod.expect_state("trace", "Applied");
 }
+
+#[test]
+fn the_answer_that_confirms_a_change_is_its_reading() {
+    let mut pod = TestPod::new(
+        "
+service: app
+parameters:
+  pool: {type: integer, get: ./act get && cat pool, set: 'echo {{ value }} > pool && ./act set'}",
+    );
+    pod.write("pool", "20");
+    pod.start_sidecar();
+    expect_reading(&pod, "pool", "20");
+    pod.take_ran();
+
+    pod.apply(generic("wide").set("pool", 50));
+
+    pod.expect_state("wide", "Applied");
+    assert_eq!(
+        pod.report()["services"][0]["readings"]["values"][0]["value"],
+        "50"
+    );
+    pod.expect_ran(["get", "set", "get"]);
+}

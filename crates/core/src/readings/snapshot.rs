@@ -35,7 +35,7 @@ pub struct Snapshot {
 pub(super) struct Changed {
     applied: AppliedParameter,
     pub generic: String,
-    /// What an undo restores, if that is known.
+    /// What the program had before, if that is known.
     pub original: Option<String>,
 }
 
@@ -69,10 +69,12 @@ impl Snapshot {
                 let may_show = |original: &String| {
                     !is_readable(parameter) || !holds_secret(original, parameter, redact)
                 };
+                // Beside `effective`, what `get` found is only an override, and not what the program used.
+                let used_before = state.applied.parameters.own_reading(&name).cloned();
                 let changed = Changed {
                     applied: applied.clone(),
                     generic: state.desired.name_of(&setting.owner).to_owned(),
-                    original: setting.original.filter(may_show),
+                    original: used_before.or(setting.original).filter(may_show),
                 };
                 snapshot.changed.insert(name, changed);
             }

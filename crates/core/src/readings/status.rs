@@ -162,18 +162,13 @@ impl ReadingTracker {
         unknown(reading, why)
     }
 
-    /// Beside `effective`, what `get` found is only an override, and not what the program used.
     fn original(&self, name: &str, parameter: &Parameter) -> Option<String> {
-        let changed = self.snapshot.changed.get(name)?;
-        let mut original = changed.original.as_ref();
-        if parameter.effective.is_some() {
-            original = self.used_before.get(name).or(original);
-        }
+        let original = self.snapshot.changed.get(name)?.original.as_ref()?;
         // Without a way to read it, the original is the config's default.
         if !is_readable(parameter) {
-            return original.cloned();
+            return Some(original.clone());
         }
-        self.shown(original?, name, parameter).ok()
+        self.shown(original, name, parameter).ok()
     }
 
     fn shown(&self, value: &str, name: &str, parameter: &Parameter) -> Result<String, Explanation> {

@@ -39,8 +39,8 @@ pub struct ReadingTracker {
     pub(super) snapshot: Snapshot,
     /// By the parameter's name.
     pub(super) entries: BTreeMap<String, Entry>,
-    /// For a parameter with `effective` that a Generic has set: what the program used before.
-    pub(super) used_before: BTreeMap<String, String>,
+    /// What the program printed to confirm the last change, by the parameter's name.
+    read_backs: Vec<(String, Answer)>,
     /// The id of each request that has no answer yet, and the names in it.
     requests: VecDeque<(String, BTreeSet<String>)>,
     pub(super) answered: VecDeque<(String, Instant)>,
@@ -62,7 +62,7 @@ pub(super) struct Entry {
 
 impl ReadingTracker {
     /// Takes the state of a loop that is idle. Tells whether a survey that is under way is now of no use.
-    pub fn observe(&mut self, snapshot: Snapshot) -> bool {
+    pub fn observe(&mut self, snapshot: Snapshot, now: Now, redact: Redact) -> bool {
         let old = std::mem::replace(&mut self.snapshot, snapshot);
         let new = &self.snapshot;
         let starts_over = !new.has_process_of(&old) || new.setup != old.setup;
@@ -72,8 +72,10 @@ impl ReadingTracker {
             self.failed_surveys = 0;
             self.retry_at = None;
         }
-        self.used_before
-            .retain(|name, _| new.changed.contains_key(name));
+        let read_backs = std::mem::take(&mut self.read_backs);
+        if !starts_over && !read_backs.is_empty() {
+            self.record_survey(Vec::new(), read_backs, now, redact);
+        }
         starts_over
     }
 
@@ -83,16 +85,16 @@ impl ReadingTracker {
             return;
         }
         self.outdate();
+        self.read_backs.clear();
         if outcome.refusal.is_some() {
             return;
         }
         for parameter in &outcome.parameters {
             let name = &parameter.name;
-            let before = self.entries.remove(name).map(|entry| entry.finding);
-            if let Some(Finding::Value(value)) = before
-                && !self.snapshot.changed.contains_key(name)
-            {
-                self.used_before.insert(name.clone(), value);
+            self.entries.remove(name);
+            if let Some(printed) = &parameter.last_answer {
+                let answer = Answer(Finding::Value(printed.clone()));
+                self.read_backs.push((name.clone(), answer));
             }
         }
     }

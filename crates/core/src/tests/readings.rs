@@ -42,8 +42,11 @@ impl Pod {
         self.scenario.run();
         let Scenario { inputs, state, .. } = &self.scenario;
         let (_, diff) = plan(inputs, state);
-        self.tracker
-            .observe(Snapshot::new(inputs, state, &diff, &redact));
+        self.tracker.observe(
+            Snapshot::new(inputs, state, &diff, &redact),
+            inputs.now,
+            &redact,
+        );
     }
 
     /// Lets that many seconds pass, and gives the names that the program was asked for.

@@ -33,6 +33,8 @@ pub struct ParameterChange {
     /// What `effective` printed before any Generic set it, if it has been read.
     own_reading: Option<String>,
     read_back: Option<String>,
+    /// What the program printed when it was asked to confirm the change, whatever that was.
+    pub(crate) last_answer: Option<String>,
     /// `None` unless the program was to confirm the change, and has not.
     pub(crate) finding: Option<Finding>,
     /// What a rollback returns to.
@@ -92,6 +94,7 @@ impl ParameterChange {
             earlier_footprint: remembered_undo.map(RememberedUndo::footprint),
             own_reading: state.parameters.own_reading(name).cloned(),
             read_back: None,
+            last_answer: None,
             finding: None,
         })
     }

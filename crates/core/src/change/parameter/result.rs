@@ -18,6 +18,7 @@ pub(crate) enum Finding {
 impl ParameterChange {
     /// Takes the program's last word on the change.
     pub(crate) fn record_answer(&mut self, verdict: Verdict, printed: &str) {
+        self.last_answer = Some(printed.to_owned());
         if self.is_undo() {
             return;
         }
