@@ -84,6 +84,7 @@ impl ReadingTracker {
         if change.lasting_steps().is_none_or(|steps| steps.is_empty()) {
             return;
         }
+        self.forget_untracked();
         self.outdate();
         self.read_backs.clear();
         if outcome.refusal.is_some() {
@@ -99,15 +100,15 @@ impl ReadingTracker {
         }
     }
 
-    /// Has all values read again, and forgets the members of families that someone once asked for.
+    /// Has all values read again.
     pub fn outdate(&mut self) {
-        self.forget_untracked();
         for entry in self.entries.values_mut() {
             // What has failed keeps to its backoff.
             entry.is_outdated = entry.finding.is_success();
         }
     }
 
+    /// Forgets the members of families that someone once asked for.
     fn forget_untracked(&mut self) {
         let tracked = self.snapshot.tracked();
         self.entries.retain(|name, _| tracked.contains(name));
