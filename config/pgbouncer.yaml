@@ -136,42 +136,42 @@ parameters:
     type: enum
     values: [session, transaction, statement]
     description: How long a client keeps a server connection
-    edit: {path: /etc/pgbouncer/pgbouncer.ini, format: ini, key: pgbouncer.pool_mode}
+    edit: {path: /etc/pgbouncer/pgbouncer.ini, format: pgbouncer, key: pgbouncer.pool_mode}
     effective: &effective eval "$FUNCTIONS"; show_setting
   default_pool_size:
     type: integer
     min: 1
     max: 100000
     description: The most server connections for each pair of user and database
-    edit: {path: /etc/pgbouncer/pgbouncer.ini, format: ini, key: pgbouncer.default_pool_size}
+    edit: {path: /etc/pgbouncer/pgbouncer.ini, format: pgbouncer, key: pgbouncer.default_pool_size}
     effective: *effective
   min_pool_size:
     type: integer
     min: 0
     max: 100000
     description: The server connections that each pool keeps open
-    edit: {path: /etc/pgbouncer/pgbouncer.ini, format: ini, key: pgbouncer.min_pool_size}
+    edit: {path: /etc/pgbouncer/pgbouncer.ini, format: pgbouncer, key: pgbouncer.min_pool_size}
     effective: *effective
   reserve_pool_size:
     type: integer
     min: 0
     max: 100000
     description: The further connections that a pool may open when clients have waited
-    edit: {path: /etc/pgbouncer/pgbouncer.ini, format: ini, key: pgbouncer.reserve_pool_size}
+    edit: {path: /etc/pgbouncer/pgbouncer.ini, format: pgbouncer, key: pgbouncer.reserve_pool_size}
     effective: *effective
   max_client_conn:
     type: integer
     min: 1
     max: 1000000
     description: The most clients at once
-    edit: {path: /etc/pgbouncer/pgbouncer.ini, format: ini, key: pgbouncer.max_client_conn}
+    edit: {path: /etc/pgbouncer/pgbouncer.ini, format: pgbouncer, key: pgbouncer.max_client_conn}
     effective: *effective
   max_db_connections:
     type: integer
     min: 0
     max: 100000
     description: The most server connections for each database; 0 for no limit
-    edit: {path: /etc/pgbouncer/pgbouncer.ini, format: ini, key: pgbouncer.max_db_connections}
+    edit: {path: /etc/pgbouncer/pgbouncer.ini, format: pgbouncer, key: pgbouncer.max_db_connections}
     effective: *effective
 # A PgBouncer that has yet to start reads the whole file anyway.
 check: eval "$FUNCTIONS"; [ -z "$CONFIGURATOR_PID" ] || compare_with_file others

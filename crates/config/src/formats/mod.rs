@@ -83,7 +83,7 @@ impl Format {
     }
 
     /// The nearest of the four formats that release 0.1.0 has.
-    fn family(self) -> Self {
+    pub(crate) fn family(self) -> Self {
         match self {
             Self::Ini | Self::Mysql | Self::Pgbouncer | Self::Php | Self::Toml => Self::Ini,
             Self::Kv | Self::Properties | Self::Env | Self::Postgresql | Self::Redis => Self::Kv,

@@ -8,7 +8,7 @@ use super::{
     RECIPES, Recipe,
     setting::{Syntax, Target},
 };
-use crate::{Role, Service, parse};
+use crate::{Role, Service, formats::Format, parse};
 
 fn service(text: &str) -> Arc<Service> {
     let mut config = parse(text, Role::Sidecar).unwrap_or_else(|error| panic!("{text}: {error:?}"));
@@ -229,4 +229,15 @@ fn a_password_in_place_of_its_variable_is_not_shown() {
         error.message,
         "`password_env` must be the name of an environment variable"
     );
+}
+
+#[test]
+fn an_edit_with_plain_ini_gets_the_format_that_the_recipe_names_for_its_file() {
+    let service = service(
+        "recipe: pgbouncer
+parameters:
+  verbose: {type: integer, edit: {path: /etc/pgbouncer/pgbouncer.ini, format: ini, key: pgbouncer.verbose}}",
+    );
+    let edit = service.parameter("verbose").unwrap().key_edit("verbose");
+    assert_eq!(edit.unwrap().format, Format::Pgbouncer);
 }

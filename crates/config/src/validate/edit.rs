@@ -1,5 +1,7 @@
 //! Checks a parameter's `edit`.
 
+use std::{collections::BTreeMap, sync::Arc};
+
 use configurator_api::ParameterSchema;
 use configurator_util::{
     text::suggest,
@@ -11,6 +13,7 @@ use super::{file::output_path, keys::forbid};
 use crate::{
     formats::Format,
     key_edit::{FAMILY_KEY, KeyEdit},
+    service::Parameter,
     shape::Shape,
     spec,
 };
@@ -41,6 +44,26 @@ pub fn key_edit(
         .check_key(&sample.key)
         .map_err(|error| spec.key.error(error))?;
     Ok(Some(edit))
+}
+
+/// Gives an edit with plain `ini` or `kv` the format that another edit of its file names, as a recipe's may.
+pub fn share_formats(parameters: &mut [Arc<Parameter>]) {
+    let edits = parameters
+        .iter()
+        .filter_map(|parameter| parameter.edit.as_ref());
+    let named: BTreeMap<_, _> = edits
+        .filter(|edit| edit.format != edit.format.family())
+        .map(|edit| (edit.path.clone(), edit.format))
+        .collect();
+    // The service is still being built, so nothing else holds its parameters.
+    for parameter in parameters.iter_mut().filter_map(Arc::get_mut) {
+        if let Some(edit) = &mut parameter.edit
+            && let Some(&format) = named.get(&edit.path)
+            && format.family() == edit.format
+        {
+            edit.format = format;
+        }
+    }
 }
 
 fn format(spec: &At<spec::Edit>) -> Result<Format, ConfigError> {

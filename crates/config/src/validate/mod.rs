@@ -50,7 +50,8 @@ pub fn service(
     }
     let template_warnings = RefCell::default();
     let context = service_context(spec, role, &template_warnings)?;
-    let service = build_service(&context)?;
+    let mut service = build_service(&context)?;
+    edit::share_formats(&mut service.parameters);
     warnings.extend(template_warnings.take());
     warnings.extend(unused_parameters::check(spec, &service)?);
     warnings.extend(unused_keys::find(spec));
