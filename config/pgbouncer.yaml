@@ -2,8 +2,8 @@
 #
 # PgBouncer: the pools' mode and sizes, by editing its own pgbouncer.ini. Each line goes back to what it was.
 #
-# Mount the folder of pgbouncer.ini in both containers, on a volume that can be written, such as an emptyDir that an init
-# container fills. List the user `pgbouncer` under `stats_users` or `admin_users`, and give the sidecar PGPASSWORD.
+# Both containers need the folder of pgbouncer.ini. If it is read-only, as a ConfigMap is, `inject` gives them a copy.
+# List the user `pgbouncer` under `stats_users` or `admin_users`, and give the sidecar PGPASSWORD.
 #
 # The commands need awk and psql, which takes 10 MB of memory beside the sidecar's own.
 #
