@@ -209,15 +209,17 @@ parameters: {{drain: {{enable: './act drain {{{{ process.pid }}}}', disable: 'tr
         eventually_eq(|| pod.report()["services"][0]["pid"].clone(), app.pid());
         app
     };
+    let mut messages = String::new();
     for _ in 0..14 {
         let app = start_app();
-        eventually("the drain, or that it is given up", || {
-            let entry = pod.entry("g");
-            pod.ran().contains(&format!("drain {}", app.pid()))
-                || entry.to_string().contains("(given up)")
+        eventually("the drain, or that it is kept out", || {
+            let entry = pod.entry("g").to_string();
+            messages += &entry;
+            pod.ran().contains(&format!("drain {}", app.pid())) || entry.contains("rolled back")
         });
     }
-    assert_eq!(pod.entry("g")["reason"], "CrashAfterReapply");
+    assert!(messages.contains("CrashAfterReapply"), "{messages}");
+    assert!(messages.contains("the change was not the cause"));
 
     let healthy = start_app();
 

@@ -11,6 +11,7 @@ mod completions;
 mod connections;
 mod convergence;
 mod copies;
+mod crash_loops;
 mod crashes;
 mod crd;
 mod credentials;

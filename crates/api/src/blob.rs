@@ -52,6 +52,14 @@ impl Blob {
         Self { content, digest }
     }
 
+    /// `None` for a stored blob.
+    pub fn size_in_memory(&self) -> Option<usize> {
+        match &self.content {
+            Content::InMemory(value) => Some(value.as_bytes().unwrap_or_default().len()),
+            Content::Stored(_) => None,
+        }
+    }
+
     /// Of a stored blob, this keeps nothing in memory.
     pub fn read(&self) -> io::Result<Cow<'_, [u8]>> {
         match &self.content {

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use configurator_api::{Generic, Scalar, generic::PodSelector};
 use configurator_config::{File, Pod, Service};
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     inputs::{Inputs, Mode},
@@ -41,8 +42,9 @@ pub struct DesiredGeneric {
     pub reapplied: Option<String>,
 }
 
-/// One generation of a Generic, with its values in their parameters' own types.
-#[derive(Clone, Debug, PartialEq)]
+/// One generation of a Generic, with its values in their parameters' own types. The journal's extras
+/// store it as it serializes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GenericVersion {
     pub generation: i64,
     pub priority: i64,

@@ -10,7 +10,7 @@ use configurator_api::{Blob, Generic, Item, Key};
 use configurator_config::{Absence, Env, FileOwner, Origin, Pod, Process, Service};
 use configurator_util::{digest::Digest, text::quoted, time::Now};
 
-use crate::{copied_file::CopyBase, edit_cache::EditCache, undo_record::Records};
+use crate::{ChildCrash, copied_file::CopyBase, edit_cache::EditCache, undo_record::Records};
 
 /// The objects of one source.
 pub type SourceObjects = BTreeMap<Key, Arc<Item>>;
@@ -33,6 +33,10 @@ pub struct Inputs {
     /// The sources of this config, and of the one that is applied.
     pub sources: Vec<(Origin, Arc<SourceCache>)>,
     pub process: Option<Process>,
+    /// Under `exec`, the child's last crash.
+    pub child_crash: Option<ChildCrash>,
+    /// The clock tick at which something last opened the service's files while the app was down.
+    pub files_read_at: Option<u64>,
     /// Under `exec`, what the child was given of the service's `env`.
     pub child_env: Option<Env>,
     /// The service's files that exist, each with the digest of its content and mode.
@@ -48,6 +52,8 @@ pub struct Inputs {
     /// The paths that other services write. A file of this service may have moved to one of them.
     pub foreign_paths: BTreeSet<PathBuf>,
     pub now: Now,
+    /// The time in clock ticks since boot, as the start of a process is given.
+    pub ticks: u64,
     /// Whether `--sync-timeout` has passed.
     pub sync_timed_out: bool,
 }
@@ -114,6 +120,8 @@ impl Inputs {
             records: Records::new(),
             sources: Vec::new(),
             process: None,
+            child_crash: None,
+            files_read_at: None,
             child_env: None,
             disk: HashMap::new(),
             owners: HashMap::new(),
@@ -122,6 +130,7 @@ impl Inputs {
             edit_cache: EditCache::default(),
             foreign_paths: BTreeSet::new(),
             now,
+            ticks: 0,
             sync_timed_out: false,
         }
     }

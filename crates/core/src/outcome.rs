@@ -19,6 +19,8 @@ pub struct Outcome {
     pub reloaded: bool,
     /// Whether a reload replaced the process before that had confirmed a new value, which is then yet to pass.
     pub(crate) awaits_successor: bool,
+    /// Whether the app, asked after a rollback, had the revision from before the change.
+    pub(crate) kept_revision: bool,
     pub ended: Now,
     /// In clock ticks since boot, as the start time of a process is.
     pub started_ticks: u64,
@@ -59,6 +61,7 @@ impl Outcome {
             step_errors: Vec::new(),
             reloaded: false,
             awaits_successor: false,
+            kept_revision: false,
             ended: now,
             started_ticks: ticks,
             ended_ticks: ticks,

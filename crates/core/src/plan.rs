@@ -28,6 +28,7 @@ pub enum Next {
 pub fn plan(inputs: &Inputs, state: &State) -> (Next, Diff) {
     let context = state.context(inputs);
     let mut diff = Diff::new(context, state.drift.repairs_files());
+    state.crashes.adjust(&mut diff, context);
     leave_parameters_to_their_generics(&mut diff, state);
     let feedback_hold = hold_back_feedback(&mut diff, inputs, state);
     let next_expiry = state.desired.next_expiry();
@@ -35,6 +36,7 @@ pub fn plan(inputs: &Inputs, state: &State) -> (Next, Diff) {
         let deadlines = [
             deadline,
             feedback_hold,
+            state.crashes.next_deadline(context),
             next_expiry.map(|expiry| inputs.now.to_instant(expiry)),
             next_expiry_on_other_pods(inputs).map(|expiry| inputs.now.to_instant(expiry)),
             next_look_at_keys(inputs, state),

@@ -16,7 +16,9 @@ pub enum Reason {
     CheckFailed,
     ReloadFailed,
     VerifyFailed,
+    AppCrashed,
     CrashAfterReapply,
+    RestartNeeded,
     FilesKeepChanging,
     FileNotMounted,
     FeedbackLoop,
@@ -71,6 +73,7 @@ impl Explanation {
     pub fn of_failure(item: &WorkItem, entry: &RetryEntry) -> Self {
         let failure = &entry.failure;
         let reason = match (item, failure.stage) {
+            // Only the journal of an earlier release has such an entry.
             (WorkItem::Parameter(_), Stage::Reload) => Reason::CrashAfterReapply,
             (WorkItem::Files, Stage::Reload) => Reason::FilesKeepChanging,
             (_, stage) => Reason::of_stage(stage),

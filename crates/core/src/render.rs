@@ -275,13 +275,17 @@ impl RenderedFiles {
     /// refused, it would fail the `check` of every other change.
     fn removal_of_unchecked(&self, path: &Path) -> Option<Edit> {
         let mut roots = self.scope.service.files.iter().map(|file| &file.path);
-        let root = roots.find(|root| path.starts_with(root))?;
-        let lacks_source = match self.outputs.get(root) {
-            Some(output) => output.is_ok(),
-            None => self.skipped_at(root).last()?.missing_source.is_some(),
+        let root = roots.find(|root| path.starts_with(root));
+        let lacks_source = match root {
+            Some(root) => match self.outputs.get(root) {
+                Some(output) => output.is_ok(),
+                None => self.skipped_at(root).last()?.missing_source.is_some(),
+            },
+            // It came with an edit of the config that is not in effect.
+            None => true,
         };
         lacks_source.then(|| Edit {
-            root: root.clone(),
+            root: root.map_or(path, PathBuf::as_path).to_owned(),
             path: path.to_owned(),
             artifact: None,
             unknown: true,

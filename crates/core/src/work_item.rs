@@ -2,10 +2,11 @@
 
 use configurator_api::Key;
 use configurator_util::digest::Digest;
+use serde::{Deserialize, Serialize};
 
 /// An item names the version that is desired. So a new version of an input is a new item, and
-/// starts with no failures.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// starts with no failures. The journal's extras store it as it serializes.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum WorkItem {
     /// The Generic with this uid is still wanted, but keeps another from being undone. This item is
     /// never in a diff: the retry queue adds it to a removal that fails alone.
@@ -52,6 +53,17 @@ impl WorkItem {
             self,
             Self::Config(_) | Self::Labels(_) | Self::Source { .. }
         )
+    }
+
+    /// The same for every version of one base input.
+    pub(super) fn without_version(&self) -> Self {
+        let mut item = self.clone();
+        match &mut item {
+            Self::Config(digest) | Self::Labels(digest) => *digest = Digest::NONE,
+            Self::Source { version, .. } => *version = None,
+            _ => {}
+        }
+        item
     }
 
     pub(super) fn is_config(&self) -> bool {

@@ -1,6 +1,12 @@
 //! One service's loop: gather the inputs, plan, execute, record, report.
 
-use std::{collections::HashMap, io, pin::pin, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    io,
+    pin::pin,
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::Result;
 use configurator_api::Labels;
@@ -26,6 +32,7 @@ use crate::{
     execute::{Disk, Executor, FileLock, remove_leftovers},
     inputs::{cache::Cache, sources::Sources},
     journal::{Journal, LostJournal},
+    local::OpenWatcher,
     process,
     process::{Child, Part},
     reader::Reader,
@@ -88,6 +95,7 @@ struct ServiceReconciler {
     recorder: EventRecorder,
     drift_checks: DriftChecks,
     reader: Reader,
+    opens: OpenWatcher,
     /// When to report that changes are under way, if they still are by then.
     report_progress_at: Option<Instant>,
     /// Whether the journal could not be replaced, which is tried again.
@@ -137,6 +145,7 @@ impl ServiceReconciler {
             edit_cache: EditCache::default(),
             drift_checks: DriftChecks::default(),
             reader: Reader::new(Arc::clone(&shared), name),
+            opens: OpenWatcher::default(),
             report_progress_at: None,
             save_failed: false,
             outdated_journal: None,
@@ -270,6 +279,8 @@ impl ServiceReconciler {
             records: Default::default(),
             sources: self.sources.read(),
             process,
+            child_crash: child.and_then(Child::last_crash),
+            files_read_at: self.opens.last_open,
             child_env: child.and_then(Child::service_env),
             disk: self.executor.disk.survey(&service, applied.paths(&service)),
             owners,
@@ -281,6 +292,7 @@ impl ServiceReconciler {
             edit_cache: self.edit_cache.clone(),
             foreign_paths: cache.paths_of_others(&service.name),
             now: Now::read(),
+            ticks: process::ticks(),
             sync_timed_out: cache.sync_timed_out,
             service,
         }
@@ -377,6 +389,7 @@ impl ServiceReconciler {
         self.save();
         let found = self.state.take_new_drift(diff);
         self.report_drift(found, round);
+
         let mut status = Status::new(inputs, &self.state, diff);
         self.reader.observe(inputs, &self.state, diff);
         status.readings = self.reader.status();
@@ -384,6 +397,8 @@ impl ServiceReconciler {
         if inputs.service.has_child() && status.not_ready.is_empty() {
             self.start_child(round, &mut status);
         }
+        // After our own reads of the files, and before readiness lets the app start.
+        self.watch_for_failed_starts(round);
         self.recorder.publish(status, inputs, &self.state, cache);
         self.shared.became_idle.send_replace(());
     }
@@ -402,6 +417,29 @@ impl ServiceReconciler {
         if let Some(error) = &self.outdated_journal {
             status.service.note(&error.to_string());
         }
+    }
+
+    fn watch_for_failed_starts(&mut self, round: &Round) {
+        let service = &round.inputs.service;
+        let mut paths = BTreeSet::new();
+        if self.state.awaits_app_start() {
+            paths.extend(
+                self.state
+                    .applied
+                    .paths(service)
+                    .chain(service.edited_paths()),
+            );
+            // Another service reads a file in which it edits a key, which is no start of our app.
+            let others = round
+                .cache
+                .services
+                .values()
+                .filter(|other| other.name != service.name);
+            for path in others.flat_map(|other| other.edited_paths()) {
+                paths.remove(path);
+            }
+        }
+        self.opens.watch(paths);
     }
 
     /// Starts a drift check if one is due, or else tells when one will be.
@@ -497,6 +535,7 @@ impl ServiceReconciler {
             () = self.sources.changed() => {}
             () = self.copies.changed() => {}
             () = self.drift_checks.wait() => {}
+            () = self.opens.opened() => {}
             () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => {}
             () = self.reader.serve(runner, &self.executor.existing_files, &mut self.state) => {}
         }

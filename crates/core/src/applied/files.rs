@@ -258,6 +258,13 @@ impl AppliedFiles {
         }
     }
 
+    /// Notes files that only a config which was rolled back had, so that a repair removes them.
+    pub fn mark_unwanted(&mut self, paths: BTreeSet<PathBuf>) {
+        for path in paths {
+            self.unknown.insert(path, UnknownFile::Created);
+        }
+    }
+
     pub fn commit_mounts(&mut self, mounts: &BTreeMap<String, Digest>, service: &Service) {
         self.mounts
             .retain(|name, _| service.sources.contains_key(name));

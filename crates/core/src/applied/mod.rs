@@ -1,6 +1,7 @@
 //! What the sidecar has applied: everything that it needs to know to undo it.
 
 mod base;
+mod exposure;
 mod files;
 mod original;
 mod parameters;
@@ -15,14 +16,14 @@ use std::{
 pub(crate) use base::BaseInputs;
 use configurator_config::{Control, File, Process, Service};
 use configurator_util::digest::Digest;
+pub(crate) use exposure::Exposure;
 pub(crate) use files::{
     AppliedFiles, AppliedOutput, EditedKey, UNKNOWN_MOUNT, UnknownFile, WayBack,
     has_separate_files, is_plain_folder, is_selected_folder,
 };
 pub(crate) use original::{Footprint, Original, RememberedUndo};
 pub(crate) use parameters::{
-    AppliedParameter, AppliedParameters, CRASH_WINDOW, IfLost, LastReapply, ParameterDefinition,
-    RetiredConfig, Suspect, SyncState,
+    AppliedParameter, AppliedParameters, IfLost, ParameterDefinition, RetiredConfig, SyncState,
 };
 pub(crate) use reloads::{PendingReload, PendingReloads};
 pub use settings::Setting;
@@ -40,6 +41,7 @@ pub struct AppliedState {
     pub(crate) files: AppliedFiles,
     pub(crate) parameters: AppliedParameters,
     pub(crate) reloads: PendingReloads,
+    pub(crate) exposure: Option<Exposure>,
     /// The last process seen. It is kept while there is none, to recognise its successor as new.
     pub(crate) process: Option<Process>,
     /// Whether files were written that `verify` has not yet seen the process take up.
@@ -76,6 +78,13 @@ impl AppliedState {
             || self.files.edited_keys().iter().any(|key| key.owner == uid)
             || self.files.left_behind().contains(uid)
             || self.reloads.has_one_for(uid)
+            || self.is_exposed_to(uid)
+    }
+
+    /// Whether the running process may have read a refused value of this Generic.
+    pub(crate) fn is_exposed_to(&self, uid: &str) -> bool {
+        let mut items = self.exposure.iter().flat_map(Exposure::live_items);
+        items.any(|item| item.generic_uid() == Some(uid))
     }
 
     /// Makes it work to give a parameter to the process again, on behalf of these Generics. The

@@ -1,10 +1,6 @@
 //! The parameters that Generics have set, and whether the process still has them.
 
-use std::{
-    collections::BTreeMap,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use configurator_api::{
     Scalar,
@@ -19,9 +15,6 @@ use super::{
     original::{Original, RememberedUndo},
 };
 use crate::inputs::SourceVersions;
-
-/// An app that exits this soon after a value was set again may have been crashed by it.
-pub(crate) const CRASH_WINDOW: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct AppliedParameters {
@@ -42,7 +35,6 @@ pub struct AppliedParameter {
     pub since: Timestamp,
     pub original: Option<Original>,
     pub sync: SyncState,
-    pub last_reapply: Option<LastReapply>,
     /// The value as the program spelt it right after it was set.
     pub read_back: Option<String>,
 }
@@ -84,23 +76,6 @@ pub enum SyncState {
 pub enum IfLost {
     SetAgain,
     Report,
-}
-
-/// When a value was last set again after a restart.
-#[derive(Clone, Copy, Debug)]
-pub struct LastReapply {
-    pub at: Instant,
-    /// How many times in a row the process has exited soon after.
-    pub crashes: u32,
-}
-
-/// A parameter that was set again shortly before the process exited.
-pub(crate) struct Suspect<'a> {
-    pub name: &'a str,
-    /// How many times in a row.
-    pub crashes: u32,
-    pub owner: &'a str,
-    pub since: Timestamp,
 }
 
 impl SyncState {
@@ -209,35 +184,15 @@ impl AppliedParameters {
         }
     }
 
-    /// Notes that the process which `exited` has a successor. Gives each parameter that may have
-    /// crashed it.
-    pub fn record_restart(&mut self, exited: Instant) -> Vec<Suspect<'_>> {
+    /// Notes that the process has a successor.
+    pub fn record_restart(&mut self) {
         self.own_readings.clear();
-        let mut suspects = Vec::new();
-        for (name, applied) in &mut self.by_name {
+        for applied in self.by_name.values_mut() {
             if applied.definition.parameter.reapply == Reapply::Never {
                 applied.ask_new_process();
-                continue;
-            }
-            applied.outdate_original();
-            if !applied.sync.is_set() && applied.sync != SyncState::Stale {
-                continue;
-            }
-            applied.sync = SyncState::Restarted;
-            match &mut applied.last_reapply {
-                Some(reapply) if exited <= reapply.at + CRASH_WINDOW => {
-                    reapply.crashes = reapply.crashes.saturating_add(1);
-                    suspects.push(Suspect {
-                        name,
-                        crashes: reapply.crashes,
-                        owner: &applied.owner,
-                        since: applied.since,
-                    });
-                }
-                _ => applied.last_reapply = None,
             }
         }
-        suspects
+        self.record_new_peer();
     }
 
     /// Notes that another process has joined the service's. It needs the values as a successor does, but nothing has exited.
@@ -250,13 +205,6 @@ impl AppliedParameters {
             if applied.sync.is_set() || applied.sync == SyncState::Stale {
                 applied.sync = SyncState::Restarted;
             }
-        }
-    }
-
-    /// After this, no earlier reapply is to blame if the process exits.
-    pub fn forget_reapplies(&mut self) {
-        for applied in self.by_name.values_mut() {
-            applied.last_reapply = None;
         }
     }
 
@@ -300,7 +248,6 @@ impl AppliedParameter {
             since: undo.since,
             original: Some(original),
             sync: SyncState::Restarted,
-            last_reapply: None,
             read_back: None,
         }
     }
@@ -333,6 +280,12 @@ impl AppliedParameter {
                 .any(|action| action.is_command()),
             Control::Setter { set, .. } => set.is_command(),
         }
+    }
+
+    /// Whether its actions have a chance while the app is down, as those that only write a file have.
+    pub(crate) fn can_be_set_without_process(&self) -> bool {
+        let mut actions = self.definition.parameter.actions();
+        self.is_set_by_command() && !actions.any(|action| action.dependencies().reads_process())
     }
 
     pub(crate) fn has_unknown_original(&self) -> bool {

@@ -181,9 +181,12 @@ impl HookPlanner<'_> {
             return;
         }
         // A new child reads the files as well, so it needs no other reload.
-        let task = Task::of_service("restart", &Arc::new(Action::restart()), self.service());
-        hooks.reloads = vec![service_reload(task, always())];
+        hooks.reloads = vec![service_reload(self.restart(), always())];
         self.add_service_verify(hooks);
+    }
+
+    fn restart(&self) -> Task {
+        Task::of_service("restart", &Arc::new(Action::restart()), self.service())
     }
 
     fn add_reload(&self, reload: Reload, hooks: &mut Hooks) {
@@ -224,7 +227,8 @@ impl HookPlanner<'_> {
     fn task_for(&self, pending: &PendingReload) -> Option<Task> {
         let service = self.service();
         let Some((name, stored)) = &pending.parameter else {
-            return self.service_task("reload", service.reload.as_ref());
+            let reload = self.service_task("reload", service.reload.as_ref());
+            return reload.or_else(|| service.has_child().then(|| self.restart()));
         };
         let (parameter, retired) = match service.parameter(name) {
             Ok(parameter) => (parameter, None),

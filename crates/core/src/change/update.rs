@@ -30,6 +30,7 @@ use crate::{
 #[derive(Debug)]
 pub struct Update {
     pub steps: Steps,
+    pub(crate) items: Vec<WorkItem>,
     pub(crate) target: ResolvedState,
     /// Each rendered entry's part in the revision, by its `path`.
     pub(crate) output_digests: BTreeMap<PathBuf, Digest>,
@@ -119,6 +120,7 @@ impl Update {
             }
         }
         Ok(Self {
+            items: items.to_vec(),
             target,
             output_digests,
             mounts,
@@ -132,7 +134,11 @@ impl Update {
     /// Keeps only the steps that need no process.
     pub(super) fn without_process(mut self) -> Self {
         let steps = &mut self.steps;
-        steps.parameters.clear();
+        // A parameter is an item now only if its value keeps the app down.
+        steps.parameters.retain(|change| {
+            self.items
+                .contains(&WorkItem::Parameter(change.name.clone()))
+        });
         steps.verifies.clear();
         steps.check.take_if(|check| check.action.needs_process());
         let reloads = steps.reloads.drain(..);

@@ -122,7 +122,8 @@ impl<'a, E: Effects> Transaction<'a, E> {
             return Ok(());
         }
         let now = self.effects.now().wall;
-        let intent = intent(self.state, self.update, &self.outcome.parameters, now);
+        let mut intent = intent(self.state, self.update, &self.outcome.parameters, now);
+        intent.expose_until_recovery(self.change, self.outcome.started_ticks);
         match self.effects.save(&intent) {
             Err(failure) if self.change.is_undo() => {
                 warn!("{failure}");
@@ -338,6 +339,10 @@ impl<'a, E: Effects> Transaction<'a, E> {
         self.confirmation(&scope)
             .of_rollback(&started_actions)
             .await;
+        if let Some(verify) = self.state.revision_check(self.update, self.outcome) {
+            let result = self.effects.verify(&verify, &scope, MAX_PROBE_TIME).await;
+            self.outcome.kept_revision = result.is_ok();
+        }
     }
 
     /// Tells whether it left any new file in place.

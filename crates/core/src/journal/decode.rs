@@ -13,8 +13,7 @@ use crate::{
     Failure, Mode, Stage, State,
     applied::{
         AppliedFiles, AppliedGeneric, AppliedOutput, AppliedParameter, AppliedState, BaseInputs,
-        LastReapply, Original, ParameterDefinition, PendingReload, RetiredConfig, SyncState,
-        UnknownFile,
+        Original, ParameterDefinition, PendingReload, RetiredConfig, SyncState, UnknownFile,
     },
     desired::{DesiredGeneric, DesiredState, GenericVersion},
     retry::{BACKOFF, Budget, RetryEntry, RetryQueue, Schedule},
@@ -59,6 +58,7 @@ pub fn state(stored: v1::State, mut extras: Extras, now: Now) -> State {
             unknown,
             extras.left_in_files.clone(),
         ),
+        exposure: extras.exposure.take(),
         process: stored.process,
         unverified: stored.unverified,
         salt: stored.salt,
@@ -70,7 +70,7 @@ pub fn state(stored: v1::State, mut extras: Extras, now: Now) -> State {
         applied.generics.insert(uid, applied_generic);
     }
     for (name, setting) in stored.settings {
-        let parameter = parameter(&name, setting, &extras, &applied.base, now);
+        let parameter = parameter(&name, setting, &extras, &applied.base);
         applied.parameters.set(&name, Some(parameter));
     }
     for (name, undo) in std::mem::take(&mut extras.remembered_undos) {
@@ -95,6 +95,7 @@ pub fn state(stored: v1::State, mut extras: Extras, now: Now) -> State {
         applied,
         retries: RetryQueue::new(entries),
         verify_failure: stored.doubt.map(failure),
+        crashes: extras.crashes.unwrap_or_default(),
         ..State::default()
     }
 }
@@ -144,7 +145,6 @@ fn parameter(
     setting: v1::Setting,
     extras: &Extras,
     base: &BaseInputs,
-    now: Now,
 ) -> AppliedParameter {
     let retired = setting.home.map(|service| {
         let stored = extras.retired_parameters.get(name).cloned();
@@ -183,12 +183,6 @@ fn parameter(
             }
             v1::Standing::Unknown => SyncState::Unknown,
         },
-        last_reapply: setting
-            .reapplied
-            .map(|v1::Reapplied { at, relapses }| LastReapply {
-                at: instant(at, Duration::ZERO, now),
-                crashes: relapses,
-            }),
     }
 }
 

@@ -23,9 +23,9 @@ pub fn state(state: &State, clocks: Now) -> (v1::State, Extras) {
         desired, applied, ..
     } = state;
     let service = state.service();
-    // Sources are read again at start, and are large or secret, so only an undo keeps one.
+    // Sources are read again at start, and are large or secret, so only a way back keeps one.
     let mut sources = applied.base.sources.clone();
-    sources.retain(|name, _| service.undo_needs(name));
+    sources.retain(|name, _| service.undo_needs(name) || state.crashes.holds_source(name));
 
     let files = &applied.files;
     let mut extras = Extras {
@@ -34,6 +34,8 @@ pub fn state(state: &State, clocks: Now) -> (v1::State, Extras) {
         edited_keys: files.edited_keys().to_vec(),
         unknown_new_files: files.unknown_of(UnknownFile::Created).cloned().collect(),
         remembered_undos: applied.parameters.remembered_undos().clone(),
+        crashes: state.crashes.for_journal(),
+        exposure: applied.exposure.clone(),
         ..Extras::default()
     };
     // Drift is not stored, so the next sidecar asks the program again.
@@ -57,7 +59,7 @@ pub fn state(state: &State, clocks: Now) -> (v1::State, Extras) {
             .map(|(uid, generic)| (uid.clone(), record(generic, applied, &mut extras)))
             .collect(),
         settings: parameters
-            .map(|(name, applied)| (name.clone(), setting(name, applied, &mut extras, clocks)))
+            .map(|(name, applied)| (name.clone(), setting(name, applied, &mut extras)))
             .collect(),
         sources,
         mounts: files.mounts().clone(),
@@ -127,12 +129,7 @@ fn version(version: &GenericVersion) -> v1::Version {
     }
 }
 
-fn setting(
-    name: &str,
-    applied: &AppliedParameter,
-    extras: &mut Extras,
-    clocks: Now,
-) -> v1::Setting {
+fn setting(name: &str, applied: &AppliedParameter, extras: &mut Extras) -> v1::Setting {
     let original = applied.original.as_ref();
     if original.is_some_and(|original| original.from_earlier_process) {
         extras.outdated_originals.insert(name.to_owned());
@@ -173,10 +170,7 @@ fn setting(
             SyncState::Stale => v1::Standing::Reloaded,
             SyncState::Unknown | SyncState::UndoToConfirm => v1::Standing::Unknown,
         },
-        reapplied: applied.last_reapply.map(|reapply| v1::Reapplied {
-            at: clocks.to_wall(reapply.at),
-            relapses: reapply.crashes,
-        }),
+        reapplied: None,
     }
 }
 

@@ -13,7 +13,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 use super::v1;
-use crate::applied::{BaseInputs, EditedKey, Footprint, IfLost, RememberedUndo, RetiredConfig};
+use crate::{
+    applied::{BaseInputs, EditedKey, Exposure, Footprint, IfLost, RememberedUndo, RetiredConfig},
+    crash::CrashGuard,
+};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -67,6 +70,12 @@ pub struct Extras {
     /// By uid, the last request to reapply a Generic that was taken up.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub reapplied: BTreeMap<String, String>,
+    /// The changes that the app has yet to stay up with, and those that are kept out since it did not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub crashes: Option<CrashGuard>,
+    /// What was refused, and a process with no reload may have read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exposure: Option<Exposure>,
 }
 
 #[derive(Serialize, Deserialize)]

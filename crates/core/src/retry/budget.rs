@@ -8,10 +8,7 @@ use std::time::{Duration, Instant};
 
 use configurator_util::{digest::Digest, time::Backoff};
 
-use crate::failure::Stage;
-
-/// An app that has been up for this long is taken to be healthy.
-pub(super) const STABLE_UPTIME: Duration = Duration::from_secs(10);
+use crate::{crash::STABLE_UPTIME, failure::Stage};
 
 const WAIT_WHEN_GIVEN_UP: Backoff = Backoff {
     first: STABLE_UPTIME,

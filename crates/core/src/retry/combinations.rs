@@ -22,6 +22,8 @@ pub(super) struct FailedItems {
     pub disturbing: Vec<WorkItem>,
     /// Both sorts, in the order of the diff.
     pub all: Vec<WorkItem>,
+    /// Those that are not tried alone for now. Together they may be what the app needs to start.
+    pub not_alone: ItemSet,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -50,6 +52,7 @@ impl Combinations {
             sets.extend(split_by_sort(&failed.all).into_iter().map(<[_]>::to_vec));
             sets.push(failed.all.clone());
         }
+        sets.retain(|items| !matches!(&items[..], [item] if failed.not_alone.contains(item)));
         sets.into_iter()
             .find(|items| !self.was_tried(&items.iter().cloned().collect()))
     }

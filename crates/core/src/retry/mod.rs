@@ -5,17 +5,17 @@
 //! 3. Such an item is retried with a backoff (`entry`).
 //! 4. Failed items are tried together, and again after each change that passes (`combinations`).
 //! 5. Each of these tries that disturbs the app and fails is paid from the item's `budget`.
-//! 6. So is each exit of the app soon after a value was set again (`crash`).
+//! 6. What was refused stays out of the files while the app may be reading them (`starting`).
 
 mod batch;
 mod budget;
 mod combinations;
-mod crash;
 mod entry;
 mod queue;
 mod record;
 mod search;
 mod select;
+mod starting;
 
 pub use batch::{Batch, BatchKind};
 pub(crate) use budget::Budget;

@@ -9,12 +9,13 @@ use configurator_util::digest::Digest;
 
 use super::{
     batch::{Batch, BatchKind},
-    budget::STABLE_UPTIME,
     combinations::Combinations,
     entry::RetryEntry,
     search::Search,
 };
 use crate::{
+    Inputs,
+    crash::STABLE_UPTIME,
     failure::{Failure, Stage},
     work_item::WorkItem,
 };
@@ -28,6 +29,8 @@ pub(crate) struct RetryQueue {
     /// How items that pass `check` only together failed after that.
     pub(super) joint_failure: Option<(Vec<WorkItem>, Failure)>,
     pub(super) last_kind: BatchKind,
+    /// While the app has only just started, until when that is so.
+    pub(super) app_starts_until: Option<Instant>,
 }
 
 impl RetryQueue {
@@ -82,9 +85,10 @@ impl RetryQueue {
     }
 
     /// Does what is due by the clock.
-    pub fn advance(&mut self, now: Instant, can_act: bool) {
-        if can_act {
-            self.combinations.start_recheck_if_due(now);
+    pub fn advance(&mut self, inputs: &Inputs, app_starts_until: Option<Instant>) {
+        self.app_starts_until = app_starts_until;
+        if inputs.can_act() && app_starts_until.is_none() {
+            self.combinations.start_recheck_if_due(inputs.now.instant);
         }
     }
 

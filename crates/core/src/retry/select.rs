@@ -7,6 +7,7 @@ use super::{
     combinations::FailedItems,
     entry::{RetryEntry, Schedule},
     queue::RetryQueue,
+    starting::writes_refused_files,
 };
 use crate::{context::PlanContext, diff::Diff, failure::Stage, work_item::WorkItem};
 
@@ -46,7 +47,9 @@ impl RetryQueue {
             .scheduled(diff, context)
             .map(|(time, ..)| time)
             .collect();
-        if context.inputs.can_act() {
+        if self.app_starts_until.is_some() && !self.entries.is_empty() {
+            deadlines.extend(self.app_starts_until);
+        } else if context.inputs.can_act() {
             deadlines.extend(self.combinations.recheck_at());
         }
         let entries = self.entries.values();
@@ -105,6 +108,10 @@ impl RetryQueue {
         if item.goes_back() || entry.failure.stage == Stage::Write {
             return true;
         }
+        let may_start = self.app_is_starting(context) || self.app_is_unreachable();
+        if may_start && writes_refused_files(item, entry, context) {
+            return false;
+        }
         if context.inputs.can_act() {
             return entry.budget.spent == 0 || !self.app_is_unreachable();
         }
@@ -136,6 +143,9 @@ impl RetryQueue {
             let may_disturb_app = app_is_there && !is_held;
             if !entry.is_harmless() && !may_disturb_app {
                 continue;
+            }
+            if self.app_is_starting(context) && writes_refused_files(item, entry, context) {
+                failed.not_alone.insert(item.clone());
             }
             if stage.disturbs_app() {
                 failed.disturbing.push(item.clone());

@@ -1,7 +1,7 @@
 //! Makes a change that has passed what is applied.
 
 use crate::{
-    applied::{AppliedGeneric, AppliedState, SyncState},
+    applied::{AppliedGeneric, AppliedState},
     change::{Attempt, ParameterChange, Update, has_reload_command, is_read_only_by_env},
     outcome::{Outcome, Step},
     work_item::WorkItem,
@@ -97,13 +97,6 @@ impl Commit<'_> {
         });
         if changes_only_env {
             applied.parameters.rerun_commands();
-        }
-        // If this change's reload replaces the process, no earlier reapply is to blame for it.
-        let is_reapply = |change: &ParameterChange| {
-            change.is_reapply_after(SyncState::Restarted) || change.only_confirms()
-        };
-        if self.outcome.reloaded && !changes.iter().all(is_reapply) {
-            applied.parameters.forget_reapplies();
         }
         for change in changes {
             applied

@@ -2,6 +2,7 @@
 //! outcome of a change.
 
 mod commit;
+mod exposure;
 mod found_values;
 mod observe;
 mod reconfirm;
@@ -17,6 +18,7 @@ pub(crate) use unfinished::intent;
 use crate::{
     applied::{AppliedState, BaseInputs},
     context::PlanContext,
+    crash::CrashGuard,
     desired::{Applicability, DesiredState},
     diff::Diff,
     drift::{DriftCheck, DriftTracker},
@@ -38,8 +40,9 @@ pub struct State {
     pub(crate) throttle: Throttle,
     pub(crate) drift: DriftTracker,
     pub(crate) records: RecordTracker,
-    /// When the last process was seen to be gone, while it has no successor.
-    pub(crate) process_exited: Option<Instant>,
+    pub(crate) crashes: CrashGuard,
+    /// The clock tick at which refused files were last taken back.
+    pub(crate) last_rollback: u64,
 }
 
 impl State {
@@ -112,6 +115,11 @@ impl State {
 
     pub fn drift_check(&self, inputs: &Inputs, diff: &Diff) -> DriftCheck {
         DriftCheck::new(diff, self.context(inputs))
+    }
+
+    /// Whether the app is down, so that [`Inputs::files_read_at`] would tell of a start that fails.
+    pub fn awaits_app_start(&self) -> bool {
+        self.crashes.awaits_start() && !self.service().has_child()
     }
 
     pub(crate) fn context<'a>(&'a self, inputs: &'a Inputs) -> PlanContext<'a> {

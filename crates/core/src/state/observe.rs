@@ -1,13 +1,14 @@
 //! Notes in the state what the inputs and the drift checks say, before anything is decided.
 
-use std::{sync::Arc, time::Instant};
+use std::sync::Arc;
 
 use configurator_api::reapply;
-use configurator_config::{DriftAction, Process};
+use configurator_config::DriftAction;
 
 use super::State;
 use crate::{
     applied::SyncState,
+    crash::CrashGuard,
     desired::Applicability,
     diff::Diff,
     drift::{Drift, DriftReadings, DriftedThing, find_in_files, find_in_process},
@@ -23,11 +24,13 @@ impl State {
         self.observe_pod(inputs);
         self.observe_generics(inputs);
         self.observe_records(inputs);
+        self.observe_crashes(inputs);
         self.observe_process(inputs);
         self.observe_reapply_requests(inputs);
         self.observe_reloads(inputs);
         self.forget_undone_generics();
-        self.retries.advance(inputs.now.instant, inputs.can_act());
+        self.retries
+            .advance(inputs, self.crashes.app_starts_until(inputs));
         self.throttle.observe(inputs);
     }
 
@@ -39,7 +42,9 @@ impl State {
             .repeat_undos(&self.applied.base.service);
         self.applied.process = None;
         self.applied.reloads.clear();
+        self.applied.exposure = None;
         self.retries = RetryQueue::default();
+        self.crashes = CrashGuard::default();
     }
 
     /// Takes the answers of a check, starts a repair if the config asks for one, and gives the drift
@@ -125,39 +130,44 @@ impl State {
         }
     }
 
-    fn observe_process(&mut self, inputs: &Inputs) {
-        let last = self.applied.process.as_ref();
-        let last_is_gone =
-            last.is_some_and(|last| !inputs.process.as_ref().is_some_and(|now| now.is(last)));
-        if last_is_gone && self.process_exited.is_none() {
-            self.process_exited = Some(inputs.now.instant);
+    fn observe_crashes(&mut self, inputs: &Inputs) {
+        let Self {
+            desired,
+            applied,
+            retries,
+            crashes,
+            ..
+        } = self;
+        if crashes.observe(inputs, desired, applied, retries) {
+            retries.record_new_ground();
         }
-        if let Some(process) = &inputs.process {
-            self.observe_running(process, last_is_gone, inputs.now.instant);
-        }
+        applied
+            .exposure
+            .take_if(|exposure| exposure.observe(inputs));
     }
 
-    fn observe_running(&mut self, process: &Process, is_successor: bool, now: Instant) {
-        let last = self.applied.process.replace(process.clone());
-        if !is_successor && last.is_some_and(|last| process.has_new_peer(&last)) {
-            self.retries.record_restart(now);
-            self.applied.parameters.record_new_peer();
-        }
-        self.applied.reloads.keep_those_needed_by(process);
-
-        let Some(exited) = self.process_exited.take() else {
+    fn observe_process(&mut self, inputs: &Inputs) {
+        let Some(process) = &inputs.process else {
             return;
         };
-        if is_successor {
-            self.verify_failure = None;
-            self.drift.found.clear();
-            self.retries.record_restart(now);
-            let suspects = self.applied.parameters.record_restart(exited);
-            self.retries.record_crash(&suspects, now);
-            self.applied
-                .parameters
-                .repeat_undos(&self.applied.base.service);
+        match self.applied.process.replace(process.clone()) {
+            Some(last) if !process.is(&last) => {
+                self.verify_failure = None;
+                self.drift.found.clear();
+                self.retries.record_restart(inputs.now.instant);
+                self.applied.parameters.record_restart();
+                self.applied
+                    .parameters
+                    .repeat_undos(&self.applied.base.service);
+            }
+            Some(last) if process.has_new_peer(&last) => {
+                self.reload_exposed_peers(process, &last);
+                self.retries.record_restart(inputs.now.instant);
+                self.applied.parameters.record_new_peer();
+            }
+            _ => {}
         }
+        self.applied.reloads.keep_those_needed_by(process);
     }
 
     fn observe_reloads(&mut self, inputs: &Inputs) {
@@ -184,6 +194,7 @@ impl State {
         }
         for uid in &requested {
             self.forget_failures_of(uid);
+            self.crashes.forget_hold_of(uid);
             let desired = &self.desired.generics[uid];
             if self.desired.applicability(desired) != Applicability::Applies {
                 continue;

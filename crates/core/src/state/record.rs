@@ -13,7 +13,7 @@ use crate::{
     failure::Failure,
     inputs::{Inputs, is_path_source},
     outcome::{Outcome, Step, StepError},
-    retry::RetryEntry,
+    retry::{BatchKind, RetryEntry},
     work_item::WorkItem,
 };
 
@@ -27,6 +27,7 @@ impl State {
         }
         self.retries.record_try(batch);
         self.throttle(attempt, inputs, now);
+        self.crashes.record(attempt, outcome, &self.applied);
         let failed_steps = self.unfinished_items(outcome);
 
         match (change, &outcome.refusal) {
@@ -45,7 +46,10 @@ impl State {
                 self.applied.parameters.mark_wiped_by_reload();
             }
             if outcome.refusal.is_some() || matches!(change, Change::Trial(_)) {
-                unfinished::record_rollback(&mut self.applied, change, update, outcome);
+                unfinished::record_rollback(&mut self.applied, update, outcome);
+                self.record_exposure(change, update, outcome);
+            } else {
+                self.update_exposure(update, outcome);
             }
             for (error, item, earlier) in failed_steps {
                 unfinished::record_failed_step(&mut self.applied, error.step, update, outcome);
@@ -99,10 +103,12 @@ impl State {
     fn record_refusal(&mut self, attempt: &Attempt, failure: &Failure, now: Instant) {
         let batch = &attempt.batch;
         match &batch.items[..] {
-            // A retry that disturbs the app is counted, and must not become two.
+            // A retry that disturbs the app is counted, and must not become two. An undo that has failed
+            // without the runner-up too waits for its backoff, or the two would take turns for ever.
             [item]
                 if !attempt.runners_up.is_empty()
-                    && (item.goes_back() || self.retries.entry(item).is_none()) =>
+                    && (self.retries.entry(item).is_none()
+                        || (item.goes_back() && batch.kind == BatchKind::Retry)) =>
             {
                 // A runner-up's value may be the bad one. Without it, that Generic is an item of its own.
                 for runner_up in &attempt.runners_up {

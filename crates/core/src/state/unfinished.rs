@@ -1,14 +1,11 @@
 //! Notes what a change leaves to do if it is cut short, is rolled back, or fails in part.
 
-use std::collections::BTreeSet;
-
-use configurator_config::Absence;
 use jiff::Timestamp;
 
 use super::State;
 use crate::{
-    applied::{AppliedState, PendingReload},
-    change::{Change, ParameterChange, Update},
+    applied::AppliedState,
+    change::{ParameterChange, Update},
     outcome::{Outcome, Step},
 };
 
@@ -41,31 +38,11 @@ pub(crate) fn intent(
 }
 
 /// Notes what a rollback cannot take back.
-pub(super) fn record_rollback(
-    applied: &mut AppliedState,
-    change: &Change,
-    update: &Update,
-    outcome: &Outcome,
-) {
+pub(super) fn record_rollback(applied: &mut AppliedState, update: &Update, outcome: &Outcome) {
     for parameter in &outcome.parameters {
         applied
             .parameters
             .set_original(&parameter.name, parameter.original.clone());
-    }
-    // A process that started meanwhile may have read what was rolled back.
-    if update.target.base.service.absence == Absence::Wait {
-        let first_tick = if change.is_stage() {
-            0
-        } else {
-            outcome.started_ticks
-        };
-        for reload in update.reloads() {
-            applied.reloads.add(PendingReload {
-                parameter: reload.parameter.clone(),
-                generics: BTreeSet::new(),
-                start_ticks: first_tick..=outcome.ended_ticks,
-            });
-        }
     }
     // A mounted folder cannot be rolled back, so the process may still hold the refused content.
     if outcome.reloaded {

@@ -121,7 +121,10 @@ impl StatusView<'_> {
             uid: uid.to_owned(),
             generation: version.generation,
         };
-        let failure = self.failure_of(&item);
+        let mut failure = self.hold_of(&item).or_else(|| self.failure_of(&item));
+        if let (Some(why), Some(exposure)) = (&mut failure, self.exposure_to(uid)) {
+            why.message += &format!("; {}", exposure.message);
+        }
         let missing_source = self.diff.current.missing_source(version);
         match (failure, missing_source) {
             (Some(why), Some(source)) if why.reason == Reason::RenderFailed => {
@@ -233,6 +236,7 @@ impl StatusView<'_> {
         unfinished.push(WorkItem::Removal(uid.to_owned()));
         unfinished.extend(self.unfinished_files_and_reloads(uid));
         let failure = unfinished.iter().find_map(|item| self.failure_of(item));
+        let failure = failure.or_else(|| self.exposure_to(uid));
         match failure.or_else(|| self.key_without_way_back(uid)) {
             Some(why) if why.reason == Reason::WaitingForApp => {
                 waiting(why.prefixed("to be undone"))

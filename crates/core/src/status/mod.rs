@@ -1,6 +1,7 @@
 //! Says how a service and its Generics stand.
 
 mod copies;
+mod crashes;
 mod generic;
 mod left_out;
 mod originals;

@@ -98,6 +98,7 @@ impl StatusView<'_> {
                 WorkItem::Source { name, .. } => why.prefixed(format_args!("source {name}")),
             });
         }
+        failures.extend(self.crash_failures());
         if let Some(failure) = self.state.retries.joint_failure() {
             let why = Reason::of_stage(failure.stage).because(failure);
             failures.push(why.prefixed("the failed changes were also tried together, and failed"));

@@ -218,7 +218,7 @@ fn a_value_that_crashes_even_a_healthy_process_stays_given_up() {
     let mut reapplies = 0;
     scenario.start_process();
     for _ in 0..1000 {
-        if !scenario.run().is_empty() {
+        if scenario.run().contains("tag a x") {
             reapplies += 1;
             // The kubelet waits before it starts the container again.
             scenario.stop_process().run();
@@ -226,7 +226,7 @@ fn a_value_that_crashes_even_a_healthy_process_stays_given_up() {
         }
         scenario.wait(1.0);
     }
-    assert_eq!(reapplies, 4);
+    assert_eq!(reapplies, 2);
     assert_eq!(reason(&scenario), "CrashAfterReapply");
 }
 
@@ -244,7 +244,7 @@ fn a_value_that_crashes_the_app_does_not_take_another_generic_with_it() {
             let mut crashes = 0;
             scenario.start_process();
             for _ in 0..1000 {
-                if scenario.run().contains("tag bad") {
+                if scenario.run().contains("tag bad x") {
                     crashes += 1;
                     scenario.wait(seconds_to_crash).stop_process().run();
                     scenario.wait(1.0).start_process();
@@ -253,7 +253,7 @@ fn a_value_that_crashes_the_app_does_not_take_another_generic_with_it() {
                 }
             }
 
-            assert_eq!(crashes, 4);
+            assert_eq!(crashes, 3);
             scenario.expect_states("bad Failed, good Applied");
         }
     }

@@ -41,7 +41,7 @@ fn a_file_is_written_only_when_it_differs_from_the_disk() {
 
 #[test]
 fn without_a_process_files_are_written_and_checked_and_the_rest_waits() {
-    for (started, rest) in [(1, "verify"), (0, "check, reload, verify")] {
+    for (ticks_later, rest) in [(1, "verify"), (0, "check, reload, verify")] {
         let mut scenario = Scenario::new(FILES);
         scenario.inputs.process = None;
         scenario
@@ -50,7 +50,7 @@ fn without_a_process_files_are_written_and_checked_and_the_rest_waits() {
             .expect_states("g Waiting");
         assert_eq!(scenario.status().not_ready, [""; 0]);
         scenario.inputs.process = Some(Process {
-            started,
+            started: scenario.inputs.ticks + ticks_later,
             ..Process::default()
         });
         scenario.expect(rest).expect_states("g Applied");

@@ -18,6 +18,9 @@ const VERSION_1_WITH_BUDGET: &str =
 const VERSION_1_WITH_CONFIRMATIONS: &str =
     include_str!("../../../../tests/fixtures/journal/v1.confirmed.journal");
 
+const VERSION_1_WITH_CRASHES: &str =
+    include_str!("../../../../tests/fixtures/journal/v1.crashes.journal");
+
 fn open(journal: &str) -> Scenario {
     let mut scenario = Scenario::new("service: app");
     scenario.open(journal.parse().unwrap());
@@ -183,4 +186,14 @@ fn what_is_to_be_confirmed_or_undone_again_opens_whole() {
     scenario
         .start_process()
         .expect("get edited, get saved, set edited 2, set saved 7");
+}
+
+#[test]
+fn what_crashed_the_app_and_what_it_may_have_read_open_whole() {
+    let stored: Value = VERSION_1_WITH_CRASHES.parse().unwrap();
+    assert_eq!(stored_again(VERSION_1_WITH_CRASHES), stored);
+
+    let status = open(VERSION_1_WITH_CRASHES).status();
+    assert_eq!(status.generics[0].reason.as_deref(), Some("AppCrashed"));
+    assert_eq!(status.service.reason.as_deref(), Some("RestartNeeded"));
 }

@@ -2,6 +2,7 @@
 
 mod budget;
 mod convergence;
+mod crashes;
 mod edit_cache;
 mod edits;
 mod files;

@@ -82,11 +82,12 @@ fn a_bad_input_never_keeps_a_good_one_out() {
 }
 
 #[test]
-fn only_a_process_that_started_during_a_refused_change_is_reloaded_for_it() {
+fn only_a_process_that_was_starting_during_a_refused_change_is_reloaded_for_it() {
     let file = "files: [{path: f, template: '{{ parameters.level }}'}]";
-    for (process, started, story) in [
+    for (process, age, story) in [
         ("", 0, ""),
-        ("process: {name: app}", 1, ""),
+        ("process: {name: app}", 600 * 100, ""),
+        ("process: {name: app}", 5 * 100, " | reload"),
         ("process: {name: app}", 0, " | reload"),
     ] {
         let mut scenario = Scenario::new(&format!(
@@ -94,7 +95,7 @@ fn only_a_process_that_started_during_a_refused_change_is_reloaded_for_it() {
             CONFIG.replace("process: {name: app}", process)
         ));
         scenario.inputs.process = (!process.is_empty()).then(|| Process {
-            started,
+            started: scenario.inputs.ticks - age,
             ..Process::default()
         });
         scenario.failing = vec![("bad", Stage::Check)];
@@ -138,15 +139,17 @@ fn going_back_is_never_given_up_and_stays_listed() {
 }
 
 #[test]
-fn a_reapply_that_the_process_does_not_outlive_is_given_up() {
+fn a_reapply_that_the_process_does_not_outlive_waits_for_one_that_stays_up() {
     let mut scenario = Scenario::new(CONFIG);
     scenario.set("g", json!({"tag.a": "x"})).run();
     let reapplies = (0..10)
-        .filter(|_| !(scenario.start_process().run() + &scenario.wait(4.0).run()).is_empty())
+        .filter(|_| {
+            (scenario.start_process().run() + &scenario.wait(4.0).run()).contains("tag a x")
+        })
         .count();
-    assert_eq!(reapplies, 2);
+    assert_eq!(reapplies, 1);
     scenario
-        .expect_states("g Failed")
+        .expect_states("g Waiting")
         .set("g", json!({"tag.a": "x"}))
         .expect("tag a x")
         .expect_states("g Applied");

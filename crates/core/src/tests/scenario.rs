@@ -51,6 +51,7 @@ impl Scenario {
                 started: 1,
                 ..Process::default()
             }),
+            ticks: 1_000_000_000,
             ..Inputs::new(Now {
                 instant: Instant::now(),
                 wall: "2027-01-05T09:00:00Z".parse().unwrap(),
@@ -149,21 +150,18 @@ impl Scenario {
         let delay = Duration::from_secs_f64(seconds);
         self.inputs.now.instant += delay;
         self.inputs.now.wall += delay;
+        self.inputs.ticks += (seconds * 100.0).round() as u64;
         self
     }
 
     pub fn start_process(&mut self) -> &mut Self {
-        let last_started = self
-            .state
-            .applied
-            .process
-            .as_ref()
-            .map_or(0, |process| process.started);
+        self.inputs.ticks += 1;
         self.inputs.process = Some(Process {
             pid: 8,
-            started: last_started + 1,
+            started: self.inputs.ticks,
             ..Process::default()
         });
+        self.inputs.ticks += 1;
         self
     }
 
@@ -200,6 +198,8 @@ impl Scenario {
                 return changes.join(" | ");
             };
             let mut outcome = Outcome::assumed(&attempt.change, self.found_by_get, self.inputs.now);
+            outcome.started_ticks = self.inputs.ticks;
+            outcome.ended_ticks = self.inputs.ticks;
             let lines = Self::lines(&attempt.change, &outcome);
             self.add_failures(&attempt.change, &lines, &mut outcome);
             let is_trial = matches!(attempt.change, Change::Trial(_));
@@ -270,11 +270,6 @@ impl Scenario {
         });
         match failure {
             Some(failure) if failure.stage == Stage::Delivery => {
-                outcome.ended_ticks = self
-                    .inputs
-                    .process
-                    .as_ref()
-                    .map_or(0, |process| process.started);
                 outcome.step_errors.push(StepError {
                     step: Step::Reload(0),
                     failure,

@@ -129,7 +129,6 @@ impl State {
                 Control::Templates => SyncState::InSync,
                 Control::Switch { .. } | Control::Setter { .. } => SyncState::Unknown,
             },
-            last_reapply: None,
             read_back: adopted.read_back,
         };
         self.applied.parameters.set(name, Some(applied));

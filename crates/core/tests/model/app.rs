@@ -16,6 +16,8 @@ use configurator_util::time::Now;
 use fastrand::Rng;
 use jiff::Timestamp;
 
+const TICKS_TO_START: u64 = 60 * 100;
+
 pub type Values = BTreeMap<String, String>;
 
 #[derive(Clone)]
@@ -28,6 +30,10 @@ pub struct App {
     pub process: Option<(Process, Values)>,
     /// The size that a process starts with.
     pub own_size: u8,
+    /// The clock tick at which a start last opened the files.
+    pub files_read_at: Option<u64>,
+    /// Until this clock tick the process may read its files once more, as a slow start does.
+    reading_until: Option<u64>,
     pub journal: Option<State>,
     pub reloads: u32,
     pub log: Vec<String>,
@@ -48,6 +54,8 @@ pub struct Faults {
     pub unreachable: bool,
     pub undos_fail: bool,
     pub disk_full: bool,
+    /// A process that is starting reads its files at the worst moment: during `check`.
+    pub reads_late: bool,
     /// Kills the sidecar after the next action.
     pub kill_armed: bool,
     /// Whether a fault has ever made a reload or a verify fail.
@@ -62,6 +70,7 @@ impl Faults {
             unreachable: false,
             undos_fail: false,
             disk_full: false,
+            reads_late: false,
             kill_armed: false,
             have_refused: false,
         }
@@ -95,6 +104,8 @@ impl App {
             .into(),
             process: None,
             own_size: 7,
+            files_read_at: None,
+            reading_until: None,
             journal: None,
             reloads: 0,
             log: Vec::new(),
@@ -117,7 +128,24 @@ impl App {
             ..Process::default()
         };
         self.process = Some((process, running));
+        self.reading_until = self
+            .faults
+            .reads_late
+            .then_some(self.ticks + TICKS_TO_START);
         self.log.push("the process starts".into());
+    }
+
+    fn read_files_if_starting(&mut self) {
+        let on_disk = self.on_disk();
+        if self
+            .reading_until
+            .take()
+            .is_some_and(|tick| self.ticks < tick)
+            && let Some((_, running)) = &mut self.process
+        {
+            running.extend(on_disk);
+            self.log.push("the process reads its files".into());
+        }
     }
 
     /// The open transaction dies with the sidecar, and its backups stay.
@@ -184,18 +212,27 @@ impl App {
         let passes_check = self.passes_check();
         let on_disk = self.on_disk();
         if words == ["check"] {
+            self.read_files_if_starting();
             return passes_check.then(String::new);
         }
+        if let ["store", name, value, ..] = *words {
+            if value == "false" && self.faults.undos_fail {
+                return None;
+            }
+            self.stored.extend(values([(name, value)]));
+            return Some(String::new());
+        }
+        // A process that answers has finished starting.
+        self.reading_until = None;
         let (_, running) = self
             .process
             .as_mut()
             .expect("an action ran without a process");
         match *words {
-            ["store" | "put", _, "false", ..] if self.faults.undos_fail => return None,
+            ["put", _, "false", ..] if self.faults.undos_fail => return None,
             ["put", "size", "13"] => return None,
             ["put", "size", "14"] => running.extend(values([("size", "12")])),
             ["get", name] => return Some(running[name].clone()),
-            ["store", name, value, ..] => self.stored.extend(values([(name, value)])),
             ["put", name, value] => running.extend(values([(name, value)])),
             ["reload"] => {
                 assert!(

@@ -39,7 +39,7 @@ sources:
   settings: {kind: ConfigMap, name: settings}
   EXTRA_SOURCE
 parameters:
-  level: {type: enum, values: [warn, info, debug, traced, invalid, refused], default: warn}
+  level: {type: enum, values: [warn, info, debug, traced, invalid, refused, fatal], default: warn}
   sink: {default: false}
   pool: {type: integer, edit: {path: app.conf, format: kv, key: pool}}
   zone: {default: false}

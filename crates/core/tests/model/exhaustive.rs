@@ -1,6 +1,6 @@
 //! Every history of a small model, up to `MAX_EVENTS` events long.
 //!
-//! No time passes after the last event, so a pod must converge at once, and not only by its retries.
+//! A pod must converge as soon as its app has started.
 
 use serde_json::json;
 
@@ -11,6 +11,8 @@ use crate::{
 };
 
 const MAX_EVENTS: u32 = 5;
+/// For so long nothing that was refused is tried on a new process.
+const SECONDS_TO_START: u64 = 10;
 
 /// Each one toggles: a second time it deletes the Generic, takes the edit back, and so on.
 #[derive(Clone, Copy, Debug)]
@@ -77,8 +79,8 @@ fn happen(event: Event, pod: &mut ModelPod) {
             };
         }
         Event::Crash if pod.app.process.is_some() => {
-            // A crash right after a reapply would be blamed on it, and delay the next.
-            pod.wait(11);
+            // Crashes soon after each other would be blamed on a change, and take it out for a while.
+            pod.wait(121);
             pod.app.process = None;
         }
         Event::Crash => {
@@ -100,6 +102,8 @@ fn walk(pod: &ModelPod, events_left: u32) -> usize {
     if ended.app.process.is_none() {
         ended.app.start_process();
     }
+    ended.run();
+    ended.wait(SECONDS_TO_START);
     let status = ended.run();
     if let Err(fault) = judge(&ended, &status) {
         panic!(

@@ -140,3 +140,16 @@ fn what_was_given_up_during_an_unfinished_undo_is_tried_again_after_it() {
     pod.wait(10);
     expect_values(&mut pod, &[("level", "warn"), ("crt", "2"), ("key", "2")]);
 }
+
+#[test]
+fn an_undo_that_fails_with_and_without_a_runner_up_comes_to_rest() {
+    let mut pod = running_pod();
+    put_generic(&mut pod, "a", &[("pool", "2")]);
+    put_generic(&mut pod, "b", &[("pool", "1"), ("sink", "true")]);
+    put_generic(&mut pod, "c", &[("level", "traced")]);
+    pod.run();
+
+    pod.cluster.generics.remove("b");
+
+    expect_values(&mut pod, &[("sink", "false"), ("level", "warn")]);
+}

@@ -7,6 +7,7 @@
 
 mod app;
 mod cluster;
+mod crashes;
 mod exhaustive;
 mod histories;
 mod oracle;

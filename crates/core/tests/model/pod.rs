@@ -36,7 +36,7 @@ impl ModelPod {
     }
 
     pub fn wait(&mut self, seconds: u64) {
-        self.app.ticks += 1;
+        self.app.ticks += 1 + seconds * 100;
         self.app.now.instant += Duration::from_secs(seconds);
         self.app.now.wall += Duration::from_secs(seconds);
     }
@@ -58,6 +58,8 @@ impl ModelPod {
         app.ticks += 1;
         let mut inputs = self.cluster.inputs(app.now);
         inputs.process = app.process.as_ref().map(|(process, _)| process.clone());
+        inputs.ticks = app.ticks;
+        inputs.files_read_at = app.files_read_at.filter(|_| self.state.awaits_app_start());
         inputs.disk = app
             .files
             .iter()

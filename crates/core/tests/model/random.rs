@@ -56,6 +56,7 @@ impl History {
             pod.app.start_process();
         }
         pod.app.faults.rng = rng.fork();
+        pod.app.faults.reads_late = seed % 4 < 2;
         pod.app.faults.rate = if rng.bool() { rng.u8(..15) } else { 0 };
         Self {
             rng,
@@ -168,7 +169,15 @@ impl History {
             self.pod.run();
             self.pod.wait(LONG_WAIT);
         }
-        self.pod.run()
+        let mut status = self.pod.run();
+        // Each of the changes that a crash took out has its own turn.
+        for _ in 0..4 {
+            if summary(&status).contains("tried once more") {
+                self.pod.wait(LONG_WAIT);
+                status = self.pod.run();
+            }
+        }
+        status
     }
 
     fn end(mut self) {
@@ -187,6 +196,20 @@ impl History {
         let gave_up = ["(given up)", "also tried together", "after an undo"];
         let said = summary(&status);
         if verdict.is_err() && app_misled_us && gave_up.iter().any(|words| said.contains(words)) {
+            self.pod.app.start_process();
+            status = self.settle();
+            verdict = judge(&self.pod, &status);
+        }
+        // Nor can a change be cleared that the app has exited with again and again, and never without.
+        let is_found_guilty = [
+            "`configurator reapply` tries it again",
+            "its next edit is tried",
+        ]
+        .iter()
+        .any(|words| summary(&status).contains(words));
+        if is_found_guilty {
+            self.pod.note("the pod starts afresh");
+            self.pod.state.forget_processes();
             self.pod.app.start_process();
             status = self.settle();
             verdict = judge(&self.pod, &status);

@@ -12,4 +12,4 @@ pub use executor::Executor;
 pub use existing_file::ExistingFiles;
 pub use file_locks::{FileLock, FileLocks};
 pub use file_version::FileVersion;
-pub use files::{remove_leftovers, write_beside, write_copy};
+pub use files::{remove_leftovers, versioned::VersionedFolder, write_beside, write_copy};

@@ -2,6 +2,7 @@
 
 mod generics;
 mod notifier;
+mod opens;
 mod path_source;
 mod scan;
 mod walk;
@@ -10,5 +11,6 @@ mod watcher;
 pub(crate) use generics::follow_folder;
 pub use generics::read_generics;
 pub(crate) use notifier::Notifier;
+pub(crate) use opens::OpenWatcher;
 pub(crate) use path_source::{follow_path, read_path};
 pub(crate) use walk::{DATA_LINK, is_internal};

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use configurator_config::Env;
+use configurator_core::ChildCrash;
 use tokio::sync::watch;
 
 use super::{
@@ -21,6 +22,8 @@ pub enum Part {
 pub struct Child {
     pub(super) spec: watch::Sender<ChildSpec>,
     pub(super) process: watch::Sender<Option<Arc<Found>>>,
+    /// It is set before `process` tells of the exit.
+    pub(super) crash: watch::Sender<Option<ChildCrash>>,
 }
 
 impl Child {
@@ -39,6 +42,10 @@ impl Child {
             *current = env;
             is_modified
         });
+    }
+
+    pub fn last_crash(&self) -> Option<ChildCrash> {
+        self.crash.borrow().clone()
     }
 
     pub fn service_env(&self) -> Option<Env> {

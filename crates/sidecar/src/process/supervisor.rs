@@ -9,6 +9,7 @@ use std::{
 };
 
 use configurator_config::Env;
+use configurator_core::ChildCrash;
 use configurator_util::time::Backoff;
 use futures::{
     StreamExt,
@@ -109,8 +110,16 @@ impl Supervisor<'_> {
                 Some(_) = signals.next() => continue,
                 Ok(spec) = specs.wait_for(ChildSpec::is_complete) => spec.clone(),
             };
+            let started = super::ticks();
             let mut child = self.start(spec)?;
             let end = self.attend(&mut child, &mut signals, stop.as_mut()).await;
+            if let RunEnd::Crashed(status) = &end {
+                self.child.crash.send_replace(Some(ChildCrash {
+                    started,
+                    ended: super::ticks(),
+                    status: status.map(|status| status.to_string()),
+                }));
+            }
             self.child.process.send_replace(None);
             let last_status = end_group(self.spawner, &mut child.spawned, self.timing).await?;
 

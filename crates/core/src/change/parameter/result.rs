@@ -4,7 +4,7 @@ use configurator_util::time::Now;
 use jiff::Timestamp;
 
 use super::{Direction, ParameterChange, Verdict};
-use crate::applied::{AppliedParameter, IfLost, LastReapply, Original, RememberedUndo, SyncState};
+use crate::applied::{AppliedParameter, IfLost, Original, RememberedUndo, SyncState};
 
 /// Why the program has not confirmed a change that is not refused for it.
 #[derive(Clone, Debug, PartialEq)]
@@ -71,17 +71,12 @@ impl ParameterChange {
                 IfLost::Report => SyncState::InSync,
             },
         };
-        match &self.applied {
-            Some(before) if before.value != done.value => done.since = now.wall,
-            Some(before) if self.only_confirms() => done.last_reapply = before.last_reapply,
-            Some(before) if before.sync == SyncState::Restarted => {
-                let crashes = before.last_reapply.map_or(0, |reapply| reapply.crashes);
-                done.last_reapply = Some(LastReapply {
-                    at: now.instant,
-                    crashes,
-                });
-            }
-            _ => {}
+        if self
+            .applied
+            .as_ref()
+            .is_some_and(|before| before.value != done.value)
+        {
+            done.since = now.wall;
         }
         Some(done)
     }
@@ -122,7 +117,6 @@ impl ParameterChange {
             since: self.applied.as_ref().map_or(now, |applied| applied.since),
             original: self.kept_original(),
             sync: SyncState::Unknown,
-            last_reapply: None,
             read_back: self.kept_read_back(),
         })
     }

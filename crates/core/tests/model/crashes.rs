@@ -1,0 +1,282 @@
+//! Seeded histories of an app that a supervisor keeps starting, and that some values crash.
+
+use configurator_api::report::{GenericState, ServiceState};
+use configurator_core::Status;
+use fastrand::Rng;
+use serde_json::json;
+
+use crate::{
+    app::Values,
+    cluster::{Cluster, Spec},
+    oracle::summary,
+    pod::ModelPod,
+};
+
+const SEEDS: u64 = 60;
+const SECONDS_TO_CRASH: u64 = 3;
+/// Long enough for each suspect's last try.
+const SECONDS_TO_SETTLE: u64 = 1500;
+
+/// Each passes `check` and `verify`: in a template, in an edited key, and by an action.
+const FATAL_VALUES: [(&str, &str); 3] = [("level", "fatal"), ("pool", "66"), ("size", "6")];
+const GOOD_VALUES: [(&str, &str); 3] = [("drain", "true"), ("flag", "true"), ("sink", "true")];
+
+fn is_fatal(values: &Values) -> bool {
+    values.get("level").is_some_and(|level| level == "fatal")
+        || values.get("size").is_some_and(|size| size == "6")
+        || values.get("settings").is_some_and(|text| text == "fatal")
+        || values["app.conf"].contains("66")
+}
+
+struct SupervisedPod {
+    rng: Rng,
+    pod: ModelPod,
+    second: u64,
+    /// Whether it waits as the kubelet does, or a second, as s6 does.
+    backs_off: bool,
+    /// Whether a fatal value in its files ends the app before a scan can see it.
+    dies_unseen: bool,
+    /// For so many more runs the app crashes whatever its values.
+    own_crashes: u32,
+    next_start: u64,
+    crash_at: Option<u64>,
+    crashes: u32,
+}
+
+impl SupervisedPod {
+    /// The sidecar has not run yet, and the app starts at the next second.
+    fn new(seed: u64) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let mut pod = ModelPod::new(Cluster::new());
+        pod.note(format!("seed {seed}"));
+        Self {
+            backs_off: rng.bool(),
+            dies_unseen: false,
+            own_crashes: 0,
+            second: 0,
+            next_start: 1,
+            crash_at: None,
+            crashes: 0,
+            rng,
+            pod,
+        }
+    }
+
+    fn set(&mut self, name: &str, value: (&'static str, &'static str)) {
+        self.pod.note(format!("{name} is {value:?}"));
+        let spec = Spec {
+            values: [value].into(),
+            ..Spec::default()
+        };
+        self.pod
+            .cluster
+            .put_generic(name, &spec, self.pod.app.now.wall);
+    }
+
+    fn set_some_good_values(&mut self) {
+        for value in GOOD_VALUES {
+            if self.rng.bool() {
+                self.set(value.0, value);
+            }
+        }
+    }
+
+    fn live(&mut self, seconds: u64) -> Status {
+        let end = self.second + seconds;
+        let mut status = self.pod.run();
+        while self.second < end {
+            self.watch_values();
+            let is_calm = self.pod.app.process.is_some() && self.crash_at.is_none();
+            let step = if is_calm {
+                30.min(end - self.second)
+            } else {
+                1
+            };
+            self.second += step;
+            self.pod.wait(step);
+            self.supervise();
+            status = self.pod.run();
+            // A sidecar that restarts loses count of the starts that it could not see.
+            if !self.dies_unseen && self.rng.u8(..20) == 0 {
+                self.pod.restart_sidecar();
+                status = self.pod.run();
+            }
+        }
+        status
+    }
+
+    fn watch_values(&mut self) {
+        if let Some((_, values)) = &self.pod.app.process
+            && (self.own_crashes > 0 || is_fatal(values))
+        {
+            self.crash_at.get_or_insert(self.second + SECONDS_TO_CRASH);
+        }
+    }
+
+    fn supervise(&mut self) {
+        if self.crash_at.take_if(|time| *time <= self.second).is_some() {
+            self.own_crashes = self.own_crashes.saturating_sub(1);
+            self.crash();
+        } else if self.pod.app.process.is_none() && self.second >= self.next_start {
+            self.pod.app.files_read_at = Some(self.pod.app.ticks);
+            if self.dies_unseen && is_fatal(&self.pod.app.on_disk()) {
+                self.crash();
+            } else {
+                self.pod.app.start_process();
+            }
+        }
+    }
+
+    fn crash(&mut self) {
+        self.pod.note("the app crashes");
+        self.pod.app.process = None;
+        self.crashes += 1;
+        let delay = match self.crashes {
+            crashes @ 2.. if self.backs_off => (10 << (crashes - 2).min(5)).min(300),
+            _ => 1,
+        };
+        self.next_start = self.second + delay;
+    }
+
+    fn story(&self, status: &Status) -> String {
+        format!("{}\n{}", self.pod.app.log.join("\n"), summary(status))
+    }
+
+    /// The app is up, with every Generic but `bad`, and has nothing fatal in its files.
+    #[track_caller]
+    fn expect_all_but_bad(&self, status: &Status) {
+        let story = self.story(status);
+        assert!(self.pod.app.process.is_some(), "{story}");
+        let (running, on_disk) = self.pod.values();
+        assert!(!is_fatal(&running) && !is_fatal(&on_disk), "{story}");
+        for report in &status.generics {
+            if report.name == "bad" {
+                assert_eq!(report.state, GenericState::Failed, "{story}");
+                assert!(report.message.contains("since the app"), "{story}");
+            } else {
+                assert_eq!(report.state, GenericState::Applied, "{story}");
+                assert_eq!(running[&report.name], "true", "{story}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_value_that_crashes_the_app_stays_out_and_the_others_stay_in() {
+    for seed in 0..SEEDS {
+        let mut pod = SupervisedPod::new(seed);
+        pod.set_some_good_values();
+        let is_new_pod = pod.rng.bool();
+        if !is_new_pod {
+            let age = pod.rng.choice([2, 15, 200]).unwrap();
+            pod.live(age);
+        }
+        pod.dies_unseen = pod.rng.u8(..3) == 0;
+        let value = pod.rng.choice(FATAL_VALUES).unwrap();
+        pod.set("bad", value);
+
+        while pod.crashes < 2 {
+            let status = pod.live(1);
+            assert!(pod.second < 300, "{}", pod.story(&status));
+        }
+        // The kubelet's third start is ten seconds away.
+        let status = pod.live(5);
+        assert!(!is_fatal(&pod.pod.app.on_disk()), "{}", pod.story(&status));
+
+        let status = pod.live(SECONDS_TO_SETTLE);
+        pod.expect_all_but_bad(&status);
+        let crashes = pod.crashes;
+        // A supervisor that does not back off fits more starts into the time that it takes to miss them.
+        let limit = if pod.dies_unseen && !pod.backs_off {
+            12
+        } else {
+            4
+        };
+        assert!(crashes <= limit, "{}", pod.story(&status));
+
+        pod.pod.app.start_process();
+        let status = pod.live(SECONDS_TO_SETTLE);
+        pod.expect_all_but_bad(&status);
+        assert_eq!(pod.crashes, crashes, "{}", pod.story(&status));
+    }
+}
+
+#[test]
+fn a_version_of_a_source_that_crashes_the_app_stays_out_until_the_next() {
+    for seed in 0..SEEDS / 5 {
+        let mut pod = SupervisedPod::new(seed);
+        pod.set_some_good_values();
+        let age = pod.rng.choice([2, 15, 200]).unwrap();
+        pod.live(age);
+
+        pod.pod
+            .cluster
+            .put_source("settings", json!({"old": "fatal"}));
+        let status = pod.live(SECONDS_TO_SETTLE);
+
+        pod.expect_all_but_bad(&status);
+        assert_eq!(pod.pod.values().0["settings"], "1");
+        assert_eq!(status.service.reason.as_deref(), Some("AppCrashed"));
+        assert!(pod.crashes <= 4, "{}", pod.story(&status));
+
+        pod.pod.cluster.put_source("settings", json!({"old": "2"}));
+        let status = pod.live(1);
+        assert_eq!(pod.pod.values().0["settings"], "2");
+        assert_eq!(status.service.state, ServiceState::Ready);
+    }
+}
+
+#[test]
+fn an_app_that_crashes_for_its_own_reasons_gets_every_value_once_it_stays_up() {
+    for seed in 0..SEEDS {
+        let mut pod = SupervisedPod::new(seed);
+        let age = pod.rng.choice([0, 2, 15, 200]).unwrap();
+        pod.live(age);
+        pod.set_some_good_values();
+        // Two crashes, and none without the change, are what a fatal value looks like.
+        pod.own_crashes = pod.rng.choice([1, 3, 4, 8]).unwrap();
+
+        let status = pod.live(2 * SECONDS_TO_SETTLE);
+
+        pod.expect_all_but_bad(&status);
+    }
+}
+
+#[test]
+fn no_app_is_left_running_with_a_value_that_was_refused() {
+    let mut exposures = 0;
+    for seed in 0..SEEDS {
+        let mut rng = Rng::with_seed(seed);
+        let mut pod = ModelPod::new(Cluster::new());
+        pod.app.faults.reads_late = true;
+        pod.run();
+        for _ in 0..10 {
+            match rng.u8(..5) {
+                0 => pod.app.start_process(),
+                1 => pod.app.faults.kill_armed = true,
+                2 => pod.wait(rng.u64(..30)),
+                _ => {
+                    let spec = Spec {
+                        values: [("level", "invalid")].into(),
+                        ..Spec::default()
+                    };
+                    pod.cluster.put_generic("bad", &spec, pod.app.now.wall);
+                }
+            }
+            pod.run();
+
+            let level = pod.app.process.as_ref().map(|(_, values)| &values["level"]);
+            assert!(
+                level.is_none_or(|level| level == "warn"),
+                "{}",
+                pod.app.log.join("\n")
+            );
+        }
+        let log = &pod.app.log;
+        exposures += log
+            .iter()
+            .filter(|line| *line == "the process reads its files")
+            .count();
+    }
+    assert!(exposures > 10, "{exposures}");
+}
