@@ -7,7 +7,7 @@ const SECRET_ENDINGS: [&str; 13] = [
     "passphrase",
     "pass",
     "pwd",
-    "pw",
+    "_pw",
     "secret",
     "token",
     "key",
