@@ -13,7 +13,6 @@ use std::{
 
 use configurator_api::Blob;
 use configurator_core::{SetKey, overlay};
-use procfs::process::Process;
 use rustix::fs::{Access, access};
 use tracing::debug;
 use walkdir::WalkDir;
@@ -21,6 +20,7 @@ use walkdir::WalkDir;
 use crate::{
     execute::{FileVersion, write_copy},
     local::{DATA_LINK, is_internal},
+    volumes::Mounts,
 };
 
 const MAX_FILE_BYTES: u64 = 16 * 1024 * 1024;
@@ -87,7 +87,7 @@ pub fn update(
         ));
     }
 
-    let mounts = NestedMounts::in_folder(copy)?;
+    let mounts = NestedMounts::in_folder(copy);
     let mut bases = BTreeMap::new();
     for (name, entry) in &entries {
         let path = copy.join(name);
@@ -248,16 +248,15 @@ fn remove_others(
 struct NestedMounts(Vec<PathBuf>);
 
 impl NestedMounts {
-    fn in_folder(folder: &Path) -> io::Result<Self> {
-        let mounts = Process::myself().and_then(|process| process.mountinfo());
+    fn in_folder(folder: &Path) -> Self {
         let mut nested = Vec::new();
-        for mount in mounts.map_err(io::Error::other)? {
-            let path = unescape(&mount.mount_point);
+        for mount in Mounts::own().iter() {
+            let path = &mount.mount_point;
             if path.starts_with(folder) && path != folder {
-                nested.push(path);
+                nested.push(path.clone());
             }
         }
-        Ok(Self(nested))
+        Self(nested)
     }
 
     fn cover(&self, path: &Path) -> bool {
@@ -268,20 +267,6 @@ impl NestedMounts {
     fn touch(&self, path: &Path) -> bool {
         self.cover(path) || self.0.iter().any(|mount| mount.starts_with(path))
     }
-}
-
-/// The kernel writes four characters of a mount point in octal.
-fn unescape(mount_point: &Path) -> PathBuf {
-    let mut text = mount_point.to_string_lossy().into_owned();
-    for (octal, character) in [
-        ("\\040", " "),
-        ("\\011", "\t"),
-        ("\\012", "\n"),
-        ("\\134", "\\"),
-    ] {
-        text = text.replace(octal, character);
-    }
-    text.into()
 }
 
 /// An edit in a folder with the kubelet's layout happens behind its links, where an app that watches the folder does not

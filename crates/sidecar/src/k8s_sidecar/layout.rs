@@ -8,9 +8,9 @@ use std::{
 };
 
 use configurator_api::{Item, Key};
-use procfs::process::Process;
 
 use super::settings::Files;
+use crate::volumes::Mounts;
 
 const URL_SUFFIX: &str = ".url";
 
@@ -76,11 +76,8 @@ impl Layout {
 fn volume_of(folder: &Path) -> Option<PathBuf> {
     // Outside a pod, a mount may be anything up to a whole disk.
     env::var_os("KUBERNETES_SERVICE_HOST")?;
-    let mounts = Process::myself().ok()?.mountinfo().ok()?;
-    let mount_points = mounts.into_iter().map(|mount| mount.mount_point);
-    mount_points
-        .filter(|point| point != Path::new("/") && folder.starts_with(point))
-        .max()
+    let mount_point = &Mounts::own().holding(folder)?.mount_point;
+    (mount_point != Path::new("/")).then(|| mount_point.clone())
 }
 
 fn without_dot_dot(path: &Path) -> PathBuf {

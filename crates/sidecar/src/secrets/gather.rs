@@ -10,17 +10,16 @@ use configurator_api::Blob;
 use configurator_config::{Origin, Service};
 use configurator_core::{Inputs, SourceObjects, State};
 use configurator_util::secret::is_secret_name;
-use procfs::process::{MountInfo, Process};
 use walkdir::WalkDir;
 
 use super::Secrets;
+use crate::{
+    local::DATA_LINK,
+    volumes::{Mount, Mounts, resolve},
+};
 
 /// The most that a Secret can hold.
 const MAX_FILE_BYTES: u64 = 1024 * 1024;
-/// The link by which the kubelet switches a volume's files.
-const DATA_LINK: &str = "..data";
-/// A part of the path at which the kubelet keeps a ConfigMap's volume.
-const CONFIG_MAP_FOLDER: &str = "kubernetes.io~configmap";
 
 impl Secrets {
     /// For the config that is applied, and for the latest.
@@ -30,20 +29,19 @@ impl Secrets {
             .into_iter()
             .flat_map(Service::template_texts)
             .collect();
-        let mounts = Mounts::read();
         let mut secrets = Self::default();
 
-        let mut paths = mounts.secret_volumes();
+        let mut paths = secret_volumes();
         paths.extend(secrets.add_variables(&texts));
         paths.extend(paths_of_secrets_in(&texts));
         for path in paths {
-            if !mounts.is_in_config_map(&path) {
+            if !is_in_config_map(&path) {
                 secrets.add_files_at(&path);
             }
         }
 
         for (path, objects) in path_sources(inputs, state) {
-            if !mounts.is_in_config_map(path) {
+            if !is_in_config_map(path) {
                 for (name, content) in objects.values().flat_map(|item| &item.data) {
                     secrets.add_file(name, content.clone());
                 }
@@ -124,36 +122,19 @@ fn has_secret_name(path: &Path) -> bool {
     is_secret_name(name.trim_end_matches('s')) || is_secret_name(&name)
 }
 
-struct Mounts(Vec<MountInfo>);
-
-impl Mounts {
-    fn read() -> Self {
-        let mounts = Process::myself().and_then(|process| process.mountinfo());
-        Self(mounts.map(|mounts| mounts.0).unwrap_or_default())
-    }
-
-    /// The kubelet, the CSI driver and Vault's agent all keep secrets in memory, and ConfigMaps are on disk.
-    fn secret_volumes(&self) -> BTreeSet<PathBuf> {
-        let mut volumes = BTreeSet::new();
-        for mount in self.0.iter().filter(|mount| mount.fs_type == "tmpfs") {
-            let path = &mount.mount_point;
-            let is_sub_path = mount.root.starts_with("/..");
-            if is_sub_path || has_secret_name(path) || path.join(DATA_LINK).exists() {
-                volumes.insert(path.clone());
-            }
+/// The kubelet, the CSI driver and Vault's agent all keep secrets in memory, and ConfigMaps are on disk.
+fn secret_volumes() -> BTreeSet<PathBuf> {
+    let mut volumes = BTreeSet::new();
+    for mount in Mounts::own().iter().filter(|mount| mount.is_in_memory()) {
+        let path = &mount.mount_point;
+        if mount.is_part_of_projection() || has_secret_name(path) || path.join(DATA_LINK).exists() {
+            volumes.insert(path.clone());
         }
-        volumes
     }
+    volumes
+}
 
-    fn is_in_config_map(&self, path: &Path) -> bool {
-        let Ok(path) = path.canonicalize() else {
-            return false;
-        };
-        let holders = self
-            .0
-            .iter()
-            .filter(|mount| path.starts_with(&mount.mount_point));
-        let innermost = holders.max_by_key(|mount| mount.mount_point.as_os_str().len());
-        innermost.is_some_and(|mount| mount.root.contains(CONFIG_MAP_FOLDER))
-    }
+fn is_in_config_map(path: &Path) -> bool {
+    let mount = Mounts::own().holding(&resolve(path));
+    mount.is_some_and(Mount::is_config_map)
 }

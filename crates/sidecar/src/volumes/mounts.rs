@@ -10,10 +10,11 @@ use procfs::process::MountInfo;
 
 /// How the kernel marks the source of a mount that has been replaced or removed.
 const DELETED: &str = "//deleted";
+const CONFIG_MAP_VOLUMES: &str = "kubernetes.io~configmap";
 /// The kubelet's folders for the volumes that it deletes with the pod.
 const POD_VOLUMES: [&str; 3] = [
     "kubernetes.io~empty-dir",
-    "kubernetes.io~configmap",
+    CONFIG_MAP_VOLUMES,
     "kubernetes.io~git-repo",
 ];
 const NETWORK_FILE_SYSTEMS: [&str; 8] = [
@@ -54,6 +55,10 @@ impl Mounts {
 
     fn parse(table: &str) -> Self {
         Self(table.lines().filter_map(Mount::parse).collect())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Mount> {
+        self.0.iter()
     }
 
     /// The mount that a path without links is on.
@@ -153,6 +158,20 @@ impl Mount {
         folders.any(|folder| POD_VOLUMES.iter().any(|kind| folder == *kind))
     }
 
+    pub fn is_config_map(&self) -> bool {
+        let mut folders = self.source.path.iter();
+        folders.any(|folder| folder == CONFIG_MAP_VOLUMES)
+    }
+
+    pub fn is_in_memory(&self) -> bool {
+        self.file_system == "tmpfs"
+    }
+
+    /// Whether it is a `subPath` of a volume in memory, whose files the kubelet keeps in a folder such as `..2027_01_02`.
+    pub fn is_part_of_projection(&self) -> bool {
+        self.source.path.to_string_lossy().starts_with("/..")
+    }
+
     /// Other nodes do not see a lock on its folders, and see their attributes late.
     pub fn is_on_network(&self) -> bool {
         NETWORK_FILE_SYSTEMS
@@ -166,7 +185,7 @@ impl Mount {
             || ["/proc", "/sys", "/dev"]
                 .iter()
                 .any(|top| path.starts_with(top));
-        self.is_writable && !is_of_system && self.file_system != "tmpfs" && !self.ends_with_pod()
+        self.is_writable && !is_of_system && !self.is_in_memory() && !self.ends_with_pod()
     }
 }
 
