@@ -14,6 +14,7 @@ timeout: 10s
 parameters:
   logger.*:
     key: '\w+'
+    members: [main]
     type: enum
     values: [trace, debug, info, warning, error, critical, "off"]
     description: The level of this logger, as in logger.http, logger.router or logger.rbac

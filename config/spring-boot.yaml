@@ -12,6 +12,7 @@ timeout: 10s
 parameters:
   logger.*:
     key: '[\w.$-]+'
+    members: [ROOT]
     type: enum
     values: [TRACE, DEBUG, INFO, WARN, ERROR, "OFF"]
     description: The level of this logger, as in logger.com.example.shop or logger.ROOT

@@ -127,7 +127,7 @@ impl ParameterSchema {
         Ok(item)
     }
 
-    fn check_key(&self, key: &str) -> Result<(), ParameterError> {
+    pub fn check_key(&self, key: &str) -> Result<(), ParameterError> {
         if is_allowed(key, self.key.as_ref()) {
             return Ok(());
         }

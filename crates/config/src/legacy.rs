@@ -257,6 +257,7 @@ impl ParameterCommands {
             },
             effective: None,
             lasting: false,
+            members: Vec::new(),
             reload: in_sequence(self.reload).map_or(Hook::Nothing, Hook::Own),
             verify: Hook::Nothing,
             edit: None,

@@ -110,6 +110,9 @@ pub struct Parameter {
     /// Whether the program may save the value, though a restart usually loses it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lasting: bool,
+    /// Of a family: the full names of members that are read even while they are not set.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<String>,
 }
 
 /// How a parameter is turned.

@@ -118,6 +118,8 @@ pub struct Parameter {
     pub pattern: Option<Text>,
     /// For a family: a regex that the whole key must match. Without it, only plain text is accepted.
     pub key: Option<Text>,
+    /// For a family: keys that the program always has. They are read even while none is set.
+    pub members: Option<At<Vec<Text>>>,
     /// Turns a boolean on.
     pub enable: Option<At<Action>>,
     /// Turns a boolean off.

@@ -176,3 +176,12 @@ fn a_group_and_another_spelling_of_root_are_refused() {
     }
     assert_eq!(actuator.levels(), before);
 }
+
+#[test]
+fn an_endpoint_that_is_not_exposed_is_reported_before_any_level_is_set() {
+    let (_actuator, pod) = Actuator::start(Value::Null);
+
+    pod.expect_service("Ready", "404");
+
+    assert_eq!(pod.report()["services"][0]["reason"], "ReadFailed");
+}

@@ -147,6 +147,7 @@ fn parameter(own: spec::Parameter, mut base: spec::Parameter, line: usize) -> sp
         max: own.max.or(base.max),
         pattern: own.pattern.or(base.pattern),
         key: own.key.or(base.key),
+        members: own.members.or(base.members),
         enable: own.enable.or(base.enable),
         disable: own.disable.or(base.disable),
         set: own.set.or(base.set),

@@ -24,6 +24,7 @@ use crate::{
 };
 
 const TYPES: [&str; 4] = ["boolean", "integer", "enum", "string"];
+const ONLY_FOR_FAMILY: &str = "is only for a family, whose name ends in `.*`";
 
 type ParameterSpec<'a> = At<&'a spec::Parameter>;
 
@@ -51,6 +52,7 @@ impl Context<'_> {
             None => Reapply::Restart,
         };
         Ok(Parameter {
+            members: members(&schema, &spec)?,
             schema,
             control,
             edit,
@@ -146,11 +148,7 @@ fn schema(name: &str, spec: &ParameterSpec<'_>) -> Result<ParameterSchema, Confi
         )));
     }
     if family.is_none() {
-        forbid(
-            "key",
-            &spec.key,
-            "is only for a family, whose name ends in `.*`",
-        )?;
+        forbid("key", &spec.key, ONLY_FOR_FAMILY)?;
     }
     let domain = domain(spec)?;
     let description = spec.description.as_ref().map_or("", |text| text.as_str());
@@ -161,6 +159,21 @@ fn schema(name: &str, spec: &ParameterSpec<'_>) -> Result<ParameterSchema, Confi
         description: description.trim().to_owned(),
         domain,
     })
+}
+
+fn members(schema: &ParameterSchema, spec: &ParameterSpec<'_>) -> Result<Vec<String>, ConfigError> {
+    let Some(family) = schema.family() else {
+        forbid("members", &spec.members, ONLY_FOR_FAMILY)?;
+        return Ok(Vec::new());
+    };
+    let mut names = Vec::new();
+    for key in spec.members.iter().flat_map(|keys| &keys.value) {
+        schema
+            .check_key(key.as_str())
+            .map_err(|error| key.error(error.to_string()))?;
+        names.push(format!("{family}{}", key.as_str()));
+    }
+    Ok(names)
 }
 
 fn default_value(text: &Text, domain: &Domain) -> Result<Scalar, ConfigError> {

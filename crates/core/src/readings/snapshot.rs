@@ -86,12 +86,17 @@ impl Snapshot {
         self.scope.service.parameter(name).ok()
     }
 
-    /// The parameters that are read without being asked for: all that can be, and of a family the members that are set.
+    /// The parameters that are read without being asked for: all that can be, and of a family the members that are set
+    /// or listed.
     pub(super) fn tracked(&self) -> BTreeSet<&String> {
         let mut names = BTreeSet::new();
         for parameter in &self.scope.service.parameters {
-            if parameter.schema.family().is_none() && is_readable(parameter) {
-                names.insert(&parameter.schema.name);
+            if !is_readable(parameter) {
+                continue;
+            }
+            match parameter.schema.family() {
+                Some(_) => names.extend(&parameter.members),
+                None => names.extend([&parameter.schema.name]),
             }
         }
         for name in self.changed.keys() {
