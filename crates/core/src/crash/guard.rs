@@ -16,7 +16,7 @@ use super::{
     uptime::{Exit, Sign, Uptime},
 };
 use crate::{
-    Diff, Inputs,
+    Diff, Inputs, Stage,
     applied::{AppliedState, SyncState},
     context::PlanContext,
     desired::{Applicability, DesiredState},
@@ -35,6 +35,10 @@ pub(crate) struct CrashGuard {
     pub(super) holds: Vec<Hold>,
     /// When a suspect was last let back in.
     pub(super) last_try: Duration,
+    /// Whether a repair of the files cannot be written. What is still in them would pass with no `check`,
+    /// so no hold ends meanwhile.
+    #[serde(skip)]
+    awaits_write: bool,
 }
 
 impl CrashGuard {
@@ -73,7 +77,11 @@ impl CrashGuard {
             self.weigh_holds(&exit, is_back);
             went_back |= self.blame_exit(&exit, &current, applied, now);
         }
-        self.release_due_holds(now);
+        let repair = retries.entry(&WorkItem::Files);
+        self.awaits_write = repair.is_some_and(|entry| entry.failure.stage == Stage::Write);
+        if !self.awaits_write {
+            self.release_due_holds(now);
+        }
         went_back
     }
 
@@ -104,7 +112,9 @@ impl CrashGuard {
         let has_base_hold = self.holds().any(|hold| hold.items[0].is_base_input());
         let latest: Option<BTreeSet<_>> =
             (has_base_hold && !desired.is_paused() && service.sources.keys().all(is_listed))
-                .then(|| Diff::new(context, false).items.into_iter().collect());
+                .then(|| Diff::new(context, true).items.into_iter().collect());
+        // Until the files are back, an input that is still in them would pass with no `check`.
+        let latest = latest.filter(|latest| !latest.contains(&WorkItem::Files));
 
         let is_latest = |item: &WorkItem| match item {
             WorkItem::Generic { uid, generation } => {
@@ -206,7 +216,7 @@ impl CrashGuard {
             return None;
         }
         let run = self.uptime.run.as_ref();
-        let releases = self.holds.iter();
+        let releases = self.holds.iter().filter(|_| !self.awaits_write);
         let time = releases
             .filter_map(|hold| hold.release_time(run, self.last_try))
             .chain(self.uptime.next_deadline().filter(|_| self.has_suspects()))
@@ -249,6 +259,7 @@ impl CrashGuard {
             base: self.base.clone().filter(BaseProbation::is_worth_storing),
             holds: self.holds.clone(),
             last_try: self.last_try,
+            awaits_write: false,
         })
     }
 
