@@ -8,7 +8,7 @@
 # The commands need awk and psql, which takes 10 MB of memory beside the sidecar's own.
 #
 # A reload loads the whole file, discards what was SET on the console, and after a bad line resets the rest to defaults.
-# So a change is refused while PgBouncer and its file differ in anything else.
+# So a change is refused while PgBouncer and its file differ in anything else. An undo waits only for a bad line.
 #
 # These are the settings for the databases and users that have none of their own.
 service: pgbouncer
@@ -85,6 +85,7 @@ env:
       if (section != "pgbouncer") return read_options(key, text, where)
       if (!(key in settings)) return bad_line(where, "unknown setting " key)
       if (is_number(setting[key, "default"]) && !is_number(text)) return bad_line(where, key " is no number")
+      if (!is_choice(key, tolower(text))) return bad_line(where, key " has no such choice")
       value[key] = text
       place[key] = where
     }
@@ -103,7 +104,7 @@ env:
         if (pair[1] == "dbname") pair[1] = "database"
         if (is_shown && ((name, pair[1]) in database)) {
           if (pair[2] !~ /^'/ && !is_same(pair[2], database[name, pair[1]])) not_loaded(where ": the " pair[1] " of " name)
-        } else if (pair[1] == "pool_mode" ? tolower(pair[2]) !~ /^(session|transaction|statement|'+)$/ : !is_option(pair[1])) {
+        } else if (!is_option(pair[1]) || (pair[2] !~ /^'/ && !is_choice(pair[1], tolower(pair[2])))) {
           bad_line(where, "unknown option or mode")
         }
       }
@@ -111,8 +112,15 @@ env:
 
     function is_option(name) {
       return name ~ /^(database|host|port|user|password|client_encoding|datestyle|timezone|application_name)$/ ||
-        name ~ /^(auth_(user|query|dbname)|connect_query|load_balance_hosts|server_lifetime|[a-z_]+_timeout)$/ ||
+        name ~ /^(pool_mode|auth_(user|query|dbname)|connect_query|load_balance_hosts|server_lifetime|[a-z_]+_timeout)$/ ||
         name ~ /^((min_|reserve_)?pool_size|reserve_pool|max_(db|user)_(client_)?connections)$/
+    }
+
+    function is_choice(key, text) {
+      if (key == "pool_mode") return text ~ /^(session|transaction|statement)$/
+      if (key == "auth_type") return text ~ /^(any|trust|plain|md5|cert|hba|pam|ldap|scram-sha-256)$/
+      if (key ~ /_sslmode$/) return text ~ /^(disable|allow|prefer|require|verify-ca|verify-full)$/
+      return 1
     }
 
     function is_same(text, shown) {
@@ -129,7 +137,8 @@ env:
     }
 
     function not_loaded(what) {
-      if (subject == "others") fail(what " is not what PgBouncer has now, and a reload would change it; make the two agree first")
+      if (subject == "others" && ENVIRON["CONFIGURATOR_UNDO"] == "")
+        fail(what " is not what PgBouncer has now, and a reload would change it; load it with RELOAD, or take it back")
     }
 parameters:
   pool_mode:

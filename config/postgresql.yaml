@@ -5,7 +5,7 @@
 # in the file, so that a replica which is copied from this server goes back too.
 #
 # A change is refused if it needs a restart, if a role, a database or the command line overrides it, or if its reload
-# would also load someone else's edit.
+# would also load someone else's edit. An undo does not wait for such an edit, so that a change expires on time.
 #
 # The commands need psql, so run the sidecar from PostgreSQL's own image. If the user has a password, give the sidecar
 # PGPASSWORD. A command takes 10 MB of memory beside the sidecar's own.
@@ -94,9 +94,9 @@ env:
           NOT :is_undo AND (:'differs' OR :'stored_note' = '') AS is_new \gset
         \if :is_new
           $(refuse "$OBSTACLES")
+          $(refuse "$PENDING_EDITS")
         \endif
         \if :differs
-          $(refuse "$PENDING_EDITS")
           $2
         \endif
         \if :note_differs

@@ -169,7 +169,11 @@ impl Scope {
     fn facts_of_change(&self) -> [(&'static str, String); 4] {
         let subject = self.subject.as_ref();
         let original = subject.and_then(|subject| subject.original.as_ref());
-        let is_undo = subject.is_some_and(|subject| !self.values.contains_key(&subject.name));
+        let goes_back = |name: &String| !self.values.contains_key(name);
+        let is_undo = match subject {
+            Some(subject) => goes_back(&subject.name),
+            None => self.involved.iter().any(goes_back),
+        };
         let involved = Vec::from_iter(self.involved.iter().map(String::as_str));
         [
             (

@@ -126,7 +126,8 @@ fn a_reload_that_would_change_anything_else_is_refused() {
     let edits = [
         (";pool_mode = session", "pool_mdoe = session", "pgbouncer.ini:14: unknown setting pool_mdoe"),
         (";pool_mode = session", "min_pool_size = two", "pgbouncer.ini:14: min_pool_size is no number"),
-        ("= transaction", "= transactoin", "pgbouncer.ini:15: pool_mode is not what PgBouncer has"),
+        ("= transaction", "= transactoin", "pgbouncer.ini:15: pool_mode has no such choice"),
+        ("= transaction", "= statement", "pgbouncer.ini:15: pool_mode is not what PgBouncer has"),
         ("dbname=", "dbnmae=", "pgbouncer.ini:2: unknown option"),
         ("host=127.0.0.1", "host=127.0.0.2", "pgbouncer.ini:2: the host of app"),
     ];
@@ -156,4 +157,22 @@ fn a_limit_that_clients_have_filled_is_undone() {
     pod.delete("tight");
     pod.expect_undone("tight");
     assert!(console(port, "SHOW CONFIG").contains("max_client_conn|100|"));
+}
+
+#[test]
+fn an_undo_waits_for_a_bad_line_and_not_for_a_good_edit() {
+    let port = free_port();
+    let mut pod = pgbouncer_pod(port);
+    let _pgbouncer = start(&mut pod, port, free_port(), "pool_mode = transaction\n");
+    pod.apply(for_pgbouncer("wide").set("default_pool_size", 30));
+    pod.expect_state("wide", "Applied");
+
+    pod.write(INI, pod.read(INI).replace("= transaction", "= sesion"));
+    pod.delete("wide");
+    pod.expect_state("wide", "Failed");
+    assert!(console(port, "SHOW CONFIG").contains("pool_mode|transaction|"));
+
+    pod.write(INI, pod.read(INI).replace("= sesion", "= statement"));
+    pod.expect_undone("wide");
+    assert!(console(port, "SHOW CONFIG").contains("default_pool_size|20|"));
 }

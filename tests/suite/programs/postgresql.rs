@@ -267,6 +267,11 @@ fn someone_elses_pending_edit_is_not_loaded() {
     postgres.run("SELECT pg_reload_conf()").ok();
     pod.apply(for_postgres("audit").set("log_statement", "all"));
     pod.expect_state("audit", "Applied");
+
+    postgres.run("ALTER SYSTEM SET work_mem = '6MB'").ok();
+    pod.delete("audit");
+    pod.expect_undone("audit");
+    assert_eq!(postgres.show("log_statement"), "none");
 }
 
 #[test]
