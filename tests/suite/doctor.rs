@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use crate::{
     inject::{label::Injecting, restricted_spec},
     support::{
-        APP, Cluster, Finished, Folder, Namespace, Program, TestPod, configurator, eventually,
-        eventually_eq, finish, repository,
+        APP, Cluster, Finished, Folder, Namespace, Program, TestPod, app_without_warning,
+        configurator, eventually, eventually_eq, finish, repository,
     },
 };
 
@@ -211,7 +211,7 @@ fn a_deployment_with_every_fault_is_mended_by_pasting() {
     eventually_eq(|| operator.faults(target), ["unknown pods"]);
 
     // A real sidecar needs no more than the rights that were granted.
-    let mut pod = TestPod::named(&namespace, "web-0", APP);
+    let mut pod = TestPod::named(&namespace, "web-0", &app_without_warning());
     pod.kubeconfig = namespace.account("web", json!([]));
     operator.finding(target, "web-0: created before the sidecar was added");
     pod.start_sidecar();

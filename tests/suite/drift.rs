@@ -163,8 +163,7 @@ fn files_and_keys_that_drift_are_left_alone_or_written_again() {
             );
         }
         pod.delete("g");
-        pod.expect_undone("g");
-        assert_eq!(pod.read("app.conf"), "workers = 3\nport = 80\n");
+        pod.expect_file("app.conf", "workers = 2\nport = 80\n");
     }
 }
 

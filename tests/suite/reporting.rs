@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::support::{
-    APP, Cluster, Fault, Program, Relay, TestPod, eventually, eventually_eq, generic,
+    APP, Cluster, Fault, Program, Relay, TestPod, app_without_warning, eventually, eventually_eq,
+    generic,
 };
 
 #[test]
@@ -209,7 +210,7 @@ fn start_controller(pod: &TestPod) -> Program {
 
 #[test]
 fn a_report_of_the_first_release_is_taken_over_and_others_labels_stay() {
-    let mut pod = TestPod::new(APP);
+    let mut pod = TestPod::new(&app_without_warning());
     pod.kubeconfig = pod
         .namespace
         .account("sidecar", rights_of_the_first_release());

@@ -19,7 +19,7 @@ pub use cluster::{Cluster, Namespace};
 pub use config_map::config_map;
 pub use folder::Folder;
 pub use generic::{Generic, generic, rollout};
-pub use pod::{APP, TestPod};
+pub use pod::{APP, TestPod, app_without_warning};
 pub use program::{
     Finished, Program, configurator, finish, is_alive, released_configurator, status_kib, wrapped,
 };

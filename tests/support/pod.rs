@@ -24,6 +24,11 @@ parameters:
 reload: ./act reload
 "#;
 
+/// [`APP`], with the original of its boolean stated.
+pub fn app_without_warning() -> String {
+    APP.replace("trace: {", "trace: {default: false, ")
+}
+
 pub struct TestPod {
     pub sidecar: Option<Program>,
     pub namespace: Namespace,

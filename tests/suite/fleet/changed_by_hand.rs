@@ -88,7 +88,9 @@ reload: ./act reload
 
         run(&pod.namespace, "unset g").ok();
         run(&pod.namespace, "unset h").ok();
-        assert_eq!(pod.read("app.conf"), "workers = 2\n");
+        // Without `drift`, what someone wrote into the file is taken for its owner's new value.
+        let own = if drift.is_empty() { 3 } else { 2 };
+        assert_eq!(pod.read("app.conf"), format!("workers = {own}\n"));
     }
 }
 

@@ -16,6 +16,11 @@ const SERVER_ARGUMENTS: [&str; 4] = [
     "--skip-name-resolve",
 ];
 
+/// A server that starts deletes all temporary tables in that folder, also those of another test's server.
+fn own_temporary_folder(folder: &Folder) -> String {
+    format!("--tmpdir={}", folder.path("volume").display())
+}
+
 fn create_data(folder: &Folder) {
     let users = format!(
         "CREATE USER IF NOT EXISTS admin IDENTIFIED BY '{PASSWORD}';\nGRANT ALL ON *.* TO admin;
@@ -24,6 +29,7 @@ fn create_data(folder: &Folder) {
     folder.write("volume/users.sql", users);
     let mut command = unprivileged(folder, "volume", "mariadb-install-db");
     command.args(SERVER_ARGUMENTS).arg("--skip-test-db");
+    command.arg(own_temporary_folder(folder));
     command.arg(format!(
         "--datadir={}",
         folder.path("volume/data").display()
@@ -33,7 +39,9 @@ fn create_data(folder: &Folder) {
 
 fn start_server(folder: &Folder, port: u16) -> Program {
     let mut command = unprivileged(folder, "volume", "/usr/sbin/mariadbd");
-    command.args(SERVER_ARGUMENTS);
+    command
+        .args(SERVER_ARGUMENTS)
+        .arg(own_temporary_folder(folder));
     command.arg("--datadir").arg(folder.path("volume/data"));
     command.args(["--bind-address=127.0.0.1", &format!("--port={port}")]);
     command.args(["--socket=mysql.sock", "--init-file=../users.sql"]);

@@ -7,7 +7,9 @@ use super::{
     postgresql::{PASSWORD, Postgres, psql},
     unprivileged,
 };
-use crate::support::{Generic, Program, TestPod, eventually_eq, finish, free_port, generic};
+use crate::support::{
+    Generic, Program, TestPod, eventually, eventually_eq, finish, free_port, generic,
+};
 
 const INI: &str = "etc/pgbouncer.ini";
 
@@ -111,6 +113,10 @@ fn a_reload_that_would_change_anything_else_is_refused() {
     let port = free_port();
     let mut pod = pgbouncer_pod(port);
     let pgbouncer = start(&mut pod, port, free_port(), "pool_mode = transaction\n");
+    // Until it has answered, PgBouncer may be starting, and would need a reload after a refusal.
+    eventually("the first reading", || {
+        pod.report()["services"][0]["readings"]["values"][0]["value"].is_string()
+    });
     let own = pod.read(INI);
     let expect_refusal = |words: &str| {
         let before = [pod.read(INI), console(port, "SHOW CONFIG")];
@@ -174,5 +180,5 @@ fn an_undo_waits_for_a_bad_line_and_not_for_a_good_edit() {
 
     pod.write(INI, pod.read(INI).replace("= sesion", "= statement"));
     pod.expect_undone("wide");
-    assert!(console(port, "SHOW CONFIG").contains("default_pool_size|20|"));
+    assert!(console(port, "SHOW CONFIG").contains("default_pool_size|5|"));
 }

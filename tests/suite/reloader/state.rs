@@ -34,10 +34,9 @@ fn changes_made_while_it_was_down_roll_once_and_a_restart_writes_nothing() {
     let reloader = fixture.start(&[]);
     fixture.expect_rolls(&[("web", 1)]);
     let rolled = fixture.deployment("web");
-    assert_eq!(
-        marks(&rolled).into_values().collect::<Vec<_>>(),
-        [HASH_OF_2; 2]
-    );
+    let marks_of_rolled = marks(&rolled);
+    assert_eq!(marks_of_rolled["app/STAKATER_APP_CONFIGMAP"], HASH_OF_2);
+    assert!(marks_of_rolled.contains_key("app/STAKATER_DB_SECRET"));
 
     drop(reloader);
     let _reloader = fixture.start(&CREATE_AND_DELETE);

@@ -145,12 +145,18 @@ impl AppliedFiles {
     }
 
     /// Corrects the keys' ways back by what the file and its record hold now.
-    pub fn observe_content(&mut self, path: &Path, content: &Blob, record: Option<&Record>) {
+    pub fn observe_content(
+        &mut self,
+        path: &Path,
+        content: &Blob,
+        record: Option<&Record>,
+        checks_drift: bool,
+    ) {
         let keys = self.edited_keys.iter_mut();
         let keys = keys.filter(|key| key.edit.path == path).collect();
         let was_cut_short = self.unknown.contains_key(path);
         self.notes
-            .observe(path, content, record, keys, was_cut_short);
+            .observe(path, content, record, keys, was_cut_short, checks_drift);
     }
 
     /// Takes a key that another sidecar has set.

@@ -100,7 +100,8 @@ fn pick_blamed(mut suspects: Vec<Suspect>) -> Vec<Suspect> {
             .retain(|suspect| suspect.probation.is_last_try && suspect.probation.made == latest);
         return suspects;
     }
-    // The last state in which the app ran has none of the changes that it never stayed up with.
-    suspects.retain(|suspect| has_failed(suspect) || !suspect.probation.has_run);
+    // The last state in which the app ran has none of the changes that it never stayed up with. And one that
+    // is an exit behind is as likely to be the cause.
+    suspects.retain(|suspect| suspect.probation.is_about_to_fail() || !suspect.probation.has_run);
     suspects
 }

@@ -140,6 +140,8 @@ impl GenericProbation {
         if !counts {
             return None;
         }
+        // The app starts without such a value, so one more exit does not keep it down.
+        self.probation.is_clear_cut &= reach != Reach::Process;
         self.probation.record_exit(exit);
         Some((current.generics.get(uid)?.generation, reach))
     }

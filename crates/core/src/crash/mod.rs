@@ -3,7 +3,7 @@
 //! 1. Each Generic in effect, and the latest change of the base inputs, is on `probation` until the
 //!    app has started with it and stayed up (`generic`, `base`).
 //! 2. Each exit of the app (`uptime`) counts against those that the app had at the time.
-//! 3. At the second quick exit the applied state goes back (`blame`). Ordinary repairs then restore
+//! 3. At the second or third exit the applied state goes back (`blame`). Ordinary repairs then restore
 //!    the files and the parameters, while a `hold` keeps the change out of the diff.
 //! 4. What the app does without the change decides whether it gets it again.
 //!

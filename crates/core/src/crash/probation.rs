@@ -9,9 +9,9 @@ use super::{
     uptime::{Exit, Run, Sign},
 };
 
-/// One restart proves nothing. Two quick exits, or three slow ones, take the change out.
+/// One restart proves nothing. Two telling exits, or three that may have another cause, take the change out.
 const POINTS_TO_FAIL: u32 = 6;
-const POINTS_OF_QUICK_EXIT: u32 = 3;
+const POINTS_OF_TELLING_EXIT: u32 = 3;
 const POINTS_OF_DOUBTFUL_EXIT: u32 = 2;
 /// An exit this soon after an action or a reload may be all that it does.
 pub(super) const IMMEDIATE_EXIT: Duration = Duration::from_secs(2);
@@ -58,7 +58,7 @@ impl Probation {
     pub fn make_last_try(&mut self, evidence: &Evidence) {
         self.is_last_try = true;
         self.evidence = evidence.clone();
-        self.points = POINTS_TO_FAIL - POINTS_OF_QUICK_EXIT;
+        self.points = POINTS_TO_FAIL - POINTS_OF_TELLING_EXIT;
     }
 
     /// Tells whether the change is proven from now on.
@@ -100,16 +100,24 @@ impl Probation {
 
         let may_be_restart = exit.after_reload.is_some() && uptime <= IMMEDIATE_EXIT;
         self.is_clear_cut &= is_quick && !may_be_restart;
-        self.points += if !is_quick || (may_be_restart && self.is_last_try) {
-            POINTS_OF_DOUBTFUL_EXIT
+        // Someone may well restart an app twice in a row, but not so that it never comes up.
+        let ends_last_try = self.is_last_try && is_quick && !may_be_restart;
+        let never_came_up = exit.sign != Sign::Exited && is_quick;
+        self.points += if self.is_clear_cut || ends_last_try || never_came_up {
+            POINTS_OF_TELLING_EXIT
         } else {
-            POINTS_OF_QUICK_EXIT
+            POINTS_OF_DOUBTFUL_EXIT
         };
         self.evidence.add(exit, uptime);
     }
 
     pub fn has_exits(&self) -> bool {
         self.points > 0
+    }
+
+    /// Whether one more exit of any kind would take the change out.
+    pub fn is_about_to_fail(&self) -> bool {
+        self.points + POINTS_OF_DOUBTFUL_EXIT >= POINTS_TO_FAIL
     }
 
     pub fn has_failed(&self) -> bool {

@@ -17,6 +17,11 @@ use crate::{
 };
 
 impl CrashGuard {
+    /// A program that tells one of its values has read its files.
+    pub fn record_answer(&mut self) {
+        self.uptime.record_loaded();
+    }
+
     /// `applied` is from before the change.
     pub fn record(&mut self, attempt: &Attempt, outcome: &Outcome, applied: &AppliedState) {
         let now = since_boot(outcome.ended_ticks);
@@ -24,7 +29,7 @@ impl CrashGuard {
             self.uptime.record_reload(now);
         }
         if outcome.kept_revision {
-            self.uptime.record_passed_verify();
+            self.uptime.record_loaded();
         }
         match (&attempt.change, &outcome.refusal) {
             (Change::Trial(_), _) => {}
@@ -37,7 +42,7 @@ impl CrashGuard {
                 self.record_base_inputs(attempt, update, applied, now);
                 self.record_going_back(attempt, update, now);
                 if !update.steps.verifies.is_empty() && outcome.step_errors.is_empty() {
-                    self.uptime.record_passed_verify();
+                    self.uptime.record_loaded();
                 }
             }
         }

@@ -226,7 +226,7 @@ impl Uptime {
         }
     }
 
-    pub fn record_passed_verify(&mut self) {
+    pub fn record_loaded(&mut self) {
         if let Some(run) = &mut self.run {
             run.has_loaded = true;
         }

@@ -20,7 +20,10 @@ impl State {
             let parameter = self.service().parameter(name);
             let has_reader = parameter.is_ok_and(|parameter| parameter.reader().is_some());
             match answer.found() {
-                Some(Some(printed)) if has_reader => self.record_program_value(name, printed),
+                Some(Some(printed)) if has_reader => {
+                    self.crashes.record_answer();
+                    self.record_program_value(name, printed);
+                }
                 // Any other survey follows a round of the loop, which has just looked at the files.
                 Some(found) if !has_reader && is_requested => self.record_key_value(name, found),
                 _ => {}

@@ -226,7 +226,7 @@ fn a_value_that_crashes_even_a_healthy_process_stays_given_up() {
         }
         scenario.wait(1.0);
     }
-    assert_eq!(reapplies, 2);
+    assert_eq!(reapplies, 3);
     assert_eq!(reason(&scenario), "CrashAfterReapply");
 }
 

@@ -76,7 +76,20 @@ fn an_edit_goes_back_to_the_version_that_ran_and_then_to_the_one_that_started() 
 
     assert_eq!(scenario.crash_twice(), "conf=reloads");
     scenario.restart_app();
-    assert_eq!(scenario.crash_twice(), "conf=warn");
+    assert_eq!(scenario.crash_twice(), "");
+    scenario.restart_app();
+    assert_eq!(scenario.exit_after(3.0), "conf=warn");
+}
+
+#[test]
+fn two_quick_restarts_do_not_cost_a_value_that_a_restart_wipes() {
+    let mut scenario = running(CONFIG);
+    scenario.set("g", json!({"tag.a": "x"})).run();
+
+    scenario.crash_twice();
+
+    assert!(scenario.restart_app().contains("tag a x"));
+    scenario.expect_states("g Applied");
 }
 
 #[test]
@@ -223,8 +236,8 @@ fn an_action_that_kills_the_app_before_it_answers_is_not_retried_for_ever() {
         }
     }
 
-    assert_eq!(crashes, 3);
-    scenario.expect_report("CrashAfterReapply", "exited 3 times");
+    assert_eq!(crashes, 4);
+    scenario.expect_report("CrashAfterReapply", "exited 4 times");
 }
 
 #[test]

@@ -147,7 +147,7 @@ fn a_reapply_that_the_process_does_not_outlive_waits_for_one_that_stays_up() {
             (scenario.start_process().run() + &scenario.wait(4.0).run()).contains("tag a x")
         })
         .count();
-    assert_eq!(reapplies, 1);
+    assert_eq!(reapplies, 2);
     scenario
         .expect_states("g Waiting")
         .set("g", json!({"tag.a": "x"}))

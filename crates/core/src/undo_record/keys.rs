@@ -35,6 +35,8 @@ struct FileNotes {
 
 impl KeyNotes {
     /// `keys` are those in the file. After an edit that `was_cut_short`, a value that is not theirs may still be ours.
+    ///
+    /// If the service `checks_drift`, a value that is replaced while the sidecar runs is drift, and no way back.
     pub fn observe(
         &mut self,
         path: &Path,
@@ -42,14 +44,16 @@ impl KeyNotes {
         record: Option<&Record>,
         mut keys: Vec<&mut EditedKey>,
         was_cut_short: bool,
+        checks_drift: bool,
     ) {
         let notes = self.0.entry(path.to_owned()).or_default();
         notes.displaced.retain(|parts, earlier| {
             keys.iter()
                 .any(|key| key.edit.key == *parts && key.value == earlier.value)
         });
+        let is_drift = checks_drift && notes.compared.is_some();
         let is_new_content = notes.compared.replace(content.digest) != Some(content.digest);
-        if is_new_content && !was_cut_short {
+        if is_new_content && !was_cut_short && !is_drift {
             notes.compare(content.bytes(), &mut keys);
         }
         let entries = record.into_iter().flat_map(Record::entries);

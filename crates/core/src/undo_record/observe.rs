@@ -47,11 +47,12 @@ impl State {
     }
 
     pub(super) fn observe_edited_files(&mut self, inputs: &Inputs) {
+        let checks_drift = self.service().drift.is_some();
         for (path, file) in edited_files(inputs) {
             let record = inputs.records.get(&place_of(path));
             self.applied
                 .files
-                .observe_content(path, &file.content, record);
+                .observe_content(path, &file.content, record, checks_drift);
         }
     }
 

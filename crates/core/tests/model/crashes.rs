@@ -175,11 +175,18 @@ fn a_value_that_crashes_the_app_stays_out_and_the_others_stay_in() {
         let value = pod.rng.choice(FATAL_VALUES).unwrap();
         pod.set("bad", value);
 
-        while pod.crashes < 2 {
+        let is_held = |status: &Status| {
+            let mut reports = status.generics.iter();
+            reports.any(|report| report.message.contains("rolled back"))
+        };
+        while pod.crashes < 3 {
             let status = pod.live(1);
+            if is_held(&status) {
+                break;
+            }
             assert!(pod.second < 300, "{}", pod.story(&status));
         }
-        // The kubelet's third start is ten seconds away.
+        // The kubelet's next start is at least ten seconds away.
         let status = pod.live(5);
         assert!(!is_fatal(&pod.pod.app.on_disk()), "{}", pod.story(&status));
 
@@ -190,7 +197,7 @@ fn a_value_that_crashes_the_app_stays_out_and_the_others_stay_in() {
         let limit = if pod.dies_unseen && !pod.backs_off {
             12
         } else {
-            4
+            5
         };
         assert!(crashes <= limit, "{}", pod.story(&status));
 
@@ -233,8 +240,8 @@ fn an_app_that_crashes_for_its_own_reasons_gets_every_value_once_it_stays_up() {
         let age = pod.rng.choice([0, 2, 15, 200]).unwrap();
         pod.live(age);
         pod.set_some_good_values();
-        // Two crashes, and none without the change, are what a fatal value looks like.
-        pod.own_crashes = pod.rng.choice([1, 3, 4, 8]).unwrap();
+        // Two or three crashes, and none without the change, are what a fatal value looks like.
+        pod.own_crashes = pod.rng.choice([1, 4, 5, 8]).unwrap();
 
         let status = pod.live(2 * SECONDS_TO_SETTLE);
 
