@@ -2,7 +2,9 @@
 
 use std::process::Command;
 
-use crate::support::{TestPod, eventually, finish, generic, wrapped};
+use serde_json::json;
+
+use crate::support::{Folder, Program, TestPod, eventually, finish, generic, wrapped};
 
 const PASSWORD: &str = "s3cr3t p@ss!";
 
@@ -128,4 +130,75 @@ fn an_original_value_that_is_a_password_is_not_shown() {
     pod.apply(generic("g").set("login", "guest"));
 
     expect_no_leak(&pod, "→ guest");
+}
+
+#[test]
+fn the_apps_own_variable_and_a_password_in_an_edited_file_are_not_shown() {
+    for action in [
+        "xargs -0n1 < /proc/$CONFIGURATOR_PID/environ | sed -n s/^DB_PASSWORD=//p",
+        "cut -c 12- app.conf",
+    ] {
+        let mut pod = TestPod::new("");
+        let marker = pod.path("app").display().to_string();
+        let config = format!(
+            "service: app
+process: {{name: '^tail$', cmdline: '{marker}'}}
+parameters:
+  trace: {{default: false, enable: 'echo refused $({action}); false', disable: 'true'}}
+  level: {{type: string, edit: {{path: app.conf, format: redis, key: loglevel}}}}"
+        );
+        pod.write("config.yaml", config);
+        pod.write("app", "");
+        pod.write("app.conf", "masterauth s3cr3t-in-file\n");
+        let _app = Program::start(
+            pod.command("tail")
+                .args(["-f", &marker])
+                .env("DB_PASSWORD", PASSWORD),
+        );
+        let command = pod.sidecar_command("run");
+        start(&mut pod, command);
+
+        pod.apply(generic("g").set("trace", "true"));
+
+        expect_no_leak(&pod, "refused ***");
+    }
+}
+
+#[test]
+fn another_services_secret_source_is_not_shown() {
+    let mut pod = TestPod::new("");
+    pod.namespace.apply(json!({
+        "apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, "stringData": {"login": PASSWORD},
+    }));
+    pod.write(
+        "config.yaml",
+        "service: writer
+sources: {db: {kind: Secret, name: db}}
+files: [{path: login, template: '{{ sources.db.data.login }}'}]
+---
+service: app
+parameters: {trace: {default: false, enable: 'echo refused $(cat login); false', disable: 'true'}}",
+    );
+    let command = pod.sidecar_command("run");
+    start(&mut pod, command);
+
+    pod.apply(generic("g").set("trace", "true"));
+
+    expect_no_leak(&pod, "refused ***");
+}
+
+#[test]
+fn plan_shows_no_password() {
+    let folder = Folder::new();
+    folder.write(
+        "config.yaml",
+        "service: app\nfiles: [{path: conf, template: 'login {{ env.DB_PASSWORD }}'}]",
+    );
+    folder.write("generics/g.yaml", generic("g").to_string());
+    let mut plan = folder.configurator();
+    plan.args(["plan", "--config=config.yaml", "--generics=generics"]);
+
+    let output = finish(plan.env("DB_PASSWORD", PASSWORD), "").ok();
+
+    assert!(output.contains("+login ***"), "{output}");
 }

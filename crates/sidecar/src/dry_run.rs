@@ -14,6 +14,7 @@ use crate::{
     execute::{Disk, ExistingFiles},
     local::read_path,
     process::ProcessTable,
+    secrets::Secrets,
 };
 
 /// Stands in for the output of `get`. Without a value to go back to, a parameter never counts as set.
@@ -27,6 +28,7 @@ pub struct DryRun {
     pub steps: Vec<Steps>,
     /// What cannot be rendered, each once.
     pub failures: Vec<Failure>,
+    pub(crate) secrets: Secrets,
 }
 
 impl DryRun {
@@ -72,6 +74,7 @@ impl DryRun {
                     status,
                     steps,
                     failures,
+                    secrets: Secrets::gather(&inputs, &state),
                 };
             };
             let outcome = Outcome::assumed(&attempt.change, FOUND_BY_GET, inputs.now);

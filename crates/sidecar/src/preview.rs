@@ -8,6 +8,7 @@ use configurator_api::{
 };
 use configurator_config::{Pod, Service};
 use configurator_core::{Content, Steps};
+use configurator_util::text::redact_urls;
 use similar::TextDiff;
 
 use crate::dry_run::DryRun;
@@ -67,7 +68,8 @@ impl Preview {
 impl fmt::Display for Preview {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (service, dry_run) in &self.services {
-            write_service(f, service, dry_run)?;
+            let text = fmt::from_fn(|f| write_service(f, service, dry_run)).to_string();
+            f.write_str(&dry_run.secrets.hide(&redact_urls(&text)))?;
         }
         for generic in self.generics.iter() {
             let (state, message) = self.state_of(generic);

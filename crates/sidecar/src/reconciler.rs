@@ -37,6 +37,7 @@ use crate::{
     process::{Child, Part},
     reader::Reader,
     reporting::{change_log, recorder::EventRecorder},
+    secrets,
     secrets::Secrets,
     shared::Shared,
     threads,
@@ -189,6 +190,7 @@ impl ServiceReconciler {
             }
 
             self.drift_checks.set_process(inputs.process.as_ref());
+            secrets::share_sources(&inputs);
             self.state.observe(&inputs);
             self.lost_journal.recover(&mut self.state, &inputs).await;
             self.executor.records.begin(&self.state);

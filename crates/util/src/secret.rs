@@ -1,7 +1,7 @@
 //! Tells by its name whether a variable, a file or a setting holds a secret.
 
 /// A name that ends in one of these, such as `requirepass` or `dbPassword`.
-const SECRET_ENDINGS: [&str; 13] = [
+const SECRET_ENDINGS: [&str; 14] = [
     "password",
     "passwd",
     "passphrase",
@@ -12,6 +12,7 @@ const SECRET_ENDINGS: [&str; 13] = [
     "token",
     "key",
     "auth",
+    "creds",
     "credential",
     "credentials",
     "dsn",

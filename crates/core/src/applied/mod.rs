@@ -43,7 +43,7 @@ pub struct AppliedState {
     pub(crate) reloads: PendingReloads,
     pub(crate) exposure: Option<Exposure>,
     /// The last process seen. It is kept while there is none, to recognise its successor as new.
-    pub(crate) process: Option<Process>,
+    pub process: Option<Process>,
     /// Whether files were written that `verify` has not yet seen the process take up.
     pub(crate) unverified: bool,
     /// Keeps the revision from giving a Secret away.

@@ -1,8 +1,10 @@
-//! Finds what may be a secret: in the sidecar's variables, in its mounts, and in the files that a config reads.
+//! Finds what may be a secret: in the variables and mounts of the sidecar and the app, and in the files that a config reads.
 
 use std::{
-    collections::BTreeSet,
-    env, fs,
+    collections::{BTreeSet, HashMap},
+    env,
+    ffi::OsString,
+    fs,
     path::{Path, PathBuf},
 };
 
@@ -10,9 +12,10 @@ use configurator_api::Blob;
 use configurator_config::{Origin, Service};
 use configurator_core::{Inputs, SourceObjects, State};
 use configurator_util::secret::is_secret_name;
+use procfs::process::Process;
 use walkdir::WalkDir;
 
-use super::Secrets;
+use super::{Secrets, memory};
 use crate::{
     local::DATA_LINK,
     volumes::{Mount, Mounts, resolve},
@@ -31,39 +34,84 @@ impl Secrets {
             .collect();
         let mut secrets = Self::default();
 
-        let mut paths = secret_volumes();
-        paths.extend(secrets.add_variables(&texts));
-        paths.extend(paths_of_secrets_in(&texts));
-        for path in paths {
+        let own_variables = env::vars_os().collect();
+        let own_root = Path::new("/");
+        secrets.add_container(own_root, own_variables, Mounts::own(), &texts);
+        for path in paths_of_secrets_in(&texts) {
             if !is_in_config_map(&path) {
                 secrets.add_files_at(&path);
             }
         }
+        // A command can read whatever the app can, if both have the same UID.
+        if let Some(process) = inputs.process.as_ref().or(state.applied.process.as_ref()) {
+            secrets.add_app(process.pid, &texts);
+        }
 
         for (path, objects) in path_sources(inputs, state) {
             if !is_in_config_map(path) {
-                for (name, content) in objects.values().flat_map(|item| &item.data) {
-                    secrets.add_file(name, content.clone());
-                }
+                secrets.add_objects(objects);
             }
         }
+        for source in memory::secret_sources() {
+            source
+                .objects
+                .iter()
+                .for_each(|objects| secrets.add_objects(objects));
+        }
+        for file in inputs.edited_files.values().flatten() {
+            secrets.add_settings(file.content.bytes());
+        }
+        secrets.add_earlier_values();
         secrets
     }
 
-    /// Gives the files that variables such as `POSTGRES_PASSWORD_FILE` name.
-    fn add_variables(&mut self, config_texts: &[&str]) -> Vec<PathBuf> {
-        let mut files = Vec::new();
-        for (name, value) in env::vars_os() {
+    fn add_app(&mut self, pid: i32, config_texts: &[&str]) {
+        let variables = Process::new(pid).and_then(|process| process.environ());
+        let root = PathBuf::from(format!("/proc/{pid}/root"));
+        let mounts = Mounts::read(pid).unwrap_or_default();
+        self.add_container(&root, variables.unwrap_or_default(), &mounts, config_texts);
+    }
+
+    /// `root` is where the sidecar sees the container's files.
+    fn add_container(
+        &mut self,
+        root: &Path,
+        variables: HashMap<OsString, OsString>,
+        mounts: &Mounts,
+        config_texts: &[&str],
+    ) {
+        let within_root = |path: &Path| Some(root.join(path.strip_prefix("/").ok()?));
+        for (name, value) in variables {
             let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
-            let path = Path::new(&*value);
-            if !(path.is_absolute() && path.exists()) {
-                let is_used = config_texts.iter().any(|text| text.contains(&*name));
-                self.add_variable(&name, &value, is_used);
-            } else if is_secret_name(name.trim_end_matches("_FILE")) && path.is_file() {
-                files.push(path.to_owned());
+            match within_root(Path::new(&*value)).filter(|path| path.exists()) {
+                // Such as `POSTGRES_PASSWORD_FILE`.
+                Some(path) if path.is_file() && is_secret_name(name.trim_end_matches("_FILE")) => {
+                    self.add_files_at(&path);
+                }
+                Some(_) => {}
+                None => {
+                    let is_used = config_texts.iter().any(|text| names(text, &name));
+                    self.add_variable(&name, &value, is_used);
+                }
             }
         }
-        files
+
+        // The kubelet, the CSI driver and Vault's agent all keep secrets in memory, and ConfigMaps are on disk.
+        for mount in mounts.iter().filter(|mount| mount.is_in_memory()) {
+            if let Some(path) = within_root(&mount.mount_point)
+                && (mount.is_part_of_projection()
+                    || has_secret_name(&path)
+                    || path.join(DATA_LINK).exists())
+            {
+                self.add_files_at(&path);
+            }
+        }
+    }
+
+    fn add_objects(&mut self, objects: &SourceObjects) {
+        for (name, content) in objects.values().flat_map(|item| &item.data) {
+            self.add_file(name, content.clone());
+        }
     }
 
     fn add_files_at(&mut self, path: &Path) {
@@ -122,16 +170,10 @@ fn has_secret_name(path: &Path) -> bool {
     is_secret_name(name.trim_end_matches('s')) || is_secret_name(&name)
 }
 
-/// The kubelet, the CSI driver and Vault's agent all keep secrets in memory, and ConfigMaps are on disk.
-fn secret_volumes() -> BTreeSet<PathBuf> {
-    let mut volumes = BTreeSet::new();
-    for mount in Mounts::own().iter().filter(|mount| mount.is_in_memory()) {
-        let path = &mount.mount_point;
-        if mount.is_part_of_projection() || has_secret_name(path) || path.join(DATA_LINK).exists() {
-            volumes.insert(path.clone());
-        }
-    }
-    volumes
+/// Whether a command or a template reads the variable.
+fn names(text: &str, variable: &str) -> bool {
+    let mut words = text.split(|character: char| !character.is_alphanumeric() && character != '_');
+    words.any(|word| word == variable)
 }
 
 fn is_in_config_map(path: &Path) -> bool {

@@ -4,8 +4,13 @@ use std::ops::Range;
 
 use configurator_util::secret::is_secret_name;
 
-/// What the runtime, the downward API and a service account put into every pod.
-const PUBLIC_NAMES: [&str; 9] = [
+/// What the runtime, the downward API and a service account put into every pod, and what stands beside a password.
+const PUBLIC_NAMES: [&str; 14] = [
+    "user",
+    "username",
+    "host",
+    "port",
+    "database",
     "HOSTNAME",
     "POD_NAME",
     "POD_NAMESPACE",
@@ -39,7 +44,7 @@ pub fn of_variable(name: &str, value: &str, is_used: bool) -> Secrecy {
     if is_public_name(name) {
         return Secrecy::Public;
     }
-    if is_secret_name(name) {
+    if is_secret_name(name) || name.ends_with("PW") {
         return Secrecy::Certain;
     }
     let is_suspect = is_used || looks_random(value) || name.split('_').any(is_secret_name);
@@ -58,6 +63,20 @@ pub fn is_everyday_value(value: &str) -> bool {
     is_word || is_number || value.len() < MIN_SECRET_BYTES
 }
 
+/// Whether it is a path, perhaps with a line's number. A password in base64 may start with a slash too.
+pub fn is_path(word: &str) -> bool {
+    word.starts_with('/')
+        && !word.contains(|character: char| character.is_uppercase() || "+=".contains(character))
+}
+
+/// Each word with its offset, without the quotes and punctuation around it.
+pub fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let is_separator =
+        |character: char| character.is_whitespace() || "\"'`;,()[]{}<>".contains(character);
+    let words = text.split(is_separator).filter(|word| !word.is_empty());
+    words.map(|word| (word.as_ptr().addr() - text.as_ptr().addr(), word))
+}
+
 fn looks_random(value: &str) -> bool {
     let has = |class: fn(&u8) -> bool| value.as_bytes().iter().any(class);
     value.len() >= MAX_WORD_BYTES && has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic)
@@ -65,14 +84,14 @@ fn looks_random(value: &str) -> bool {
 
 /// The value of each setting in a file whose name is that of a secret, as in `password = x` or `requirepass x`.
 pub fn secret_settings(file: &str) -> impl Iterator<Item = &str> {
-    file.lines().filter_map(|line| {
+    let settings = file.lines().filter_map(|line| {
         let line = line.trim().trim_start_matches("export ");
         let (name, value) = line.split_once(['=', ':', ' ', '\t'])?;
         let is_syntax =
             |character: char| character.is_whitespace() || "=:\"',;".contains(character);
-        let value = value.trim_matches(is_syntax);
-        (is_secret_name(name) && value.len() >= MIN_SECRET_BYTES).then_some(value)
-    })
+        is_secret_name(name).then(|| value.trim_matches(is_syntax))
+    });
+    settings.filter(|value| value.len() >= MIN_SECRET_BYTES && !is_path(value))
 }
 
 /// Where a program's output gives a secret by its name, as in `password=x` or `"token": "x1y2z3w4"`.

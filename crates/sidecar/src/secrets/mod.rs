@@ -5,8 +5,10 @@
 
 mod gather;
 mod judge;
+mod memory;
 mod redact;
 #[cfg(test)]
 mod tests;
 
+pub use memory::share_sources;
 pub use redact::Secrets;

@@ -7,7 +7,10 @@ use configurator_api::Blob;
 use configurator_util::secret::is_secret_name;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::judge::{self, MIN_SECRET_BYTES, Secrecy};
+use super::{
+    judge::{self, MIN_SECRET_BYTES, Secrecy},
+    memory,
+};
 
 const MASK: &str = "***";
 /// A message may hold only a part of a secret, since output is cut and programs quote one word. A part of this length
@@ -20,7 +23,9 @@ const MAX_VALUE_BYTES: usize = 4096;
 pub struct Secrets {
     /// Each in every spelling, with what stands in for it.
     values: Vec<(String, String)>,
-    /// Those of the values that are certain to be secrets.
+    /// The values that are certain to be secrets.
+    certain: HashSet<String>,
+    /// Of those, in every spelling.
     fragments: HashSet<[u8; FRAGMENT_BYTES]>,
     /// Any part of these may be a secret.
     files: Vec<Blob>,
@@ -54,16 +59,28 @@ impl Secrets {
         if is_one_value && (is_secret_name(name) || !judge::is_everyday_value(text)) {
             self.add_secret(text);
         }
-        for value in judge::secret_settings(text) {
+        self.add_settings(content.bytes());
+        self.files.push(content);
+    }
+
+    /// Takes only the settings of the file that are named as secrets.
+    pub(super) fn add_settings(&mut self, file: &[u8]) {
+        for value in judge::secret_settings(str::from_utf8(file).unwrap_or_default()) {
             if !judge::is_everyday_value(value) {
                 self.add_secret(value);
             }
         }
-        self.files.push(content);
+    }
+
+    /// A server may still have a password that has been rotated.
+    pub(super) fn add_earlier_values(&mut self) {
+        for value in memory::exchange_values(self.certain.iter()) {
+            self.add_secret(&value);
+        }
     }
 
     fn add_secret(&mut self, value: &str) {
-        if value.is_empty() {
+        if value.is_empty() || !self.certain.insert(value.to_owned()) {
             return;
         }
         for spelling in spellings(value) {
@@ -93,23 +110,38 @@ impl Secrets {
         found
     }
 
-    /// The files may be large and the output is not, so only what they share is kept.
+    /// The words of the output that the files have too, whole or in part. The files may be large and the output is not,
+    /// so only what they share is kept.
     fn find_parts_of_files(&self, output: &str) -> Vec<Range<usize>> {
-        let in_output: HashSet<_> = output.as_bytes().array_windows().collect();
-        let mut shared = HashSet::new();
+        let fragments_of_output: HashSet<_> = output.as_bytes().array_windows().collect();
+        let words_of_output: HashSet<_> = judge::words(output).map(|(_, word)| word).collect();
+        let mut shared_fragments = HashSet::new();
+        let mut shared_words = HashSet::new();
         let mut found = Vec::new();
         for file in &self.files {
-            let fragments = file.bytes().array_windows();
-            shared.extend(fragments.filter(|fragment| in_output.contains(fragment)));
-
             let text = str::from_utf8(file.bytes()).unwrap_or_default().trim();
+            let fragments = text.as_bytes().array_windows();
+            shared_fragments
+                .extend(fragments.filter(|fragment| fragments_of_output.contains(fragment)));
+            let words = judge::words(text).map(|(_, word)| word);
+            shared_words.extend(words.filter(|word| words_of_output.contains(word)));
+
             for value in judge::secret_settings(text).chain([text]) {
-                if (MIN_SECRET_BYTES..FRAGMENT_BYTES).contains(&value.len()) {
+                if value.len() >= MIN_SECRET_BYTES && judge::is_everyday_value(value) {
                     found.extend(find_word(output, value));
                 }
             }
         }
-        found.extend(find_fragments(output, &shared));
+
+        for (start, word) in judge::words(output) {
+            let is_whole = shared_words.contains(word) && !judge::is_everyday_value(word);
+            // `connection` is no secret because a file has `worker_connections`.
+            let is_part = !word.bytes().all(|byte| byte.is_ascii_alphabetic())
+                && !find_fragments(word, &shared_fragments).is_empty();
+            if (is_whole || is_part) && !judge::is_path(word) {
+                found.push(start..start + word.len());
+            }
+        }
         found
     }
 }

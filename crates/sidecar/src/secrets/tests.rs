@@ -97,3 +97,24 @@ fn a_password_from_nowhere_is_hidden_where_output_names_it() {
         assert_eq!(Secrets::default().hide_in_output(output), expected);
     }
 }
+
+#[test]
+fn paths_and_plain_words_that_a_secret_file_happens_to_hold_stay() {
+    let mut secrets = with_file(
+        "nginx.conf",
+        "worker_connections 64;\ninclude /etc/nginx/http.inc;\n",
+    );
+    secrets.add_file("username", Blob::new("postgres".into()));
+
+    let output = "connection to postgres failed in /etc/nginx/http.inc:1";
+    assert_eq!(secrets.hide_in_output(output), output);
+}
+
+#[test]
+fn a_password_stays_hidden_after_it_has_been_rotated() {
+    with_file("password", "the-old-0ne").add_earlier_values();
+    let mut secrets = with_file("password", "a-newer-1");
+    secrets.add_earlier_values();
+
+    assert_eq!(secrets.hide("refused the-old-0ne"), "refused ***");
+}
