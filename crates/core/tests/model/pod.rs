@@ -44,6 +44,7 @@ impl ModelPod {
     pub fn restart_sidecar(&mut self) {
         self.note("the sidecar is killed");
         self.app.drop_transaction();
+        self.app.files_read_at = None;
         self.state = self
             .app
             .journal
@@ -59,7 +60,7 @@ impl ModelPod {
         let mut inputs = self.cluster.inputs(app.now);
         inputs.process = app.process.as_ref().map(|(process, _)| process.clone());
         inputs.ticks = app.ticks;
-        inputs.files_read_at = app.files_read_at.filter(|_| self.state.awaits_app_start());
+        inputs.files_read_at = app.files_read_at;
         inputs.disk = app
             .files
             .iter()
