@@ -175,6 +175,44 @@ fn by_default_the_next_pod_undoes_what_went_between_the_two() {
 }
 
 #[test]
+fn the_next_pod_checks_what_a_pod_that_was_killed_during_check_has_left() {
+    let config = "service: app
+parameters:
+  level: {type: string, default: own}
+  key: {type: string, edit: {path: volume/app.conf, format: kv, key: key}}
+  other: {type: string, edit: {path: volume/app.conf, format: kv, key: other}}
+files: [{path: volume/conf, template: '{{ parameters.level }}'}]
+check: ./act check && ! grep bad volume/conf volume/app.conf";
+    for parameter in ["level", "key"] {
+        for reload in ["", "reload: ./act reload"] {
+            let mut pod = pod_with_process(&format!("{config}\n{reload}"));
+            pod.write("volume/app.conf", "key = own\n");
+            pod.start_sidecar();
+            pod.write("hold-check", "");
+            pod.take_ran();
+            pod.apply(generic("g").set(parameter, "bad"));
+            pod.await_ran(["check"]);
+            end_pod(&mut pod);
+            pod.remove("hold-check");
+            rename(&mut pod, "web-1");
+
+            pod.start_sidecar();
+
+            assert_eq!(pod.read("volume/conf"), "own");
+            assert_eq!(pod.read("volume/app.conf"), "key = own\n");
+            pod.expect_state("g", "Failed");
+            let app = start_app(&pod, "");
+            eventually_eq(|| pod.report()["services"][0]["pid"].clone(), app.pid());
+            pod.apply(generic("good").set("other", "good"));
+            pod.expect_state("good", "Applied");
+            pod.delete("g");
+            pod.expect_undone("g");
+            assert_eq!(pod.read("volume/app.conf"), "key = own\nother = good\n");
+        }
+    }
+}
+
+#[test]
 fn by_default_the_next_pod_knows_the_originals_of_what_is_still_set() {
     let mut pod = pod_with_lasting_values(LASTING);
     end_pod(&mut pod);

@@ -23,6 +23,8 @@ pub(super) struct HookPlanner<'a> {
     /// With its edits and parameters, and no hooks yet.
     pub steps: &'a Steps,
     pub mounts_changed: bool,
+    /// Whether a file already holds what the change would write, and this pod did not put it there.
+    pub takes_over_files: bool,
     pub is_undo: bool,
     pub context: PlanContext<'a>,
 }
@@ -48,7 +50,10 @@ impl HookPlanner<'_> {
         // On the way back, a check is only there to guard files and reloads.
         let checks_actions =
             !self.is_undo && self.context.inputs.can_act() && self.steps.has_actions();
-        if self.files_change() || !hooks.reloads.is_empty() || checks_actions {
+        // An earlier pod may have been killed between its write and the end of its `check`.
+        let checks_found_files = !self.is_undo && self.takes_over_files;
+        if self.files_change() || !hooks.reloads.is_empty() || checks_actions || checks_found_files
+        {
             hooks.check = self.service_task("check", self.service().check.as_ref());
         }
         hooks

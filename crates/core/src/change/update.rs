@@ -81,6 +81,7 @@ impl Update {
             target: &target,
             steps: &steps,
             mounts_changed,
+            takes_over_files: takes_over_files(&files, diff, context),
             is_undo,
             context,
         }
@@ -222,6 +223,21 @@ fn edits(
         edits.retain(|edit| edit.unknown || !diff.current_files.would_make(edit));
     }
     edits
+}
+
+/// Whether the batch has a part in a file, or a key, that this pod has never written.
+fn takes_over_files(files: &RenderedFiles, diff: &Diff, context: PlanContext<'_>) -> bool {
+    let applied = &context.applied.files;
+    let has_new_output = files.outputs.keys().any(|path| {
+        !applied.outputs().contains_key(path)
+            && files.digest_of(path) != diff.current_files.digest_of(path)
+    });
+    let has_new_key = files.edited.iter().any(|(path, edited)| {
+        let known: BTreeSet<_> = applied.keys_in(path).map(|key| &key.edit.key).collect();
+        let mut keys = edited.iter().flat_map(|file| &file.keys);
+        keys.any(|key| !known.contains(&key.edit.key))
+    });
+    has_new_output || has_new_key
 }
 
 /// A file that leaves the config stays on disk, and must not keep a Generic's value for ever.

@@ -10,7 +10,7 @@ use crate::{
     applied::is_selected_folder,
     change::{Attempt, Change, Update},
     diff::Diff,
-    failure::Failure,
+    failure::{Failure, Stage},
     inputs::{Inputs, is_path_source},
     outcome::{Outcome, Step, StepError},
     retry::{BatchKind, RetryEntry},
@@ -33,7 +33,14 @@ impl State {
         match (change, &outcome.refusal) {
             (Change::KnownBad, _) => {}
             (Change::Probe(_), refusal) => self.retries.record_probe(batch, refusal.is_none(), now),
-            (_, Some(failure)) => self.record_refusal(attempt, failure, now),
+            (_, Some(failure)) => {
+                self.record_refusal(attempt, failure, now);
+                if failure.stage == Stage::Check
+                    && let [WorkItem::Generic { uid, .. }] = &batch.items[..]
+                {
+                    self.adopt_refused_keys(uid, inputs);
+                }
+            }
             (Change::Trial(_), None) => self.retries.record_passed_trial(batch),
             (_, None) => {
                 self.record_success(attempt, outcome);

@@ -17,6 +17,7 @@ use crate::{
     Inputs, State,
     applied::{ParameterDefinition, PendingReload},
     desired::Applicability,
+    work_item::WorkItem,
 };
 
 /// It is not stored.
@@ -102,6 +103,28 @@ impl State {
         }
         if has_adopted {
             self.observe_edited_files(inputs);
+        }
+    }
+
+    /// For a Generic that `check` has refused. The rollback has left the keys that another pod set for it, so they
+    /// become this pod's to undo.
+    pub(crate) fn adopt_refused_keys(&mut self, uid: &str, inputs: &Inputs) {
+        let held = self.held_keys();
+        for (place, entry) in entries(inputs) {
+            let Place::File(path) = place else {
+                continue;
+            };
+            let target = entry.target();
+            let is_in_file = self.applied.files.notes.inherited(path, &target).is_some();
+            if is_in_file
+                && entry.generic.uid == uid
+                && !held.contains(&(path.clone(), target.clone()))
+                && self.records.adopted.insert((uid.to_owned(), target))
+            {
+                self.adopt_entry(place, entry, inputs);
+                // The key may be why the files have failed, and the app must not start before they are repaired.
+                self.retries.forget(&WorkItem::Files);
+            }
         }
     }
 
