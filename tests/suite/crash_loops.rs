@@ -146,19 +146,21 @@ env: {LEVEL: '{{ parameters.level }}'}",
     expect_loaded(&pod, "warn");
 }
 
-#[test]
-fn nginx_that_passes_its_check_and_cannot_bind_starts_with_its_own_values_on_a_new_pod() {
+/// A new pod whose nginx passes `check` with a port that is taken, and is started until it comes up. `ROOT` stands
+/// for the pod's folder.
+fn nginx_that_could_not_bind(cmdline: &str, verify_timeout: &str) -> (TestPod, Program) {
     let mut pod = TestPod::new("");
     let own_port = free_port();
     let root = pod.root().display();
+    let cmdline = cmdline.replace("ROOT", &root.to_string());
     let config = format!(
         "service: app
-process: {{name: '^nginx$', cmdline: 'master process .*{root}'}}
+process: {{name: '^nginx$', cmdline: '{cmdline}'}}
 parameters: {{port: {{type: integer, default: {own_port}}}}}
 files: [{{path: site.conf, template: 'server {{ listen 127.0.0.1:{{{{ parameters.port }}}}; return 200 up; }}'}}]
 check: [nginx, -e, stderr, -p, '{root}', -c, nginx.conf, -t]
 reload: {{signal: HUP}}
-verify: {{run: 'grep -q :{own_port} site.conf', timeout: 100ms}}"
+verify: {{run: 'grep -q :{own_port} site.conf', timeout: {verify_timeout}}}"
     );
     pod.write("config.yaml", config);
     pod.configure_nginx("access_log off; include site.conf;");
@@ -167,7 +169,7 @@ verify: {{run: 'grep -q :{own_port} site.conf', timeout: 100ms}}"
     pod.start_sidecar();
 
     let mut failed_starts = 0;
-    let _nginx = loop {
+    let nginx = loop {
         let mut nginx = pod.start_nginx();
         eventually("nginx to answer or to exit", || {
             get(own_port, "/").is_ok() || !nginx.is_running()
@@ -179,10 +181,23 @@ verify: {{run: 'grep -q :{own_port} site.conf', timeout: 100ms}}"
         failed_starts += 1;
         assert!(failed_starts < 10, "it still starts with the value");
     };
+    (pod, nginx)
+}
+
+#[test]
+fn nginx_that_passes_its_check_and_cannot_bind_starts_with_its_own_values_on_a_new_pod() {
+    let (pod, _nginx) = nginx_that_could_not_bind("master process .*ROOT", "100ms");
 
     pod.expect_state("g", "Failed");
     pod.sidecar()
         .expect_log("the app failed to come up 2 times");
+}
+
+#[test]
+fn nginx_that_is_seen_before_it_fails_to_bind_does_not_wait_for_the_end_of_verify() {
+    let (pod, _nginx) = nginx_that_could_not_bind("nginx.conf -p ROOT", "10m");
+
+    pod.sidecar().expect_log("rolled back, since the app");
 }
 
 /// The server starts while `check` is busy with a value that it will refuse.

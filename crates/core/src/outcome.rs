@@ -17,7 +17,7 @@ pub struct Outcome {
     pub step_errors: Vec<StepError>,
     /// Whether any reload reached the app.
     pub reloaded: bool,
-    /// Whether a reload replaced the process before that had confirmed a new value, which is then yet to pass.
+    /// Whether the process exited, or a reload replaced it, before it had confirmed a new value, which is then yet to pass.
     pub(crate) awaits_successor: bool,
     /// Whether the app, asked after a rollback, had the revision from before the change.
     pub(crate) kept_revision: bool,

@@ -41,6 +41,10 @@ pub(super) struct GenericProbation {
     started_with: Option<GenericVersion>,
     /// The generation whose action failed at the last try. It may have killed the app.
     failed_action: Option<i64>,
+    /// The generation that was staged for the present start, and has yet to pass. The process has it even
+    /// while it is not applied.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub staged: Option<i64>,
 }
 
 impl Reach {
@@ -130,6 +134,11 @@ impl GenericProbation {
         }
 
         let reach = self.reach(uid, current)?;
+        let mut exit = exit.clone();
+        if self.staged.is_some() && exit.after_reload != Some(given) {
+            // The reload that was to take the staged value away has come too late.
+            exit.after_reload = None;
+        }
         let counts = match (reach, exit.sign) {
             (Reach::Process, _) => was_given_to_it,
             // Nothing else tells of an app that dies at once of a value in its own storage.
@@ -142,7 +151,7 @@ impl GenericProbation {
         }
         // The app starts without such a value, so one more exit does not keep it down.
         self.probation.is_clear_cut &= reach != Reach::Process;
-        self.probation.record_exit(exit);
+        self.probation.record_exit(&exit);
         Some((current.generics.get(uid)?.generation, reach))
     }
 

@@ -75,8 +75,13 @@ impl CrashGuard {
             let is_back = retries.entry(&WorkItem::Files).is_none()
                 && lasting_leftovers(&current, context).next().is_none();
             self.weigh_holds(&exit, is_back);
-            went_back |= self.blame_exit(&exit, &current, applied, now);
+            let as_started = current.with(&self.staged_generics(desired), context);
+            went_back |= self.blame_exit(&exit, &as_started.unwrap_or(current), applied, now);
+            for generic in self.generics.values_mut() {
+                generic.staged = None;
+            }
         }
+        self.follow_staged_generics(applied);
         let repair = retries.entry(&WorkItem::Files);
         self.awaits_write = repair.is_some_and(|entry| entry.failure.stage == Stage::Write);
         if !self.awaits_write {
@@ -97,6 +102,36 @@ impl CrashGuard {
                 generic.record_applied(version, None, now);
             }
         }
+    }
+
+    fn follow_staged_generics(&mut self, applied: &AppliedState) {
+        for (uid, generic) in &mut self.generics {
+            let Some(applied) = applied.generics.get(uid) else {
+                continue;
+            };
+            let confirmed = applied.confirmed.as_ref().map(|version| version.generation);
+            if let Some(version) = &applied.staged {
+                generic.staged = Some(version.generation);
+            } else if generic.staged <= confirmed {
+                generic.staged = None;
+            }
+        }
+    }
+
+    /// A staged Generic is not applied from when the process is found until it passes, and may be what ends it.
+    fn staged_generics(&self, desired: &DesiredState) -> Vec<WorkItem> {
+        let mut items = Vec::new();
+        for (uid, generic) in &self.generics {
+            if let Some(generation) = generic.staged
+                && let Some(latest) = desired.generics.get(uid)
+                && latest.generic.generation == generation
+                && desired.applicability(latest) == Applicability::Applies
+            {
+                let uid = uid.clone();
+                items.push(WorkItem::Generic { uid, generation });
+            }
+        }
+        items
     }
 
     /// A new version of an input starts afresh, and so do the inputs that were held with the old one.

@@ -102,7 +102,7 @@ impl Probation {
         self.is_clear_cut &= is_quick && !may_be_restart;
         // Someone may well restart an app twice in a row, but not so that it never comes up.
         let ends_last_try = self.is_last_try && is_quick && !may_be_restart;
-        let never_came_up = exit.sign != Sign::Exited && is_quick;
+        let never_came_up = exit.never_came_up && is_quick;
         self.points += if self.is_clear_cut || ends_last_try || never_came_up {
             POINTS_OF_TELLING_EXIT
         } else {

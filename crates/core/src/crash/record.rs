@@ -41,7 +41,9 @@ impl CrashGuard {
                 self.record_generics(attempt, update, now);
                 self.record_base_inputs(attempt, update, applied, now);
                 self.record_going_back(attempt, update, now);
-                if !update.steps.verifies.is_empty() && outcome.step_errors.is_empty() {
+                if outcome.awaits_successor && !outcome.reloaded {
+                    self.uptime.record_death_while_starting();
+                } else if !update.steps.verifies.is_empty() && outcome.step_errors.is_empty() {
                     self.uptime.record_loaded();
                 }
             }

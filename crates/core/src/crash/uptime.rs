@@ -42,6 +42,9 @@ pub(super) struct Uptime {
     /// When the app should be back from its last exit.
     #[serde(skip)]
     expected_back: Option<Duration>,
+    /// Whether the process of this run has exited before it passed its first `verify`.
+    #[serde(skip)]
+    died_starting: bool,
 }
 
 /// A time in which the app is up.
@@ -58,8 +61,10 @@ pub(super) struct Run {
 }
 
 /// The end of a run, or of a start that was too short to be seen.
+#[derive(Clone)]
 pub(super) struct Exit {
     pub sign: Sign,
+    pub never_came_up: bool,
     /// When its process was created.
     pub created: Duration,
     pub up_since: Duration,
@@ -156,6 +161,7 @@ impl Uptime {
         }
         Some(Exit {
             sign: Sign::Exited,
+            never_came_up: std::mem::take(&mut self.died_starting),
             created: since_boot(crash.started),
             up_since: since_boot(crash.started),
             at: since_boot(crash.ended),
@@ -181,6 +187,7 @@ impl Uptime {
         }
         Some(Exit {
             sign: Sign::Exited,
+            never_came_up: std::mem::take(&mut self.died_starting),
             created,
             up_since: run.since,
             at: now,
@@ -195,6 +202,7 @@ impl Uptime {
         }
         let unseen = |sign, at| Exit {
             sign,
+            never_came_up: true,
             created: at,
             up_since: at,
             at,
@@ -224,6 +232,10 @@ impl Uptime {
         if let Some(run) = &mut self.run {
             run.has_loaded |= !run.is_starting(now);
         }
+    }
+
+    pub fn record_death_while_starting(&mut self) {
+        self.died_starting = true;
     }
 
     pub fn record_loaded(&mut self) {

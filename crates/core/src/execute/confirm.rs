@@ -29,6 +29,8 @@ pub(super) struct Confirmation<'a, E> {
     pub steps: &'a Steps,
     pub scope: &'a Scope,
     pub outcome: &'a mut Outcome,
+    /// Whether only the process that started with the staged files can answer.
+    pub verifies_start: bool,
 }
 
 /// The program's last word on a parameter.
@@ -261,7 +263,8 @@ impl<E: Effects> Confirmation<'_, E> {
                 Answer::Unreadable(_) => patience.for_answer,
             };
             let process = self.steps.scope.process.as_ref();
-            if lives_in_process && process.is_some_and(|process| !self.effects.is_running(process))
+            if (lives_in_process || self.verifies_start)
+                && process.is_some_and(|process| !self.effects.is_running(process))
             {
                 return Answer::ProcessGone;
             }

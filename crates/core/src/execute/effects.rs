@@ -41,6 +41,9 @@ pub trait Effects {
 
     /// Repeats the task until it passes, or until its own timeout or `limit` is up.
     async fn verify(&mut self, task: &Task, scope: &Scope, limit: Duration) -> Result<(), Failure>;
+
+    /// The same, until its own timeout is up or the process of `scope` has exited.
+    async fn verify_until_exit(&mut self, task: &Task, scope: &Scope) -> Result<(), Failure>;
 }
 
 /// What a rollback does with a file that did not exist before the change.

@@ -94,12 +94,35 @@ impl<'a, E: Effects> Transaction<'a, E> {
             let (change, steps) = (self.change, self.steps);
             result = self.confirmation(&steps.scope).of_change(change).await;
         }
+        if result
+            .as_ref()
+            .is_err_and(|failure| self.app_died_starting(failure))
+        {
+            // A rollback would leave the staged files as they are, and hide from the crash guard whose they are.
+            self.outcome.awaits_successor = true;
+            result = Ok(());
+        }
         if result.is_err() || matches!(self.change, Change::Trial(_)) {
             self.roll_back(result.as_ref().err()).await;
         } else {
             self.keep_edits();
         }
         result
+    }
+
+    /// Whether the process has started with staged files, and the change only asks how that went.
+    fn verifies_start(&self) -> bool {
+        matches!(self.change, Change::Apply(_))
+            && self.state.applied.unverified
+            && self.steps.edits.is_empty()
+            && !self.outcome.reloaded
+    }
+
+    fn app_died_starting(&self, failure: &Failure) -> bool {
+        let process = self.steps.scope.process.as_ref();
+        failure.stage == Stage::Verify
+            && self.verifies_start()
+            && process.is_some_and(|process| !self.effects.is_running(process))
     }
 
     /// Asks the process for the values to go back to.
@@ -264,11 +287,13 @@ impl<'a, E: Effects> Transaction<'a, E> {
 
     async fn verify(&mut self) -> Result<(), Failure> {
         for task in &self.steps.verifies {
-            if let Err(failure) = self
-                .effects
-                .verify(task, &self.steps.scope, Duration::MAX)
-                .await
-            {
+            let scope = &self.steps.scope;
+            let result = if self.verifies_start() {
+                self.effects.verify_until_exit(task, scope).await
+            } else {
+                self.effects.verify(task, scope, Duration::MAX).await
+            };
+            if let Err(failure) = result {
                 self.fail(Step::Verify, failure)?;
             }
         }
@@ -296,6 +321,7 @@ impl<'a, E: Effects> Transaction<'a, E> {
 
     fn confirmation<'b>(&'b mut self, scope: &'b Scope) -> Confirmation<'b, E> {
         Confirmation {
+            verifies_start: self.verifies_start(),
             effects: self.effects,
             state: self.state,
             steps: self.steps,

@@ -30,7 +30,7 @@ pub struct App {
     pub process: Option<(Process, Values)>,
     /// The size that a process starts with.
     pub own_size: u8,
-    /// The clock tick at which a start last opened the files.
+    /// The clock tick at which a start last opened the files while the sidecar watched them.
     pub files_read_at: Option<u64>,
     /// Until this clock tick the process may read its files once more, as a slow start does.
     reading_until: Option<u64>,
@@ -56,6 +56,8 @@ pub struct Faults {
     pub disk_full: bool,
     /// A process that is starting reads its files at the worst moment: during `check`.
     pub reads_late: bool,
+    /// The process exits while it is asked whether it has started.
+    pub dies_starting: bool,
     /// Kills the sidecar after the next action.
     pub kill_armed: bool,
     /// Whether a fault has ever made a reload or a verify fail.
@@ -71,6 +73,7 @@ impl Faults {
             undos_fail: false,
             disk_full: false,
             reads_late: false,
+            dies_starting: false,
             kill_armed: false,
             have_refused: false,
         }
@@ -380,5 +383,13 @@ impl Effects for App {
             Ok(_) => Ok(()),
             Err(error) => Err(error.failure),
         }
+    }
+
+    async fn verify_until_exit(&mut self, task: &Task, scope: &Scope) -> Result<(), Failure> {
+        let result = self.verify(task, scope, Duration::MAX).await;
+        if std::mem::take(&mut self.faults.dies_starting) {
+            self.process = None;
+        }
+        result
     }
 }

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use serde_json::json;
 
 use crate::{
-    app::Values,
+    app::{Faults, Values},
     cluster::{Cluster, Spec},
     oracle::summary,
     pod::ModelPod,
@@ -28,6 +28,25 @@ fn is_fatal(values: &Values) -> bool {
         || values["app.conf"].contains("66")
 }
 
+/// When a start ends that has read a value which fails `verify`.
+#[derive(Clone, Copy)]
+enum FailedStart {
+    Unseen,
+    DuringVerify,
+    AfterVerify { takes_reloads: bool },
+}
+
+const FAILED_STARTS: [FailedStart; 4] = [
+    FailedStart::Unseen,
+    FailedStart::DuringVerify,
+    FailedStart::AfterVerify {
+        takes_reloads: false,
+    },
+    FailedStart::AfterVerify {
+        takes_reloads: true,
+    },
+];
+
 struct SupervisedPod {
     rng: Rng,
     pod: ModelPod,
@@ -36,6 +55,8 @@ struct SupervisedPod {
     backs_off: bool,
     /// Whether a fatal value in its files ends the app before a scan can see it.
     dies_unseen: bool,
+    /// Each start that fails ends in one of these ways.
+    failed_starts: Vec<FailedStart>,
     /// For so many more runs the app crashes whatever its values.
     own_crashes: u32,
     next_start: u64,
@@ -52,6 +73,7 @@ impl SupervisedPod {
         Self {
             backs_off: rng.bool(),
             dies_unseen: false,
+            failed_starts: FAILED_STARTS.into(),
             own_crashes: 0,
             second: 0,
             next_start: 1,
@@ -118,13 +140,36 @@ impl SupervisedPod {
             self.own_crashes = self.own_crashes.saturating_sub(1);
             self.crash();
         } else if self.pod.app.process.is_none() && self.second >= self.next_start {
-            self.pod.app.files_read_at = Some(self.pod.app.ticks);
-            if self.dies_unseen && is_fatal(&self.pod.app.on_disk()) {
+            if self.pod.state.awaits_app_start() {
+                self.pod.app.files_read_at = Some(self.pod.app.ticks);
+            }
+            if self.pod.app.on_disk()["level"] == "refused" {
+                self.fail_to_start();
+            } else if self.dies_unseen && is_fatal(&self.pod.app.on_disk()) {
                 self.crash();
             } else {
                 self.pod.app.start_process();
             }
         }
+    }
+
+    /// As nginx does with a port that is taken. A running app only refuses the reload.
+    fn fail_to_start(&mut self) {
+        match self.rng.choice(&self.failed_starts).unwrap() {
+            FailedStart::Unseen => {}
+            FailedStart::DuringVerify => {
+                self.pod.app.start_process();
+                self.pod.app.faults.dies_starting = true;
+                self.pod.run();
+            }
+            FailedStart::AfterVerify { takes_reloads } => {
+                self.pod.app.faults.unreachable = !takes_reloads;
+                self.pod.app.start_process();
+                self.pod.run();
+            }
+        }
+        self.pod.app.faults = Faults::none();
+        self.crash();
     }
 
     fn crash(&mut self) {
@@ -205,6 +250,39 @@ fn a_value_that_crashes_the_app_stays_out_and_the_others_stay_in() {
         let status = pod.live(SECONDS_TO_SETTLE);
         pod.expect_all_but_bad(&status);
         assert_eq!(pod.crashes, crashes, "{}", pod.story(&status));
+    }
+}
+
+#[test]
+fn a_new_pod_comes_up_without_a_value_that_fails_verify_and_ends_each_start() {
+    for seed in 0..SEEDS {
+        let mut pod = SupervisedPod::new(seed);
+        if pod.rng.bool() {
+            pod.failed_starts = vec![pod.rng.choice(FAILED_STARTS).unwrap()];
+        }
+        pod.set_some_good_values();
+        pod.set("bad", ("level", "refused"));
+
+        let status = pod.live(SECONDS_TO_SETTLE);
+
+        let story = pod.story(&status);
+        assert!(pod.pod.app.process.is_some(), "{story}");
+        let (running, on_disk) = pod.pod.values();
+        assert_eq!(
+            [&running["level"], &on_disk["level"]],
+            ["warn"; 2],
+            "{story}"
+        );
+        for report in &status.generics {
+            let expected = match report.name.as_str() {
+                "bad" => GenericState::Failed,
+                _ => GenericState::Applied,
+            };
+            assert_eq!(report.state, expected, "{story}");
+        }
+        // A supervisor that does not back off fits more starts into the time that it takes to miss them.
+        let limit = if pod.backs_off { 4 } else { 12 };
+        assert!((1..=limit).contains(&pod.crashes), "{story}");
     }
 }
 

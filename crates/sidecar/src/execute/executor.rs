@@ -119,4 +119,23 @@ impl Effects for Executor {
     async fn verify(&mut self, task: &Task, scope: &Scope, limit: Duration) -> Result<(), Failure> {
         self.runner.verify(task, scope, limit).await
     }
+
+    async fn verify_until_exit(&mut self, task: &Task, scope: &Scope) -> Result<(), Failure> {
+        let mut followed = self.runner.followed.clone();
+        let exit = followed.wait_for(|found| {
+            let process = scope.process.as_ref();
+            process.is_some_and(|process| {
+                found
+                    .as_ref()
+                    .is_none_or(|found| !found.process.is(process))
+            })
+        });
+        tokio::select! {
+            result = self.runner.verify(task, scope, Duration::MAX) => result,
+            Ok(_) = exit => {
+                let summary = format!("the process exited before {} passed", task.label());
+                Err(Failure::new(Stage::Verify, summary))
+            }
+        }
+    }
 }
