@@ -180,6 +180,25 @@ fn a_key_is_left_out_also_while_paused_and_comes_back_with_its_own_reload() {
 }
 
 #[test]
+fn the_undo_of_a_key_that_is_left_out_reloads_the_app_which_still_has_its_value() {
+    let own_reload = CONFIG
+        .replace("\nreload: ./act reload", "")
+        .replace("integer,", "integer, reload: ./act reload,");
+    for config in [CONFIG, &own_reload] {
+        let pod = start_with_size_50(config);
+        update_volume(&pod, &[("app.yaml", "pool: [1]\n")]);
+        pod.expect_state("g", "Failed");
+        pod.expect_ran([]);
+
+        pod.delete("g");
+
+        pod.expect_undone("g");
+        pod.expect_ran(["check", "reload"]);
+        assert_eq!(pod.read(COPY), "pool: [1]\n");
+    }
+}
+
+#[test]
 fn a_value_that_the_base_has_just_got_is_still_loaded() {
     let pod = start_with_size_50(CONFIG);
     update_volume(&pod, &[("app.yaml", &yaml(20, "warn"))]);

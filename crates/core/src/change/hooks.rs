@@ -289,7 +289,16 @@ impl HookPlanner<'_> {
         };
         change.changes_value()
             && change.is_in_a_file(self.service())
-            && (self.files_change() || is_new_key())
+            && (self.files_change() || is_new_key() || self.is_left_out_of_copy(change))
+    }
+
+    /// A copy follows its base without a reload, so the app may still hold the value of a key that the copy has lost.
+    fn is_left_out_of_copy(&self, change: &ParameterChange) -> bool {
+        let edit = change.parameter().key_edit(&change.name);
+        edit.is_some_and(|edit| {
+            self.context.inputs.bases.contains_key(&edit.path)
+                && self.context.applied.files.value_of(&edit).is_none()
+        })
     }
 
     fn service(&self) -> &Service {
