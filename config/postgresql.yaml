@@ -10,9 +10,10 @@
 # The commands need psql, so run the sidecar from PostgreSQL's own image. If the user has a password, give the sidecar
 # PGPASSWORD. A command takes 10 MB of memory beside the sidecar's own.
 #
-# ALTER SYSTEM outlives the pod, so the journal must too. Mount the data's volume at /var/lib/postgresql in both
-# containers, and keep the data in a folder within it, as with PGDATA=/var/lib/postgresql/pgdata. The journal cannot lie
-# in PGDATA itself, which initdb wants empty.
+# ALTER SYSTEM outlives the pod. The next pod undoes it by an undo record on the data's volume, which the sidecar reaches
+# if it has PostgreSQL's UID or mounts that volume. The sidecar must be able to write the `journal` folder. On the data's
+# volume, that also covers a parameter that leaves the config between two pods. Keep it out of PGDATA, which initdb wants
+# empty.
 service: postgresql
 journal: /var/lib/postgresql/configurator
 process:

@@ -235,6 +235,21 @@ pub enum Namespaces {
 }
 
 impl Service {
+    /// Whether it can leave something on a volume that no undo record covers: a stored value without `get`, or the files
+    /// of selected objects.
+    pub fn needs_lasting_journal(&self) -> bool {
+        let has_unrecorded_value = self.parameters.iter().any(|parameter| {
+            parameter.control != Control::Templates
+                && parameter.survives_restart()
+                && parameter.get().is_none()
+        });
+        let mut sources = self
+            .files
+            .iter()
+            .filter_map(|file| self.sources.get(file.source()?));
+        has_unrecorded_value || sources.any(|source| source.is_selected())
+    }
+
     pub fn parameter(&self, name: &str) -> Result<&Arc<Parameter>, ParameterError> {
         ParameterSchema::find(&self.parameters, |parameter| &parameter.schema, name)
     }
@@ -431,7 +446,11 @@ impl Parameter {
 
     /// Whether its original comes from `get`, and its value is taken to survive a restart.
     pub fn may_outlive_process(&self) -> bool {
-        (self.lasting || self.reapply == Reapply::Never) && self.get().is_some()
+        self.survives_restart() && self.get().is_some()
+    }
+
+    fn survives_restart(&self) -> bool {
+        self.lasting || self.reapply == Reapply::Never
     }
 
     fn accept(&self, value: &Scalar) -> Result<Scalar, ValueError> {

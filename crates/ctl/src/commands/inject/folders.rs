@@ -96,7 +96,9 @@ fn place<'a>(
 fn warning(usage: PathUse, path: &str, mount: Option<&Mount>, mounts: &[Mount]) -> Option<Warning> {
     let outlives_pod = |mount: &Mount| mount.storage == Storage::OutlivesPod;
     match usage {
-        PathUse::Journal if !mount.is_some_and(outlives_pod) && mounts.iter().any(outlives_pod) => {
+        PathUse::Journal {
+            is_only_record: true,
+        } if !mount.is_some_and(outlives_pod) && mounts.iter().any(outlives_pod) => {
             Some(Warning::JournalEndsWithPod(path.to_owned()))
         }
         PathUse::Source if mount.is_none() => Some(Warning::SourceOutsideVolume(path.to_owned())),
@@ -108,7 +110,7 @@ fn warning(usage: PathUse, path: &str, mount: Option<&Mount>, mounts: &[Mount]) 
 fn folder_of(usage: PathUse, path: &str) -> &str {
     match usage {
         _ if is_within(path, USUAL_FOLDER) => USUAL_FOLDER,
-        PathUse::Folder | PathUse::Journal | PathUse::Source => path,
+        PathUse::Folder | PathUse::Journal { .. } | PathUse::Source => path,
         PathUse::File | PathUse::Edit | PathUse::Base | PathUse::Socket => parent(path),
     }
 }

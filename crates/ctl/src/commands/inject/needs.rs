@@ -36,7 +36,10 @@ pub enum PathUse {
     /// A socket that the app listens on.
     Socket,
     /// The folder for the journal that outlives the pod.
-    Journal,
+    Journal {
+        /// Whether the service has something that no undo record tells the next pod of.
+        is_only_record: bool,
+    },
     /// A source that the sidecar only reads.
     Source,
 }
@@ -87,7 +90,8 @@ impl Needs {
             }
         }
         if let Some(folder) = &service.journal {
-            self.add_path(PathUse::Journal, folder);
+            let is_only_record = service.needs_lasting_journal();
+            self.add_path(PathUse::Journal { is_only_record }, folder);
         }
         for source in service.sources.values() {
             if let Origin::Path(path) = &source.origin {

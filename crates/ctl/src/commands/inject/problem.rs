@@ -85,8 +85,8 @@ pub enum Warning {
     )]
     SourceOutsideVolume(String),
     #[error(
-        "the journal in {0} is deleted with the pod, but the app's data is kept, so the next pod cannot undo what is set; \
-         give `journal` a folder on the data's volume"
+        "the journal in {0} is deleted with the pod, but the app's data is kept, so the next pod cannot undo a stored value \
+         that has no `get`, or remove the files of a selected object that is deleted meanwhile; give `journal` a folder on the data's volume"
     )]
     JournalEndsWithPod(String),
     #[error(

@@ -269,6 +269,9 @@ fn what_may_surprise_is_a_warning() {
     let two = json!([{"name": "app", "image": "app"}, {"name": "proxy", "image": "proxy"}]);
     let (redis, postgresql) = (with_config(REDIS), with_config("recipe: postgresql"));
     let nginx = with_config(&recipe_config("nginx"));
+    let without_get = with_config(
+        "{service: app, journal: /journal, parameters: {a: {type: string, set: set-a, unset: unset-a, reapply: never}}}",
+    );
     let config_map = json!({"configMap": {"name": "a"}});
 
     let table = [
@@ -280,8 +283,8 @@ fn what_may_surprise_is_a_warning() {
             "can now read the sidecar's",
         ),
         (
-            &postgresql,
-            mounting("/var/lib/postgresql/data", claim.clone()),
+            &without_get,
+            mounting("/data", claim.clone()),
             "next pod cannot undo",
         ),
         (
@@ -307,9 +310,14 @@ fn what_may_surprise_is_a_warning() {
     assert_eq!(nginx.warnings(json!({})), "");
     let own_site = mounting("/etc/nginx/conf.d/default.conf", config_map);
     assert_eq!(nginx.warnings(own_site), "");
+    assert_eq!(without_get.warnings(json!({})), "");
+    assert_eq!(
+        without_get.warnings(mounting("/journal", claim.clone())),
+        ""
+    );
     assert_eq!(postgresql.warnings(json!({})), "");
     assert_eq!(
-        postgresql.warnings(mounting("/var/lib/postgresql", claim)),
+        postgresql.warnings(mounting("/var/lib/postgresql/data", claim)),
         ""
     );
 }

@@ -215,7 +215,10 @@ fn check_journal(workload: Workload) -> Option<Finding> {
         return None;
     }
     Some(Check::Mounts.warning(
-        format!("{folder} is not on a volume, so after a restart the sidecar cannot undo earlier changes"),
+        format!(
+            "{folder} is not on a volume, so a journal there ends with the sidecar's container; unless the sidecar has \
+             fallen back to /dev/shm, a restart leaves it only the originals in its ConfigReport and its undo records"
+        ),
         workload.patch(new_volume(folder, &[sidecar], workload)),
     ))
 }
