@@ -72,6 +72,10 @@ pub enum UnreadableFile {
     Missing,
     #[error("it is over the limit of 4 MiB")]
     TooLarge,
+    #[error(
+        "it is half written, since a sidecar was killed while it edited the file in place; repair or restore it"
+    )]
+    HalfWritten,
     #[error("{0}")]
     Other(String),
 }

@@ -1,8 +1,9 @@
 //! One service's loop: gather the inputs, plan, execute, record, report.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     io,
+    path::PathBuf,
     pin::pin,
     sync::Arc,
     time::Duration,
@@ -12,7 +13,7 @@ use anyhow::Result;
 use configurator_api::Labels;
 use configurator_config::Service;
 use configurator_core::{
-    Attempt, Change, Diff, EditCache, Inputs, Next, State, Status,
+    Attempt, Change, Diff, EditCache, ExistingFile, Inputs, Next, State, Status, UnreadableFile,
     drift::{Drift, DriftReadings},
     execute, plan, restore_backups,
     undo_record::KeyChanges,
@@ -29,7 +30,7 @@ use crate::{
     actions::ActionRunner,
     copies::{CopyLock, ServiceCopies},
     drift_checks::DriftChecks,
-    execute::{Disk, Executor, FileLock, remove_leftovers},
+    execute::{Disk, Executor, FileLock, mend_from_volume, remove_leftovers},
     inputs::{cache::Cache, sources::Sources},
     journal::{Journal, LostJournal},
     local::OpenWatcher,
@@ -266,6 +267,7 @@ impl ServiceReconciler {
             Some(found) if !found.is_stale() => Some(found.process.clone()),
             _ => None,
         };
+        let edited_files = self.read_edited_files(&service, copy_lock);
         let applied = &self.state.applied;
         let owners = if service.files.iter().any(|file| file.owner.is_some()) {
             Disk::owners(applied.paths(&service))
@@ -286,10 +288,7 @@ impl ServiceReconciler {
             child_env: child.and_then(Child::service_env),
             disk: self.executor.disk.survey(&service, applied.paths(&service)),
             owners,
-            edited_files: self
-                .executor
-                .existing_files
-                .read_all(applied.edited_paths(&service)),
+            edited_files,
             bases: copy_lock.bases.clone(),
             edit_cache: self.edit_cache.clone(),
             foreign_paths: cache.paths_of_others(&service.name),
@@ -298,6 +297,24 @@ impl ServiceReconciler {
             sync_timed_out: cache.sync_timed_out,
             service,
         }
+    }
+
+    /// A pod that shares a file may die in its write at any time, so each round looks for that first.
+    fn read_edited_files(
+        &self,
+        service: &Service,
+        copy_lock: &CopyLock,
+    ) -> BTreeMap<PathBuf, Result<ExistingFile, UnreadableFile>> {
+        let paths = self.state.applied.edited_paths(service);
+        let torn = mend_from_volume(paths.clone());
+        let mut files = self.executor.existing_files.read_all(paths);
+        for (path, problem) in torn {
+            // A copy is made anew from its base.
+            if !copy_lock.bases.contains_key(&path) {
+                files.insert(path, Err(problem));
+            }
+        }
+        files
     }
 
     /// Follows the process that this version of the config names.
@@ -415,6 +432,13 @@ impl ServiceReconciler {
             .chain(&self.lost_journal.beyond_undoing)
         {
             status.service.note(problem);
+        }
+        for (path, file) in &inputs.edited_files {
+            if let Err(problem @ UnreadableFile::HalfWritten) = file {
+                status
+                    .service
+                    .note(&format!("{}: {problem}", path.display()));
+            }
         }
         if let Some(error) = &self.outdated_journal {
             status.service.note(&error.to_string());

@@ -4,6 +4,7 @@ mod lasting;
 mod other_writers;
 mod shared_file;
 mod sub_path;
+mod torn_writes;
 
 use std::{fs, os::unix::fs::MetadataExt, process::Command};
 

@@ -12,4 +12,6 @@ pub use executor::Executor;
 pub use existing_file::ExistingFiles;
 pub use file_locks::{FileLock, FileLocks};
 pub use file_version::FileVersion;
-pub use files::{remove_leftovers, versioned::VersionedFolder, write_beside, write_copy};
+pub use files::{
+    mend_from_volume, remove_leftovers, versioned::VersionedFolder, write_beside, write_copy,
+};

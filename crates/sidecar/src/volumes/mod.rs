@@ -13,5 +13,6 @@ mod warnings;
 pub use app_files::{AppFiles, MountedFiles};
 pub use folder_lock::{FolderLock, FolderLocks};
 pub use mounts::{Mount, Mounts, ends_with_pod, resolve};
+pub use record_store::RecordStore;
 pub use undo_records::UndoRecords;
 pub use warnings::lasting_folder_warning;

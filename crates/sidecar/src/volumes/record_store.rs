@@ -1,4 +1,4 @@
-//! Keeps one undo record on a volume, where the app does not trip over it.
+//! Keeps one undo record, or the note of one write in place, on a volume, where the app does not trip over it.
 //!
 //! An extended attribute of the folder is in no listing, so no `include` matches it and an empty folder stays empty. Where
 //! that cannot be had, the record is a file whose name starts with two dots, as the kubelet's own do.
@@ -40,8 +40,19 @@ enum Slot {
 impl RecordStore {
     /// `file` is a path without links.
     pub fn beside(file: &Path) -> Self {
+        Self::beside_as(file, file.file_name().unwrap_or_default())
+    }
+
+    /// For the note of a write into `file`, which is a path without links.
+    pub fn for_write_into(file: &Path) -> Self {
+        // No file has this name.
+        let name = Path::new(file.file_name().unwrap_or_default()).join("overwrite");
+        Self::beside_as(file, name.as_os_str())
+    }
+
+    fn beside_as(file: &Path, name: &OsStr) -> Self {
         let mount = Mounts::own().holding(file);
-        let mut store = Self::new(file.file_name().unwrap_or_default());
+        let mut store = Self::new(name);
         // The folder of a file that is mounted by itself is on another volume.
         if let Some(folder) = file.parent()
             && mount.is_none_or(|mount| mount.mount_point != file)
@@ -77,31 +88,51 @@ impl RecordStore {
 
     /// Fails for a record that is damaged, or of a later version.
     pub fn read(&self) -> Result<Record, String> {
-        for slot in &self.slots {
-            let json = match slot {
+        let Some((path, json)) = self.read_bytes() else {
+            return Ok(Record::default());
+        };
+        serde_json::from_slice(&json).map_err(|error| {
+            // serde would quote what it found.
+            let (path, column) = (path.display(), error.column());
+            format!("the undo record in {path} is damaged near byte {column}, or is from a later version")
+        })
+    }
+
+    /// Also gives the path at which they were found.
+    pub fn read_bytes(&self) -> Option<(&Path, Vec<u8>)> {
+        self.slots.iter().find_map(|slot| {
+            let bytes = match slot {
                 Slot::FolderAttribute(path) | Slot::FileAttribute(path) => {
                     read_attribute(path, &self.attribute())
                 }
                 Slot::HiddenFile(path) => read_file(path),
             };
-            if let Ok(json) = json {
-                return serde_json::from_slice(&json).map_err(|error| {
-                    // serde would quote what it found.
-                    let (path, column) = (slot.path().display(), error.column());
-                    format!("the undo record in {path} is damaged near byte {column}, or is from a later version")
-                });
-            }
-        }
-        Ok(Record::default())
+            Some((slot.path(), bytes.ok()?))
+        })
     }
 
-    /// An empty record is removed, which needs no free space.
+    /// An empty record is removed.
     pub fn write(&self, record: &Record) -> Result<(), String> {
-        let kept_in = if record.is_empty() {
-            None
-        } else {
-            self.put(record)?
-        };
+        if record.is_empty() {
+            self.remove();
+            return Ok(());
+        }
+        let json = serde_json::to_vec(record).map_err(|error| error.to_string())?;
+        self.write_bytes(&json, record.may_hold_secret())
+    }
+
+    pub fn write_bytes(&self, bytes: &[u8], may_hold_secret: bool) -> Result<(), String> {
+        let kept_in = self.put(bytes, may_hold_secret)?;
+        self.clear_slots_except(kept_in);
+        Ok(())
+    }
+
+    /// It needs no free space.
+    pub fn remove(&self) {
+        self.clear_slots_except(None);
+    }
+
+    fn clear_slots_except(&self, kept_in: Option<usize>) {
         for (index, slot) in self.slots.iter().enumerate() {
             // Most slots never held it. An entry that stays is not acted on, since its value is gone.
             let _ = match slot {
@@ -112,12 +143,10 @@ impl RecordStore {
                 Slot::HiddenFile(path) => fs::remove_file(path),
             };
         }
-        Ok(())
     }
 
     /// Gives the index of the slot that took it, or `None` if there is no slot.
-    fn put(&self, record: &Record) -> Result<Option<usize>, String> {
-        let json = serde_json::to_vec(record).map_err(|error| error.to_string())?;
+    fn put(&self, bytes: &[u8], may_hold_secret: bool) -> Result<Option<usize>, String> {
         let guard = self
             .guarded_like
             .as_ref()
@@ -126,15 +155,15 @@ impl RecordStore {
         for (index, slot) in self.slots.iter().enumerate() {
             let result = match slot {
                 Slot::FolderAttribute(folder)
-                    if record.may_hold_secret() && !guards_as_well(folder, guard.as_ref()) =>
+                    if may_hold_secret && !guards_as_well(folder, guard.as_ref()) =>
                 {
                     continue;
                 }
                 Slot::FolderAttribute(path) | Slot::FileAttribute(path) => {
-                    setxattr(path, self.attribute(), &json, XattrFlags::empty())
+                    setxattr(path, self.attribute(), bytes, XattrFlags::empty())
                         .map_err(io::Error::from)
                 }
-                Slot::HiddenFile(path) => write_beside(path, &json, guard.as_ref()),
+                Slot::HiddenFile(path) => write_beside(path, bytes, guard.as_ref()),
             };
             match result {
                 Ok(()) => return Ok(Some(index)),

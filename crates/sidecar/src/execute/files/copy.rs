@@ -36,7 +36,8 @@ pub fn write_copy(path: &Path, content: &[u8], base: &Metadata, in_place: bool) 
     NewEntry::file(&location, content, attributes)?.put(&location)
 }
 
-fn attainable_owner(base: &Metadata) -> io::Result<FileOwner> {
+/// As much of the owner of `base` as this user may give a file.
+pub fn attainable_owner(base: &Metadata) -> io::Result<FileOwner> {
     if geteuid().is_root() {
         return Ok(FileOwner::of(base));
     }

@@ -18,7 +18,10 @@ use configurator_core::Artifact;
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat};
 use tracing::warn;
 
-use super::paths::{Location, log_leftover, remove_if_present, temporary_beside};
+use super::{
+    copy::attainable_owner,
+    paths::{Location, log_leftover, remove_if_present, temporary_beside},
+};
 
 /// A file has this mode until it is whole.
 const PRIVATE: u32 = 0o600;
@@ -260,10 +263,17 @@ pub fn write_named(path: &Path, content: impl Read, mode: u32) -> io::Result<Fil
 /// Puts a file of the sidecar's own into the app's folder. Those who may read the file `like` may read it, or else only
 /// the sidecar's user.
 pub fn write_beside(path: &Path, content: &[u8], like: Option<&Metadata>) -> io::Result<()> {
-    let attributes = Attributes {
-        mode: like.map_or(PRIVATE, |like| (like.mode() & 0o666) | PRIVATE),
-        owner: like.map(Owner::of),
+    let mut attributes = Attributes {
+        mode: PRIVATE,
+        owner: None,
     };
+    if let Some(like) = like {
+        let owner = attainable_owner(like)?;
+        // The rights of that file's group must not go to another.
+        let kept_bits = if owner.gid.is_some() { 0o666 } else { 0o606 };
+        attributes.mode |= like.mode() & kept_bits;
+        attributes.owner = Owner::for_new_version(None, Some(owner));
+    }
     let location = Location::new(path, path.parent().unwrap_or(path), None);
     NewEntry::file(&location, content, attributes)?.put(&location)
 }

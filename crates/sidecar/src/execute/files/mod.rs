@@ -1,7 +1,8 @@
 //! Edits files so that no reader sees half of one, and so that each edit can be taken back.
 //!
 //! An app may read every entry of its folder, so nothing of ours is kept there: a new file has no name until it is
-//! whole, and a backup has none at all, or is in the state folder.
+//! whole, and a backup has none at all, or is in the state folder. The exception is the
+//! [note of a write in place](lasting_note), which is gone before any command runs.
 
 mod backup;
 mod copy;
@@ -9,11 +10,13 @@ mod edited;
 mod entry;
 mod folders;
 mod in_place;
+mod lasting_note;
 mod leftovers;
 mod mounted;
 mod overwrite;
 mod paths;
 mod recovery;
+mod tear_marker;
 #[cfg(test)]
 mod tests;
 pub mod versioned;
@@ -39,7 +42,10 @@ use self::{
     paths::Location,
     versioned::VersionedFolder,
 };
-pub use self::{copy::write_copy, entry::write_beside, leftovers::remove_leftovers};
+pub use self::{
+    copy::write_copy, entry::write_beside, lasting_note::mend_from_volume,
+    leftovers::remove_leftovers,
+};
 use crate::{
     file_error::{explain, explain_read_only_edit},
     volumes::MountedFiles,

@@ -1,21 +1,24 @@
 //! Edits a file that is not ours in place, and mends it if the sidecar dies halfway.
 //!
 //! Such a file cannot be rendered again, so the state folder has a note with its old and its new content until the
-//! change is over. The note is the old content's length on a line, and then the two.
+//! change is over. The note is the old content's length on a line, and then the two. Another pod goes by
+//! the [note on the file's volume](super::lasting_note).
 
 use std::{
     fs::{self, File, OpenOptions},
     io::{self, Read, Seek, SeekFrom},
     os::unix::fs::FileExt,
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use tracing::{debug, warn};
 
 use super::{
     entry::write_named,
+    lasting_note::LastingNote,
     paths::{Location, log_leftover, remove_if_present},
 };
+use crate::volumes::ends_with_pod;
 
 /// Gives false, and writes nothing, if the file no longer has the length of `old`.
 pub fn overwrite_text(location: &Location, old: &[u8], new: &[u8]) -> io::Result<bool> {
@@ -23,24 +26,33 @@ pub fn overwrite_text(location: &Location, old: &[u8], new: &[u8]) -> io::Result
         .read(true)
         .write(true)
         .open(&location.path)?;
+    let note = [format!("{}\n", old.len()).as_bytes(), old, new].concat();
     // A full state folder must not hold up an undo.
-    if let Err(error) = write_note(location, old, new) {
+    if let Err(error) = write_note(location, &note) {
         debug!(
             "cannot store a backup of {}: {error}",
             location.path.display()
         );
         forget_overwrite(location);
     }
+    let lasting_note = LastingNote::of(&location.path);
+    let state_folder_suffices = ends_with_pod(&location.path)
+        && note_path(location).is_some_and(|path| ends_with_pod(&path));
+    if !state_folder_suffices {
+        lasting_note.write(&note);
+    }
     if file.metadata()?.len() != old.len() as u64 {
+        lasting_note.remove();
         return Ok(false);
     }
-    if let Err(error) = write(&mut file, old, new) {
+    let result = write(&mut file, old, new);
+    if result.is_err() {
         // Only growing the file needs room, so the old content still fits.
         file.write_all_at(old, 0)?;
         file.set_len(old.len() as u64)?;
-        return Err(error);
     }
-    Ok(true)
+    lasting_note.remove();
+    result.map(|()| true)
 }
 
 pub fn forget_overwrite(location: &Location) {
@@ -58,17 +70,18 @@ pub fn mend_overwrite(location: &Location) -> io::Result<()> {
     if let Some((old, new)) = parse_note(&note)
         && let Some(whole) = mended(old, new, &found)
     {
-        let mut file = OpenOptions::new()
-            .read(true)
-            .write(true)
-            .open(&location.path)?;
-        write(&mut file, &found, &whole)?;
-        warn!(
-            "mended {}, whose edit was cut short",
-            location.path.display()
-        );
+        finish_write(&location.path, &found, &whole)?;
     }
     forget_overwrite(location);
+    Ok(())
+}
+
+/// Makes the file, which holds `found`, hold `whole`.
+pub fn finish_write(path: &Path, found: &[u8], whole: &[u8]) -> io::Result<()> {
+    let mut file = OpenOptions::new().read(true).write(true).open(path)?;
+    write(&mut file, found, whole)?;
+    LastingNote::of(path).remove();
+    warn!("mended {}, whose edit was cut short", path.display());
     Ok(())
 }
 
@@ -85,7 +98,7 @@ fn write(file: &mut File, old: &[u8], new: &[u8]) -> io::Result<()> {
 }
 
 /// With blank lines over the old tail, the file is valid even before it is cut to its length.
-fn padded(old: &[u8], new: &[u8]) -> Vec<u8> {
+pub fn padded(old: &[u8], new: &[u8]) -> Vec<u8> {
     let mut padded = new.to_vec();
     if new.ends_with(b"\n") && new.len() < old.len() {
         padded.resize(old.len(), b'\n');
@@ -94,7 +107,7 @@ fn padded(old: &[u8], new: &[u8]) -> Vec<u8> {
 }
 
 /// The whole file, if `found` is the start of the new content, the rest of the old, and whatever the app has appended.
-fn mended(old: &[u8], new: &[u8], found: &[u8]) -> Option<Vec<u8>> {
+pub fn mended(old: &[u8], new: &[u8], found: &[u8]) -> Option<Vec<u8>> {
     let wanted = padded(old, new);
     let written = common_length(found, &wanted);
     let has_not_begun = found.starts_with(old) && written <= common_length(old, &wanted);
@@ -105,7 +118,7 @@ fn mended(old: &[u8], new: &[u8], found: &[u8]) -> Option<Vec<u8>> {
     (!has_not_begun && !is_ambiguous && whole != found).then_some(whole)
 }
 
-fn common_length(a: &[u8], b: &[u8]) -> usize {
+pub fn common_length(a: &[u8], b: &[u8]) -> usize {
     a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }
 
@@ -113,16 +126,15 @@ fn note_path(location: &Location) -> Option<PathBuf> {
     Some(location.stored_backup()?.with_extension("overwrite"))
 }
 
-fn write_note(location: &Location, old: &[u8], new: &[u8]) -> io::Result<()> {
+fn write_note(location: &Location, note: &[u8]) -> io::Result<()> {
     let Some(path) = note_path(location) else {
         return Ok(());
     };
     location.create_backup_folder()?;
-    let note = [format!("{}\n", old.len()).as_bytes(), old, new].concat();
-    write_named(&path, &note[..], 0o600).map(drop)
+    write_named(&path, note, 0o600).map(drop)
 }
 
-fn parse_note(note: &[u8]) -> Option<(&[u8], &[u8])> {
+pub fn parse_note(note: &[u8]) -> Option<(&[u8], &[u8])> {
     let (length, rest) = note.split_at(note.iter().position(|&byte| byte == b'\n')?);
     rest[1..].split_at_checked(str::from_utf8(length).ok()?.parse().ok()?)
 }
