@@ -115,8 +115,8 @@ fn php_fpm_reads_a_pool() {
 fn python_reads_a_plain_ini() {
     Sample {
         formats: &["ini"],
-        lines: &["?# c", "[auth]", "?Mode = a", "?list =\n  p\n  q", "?", "[auth.anonymous]", "?enabled: false", "?; name = 1", "?[log]"],
-        keys: &["auth.mode", "auth.list", "auth.anonymous.enabled", "auth.anonymous.name", "log.level"],
+        lines: &["?# c", "[auth]", "?Mode = a", "?list =\n  p\n  q", "?", "[auth.guest]", "?enabled: false", "?; name = 1", "?[log]"],
+        keys: &["auth.mode", "auth.list", "auth.guest.enabled", "auth.guest.name", "log.level"],
     }.check(readers::configparser, 300);
 }
 

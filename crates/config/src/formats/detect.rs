@@ -39,6 +39,7 @@ impl Hint {
                 Some(Format::Mysql)
             }
             (Format::Ini, Some("ini")) if is_named(&["pgbouncer."]) => Some(Format::Pgbouncer),
+            (Format::Ini, Some("ini")) if is_grafanas(path) => Some(Format::Grafana),
             (Format::Ini, _) if is_named(&["php.ini", ".user.ini"]) || is_in_php_folder(path) => {
                 Some(Format::Php)
             }
@@ -47,6 +48,13 @@ impl Hint {
         let is_spring = is_named(&["application.", "application-", "bootstrap.", "bootstrap-"]);
         Self { format, is_spring }
     }
+}
+
+fn is_grafanas(path: &Path) -> bool {
+    let folder = path.parent().unwrap_or(path);
+    path.ends_with("grafana.ini")
+        || folder.ends_with("etc/grafana")
+        || folder.ends_with("grafana/conf")
 }
 
 /// Whether `path` is in a folder such as `etc/php`, `etc/php83` or `etc/php-fpm.d`.
@@ -91,6 +99,7 @@ pub fn dialect(format: Format, hint: Hint, text: &[u8], keys: &[&[String]]) -> D
         Format::Redis => Dialect::Kv(KvDialect::Redis),
         Format::Mysql => Dialect::Ini(IniDialect::MySql),
         Format::Pgbouncer => Dialect::Ini(IniDialect::PgBouncer),
+        Format::Grafana => Dialect::Ini(IniDialect::Grafana),
         Format::Php => Dialect::Ini(ini::detect::php(text)),
     }
 }

@@ -28,6 +28,7 @@ pub enum IniDialect {
     Php,
     /// PHP's values, in a section for each pool.
     PhpFpm,
+    Grafana,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

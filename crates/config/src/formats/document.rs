@@ -20,6 +20,11 @@ pub trait Document {
     /// The text that should follow `key` for it to hold `value`: a separator and the quoted value.
     fn write_value(&self, key: &[String], value: &Scalar) -> Result<Vec<u8>, FormatError>;
 
+    /// Refuses to put `value` in place of a line that the file came with, if the lines for `key` may add up.
+    fn check_replacement(&self, _key: &[String], _value: &Scalar) -> Result<(), FormatError> {
+        Ok(())
+    }
+
     /// Adds keys that are absent or overridden, and their missing parents.
     fn add(&self, additions: &[Addition]) -> Result<Vec<Splice>, FormatError>;
 

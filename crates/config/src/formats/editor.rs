@@ -212,7 +212,15 @@ impl Editor {
             let write = || document.write_value(key.parts, value);
             match found.effective() {
                 Some(last) if last.holds(value) => {}
-                Some(last) => splices.push(Splice::replace(last.after_key.clone(), write()?)),
+                Some(last) => {
+                    let was_added = key
+                        .original
+                        .is_some_and(|original| original.value().is_none());
+                    if !was_added {
+                        document.check_replacement(key.parts, value)?;
+                    }
+                    splices.push(Splice::replace(last.after_key.clone(), write()?));
+                }
                 None => additions.push(Addition {
                     key: key.parts,
                     after_key: write()?,

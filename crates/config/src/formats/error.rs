@@ -18,7 +18,7 @@ pub enum FormatError {
     #[error("the value cannot be written: {0}")]
     BadValue(&'static str),
     #[error(
-        "the value needs quotes or escapes, which programs read differently; say which program reads the file, with {0}"
+        "the value needs quotes or escapes, which programs read differently; set {0} only if that is the file's own format, and otherwise write the file from a template"
     )]
     NeedsFormat(&'static str),
     #[error("the file is over the limit of {} MiB", MAX_FILE_BYTES >> 20)]
@@ -33,6 +33,10 @@ pub enum FormatError {
     Syntax { line: usize, cause: String },
     #[error("the key is given twice, on lines {first} and {second}; remove one")]
     Duplicate { first: usize, second: usize },
+    #[error(
+        "the key is given twice, on lines {first} and {second}, and the program may use both; remove one if it reads only the last, or else write the file from a template"
+    )]
+    MayAddUp { first: usize, second: usize },
     #[error("two parameters name the key on line {line}; set only one of them")]
     SharedLine { line: usize },
     #[error("line {line}: the key's parent is not a mapping")]

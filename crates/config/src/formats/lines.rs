@@ -36,6 +36,11 @@ pub fn other_case_error(text: &[u8], offset: usize) -> FormatError {
     unsupported(text, offset, cause)
 }
 
+pub fn adds_up_error(text: &[u8], offset: usize) -> FormatError {
+    let cause = "lines with this name add up, and the value would replace one that is for something else; put the new line in an included file from a template";
+    unsupported(text, offset, cause)
+}
+
 pub fn duplicate_error(text: &[u8], first: usize, second: usize) -> FormatError {
     FormatError::Duplicate {
         first: number(text, first),

@@ -8,6 +8,7 @@
 mod detect;
 mod dialect;
 mod document;
+mod dotted_key;
 mod editor;
 mod error;
 mod ini;
@@ -58,6 +59,7 @@ pub enum Format {
     Mysql,
     Pgbouncer,
     Php,
+    Grafana,
 }
 
 impl Format {
@@ -74,7 +76,9 @@ impl Format {
             return Err(FormatError::BadKey("it has a control character"));
         }
         match self {
-            Self::Ini | Self::Mysql | Self::Pgbouncer | Self::Php => ini::check_key(key),
+            Self::Ini | Self::Mysql | Self::Pgbouncer | Self::Php | Self::Grafana => {
+                ini::check_key(key)
+            }
             Self::Kv | Self::Properties | Self::Redis => kv::check_key(key),
             Self::Env => kv::env::check_name(&key.join(".")),
             Self::Postgresql => kv::postgres::check_name(&key.join(".")),
@@ -85,7 +89,9 @@ impl Format {
     /// The nearest of the four formats that release 0.1.0 has.
     pub(crate) fn family(self) -> Self {
         match self {
-            Self::Ini | Self::Mysql | Self::Pgbouncer | Self::Php | Self::Toml => Self::Ini,
+            Self::Ini | Self::Mysql | Self::Pgbouncer | Self::Php | Self::Grafana | Self::Toml => {
+                Self::Ini
+            }
             Self::Kv | Self::Properties | Self::Env | Self::Postgresql | Self::Redis => Self::Kv,
             Self::Json | Self::Jsonc => Self::Json,
             Self::Yaml => Self::Yaml,

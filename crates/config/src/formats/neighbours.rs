@@ -2,10 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{
-    paths::{Spelling, Steps},
-    spring::LOGGER_PREFIX_PARTS,
-};
+use super::paths::{Spelling, Steps};
 
 /// The names in one mapping or table.
 #[derive(Default)]
@@ -58,8 +55,8 @@ impl Neighbours {
     pub fn name(&self, steps: &Steps, depth: usize, spelling: Spelling) -> Naming {
         let rest = &steps.parts[depth..];
         let mut names = rest.to_vec();
-        if steps.is_logger {
-            let logger = names.split_off(LOGGER_PREFIX_PARTS.saturating_sub(depth));
+        if let Some(start) = steps.logger_start {
+            let logger = names.split_off(start.saturating_sub(depth));
             names.push(logger.join("."));
         }
         if spelling != Spelling::Exact {
@@ -67,7 +64,7 @@ impl Neighbours {
         }
         if !self.names.contains(&names[0]) {
             // A package and a class may differ only in case.
-            let is_loggers_name = steps.is_logger && names.len() == 1;
+            let is_loggers_name = steps.is_logger() && names.len() == 1;
             return match self.offsets.get(&names[0].to_lowercase()) {
                 Some(&offset) if spelling != Spelling::Exact && !is_loggers_name => {
                     Naming::OtherCase(offset)
@@ -76,11 +73,9 @@ impl Neighbours {
             };
         }
         match &names[..] {
-            [_] if steps.is_logger && depth > LOGGER_PREFIX_PARTS => Naming::Outside,
-            [name] if steps.is_logger && depth == LOGGER_PREFIX_PARTS => {
-                Naming::Names(vec![format!("[{name}]")])
-            }
-            [_, _, ..] if spelling == Spelling::Spring && !steps.is_logger => {
+            [_] if steps.logger_start.is_some_and(|start| depth > start) => Naming::Outside,
+            [name] if steps.logger_start == Some(depth) => Naming::Names(vec![format!("[{name}]")]),
+            [_, _, ..] if spelling == Spelling::Spring && !steps.is_logger() => {
                 Naming::Names(vec![names.join(".")])
             }
             _ => Naming::Blocked,

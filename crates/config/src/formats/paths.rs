@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::spring;
+use super::{dotted_key, plain, spring};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Spelling {
@@ -24,8 +24,14 @@ pub struct Paths {
 /// A key, cut where a parent may end.
 pub struct Steps {
     pub parts: Vec<String>,
-    /// Whether all after the first two parts is a logger's name.
-    pub is_logger: bool,
+    /// If the key ends in a logger's name, how many parts come before that.
+    pub logger_start: Option<usize>,
+}
+
+impl Steps {
+    pub fn is_logger(&self) -> bool {
+        self.logger_start.is_some()
+    }
 }
 
 impl Paths {
@@ -48,10 +54,13 @@ impl Paths {
     /// What is the same for all spellings of a path.
     pub fn id(&self, names: &[String]) -> String {
         let joined = names.join(self.separator());
+        let unquoted = || dotted_key::without_quotes(&joined);
         match self.spelling {
             Spelling::Exact => joined,
-            Spelling::Dotted => spring::without_plain_brackets(&joined),
-            Spelling::Spring => spring::relaxed(&joined),
+            Spelling::Dotted => {
+                spring::without_plain_brackets(&dotted_key::without_colons(unquoted()))
+            }
+            Spelling::Spring => spring::relaxed(&unquoted()),
         }
     }
 
@@ -70,27 +79,40 @@ impl Paths {
     }
 
     pub fn steps(&self, key: &[String]) -> Steps {
+        if self.spelling == Spelling::Exact {
+            return Steps {
+                parts: key.to_vec(),
+                logger_start: None,
+            };
+        }
         let dotted = spring::without_brackets(&key.join("."));
-        if self.spelling != Spelling::Exact && spring::split_logger(&dotted).is_some() {
+        if let Some((prefix, _)) = spring::split_logger(&dotted) {
             return Steps {
                 parts: dotted.split('.').map(str::to_owned).collect(),
-                is_logger: true,
+                logger_start: Some(prefix.matches('.').count()),
+            };
+        }
+        if let Some([start, category, setting]) = dotted_key::split_quarkus_category(&dotted) {
+            let parts = start.split('.').chain([category, setting]);
+            return Steps {
+                parts: parts.map(dotted_key::without_quotes).collect(),
+                logger_start: None,
             };
         }
         // The dots in `a.[b.c]` were taken for the ends of parts.
         let mut parts: Vec<String> = Vec::new();
         for part in key {
             match parts.last_mut() {
-                Some(open) if self.spelling != Spelling::Exact && is_open(open) => {
+                Some(open) if is_open(open) => {
                     open.push('.');
                     open.push_str(part);
                 }
-                _ => parts.push(part.clone()),
+                _ => parts.push(plain::unquote(part.as_bytes())),
             }
         }
         Steps {
             parts,
-            is_logger: false,
+            logger_start: None,
         }
     }
 

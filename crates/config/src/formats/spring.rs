@@ -1,10 +1,16 @@
 //! How Spring names properties, in YAML and in Java properties alike.
 
-/// What comes before a logger's name, for Spring, .NET and Micronaut. The name is one key, whatever dots it has.
-const LOGGER_PREFIXES: [&str; 3] = ["logging.level.", "logging.loglevel.", "logger.levels."];
+/// What comes before a logger's name, for Spring, .NET, Serilog and Micronaut. The name is one key, whatever dots it has.
+const LOGGER_PREFIXES: [&[&str]; 5] = [
+    &["logging", "level"],
+    &["logging", "loglevel"],
+    &["logging", ANY_PROVIDER, "loglevel"],
+    &["serilog", "minimumlevel", "override"],
+    &["logger", "levels"],
+];
 
-/// How many parts each of those prefixes has.
-pub const LOGGER_PREFIX_PARTS: usize = 2;
+/// Stands for a name such as .NET's `Console`.
+const ANY_PROVIDER: &str = "*";
 
 /// A document with one of these keys counts only under some profiles or platforms.
 pub const CONDITIONS: [&str; 3] = [
@@ -16,8 +22,15 @@ pub const CONDITIONS: [&str; 3] = [
 /// The prefix and the logger's name, if `path` names a logger.
 pub fn split_logger(path: &str) -> Option<(&str, &str)> {
     LOGGER_PREFIXES.iter().find_map(|prefix| {
-        let (start, name) = path.split_at_checked(prefix.len())?;
-        start.eq_ignore_ascii_case(prefix).then_some((start, name))
+        let mut name = path;
+        for &expected in *prefix {
+            let (part, rest) = name.split_once('.')?;
+            if expected != ANY_PROVIDER && !part.eq_ignore_ascii_case(expected) {
+                return None;
+            }
+            name = rest;
+        }
+        Some(path.split_at(path.len() - name.len()))
     })
 }
 

@@ -1,6 +1,6 @@
 //! Checks a parameter's `edit`.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use configurator_api::ParameterSchema;
 use configurator_util::{
@@ -32,11 +32,13 @@ pub fn key_edit(
     forbid("enable", &parameter.enable, reason)?;
     forbid("disable", &parameter.disable, reason)?;
 
+    let path = output_path(&spec.path)?;
+    let format = format(spec)?;
     let edit = KeyEdit {
-        path: output_path(&spec.path)?,
+        key: key_parts(spec, format, &path, schema)?,
+        path,
         from: spec.from.as_ref().map(output_path).transpose()?,
-        format: format(spec)?,
-        key: key_parts(spec, schema)?,
+        format,
         in_place: spec.in_place.unwrap_or(false),
     };
     let sample = edit.for_member("sample");
@@ -75,9 +77,14 @@ fn format(spec: &At<spec::Edit>) -> Result<Format, ConfigError> {
     })
 }
 
-fn key_parts(spec: &At<spec::Edit>, schema: &ParameterSchema) -> Result<Vec<String>, ConfigError> {
+fn key_parts(
+    spec: &At<spec::Edit>,
+    format: Format,
+    path: &Path,
+    schema: &ParameterSchema,
+) -> Result<Vec<String>, ConfigError> {
     let parts: Vec<&str> = match &spec.key.value {
-        Shape::Scalar(dotted) => dotted.0.split('.').collect(),
+        Shape::Scalar(dotted) => format.split_key(&dotted.0, path),
         list => list.items().iter().map(|part| part.0.as_str()).collect(),
     };
     if parts.is_empty() || parts.contains(&"") {

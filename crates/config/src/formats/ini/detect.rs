@@ -4,7 +4,9 @@ use super::{line::header_name, names};
 use crate::formats::{dialect::IniDialect, lines};
 
 /// Names that only PHP has, or how they start.
-const PHP_NAMES: [&str; 15] = [
+const PHP_NAMES: [&str; 17] = [
+    "apc.enable",
+    "apc.shm_",
     "date.timezone",
     "display_errors",
     "error_reporting",
@@ -39,6 +41,16 @@ const POOL_NAMES: [&str; 10] = [
     "request_terminate_timeout",
 ];
 
+/// Sections that only Grafana has, or how they start.
+const GRAFANA_SECTIONS: [&str; 6] = [
+    "auth.anonymous",
+    "auth.generic_oauth",
+    "auth.grafana_com",
+    "grafana_com",
+    "grafana_net",
+    "unified_alerting",
+];
+
 pub fn dialect(text: &[u8], keys: &[&[String]]) -> IniDialect {
     let of_keys = keys.iter().filter_map(|key| names::split_key(key).0);
     let mut sections: Vec<&[u8]> = contents(text).filter_map(header_name).collect();
@@ -51,6 +63,11 @@ pub fn dialect(text: &[u8], keys: &[&[String]]) -> IniDialect {
 
     if has_section("pgbouncer") || has_only_databases {
         IniDialect::PgBouncer
+    } else if sections
+        .iter()
+        .any(|name| starts_with_any(name, &GRAFANA_SECTIONS))
+    {
+        IniDialect::Grafana
     } else if is_mysql(&sections) {
         IniDialect::MySql
     } else if has_pool_name(text) || (has_section("www") && has_name(text, b"listen")) {

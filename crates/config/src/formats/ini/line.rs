@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::grafana;
 use crate::formats::{
     dialect::{IniDialect, Rules},
     error::FormatError,
@@ -86,8 +87,13 @@ impl<'a> Lexer<'a> {
             return None;
         }
         let start = lines::skip_blanks(text, separator + 1);
-        let comment = self.comment_start(&text[name.clone()], text, start)?;
-        let mut value = start..lines::trimmed_end(text, start..comment);
+        let end = if self.dialect == IniDialect::Grafana {
+            grafana::value_end(self.text, start)?
+        } else {
+            let comment = self.comment_start(&text[name.clone()], text, start)?;
+            lines::trimmed_end(text, start..comment)
+        };
+        let mut value = start..end;
         if value.is_empty() {
             // The blanks may be what sets a comment off, or a mark, so they stay after the value.
             value = separator + 1..separator + 1;

@@ -1,6 +1,7 @@
 //! `key = value` lines under `[section]` headers.
 
 pub mod detect;
+mod grafana;
 mod line;
 mod names;
 mod outline;
@@ -21,7 +22,7 @@ use super::{
     dialect::{IniDialect, Rules},
     document::{Addition, Document, Found, Occurrence, Removal, ValueType},
     error::FormatError,
-    lines,
+    lines, plain,
     sections::{RemovedEntry, Sections, Target},
     splice::Splice,
 };
@@ -117,6 +118,7 @@ impl IniFile<'_> {
                 Line::Empty => {}
                 Line::Ignored => {
                     self.sections.note_comment();
+                    self.outline.note_comment(&text[line.clone()]);
                     self.evidence.rules_out_php |= text[offset] == b'#';
                 }
                 Line::Header(name) => {
@@ -239,7 +241,7 @@ impl IniFile<'_> {
                 let cause = "a section has this name; start the key with that section";
                 return Err(lines::unsupported(self.text, offset, cause));
             }
-            return Ok(());
+            return self.outline.check_new_key(key);
         };
         if self.doubtful.contains(&entry.name.start) {
             let cause = "some programs join this line with the one before or after it, because of an indentation or a backslash";
@@ -271,6 +273,12 @@ impl IniFile<'_> {
         }
     }
 
+    /// Whether PHP would read `value` as empty, in a file like those of its extensions: with names such as `apc.ttl`.
+    fn may_be_phps_null(&self, name: &str, value: &str, old: &[u8]) -> bool {
+        let may_be_phps = name.contains('.') && !self.evidence.rules_out_php;
+        may_be_phps && php::is_null(value) && plain::quote_around(old).is_none()
+    }
+
     fn quote(&self, name: &str, value: &Scalar, old: &[u8]) -> Result<String, FormatError> {
         let text = value.to_string();
         if text.contains(|character: char| character.is_control() && character != '\t') {
@@ -279,6 +287,10 @@ impl IniFile<'_> {
             ));
         }
         match self.names.dialect {
+            IniDialect::Unknown if self.may_be_phps_null(name, &text, old) => {
+                Err(FormatError::NeedsFormat("`format: php`"))
+            }
+            IniDialect::Grafana => grafana::quote(&text, old),
             IniDialect::Unknown => value::for_unknown(&text, old, &self.evidence),
             IniDialect::MySql => Ok(value::for_mysql(&text, old)),
             IniDialect::PgBouncer => value::for_pgbouncer(&text),
@@ -319,6 +331,17 @@ impl Document for IniFile<'_> {
             return Ok(separator.trim_ascii_end().to_vec());
         }
         Ok([&separator, quoted.as_bytes()].concat())
+    }
+
+    fn check_replacement(&self, key: &[String], _: &Scalar) -> Result<(), FormatError> {
+        let Some(Setting { entry, .. }) = self.setting(key)? else {
+            return Ok(());
+        };
+        let name = lines::decode(&self.text[entry.name.clone()]);
+        if self.names.dialect == IniDialect::Php && php::adds_up(&name) {
+            return Err(lines::adds_up_error(self.text, entry.name.start));
+        }
+        Ok(())
     }
 
     fn add(&self, additions: &[Addition]) -> Result<Vec<Splice>, FormatError> {

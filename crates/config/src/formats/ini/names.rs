@@ -35,7 +35,9 @@ impl Names {
     /// What is the same for all spellings of a section's name.
     pub fn section_id(self, section: &str) -> String {
         match (self.rules, self.dialect) {
-            (Rules::Current, IniDialect::Unknown | IniDialect::MySql) => section.to_lowercase(),
+            (Rules::Current, IniDialect::Unknown | IniDialect::Grafana | IniDialect::MySql) => {
+                section.to_lowercase()
+            }
             _ => section.to_owned(),
         }
     }
@@ -47,7 +49,9 @@ impl Names {
             name = name.to_ascii_lowercase().replace('-', "_");
         }
         match (self.rules, self.dialect) {
-            (Rules::Current, IniDialect::Unknown) => name = name.to_lowercase(),
+            (Rules::Current, IniDialect::Unknown | IniDialect::Grafana) => {
+                name = name.to_lowercase()
+            }
             (Rules::Current, IniDialect::MySql) => {
                 name = name.trim_start_matches("loose_").to_owned();
                 if SERVER_GROUPS.contains(&section.as_str()) {
@@ -69,7 +73,7 @@ impl Names {
             IniDialect::Php | IniDialect::PhpFpm if !is_for_some_requests(section) => {
                 ids.push(self.id(None, name));
             }
-            IniDialect::Unknown => ids.push(self.id(Some(ANY_SECTION), name)),
+            IniDialect::Unknown | IniDialect::Grafana => ids.push(self.id(Some(ANY_SECTION), name)),
             IniDialect::MySql if is_versioned(section) => {
                 ids.push(self.id(Some(VERSIONED_GROUP), name));
             }
@@ -89,7 +93,7 @@ impl Names {
         let is_programs_name = match self.dialect {
             IniDialect::Php | IniDialect::PhpFpm => !spellings[0].contains('['),
             IniDialect::PgBouncer => key.len() == 1 || key[0].eq_ignore_ascii_case("pgbouncer"),
-            IniDialect::Unknown | IniDialect::MySql => false,
+            IniDialect::Unknown | IniDialect::Grafana | IniDialect::MySql => false,
         };
         if is_programs_name {
             spellings.push(spellings[0].to_lowercase());
@@ -120,7 +124,9 @@ impl Names {
         match self.dialect {
             IniDialect::MySql => Some("mysqld"),
             IniDialect::PgBouncer => Some("pgbouncer"),
-            IniDialect::Unknown | IniDialect::Php | IniDialect::PhpFpm => None,
+            IniDialect::Unknown | IniDialect::Grafana | IniDialect::Php | IniDialect::PhpFpm => {
+                None
+            }
         }
     }
 }

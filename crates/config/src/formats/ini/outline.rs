@@ -2,10 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::names::{self, Names};
+use super::{
+    line::header_name,
+    names::{self, Names},
+};
 use crate::formats::{
     dialect::{IniDialect, Rules},
     error::FormatError,
+    lines,
     sections::{ROOT, Target},
 };
 
@@ -20,7 +24,18 @@ pub struct Outline {
     prefixes: HashSet<(usize, String)>,
     /// The sections with settings other than PHP's extensions.
     filled: HashSet<usize>,
-    has_dotted_sections: bool,
+    /// What comes before the first dot in the name of a section, also of one that is commented out.
+    section_prefixes: HashSet<String>,
+    /// Whether a setting's name has a dot, also if it is commented out.
+    has_dotted_names: bool,
+}
+
+/// Where the middle of the key `a.b.c` belongs.
+#[derive(PartialEq)]
+enum Dots {
+    InSection,
+    InName,
+    Unclear,
 }
 
 /// Where a new key goes, and its name there.
@@ -36,18 +51,39 @@ impl Outline {
             sections: HashMap::new(),
             prefixes: HashSet::new(),
             filled: HashSet::new(),
-            has_dotted_sections: false,
+            section_prefixes: HashSet::new(),
+            has_dotted_names: false,
         }
     }
 
     pub fn note_section(&mut self, index: usize, name: &str) {
         self.sections.insert(self.names.section_id(name), index);
-        self.has_dotted_sections |= name.contains('.');
+        self.note_section_prefix(name);
+    }
+
+    fn note_section_prefix(&mut self, name: &str) {
+        if let Some((prefix, _)) = name.split_once('.') {
+            self.section_prefixes.insert(self.names.section_id(prefix));
+        }
+    }
+
+    /// A header or a setting that is commented out shows the file's style too.
+    pub fn note_comment(&mut self, line: &[u8]) {
+        let line = lines::decode(line);
+        let content = line.trim_start_matches([';', '#', ' ', '\t']);
+        if let Some(name) = header_name(content.as_bytes()).map(lines::decode) {
+            if is_dotted_word(&name) {
+                self.note_section_prefix(&name);
+            }
+        } else if let Some((name, _)) = content.split_once('=') {
+            self.has_dotted_names |= is_dotted_word(name.trim_end());
+        }
     }
 
     pub fn note_entry(&mut self, section: usize, name: &str) {
         if let Some((prefix, _)) = name.split_once('.') {
             self.prefixes.insert((section, prefix.to_owned()));
+            self.has_dotted_names = true;
         }
         if !name.ends_with("extension") {
             self.filled.insert(section);
@@ -80,17 +116,63 @@ impl Outline {
             (Rules::Legacy, _) => Ok(self.by_first_part(key)),
             (Rules::Current, IniDialect::Php) => Ok(self.place_in_php_ini(key)),
             (Rules::Current, IniDialect::PhpFpm) => self.place_in_pool(key),
+            (Rules::Current, IniDialect::Grafana) => Ok(self.place_for_grafana(key)),
             (Rules::Current, _) => Ok(self.place_in_sections(key)),
         }
     }
 
+    /// Refuses to add a key whose section would be a guess.
+    pub fn check_new_key(&self, key: &[String]) -> Result<(), FormatError> {
+        if self.names.dialect == IniDialect::Unknown
+            && key.len() > 2
+            && self.dots(key) == Dots::Unclear
+        {
+            return Err(FormatError::BadKey(
+                "the file does not show where the section's name ends; write the key as a list of section and name, such as [a.b, c] or [a, b.c]",
+            ));
+        }
+        Ok(())
+    }
+
+    fn dots(&self, key: &[String]) -> Dots {
+        if self.find(&key[..key.len() - 1].join(".")).is_some() {
+            return Dots::InSection;
+        }
+        let has_dotted_sections = !self.section_prefixes.is_empty();
+        let has_sibling_section = self
+            .section_prefixes
+            .contains(&self.names.section_id(&key[0]));
+        match (has_dotted_sections, self.has_dotted_names) {
+            (true, false) => Dots::InSection,
+            (false, false) => Dots::Unclear,
+            (true, true) if has_sibling_section && !self.has_sibling_name(key) => Dots::Unclear,
+            (_, true) => Dots::InName,
+        }
+    }
+
+    /// Whether the file has a name such as `b.d` in `[a]`, for the key `a.b.c`.
+    fn has_sibling_name(&self, key: &[String]) -> bool {
+        (1..key.len()).any(|length| {
+            let section = self.find(&key[..length].join("."));
+            section.is_some_and(|index| self.prefixes.contains(&(index, key[length].clone())))
+        })
+    }
+
+    /// Grafana has dots in the names of sections, and of settings only among its feature toggles.
+    fn place_for_grafana(&self, key: &[String]) -> Place {
+        match key.join(".").rsplit_once('.') {
+            Some((section, name)) if key[0] != "feature_toggles" => {
+                self.in_section(Some(section), name)
+            }
+            _ => self.by_first_part(key),
+        }
+    }
+
     fn place_in_sections(&self, key: &[String]) -> Place {
-        let has_dotted_names = !self.prefixes.is_empty();
         if let [section @ .., name] = key
             && !section.is_empty()
             && self.names.dialect == IniDialect::Unknown
-            && self.has_dotted_sections
-            && !has_dotted_names
+            && self.dots(key) == Dots::InSection
         {
             return self.in_section(Some(&section.join(".")), name);
         }
@@ -99,7 +181,7 @@ impl Outline {
         }
         match self.names.main_section() {
             Some(main) if key.len() == 1 => self.in_section(Some(main), &key[0]),
-            None if self.sections.is_empty() && has_dotted_names => {
+            None if self.sections.is_empty() && self.has_dotted_names => {
                 self.in_section(None, &key.join("."))
             }
             _ => self.by_first_part(key),
@@ -175,4 +257,10 @@ impl Outline {
     fn find(&self, section: &str) -> Option<usize> {
         self.sections.get(&self.names.section_id(section)).copied()
     }
+}
+
+/// Whether `text` is like `a.b`, and no prose or address.
+fn is_dotted_word(text: &str) -> bool {
+    let is_allowed = |next: char| next.is_ascii_alphanumeric() || "_-.".contains(next);
+    text.trim_matches('.').contains('.') && text.chars().all(is_allowed)
 }

@@ -29,6 +29,16 @@ pub fn quote(dialect: IniDialect, name: &str, value: &Scalar, old: &str) -> Stri
     format!("\"{escaped}\"")
 }
 
+/// Whether PHP reads `word` as an empty string, although it is no switch.
+pub fn is_null(word: &str) -> bool {
+    is_any(word, &NULLS)
+}
+
+/// Whether every line for the directive `name` counts, not only the last.
+pub fn adds_up(name: &str) -> bool {
+    is_any(name, &["extension", "zend_extension"])
+}
+
 /// Whether PHP may read `raw` as something other than its text.
 pub fn is_expression(raw: &str) -> bool {
     match plain::quote_around(raw.as_bytes()) {
@@ -39,10 +49,7 @@ pub fn is_expression(raw: &str) -> bool {
 
 fn is_plain(text: &str) -> bool {
     let is_allowed = |next: char| next.is_ascii_alphanumeric() || "_-./:,@+*%".contains(next);
-    text.chars().all(is_allowed)
-        && !is_constant(text)
-        && !is_any(text, &SWITCHES)
-        && !is_any(text, &NULLS)
+    text.chars().all(is_allowed) && !is_constant(text) && !is_any(text, &SWITCHES) && !is_null(text)
 }
 
 fn is_constant(word: &str) -> bool {

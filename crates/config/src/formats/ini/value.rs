@@ -1,5 +1,6 @@
 //! How the programs that read ini files differ on quotes and escapes.
 
+use super::grafana;
 use crate::formats::{
     dialect::IniDialect,
     error::FormatError,
@@ -8,7 +9,7 @@ use crate::formats::{
 };
 
 const NEEDS_FORMAT: FormatError = FormatError::NeedsFormat(
-    "`format: php`, `format: mysql`, `format: pgbouncer` or `format: toml`",
+    "`format: grafana`, `format: php`, `format: mysql`, `format: pgbouncer` or `format: toml`",
 );
 
 /// What a file of an unknown program shows of how it is read.
@@ -20,6 +21,9 @@ pub struct Evidence {
 }
 
 pub fn unquote(dialect: IniDialect, raw: &[u8]) -> String {
+    if dialect == IniDialect::Grafana {
+        return grafana::unquote(raw);
+    }
     let text = lines::decode(raw);
     if text.contains('\n') {
         let lines: Vec<&str> = text.trim().lines().map(str::trim).collect();

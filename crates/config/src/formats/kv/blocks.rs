@@ -24,8 +24,13 @@ pub fn is_block(text: &[u8], dialect: KvDialect, previous: Option<&Entry>, entry
     if !entry.has_sign(text) && is_block_word(name, rest) {
         return true;
     }
-    dialect == KvDialect::Unknown
-        && (is_statement(text, entry) || previous.is_some_and(|above| is_under(text, above, entry)))
+    let is_inside = |above: &Entry| is_label(text, above) || is_under(text, above, entry);
+    dialect == KvDialect::Unknown && (is_statement(text, entry) || previous.is_some_and(is_inside))
+}
+
+/// Whether it is like Unbound's `server:`, whose settings need no indentation.
+fn is_label(text: &[u8], entry: &Entry) -> bool {
+    entry.separator(text).starts_with(b":") && matches!(text[entry.rest.clone()], [] | [b'#', ..])
 }
 
 fn is_block_word(name: &[u8], rest: &[u8]) -> bool {

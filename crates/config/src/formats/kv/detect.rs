@@ -2,7 +2,7 @@
 
 use super::{
     entry::{Entry, Signs},
-    env,
+    env, script,
     unknown::{self, Evidence},
 };
 use crate::formats::{dialect::KvDialect, lines, plain};
@@ -41,6 +41,8 @@ struct Survey {
     has_java_style: bool,
     has_export: bool,
     has_quotes: bool,
+    /// Whether it has a shell's condition or loop.
+    has_command: bool,
 }
 
 pub fn dialect(text: &[u8], keys: &[&[String]]) -> KvDialect {
@@ -55,7 +57,8 @@ pub fn dialect(text: &[u8], keys: &[&[String]]) -> KvDialect {
         };
         keys.iter().any(|key| is_known(key.join(".").as_bytes())) || names(text).any(is_known)
     };
-    let is_shell = survey.has_export || (!evidence.rules_out_shell && survey.has_quotes);
+    let is_shell = survey.has_export
+        || (!evidence.rules_out_shell && (survey.has_quotes || survey.has_command));
     let has_postgres_name = !evidence.rules_out_postgres && has_name(POSTGRES_NAMES);
     let is_upper_case = |name: &[u8]| !name.iter().any(u8::is_ascii_lowercase);
 
@@ -80,9 +83,21 @@ fn is_java(survey: &Survey, has_java_name: impl Fn() -> bool) -> bool {
 fn survey(text: &[u8]) -> Survey {
     let mut survey = Survey::default();
     let mut offset = 0;
+    let mut may_be_script = true;
     while offset < text.len() {
+        if may_be_script {
+            match script::command_end(text, offset) {
+                Ok(Some(end)) => {
+                    survey.has_command = true;
+                    offset = lines::next_start(text, end);
+                    continue;
+                }
+                Ok(None) => {}
+                Err(_) => may_be_script = false,
+            }
+        }
         if let Some(entry) = Entry::read(text, offset, Signs::Usual) {
-            offset = unknown::value_end(text, entry.rest.clone());
+            offset = unknown::value_end(text, &entry);
             let raw = &text[entry.rest.start..offset];
             let name = entry.name(text);
             let is_quoted = plain::quote_around(raw).is_some();

@@ -13,7 +13,7 @@ pub fn is_name(name: &[u8]) -> bool {
     name.first().is_some_and(|first| !first.is_ascii_digit()) && name.iter().all(is_name_byte)
 }
 
-fn is_name_byte(byte: &u8) -> bool {
+pub fn is_name_byte(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || *byte == b'_'
 }
 
@@ -38,18 +38,48 @@ pub fn dialect(text: &[u8]) -> KvDialect {
             continue;
         };
         let rest = text[entry.rest].trim_ascii();
-        let before_comment = rest.split(|&byte| byte == b'#').next().unwrap_or_default();
         if entry.name.start > start || matches!(rest, [b'"' | b'\'', ..]) {
             return KvDialect::Shell;
         }
-        let has_shell_syntax = before_comment
-            .iter()
-            .any(|byte| b"$`\\;(\"'".contains(byte));
-        if !has_shell_syntax && later_words(before_comment).any(|word| !is_assignment(word)) {
+        if is_literal(rest) {
             dialect = KvDialect::EnvList;
         }
     }
     dialect
+}
+
+/// Whether the `rest` of a line makes sense only as it stands, and not to a shell: `a b`, `Bob's` or `Host=h;Port=1`.
+pub fn is_literal(rest: &[u8]) -> bool {
+    let has = |part: &[u8]| rest.windows(part.len()).any(|window| window == part);
+    let has_substitution = has(b"$(") || has(b"${");
+    if has_substitution || matches!(rest, [b'"' | b'\'' | b'`' | b'(', ..] | [.., b'\\']) {
+        return false;
+    }
+    let Some(end) = word_end(rest, 0) else {
+        return true;
+    };
+    let (word, after) = (&rest[..end], rest[end..].trim_ascii());
+    if has_any(word, b"()") && !has_any(word, b"\"'`\\") {
+        return true;
+    }
+    let next = after.strip_prefix(b";").unwrap_or(after);
+    if matches!(next.trim_ascii(), [] | [b'#', ..]) || next.trim_ascii().starts_with(b"export ") {
+        return false;
+    }
+    let is_connection_string = word.contains(&b'=');
+    let is_next_command = next.starts_with(b" ");
+    let is_next_variable = assignment(next, 0).is_some_and(|entry| is_upper_case(entry.name(next)));
+    let before_comment = rest.split(|&byte| byte == b'#').next().unwrap_or_default();
+    is_connection_string
+        || !(is_next_command || is_next_variable || has_any(before_comment, b"$`\\\"'"))
+}
+
+fn has_any(text: &[u8], bytes: &[u8]) -> bool {
+    text.iter().any(|byte| bytes.contains(byte))
+}
+
+fn is_upper_case(name: &[u8]) -> bool {
+    is_name(name) && !name.iter().any(u8::is_ascii_lowercase)
 }
 
 /// The assignment on the line at `offset` and where its value ends, or `None` for a line that sets nothing.
@@ -66,15 +96,17 @@ pub fn read(
             .iter()
             .any(|name| first_word == Some(name.as_bytes()));
         // For Docker, a name alone passes the variable on.
-        let is_passed_on = is_name(line) && !line.iter().any(u8::is_ascii_lowercase);
+        let is_passed_on = is_upper_case(line);
         if matches!(line, [] | [b'#' | b';', ..]) || is_command || is_passed_on {
             return Ok(None);
         }
-        let cause = "it is not of the form NAME=value, and a script's conditions and commands cannot be edited";
+        let cause =
+            "it is not of the form NAME=value, and a script with other commands cannot be edited";
         return Err(lines::syntax_error(text, start, cause));
     };
     let end = match dialect {
         KvDialect::EnvList => entry.rest.end,
+        _ if is_literal(&text[entry.rest.clone()]) => lines::trimmed_end(text, entry.rest.clone()),
         _ => value_end(text, entry.rest.start)?,
     };
     Ok(Some((entry, end)))
@@ -197,7 +229,7 @@ pub fn quote(dialect: KvDialect, value: &str, old: &[u8]) -> Result<String, Form
     if dialect == KvDialect::EnvList {
         if value != value.trim() || value.starts_with(['"', '\'']) || value.contains('\\') {
             return Err(FormatError::BadValue(
-                "the file has values with spaces and no quotes, as for docker --env-file, so a value cannot hold a backslash, start with a quote, or start or end with a space",
+                "the file has values that a shell would need quotes for, as for docker --env-file, so a value cannot hold a backslash, start with a quote, or start or end with a space",
             ));
         }
         return Ok(value.to_owned());

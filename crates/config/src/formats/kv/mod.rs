@@ -8,6 +8,7 @@ pub mod postgres;
 mod profiles;
 mod properties;
 mod redis;
+mod script;
 mod syntax;
 mod unknown;
 
@@ -46,13 +47,13 @@ struct Setting {
 
 pub fn check_key(key: &[String]) -> Result<(), FormatError> {
     let is_allowed =
-        |character: char| character.is_ascii_alphanumeric() || "_-./@$*+[]".contains(character);
+        |character: char| character.is_ascii_alphanumeric() || "_-./@$*+%\"[]".contains(character);
     let name = key.join(".");
     if name.chars().all(is_allowed) && !name.starts_with('[') {
         return Ok(());
     }
     Err(FormatError::BadKey(
-        "a name holds only ASCII letters, digits and _-./@$*+[], and does not start with [",
+        "a name holds only ASCII letters, digits and _-./@$*+%\"[], and does not start with [",
     ))
 }
 
@@ -77,6 +78,13 @@ pub fn parse<'a>(
     let mut previous = None;
     let mut offset = 0;
     while offset < text.len() {
+        if matches!(dialect, KvDialect::Shell | KvDialect::EnvList)
+            && let Some(end) = script::command_end(text, offset)?
+        {
+            file.note_command(offset..end);
+            offset = lines::next_start(text, end);
+            continue;
+        }
         match syntax.read(text, offset)? {
             Some((entry, value)) => {
                 if blocks::is_block(text, dialect, previous.as_ref(), &entry) {
@@ -97,6 +105,14 @@ pub fn parse<'a>(
 }
 
 impl KvFile<'_> {
+    /// A script's condition is in the way only of the variables that it may set.
+    fn note_command(&mut self, command: Range<usize>) {
+        let mut variables = script::variables(&self.text[command.clone()]);
+        if variables.any(|name| self.settings.contains_key(&self.syntax.id(name))) {
+            self.block.get_or_insert(command.start);
+        }
+    }
+
     fn note(&mut self, setting: Setting) -> Result<(), FormatError> {
         let Setting { entry, value } = &setting;
         let id = self.syntax.id(entry.name(self.text));
@@ -182,6 +198,11 @@ impl KvFile<'_> {
         match self.syntax.dialect {
             KvDialect::Postgres => postgres::check_name(name),
             KvDialect::Shell => env::check_name(name),
+            KvDialect::Unknown | KvDialect::Redis | KvDialect::EnvList if name.contains('"') => {
+                Err(FormatError::BadKey(
+                    "only a name in `format: properties` can hold quotes",
+                ))
+            }
             _ => Ok(()),
         }
     }
@@ -234,6 +255,25 @@ impl Document for KvFile<'_> {
         Ok([&self.separator(setting), quoted.as_bytes()].concat())
     }
 
+    fn check_replacement(&self, key: &[String], value: &Scalar) -> Result<(), FormatError> {
+        let name = key.join(".");
+        match (self.syntax.dialect, &self.settings(&name)?[..]) {
+            (KvDialect::Redis, [only]) => {
+                let old = lines::decode(&self.text[only.value.clone()]);
+                if redis::drops_subject(&name, &old, &value.to_string()) {
+                    return Err(lines::adds_up_error(self.text, only.entry.name.start));
+                }
+                Ok(())
+            }
+            (KvDialect::Unknown, [first, second, ..]) if unknown::may_add_up(&name) => {
+                let [first, second] = [first, second]
+                    .map(|setting| lines::number(self.text, setting.entry.name.start));
+                Err(FormatError::MayAddUp { first, second })
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The lines go last, where they also override what an `include` sets.
     fn add(&self, additions: &[Addition]) -> Result<Vec<Splice>, FormatError> {
         if additions.is_empty() {
@@ -249,8 +289,14 @@ impl Document for KvFile<'_> {
             Some(model) => &self.text[lines::start(self.text, model.name.start)..model.name.start],
             None => &[],
         };
-        let line =
-            |added: &Addition| [prefix, added.key.join(".").as_bytes(), &added.after_key].concat();
+        let line = |added: &Addition| {
+            [
+                prefix,
+                self.syntax.new_name(added.key).as_bytes(),
+                &added.after_key,
+            ]
+            .concat()
+        };
         let added: Vec<Vec<u8>> = additions.iter().map(line).collect();
         Ok(vec![Splice::insert_lines(self.text, offset, &added)])
     }
@@ -270,7 +316,7 @@ impl Document for KvFile<'_> {
         let Some(offset) = self.block else {
             return Ok(());
         };
-        let cause = "this belongs to a block or a statement, and only a file whose settings are lines at one level can be edited";
+        let cause = "this belongs to a block or a statement, and only a file whose settings are lines at one level can be edited; have it include a file from a template instead";
         Err(lines::unsupported(self.text, offset, cause))
     }
 }

@@ -1,6 +1,6 @@
 //! Values in redis.conf: arguments with blanks between them, each of which may be in quotes.
 
-use std::ops::Range;
+use std::{collections::HashSet, ops::Range};
 
 use crate::formats::lines;
 
@@ -28,6 +28,33 @@ const LISTS: [&str; 7] = [
 
 pub fn adds_up(name: &str) -> bool {
     ADDING_UP.contains(&&*name.to_ascii_lowercase())
+}
+
+/// Whether the arguments `new` leave out a class, command, module or user that `old` is for.
+pub fn drops_subject(name: &str, old: &str, new: &str) -> bool {
+    let kept: HashSet<String> = subjects(name, new).into_iter().collect();
+    subjects(name, old)
+        .iter()
+        .any(|subject| !kept.contains(subject))
+}
+
+fn subjects(name: &str, arguments: &str) -> Vec<String> {
+    let words = arguments.split_whitespace();
+    match name.to_ascii_lowercase().as_str() {
+        // Three limits follow each class.
+        "client-output-buffer-limit" => words
+            .step_by(4)
+            .map(|class| newest_name(&class.to_lowercase()))
+            .collect(),
+        "loadmodule" | "user" => words.take(1).map(str::to_owned).collect(),
+        "rename-command" => words.take(1).map(str::to_lowercase).collect(),
+        // An option, and then its master, unless its only argument is the value.
+        "sentinel" => {
+            let length = if words.clone().count() > 2 { 2 } else { 1 };
+            words.take(length).map(str::to_owned).collect()
+        }
+        _ => Vec::new(),
+    }
 }
 
 /// Redis still takes the names that its directives had before.

@@ -9,6 +9,7 @@ use super::{
 use crate::formats::{
     dialect::{KvDialect, Rules},
     document::ValueType,
+    dotted_key,
     error::FormatError,
     lines, plain, spring,
 };
@@ -62,7 +63,7 @@ impl Syntax {
                 postgres::value_end(text, rest).ok_or("a quote is not closed")
             }
             (_, KvDialect::Redis) => redis::value_end(text, rest).ok_or("a quote is not closed"),
-            (_, KvDialect::Unknown) => Ok(unknown::value_end(text, rest)),
+            (_, KvDialect::Unknown) => Ok(unknown::value_end(text, &entry)),
             _ => Ok(properties::value_end(text, rest)),
         };
         let end = end.map_err(|cause| lines::syntax_error(text, offset, cause))?;
@@ -72,26 +73,49 @@ impl Syntax {
     /// What is the same for all spellings of a name.
     pub fn id(self, name: &[u8]) -> String {
         let lower_case = || lines::decode(name).to_ascii_lowercase();
+        let property = || dotted_key::without_quotes(&properties::unquote(name));
         match (self.rules, self.dialect) {
             (Rules::Current, KvDialect::Redis) => redis::newest_name(&lower_case()),
             (_, KvDialect::Unknown | KvDialect::Postgres | KvDialect::Redis) => lower_case(),
             (_, KvDialect::Shell | KvDialect::EnvList) => lines::decode(name),
-            (_, KvDialect::SpringProperties) => spring::relaxed(&properties::unquote(name)),
+            (_, KvDialect::SpringProperties) => spring::relaxed(&property()),
             (Rules::Legacy, KvDialect::Properties) => properties::unquote(name),
-            (Rules::Current, KvDialect::Properties) => {
-                spring::without_plain_brackets(&properties::unquote(name))
+            (Rules::Current, KvDialect::Properties) => spring::without_plain_brackets(&property()),
+        }
+    }
+
+    /// The name on a line that is added for `key`.
+    pub fn new_name(self, key: &[String]) -> String {
+        let name = key.join(".");
+        let is_java = matches!(
+            self.dialect,
+            KvDialect::Properties | KvDialect::SpringProperties
+        );
+        match dotted_key::split_quarkus_category(&name) {
+            Some([start, category, setting])
+                if is_java && category.contains('.') && !category.contains('"') =>
+            {
+                format!("{start}.\"{category}\".{setting}")
             }
+            _ => name,
         }
     }
 
     pub fn unquote(self, raw: &[u8]) -> (String, ValueType) {
         let value = match self.dialect {
-            KvDialect::Unknown if raw.contains(&b'\n') => properties::unquote(raw),
+            KvDialect::Unknown if raw.contains(&b'\n') => {
+                let value = properties::unquote(raw);
+                let lines: Vec<&str> = value.trim().lines().map(str::trim).collect();
+                lines.join(" ")
+            }
             KvDialect::Unknown => plain::unquote(raw),
             KvDialect::Postgres => postgres::unquote(raw),
             KvDialect::Redis => redis::unquote(raw),
             KvDialect::Properties | KvDialect::SpringProperties => properties::unquote(raw),
             KvDialect::EnvList => lines::decode(raw),
+            KvDialect::Shell if env::is_literal(raw) => {
+                return (lines::decode(raw), ValueType::Expression);
+            }
             KvDialect::Shell => match env::unquote(raw) {
                 (value, true) => return (value, ValueType::Expression),
                 (value, false) => value,

@@ -16,7 +16,7 @@ fn ini_edits() {
     assert_edits(Ini, &[
         ("[a]\nx  =  1 ; why\n[b]\nx = 1\n", "a.x", "2", "[a]\nx  =  2 ; why\n[b]\nx = 1\n"),
         ("[a]\n;x=1\n\ty=1\n\n; b\n[b]\n", "a.x", "2", "[a]\n;x=1\n\ty=1\n\tx=2\n\n; b\n[b]\n"),
-        ("[a]\ny: 1", "b.x.z", "2", "[a]\ny: 1\n\n[b]\nx.z: 2"),
+        ("[a]\ny.z: 1", "b.x.z", "2", "[a]\ny.z: 1\n\n[b]\nx.z: 2"),
         ("[a]\ny = 1\n", "x", "2", "x = 2\n[a]\ny = 1\n"),
         ("", "a.x", "2", "[a]\nx = 2\n"),
         ("[a]\n", "a.x", "2", "[a]\nx = 2 \n"),

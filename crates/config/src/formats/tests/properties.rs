@@ -17,7 +17,7 @@ use crate::formats::{Format, FormatError, Key, OriginalKey};
 
 /// Whole lines, which make a file of the format in almost any order.
 #[rustfmt::skip]
-const LINES: [(Format, &[&str]); 17] = [
+const LINES: [(Format, &[&str]); 18] = [
     (Format::Ini, &["[a]", "[b] ; c", "", "", "; x = 1", "x = 1", "y=\"p;q\" ; c", "z =", "w: 1 ", "  v = 1", "flag"]),
     (Format::Ini, &["[mysqld]\n[a]", "[b]", "", "x = 'p' # c", "y", "z=1#c", "!include f"]),
     (Format::Ini, &["[pgbouncer]", "[a]", "", "x = \"p", "y = 1 ; c"]),
@@ -25,6 +25,7 @@ const LINES: [(Format, &[&str]); 17] = [
     (Format::Kv, &["port 1", "x \"p q\"", "y 1 2", "# z 1", "", "w ''"]),
     (Format::Kv, &["a.b.x=p q", "a.x: p\\\n  q", "! c", "", "a.b.y =", "b.x=\\u00e9 "]),
     (Format::Php, &["[PHP]", "[a]", "", "; x = 1", "x = Off", "a.x = \"p;q\" ; c", "y = E_ALL & ~E_NOTICE", "z ="]),
+    (Format::Grafana, &["[a]", "[a.b]", "", ";x = 1", "x = p;c", "y = `p\nq` # c", "z =", "w = \"p\""]),
     (Format::Mysql, &["[mysqld]", "[a]", "", "x = 'p' # c", "loose-y", "Z=1#c"]),
     (Format::Env, &["x=1", "export y='p q' # c", "z=\"p\nq\"", "# c", "", "w=; export w"]),
     (Format::Env, &["x=p q", "y=1", "# c", "Z"]),

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::{assert_edits, assert_refused, key, new_key, text};
+use super::{assert_edit, assert_edits, assert_refused, key, new_key, text};
 use crate::formats::{
     Editor,
-    Format::{Env, Ini, Kv, Mysql, Pgbouncer, Php, Properties, Redis},
+    Format::{Env, Grafana, Ini, Kv, Mysql, Pgbouncer, Php, Properties, Redis},
     Key,
 };
 
@@ -23,6 +23,7 @@ fn a_file_that_is_plainly_one_programs_is_written_for_it() {
         ("level = \"info\"\n", "mode", "debug", "level = \"info\"\nmode = \"debug\"\n"),
     ]);
     assert_edits(Ini, &[
+        ("apc.enabled=1\n", "apc.serializer", "none", "apc.enabled=1\napc.serializer=\"none\"\n"),
         ("[PHP]\nx = 1\n", "x", "None", "[PHP]\nx = \"None\"\n"),
         ("[www]\npm = static\n", "www.env[DB]", "pg://h/db?ssl=true", "[www]\npm = static\nenv[DB] = \"pg://h/db?ssl=true\"\n"),
         ("[log]\nlevel = \"info\"\n", "log.level", "debug", "[log]\nlevel = \"debug\"\n"),
@@ -37,6 +38,7 @@ fn a_files_name_tells_its_program() {
         (Ini, "/etc/app.toml", "[a]\nx = 1\n", "a.x", "[a]\nx = \"p#q r\"\n"),
         (Ini, "/usr/local/etc/php/conf.d/a.ini", "", "a.x", "a.x = \"p#q r\"\n"),
         (Ini, "/etc/mysql/conf.d/a.cnf", "[client]\nx=1\n", "client.x", "[client]\nx=\"p#q r\"\n"),
+        (Ini, "/etc/grafana/grafana.ini", "[a]\nx = 1\n", "a.x", "[a]\nx = \"\"\"p#q r\"\"\"\n"),
         (Kv, "/app/a.properties", "x=1\n", "x", "x=p#q r\n"),
         (Kv, "/app/.env", "x=1\n", "x", "x=\"p#q r\"\n"),
         (Kv, "/data/postgresql.auto.conf", "x = 1\n", "x", "x = 'p#q r'\n"),
@@ -79,10 +81,13 @@ fn for_an_unknown_program_a_value_that_needs_quotes_is_refused() {
         (Ini, "[a]\nx = 1\n", "a.x", "50%", "`format: "),
         (Ini, "[a]\nx = 1\n", "a.x", " p", "`format: "),
         (Ini, "[mysql]\npassword = secret\n", "mysql.password", "p#q", "`format: mysql`"),
+        (Ini, "a.enabled=1\n", "a.serializer", "none", "`format: php`"),
+        (Kv, "NAME=a b\nARGS=x\n", "ARGS", "a;b", "`format: env`"),
         (Kv, "ARGS=--a\n", "ARGS", "--a --b", "`format: env`"),
         (Kv, "dir=/srv\n", "dir", "C:\\srv", "`format: properties`"),
         (Kv, "name = x\n", "name", "é", "`format: properties`"),
         (Kv, "name = x\n", "name", "p q", "`format: postgresql`"),
+        (Kv, "name x\n", "name", "=p", "`format: redis`"),
         (Kv, "name x\n", "name", "p q", "`format: redis`"),
         (Ini, "[a]\nx = 1\n  y = secret\n", "a.x", "2", "line 2: some programs join this line"),
         (Ini, "[a]\nx = run \\\ny = secret\n", "a.y", "2", "line 3: some programs join this line"),
@@ -97,6 +102,7 @@ fn a_file_with_blocks_is_refused() {
     assert_refused(&[
         (Kv, "user www;\nevents {\n}\n", "user", "2", "line 1: this belongs to a block or a statement"),
         (Kv, "gzip on; # why\n", "gzip", "off", block),
+        (Kv, "server:\nverbosity: 1\nremote-control:\ncontrol-enable: no\n", "num-threads", "2", block),
         (Kv, "global\nmaxconn 1\n", "maxconn", "2", block),
         (Kv, "backend web\n  balance source\n", "balance", "first", "line 2: "),
         (Kv, "Port 22\nMatch User secret\nX11Forwarding no\n", "UseDNS", "no", "line 2: "),
@@ -108,7 +114,7 @@ fn a_file_with_blocks_is_refused() {
         (Kv, "[a]\nx = \"secret\"\n", "x", "2", "needs `format: ini`"),
         (Redis, "http {\ngzip on;\n}\n", "gzip", "off", block),
         (Properties, "[a]\nx = 1\n", "x", "2", "needs `format: ini`"),
-        (Env, "A=1\nif true; then\n  A=secret\nfi\n", "A", "2", "line 2 does not parse"),
+        (Env, "A=1\nif true; then\n  A=secret\nfi\n", "A", "2", "line 2: this belongs to a block"),
         (Env, "A=1 B=secret\n", "B", "2", "more than one assignment"),
         (Ini, "[realms]\nA = {\n  kdc = secret\n}\n", "realms.kdc", "2", "line 4 does not parse"),
         (Ini, "[a]\n[[b]]\nx = y\n", "a.x", "2", "line 2 does not parse"),
@@ -177,4 +183,78 @@ fn php_edits() {
 fn only_the_programs_own_comments_end_a_value() {
     assert_edits(Mysql, &[("[mysqld]\nx = a ; b # why\n", "x", "c", "[mysqld]\nx = c # why\n")]);
     assert_edits(Pgbouncer, &[("[pgbouncer]\nx = a ; b\n", "x", "c #d", "[pgbouncer]\nx = c #d\n")]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn grafana_edits() {
+    assert_edits(Grafana, &[
+        ("[a]\nx = 1;why\n", "a.x", "pg://u:p!@h/db?a=b", "[a]\nx = pg://u:p!@h/db?a=b;why\n"),
+        ("[a]\nx = 1\n", "a.x", "%(domain)s $5", "[a]\nx = %(domain)s $5\n"),
+        ("[a]\nx = 1 # why\n", "a.x", "p#\"", "[a]\nx = \"\"\"p#\"\"\"\" # why\n"),
+        ("[a]\nx = `p\ny = q`\n", "a.y", "2", "[a]\nx = `p\ny = q`\ny = 2\n"),
+        ("[a]\nx = p\\\nq\ny = 1\n", "a.x", "'r'", "[a]\nx = \"\"\"'r'\"\"\"\ny = 1\n"),
+        ("[log]\nmode = a\n", "log.console.level", "b", "[log]\nmode = a\n\n[log.console]\nlevel = b\n"),
+    ]);
+    assert_edits(Ini, &[
+        ("[unified_alerting]\nx = 1\n", "unified_alerting.x", "a!", "[unified_alerting]\nx = a!\n"),
+    ]);
+    assert_refused(&[
+        (Grafana, "[a]\n", "a.x", "p${HOME}", "has no escape"),
+        (Grafana, "[a]\n", "a.x", "$__file{/a}", "has no escape"),
+        (Grafana, "[a]\ny = \"\"\"secret\n", "a.x", "2", "line 2 does not parse"),
+    ]);
+}
+
+#[test]
+fn a_line_that_no_shell_can_read_stays_one_variable() {
+    for line in [
+        "A=Host=db;Port=1",
+        "A=host=db port=1",
+        "A=a(b",
+        "A=a;b",
+        "A=Bob's",
+    ] {
+        let file = |level: &str| format!("{line}\nLOG={level}\nB=it's\n");
+        assert_edit(Env, &file("info"), "LOG", "p q", &file("p q"));
+        assert_edit(Kv, &file("info"), "LOG", "debug", &file("debug"));
+        assert_edit(Env, &file("\"info\""), "LOG", "p q", &file("\"p q\""));
+    }
+}
+
+#[test]
+fn a_scripts_condition_holds_up_only_the_variables_in_it() {
+    for command in [
+        "if [ -e /a ] && [ \"$RUN\" ]; then\n\tif b; then . /a; fi\n\tB=1\nfi",
+        "[ -r /a ] && B=1",
+    ] {
+        let file = |value: &str| format!("RUN=\"{value}\"\n{command}\n");
+        for format in [Env, Kv] {
+            assert_edit(format, &file("yes"), "RUN", "no", &file("no"));
+            assert_refused(&[(format, &file("yes"), "B", "2", "line 2: ")]);
+        }
+    }
+}
+
+#[test]
+#[rustfmt::skip]
+fn indented_lines_continue_a_value() {
+    assert_edits(Kv, &[
+        ("a = 1\nrun =\n\tPATH=/bin\n\tddd & b\n", "a", "2", "a = 2\nrun =\n\tPATH=/bin\n\tddd & b\n"),
+        ("rules = p,\n  q\n  r\na = 1\n", "rules", "s", "rules = s\na = 1\n"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_line_that_adds_up_is_not_replaced_by_another() {
+    let limit = "client-output-buffer-limit";
+    assert_refused(&[
+        (Redis, "client-output-buffer-limit normal 0 0 0\n", limit, "pubsub 1 1 1", "line 1: lines with this name add up"),
+        (Redis, "user secret on\n", "user", "other on", "add up"),
+        (Php, "extension=gd\n", "extension", "redis", "add up"),
+        (Kv, "server=1.1.1.1\nserver=8.8.8.8\n", "server", "9.9.9.9", "lines 1 and 2, and the program may use both"),
+    ]);
+    let edited = Redis.set(b"client-output-buffer-limit slave 0 0 0", &key(limit), &text("replica 1 1 1"));
+    assert_eq!(edited.unwrap(), b"client-output-buffer-limit replica 1 1 1");
 }

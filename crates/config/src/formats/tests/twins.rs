@@ -1,5 +1,7 @@
 //! A key changes the line that the file has for it, however the two are spelled.
 
+use std::path::Path;
+
 use super::{assert_edits, assert_refused, key, text};
 use crate::formats::Format::{Ini, Json, Kv, Mysql, Php, Properties, Redis, Toml, Yaml};
 
@@ -158,4 +160,63 @@ fn two_keys_for_one_line_are_refused() {
             "{message}"
         );
     }
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_new_ini_key_splits_as_the_file_shows_or_is_refused() {
+    assert_edits(Ini, &[
+        ("[a]\nx = 1\n;[d.e]\n", "a.b.c", "2", "[a]\nx = 1\n;[d.e]\n\n[a.b]\nc = 2\n"),
+        ("[a]\nx = 1\n;d.e = 1\n", "a.b.c", "2", "[a]\nx = 1\nb.c = 2\n;d.e = 1\n"),
+        ("[a]\nb.x = 1\n[a.d]\n", "a.b.c", "2", "[a]\nb.x = 1\nb.c = 2\n[a.d]\n"),
+        ("[a]\nx = 1\n", "a/b.c", "2", "[a]\nx = 1\nb.c = 2\n"),
+        ("[a]\nx = 1\n", "a.b/c", "2", "[a]\nx = 1\n\n[a.b]\nc = 2\n"),
+    ]);
+    assert_refused(&[
+        (Ini, "[a]\nx = 1\n", "a.b.c", "2", "write the key as a list"),
+        (Ini, "[a]\nx.y = 1\n[a.d]\n", "a.b.c", "2", "write the key as a list"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_key_may_be_typed_as_its_program_names_it() {
+    let quoted = "quarkus.log.category.\"org.a\".level";
+    let unquoted = "quarkus.log.category.org.a.level";
+    let mut cases = vec![
+        (Toml, "p.\"io.a\".x", "[p.\"io.a\"]\nx = \"W\"\n", "[p.\"io.a\"]\nx = \"X\"\n"),
+        (Toml, "p.'io.a'.x", "", "[p.\"io.a\"]\nx = \"X\"\n"),
+        (Json, "Logging:LogLevel:Default", r#"{"Logging":{"LogLevel":{"Default":"W"}}}"#, r#"{"Logging":{"LogLevel":{"Default":"X"}}}"#),
+        (Json, "A:B", r#"{"A:B":"W"}"#, r#"{"A:B":"X"}"#),
+        (Json, "A:B.C", r#"{"A":{"D":1}}"#, r#"{"A":{"D":1,"B.C":"X"}}"#),
+        (Json, "build:prod", r#"{"build":"W"}"#, r#"{"build":"W","build:prod":"X"}"#),
+    ];
+    for name in [quoted, unquoted] {
+        cases.extend([
+            (Properties, name, "quarkus.log.category.\"org.a\".level=W\n", "quarkus.log.category.\"org.a\".level=X\n"),
+            (Kv, name, "a.b=1\n", "a.b=1\nquarkus.log.category.\"org.a\".level=X\n"),
+            (Yaml, name, "quarkus.log.category:\n  \"org.a\":\n    level: W\n", "quarkus.log.category:\n  \"org.a\":\n    level: X\n"),
+            (Yaml, name, "quarkus:\n  a: 1\n", "quarkus:\n  a: 1\n  log:\n    category:\n      org.a:\n        level: X\n"),
+        ]);
+    }
+    for (format, name, before, after) in cases {
+        let parts = format.split_key(name, Path::new("file"));
+        let parts: Vec<String> = parts.into_iter().map(str::to_owned).collect();
+        let edited = format.set(before.as_bytes(), &parts, &text("X")).unwrap();
+        assert_eq!(String::from_utf8_lossy(&edited), after, "{name}");
+        let original = format.original(before.as_bytes(), &parts).unwrap();
+        assert_eq!(format.restore(&edited, &parts, &original).unwrap(), before.as_bytes());
+    }
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_new_dotnet_logger_stays_in_one_piece() {
+    assert_edits(Json, &[
+        (
+            r#"{"Serilog":{"MinimumLevel":{"Override":{"A":"W"}}}}"#, "Serilog.MinimumLevel.Override.A.B", "X",
+            r#"{"Serilog":{"MinimumLevel":{"Override":{"A":"W","A.B":"X"}}}}"#,
+        ),
+        (r#"{"Logging":{"A":1}}"#, "Logging.Console.LogLevel.A.B", "X", r#"{"Logging":{"A":1,"Console":{"LogLevel":{"A.B":"X"}}}}"#),
+    ]);
 }

@@ -85,7 +85,7 @@ impl TomlFile<'_> {
             return Err(error.clone());
         }
         if let (None, [names, ..]) = (value, self.table_names(&id))
-            && !outline.paths.steps(key).is_logger
+            && !outline.paths.steps(key).is_logger()
         {
             let line = line_at(outline.tables[names].offset);
             return Err(FormatError::NotAScalar { line });

@@ -35,7 +35,7 @@ impl Tree<'_> {
 
         let values: Vec<&Node> = nodes.iter().filter(|node| self.is_scalar(node)).collect();
         // A logger may have a level of its own beside the mapping of its children.
-        let is_logger = index.paths.steps(key).is_logger;
+        let is_logger = index.paths.steps(key).is_logger();
         let is_in_the_way = |node: &&Node| !is_logger || node.inner.is_none();
         if let (None, Some(node)) = (values.first(), nodes.iter().find(is_in_the_way)) {
             let line = lines::number(self.text, self.key_start(node));
