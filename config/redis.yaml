@@ -16,6 +16,8 @@ timeout: 10s
 env:
   # No undo brings an evicted key back, so a change that would evict more of the data at once is refused.
   MAX_EVICTED_PERCENT: '10'
+  # Empty if Redis is going back to both its own limit and its own policy.
+  OUR_MEMORY_SETTINGS: '{{ parameters.maxmemory | default("") }}{{ parameters.maxmemory_policy | default("") }}'
   FUNCTIONS: |
     set -e
 
@@ -44,7 +46,7 @@ env:
       esac
     }
 
-    # These two take the name of a setting.
+    # These two take the name of a setting. For the limit or the policy, what becomes of the other one may follow.
     get_setting() {
       answer=$(redis config get "$1")
       [ -n "$answer" ] || fail "Redis has no setting $1"
@@ -53,8 +55,8 @@ env:
 
     set_setting() {
       case $1 in
-        maxmemory) check_eviction maxmemory_policy "$(in_bytes "$CONFIGURATOR_VALUE")" '' ;;
-        maxmemory-policy) check_eviction maxmemory '' "$CONFIGURATOR_VALUE" ;;
+        maxmemory) prepare_memory "$CONFIGURATOR_VALUE" "${2:-unchanged}" ;;
+        maxmemory-policy) prepare_memory "${2:-unchanged}" "$CONFIGURATOR_VALUE" ;;
       esac
       if [ "$CONFIGURATOR_PREVIOUS" = "$CONFIGURATOR_ORIGINAL" ]; then
         redis config set "$1" "$CONFIGURATOR_VALUE"
@@ -67,21 +69,48 @@ env:
       fi
     }
 
-    # Takes the other one of the two parameters, and the new limit or the new policy.
-    check_eviction() {
-      case "$CONFIGURATOR_UNDO $CONFIGURATOR_INVOLVED " in
-        ' '* | *" $1 "*) ;;
-        # What Redis evicts under its own limit and policy is no reason to hold up an undo.
-        *) return ;;
-      esac
+    # Takes the limit and the policy that Redis is to end up with.
+    prepare_memory() {
       info=$(redis info)
-      limit=${2:-$(field maxmemory)}
-      policy=${3:-$(field maxmemory_policy)}
-      if [ "$limit" = 0 ] || [ "$policy" = noeviction ] || [ -z "$(field 'db[0-9]*')" ]; then
+      used=$(($(field used_memory) - $(field mem_not_counted_for_evict)))
+      old_limit=$(field maxmemory)
+      limit=$(in_bytes "$1")
+      policy=$2
+      [ "$1" != unchanged ] || limit=$old_limit
+      [ "$2" != unchanged ] || policy=$(field maxmemory_policy)
+      # What Redis evicts under its own limit and policy is no reason to hold up an undo.
+      [ -z "$OUR_MEMORY_SETTINGS" ] || check_eviction
+      [ "$1" != unchanged ] && [ "$2" != unchanged ] || return 0
+
+      # The lower of the two limits must never meet the other's policy.
+      if is_near "$limit" && { [ "$old_limit" = 0 ] || [ "$limit" -lt "$old_limit" ]; }; then
+        redis config set maxmemory-policy "$policy"
+        redis config set maxmemory "$limit"
+      elif is_near "$old_limit"; then
+        redis config set maxmemory "$limit"
+        redis config set maxmemory-policy "$policy"
+      fi
+    }
+
+    is_near() {
+      [ "$1" != 0 ] && [ "$used" -gt $(($1 / 2)) ]
+    }
+
+    # Takes `keys`, or `expires` for those with a TTL.
+    count() {
+      echo $(($(field 'db[0-9]*' | tr , '\n' | sed -n "s/^$1=\(.*\)/\1 +/p") 0))
+    }
+
+    check_eviction() {
+      if [ "$limit" = 0 ] || [ "$policy" = noeviction ] || [ "$(count keys)" = 0 ]; then
         return
       fi
-      used=$(($(field used_memory) - $(field mem_not_counted_for_evict)))
       percent=$(((used - limit) * 100 / used))
+      case $policy in
+        volatile-*)
+          with_ttl=$(($(count expires) * 100 / $(count keys)))
+          [ "$percent" -le "$with_ttl" ] || percent=$with_ttl ;;
+      esac
       [ "$percent" -le "$MAX_EVICTED_PERCENT" ] ||
         fail "Redis would evict $percent% of its data under $policy, and no undo brings that back;" \
           "go in steps of $MAX_EVICTED_PERCENT%, or raise MAX_EVICTED_PERCENT in the config's env"
@@ -136,14 +165,14 @@ parameters:
     pattern: '[1-9][0-9]*[kmg]b'
     description: The memory limit, such as 512mb
     get: eval "$FUNCTIONS"; get_setting maxmemory
-    set: eval "$FUNCTIONS"; set_setting maxmemory
+    set: eval "$FUNCTIONS"; set_setting maxmemory {{ together.maxmemory_policy | default("unchanged") }}
     lasting: true
   maxmemory_policy:
     type: enum
     values: [noeviction, allkeys-lru, allkeys-lfu, allkeys-random, volatile-lru, volatile-lfu, volatile-random, volatile-ttl]
     description: What to evict at the limit
     get: eval "$FUNCTIONS"; get_setting maxmemory-policy
-    set: eval "$FUNCTIONS"; set_setting maxmemory-policy
+    set: eval "$FUNCTIONS"; set_setting maxmemory-policy {{ together.maxmemory | default("unchanged") }}
     lasting: true
   slowlog_micros:
     type: integer

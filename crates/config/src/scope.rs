@@ -101,6 +101,8 @@ pub struct Scope {
     pub values: Arc<BTreeMap<String, Scalar>>,
     /// The parameters that a Generic sets before or after the change that is under way.
     pub involved: Arc<BTreeSet<String>>,
+    /// The values that the actions under way lead to, be they those of a change, an undo or a rollback.
+    pub together: Arc<BTreeMap<String, Scalar>>,
     pub pod: Arc<Pod>,
     pub sources: Value,
     pub revision: Arc<str>,
@@ -166,7 +168,7 @@ impl Scope {
         Ok(env)
     }
 
-    fn facts_of_change(&self) -> [(&'static str, String); 4] {
+    fn facts_of_change(&self) -> [(&'static str, String); 3] {
         let subject = self.subject.as_ref();
         let original = subject.and_then(|subject| subject.original.as_ref());
         let goes_back = |name: &String| !self.values.contains_key(name);
@@ -174,7 +176,6 @@ impl Scope {
             Some(subject) => goes_back(&subject.name),
             None => self.involved.iter().any(goes_back),
         };
-        let involved = Vec::from_iter(self.involved.iter().map(String::as_str));
         [
             (
                 "CONFIGURATOR_ORIGINAL",
@@ -184,7 +185,6 @@ impl Scope {
                 "CONFIGURATOR_UNDO",
                 if is_undo { "true" } else { "" }.to_owned(),
             ),
-            ("CONFIGURATOR_INVOLVED", involved.join(" ")),
             ("CONFIGURATOR_EDITED_KEYS", self.edited_keys().join(" ")),
         ]
     }
@@ -230,6 +230,7 @@ impl Object for Scope {
         let value = match name.as_str()? {
             "value" => scalar_value(self.subject.as_ref()?.value.as_ref()),
             "previous" => scalar_value(self.subject.as_ref()?.previous.as_ref()),
+            "together" => Value::from(Serde(&*self.together)),
             "key" => self.key()?,
             "object" => self.entry.as_ref()?.0.clone(),
             "parameters" => Value::from_object(Parameters(Arc::clone(self))),

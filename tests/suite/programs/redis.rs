@@ -212,21 +212,88 @@ fn an_undo_changes_only_our_line_and_only_in_a_file_that_has_it() {
     assert_eq!(pod.read("redis.conf"), restored);
 }
 
+/// Writes 200 keys without a TTL, which take about 23 MB.
+fn fill(pod: &TestPod) {
+    const FILL: &str = "for key = 1, 200 do redis.call('setrange', key, 100000, 'x') end";
+    let arguments = ["-e", "-s", "redis.sock", "eval", FILL, "0"];
+    finish(pod.command("redis-cli").args(arguments), "").ok();
+}
+
+fn memory(maxmemory: &str, policy: &str) -> Generic {
+    for_redis("limit")
+        .set("maxmemory", maxmemory)
+        .set("maxmemory_policy", policy)
+}
+
+#[test]
+fn a_limit_and_a_policy_evict_nothing_on_the_way_there_or_back() {
+    let mut pod = redis_pod();
+    let _redis = start_on_socket(&pod, "1gb");
+    fill(&pod);
+    let used: u64 = cli(&pod, "info memory")
+        .lines()
+        .find_map(|line| line.strip_prefix("used_memory:")?.parse().ok())
+        .unwrap();
+    // So little too low that no guard would refuse to evict the rest.
+    let tight = format!("{}kb", used * 95 / 100 / 1024);
+    pod.start_sidecar();
+
+    let tight_and_safe = (tight.as_str(), "noeviction");
+    let roomy_and_evicting = ("1gb", "allkeys-lru");
+    for (own, ours) in [
+        (tight_and_safe, roomy_and_evicting),
+        (roomy_and_evicting, tight_and_safe),
+        (roomy_and_evicting, ("2mb", "noeviction")),
+        (roomy_and_evicting, ("2mb", "volatile-lru")),
+    ] {
+        cli(&pod, &format!("config set maxmemory {}", own.0));
+        cli(&pod, &format!("config set maxmemory-policy {}", own.1));
+        let before = all_settings(&pod);
+        pod.apply(memory(ours.0, ours.1));
+        pod.expect_state("limit", "Applied");
+        undo_limit(&pod);
+        assert_eq!(all_settings(&pod), before);
+        assert_eq!(cli(&pod, "dbsize"), "200\n", "{own:?} and {ours:?}");
+    }
+}
+
+#[test]
+fn a_rollback_of_a_limit_and_a_policy_evicts_nothing() {
+    let mut pod = redis_pod_with(&[("set_setting slowlog-log-slower-than", "false")]);
+    let _redis = start_on_socket(&pod, "1gb");
+    fill(&pod);
+    cli(&pod, "config set maxmemory-policy allkeys-lru");
+    pod.start_sidecar();
+
+    pod.apply(memory("2mb", "noeviction").set("slowlog_micros", 5));
+    let message = pod.expect_state("limit", "Failed");
+    assert!(message.starts_with("set of slowlog_micros"), "{message}");
+
+    undo_limit(&pod);
+    assert_eq!(all_settings(&pod), [GB_1, "allkeys-lru", "10000"]);
+    assert_eq!(cli(&pod, "dbsize"), "200\n");
+}
+
 #[test]
 fn neither_a_limit_nor_an_undo_evicts_most_of_the_data() {
-    const FILL: &str = "for key = 1, 200 do redis.call('setrange', key, 100000, 'x') end";
     let mut pod = redis_pod();
     let _redis = start_on_socket(&pod, "5mb");
     pod.start_sidecar();
     let roomy = for_redis("limit").set("maxmemory_policy", "allkeys-lru");
     pod.apply(roomy.clone().set("maxmemory", "1gb"));
     pod.expect_state("limit", "Applied");
-    let fill = ["-e", "-s", "redis.sock", "eval", FILL, "0"];
-    finish(pod.command("redis-cli").args(fill), "").ok();
+    fill(&pod);
 
     pod.apply(roomy.set("maxmemory", "2mb"));
     let message = pod.expect_state("limit", "Failed");
     assert!(message.contains("Redis would evict"), "{message}");
+
+    for key in 1..=50 {
+        cli(&pod, &format!("expire {key} 9999"));
+    }
+    pod.apply(memory("2mb", "volatile-lru"));
+    let message = pod.expect_state("limit", "Failed");
+    assert!(message.contains("would evict 25%"), "{message}");
 
     undo_limit(&pod);
     assert_eq!(all_settings(&pod), ["5242880", "noeviction", "10000"]);

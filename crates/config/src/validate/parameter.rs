@@ -74,8 +74,8 @@ impl Context<'_> {
             context.interpreter = keys::interpreter(text)?;
         }
         context.local_variables = match schema.family() {
-            Some(_) => &["value", "previous", "key"],
-            None => &["value", "previous"],
+            Some(_) => &["value", "previous", "together", "key"],
+            None => &["value", "previous", "together"],
         };
         Ok(context)
     }

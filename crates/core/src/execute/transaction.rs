@@ -1,6 +1,6 @@
 //! The order of a change, and of its rollback.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use configurator_config::Scope;
 use tracing::warn;
@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Change, Delivery, Failure, Outcome, Stage, State, Steps,
-    change::{Direction, ParameterChange, Update},
+    change::{Direction, ParameterChange, Task, Update},
     outcome::{Step, StepError},
     readings::action_failure,
     state::intent,
@@ -201,6 +201,7 @@ impl<'a, E: Effects> Transaction<'a, E> {
     /// Gives the names of the parameters whose action succeeded.
     async fn run_actions(&mut self) -> Result<Vec<&'a String>, Failure> {
         let steps = self.steps;
+        let scope = self.scope_of_actions(&steps.scope, ParameterChange::apply);
         let mut changed = Vec::new();
         for (index, parameter) in steps.parameters.iter().enumerate() {
             let Some(task) = self.outcome.parameters[index].apply() else {
@@ -210,7 +211,7 @@ impl<'a, E: Effects> Transaction<'a, E> {
                 // Its `get` failed, so there is no telling what the action would overwrite.
                 continue;
             }
-            let result = self.effects.run(&task, &steps.scope, Stage::Action).await;
+            let result = self.effects.run(&task, &scope, Stage::Action).await;
             if has_started(&result) {
                 self.started_actions.push(index);
             }
@@ -229,6 +230,21 @@ impl<'a, E: Effects> Transaction<'a, E> {
             }
         }
         Ok(changed)
+    }
+
+    /// Tells each action where the others lead, since two values may be safe only in one order.
+    fn scope_of_actions(
+        &self,
+        scope: &Scope,
+        action_of: fn(&ParameterChange) -> Option<Task>,
+    ) -> Scope {
+        let actions = self.outcome.parameters.iter().filter_map(action_of);
+        let subjects = actions.filter_map(|action| action.subject);
+        let values = subjects.filter_map(|subject| Some((subject.name, subject.value?)));
+        Scope {
+            together: Arc::new(values.collect()),
+            ..scope.clone()
+        }
     }
 
     async fn check(&mut self) -> Result<(), Failure> {
@@ -333,6 +349,7 @@ impl<'a, E: Effects> Transaction<'a, E> {
     /// Takes back the actions in reverse order, then the files, and reloads again if it had.
     async fn roll_back(&mut self, refusal: Option<&Failure>) {
         let scope = self.update.rollback_scope(&self.state.applied.base);
+        let scope = self.scope_of_actions(&scope, ParameterChange::roll_back);
         let started_actions = std::mem::take(&mut self.started_actions);
         for &index in started_actions.iter().rev() {
             let parameter = &self.outcome.parameters[index];
