@@ -8,7 +8,8 @@
 # The commands need awk and psql, which takes 10 MB of memory beside the sidecar's own.
 #
 # A reload loads the whole file, discards what was SET on the console, and after a bad line resets the rest to defaults.
-# So a change is refused while PgBouncer and its file differ in anything else. An undo waits only for a bad line.
+# So a change is refused while the console and the file differ in anything else. An undo waits only for a bad line.
+# The console shows the options of `*` only while a database of it is in use, and of a user's only some.
 #
 # These are the settings for the databases and users that have none of their own.
 service: pgbouncer
@@ -28,24 +29,51 @@ env:
 
     # Takes `ours` for the keys that Generics set, or `others` for all else.
     compare_with_file() {
-      tables=$(psql -XA -F "$(printf '\t')" -P footer=off -d pgbouncer -c 'SHOW CONFIG' -c 'SHOW DATABASES') || exit
+      tables=$(psql -XA -F "$(printf '\t')" -P footer=off -d pgbouncer \
+        -c 'SHOW VERSION' -c 'SHOW CONFIG' -c 'SHOW DATABASES' -c 'SHOW USERS') || exit
       printf '%s\n' "$tables" | awk -F '\t' -v subject="$1" "$COMPARE" >&2
     }
   COMPARE: |
-    # The console's two tables, by the first column and the column's name.
-    ($1 == "key" && $2 == "value") || ($1 == "name" && $2 == "host") {
-      table = $1
+    # The options of a line in each section, by the minor version that brought them.
+    BEGIN {
+      add_options("databases", 0, "dbname host port user password auth_user client_encoding datestyle timezone pool_mode")
+      add_options("databases", 0, "pool_size min_pool_size reserve_pool max_db_connections connect_query application_name")
+      add_options("databases", 19, "auth_dbname")
+      add_options("databases", 22, "auth_query")
+      add_options("databases", 23, "server_lifetime")
+      add_options("databases", 24, "reserve_pool_size max_db_client_connections load_balance_hosts")
+      add_options("users", 0, "pool_mode max_user_connections")
+      add_options("users", 23, "pool_size")
+      add_options("users", 24, "reserve_pool_size max_user_client_connections")
+      add_options("users", 24, "idle_transaction_timeout query_timeout client_idle_timeout")
+      add_options("users", 25, "transaction_timeout")
+      add_options("peers", 0, "host port pool_size")
+      NEWEST_KNOWN = 25
+    }
+
+    # The console's tables, by the first column and the column's name.
+    NR == 2 { split($0, parts, "."); version = parts[2] + 0 }
+    ($1 == "key" && $2 == "value") || ($1 == "name" && $2 ~ /^(host|pool_mode|pool_size)$/) {
+      table = $1 == "key" ? "settings" : $2 == "host" ? "databases" : "users"
       split($0, columns, "\t")
       next
     }
-    table == "key" { settings[$1]; for (i = 2; i <= NF; i++) setting[$1, columns[i]] = $i }
-    table == "name" { databases[$1]; for (i = 2; i <= NF; i++) database[$1, columns[i]] = $i }
+    table == "settings" { settings[$1]; for (i = 2; i <= NF; i++) setting[$1, columns[i]] = $i }
+    table == "databases" && $1 != "pgbouncer" { databases[$1] }
+    table ~ /databases|users/ { for (i = 1; i <= NF; i++) shown[table, $1, columns[i]] = trim($i) }
 
     END {
       read_file(setting["conffile", "value"], "the config")
       for (key in settings) compare_setting(key)
-      for (name in databases)
-        if (name != "pgbouncer" && !(name in listed) && !("*" in listed)) not_loaded("the removal of the database " name)
+      for (entry in options) {
+        split(entry, parts, SUBSEP)
+        if (parts[1] != "peers" && parts[2] != "*") compare_options(parts[1], parts[2], entry)
+      }
+      for (name in databases) {
+        if (("databases", name) in options) continue
+        if (("databases", "*") in options) compare_options("databases", name, "databases" SUBSEP "*")
+        else not_loaded("the removal of the database " name)
+      }
       exit failed
     }
 
@@ -90,30 +118,44 @@ env:
       place[key] = where
     }
 
-    # A line such as `app = host=db port=5432`.
-    function read_options(name, text, where,    words, count, i, pair, is_shown) {
+    # A line such as `app = host=db port=5432`. Of two with one name, the last counts.
+    function read_options(name, text, where,    words, count, i, pair) {
       gsub(/["']/, "", name)
-      is_shown = section == "databases" && name != "*"
-      if (section == "databases") listed[name]
-      if (is_shown && !(name in databases)) return not_loaded(where ": the database " name)
       gsub(/'[^']*'/, "'", text)
       gsub(/[ \t]*=[ \t]*/, "=", text)
+      options[section, name] = text
+      place[section, name] = where
       count = split(text, words, " ")
       for (i = 1; i <= count; i++) {
         if (split(words[i], pair, "=") < 2) return bad_line(where, "an option has no value")
-        if (pair[1] == "dbname") pair[1] = "database"
-        if (is_shown && ((name, pair[1]) in database)) {
-          if (pair[2] !~ /^'/ && !is_same(pair[2], database[name, pair[1]])) not_loaded(where ": the " pair[1] " of " name)
-        } else if (!is_option(pair[1]) || (pair[2] !~ /^'/ && !is_choice(pair[1], tolower(pair[2])))) {
-          bad_line(where, "unknown option or mode")
-        }
+        if (!is_option(pair[1])) return bad_line(where, "unknown option for [" section "]")
+        if (pair[2] !~ /^'/ && !is_choice(pair[1], tolower(pair[2]))) return bad_line(where, "unknown mode")
       }
     }
 
+    # Compares a database or a user with its line, in the options that the console shows.
+    function compare_options(table, name, entry,    words, count, i, pair) {
+      if (!((table, name, "name") in shown)) return not_loaded(place[entry] ": " name " in [" table "]")
+      if (shown[table, name, "pool_mode"] != "" && options[entry] !~ /pool_mode=/)
+        not_loaded(place[entry] ": the pool_mode of " name)
+      count = split(options[entry], words, " ")
+      for (i = 1; i <= count; i++) {
+        split(words[i], pair, "=")
+        if (pair[1] == "dbname") pair[1] = "database"
+        # For 0 or less, the console may show the general setting.
+        if (!((table, name, pair[1]) in shown) || pair[2] ~ /^('|-|0$)/) continue
+        if (!is_same(pair[2], shown[table, name, pair[1]])) not_loaded(place[entry] ": the " pair[1] " of " name)
+      }
+    }
+
+    function add_options(table, first_version, names,    list, i) {
+      for (i = split(names, list, " "); i > 0; i--) since[table, list[i]] = first_version
+    }
+
+    # A later version may take any general setting as an option.
     function is_option(name) {
-      return name ~ /^(database|host|port|user|password|client_encoding|datestyle|timezone|application_name)$/ ||
-        name ~ /^(pool_mode|auth_(user|query|dbname)|connect_query|load_balance_hosts|server_lifetime|[a-z_]+_timeout)$/ ||
-        name ~ /^((min_|reserve_)?pool_size|reserve_pool|max_(db|user)_(client_)?connections)$/
+      if ((section, name) in since) return version >= since[section, name]
+      return version > NEWEST_KNOWN && (name in settings)
     }
 
     function is_choice(key, text) {
@@ -123,9 +165,9 @@ env:
       return 1
     }
 
-    function is_same(text, shown) {
-      if (is_number(text) && is_number(shown)) return text + 0 == shown + 0 || sprintf("%g", text) == shown ""
-      return tolower(text) == tolower(shown)
+    function is_same(text, running) {
+      if (is_number(text) && is_number(running)) return text + 0 == running + 0 || sprintf("%g", text) == running ""
+      return tolower(text) == tolower(running)
     }
 
     function is_number(text) { return text ~ /^-?[0-9]*\.?[0-9]+(e[+-][0-9]+)?$/ }

@@ -5,7 +5,8 @@
 # in the file, so that a replica which is copied from this server goes back too.
 #
 # A change is refused if it needs a restart, if a role, a database or the command line overrides it, or if its reload
-# would also load someone else's edit. An undo does not wait for such an edit, so that a change expires on time.
+# would also load someone else's edit of a setting. An undo does not wait for such an edit, so that a change expires on
+# time. PostgreSQL does not tell which pg_hba.conf it has loaded, so an edit of that file holds up nothing.
 #
 # The commands need psql, so run the sidecar from PostgreSQL's own image. If the user has a password, give the sidecar
 # PGPASSWORD. A command takes 10 MB of memory beside the sidecar's own.
@@ -64,10 +65,14 @@ env:
         FROM concat(:'stored', ', originally ') AS ours"
     }
 
-    # Without our own override of a timeout, which may then cancel even this statement.
     show_setting() {
-      PGOPTIONS=$(echo " $PGOPTIONS" | sed "s/ -c $CONFIGURATOR_PARAMETER=0//")
-      sql 'SHOW :"name"' 2>/dev/null || sql 'SHOW :"name"'
+      # Without our own override of a timeout, which may then cancel even this statement.
+      options=$(echo " $PGOPTIONS" | sed "s/ -c $CONFIGURATOR_PARAMETER=0//")
+      shown=$(PGOPTIONS=$options; sql 'SHOW :"name"' 2>/dev/null || sql 'SHOW :"name"')
+      case $shown in
+        [0-9-]* | "$CONFIGURATOR_VALUE") printf '%s\n' "$shown" ;;
+        *) sql "$AS_STORED" ;;
+      esac
     }
 
     set_setting() {
@@ -119,6 +124,16 @@ env:
   FILE_ERRORS: |
     SELECT concat(sourcefile, ':', sourceline, ': ', error) FROM pg_file_settings
     WHERE error <> 'setting could not be applied' AND error NOT LIKE '%without restarting%'
+  # The value in use, spelt as in postgresql.auto.conf if PostgreSQL takes that for the same, as it does `on` for `pglz`.
+  AS_STORED: |
+    SELECT current_setting(:'name') AS shown \gset
+    SELECT coalesce((
+      SELECT CASE WHEN set_config(running.name, files.setting, true) = :'shown' THEN files.setting END
+      FROM pg_settings AS running JOIN pg_file_settings AS files ON lower(files.name) = lower(running.name)
+      WHERE lower(running.name) = lower(:'name') AND vartype IN ('enum', 'string') AND context IN ('user', 'superuser')
+        AND applied AND files.sourcefile LIKE '%/postgresql.auto.conf'
+      LIMIT 1
+    ), :'shown')
   # Why ALTER SYSTEM and a reload would not give every session the value.
   OBSTACLES: |
     SELECT name || ' changes only with a restart of PostgreSQL' FROM pg_settings
@@ -137,13 +152,16 @@ env:
     WHERE lower(split_part(own, '=', 1)) = lower(:'name') AND lower(own) <> lower(:'name' || '=' || :'value')
       AND rolcanlogin IS NOT false
       AND NOT ARRAY[rolname, datname]::text[] && regexp_split_to_array(:'exempt', '\s*,\s*')
-  # What someone else has put in the files, and a reload would load.
+  # What someone else has put in the files, and a reload would load. Two spellings that may be one value do not count.
   PENDING_EDITS: |
     WITH units (unit, size) AS (
       VALUES ('B', 1), ('kB', 2^10), ('8kB', 2^13), ('MB', 2^20), ('GB', 2^30), ('TB', 2^40),
         ('us', 0.001), ('ms', 1), ('s', 1e3), ('min', 6e4), ('h', 36e5), ('d', 864e5)
     ), files AS (
-      SELECT * FROM pg_file_settings
+      SELECT *, lower(setting) AS word,
+        -- Not octal, hexadecimal or with an exponent.
+        regexp_match(setting, '^(-?(?:0|[1-9]\d*)(\.\d+)?) *([a-zA-Z]*)$') AS number
+      FROM pg_file_settings
     ), running AS (
       SELECT * FROM pg_settings
       WHERE context NOT IN ('postmaster', 'internal') AND source IN ('default', 'environment variable', 'configuration file')
@@ -155,23 +173,24 @@ env:
       FROM running
         JOIN files ON lower(files.name) = lower(running.name) AND applied
         LEFT JOIN units AS base ON base.unit = running.unit
-        LEFT JOIN units AS given ON given.unit = substring(files.setting FROM '[a-zA-Z]+$')
+        LEFT JOIN units AS given ON given.unit = number[3]
+        CROSS JOIN LATERAL (
+          SELECT number[1]::float * CASE number[3] WHEN '' THEN 1 ELSE given.size / base.size END
+        ) AS converted (amount)
       WHERE (pg_stat_file(files.sourcefile)).change >= date_trunc('second', pg_conf_load_time())
-        AND lower(files.setting) <> lower(running.setting)
+        AND word NOT IN (lower(running.setting), lower(reset_val))
         AND CASE
-          WHEN vartype IN ('integer', 'real') THEN
-            abs(substring(files.setting FROM '^-?\d*\.?\d+')::float * coalesce(given.size / base.size, 1) - reset_val::float)
-              > CASE vartype WHEN 'integer' THEN 0.5 ELSE 1e-6 END
-          WHEN running.setting = 'on' THEN lower(files.setting) NOT IN ('true', 'yes', '1')
-          WHEN running.setting = 'off' THEN lower(files.setting) NOT IN ('false', 'no', '0')
-          ELSE true
+          WHEN vartype = 'integer' THEN number[2] IS NULL AND abs(amount - reset_val::float) > 0.5
+          WHEN vartype = 'real' THEN abs(amount - reset_val::float) > abs(amount) * 1e-5
+          -- PostgreSQL rewrites these, and an extension may rewrite its own.
+          WHEN vartype = 'string' THEN running.name !~* '\.|^(datestyle|client_encoding|default_text_search_config|application_name|log_directory)$'
+          WHEN word IN ('on', 'true', 'yes', '1') THEN reset_val = 'off'
+          WHEN word IN ('off', 'false', 'no', '0') THEN reset_val <> 'off'
+          ELSE word IN (SELECT lower(choice) FROM unnest(enumvals) AS choice)
         END
       UNION ALL
       SELECT format('the removal of %s from %s', name, sourcefile) FROM running
       WHERE source = 'configuration file' AND reset_val <> boot_val AND lower(name) NOT IN (SELECT lower(name) FROM files)
-      UNION ALL
-      SELECT path FROM unnest(ARRAY[current_setting('hba_file'), current_setting('ident_file')]) AS path
-      WHERE (pg_stat_file(path, true)).modification > pg_conf_load_time()
     )
     SELECT 'a reload would also load an edit that is not ours: ' || string_agg(place, ', ')
       || '; load it with pg_reload_conf(), or take it back'

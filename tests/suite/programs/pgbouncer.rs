@@ -27,7 +27,7 @@ unix_socket_dir =
 auth_type = scram-sha-256
 auth_file = users
 admin_users = postgres
-query_wait_timeout = 3
+query_wait_timeout = 120
 ; Enough for the app.
 default_pool_size = 5
 ;pool_mode = session
@@ -49,6 +49,17 @@ with: {{config: FOLDER/{INI}, port: {port}, user: postgres}}
 process: {{name: '^pgbouncer$', cmdline: FOLDER}}
 timeout: 5s"
     ))
+}
+
+/// Holds one of PgBouncer's connections to the server.
+fn start_busy_client(port: u16, database: &str, postgres: &Postgres) -> Program {
+    let client = Program::start(&mut psql(port, database, "SELECT pg_sleep(600)"));
+    let sleepers = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'";
+    eventually_eq(
+        || finish(&mut psql(postgres.port, "postgres", sleepers), "").ok(),
+        "1\n",
+    );
+    client
 }
 
 fn for_pgbouncer(name: &str) -> Generic {
@@ -75,13 +86,10 @@ fn the_pools_mode_and_size_change_what_clients_can_do_and_go_back() {
     pod.expect_state("tight", "Applied");
     assert!(run("BEGIN").stderr.contains("statement pooling mode"));
 
-    let _busy_client = Program::start(&mut psql(port, "app", "SELECT pg_sleep(600)"));
-    let sleepers = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'";
-    eventually_eq(
-        || finish(&mut psql(postgres.port, "postgres", sleepers), "").ok(),
-        "1\n",
-    );
+    let _busy_client = start_busy_client(port, "app", &postgres);
+    console(port, "SET query_wait_timeout = 1");
     assert!(run("SELECT 1").stderr.contains("query_wait_timeout"));
+    console(port, "SET query_wait_timeout = 120");
 
     pod.delete("tight");
     pod.expect_undone("tight");
@@ -108,25 +116,71 @@ fn console(port: u16, statement: &str) -> String {
     finish(&mut psql(port, "pgbouncer", statement), "").ok()
 }
 
+/// Until it has answered, PgBouncer may be starting, and would need a reload after a refusal.
+fn expect_first_reading(pod: &TestPod) {
+    eventually("the first reading", || {
+        pod.report()["services"][0]["readings"]["values"][0]["value"].is_string()
+    });
+}
+
+#[track_caller]
+fn expect_refusal(pod: &TestPod, port: u16, words: &str) {
+    let before = [pod.read(INI), console(port, "SHOW CONFIG")];
+    pod.apply(for_pgbouncer("wide").set("default_pool_size", 30));
+    let message = pod.expect_state("wide", "Failed");
+    assert!(message.contains(words), "{message}");
+    pod.delete("wide");
+    pod.expect_undone("wide");
+    assert_eq!([pod.read(INI), console(port, "SHOW CONFIG")], before);
+}
+
+#[test]
+fn lines_for_users_and_for_any_database_are_refused_only_if_bad_or_not_loaded() {
+    let port = free_port();
+    let mut pod = pgbouncer_pod(port);
+    let postgres = Postgres::start(&pod, free_port(), &[]);
+    let sections = format!(
+        "[users]
+bob = pool_mode=session
+bob = pool_mode=transaction max_user_connections=0
+[databases]
+* = port={} host=127.0.0.1
+",
+        postgres.port
+    );
+    let pgbouncer = start(&mut pod, port, postgres.port, &sections);
+    // The console shows a database of `*` only while it is in use.
+    let _busy_client = start_busy_client(port, "postgres", &postgres);
+    expect_first_reading(&pod);
+    let own = pod.read(INI);
+
+    #[rustfmt::skip]
+    let edits = [
+        ("bob = pool_mode=session", "eve = pool_mode=session", "pgbouncer.ini:16: eve in [users] is not"),
+        ("=transaction", "=statement", "pgbouncer.ini:17: the pool_mode of bob"),
+        ("pool_mode=transaction", "", "pgbouncer.ini:17: the pool_mode of bob"),
+        ("max_user_connections", "min_pool_size", "pgbouncer.ini:17: unknown option for [users]"),
+        ("dbname=postgres", "query_timeout=5", "pgbouncer.ini:2: unknown option for [databases]"),
+        ("* = port=", "* = port=1", "pgbouncer.ini:19: the port of postgres"),
+    ];
+    for (from, to, words) in edits {
+        pod.write(INI, own.replace(from, to));
+        expect_refusal(&pod, port, words);
+    }
+    assert!(!pgbouncer.log().contains("SIGHUP"));
+
+    pod.write(INI, &own);
+    pod.apply(for_pgbouncer("wide").set("default_pool_size", 30));
+    pod.expect_state("wide", "Applied");
+}
+
 #[test]
 fn a_reload_that_would_change_anything_else_is_refused() {
     let port = free_port();
     let mut pod = pgbouncer_pod(port);
     let pgbouncer = start(&mut pod, port, free_port(), "pool_mode = transaction\n");
-    // Until it has answered, PgBouncer may be starting, and would need a reload after a refusal.
-    eventually("the first reading", || {
-        pod.report()["services"][0]["readings"]["values"][0]["value"].is_string()
-    });
+    expect_first_reading(&pod);
     let own = pod.read(INI);
-    let expect_refusal = |words: &str| {
-        let before = [pod.read(INI), console(port, "SHOW CONFIG")];
-        pod.apply(for_pgbouncer("wide").set("default_pool_size", 30));
-        let message = pod.expect_state("wide", "Failed");
-        assert!(message.contains(words), "{message}");
-        pod.delete("wide");
-        pod.expect_undone("wide");
-        assert_eq!([pod.read(INI), console(port, "SHOW CONFIG")], before);
-    };
 
     #[rustfmt::skip]
     let edits = [
@@ -139,12 +193,12 @@ fn a_reload_that_would_change_anything_else_is_refused() {
     ];
     for (from, to, words) in edits {
         pod.write(INI, own.replace(from, to));
-        expect_refusal(words);
+        expect_refusal(&pod, port, words);
     }
 
     pod.write(INI, &own);
     console(port, "SET max_client_conn = 77");
-    expect_refusal("the default of max_client_conn");
+    expect_refusal(&pod, port, "the default of max_client_conn");
     assert!(!pgbouncer.log().contains("SIGHUP"));
 }
 
@@ -152,8 +206,13 @@ fn a_reload_that_would_change_anything_else_is_refused() {
 fn a_limit_that_clients_have_filled_is_undone() {
     let port = free_port();
     let mut pod = pgbouncer_pod(port);
-    let _pgbouncer = start(&mut pod, port, free_port(), "");
+    // By default a client that says nothing is accepted late, and then dropped.
+    let patient = "tcp_defer_accept = 0\nclient_login_timeout = 0\n";
+    let _pgbouncer = start(&mut pod, port, free_port(), patient);
     let _clients = [(); 3].map(|()| TcpStream::connect(("127.0.0.1", port)).unwrap());
+    eventually("the clients to be counted", || {
+        console(port, "SHOW LISTS").contains("login_clients|3\n")
+    });
 
     pod.apply(for_pgbouncer("tight").set("max_client_conn", 1));
     pod.expect_state("tight", "Applied");

@@ -83,6 +83,7 @@ parameters:
     unset: eval "$FUNCTIONS"; reset_setting
     reapply: never
   search_path: *added
+  wal_compression: *added
   idle_session_timeout: *added"#;
 
 const AUTO_CONF: &str = "volume/data/postgresql.auto.conf";
@@ -162,6 +163,8 @@ fn each_parameter_changes_what_postgres_does_and_goes_back() {
 
     pod.delete("strict");
     pod.delete("tuning");
+    pod.expect_undone("strict");
+    pod.expect_undone("tuning");
     pod.apply(for_postgres("audit").set("log_statement", "ddl"));
     pod.expect_state("audit", "Applied");
     assert!(postgres.logs(DDL));
@@ -272,6 +275,65 @@ fn someone_elses_pending_edit_is_not_loaded() {
     pod.delete("audit");
     pod.expect_undone("audit");
     assert_eq!(postgres.show("log_statement"), "none");
+}
+
+#[test]
+fn an_edit_of_any_type_is_pending_until_it_is_loaded_however_it_is_spelt() {
+    let (pod, postgres) = start(&[]);
+    let edits = [
+        ("wal_compression", "on"),
+        ("log_statement", "DDL"),
+        ("log_lock_waits", "yes"),
+        ("effective_cache_size", "1 GB"),
+        ("random_page_cost", "1.23456789"),
+        ("archive_command", "true"),
+        ("timezone", "europe/paris"),
+        ("datestyle", "iso"),
+        ("log_min_messages", "debug"),
+        ("default_text_search_config", "german"),
+        ("log_directory", "logs/"),
+        ("log_file_mode", "00640"),
+        ("temp_file_limit", "30.1GB"),
+        ("geqo_threshold", "0x10"),
+    ];
+    for (name, value) in edits {
+        append(&pod, CONF, &format!("{name} = '{value}'\n"));
+    }
+    expect_refusal(&pod, "work_mem", "64MB", "not ours");
+
+    postgres.run("SELECT pg_reload_conf()").ok();
+    eventually_eq(|| postgres.show("wal_compression"), "pglz");
+    append(&pod, CONF, "# Only a comment.\n");
+    append(&pod, "volume/data/pg_hba.conf", "# Only a comment.\n");
+    pod.apply(for_postgres("tuning").set("work_mem", "64MB"));
+    pod.expect_state("tuning", "Applied");
+
+    let loaded = pod.read(CONF);
+    for (name, value) in [
+        ("wal_compression", "off"),
+        ("log_statement", "MOD"),
+        ("random_page_cost", "1.3"),
+        ("archive_command", "false"),
+    ] {
+        fs::write(pod.path(CONF), format!("{loaded}{name} = '{value}'\n")).unwrap();
+        expect_refusal(&pod, "lock_timeout", "5s", &format!("not ours: {name} at"));
+    }
+}
+
+#[test]
+fn an_added_parameter_takes_both_names_of_one_value() {
+    let (pod, postgres) = start(&[]);
+    postgres.run("ALTER SYSTEM SET wal_compression = on").ok();
+    postgres.run("SELECT pg_reload_conf()").ok();
+
+    for value in ["pglz", "on", "off", "pglz"] {
+        pod.apply(for_postgres("added").set("wal_compression", value));
+        pod.expect_state("added", "Applied");
+    }
+
+    pod.delete("added");
+    pod.expect_undone("added");
+    assert!(pod.read(AUTO_CONF).contains("wal_compression = 'on'"));
 }
 
 #[test]
