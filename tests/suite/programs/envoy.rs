@@ -47,12 +47,16 @@ impl Admin {
         for mut stream in listener.incoming().flatten() {
             let head: Vec<String> = BufReader::new(&stream)
                 .lines()
-                .map(Result::unwrap)
+                .map_while(Result::ok)
                 .take_while(|line| !line.is_empty())
                 .collect();
-            let words: Vec<&str> = head[0].split(' ').collect();
+            // The sidecar hangs up on a reading when a change arrives.
+            let Some(request_line) = head.first() else {
+                continue;
+            };
+            let words: Vec<&str> = request_line.split(' ').collect();
             let (status, body) = self.answer(words[0], words[1]);
-            write!(stream, "HTTP/1.0 {status} \r\n\r\n{body}").unwrap();
+            let _ = write!(stream, "HTTP/1.0 {status} \r\n\r\n{body}");
         }
     }
 

@@ -4,7 +4,7 @@ use std::{io::Read, net::TcpStream, process::Command};
 
 use super::{pod_with_recipe, unprivileged};
 use crate::support::{
-    Finished, Folder, Program, TestPod, eventually_eq, finish, free_port, generic,
+    Finished, Folder, Program, TestPod, eventually, eventually_eq, finish, free_port, generic,
 };
 
 const PASSWORD: &str = "s3 $ecret";
@@ -66,9 +66,17 @@ fn run(port: u16, user: &str, statement: &str) -> Finished {
 
 /// Takes up one of the server's connections, which it has counted by the time that it greets.
 fn connect(port: u16) -> TcpStream {
-    let mut stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
-    stream.read_exact(&mut [0]).unwrap();
-    stream
+    const PROTOCOL_VERSION: u8 = 10;
+    let mut greeted = None;
+    // A reading by the sidecar may hold the last connection for a moment.
+    eventually("a greeting", || {
+        let mut stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
+        let mut packet = [0; 5];
+        let is_greeted = stream.read_exact(&mut packet).is_ok() && packet[4] == PROTOCOL_VERSION;
+        greeted = is_greeted.then_some(stream);
+        is_greeted
+    });
+    greeted.unwrap()
 }
 
 fn start(port: u16) -> (TestPod, Program) {

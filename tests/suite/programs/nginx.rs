@@ -20,7 +20,7 @@ struct Nginx {
 }
 
 /// Two more parameters, which take values that nginx refuses. The shipped ones take none.
-const UNGUARDED_PARAMETERS: [(&str, &str); 3] = [
+const UNGUARDED_PARAMETERS: [(&str, &str); 2] = [
     (
         "parameters:\n",
         "parameters:\n  keepalive: {type: string, default: 60s}\n  zone_key: {type: string, default: host}\n",
@@ -29,7 +29,6 @@ const UNGUARDED_PARAMETERS: [(&str, &str); 3] = [
         "      server {\n        listen",
         "      keepalive_timeout {{ parameters.keepalive }};\n      limit_req_zone ${{ parameters.zone_key }} zone=z:1m rate=1r/s;\n      server {\n        listen",
     ),
-    ("timeout: 10s", "timeout: 3s"),
 ];
 
 impl Nginx {
@@ -206,7 +205,8 @@ fn a_new_pod_starts_with_the_good_generics_and_without_the_bad() {
 
 #[test]
 fn a_change_that_nginx_refuses_on_hup_is_rolled_back() {
-    let nginx = Nginx::start(&UNGUARDED_PARAMETERS);
+    let short_verify = [("verify: {", "verify: {timeout: 3s, ")];
+    let nginx = Nginx::start(&[&UNGUARDED_PARAMETERS[..], &short_verify].concat());
     let pod = &nginx.pod;
     let before = pod.read("run/http.conf");
     pod.apply(for_nginx("key").set("zone_key", "uri"));

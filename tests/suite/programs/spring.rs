@@ -51,11 +51,15 @@ impl Actuator {
 
     fn serve(&self, listener: &TcpListener) {
         for mut stream in listener.incoming().flatten() {
-            let (status, body) = self.answer(&read_request(&stream));
+            // The sidecar hangs up on a reading when a change arrives.
+            let Some(request) = read_request(&stream) else {
+                continue;
+            };
+            let (status, body) = self.answer(&request);
             let length = body.len();
             let head =
                 format!("HTTP/1.1 {status} \r\nconnection: close\r\ncontent-length: {length}");
-            write!(stream, "{head}\r\n\r\n{body}").unwrap();
+            let _ = write!(stream, "{head}\r\n\r\n{body}");
         }
     }
 
@@ -89,10 +93,10 @@ impl Actuator {
     }
 }
 
-fn read_request(stream: &TcpStream) -> HttpRequest {
+fn read_request(stream: &TcpStream) -> Option<HttpRequest> {
     let mut reader = BufReader::new(stream);
-    let mut lines = reader.by_ref().lines().map(Result::unwrap);
-    let request_line = lines.next().unwrap();
+    let mut lines = reader.by_ref().lines().map_while(Result::ok);
+    let request_line = lines.next()?;
     let headers: Vec<String> = lines
         .take_while(|line| !line.is_empty())
         .map(|line| line.to_lowercase())
@@ -103,12 +107,12 @@ fn read_request(stream: &TcpStream) -> HttpRequest {
         .map_or(0, |length| length.parse().unwrap());
 
     let mut words = request_line.split(' ').map(str::to_owned);
-    HttpRequest {
+    Some(HttpRequest {
         method: words.next().unwrap(),
         path: words.next().unwrap(),
         headers,
         body: serde_json::from_reader(reader.take(length)).unwrap_or_default(),
-    }
+    })
 }
 
 fn for_spring(name: &str) -> Generic {
