@@ -31,6 +31,9 @@ use super::{
 /// Starts the document for keys that a Spring profile sets too. The undo knows the document by this line.
 const OVERRIDES_HEADER: &[u8] = b"--- # Added by Configurator, to override every profile.";
 
+/// The indices of some members of each mapping.
+type MembersByMapping = BTreeMap<usize, BTreeSet<usize>>;
+
 /// What JSON and YAML write differently.
 pub struct Syntax {
     /// Quotes a key or a value, given the layout of its mapping and the text that it replaces.
@@ -157,8 +160,8 @@ impl<'a> Tree<'a> {
     fn removed_members(
         &self,
         removals: &[Removal],
-    ) -> Result<(BTreeMap<usize, BTreeSet<usize>>, BTreeSet<MemberId>), FormatError> {
-        let mut removed: BTreeMap<usize, BTreeSet<usize>> = BTreeMap::new();
+    ) -> Result<(MembersByMapping, BTreeSet<MemberId>), FormatError> {
+        let mut removed = MembersByMapping::new();
         let mut kept_parents = vec![0; self.index.mappings.len()];
         for removal in removals {
             let values = self.values(removal.key)?;
