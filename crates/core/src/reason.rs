@@ -24,6 +24,8 @@ pub enum Reason {
     FeedbackLoop,
     Drifted,
     OriginalUnknown,
+    SpellingAssumed,
+    CameBack,
     ReadFailed,
     NotRead,
     NoReader,
@@ -99,4 +101,11 @@ pub(super) fn no_process() -> Explanation {
 
 pub(super) fn no_source(name: &str) -> Explanation {
     Reason::WaitingForSource.because(format_args!("waiting for the source {name}"))
+}
+
+pub(super) fn came_back(name: &str) -> Explanation {
+    Reason::CameBack.because(format_args!(
+        "{name} was undone, but the program has restarted with that value and may have saved it; \
+         unless you want it, change it in the program and in its own files"
+    ))
 }

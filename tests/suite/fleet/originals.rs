@@ -146,3 +146,71 @@ fn an_undo_that_fails_is_owed_until_the_program_has_its_original() {
     redis.ask("config set maxmemory 100000000");
     redis.expect_undone("g");
 }
+
+#[test]
+fn an_undone_value_that_a_restart_brings_back_is_reported_and_left_alone() {
+    let back = "hz was undone, but the program has restarted with that value";
+    let mut redis = RedisPod::start();
+    redis.run("set app hz=50 --all --name g").ok();
+    redis.ask("config rewrite");
+    redis.run("unset g").ok();
+    redis.restart_sidecar();
+    redis.restart_redis();
+
+    redis.expect_service("Ready", back);
+    assert_contains(&redis.run("status").ok(), back);
+    assert_contains(&redis.run("get app hz").ok(), back);
+    assert_eq!(redis.ask("config get hz"), "50");
+
+    redis.write_conf("");
+    redis.restart_redis();
+    redis.await_sidecar();
+    assert!(!redis.run("status").ok().contains(back));
+}
+
+#[test]
+fn a_lost_journal_is_no_sign_that_the_program_has_saved_a_value() {
+    let mut redis = RedisPod::start();
+    redis.run("set app maxmemory=64mb --all --name g").ok();
+    let original = || {
+        let readings = redis.report()["services"][0]["readings"].to_string();
+        readings.contains(r#""original":"100000000""#)
+    };
+    eventually_eq(original, true);
+    redis.restart_sidecar_without_journal();
+    redis.run("unset g").ok();
+    assert_eq!(redis.maxmemory(), "100000000");
+
+    redis.write_conf("maxmemory 64mb");
+    redis.restart_redis();
+    redis.await_sidecar();
+    assert_eq!(redis.maxmemory(), "67108864");
+}
+
+#[test]
+fn a_drifted_value_is_not_listed_as_in_effect_and_can_be_unset() {
+    let redis = RedisPod::start();
+    redis.run("set app maxmemory=64mb --all --name g").ok();
+    assert_contains(&redis.run("status").ok(), "IN EFFECT");
+
+    redis.ask("config set maxmemory 1gb");
+    redis.run("get app --timeout 60s").ok();
+
+    assert!(!redis.run("status").stdout.contains("IN EFFECT"));
+    redis.run("unset g").ok();
+    assert_eq!(redis.maxmemory(), "100000000");
+}
+
+#[test]
+fn a_set_that_changed_nothing_owes_no_undo_without_get_either() {
+    let pod = TestPod::start(
+        "service: app
+parameters:
+  log: {type: enum, values: [all, none], effective: echo none, set: exit 1, unset: exit 1}",
+    );
+    pod.expect_service("Ready", "");
+
+    run(&pod.namespace, "set app log=all --all --name g").failed();
+
+    run(&pod.namespace, "unset g").ok();
+}

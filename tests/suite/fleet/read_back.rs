@@ -6,7 +6,7 @@ use super::{
     helpers::{assert_contains, run},
     redis_pod::RedisPod,
 };
-use crate::support::{TestPod, generic};
+use crate::support::{TestPod, eventually, generic};
 
 /// The program's value is the file `live`, and `WAY` is how the parameter gets there.
 const CONFIG: &str = "
@@ -65,8 +65,11 @@ fn a_program_may_be_late_and_have_a_spelling_of_its_own() {
         "",
     );
 
-    run(&pod.namespace, "set app level=debug --all --name g").ok();
+    let said = run(&pod.namespace, "set app level=debug --all --name g").ok();
     assert_eq!(live(&pod), "FINE");
+    let guess = r#"the program has "FINE" for level, which is taken to mean "debug""#;
+    assert_contains(&said, guess);
+    assert_contains(&run(&pod.namespace, "status").ok(), guess);
     run(&pod.namespace, "unset g").ok();
     assert_eq!(live(&pod), "info");
 }
@@ -129,4 +132,30 @@ fn what_the_program_has_is_withheld_if_the_service_has_a_secret() {
     assert_contains(&pod.expect_state("g", "Failed"), "details withheld");
     assert!(!pod.report().to_string().contains("\"31337"));
     assert!(!pod.sidecar().log().contains("\"31337"));
+}
+
+#[test]
+fn a_quiet_client_that_gets_no_answer_is_waiting_for_the_app() {
+    let table = [
+        (
+            "curl -sf --unix-socket absent.sock http://localhost/",
+            "Waiting",
+        ),
+        ("curl() { return 52; }; curl", "Waiting"),
+        ("wget() { return 4; }; wget", "Waiting"),
+        ("curl() { return 22; }; curl", "Failed"),
+        ("exit 7", "Failed"),
+    ];
+    for (get, state) in table {
+        let pod = TestPod::start(&CONFIG.replace("WAY", &format!("get: '{get}', set: 'true'")));
+        pod.apply(generic("g").set("level", "debug"));
+
+        let has_tried = || {
+            pod.entry("g")["message"]
+                .to_string()
+                .contains("get of level exited")
+        };
+        eventually("`get` to fail", has_tried);
+        pod.expect_state("g", state);
+    }
 }

@@ -80,6 +80,12 @@ impl RedisPod {
         self.pod.start_sidecar();
     }
 
+    pub fn restart_sidecar_without_journal(&mut self) {
+        self.pod.kill_sidecar();
+        std::fs::remove_dir_all(self.path("state")).unwrap();
+        self.pod.start_sidecar();
+    }
+
     /// The last line of the answer.
     pub fn ask(&self, words: &str) -> String {
         let mut command = self.command("redis-cli");

@@ -32,7 +32,7 @@ pub struct Readings {
 #[serde(default)]
 pub struct Reading {
     pub name: String,
-    /// `None` if it is unknown. `reason` and `message` then say why.
+    /// `None` if it is unknown. `reason` and `message` then say why. Beside a value, they are a warning.
     pub value: Option<String>,
     /// The file whose key it was read from. Without it, the program was asked.
     pub file: Option<String>,

@@ -15,6 +15,16 @@ const WORDS_FOR_ON: [&str; 7] = ["true", "on", "yes", "enabled", "enable", "t", 
 const WORDS_FOR_OFF: [&str; 7] = ["false", "off", "no", "disabled", "disable", "f", "n"];
 /// A program may print nothing for a value that is one of these, or is off.
 const WORDS_FOR_NOTHING: [&str; 4] = ["none", "null", "default", "unset"];
+/// What programs print in place of a number.
+const WORDS_FOR_NUMBERS: [&str; 7] = [
+    "unlimited",
+    "infinity",
+    "inf",
+    "max",
+    "auto",
+    "none",
+    "default",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Comparison {
@@ -57,6 +67,30 @@ pub fn resembles(value: &str, printed: &str) -> bool {
         || is_abbreviation(&value, &printed)
         || sorted_letters(&value) == sorted_letters(&printed)
         || (means_nothing(&value) && means_nothing(&printed))
+}
+
+/// Whether `printed` can be a value of the domain's type, and not an error message or nothing at all. A program may
+/// well have a value that the domain does not offer.
+pub fn is_of_type(domain: &Domain, printed: &str) -> bool {
+    let printed = normalize(printed);
+    let is_switch = as_switch(&printed).is_some();
+    match domain {
+        Domain::String { .. } => true,
+        Domain::Boolean => is_switch,
+        Domain::Integer { .. } => {
+            is_switch
+                || Quantity::parse(&printed).is_some()
+                || WORDS_FOR_NUMBERS.contains(&printed.as_str())
+        }
+        Domain::Enum { values } => {
+            let word_count = |text: &str| text.split_whitespace().count();
+            let most_words = values.iter().map(|choice| word_count(choice)).max();
+            // jq prints `null` for what it does not find.
+            let is_like_a_choice =
+                (1..=most_words.unwrap_or(1)).contains(&word_count(&printed)) && printed != "null";
+            is_like_a_choice || values.iter().any(|choice| normalize(choice) == printed)
+        }
+    }
 }
 
 /// Whether the text says on or off, in any of the usual words.

@@ -7,6 +7,7 @@ mod original;
 mod parameters;
 mod reloads;
 mod settings;
+mod undone;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -27,6 +28,7 @@ pub(crate) use parameters::{
 };
 pub(crate) use reloads::{PendingReload, PendingReloads};
 pub use settings::Setting;
+pub(crate) use undone::UndoneValues;
 
 use crate::desired::GenericVersion;
 

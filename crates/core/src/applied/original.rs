@@ -28,6 +28,9 @@ pub struct Footprint {
     pub earlier_values: Vec<String>,
     /// The value of ours that the last new process came up with, as `get` printed it.
     pub saved: Option<String>,
+    /// Whether `get` may next ask the very process that was given our value. Finding it there proves no saving.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub may_be_same_process: bool,
 }
 
 /// The undo of a value that the program has saved, and so may come up with again. The journal stores it as it
@@ -68,8 +71,8 @@ impl Footprint {
 impl RememberedUndo {
     pub(crate) fn footprint(&self) -> Footprint {
         Footprint {
-            earlier_values: Vec::new(),
             saved: Some(self.saved.clone()),
+            ..Footprint::default()
         }
     }
 }

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     base::BaseInputs,
     original::{Original, RememberedUndo},
+    undone::UndoneValues,
 };
 use crate::inputs::SourceVersions;
 
@@ -23,6 +24,7 @@ pub(crate) struct AppliedParameters {
     remembered_undos: BTreeMap<String, RememberedUndo>,
     /// What the process last printed for each parameter with `effective`, while no Generic set it.
     own_readings: BTreeMap<String, String>,
+    pub undone: UndoneValues,
 }
 
 /// A parameter that a Generic has set.
@@ -187,9 +189,12 @@ impl AppliedParameters {
     /// Notes that the process has a successor.
     pub fn record_restart(&mut self) {
         self.own_readings.clear();
+        self.undone.record_restart();
         for applied in self.by_name.values_mut() {
             if applied.definition.parameter.reapply == Reapply::Never {
                 applied.ask_new_process();
+            } else {
+                applied.outdate_original();
             }
         }
         self.record_new_peer();
@@ -201,7 +206,12 @@ impl AppliedParameters {
             if applied.definition.parameter.reapply == Reapply::Never {
                 continue;
             }
-            applied.outdate_original();
+            if let Some(original) = &mut applied.original
+                && !original.from_earlier_process
+            {
+                original.from_earlier_process = true;
+                original.footprint.may_be_same_process = true;
+            }
             if applied.sync.is_set() || applied.sync == SyncState::Stale {
                 applied.sync = SyncState::Restarted;
             }
@@ -210,6 +220,7 @@ impl AppliedParameters {
 
     /// Notes that nothing which an action has set can be relied on.
     pub fn forget_processes(&mut self) {
+        self.undone.record_restart();
         for applied in self.by_name.values_mut() {
             if applied.definition.parameter.control == Control::Templates {
                 applied.ask_new_process();
@@ -358,6 +369,7 @@ impl AppliedParameter {
     fn outdate_original(&mut self) {
         if let Some(original) = &mut self.original {
             original.from_earlier_process = true;
+            original.footprint.may_be_same_process = false;
         }
     }
 }

@@ -80,7 +80,7 @@ impl Drift {
     }
 }
 
-fn shown(value: &str, name: &str, service: &Service) -> String {
+pub(crate) fn shown(value: &str, name: &str, service: &Service) -> String {
     if service.has_secret_source() || is_secret_name(name) {
         return WITHHELD.to_owned();
     }

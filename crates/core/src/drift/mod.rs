@@ -9,5 +9,5 @@ mod tracker;
 pub use check::{DriftCheck, DriftReadings};
 pub(super) use check::{find_in_files, find_in_process};
 pub use finding::Drift;
-pub(crate) use finding::DriftedThing;
+pub(crate) use finding::{DriftedThing, shown};
 pub(super) use tracker::DriftTracker;

@@ -226,7 +226,10 @@ impl<'a, E: Effects> Transaction<'a, E> {
                     changed.push(&parameter.name);
                 }
                 Err(_) if is_needless => {}
-                Err(error) => self.fail(Step::Parameter(index), action_failure(error))?,
+                Err(error) => {
+                    self.outcome.parameters[index].has_failed = true;
+                    self.fail(Step::Parameter(index), action_failure(error))?;
+                }
             }
         }
         Ok(changed)

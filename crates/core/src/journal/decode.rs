@@ -76,6 +76,7 @@ pub fn state(stored: v1::State, mut extras: Extras, now: Now) -> State {
     for (name, undo) in std::mem::take(&mut extras.remembered_undos) {
         applied.parameters.remember_undo(&name, undo);
     }
+    applied.parameters.undone = std::mem::take(&mut extras.undone_values);
     for owed in stored.owed {
         applied.reloads.add(pending_reload(owed, &extras));
     }

@@ -34,6 +34,7 @@ pub fn state(state: &State, clocks: Now) -> (v1::State, Extras) {
         edited_keys: files.edited_keys().to_vec(),
         unknown_new_files: files.unknown_of(UnknownFile::Created).cloned().collect(),
         remembered_undos: applied.parameters.remembered_undos().clone(),
+        undone_values: applied.parameters.undone.clone(),
         crashes: state.crashes.for_journal(),
         exposure: applied.exposure.clone(),
         ..Extras::default()

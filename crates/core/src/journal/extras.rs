@@ -14,7 +14,10 @@ use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 use super::v1;
 use crate::{
-    applied::{BaseInputs, EditedKey, Exposure, Footprint, IfLost, RememberedUndo, RetiredConfig},
+    applied::{
+        BaseInputs, EditedKey, Exposure, Footprint, IfLost, RememberedUndo, RetiredConfig,
+        UndoneValues,
+    },
     crash::CrashGuard,
 };
 
@@ -61,6 +64,8 @@ pub struct Extras {
     pub footprints: BTreeMap<String, Footprint>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub remembered_undos: BTreeMap<String, RememberedUndo>,
+    #[serde(skip_serializing_if = "UndoneValues::is_empty")]
+    pub undone_values: UndoneValues,
     /// The uids of the Generics that were there at the first list.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub older_generics: BTreeSet<String>,

@@ -13,7 +13,7 @@ use configurator_util::digest::Digest;
 use super::{KeyQuestion, Redact, secrecy::holds_secret};
 use crate::{
     Diff, Inputs, State, Task,
-    applied::{AppliedParameter, EditedKey},
+    applied::{AppliedParameter, EditedKey, UndoneValues},
     inputs::version_of,
     reason::{Explanation, no_process, no_source},
 };
@@ -29,6 +29,7 @@ pub struct Snapshot {
     pub(super) setup: Vec<Digest>,
     /// The parameters that Generics have set, by name.
     pub(super) changed: BTreeMap<String, Changed>,
+    pub(super) undone: UndoneValues,
     edited_keys: Vec<EditedKey>,
 }
 
@@ -52,6 +53,7 @@ impl Snapshot {
             process: inputs.process.clone(),
             setup: vec![service.revision()],
             changed: BTreeMap::new(),
+            undone: state.applied.parameters.undone.clone(),
             edited_keys: state.applied.files.edited_keys().to_vec(),
         };
         for name in service.sources.keys() {

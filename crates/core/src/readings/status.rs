@@ -16,7 +16,10 @@ use super::{
     snapshot::is_readable,
     survey::Finding,
 };
-use crate::{Failure, Reason, reason::Explanation};
+use crate::{
+    Failure, Reason,
+    reason::{Explanation, came_back},
+};
 
 /// A longer value is unknown. A part of it could pass for the whole, or be a part of a secret.
 const MAX_VALUE_BYTES: usize = 1024;
@@ -105,7 +108,7 @@ impl ReadingTracker {
                     name: schema.name.clone(),
                     ..Reading::default()
                 };
-                readings.push(unknown(family, self.why_not_read(parameter)));
+                readings.push(explained(family, self.why_not_read(parameter)));
             }
         }
         for name in names {
@@ -126,7 +129,7 @@ impl ReadingTracker {
             ..Reading::default()
         };
         let Some(entry) = self.entries.get(name) else {
-            return unknown(reading, self.why_not_read(parameter));
+            return explained(reading, self.why_not_read(parameter));
         };
         reading.time = Timestamp::from_second(entry.time.wall.as_second()).ok();
         if parameter.reader().is_none() {
@@ -138,6 +141,9 @@ impl ReadingTracker {
                 reading.differs = changed.is_some_and(|changed| changed.differs_from(value));
                 match self.shown(value, name, parameter) {
                     Ok(value) => {
+                        if changed.is_none() && self.snapshot.undone.is_back(name, &value) {
+                            reading = explained(reading, came_back(name));
+                        }
                         reading.value = Some(value);
                         return reading;
                     }
@@ -159,7 +165,7 @@ impl ReadingTracker {
                 Reason::NotRead.because("not asked, since other readings have failed")
             }
         };
-        unknown(reading, why)
+        explained(reading, why)
     }
 
     fn original(&self, name: &str, parameter: &Parameter) -> Option<String> {
@@ -239,7 +245,7 @@ impl ReadingTracker {
     }
 }
 
-fn unknown(reading: Reading, why: Explanation) -> Reading {
+fn explained(reading: Reading, why: Explanation) -> Reading {
     Reading {
         reason: Some(why.reason.to_string()),
         message: Some(why.message),

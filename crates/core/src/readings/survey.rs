@@ -2,8 +2,9 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
+use configurator_api::{parameter::Domain, spelling::is_of_type};
 use configurator_config::{
-    Absence, KeyEdit, Parameter, Scope,
+    Absence, Control, KeyEdit, Parameter, Scope,
     formats::{Key as FileKey, OriginalKey},
 };
 
@@ -79,6 +80,27 @@ impl Answer {
         })
     }
 
+    /// A command that fails in a pipe exits 0, and prints nothing or its error. That is not the parameter's value.
+    pub fn checked_for(self, name: &str, scope: &Scope) -> Self {
+        let (Finding::Value(printed), Ok(parameter)) = (&self.0, scope.service.parameter(name))
+        else {
+            return self;
+        };
+        if may_be_value(printed, parameter) {
+            return self;
+        }
+        let what = if printed.is_empty() {
+            "nothing"
+        } else {
+            "other text"
+        };
+        let summary = format!(
+            "reading of {name} printed {what}, in place of {}",
+            parameter.schema.domain
+        );
+        Self(Finding::Failed(Failure::new(Stage::Action, summary)))
+    }
+
     /// The answers for the keys of one file, each with the name of its parameter.
     pub fn of_keys(
         questions: &[KeyQuestion],
@@ -120,6 +142,17 @@ impl Answer {
         }
         answers
     }
+}
+
+fn may_be_value(printed: &str, parameter: &Parameter) -> bool {
+    let domain = &parameter.schema.domain;
+    let has_effective = parameter.effective.is_some();
+    let may_be_unset = has_effective
+        || parameter.schema.family().is_some()
+        || matches!(parameter.control, Control::Setter { unset: Some(_), .. });
+    // Only `get` is bound to the usual words for on and off.
+    let has_own_words = has_effective && *domain == Domain::Boolean;
+    (printed.is_empty() && may_be_unset) || has_own_words || is_of_type(domain, printed)
 }
 
 impl KeyQuestion {

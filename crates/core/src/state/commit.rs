@@ -104,6 +104,12 @@ impl Commit<'_> {
                 .set(&change.name, change.when_done(self.outcome.ended));
             if let Some(undo) = change.undo_to_remember() {
                 applied.parameters.remember_undo(&change.name, undo);
+                applied.parameters.undone.forget(&change.name);
+            } else if let Some((ours, own)) = change.undone_values() {
+                applied
+                    .parameters
+                    .undone
+                    .record_undo(&change.name, ours, own);
             }
         }
     }

@@ -16,6 +16,7 @@ impl State {
     /// be another.
     pub fn record_answers(&mut self, answers: &[(String, Answer)], is_requested: bool) -> bool {
         let before = self.drift.found.clone();
+        let mut has_news = false;
         for (name, answer) in answers {
             let parameter = self.service().parameter(name);
             let has_reader = parameter.is_ok_and(|parameter| parameter.reader().is_some());
@@ -23,6 +24,9 @@ impl State {
                 Some(Some(printed)) if has_reader => {
                     self.crashes.record_answer();
                     self.record_program_value(name, printed);
+                    if self.applied.parameters.get(name).is_none() {
+                        has_news |= self.applied.parameters.undone.record_reading(name, printed);
+                    }
                 }
                 // Any other survey follows a round of the loop, which has just looked at the files.
                 Some(found) if !has_reader && is_requested => self.record_key_value(name, found),
@@ -30,7 +34,7 @@ impl State {
             }
         }
         // The loop also finds out whether a file that had drifted is right again.
-        self.drift.found != before || (is_requested && self.drift.has_found_file())
+        has_news || self.drift.found != before || (is_requested && self.drift.has_found_file())
     }
 
     fn record_program_value(&mut self, name: &str, printed: &str) {

@@ -202,7 +202,22 @@ impl StatusView<'_> {
             );
             waiting(Reason::NoEffect.because(message))
         } else {
-            (GenericState::Applied, self.unknown_switches(version))
+            (GenericState::Applied, self.caveats(version))
+        }
+    }
+
+    /// What an operator should know of a Generic that is Applied.
+    fn caveats(&self, version: &GenericVersion) -> Option<Explanation> {
+        match (
+            self.unknown_switches(version),
+            self.assumed_spellings(version),
+        ) {
+            (Some(first), Some(second)) => Some(
+                first
+                    .reason
+                    .because(format_args!("{}; {}", first.message, second.message)),
+            ),
+            (first, second) => first.or(second),
         }
     }
 

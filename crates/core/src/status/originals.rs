@@ -5,7 +5,7 @@ use configurator_config::Control;
 use super::view::StatusView;
 use crate::{
     desired::GenericVersion,
-    reason::{Explanation, Reason},
+    reason::{Explanation, Reason, came_back},
 };
 
 impl StatusView<'_> {
@@ -34,6 +34,16 @@ impl StatusView<'_> {
         matches!(parameter.control, Control::Switch { .. })
             && parameter.schema.default.is_none()
             && was_not_found
+    }
+
+    pub(super) fn values_that_came_back(&self) -> impl Iterator<Item = String> {
+        let parameters = &self.state.applied.parameters;
+        let names = parameters.undone.names_that_came_back();
+        names
+            .filter(|name| {
+                parameters.get(name).is_none() && self.state.service().parameter(name).is_ok()
+            })
+            .map(|name| came_back(name).message)
     }
 
     pub(super) fn saved_values(&self) -> impl Iterator<Item = String> {

@@ -48,6 +48,7 @@ impl StatusView<'_> {
         );
         notes.extend(self.unknown_originals());
         notes.extend(self.saved_values());
+        notes.extend(self.values_that_came_back());
         notes.extend(waits.into_iter().map(|why| why.message));
         if notes.len() > MAX_NOTES {
             let more = format!("and {} more", notes.len() - MAX_NOTES);

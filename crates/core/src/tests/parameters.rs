@@ -348,3 +348,43 @@ fn a_get_that_prints_nothing_has_not_found_a_zero_of_an_earlier_pod() {
     assert_eq!(scenario.status().service.message, "");
     scenario.delete("g").expect("unset");
 }
+
+#[test]
+fn an_undo_is_remembered_only_if_a_new_process_had_our_value_and_the_undo_does_not_last() {
+    let restart: fn(&mut Scenario) = |scenario| {
+        scenario.start_process();
+    };
+    let add_peer: fn(&mut Scenario) = |scenario| {
+        let process = scenario.inputs.process.as_mut().unwrap();
+        process.pids = vec![7, 9];
+        process.peers.push(configurator_config::Peer {
+            pid: 9,
+            started: 2,
+            is_lasting: true,
+        });
+    };
+    let table = [
+        (false, restart, true),
+        (true, restart, false),
+        (false, add_peer, false),
+    ];
+    for (lasting, event, is_remembered) in table {
+        let config = CONFIG.replace(
+            "get: get size,",
+            &format!("get: get size, lasting: {lasting},"),
+        );
+        let mut scenario = Scenario::new(&config);
+        scenario.set("g", json!({"size": 3})).run();
+        scenario.found_by_get = "3";
+        event(&mut scenario);
+        scenario
+            .expect("get size, size 3")
+            .delete("g")
+            .expect("size 7");
+
+        let message = scenario.status().service.message;
+        assert_eq!(message.contains("has saved"), is_remembered, "{message}");
+        let after_restart = scenario.wait(600.0).start_process().run();
+        assert_eq!(after_restart.contains("size 7"), is_remembered);
+    }
+}

@@ -78,7 +78,7 @@ impl Pod {
                         false,
                     );
                 }
-                answers.push((name.clone(), answer));
+                answers.push((name.clone(), answer.checked_for(name, &survey.scope)));
             }
             self.tracker
                 .record_survey(survey.requests, answers, now, &redact);
@@ -297,4 +297,46 @@ files: [{path: /f, template: '{{ parameters.level }}'}]",
     assert_eq!(pod.reading("password_encryption").value.unwrap(), "md5");
     assert_eq!(pod.reading("trace").reason.unwrap(), NO_READER);
     assert_eq!(pod.reading("level").reason.unwrap(), ONLY_WRITTEN);
+}
+
+#[test]
+fn output_that_is_no_value_of_the_type_is_a_failed_reading() {
+    const REFUSAL: &str = "NOAUTH Authentication required.";
+    let integer = "type: integer, max: 9, get: g, set: s";
+    let choice = "type: enum, values: [debug, info], get: g, set: s";
+    let boolean = "get: g, enable: e, disable: d";
+    let with_unset = "type: integer, get: g, set: s, unset: u";
+    let table = [
+        (
+            integer,
+            &["-1", "10", "1min", "unlimited"][..],
+            &["", "null", REFUSAL][..],
+        ),
+        (choice, &["INFO", "crit"], &["", "null", REFUSAL]),
+        (boolean, &["yes", "0"], &["", "maybe", REFUSAL]),
+        (with_unset, &[""], &[REFUSAL]),
+        ("type: string, get: g, set: s", &["", "any text"], &[]),
+    ];
+    for (keys, values, others) in table {
+        let read = |output: &'static str| {
+            let mut pod = Pod::new(&format!("service: app\nparameters: {{p: {{{keys}}}}}"));
+            pod.read_for(0, |_| Ok(output));
+            let reading = pod.reading("p");
+            (
+                reading.value,
+                reading.reason,
+                pod.tracker.status().unreadable,
+            )
+        };
+        for &value in values {
+            assert_eq!(read(value), (Some(value.to_owned()), None, 0), "{keys}");
+        }
+        for other in others {
+            assert_eq!(
+                read(other),
+                (None, Some(READ_FAILED.to_owned()), 1),
+                "{keys}"
+            );
+        }
+    }
 }

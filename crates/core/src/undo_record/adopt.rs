@@ -9,7 +9,9 @@ use jiff::Timestamp;
 use super::entry::{Entry, GenericId, Place, Undo};
 use crate::{
     Inputs, State,
-    applied::{AppliedParameter, EditedKey, Original, ParameterDefinition, SyncState, WayBack},
+    applied::{
+        AppliedParameter, EditedKey, Footprint, Original, ParameterDefinition, SyncState, WayBack,
+    },
     desired::{DesiredGeneric, GenericVersion},
 };
 
@@ -166,6 +168,10 @@ impl Original {
     pub(super) fn found_earlier(text: &str) -> Self {
         Self {
             from_earlier_process: true,
+            footprint: Footprint {
+                may_be_same_process: true,
+                ..Footprint::default()
+            },
             ..Self::new(text.to_owned())
         }
     }

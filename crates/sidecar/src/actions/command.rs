@@ -29,7 +29,10 @@ impl ActionRunner {
             })?;
         let error = match exit {
             Exit::Code(0) => return Ok(output),
-            Exit::Code(code) => ActionError::new(Delivery::Started, format!("exited {code}")),
+            Exit::Code(code) => ActionError {
+                exit_code: Some(code),
+                ..ActionError::new(Delivery::Started, format!("exited {code}"))
+            },
             Exit::Signal(signal) => {
                 ActionError::new(Delivery::Started, format!("was killed by signal {signal}"))
             }

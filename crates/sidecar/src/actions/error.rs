@@ -23,6 +23,7 @@ pub struct ActionError {
     /// The detail for a reading, where that must be less: what a program prints unasked is not for everyone to see.
     pub reading_detail: Option<String>,
     pub delivery: Delivery,
+    pub exit_code: Option<i32>,
 }
 
 impl ActionError {
@@ -33,6 +34,7 @@ impl ActionError {
             brief_detail: String::new(),
             reading_detail: None,
             delivery,
+            exit_code: None,
         }
     }
 

@@ -37,7 +37,7 @@ impl ActionRunner {
             } else {
                 self.ask(task, &survey.scope).await
             };
-            answers.push((name.clone(), answer));
+            answers.push((name.clone(), answer.checked_for(name, &survey.scope)));
         }
         answers.extend(from_files);
         answers

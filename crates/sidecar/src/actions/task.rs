@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use configurator_config::{Absence, Scope};
-use configurator_core::{Delivery, Failure, Stage, Task, TaskError};
+use configurator_core::{Delivery, Failure, Stage, Task, TaskError, readings::explain_exit_code};
 use configurator_util::time::Backoff;
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::{debug, trace};
@@ -109,7 +109,13 @@ impl ActionRunner {
         let output = self
             .run(&call, &env, &scope, deadline, process_deadline)
             .await;
-        output.map_err(|error| {
+        output.map_err(|mut error| {
+            if let Some(meaning) = error
+                .exit_code
+                .and_then(|code| explain_exit_code(task, code))
+            {
+                error.summary += &format!(" ({meaning})");
+            }
             let detail = if task.is_reading() {
                 error.reading_detail.unwrap_or(error.brief_detail)
             } else if task.is_get() {

@@ -101,10 +101,25 @@ impl ParameterChange {
         match self.goal(direction) {
             Some(_) if direction == Direction::Forward => false,
             Some(value) => self.compare_with(value, stored) == Comparison::Same,
-            None if self.is_original(stored) => true,
+            None if self.is_original(stored) || self.has_failed_without_effect(stored) => true,
             None => self
                 .own_text()
                 .is_some_and(|own| self.is_same(&own, stored)),
+        }
+    }
+
+    /// Without `get`, only `effective` can show that a `set` which failed has changed nothing. After one that passed
+    /// it cannot, since the program may have stored a value that it does not use yet.
+    fn has_failed_without_effect(&self, printed: &str) -> bool {
+        let Some(value) = self.value() else {
+            return false;
+        };
+        if !self.has_failed || self.applied.is_some() || self.parameter().get().is_some() {
+            return false;
+        }
+        match &self.own_reading {
+            Some(own) => self.is_same(own, printed),
+            None => self.compare_with(value, printed) == Comparison::Different,
         }
     }
 

@@ -37,6 +37,8 @@ pub struct ParameterChange {
     pub(crate) last_answer: Option<String>,
     /// `None` unless the program was to confirm the change, and has not.
     pub(crate) finding: Option<Finding>,
+    /// Whether the action of [`Self::apply`] has run, and failed.
+    pub(crate) has_failed: bool,
     /// What a rollback returns to.
     value_before: Option<Scalar>,
     in_process: ProcessValue,
@@ -96,6 +98,7 @@ impl ParameterChange {
             read_back: None,
             last_answer: None,
             finding: None,
+            has_failed: false,
         })
     }
 

@@ -103,12 +103,14 @@ impl ParameterChange {
     /// The new process has come up with our value, so what was first found is still the way back.
     fn keep_first_original(&mut self, found: String) {
         let is_own_too = self.is_original(&found);
-        // Where a value is meant to last, so does its undo.
-        let lives_in_process = self.parameter().reapply != Reapply::Never;
+        // Where a value is expected to last, so does its undo.
+        let has_lasting_undo = self.parameter().may_outlive_process();
         if let Some(original) = &mut self.original {
             original.from_earlier_process = false;
-            let is_saved = lives_in_process && !is_own_too && !original.may_be_ours;
-            original.footprint.saved = is_saved.then_some(found);
+            let is_saved = !has_lasting_undo && !is_own_too && !original.may_be_ours;
+            if !std::mem::take(&mut original.footprint.may_be_same_process) {
+                original.footprint.saved = is_saved.then_some(found);
+            }
         }
         self.in_process = ProcessValue::Unknown;
     }

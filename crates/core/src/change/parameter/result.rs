@@ -135,6 +135,22 @@ impl ParameterChange {
         })
     }
 
+    /// For an undo that has taken our value out of the process: all that we had set, and what the program has now.
+    pub(crate) fn undone_values(&self) -> Option<(Vec<String>, &str)> {
+        let has_run = self.apply().is_some() || self.sync() == Some(SyncState::UndoToConfirm);
+        if !self.is_undo() || !has_run || self.finding.is_some() {
+            return None;
+        }
+        let applied = self.applied.as_ref()?;
+        let mut ours = Vec::new();
+        if let Some(original) = &self.original {
+            ours.extend(original.footprint.values().cloned());
+        }
+        ours.push(applied.value.to_string());
+        ours.extend(applied.read_back.clone());
+        Some((ours, self.last_answer.as_deref()?))
+    }
+
     /// With the value that this change replaces among our earlier ones.
     fn kept_original(&self) -> Option<Original> {
         let mut original = self.original.clone()?;

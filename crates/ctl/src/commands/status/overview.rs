@@ -16,6 +16,7 @@ use super::deleted::{NotUndone, deleted_generics};
 use crate::{
     clock,
     commands::rollout::{LiveRollouts, show::RolloutOverview},
+    readings::reading_of,
 };
 
 #[derive(Serialize)]
@@ -267,11 +268,15 @@ fn existing_generics<'a>(index: &'a Index, only_pod: Option<&str>) -> Vec<Generi
     generics
 }
 
+/// Without the pods whose program was last seen to have another value.
 fn values_in_effect<'a>(pods: &[(&'a str, ReportingPod<'a>)]) -> Vec<ValueInEffect<'a>> {
     let mut pods_by_setting = BTreeMap::<Setting, Vec<&str>>::new();
     for &(namespace, pod) in pods {
         for service in pod.services() {
             for in_effect in &service.in_effect {
+                if reading_of(service, &in_effect.name).differs {
+                    continue;
+                }
                 let setting = Setting {
                     namespace,
                     service: &service.name,

@@ -77,7 +77,7 @@ impl UndoTracker {
         for entry in still_listed {
             let mut result = pod.undo_result(entry);
             // A failure to apply the Generic is not a failure to undo it.
-            if earlier_failures.contains(entry) {
+            if earlier_failures.contains(entry) || !is_about_undo(entry) {
                 result.state = GenericState::Waiting;
             }
             // The pod is not settled while any of its undos is pending.
@@ -115,6 +115,11 @@ impl UndoTracker {
             message: "",
         })
     }
+}
+
+/// A report that was written before the delete may arrive after it. An older sidecar gives no `leftover`.
+fn is_about_undo(entry: &GenericReport) -> bool {
+    entry.leftover.is_some() || entry.message.starts_with("not undone")
 }
 
 #[cfg(test)]
@@ -171,7 +176,7 @@ mod tests {
         let states = states_after(&[
             listing(Applied, ""),
             listing(Waiting, ""),
-            listing(Failed, "undo"),
+            listing(Failed, "not undone: no"),
             not_listing(),
         ]);
         assert_eq!(states, [Waiting, Waiting, Failed, Applied].map(Some));
@@ -182,8 +187,18 @@ mod tests {
         let states = states_after(&[listing(Failed, "apply"), not_listing()]);
         assert_eq!(states, [Waiting, Applied].map(Some));
 
-        let states = states_after(&[listing(Failed, "apply"), listing(Failed, "undo")]);
+        let states = states_after(&[listing(Failed, "apply"), listing(Failed, "not undone: no")]);
         assert_eq!(states, [Waiting, Failed].map(Some));
+    }
+
+    #[test]
+    fn a_failure_that_is_reported_late_is_not_that_of_the_undo() {
+        let states = states_after(&[
+            listing(Applied, ""),
+            listing(Failed, "drifted: a is 1"),
+            not_listing(),
+        ]);
+        assert_eq!(states, [Waiting, Waiting, Applied].map(Some));
     }
 
     #[test]
