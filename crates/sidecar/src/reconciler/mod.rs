@@ -1,24 +1,18 @@
 //! One service's loop: gather the inputs, plan, execute, record, report.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
-    io,
-    path::PathBuf,
-    pin::pin,
-    sync::Arc,
-    time::Duration,
-};
+mod gather;
+mod idle;
+
+use std::{io, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use configurator_api::Labels;
 use configurator_config::Service;
 use configurator_core::{
-    Attempt, Change, Diff, EditCache, ExistingFile, Inputs, Next, State, Status, UnreadableFile,
-    drift::{Drift, DriftReadings},
-    execute, plan, restore_backups,
+    Attempt, Change, Diff, EditCache, Inputs, Next, State, Status, execute, plan, restore_backups,
     undo_record::KeyChanges,
 };
-use configurator_util::{digest::Digest, time::Now};
+use configurator_util::digest::Digest;
 use ring::rand::{SystemRandom, generate};
 use tokio::{
     sync::{oneshot, watch},
@@ -28,18 +22,16 @@ use tracing::{Instrument, info, warn};
 
 use crate::{
     actions::ActionRunner,
-    copies::{CopyLock, ServiceCopies},
+    copies::ServiceCopies,
     drift_checks::DriftChecks,
-    execute::{Disk, Executor, FileLock, mend_from_volume, remove_leftovers},
+    execute::{Executor, FileLock, remove_leftovers},
     inputs::{cache::Cache, sources::Sources},
     journal::{Journal, LostJournal},
     local::OpenWatcher,
     process,
-    process::{Child, Part},
     reader::Reader,
     reporting::{change_log, recorder::EventRecorder},
     secrets,
-    secrets::Secrets,
     shared::Shared,
     threads,
     volumes::AppFiles,
@@ -257,82 +249,6 @@ impl ServiceReconciler {
         self.shared.edited_files.lock(paths).await
     }
 
-    fn gather_inputs(
-        &mut self,
-        service: Arc<Service>,
-        cache: &Cache,
-        copy_lock: &CopyLock,
-    ) -> Inputs {
-        let process = match &*self.executor.runner.followed.borrow_and_update() {
-            Some(found) if !found.is_stale() => Some(found.process.clone()),
-            _ => None,
-        };
-        let edited_files = self.read_edited_files(&service, copy_lock);
-        let applied = &self.state.applied;
-        let owners = if service.files.iter().any(|file| file.owner.is_some()) {
-            Disk::owners(applied.paths(&service))
-        } else {
-            HashMap::new()
-        };
-        let pod = cache.pod.as_ref();
-        let child = self.shared.options.child.as_ref();
-        Inputs {
-            pod: pod.map(|own| (Arc::clone(&own.pod), own.mode.clone())),
-            generics: cache.generics_of(&service.name),
-            generics_of_other_pods: cache.generics_of_other_pods(&service.name),
-            records: Default::default(),
-            sources: self.sources.read(),
-            process,
-            child_crash: child.and_then(Child::last_crash),
-            files_read_at: self.opens.last_open,
-            child_env: child.and_then(Child::service_env),
-            disk: self.executor.disk.survey(&service, applied.paths(&service)),
-            owners,
-            edited_files,
-            bases: copy_lock.bases.clone(),
-            edit_cache: self.edit_cache.clone(),
-            foreign_paths: cache.paths_of_others(&service.name),
-            now: Now::read(),
-            ticks: process::ticks(),
-            sync_timed_out: cache.sync_timed_out,
-            service,
-        }
-    }
-
-    /// A pod that shares a file may die in its write at any time, so each round looks for that first.
-    fn read_edited_files(
-        &self,
-        service: &Service,
-        copy_lock: &CopyLock,
-    ) -> BTreeMap<PathBuf, Result<ExistingFile, UnreadableFile>> {
-        let paths = self.state.applied.edited_paths(service);
-        let torn = mend_from_volume(paths.clone());
-        let mut files = self.executor.existing_files.read_all(paths);
-        for (path, problem) in torn {
-            // A copy is made anew from its base.
-            if !copy_lock.bases.contains_key(&path) {
-                files.insert(path, Err(problem));
-            }
-        }
-        files
-    }
-
-    /// Follows the process that this version of the config names.
-    async fn follow_process(&mut self, service: &Arc<Service>) {
-        let before = std::mem::replace(&mut self.followed_for, Arc::clone(service));
-        if service.process == before.process && service.has_child() == before.has_child() {
-            return;
-        }
-        let options = &self.shared.options;
-        self.executor.runner.followed = match (&service.process, &options.child) {
-            (Some(matcher), _) => {
-                process::follow(matcher.clone(), self.shared.scanner.clone()).await
-            }
-            (None, Some(child)) if service.has_child() => child.followed(),
-            (None, _) => no_process(),
-        };
-    }
-
     async fn try_change(&mut self, attempt: Attempt, round: &Round) {
         let Round {
             cache,
@@ -395,135 +311,6 @@ impl ServiceReconciler {
         let swaps = &mut self.executor.swaps;
         swaps.mounted = self.app_files.mounted();
         swaps.key_changes = KeyChanges::of(change, &self.state, inputs);
-    }
-
-    fn become_idle(&mut self, round: &Round) {
-        let Round {
-            cache,
-            inputs,
-            diff,
-        } = round;
-        self.report_progress_at = None;
-        self.executor.records.write(&self.state);
-        self.save();
-        let found = self.state.take_new_drift(diff);
-        self.report_drift(found, round);
-
-        let mut status = Status::new(inputs, &self.state, diff);
-        self.reader.observe(inputs, &self.state, diff);
-        status.readings = self.reader.status();
-        self.add_volumes_to(&mut status, inputs);
-        if inputs.service.has_child() && status.not_ready.is_empty() {
-            self.start_child(round, &mut status);
-        }
-        // After our own reads of the files, and before readiness lets the app start.
-        self.watch_for_failed_starts(round);
-        self.recorder.publish(status, inputs, &self.state, cache);
-        self.shared.became_idle.send_replace(());
-    }
-
-    fn add_volumes_to(&mut self, status: &mut Status, inputs: &Inputs) {
-        self.app_files.look(inputs);
-        self.app_files.correct(status, &self.state);
-        for problem in self
-            .executor
-            .records
-            .problems()
-            .chain(&self.lost_journal.beyond_undoing)
-        {
-            status.service.note(problem);
-        }
-        for (path, file) in &inputs.edited_files {
-            if let Err(problem @ UnreadableFile::HalfWritten) = file {
-                status
-                    .service
-                    .note(&format!("{}: {problem}", path.display()));
-            }
-        }
-        if let Some(error) = &self.outdated_journal {
-            status.service.note(&error.to_string());
-        }
-    }
-
-    fn watch_for_failed_starts(&mut self, round: &Round) {
-        let service = &round.inputs.service;
-        let mut paths = BTreeSet::new();
-        if self.state.awaits_app_start() {
-            paths.extend(
-                self.state
-                    .applied
-                    .paths(service)
-                    .chain(service.edited_paths()),
-            );
-            // Another service reads a file in which it edits a key, which is no start of our app.
-            let others = round
-                .cache
-                .services
-                .values()
-                .filter(|other| other.name != service.name);
-            for path in others.flat_map(|other| other.edited_paths()) {
-                paths.remove(path);
-            }
-        }
-        self.opens.watch(paths);
-    }
-
-    /// Starts a drift check if one is due, or else tells when one will be.
-    fn start_drift_check(&mut self, round: &Round) -> Option<std::time::Instant> {
-        let Round { inputs, diff, .. } = round;
-        let due = self
-            .state
-            .schedule_drift_check(inputs.now.instant, fastrand::f64())?;
-        if self.drift_checks.is_running() {
-            return None;
-        }
-        if due > inputs.now.instant {
-            return Some(due);
-        }
-        self.drift_checks
-            .start(self.state.drift_check(inputs, diff), &self.executor.runner);
-        None
-    }
-
-    fn record_drift_check(&mut self, mut readings: DriftReadings, round: &Round) {
-        let Round { inputs, diff, .. } = round;
-        for (_, failure) in &mut readings.failed_verifies {
-            failure.detail = Secrets::gather(inputs, &self.state).hide_in_output(&failure.detail);
-        }
-        let found = self
-            .state
-            .record_drift_check(&readings, inputs, diff, fastrand::f64());
-        self.report_drift(found, round);
-    }
-
-    fn report_drift(&mut self, found: Vec<Drift>, round: &Round) {
-        let Round { cache, inputs, .. } = round;
-        for mut drift in found {
-            drift.message = Secrets::gather(inputs, &self.state).hide(&drift.message);
-            self.recorder.record_drift(&drift, &self.state, cache);
-            self.reader.record_drift();
-        }
-    }
-
-    fn start_child(&self, round: &Round, status: &mut Status) {
-        let Some(child) = &self.shared.options.child else {
-            return;
-        };
-        match round.diff.env() {
-            Ok(env) => child.want(Part::Service, Some(env)),
-            Err(_) if round.inputs.service.has_secret_source() => {
-                status
-                    .service
-                    .note("the child cannot be started: its env cannot be rendered");
-            }
-            Err(error) => {
-                let secrets = Secrets::gather(&round.inputs, &self.state);
-                let cause = secrets.hide_in_output(&error.to_string());
-                status
-                    .service
-                    .note(&format!("the child cannot be started: {cause}"));
-            }
-        }
     }
 
     fn save(&mut self) {
