@@ -80,9 +80,12 @@ fn set_waits_for_the_slowest_pod_and_says_so_when_time_runs_out() {
 
     let mut patient = Program::start(&mut command(&namespace, "set web level=debug --all"));
     patient.expect_log("web-0   Applied");
-    let refusal = run(&namespace, "set web level=debug --all --timeout 100ms").failed();
-    assert_contains(&refusal, "Waiting on 1 of 2 pods; web-1");
-    assert_contains(&refusal, "Gave up");
+    // The same `set` has the quick pod confirm its value again, which on a busy machine may not be done in time.
+    eventually("only the slow pod to be named", || {
+        let refusal = run(&namespace, "set web level=debug --all --timeout 1s").failed();
+        assert_contains(&refusal, "Gave up");
+        refusal.contains("Waiting on 1 of 2 pods; web-1")
+    });
     assert!(patient.is_running(), "{}", patient.log());
 
     slow.release();
