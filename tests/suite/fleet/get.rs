@@ -172,10 +172,9 @@ reload: ./act reload",
 
     let table = get(namespace, "");
 
-    assert_row(
-        &table,
-        "! app pool 7 20 wide web-0 differs from its Generic",
-    );
+    // The original becomes 7 too, as soon as the loop has looked at the file.
+    assert_row(&table, "! app pool 7");
+    assert_contains(&table, "differs from its Generic, which set \"50\"");
     assert_row(&table, "app login unknown - - web-0 withheld");
     assert_row(
         &table,
