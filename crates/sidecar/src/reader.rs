@@ -11,7 +11,12 @@ use configurator_util::time::Now;
 use tokio::{sync::broadcast, task::JoinSet, time::sleep_until};
 use tracing::{Instrument, info, warn};
 
-use crate::{actions::ActionRunner, execute::ExistingFiles, secrets::Secrets, shared::Shared};
+use crate::{
+    actions::ActionRunner,
+    execute::ExistingFiles,
+    secrets::{LazySecrets, Secrets},
+    shared::Shared,
+};
 
 pub struct Reader {
     shared: Arc<Shared>,
@@ -41,9 +46,8 @@ impl Reader {
         }
     }
 
-    pub fn observe(&mut self, inputs: &Inputs, state: &State, diff: &Diff) {
-        let secrets = LazyCell::new(|| Secrets::gather(inputs, state));
-        let redact = |text: &str| secrets.hide_in_output(text);
+    pub fn observe(&mut self, inputs: &Inputs, state: &State, diff: &Diff, secrets: &LazySecrets) {
+        let redact = |text: &str| secrets.get(inputs, state).hide_in_output(text);
         let snapshot = Snapshot::new(inputs, state, diff, &redact);
         self.has_snapshot = true;
         if self.tracker.observe(snapshot, inputs.now, &redact) {

@@ -161,6 +161,12 @@ pub enum Origin {
     Path(PathBuf),
 }
 
+impl Origin {
+    pub fn is_secret(&self) -> bool {
+        matches!(self, Self::Cluster { kind, .. } if kind == "Secret")
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Which {
     Named(String),
@@ -211,7 +217,9 @@ impl Service {
 
     /// Whether anything that it prints or renders may hold a Secret.
     pub fn has_secret_source(&self) -> bool {
-        self.sources.values().any(Source::is_secret)
+        self.sources
+            .values()
+            .any(|source| source.origin.is_secret())
     }
 
     /// Whether its files may hold a password: from a Secret, from a path at which one is mounted, or from a variable.
@@ -377,10 +385,6 @@ impl File {
 }
 
 impl Source {
-    fn is_secret(&self) -> bool {
-        matches!(&self.origin, Origin::Cluster { kind, .. } if kind == "Secret")
-    }
-
     /// Whether it is a list of objects, and not one.
     pub fn is_selected(&self) -> bool {
         matches!(

@@ -8,7 +8,7 @@ use configurator_core::{
 };
 
 use super::{Round, ServiceReconciler};
-use crate::{process::Part, secrets::Secrets};
+use crate::process::Part;
 
 impl ServiceReconciler {
     pub(super) fn become_idle(&mut self, round: &Round) {
@@ -16,6 +16,7 @@ impl ServiceReconciler {
             cache,
             inputs,
             diff,
+            secrets,
         } = round;
         self.report_progress_at = None;
         self.executor.records.write(&self.state);
@@ -24,7 +25,7 @@ impl ServiceReconciler {
         self.report_drift(found, round);
 
         let mut status = Status::new(inputs, &self.state, diff);
-        self.reader.observe(inputs, &self.state, diff);
+        self.reader.observe(inputs, &self.state, diff, secrets);
         status.readings = self.reader.status();
         self.add_volumes_to(&mut status, inputs);
         if inputs.service.has_child() && status.not_ready.is_empty() {
@@ -32,7 +33,8 @@ impl ServiceReconciler {
         }
         // After our own reads of the files, and before readiness lets the app start.
         self.watch_for_failed_starts(round);
-        self.recorder.publish(status, inputs, &self.state, cache);
+        self.recorder
+            .publish(status, inputs, &self.state, cache, secrets);
         self.shared.became_idle.send_replace(());
     }
 
@@ -102,7 +104,8 @@ impl ServiceReconciler {
     pub(super) fn record_drift_check(&mut self, mut readings: DriftReadings, round: &Round) {
         let Round { inputs, diff, .. } = round;
         for (_, failure) in &mut readings.failed_verifies {
-            failure.detail = Secrets::gather(inputs, &self.state).hide_in_output(&failure.detail);
+            let secrets = round.secrets.get(inputs, &self.state);
+            failure.detail = secrets.hide_in_output(&failure.detail);
         }
         let found = self
             .state
@@ -113,7 +116,7 @@ impl ServiceReconciler {
     fn report_drift(&mut self, found: Vec<Drift>, round: &Round) {
         let Round { cache, inputs, .. } = round;
         for mut drift in found {
-            drift.message = Secrets::gather(inputs, &self.state).hide(&drift.message);
+            drift.message = round.secrets.get(inputs, &self.state).hide(&drift.message);
             self.recorder.record_drift(&drift, &self.state, cache);
             self.reader.record_drift();
         }
@@ -131,7 +134,7 @@ impl ServiceReconciler {
                     .note("the child cannot be started: its env cannot be rendered");
             }
             Err(error) => {
-                let secrets = Secrets::gather(&round.inputs, &self.state);
+                let secrets = round.secrets.get(&round.inputs, &self.state);
                 let cause = secrets.hide_in_output(&error.to_string());
                 status
                     .service

@@ -32,6 +32,7 @@ use crate::{
     reader::Reader,
     reporting::{change_log, recorder::EventRecorder},
     secrets,
+    secrets::LazySecrets,
     shared::Shared,
     threads,
     volumes::AppFiles,
@@ -103,6 +104,7 @@ struct Round {
     cache: Cache,
     inputs: Inputs,
     diff: Diff,
+    secrets: LazySecrets,
 }
 
 impl ServiceReconciler {
@@ -192,6 +194,7 @@ impl ServiceReconciler {
                 cache,
                 inputs,
                 diff,
+                secrets: LazySecrets::default(),
             };
             match next {
                 Next::Try(attempt) => self.try_change(*attempt, &round).await,
@@ -254,6 +257,7 @@ impl ServiceReconciler {
             cache,
             inputs,
             diff,
+            secrets,
         } = round;
         if !attempt.change.is_empty() {
             self.drift_checks.cancel();
@@ -272,7 +276,8 @@ impl ServiceReconciler {
                     let mut status = Status::new(inputs, &self.state, diff);
                     status.readings = self.reader.status();
                     self.app_files.correct(&mut status, &self.state);
-                    self.recorder.publish(status, inputs, &self.state, cache);
+                    self.recorder
+                        .publish(status, inputs, &self.state, cache, secrets);
                     execution.await
                 }
             }

@@ -1,6 +1,6 @@
 //! Publishes a service's status: to the store always, and to the log, Events and the history when it is new.
 
-use std::{cell::LazyCell, sync::Arc};
+use std::sync::Arc;
 
 use configurator_api as api;
 use configurator_api::{
@@ -25,7 +25,7 @@ use super::{
 };
 use crate::{
     inputs::cache::{Cache, OwnPod},
-    secrets::Secrets,
+    secrets::LazySecrets,
     shared::Shared,
     volumes::lasting_folder_warning,
 };
@@ -58,10 +58,17 @@ impl EventRecorder {
         }
     }
 
-    pub fn publish(&mut self, mut status: Status, inputs: &Inputs, state: &State, cache: &Cache) {
-        let secrets = LazyCell::new(|| Secrets::gather(inputs, state));
+    pub fn publish(
+        &mut self,
+        mut status: Status,
+        inputs: &Inputs,
+        state: &State,
+        cache: &Cache,
+        secrets: &LazySecrets,
+    ) {
+        let hide = |text: &str| secrets.get(inputs, state).hide(text);
         for message in messages_with_values(&mut status) {
-            *message = secrets.hide(message);
+            *message = hide(message);
         }
         self.add_process_hints(&mut status.service, inputs, cache);
         if cache.pod.is_some()
@@ -74,7 +81,7 @@ impl EventRecorder {
         self.record_left_out(&status.left_out);
         for mut occurrence in self.generics.observe(&status, state) {
             if occurrence.has_changed_values {
-                occurrence.entry.change = secrets.hide(&occurrence.entry.change);
+                occurrence.entry.change = hide(&occurrence.entry.change);
             }
             self.record_occurrence(occurrence);
         }

@@ -6,6 +6,7 @@ use std::{
     ffi::OsString,
     fs,
     path::{Path, PathBuf},
+    sync::OnceLock,
 };
 
 use configurator_api::Blob;
@@ -17,12 +18,22 @@ use walkdir::WalkDir;
 
 use super::{Secrets, memory};
 use crate::{
-    local::DATA_LINK,
+    local::{DATA_LINK, is_internal},
     volumes::{Mount, Mounts, resolve},
 };
 
 /// The most that a Secret can hold.
 const MAX_FILE_BYTES: u64 = 1024 * 1024;
+
+/// Gathering reads files, so it waits for the first message to check, and then serves all the others.
+#[derive(Default)]
+pub struct LazySecrets(OnceLock<Secrets>);
+
+impl LazySecrets {
+    pub fn get(&self, inputs: &Inputs, state: &State) -> &Secrets {
+        self.0.get_or_init(|| Secrets::gather(inputs, state))
+    }
+}
 
 impl Secrets {
     /// For the config that is applied, and for the latest.
@@ -117,7 +128,7 @@ impl Secrets {
     fn add_files_at(&mut self, path: &Path) {
         // The kubelet's own entries hold the same files again.
         let is_visible =
-            |entry: &walkdir::DirEntry| !entry.file_name().to_string_lossy().starts_with("..");
+            |entry: &walkdir::DirEntry| !is_internal(entry.file_name().as_encoded_bytes());
         let entries = WalkDir::new(path).follow_links(true).into_iter();
         for entry in entries.filter_entry(is_visible).flatten() {
             if let Ok(metadata) = entry.metadata()

@@ -5,7 +5,6 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use configurator_config::Origin;
 use configurator_core::{Inputs, SourceCache};
 use parking_lot::Mutex;
 
@@ -20,7 +19,7 @@ static EARLIER_VALUES: Mutex<VecDeque<String>> = Mutex::new(VecDeque::new());
 /// Makes a service's Secret sources known to the others, whose commands may read the files that it writes.
 pub fn share_sources(inputs: &Inputs) {
     for (origin, cache) in &inputs.sources {
-        if matches!(origin, Origin::Cluster { kind, .. } if kind == "Secret") {
+        if origin.is_secret() {
             let cache = Arc::downgrade(cache);
             let mut sources = SECRET_SOURCES.lock();
             sources.retain(|known| known.strong_count() > 0 && !known.ptr_eq(&cache));

@@ -10,5 +10,6 @@ mod redact;
 #[cfg(test)]
 mod tests;
 
+pub use gather::LazySecrets;
 pub use memory::share_sources;
 pub use redact::Secrets;

@@ -20,8 +20,8 @@ use super::{
     entry::{Attributes, check_owner, finish, write_named},
     paths::log_leftover,
 };
+use crate::local::DATA_LINK;
 
-const DATA_LINK: &str = "..data";
 const VERSION_PREFIX: &str = "..version-";
 
 #[derive(Clone)]
