@@ -1,6 +1,9 @@
 //! What happens to the folder besides the objects' changes: deletes by others, emptied subfolders, kills and a hang.
 
-use std::{fs, thread, time::Duration};
+use std::{
+    fs, thread,
+    time::{Duration, Instant},
+};
 
 use serde_json::json;
 
@@ -25,7 +28,8 @@ fn files_that_were_deleted_or_changed_are_written_again_and_the_app_is_told() {
     ]);
     expect_ready(&sidecar);
 
-    fs::remove_dir_all(chart.folder.path("out")).unwrap();
+    // In one step, or the sidecar could write the file again before its folder is removed.
+    fs::rename(chart.folder.path("out"), chart.folder.path("gone")).unwrap();
     eventually_eq(|| grafana.requests().len(), 1);
     assert_eq!(chart.files(), ["a=1"]);
 
@@ -111,10 +115,18 @@ fn a_temporary_file_that_another_sidecar_keeps_making_is_left_to_it() {
     let temporary = chart.folder.path("out").join(file.trim_end_matches("=1"));
     chart.namespace.delete("configmap", "map");
 
+    let mut made_at = Instant::now();
+    let mut longest_life = Duration::ZERO;
     thread::scope(|scope| {
         let starting = scope.spawn(|| finish(&mut list(), "").ok());
         while !starting.is_finished() {
-            fs::rename(&temporary, chart.folder.path("out/theirs")).unwrap();
+            let renamed = fs::rename(&temporary, chart.folder.path("out/theirs"));
+            longest_life = longest_life.max(made_at.elapsed());
+            // If this thread stalls for a second, the sidecar is right to take the file for a leftover.
+            if longest_life < Duration::from_secs(1) {
+                renamed.unwrap();
+            }
+            made_at = Instant::now();
             fs::write(&temporary, "1").unwrap();
             thread::sleep(Duration::from_millis(1));
         }

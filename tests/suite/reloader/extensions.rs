@@ -174,11 +174,13 @@ fn a_csi_rotation_rolls_once_and_pods_that_come_and_go_do_not() {
         statuses.create(mounted(pod, "6"));
     }
     classes.create(json!({"metadata": {"name": "vault"}}));
+    // The class may be recorded before any of its mounts, and a rotation counts only against a recorded mount.
+    let hash_of_6 = "1a97baefefda72878a7174385c62f9ae88b85cdf";
     for name in ["auto", "typed", "named"] {
         eventually(name, || {
             record(&fixture.deployment(name))
                 .to_string()
-                .contains("mounts")
+                .contains(hash_of_6)
         });
     }
     let rolls = table.map(|(name, _, rolls)| (name, rolls));

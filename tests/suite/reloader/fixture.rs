@@ -96,11 +96,27 @@ impl Fixture {
     }
 
     pub fn start_with_rules(&self, rules: Value, flags: &[&str]) -> Program {
-        Program::start(self.command(flags).env("KUBECONFIG", self.grant(rules)))
+        let kubeconfig = self.grant(rules);
+        self.expect_right("create", "events");
+        Program::start(self.command(flags).env("KUBECONFIG", kubeconfig))
     }
 
     pub fn grant(&self, rules: Value) -> PathBuf {
         self.account("reloader", rules)
+    }
+
+    /// Waits until the account of [`Self::grant`] has this right. A reloader that starts before its role counts may
+    /// be refused one list and not another, and then adopts a workload with only some of its sources.
+    #[track_caller]
+    pub fn expect_right(&self, verb: &str, resource: &str) {
+        let review = json!({"spec": {
+            "user": format!("system:serviceaccount:{}:reloader", self.name),
+            "resourceAttributes": {"namespace": self.name, "verb": verb, "resource": resource},
+        }});
+        let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
+        eventually("the role to be in effect", || {
+            self.cluster.call("POST", path, &review).unwrap()["status"]["allowed"] == true
+        });
     }
 
     /// Makes a source in which `k` is 1.

@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::{
     fixture::*,
-    jobs::{job, job_names, jobs},
+    jobs::{job, job_names},
 };
-use crate::support::{Program, eventually, eventually_eq};
+use crate::support::{Program, eventually};
 
 const WATCH_ADVICE: &str = "the role has no `watch` on workloads";
 
@@ -83,8 +83,11 @@ fn cronjobs_run_and_jobs_are_recreated_without_a_stored_record() {
         fixture.set("configmaps/app", "2");
 
         fixture.expect_rolls(&[("report", runs), ("migrate", runs)]);
-        eventually_eq(|| jobs(&fixture).len(), 1 + runs);
-        assert_eq!(job_names(&fixture)[0], "migrate");
+        // The count alone is also right while the backup stands in for the deleted Job.
+        eventually("the Job to replace its backup", || {
+            let names = job_names(&fixture);
+            names.len() == 1 + runs && names[0] == "migrate"
+        });
         assert_ne!(fixture.get("jobs/migrate")["metadata"]["uid"], old_uid);
         assert_eq!(reloader.log().matches("may not be patched").count(), 1);
     }
@@ -112,6 +115,7 @@ fn cluster_wide_an_edit_in_one_namespace_leaves_the_others_followed() {
     fixtures[0]
         .kubectl(&["create", "clusterrolebinding", name, &role, &account], "")
         .ok();
+    fixtures[0].expect_right("list", "configmaps");
     for fixture in &fixtures {
         fixture.set_labels(json!({"team": name}));
     }
