@@ -2,7 +2,13 @@
 # What the scenarios are written in. Each runs from the repository's root and works in one namespace, $NAMESPACE.
 set -euo pipefail
 
-PATIENCE=150
+# All scenarios start their pods at once, so on a small node the last of them takes minutes.
+PATIENCE=360
+
+# The limit that `inject` and the label give by default. A program that is not optimised would fill it with its own pages,
+# and so would the installer's copy of that program.
+SIDECAR_LIMITS=memory=64Mi
+[ "$BUILD_PROFILE" = release ] || SIDECAR_LIMITS=memory=192Mi
 
 k() { kubectl --namespace "$NAMESPACE" "$@"; }
 
@@ -51,13 +57,16 @@ apply_example() {
 nginx_mebibytes() { if [ "$BUILD_PROFILE" = release ]; then echo 16; else echo 96; fi; }
 nginx_example() { kubectl kustomize examples/nginx | sed "s/memory: 16Mi/memory: $(nginx_mebibytes)Mi/"; }
 
+inject() { command configurator inject --limits "$SIDECAR_LIMITS" "$@"; }
+
 # inject_example NAME FLAGS...
 inject_example() {
   use_namespace "example-$1"
-  kubectl kustomize "examples/$1" | command configurator inject "${@:2}" | kubectl apply -f - >/dev/null
+  kubectl kustomize "examples/$1" | inject "${@:2}" | kubectl apply -f - >/dev/null
 }
 
-apply_fixture() { sed "s|localhost/configurator\$|$E2E_IMAGE|" "tests/e2e/fixtures/$1.yaml" | k apply -f - >/dev/null; }
+fixture() { sed -e "s|localhost/configurator\$|$E2E_IMAGE|" -e "s|SIDECAR_LIMITS|$SIDECAR_LIMITS|" "tests/e2e/fixtures/$1.yaml"; }
+apply_fixture() { fixture "$1" | k apply -f - >/dev/null; }
 
 # generic NAME SERVICE PARAMETERS
 generic() {
@@ -108,9 +117,12 @@ state() { field "configreport/$1" "{.report.generics[?(@.name=='$2')].state}"; }
 within() { k exec "$1" -c "$2" -- "${@:3}"; }
 
 # signal SIGNAL POD CONTAINER NAME: from that container, to the pod's processes with that name.
+# It is enough that one gets it, since a worker or a fork may have ended before its turn.
 signal() {
   # shellcheck disable=SC2016
-  within "$2" "$3" sh -c 'kill -"$0" $(grep -lx "$1" /proc/[0-9]*/comm 2>/dev/null | cut -d/ -f3)' "$1" "$4"
+  within "$2" "$3" sh -c 'status=1
+    for pid in $(grep -lx "$1" /proc/[0-9]*/comm 2>/dev/null | cut -d/ -f3); do kill -"$0" "$pid" && status=0; done
+    exit $status' "$1" "$4"
 }
 
 # count POD CONTAINER TEXT: the lines of its log that hold the text.
