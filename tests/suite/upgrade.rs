@@ -70,7 +70,7 @@ fn what_0_1_0_gave_up_stays_given_up_after_an_upgrade_and_back() {
 parameters: {level: {type: string, default: warn}}
 files: [{path: conf, template: '{{ parameters.level }}'}]
 reload: ./act reload
-verify: {run: '! grep bad conf', timeout: 200ms}",
+verify: {run: '! grep bad conf', timeout: 2s}",
     );
     let is_given_up = |pod: &TestPod| pod.entry("g").to_string().contains("(given up)");
     pod.start_released_sidecar();

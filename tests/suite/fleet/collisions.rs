@@ -306,8 +306,7 @@ fn an_expiry_goes_by_the_clusters_clock_and_not_by_the_operators() {
     let spec = spec_in_status(&pod.namespace, "debug");
     let expiry: Timestamp = spec["expiresAt"].as_str().unwrap().parse().unwrap();
     let left = expiry.duration_since(Timestamp::now());
-    assert!(
-        left.is_positive() && left <= SignedDuration::from_hours(1),
-        "{left}"
-    );
+    // An expiry is rounded to the nearest second.
+    let longest = SignedDuration::from_hours(1) + SignedDuration::from_secs(1);
+    assert!(left.is_positive() && left <= longest, "{left}");
 }

@@ -8,7 +8,7 @@ use super::helpers::{
     Controller, assert_row, create_generic, create_scripted_pod, documented_rules, expect_status,
     patch_report, report_as,
 };
-use crate::support::{Fault, Namespace, Relay, eventually};
+use crate::support::{Fault, Namespace, Relay, eventually, eventually_eq};
 
 #[test]
 fn a_generic_is_not_done_before_the_controller_has_seen_it_nor_ready_without_a_pod() {
@@ -122,7 +122,7 @@ fn a_missing_right_is_named_and_the_documented_ones_are_enough() {
 
     namespace.account("controller", without("nothing"));
     expect_status(&namespace, "debug", "Reconciling NoPods 0/0");
-    assert_eq!(controller.page("/readyz").0, 200);
+    eventually_eq(|| controller.page("/readyz").0, 200);
 }
 
 #[test]

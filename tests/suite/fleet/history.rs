@@ -97,6 +97,12 @@ fn history_tells_an_incident_from_events_alone_and_from_reports_alone() {
 
     let user = format!("system:serviceaccount:{}:ann", namespace.name);
     let note = format!("Generation 1 is in effect on db-0: pool 10 → 50, by {user} (INC-42)");
+    // A sidecar writes its Events in order, and loses those that are still queued when it is killed.
+    eventually("each pod's last Event", || {
+        let events = namespace.events("pool");
+        let undos = events.iter().filter(|(reason, _note)| reason == "Reverted");
+        undos.count() == pods.len()
+    });
     assert!(
         namespace
             .events("pool")

@@ -1,6 +1,7 @@
 //! What an undo goes back to: after the program has saved our value, for a boolean, and when nothing has changed.
 
 use super::{
+    get::get,
     helpers::{assert_contains, run},
     redis_pod::RedisPod,
 };
@@ -22,6 +23,7 @@ fn a_value_that_the_program_has_saved_is_not_its_original_and_does_not_come_back
     for _ in 0..2 {
         redis.restart_redis();
         eventually_eq(|| redis.maxmemory(), "100000000");
+        redis.await_sidecar();
     }
 
     // Once the owner has cleaned the file, even our number is the owner's own.
@@ -159,7 +161,7 @@ fn an_undone_value_that_a_restart_brings_back_is_reported_and_left_alone() {
 
     redis.expect_service("Ready", back);
     assert_contains(&redis.run("status").ok(), back);
-    assert_contains(&redis.run("get app hz").ok(), back);
+    assert_contains(&get(&redis.namespace, "app hz"), back);
     assert_eq!(redis.ask("config get hz"), "50");
 
     redis.write_conf("");
@@ -194,7 +196,9 @@ fn a_drifted_value_is_not_listed_as_in_effect_and_can_be_unset() {
     assert_contains(&redis.run("status").ok(), "IN EFFECT");
 
     redis.ask("config set maxmemory 1gb");
-    redis.run("get app --timeout 60s").ok();
+    get(&redis.namespace, "app");
+    // The report that answers `get` may precede the one with the drift.
+    redis.expect_state("g", "Failed");
 
     assert!(!redis.run("status").stdout.contains("IN EFFECT"));
     redis.run("unset g").ok();

@@ -93,7 +93,8 @@ fn a_reading_that_fails_confirms_neither_a_value_nor_its_undo() {
     pod.write("locked", "");
     let error = run(&pod.namespace, "set app level=debug --all --name g").failed();
     assert_contains(&error, "level cannot be confirmed");
-    assert_eq!(live(&pod), "info");
+    // A retry may already have followed the rollback.
+    assert_eq!(pod.ran()[..2], ["set debug", "set info"]);
     pod.remove("locked");
     pod.expect_state("g", "Applied");
 }

@@ -172,16 +172,13 @@ fn an_idle_fleet_writes_nothing_and_neither_does_a_failover_or_a_restart() {
     let mut second = Controller::start_with(&namespace, relay.kubeconfig());
     second.program.expect_log("standing by");
     assert!(first.program.terminate().success());
-    wait_for_a_full_pass(&second, &relay);
+    wait_for_a_full_pass(&second, &namespace);
     assert!(second.program.terminate().success());
-    let lease = namespace.get(&format!(
-        "leases/configurator-controller-{}",
-        namespace.name
-    ));
+    let lease = controller_lease(&namespace);
     assert!(lease["spec"]["holderIdentity"].is_null(), "{lease}");
     assert_eq!(lease["spec"]["leaseTransitions"], 1);
     let third = Controller::start_with(&namespace, relay.kubeconfig());
-    wait_for_a_full_pass(&third, &relay);
+    wait_for_a_full_pass(&third, &namespace);
 
     assert_eq!(namespace.get("generics/debug"), generic_before);
     assert_eq!(writes_except_to_leases(&relay), writes_before);
@@ -190,14 +187,21 @@ fn an_idle_fleet_writes_nothing_and_neither_does_a_failover_or_a_restart() {
 }
 
 fn writes_except_to_leases(relay: &Relay) -> usize {
-    relay.writes() - relay.count(&["PUT", "/leases"]) - relay.count(&["POST", "/leases"])
+    let mut requests = relay.requests();
+    requests.retain(|(_time, line)| !line.starts_with("GET ") && !line.contains("/leases"));
+    requests.len()
+}
+
+fn controller_lease(namespace: &Namespace) -> Value {
+    let name = format!("configurator-controller-{}", namespace.name);
+    namespace.get(&format!("leases/{name}"))
 }
 
 /// Waits until the controller leads and has renewed its Lease, which is time enough to have gone over every Generic.
 #[track_caller]
-fn wait_for_a_full_pass(controller: &Controller, relay: &Relay) {
+fn wait_for_a_full_pass(controller: &Controller, namespace: &Namespace) {
     eventually("the controller to lead", || controller.is_leader());
-    let renewals = || relay.count(&["PUT", "/leases"]);
-    let before = renewals();
-    eventually("the Lease to be renewed", || renewals() > before);
+    let renewed_at = || controller_lease(namespace)["spec"]["renewTime"].take();
+    let before = renewed_at();
+    eventually("the Lease to be renewed", || renewed_at() != before);
 }

@@ -52,6 +52,7 @@ fn reapply_runs_the_actions_again_also_on_the_last_release() {
         &run(&namespace, "reapply g --timeout 100ms").failed(),
         "is set to paused",
     );
+    old.expect_ran(["set debug", "reload"]);
     assert_row(
         &run(&namespace, "status").ok(),
         "g web level=debug,workers=8 all 2/2 Applied",

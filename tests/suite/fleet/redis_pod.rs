@@ -70,7 +70,9 @@ impl RedisPod {
         let pid = self.redis.as_ref().unwrap().pid();
         eventually("the sidecar to be done with this Redis", || {
             let report = self.report();
-            report["services"][0]["pid"] == pid && !report.to_string().contains("\"Waiting\"")
+            let text = report.to_string();
+            let is_busy = text.contains("\"Waiting\"") || text.contains("\"NotRead\"");
+            report["services"][0]["pid"] == pid && !is_busy
         });
         self.catch_up();
     }

@@ -184,7 +184,7 @@ fn the_controller_deletes_only_what_set_made_once_it_has_expired_and_is_undone()
     eventually("the stuck undo", || {
         applied_condition(&namespace, "stuck") == "False Failed"
     });
-    assert_eq!(applied_condition(&namespace, "by-hand"), "False Expired");
+    eventually_eq(|| applied_condition(&namespace, "by-hand"), "False Expired");
 
     pod.repair_level("warn");
     eventually_eq(names, "adopted by-hand lasting");

@@ -98,7 +98,7 @@ fn prometheus_passes_holds_and_rolls_back() {
     let [pod] = start_pods(&namespace, ["web.0"]);
     let flag = format!("--prometheus=http://127.0.0.1:{}/", prometheus.port);
     let _controller = start_controller(&namespace, &pod.kubeconfig, &[&flag]);
-    let health = |query: &str| json!({"health": {"deadline": "3s", "queries": [{"name": "errors", "query": query, "max": 0.5}]}});
+    let health = |query: &str| json!({"health": {"deadline": "5m", "queries": [{"name": "errors", "query": query, "max": 0.5}]}});
 
     namespace.create("configrollouts", manifest("tuning", health("sum(errors")));
     let status = expect_status(&namespace, ROLLOUT, "Held NoData 0/1");
@@ -110,7 +110,10 @@ fn prometheus_passes_holds_and_rolls_back() {
 
     // Were the dot in the canary's name not escaped, the other pod's errors would count.
     prometheus.record(&[("web-0", 9.0)]);
-    edit(&namespace, health(r#"sum(errors{pod=~"{{ pods }}"}) + 0"#));
+    let mut spec = health(r#"sum(errors{pod=~"{{ pods }}"}) + 0"#);
+    // The rollout waits this long for data, but the pod must also apply the change within it.
+    spec["health"]["deadline"] = json!("8s");
+    edit(&namespace, spec);
     let status = expect_status(&namespace, ROLLOUT, "Held NoData 1/1");
     assert_says(&status, "the query errors has no data");
     assert_eq!(status["step"], 1);

@@ -12,6 +12,11 @@ fn start_released_pod(namespace: &Namespace, name: &str) -> TestPod {
     pod
 }
 
+fn event_reasons(namespace: &Namespace) -> String {
+    let events = namespace.events("tuning").into_iter();
+    Vec::from_iter(events.map(|(reason, _message)| reason)).join(" ")
+}
+
 #[test]
 fn released_sidecars_get_a_revision_step_by_step_and_a_bad_one_stops_at_the_first() {
     let namespace = Namespace::new();
@@ -33,6 +38,9 @@ fn released_sidecars_get_a_revision_step_by_step_and_a_bad_one_stops_at_the_firs
     );
     expect_status(&namespace, ROLLOUT, "AwaitingApproval AwaitingApproval 1/2");
     canary.expect_ran(["set debug", "reload"]);
+    eventually("the Event, which a controller that stops may drop", || {
+        event_reasons(&namespace).contains("AwaitingApproval")
+    });
     assert!(controller.terminate().success());
     let newcomer = start_released_pod(&namespace, "web-2");
     newcomer.expect_ran(["set info", "reload"]);
@@ -68,12 +76,8 @@ fn released_sidecars_get_a_revision_step_by_step_and_a_bad_one_stops_at_the_firs
         "{table}"
     );
 
-    let reasons = || {
-        let events = namespace.events("tuning").into_iter();
-        Vec::from_iter(events.map(|(reason, _message)| reason)).join(" ")
-    };
     eventually_eq(
-        reasons,
+        || event_reasons(&namespace),
         "StepStarted StepStarted Complete StepStarted AwaitingApproval StepStarted StepStarted Complete \
          StepStarted RolledBack",
     );
