@@ -218,6 +218,7 @@ impl Namespace {
             "deployments" | "statefulsets" | "daemonsets" => "apis/apps/v1",
             "jobs" | "cronjobs" => "apis/batch/v1",
             "leases" => "apis/coordination.k8s.io/v1",
+            "roles" => "apis/rbac.authorization.k8s.io/v1",
             _ => "api/v1",
         };
         format!("/{root}/namespaces/{}/{resource}", self.name)
@@ -287,7 +288,7 @@ impl Namespace {
     }
 
     /// A kubeconfig for the service account `name`, which may do in this namespace only what `rules` say.
-    /// Calling it again replaces the rules.
+    /// Calling it again replaces the rules. They are in effect when it returns.
     pub fn account(&self, name: &str, rules: Value) -> PathBuf {
         let metadata = json!({"name": name});
         let rbac = "rbac.authorization.k8s.io";
@@ -298,7 +299,28 @@ impl Namespace {
              "roleRef": {"apiGroup": rbac, "kind": "Role", "name": name},
              "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": self.name}]},
         ]}));
+        self.await_role(name);
         self.kubeconfig_with_token(name, json!({}))
+    }
+
+    /// Waits until the account has every rule of its Role. The authorizer reads Roles and bindings from caches that lag.
+    fn await_role(&self, account: &str) {
+        let role = self.get(&format!("roles/{account}"));
+        let wanted = role["rules"].as_array().cloned().unwrap_or_default();
+        let as_account = format!("--as=system:serviceaccount:{}:{account}", self.name);
+        let create_review = [
+            "create",
+            "--raw=/apis/authorization.k8s.io/v1/selfsubjectrulesreviews",
+            "--filename=-",
+            &as_account,
+        ];
+        let review = json!({"spec": {"namespace": self.name}}).to_string();
+        eventually(&format!("the rules of {account} to take effect"), || {
+            let answer = self.cluster.kubectl(&create_review, &review).ok();
+            let answer: Value = serde_json::from_str(&answer).unwrap();
+            let granted = answer["status"]["resourceRules"].as_array().unwrap();
+            wanted.iter().all(|rule| granted.contains(rule))
+        });
     }
 
     /// Like the kubeconfig of [`Self::account`], with the token that the kubelet would mount in `pod`.
@@ -318,7 +340,10 @@ impl Namespace {
             .unwrap_or_default();
         let file_name = format!("{}-{account}-{pod}.kubeconfig", self.name);
         let path = self.cluster.dir.join(file_name);
-        fs::write(&path, kubeconfig.to_string()).unwrap();
+        // A program that was given the account's earlier kubeconfig may be reading it.
+        let draft = path.with_extension("draft");
+        fs::write(&draft, kubeconfig.to_string()).unwrap();
+        fs::rename(draft, &path).unwrap();
         path
     }
 }

@@ -174,12 +174,15 @@ impl TestPod {
     #[track_caller]
     pub fn expect_state(&self, generic: &str, state: &str) -> String {
         let object = self.namespace.get(&format!("generics/{generic}"));
-        let generation = &object["metadata"]["generation"];
+        let metadata = &object["metadata"];
         let mut entry = Value::Null;
         // On a mismatch it gives the whole entry, which a failed test then shows.
         let state_or_entry = || {
             entry = self.entry(generic);
-            let is_current = generation.is_null() || entry["generation"] == *generation;
+            // A deleted Generic of the same name may have had the same generation.
+            let is_current = object.is_null()
+                || (entry["uid"] == metadata["uid"]
+                    && entry["generation"] == metadata["generation"]);
             if is_current && entry["state"] == state {
                 state.to_owned()
             } else {

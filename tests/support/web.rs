@@ -1,23 +1,40 @@
 //! Plain HTTP on loopback.
 
 use std::{
+    fs,
     io::{self, Read, Write},
-    net::{TcpListener, TcpStream},
-    sync::atomic::{AtomicU16, Ordering},
+    mem,
+    net::TcpStream,
+    ops::Range,
+    os::{
+        linux::net::SocketAddrExt,
+        unix::net::{SocketAddr, UnixDatagram},
+    },
     time::Duration,
 };
 
-/// A port for a program that cannot be told to pick its own: below the kernel's range, and never handed out twice.
+/// Above the ports that `scripts/cluster` picks, and below those that the kernel hands out.
+const PORTS: Range<u16> = 30_000..32_768;
+
+/// A port for a program that cannot be told to pick its own. No other test gets it while this process lives.
 pub fn free_port() -> u16 {
-    static NEXT: AtomicU16 = AtomicU16::new(0);
-    // Each test process has a range of its own, so that two can run at once.
-    let first = 10_000 + (std::process::id() % 100) as u16 * 200;
-    loop {
-        let port = first + NEXT.fetch_add(1, Ordering::Relaxed);
-        if TcpListener::bind(("127.0.0.1", port)).is_ok() {
-            return port;
-        }
-    }
+    // Do not probe by listening: a child that another test forks meanwhile would keep the port until its `exec`.
+    let sockets = ["/proc/net/tcp", "/proc/net/tcp6"]
+        .map(|table| fs::read_to_string(table).unwrap_or_default())
+        .concat();
+    let is_in_use = |port: u16| sockets.contains(&format!(":{port:04X} "));
+    // Each run starts elsewhere, away from any client that an interrupted run has left behind.
+    let offset = std::process::id() as usize % PORTS.len();
+    let mut ports = PORTS.cycle().skip(offset).take(PORTS.len());
+    ports
+        .find(|&port| !is_in_use(port) && try_reserve(port))
+        .expect("no port is free")
+}
+
+/// Takes an abstract socket name, which has one owner among all processes and is freed when that one exits.
+fn try_reserve(port: u16) -> bool {
+    let name = SocketAddr::from_abstract_name(format!("configurator-test-port-{port}")).unwrap();
+    UnixDatagram::bind_addr(&name).map(mem::forget).is_ok()
 }
 
 /// The status and the body.
