@@ -3,10 +3,10 @@ use std::time::Duration;
 use configurator_config::{Call, Form, Http, Scope, Signal};
 use configurator_core::Delivery;
 use tokio::{
-    io::AsyncWriteExt,
-    net::TcpListener,
+    io::{self, AsyncReadExt, AsyncWriteExt},
+    net::{TcpListener, TcpSocket},
     sync::watch,
-    time::{Instant, timeout},
+    time::{self, Instant, timeout},
 };
 
 use super::{ActionError, ActionRunner};
@@ -66,9 +66,12 @@ async fn error_of(call: &Call) -> ActionError {
         .unwrap_err()
 }
 
-async fn closed_address() -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    listener.local_addr().unwrap().to_string()
+/// Holds a port that refuses connections. A port that was freed could be taken again, or be kept open by a child that
+/// another test has forked.
+fn closed_port() -> TcpSocket {
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    socket
 }
 
 /// The address of a server that speaks neither HTTP nor TLS.
@@ -77,7 +80,10 @@ async fn start_other_server() -> String {
     let address = listener.local_addr().unwrap().to_string();
     tokio::spawn(async move {
         while let Ok((mut stream, _)) = listener.accept().await {
+            let _ = stream.read_u8().await;
             let _ = stream.write_all(b"-ERR unknown command\r\n").await;
+            // Closing with a request unread would reset the connection.
+            let _ = io::copy(&mut stream, &mut io::sink()).await;
         }
     });
     address
@@ -85,7 +91,8 @@ async fn start_other_server() -> String {
 
 #[tokio::test]
 async fn an_error_tells_whether_the_action_reached_the_app() {
-    let closed = closed_address().await;
+    let closed_port = closed_port();
+    let closed = closed_port.local_addr().unwrap().to_string();
     let other = start_other_server().await;
     let folder = tempfile::tempdir().unwrap();
     let no_socket = folder.path().join("admin.sock").display().to_string();
@@ -115,19 +122,26 @@ async fn an_error_tells_whether_the_action_reached_the_app() {
 
 #[tokio::test]
 async fn a_timeout_tells_whether_the_request_has_left() {
-    // The kernel accepts the connections, and nothing ever answers on them.
-    let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let address = silent.local_addr().unwrap();
-
     for (scheme, expected) in [
         ("https", Delivery::Unreachable),
         ("http", Delivery::Started),
     ] {
-        let mut call = http(&format!("{scheme}://{address}/"));
-        call.timeout = Duration::from_secs(1);
+        let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let mut call = http(&format!("{scheme}://{}/", silent.local_addr().unwrap()));
+        call.timeout = Duration::from_secs(30);
+        // Once the client has spoken, the paused clock jumps to the timeout. The task's result keeps the connection open.
+        let _server = tokio::spawn(async move {
+            let (mut stream, _) = silent.accept().await.unwrap();
+            stream.read_u8().await.unwrap();
+            time::pause();
+            stream
+        });
+
         let error = error_of(&call).await;
-        assert_eq!(error.summary, "timed out after 1s");
+
+        assert_eq!(error.summary, "timed out after 30s");
         assert_eq!(error.delivery, expected, "{call}");
+        time::resume();
     }
 }
 
