@@ -146,7 +146,11 @@ fn of_a_command_that_prints_without_end_the_last_words_are_reported() {
         "service: app\ntimeout: 1s\nparameters: {trace: {enable: yes words, disable: 'true'}}",
     );
     pod.apply(generic("g").set("trace", true));
-    let message = pod.expect_state("g", "Failed");
+    let mut message = String::new();
+    eventually("a try in which the command got to print", || {
+        message = pod.expect_state("g", "Failed");
+        message.contains("words")
+    });
     assert!(
         message.starts_with("enable of trace timed out after 1s: ")
             && (4000..4200).contains(&message.len()),

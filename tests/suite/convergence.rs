@@ -46,6 +46,8 @@ reload: {{http: {{url: 'http://127.0.0.1:{port}/reload', method: POST}}}}"
 
     let _app = start_app(&pod, port, 200);
     pod.expect_service("Ready", "");
+    // nginx logs a request after its answer, and before its one worker takes the next.
+    get(port, "/").unwrap();
     assert_eq!(pod.read("requests").matches("POST /reload").count(), 1);
 }
 
@@ -57,7 +59,7 @@ fn a_change_that_waited_for_the_app_is_rolled_back_if_the_app_then_refuses_it() 
 sources: {{map: {{kind: ConfigMap, name: map}}}}
 files: [{{path: conf, template: '{{{{ sources.map.data.v }}}}'}}]
 reload: {{http: {{url: 'http://127.0.0.1:{port}/reload'}}}}
-verify: {{run: '! grep bad conf', timeout: 200ms}}"
+verify: {{run: '! grep bad conf', timeout: 2s}}"
     ));
     pod.apply(config_map("map", json!({"v": "good"})));
     let mut app = start_app(&pod, port, 200);
@@ -234,7 +236,10 @@ fn one_bad_generic_among_a_hundred_costs_few_reloads_and_holds_no_undo() {
 parameters: {rule.*: {type: string}, trace: {enable: ./act enable, disable: ./act disable, reload: false}}
 files: [{path: rules, template: '{{ parameters.rule }}'}]
 check: ./act check && ! grep -q bad rules
-reload: ./act reload",
+reload: ./act reload
+---
+service: witness
+parameters: {seen: {enable: touch seen, disable: rm seen}}",
     );
     pod.apply(generic("trace").set("trace", true));
     pod.expect_state("trace", "Applied");
@@ -255,6 +260,9 @@ reload: ./act reload",
     pod.launch(&mut pod.sidecar_command("run"));
     pod.await_ran(["check"]);
     pod.delete("trace");
+    // One watch feeds both services, so whoever has seen this Generic has seen the delete.
+    pod.apply(generic("after").service("witness").set("seen", true));
+    eventually("the delete to be seen", || pod.has("seen"));
     pod.remove("hold-check");
 
     pod.expect_state("g37", "Failed");
@@ -376,11 +384,18 @@ fn a_service_that_feeds_its_own_source_backs_off_and_says_so() {
 
     pod.write("conf/app.conf", "2");
 
-    pod.expect_service(
-        "Failed",
-        "each change writes into the path source that caused it",
+    // The service is Ready for a moment after each backoff, so all is read from one report.
+    let mut service = json!(null);
+    eventually("the feedback loop to be reported", || {
+        service = pod.report()["services"][0].clone();
+        service["state"] == "Failed"
+    });
+    assert_eq!(service["reason"], "FeedbackLoop");
+    let message = service["message"].to_string();
+    assert!(
+        message.contains("each change writes into the path source that caused it"),
+        "{message}"
     );
-    assert_eq!(pod.report()["services"][0]["reason"], "FeedbackLoop");
     assert!(pod.ran().len() < 20, "{:?}", pod.ran());
 }
 

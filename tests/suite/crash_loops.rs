@@ -113,6 +113,7 @@ reload: {signal: HUP}",
     pod.apply(config_map("s", json!({"level": "first"})));
     pod.start_sidecar();
     let server = start_server(&pod);
+    expect_loaded(&pod, "first");
     pod.apply(config_map("s", json!({"level": "fatal"})));
     expect_loaded(&pod, "fatal");
 
@@ -242,6 +243,8 @@ fn an_app_that_was_found_before_it_read_a_refused_value_is_reloaded() {
     pod.start_sidecar();
     pod.write("hold-start", "");
     let _server = start_server(&pod);
+    // The `check` that is held must be the Generic's, and not one for the new process.
+    pod.catch_up();
     pod.write("hold-check", "");
     pod.take_ran();
     pod.apply(generic("g").set("level", "refused"));

@@ -17,7 +17,7 @@ parameters:
 files: [{path: conf, template: '{{ parameters.level }}'}]
 check: ./act check && ! grep bad conf
 reload: echo $(cat conf) $(ls trace) > loaded; ./act reload-$(cat conf)
-verify: {run: ./act verify-$(cat conf) && ! grep deaf conf, timeout: 1s}
+verify: {run: ./act verify-$(cat conf) && ! grep deaf conf, timeout: TIMEOUT}
 "#;
 
 /// What the service has loaded, and its size.
@@ -26,7 +26,9 @@ fn world(pod: &TestPod) -> [String; 3] {
 }
 
 fn killed_during(step: &str, level: &str, then_deleted: bool) {
-    let mut pod = TestPod::new(SERVICE);
+    // A `verify` that fails is repeated until its timeout.
+    let timeout = if level == "deaf" { "3s" } else { "1m" };
+    let mut pod = TestPod::new(&SERVICE.replace("TIMEOUT", timeout));
     pod.write("size", "7");
     pod.start_sidecar();
     pod.take_ran();
@@ -288,12 +290,10 @@ fn as_pid_1_it_sets_all_again_after_a_reboot_and_not_after_its_own_restart() {
         pod.sidecar().expect_log(" ready\n");
         assert_eq!(pod.take_ran(), ran, "{boot}");
         pod.sidecar = None;
-        eventually("its lock", || {
-            std::fs::File::open(pod.path("state/lock"))
-                .unwrap()
-                .try_lock()
-                .is_ok()
-        });
+        let lock = std::fs::File::open(pod.path("state/lock")).unwrap();
+        eventually("its lock", || lock.try_lock().is_ok());
+        // Closing it is not enough while a child that another test has forked holds the file.
+        lock.unlock().unwrap();
     }
 }
 

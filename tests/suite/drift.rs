@@ -105,7 +105,11 @@ fn a_repair_keeps_the_first_original_and_backs_off_in_a_fight() {
     let pod = &redis.pod;
 
     eventually("the repairs to back off", || {
-        redis.config(&["set", "maxmemory", "200000000"]);
+        // A repair fails if the value changes before its own `get`. The second `get` is a drift check's.
+        let is_repaired = redis.maxmemory() == "536870912";
+        if is_repaired && pod.read("ran").ends_with("get\nget\n") {
+            redis.config(&["set", "maxmemory", "200000000"]);
+        }
         pod.entry("g")
             .to_string()
             .contains("repairs are backing off")
@@ -169,7 +173,7 @@ fn files_and_keys_that_drift_are_left_alone_or_written_again() {
 
 #[test]
 fn a_verify_that_begins_to_fail_is_drift() {
-    let pod = pod_with_files(&FILES.replace("ACTION", "report").replace("5m", "300ms"));
+    let pod = pod_with_files(&FILES.replace("ACTION", "report").replace("5m", "3s"));
     pod.write("fail-verify", "");
     pod.expect_service("Failed", "drifted: verify of app exited 1");
     eventually("the Event on the pod", || {

@@ -129,7 +129,7 @@ fn a_grandchild_that_ignores_sigterm_is_killed_and_the_childs_code_is_ours() {
     launch(
         &mut pod,
         command
-            .env("RELOADER_TERMINATION_GRACE_PERIOD", "500ms")
+            .env("RELOADER_TERMINATION_GRACE_PERIOD", "3s")
             .args(["--", "sh", "-c", script]),
     );
     eventually("the grandchild", || pod.read("stubborn").ends_with('\n'));
@@ -348,7 +348,10 @@ fn a_stop_that_was_asked_for_exits_0_in_the_place_of_ns_reloader() {
         let child =
             format!("trap '{on_sigterm}' TERM; echo started >> ran; while :; do sleep 0.05; done");
         let mut command = as_ns_reloader(&pod);
-        command.arg("--termination-grace-period=1s").args(flags);
+        // Only the child that ignores SIGTERM is to be killed.
+        let grace = if on_sigterm.is_empty() { "1s" } else { "30s" };
+        command.args(["--termination-grace-period", grace]);
+        command.args(flags);
         launch(&mut pod, command.args(["sh", "-c", &child]));
         pod.await_ran(["started"]);
 

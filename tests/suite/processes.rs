@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::support::{
-    Folder, Program, TestPod, eventually, eventually_eq, finish, generic, wrapped,
+    Folder, Program, TestPod, eventually, eventually_eq, finish, generic, is_alive, wrapped,
 };
 
 /// It notes each HUP, and has a worker of its own name.
@@ -25,9 +25,8 @@ while kill -0 $PPID; do sleep 0.05; done
 const RELOADED_BY_HUP: &str = "
 service: app
 process: {cmdline: '^CMDLINE$'}
-timeout: TIMEOUT
 parameters: {trace: {enable: 'true', disable: 'true'}}
-reload: {signal: HUP}";
+reload: {signal: HUP, timeout: TIMEOUT}";
 
 const AS_NOBODY: [&str; 3] = ["--reuid=65534", "--regid=65534", "--clear-groups"];
 const WITH_KILL_ALONE: [&str; 2] = ["setpriv", "--bounding-set=-all,+kill"];
@@ -179,8 +178,13 @@ parameters: {x: {enable: './NAME enable', disable: 'true'}}";
     pod.script(&name, &pod.read("act"));
     // The shell becomes a sleep, which never reaps its child.
     let make_zombie = format!("./{name} zombie & exec sleep 600");
-    let _parent = Program::start(pod.command("sh").args(["-c", &make_zombie]));
+    let parent = Program::start(pod.command("sh").args(["-c", &make_zombie]));
     pod.await_ran(["zombie"]);
+    let children = format!("/proc/{0}/task/{0}/children", parent.pid());
+    eventually("the script to end", || {
+        let pids = std::fs::read_to_string(&children).unwrap();
+        !pids.split_whitespace().any(is_alive)
+    });
     pod.launch(
         pod.sidecar_command("run")
             .arg(format!("--config={name}.yaml")),

@@ -176,6 +176,8 @@ fn lacking_the_right_to_report_costs_one_warning_each() {
     for level in ["debug", "info"] {
         pod.apply(generic("g").set("level", level));
         pod.await_ran([&format!("set {level}"), "reload"]);
+        // Two changes with no pause between them would make only one Event.
+        pod.sidecar().expect_log(&format!("→ {level}"));
     }
     let count = |level: &str, words: &str| {
         let log = pod.sidecar().log();

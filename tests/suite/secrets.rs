@@ -13,7 +13,7 @@ fn start(pod: &mut TestPod, mut command: Command) {
     pod.sidecar().expect_log(" ready\n");
 }
 
-/// Waits for an Event with these words, and then looks everywhere that people can read.
+/// Waits for an Event with these words and for the report of the same outcome, and then looks everywhere that people can read.
 #[track_caller]
 fn expect_no_leak(pod: &TestPod, words: &str) {
     let events = || {
@@ -22,6 +22,10 @@ fn expect_no_leak(pod: &TestPod, words: &str) {
             .ok()
     };
     eventually("the Event", || events().contains(words));
+    eventually("the report", || {
+        let state = &pod.entry("g")["state"];
+        state.is_string() && state != "Waiting"
+    });
     let mut status = pod.configurator();
     status.args(["status", "g", "--namespace", &pod.namespace.name]);
     let status = finish(status.env("KUBECONFIG", &pod.kubeconfig), "").stdout;
