@@ -73,6 +73,11 @@ fn connections_to(proxy: &Program) -> usize {
     ports.len()
 }
 
+/// How many watches the server has accepted through the proxy.
+fn watches_through(proxy: &Program) -> usize {
+    proxy.log().matches("watch=true").count()
+}
+
 fn probe(program: &Program, path: &str) -> (u16, String) {
     get(program.port_after("listening on 127.0.0.1:"), path).unwrap()
 }
@@ -153,12 +158,14 @@ fn a_dead_link_behind_a_proxy_that_answers_pings_is_noticed_within_150_seconds()
     let mut cut_off = TestPod::named(&cluster.namespace(), "web-0", &config);
     let link = TcpRelay::in_front_of(&mut cut_off);
     let healthy_proxy = start_http2_proxy(&mut healthy, 100);
-    let _proxy = start_http2_proxy(&mut cut_off, 100);
+    let cut_off_proxy = start_http2_proxy(&mut cut_off, 100);
     cut_off.apply(generic("g").set("trace", true));
     healthy.start_sidecar();
     cut_off.start_sidecar();
     cut_off.expect_state("g", "Applied");
     cut_off.take_ran();
+    // A watch that is still being opened would time out, and not go silent.
+    eventually("all four watches", || watches_through(&cut_off_proxy) >= 4);
 
     link.0.signal(Signal::STOP);
     for connection in link.connections() {
@@ -178,7 +185,7 @@ fn a_dead_link_behind_a_proxy_that_answers_pings_is_noticed_within_150_seconds()
     cut_off.expect_metric(r#"configurator_watch_up{kind="Generic"} 1"#);
 
     // The healthy pod has four watches, and has renewed one.
-    assert_eq!(healthy_proxy.log().matches("watch=true").count(), 5);
+    eventually_eq(|| watches_through(&healthy_proxy), 5);
     assert_eq!(connections_to(&healthy_proxy), 1);
     assert!(!healthy.sidecar().log().contains("cannot watch"));
 }
@@ -228,7 +235,7 @@ fn a_proxy_that_allows_fewer_streams_than_there_are_watches_gets_more_connection
     pod.apply(generic("g").set("trace", true));
 
     pod.expect_state("g", "Applied");
-    assert!(connections_to(&proxy) >= 3);
+    eventually("a third connection", || connections_to(&proxy) >= 3);
     assert!(!pod.sidecar().log().contains("cannot"));
 }
 

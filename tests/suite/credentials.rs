@@ -57,9 +57,7 @@ fn answer(mut stream: TcpStream) -> Vec<String> {
 
 /// A config whose parameter `trace` is turned on by this action.
 fn config(action: &str) -> String {
-    format!(
-        "service: app\ntimeout: 1s\nparameters:\n  trace:\n    disable: 'true'\n    enable: {action}\n"
-    )
+    format!("service: app\nparameters:\n  trace:\n    disable: 'true'\n    enable: {action}\n")
 }
 
 /// A folder with that config, and a Generic that turns the parameter on.
@@ -157,7 +155,7 @@ fn plan_and_its_errors_show_no_password() {
             r#"{http: {url: 'http://h', headers: {A: '{{ "PASSWORD\n" }}'}}}"#,
             "break the line of a header",
         ),
-        ("{http: 'http://u:PASSWORD@h'}", "config.yaml:6"),
+        ("{http: 'http://u:PASSWORD@h'}", "config.yaml:5"),
     ];
     for (action, words) in table {
         let folder = folder_with(&action.replace("PASSWORD", PASSWORD));

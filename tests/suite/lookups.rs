@@ -111,13 +111,13 @@ const LOOKUPS: [(&str, &str, Option<&str>); 24] = [
     ("@1\nsearch shop.test\noptions ndots:5", "listed", Some("127.2.0.1")),
     ("@1\nsearch shop.test", "My_App", Some("127.1.0.5")),
     ("@1\nsearch shop.test", "web.", None),
-    ("@1\nsearch silent.test\noptions ndots:5", "a.b", Some("127.1.0.2")),
+    ("@1\nsearch silent.test\noptions ndots:5 timeout:2", "a.b", Some("127.1.0.2")),
     ("@1\nsearch broken.test shop.test", "web", Some("127.1.0.1")),
     ("@1\n@2\nsearch shop.test", "web", Some("127.1.0.1")),
     ("@2\n@1\nsearch shop.test", "web", None),
     ("@3\n@1\nsearch shop.test", "web", Some("127.1.0.1")),
     ("@4\n@1\nsearch shop.test", "web", Some("127.1.0.1")),
-    ("@5\n@1\nsearch shop.test", "web", Some("127.1.0.1")),
+    ("@5\n@1\nsearch shop.test\noptions timeout:2", "web", Some("127.1.0.1")),
     ("@6\n@1\nsearch a.test b.test c.test shop.test\noptions timeout:30", "web", Some("127.1.0.1")),
     ("@7\n@1\nsearch shop.test", "web", Some("127.1.0.1")),
     ("@6\nsearch shop.test", "web", None),
@@ -141,7 +141,8 @@ impl<'a> Host<'a> {
     fn new(servers: &'a Program, resolv_conf: &str) -> Self {
         let folder = Folder::new();
         let lines = resolv_conf.replace('@', "nameserver 127.0.0.");
-        folder.write("resolv.conf", format!("options timeout:2\n{lines}\n"));
+        // Only a case that waits for a silent server sets a short timeout.
+        folder.write("resolv.conf", format!("options timeout:10\n{lines}\n"));
         folder.write("hosts", "127.2.0.1 listed\n");
         folder.write("nsswitch.conf", "hosts: files dns\n");
         folder.write("config.yaml", "service: app");
@@ -206,7 +207,10 @@ fn a_name_resolves_as_glibc_resolves_it() {
     });
 
     // glibc would skip the rest of the search list.
-    let host = Host::new(&servers, "@1\nsearch silent.test shop.test");
+    let host = Host::new(
+        &servers,
+        "@1\nsearch silent.test shop.test\noptions timeout:2",
+    );
     assert_eq!(host.lookup("web").unwrap(), "127.1.0.1");
     // glibc would ask 127.0.0.1.
     let error = Host::new(&servers, "").lookup("a.b").unwrap_err();

@@ -80,6 +80,17 @@ impl Prometheus {
         items(&answer["data"]["result"]).to_vec()
     }
 
+    /// Waits for a series. A scrape that takes longer than its interval hides the target's series until the next one.
+    #[track_caller]
+    fn first_series(&self, expression: &str) -> Value {
+        let mut answer = Vec::new();
+        eventually(&format!("something to export {expression}"), || {
+            answer = self.query(expression);
+            !answer.is_empty()
+        });
+        answer.remove(0)
+    }
+
     /// The values of the answer that are numbers.
     #[track_caller]
     fn numbers(&self, expression: &str) -> Vec<f64> {
@@ -217,8 +228,8 @@ fn each_query_of_the_dashboard_and_of_the_alerts_finds_what_real_programs_export
     for variable in items(&dashboard["templating"]["list"]) {
         if let Some(arguments) = text(&variable["query"]).strip_prefix("label_values(") {
             let (series, label) = arguments.trim_end_matches(')').rsplit_once(", ").unwrap();
-            let answer = prometheus.query(&fill_in(series, &namespace));
-            assert!(answer[0]["metric"][label].is_string(), "{variable}");
+            let found = prometheus.first_series(&fill_in(series, &namespace));
+            assert!(found["metric"][label].is_string(), "{variable}");
         }
     }
 
@@ -226,12 +237,11 @@ fn each_query_of_the_dashboard_and_of_the_alerts_finds_what_real_programs_export
     for rule in alert_rules() {
         let words: Vec<&str> = text(&rule["expr"]).rsplitn(3, ' ').collect();
         let [_threshold, _comparison, measure] = words.try_into().unwrap();
-        let answer = prometheus.query(measure);
-        assert!(!answer.is_empty(), "nothing exports {measure}");
+        let found = prometheus.first_series(measure);
         let summary = text(&rule["annotations"]["summary"]);
         for reference in summary.split("$labels.").skip(1) {
             let (label, _rest) = reference.split_once(' ').unwrap();
-            assert!(answer[0]["metric"][label].is_string(), "{measure}: {label}");
+            assert!(found["metric"][label].is_string(), "{measure}: {label}");
         }
     }
 }

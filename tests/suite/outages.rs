@@ -190,7 +190,8 @@ fn a_ttl_fires_with_the_server_down_and_across_a_restart() {
     let created: Timestamp = serde_json::from_value(created).unwrap();
     let undone = pod.path("ran").metadata().unwrap().modified().unwrap();
     let undone = Timestamp::try_from(undone).unwrap();
-    assert!(created.duration_until(undone).as_millis() >= 7990);
+    // A file's time comes from a coarse clock, which lags.
+    assert!(created.duration_until(undone).as_millis() >= 7900);
     relay.set(Fault::None);
     pod.expect_state("brief", "Expired");
 }
@@ -207,6 +208,8 @@ fn an_object_that_cannot_be_decoded_is_rejected_alone() {
     pod.start_sidecar();
     pod.apply(generic("fine").set("level", "info"));
     pod.await_ran(["set info", "reload"]);
+    // The report that the killed sidecar left may say the same, but it does not have `fine`.
+    pod.expect_state("fine", "Applied");
     let entry = pod.entry("deep");
     let message = entry["message"].as_str().unwrap();
     assert!(message.contains("is not a string, boolean or integer"));

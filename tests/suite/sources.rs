@@ -48,9 +48,9 @@ files:
         "Waiting",
         "waiting for the source map: there is no ConfigMap map",
     );
-    assert_eq!(
-        pod.page("/readyz"),
-        (503, "waiting for: the source map, for out\n".into())
+    eventually_eq(
+        || pod.page("/readyz"),
+        (503, "waiting for: the source map, for out\n".to_owned()),
     );
     pod.expect_file("word", "none");
 
@@ -60,10 +60,9 @@ files:
     pod.apply(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "secret"}, "data": {"binary": encoded}, "stringData": {"word": "open"}}));
     pod.expect_file("word", "open");
     pod.expect_file("out/text", "größe\r\n");
-    assert_eq!(
-        ["out/binary", "private/binary"].map(|name| fs::read(pod.path(name)).unwrap()),
-        [bytes.clone(), bytes]
-    );
+    for name in ["out/binary", "private/binary"] {
+        eventually_eq(|| fs::read(pod.path(name)).ok(), Some(bytes.clone()));
+    }
     eventually("readiness", || pod.page("/readyz").0 == 200);
 
     pod.apply(config_map("map", json!({"other": "1"})));
@@ -146,10 +145,8 @@ fn a_bad_object_or_name_is_left_out_and_the_others_arrive() {
     ] {
         pod.expect_service("Failed", words);
     }
-    assert_eq!(
-        ["out/good", "out/fine"].map(|name| pod.read(name)),
-        ["1", "1"]
-    );
+    pod.expect_file("out/good", "1");
+    pod.expect_file("out/fine", "1");
     assert!(!pod.has("escaped"));
 }
 
@@ -396,8 +393,8 @@ fn watches_are_shared_and_only_those_of_an_edited_source_start_or_stop() {
     eventually("the watch to stop", || {
         !pod.page("/metrics").1.contains("Secret")
     });
-    assert_eq!(
-        ["configmaps", "secrets", "generics"].map(|kind| relay.count(&[kind, "limit="])),
-        [1, 1, 1]
+    eventually_eq(
+        || ["configmaps", "secrets", "generics"].map(|kind| relay.count(&[kind, "limit="])),
+        [1, 1, 1],
     );
 }

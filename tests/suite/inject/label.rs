@@ -39,7 +39,9 @@ impl Injecting {
         let bad = labelled(restricted_spec(), &[("port", "0")]);
         eventually("both policies to be in force", || {
             let is_injected = |pod: Value| pod["spec"]["initContainers"].is_array();
-            injecting.admit(&good).is_ok_and(is_injected) && injecting.admit(&bad).is_err()
+            let is_by_policy = |error: kube::Error| error.to_string().contains("from 1 to 65535");
+            injecting.admit(&good).is_ok_and(is_injected)
+                && injecting.admit(&bad).is_err_and(is_by_policy)
         });
         injecting
     }

@@ -35,6 +35,17 @@ fn install_policy(manifests: &str, name: &str, user: &User, refused: impl ToStri
     });
 }
 
+/// Waits until `user` may write Generics. The API server learns of a new Role or binding by a watch.
+fn await_role(namespace: &Namespace, user: &str) {
+    let attributes = json!({"verb": "create", "namespace": namespace.name, "group": "rtcfg.dvext.io", "resource": "generics"});
+    let review = json!({"spec": {"user": user, "resourceAttributes": attributes}});
+    let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
+    eventually("the role to hold", || {
+        let answer = namespace.cluster.call("POST", path, &review).unwrap();
+        answer["status"]["allowed"] == true
+    });
+}
+
 /// Someone who may write Generics and ConfigRollouts in one namespace.
 struct User {
     name: String,
@@ -57,10 +68,13 @@ impl User {
         if !parameters.is_empty() {
             rules.push(json!({"apiGroups": group, "resources": ["parameters"], "resourceNames": parameters, "verbs": ["set"]}));
         }
+        let name = format!("system:serviceaccount:{}:{account}", namespace.name);
+        let kubeconfig = namespace.account(account, json!(rules));
+        await_role(namespace, &name);
         Self {
-            name: format!("system:serviceaccount:{}:{account}", namespace.name),
+            name,
             namespace: namespace.clone(),
-            kubeconfig: namespace.account(account, json!(rules)),
+            kubeconfig,
         }
     }
 
@@ -70,6 +84,7 @@ impl User {
         let args = ["create", "rolebinding", "shared", "--role", role];
         let args = [&args[..], &["--user", user]].concat();
         self.namespace.kubectl(&args, "").ok();
+        await_role(&self.namespace, user);
     }
 
     fn kubectl(&self, line: &str, input: &str) -> Finished {
