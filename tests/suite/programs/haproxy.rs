@@ -61,6 +61,8 @@ impl Haproxy {
         let master = Program::start(&mut command);
         let haproxy = Self { pod, master };
         eventually("the socket", || haproxy.ask("show info").is_ok());
+        // Until the sidecar has found the master, a change would only be staged.
+        haproxy.pod.expect_service("Ready", "");
         haproxy
     }
 

@@ -1,6 +1,7 @@
 //! config/nginx.yaml, against nginx.
 
 use std::{
+    fs,
     sync::atomic::{AtomicBool, Ordering},
     thread,
     time::Duration,
@@ -78,6 +79,14 @@ impl Nginx {
         self.server.as_ref().unwrap().log()
     }
 
+    fn has_open(&self, name: &str) -> bool {
+        let pid = self.server.as_ref().unwrap().pid();
+        let descriptors = fs::read_dir(format!("/proc/{pid}/fd")).unwrap();
+        descriptors
+            .flatten()
+            .any(|entry| fs::read_link(entry.path()).is_ok_and(|file| file.ends_with(name)))
+    }
+
     fn reloads(&self) -> usize {
         self.log().matches("(SIGHUP) received").count()
     }
@@ -111,6 +120,8 @@ fn each_shipped_parameter_works_and_goes_back() {
     pod.expect_state("down", "Applied");
     nginx.expect_answer(503, "Back at 5; it's {{ fine }}\n");
     pod.delete("down");
+    // Old workers answer beside the new ones for a moment, so no answer shows that a change is over.
+    pod.expect_undone("down");
     nginx.expect_answer(200, "hello");
 
     pod.apply(
@@ -118,9 +129,11 @@ fn each_shipped_parameter_works_and_goes_back() {
             .set("rate_limit", 1)
             .set("log_level", "debug"),
     );
+    pod.expect_state("slow", "Applied");
     eventually("a refusal", || get(nginx.port, "/").unwrap().0 == 429);
     assert!(nginx.log().contains("[debug]"));
     pod.delete("slow");
+    pod.expect_undone("slow");
     eventually("no refusal", || {
         (0..20).all(|_| get(nginx.port, "/").unwrap().0 == 200)
     });
@@ -254,16 +267,22 @@ fn a_hup_never_kills_an_nginx_that_is_still_starting() {
         .write("nginx.conf", format!("{conf} include gate;"));
     finish(nginx.pod.command("mkfifo").arg("gate"), "").ok();
     nginx.start_server();
+    eventually("nginx to open its config", || nginx.has_open("nginx.conf"));
     let pod = &nginx.pod;
     eventually("nginx to be found", || {
         pod.report()["services"][0]["pid"].is_i64()
     });
     pod.apply(for_nginx("down").set("maintenance", true));
     pod.sidecar().expect_log("reload of nginx: signal HUP");
-    assert_eq!(pod.expect_state("down", "Waiting"), "in progress");
+    // After a second the reload is left pending, and the message says why.
+    let message = pod.expect_state("down", "Waiting");
+    assert!(
+        message == "in progress" || message.contains("does not handle HUP"),
+        "{message}"
+    );
 
     pod.write("nginx.conf", conf);
-    std::fs::write(pod.path("gate"), "").unwrap();
+    fs::write(pod.path("gate"), "").unwrap();
     pod.expect_state("down", "Applied");
     nginx.expect_answer(503, "Down for maintenance\n");
     assert!(nginx.server.as_mut().unwrap().is_running());

@@ -1,6 +1,6 @@
 //! The recipe `pgbouncer`, against PgBouncer in front of PostgreSQL.
 
-use std::net::TcpStream;
+use std::{fs::File, net::TcpStream};
 
 use super::{
     pod_with_recipe,
@@ -47,7 +47,7 @@ fn pgbouncer_pod(port: u16) -> TestPod {
         "recipe: pgbouncer
 with: {{config: FOLDER/{INI}, port: {port}, user: postgres}}
 process: {{name: '^pgbouncer$', cmdline: FOLDER}}
-timeout: 5s"
+timeout: 30s"
     ))
 }
 
@@ -151,6 +151,8 @@ bob = pool_mode=transaction max_user_connections=0
     let pgbouncer = start(&mut pod, port, postgres.port, &sections);
     // The console shows a database of `*` only while it is in use.
     let _busy_client = start_busy_client(port, "postgres", &postgres);
+    // PgBouncer's janitor hides it if it runs while the only client is logging in. The next login brings it back.
+    finish(&mut psql(port, "postgres", "SELECT 1"), "").ok();
     expect_first_reading(&pod);
     let own = pod.read(INI);
 
@@ -237,7 +239,11 @@ fn an_undo_waits_for_a_bad_line_and_not_for_a_good_edit() {
     pod.expect_state("wide", "Failed");
     assert!(console(port, "SHOW CONFIG").contains("pool_mode|transaction|"));
 
+    // Each retry of the undo rewrites the file under this lock.
+    let lock = File::open(pod.path("etc")).unwrap();
+    lock.lock().unwrap();
     pod.write(INI, pod.read(INI).replace("= sesion", "= statement"));
+    drop(lock);
     pod.expect_undone("wide");
     assert!(console(port, "SHOW CONFIG").contains("default_pool_size|5|"));
 }

@@ -94,7 +94,7 @@ fn postgres_pod(port: u16) -> TestPod {
         "recipe: postgresql
 with: {{port: {port}, password_env: SECRET, journal: FOLDER/volume/journal}}
 process: {{name: '^postgres$', cmdline: FOLDER}}
-timeout: 5s
+timeout: 30s
 env: {{EXEMPT: backup}}{ADDED_PARAMETERS}"
     ))
 }

@@ -57,7 +57,9 @@ fn with_its_journal_on_the_volume_the_next_pod_undoes_what_the_last_one_set() {
         }
 
         eventually_eq(|| lasting_values(&pod), ["4MB", "workers = 2"]);
-        assert!(!pod.has("volume/boards/a.json"));
+        eventually("the ConfigMap's file to go", || {
+            !pod.has("volume/boards/a.json")
+        });
     }
 }
 

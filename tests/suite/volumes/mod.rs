@@ -14,9 +14,15 @@ use crate::support::{Program, TestPod, config_map, eventually, eventually_eq, ge
 
 /// Kills the sidecar and deletes its state folder, as the end of its pod does.
 fn end_pod(pod: &mut TestPod) {
+    expect_report(pod);
     pod.kill_sidecar();
     fs::remove_dir_all(pod.path("state")).unwrap();
     pod.namespace.delete("configreport", &pod.name);
+}
+
+/// A sidecar is ready before it has written its report, and deleting a report that does not exist fails.
+fn expect_report(pod: &TestPod) {
+    eventually("a report", || !pod.report().is_null());
 }
 
 /// `command` in a mount namespace of its own, as in a container, after the script `mounts`.

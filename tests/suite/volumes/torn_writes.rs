@@ -1,11 +1,11 @@
 //! A pod dies in the middle of an edit in place, and another pod finds the file.
 
 use std::{
-    fs::{self, Permissions},
+    fs::{self, File, Permissions},
     os::unix::fs::{MetadataExt, PermissionsExt, symlink},
 };
 
-use super::{attributes_of, in_container, names_in, start_sidecar_in_container};
+use super::{attributes_of, expect_report, in_container, names_in, start_sidecar_in_container};
 use crate::support::{TestPod, generic, wrapped};
 
 const CONFIG: &str = "
@@ -37,6 +37,7 @@ fn die_while_setting_5(pod: &mut TestPod, mounts: &str) {
     let traced = wrapped(&kill_at_truncate, &pod.sidecar_command("run"));
     pod.launch(&mut in_container(mounts, &traced));
     pod.sidecar().expect_log(" ready\n");
+    expect_report(pod);
     pod.apply(generic("g").set("size", 5));
     pod.sidecar.as_mut().unwrap().wait();
     fs::remove_dir_all(pod.path("state")).unwrap();
@@ -141,6 +142,10 @@ fn without_room_for_the_note_a_torn_file_is_failed_until_it_is_repaired() {
     assert!(message.contains("it is half written"), "{message}");
     assert!(pod.read(FILE) == torn);
 
+    // Without the lock, a retry could find the file empty and take that for the repair.
+    let lock = File::open(pod.path(FILE)).unwrap();
+    lock.lock().unwrap();
     fs::write(pod.path(FILE), &original).unwrap();
+    drop(lock);
     expect_mended_and_undone(&pod, MANY_LINES);
 }
