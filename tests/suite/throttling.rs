@@ -35,7 +35,8 @@ fn the_sidecar_waits_with_its_list_its_report_and_its_events() {
     let mut pod = TestPod::new(APP);
     let relay = Relay::start(&pod.namespace.cluster);
     relay.throttle_once(&["/generics"], WAIT);
-    relay.throttle_once(&["/configreports"], WAIT);
+    relay.throttle_once(&["GET", "/configreports"], WAIT);
+    relay.throttle_once(&["PATCH", "/configreports"], WAIT);
     relay.throttle_once(&["/events"], WAIT);
     pod.kubeconfig = relay.kubeconfig().into();
     pod.apply(generic("g").set("trace", true));

@@ -1,9 +1,11 @@
 //! A value is live for as long as its pod has not undone it, whatever has become of the sidecar or its journal.
 
+use std::time::Duration;
+
 use jiff::{SignedDuration, Timestamp};
 
 use super::helpers::{Controller, assert_contains, expect_status, report_as, run};
-use crate::support::{APP, Namespace, TestPod, eventually, generic, wrapped};
+use crate::support::{APP, Cluster, Namespace, Relay, TestPod, eventually, generic, wrapped};
 
 #[test]
 fn a_generic_is_not_expired_while_a_pod_whose_sidecar_is_down_has_its_value() {
@@ -91,7 +93,7 @@ parameters:
   password: {type: string, get: cat password, set: 'echo {{ value }} > password'}";
 
 /// Applies a Generic of each parameter's name, and restarts the sidecar without its journal.
-fn lose_journal(meanwhile: impl Fn(&TestPod)) -> TestPod {
+fn lose_journal(meanwhile: impl FnOnce(&mut TestPod)) -> TestPod {
     let mut pod = TestPod::new(SERVER);
     pod.write("size", "1024\n");
     pod.write("password", "hunter2\n");
@@ -109,7 +111,7 @@ fn lose_journal(meanwhile: impl Fn(&TestPod)) -> TestPod {
     pod.take_ran();
     pod.kill_sidecar();
     std::fs::remove_dir_all(pod.path("state")).unwrap();
-    meanwhile(&pod);
+    meanwhile(&mut pod);
     pod.start_sidecar();
     pod
 }
@@ -141,6 +143,20 @@ fn a_sidecar_that_has_lost_its_journal_undoes_what_its_report_lists_or_says_that
         pod.expect_ran(["disable"]);
         assert_contains(&run(&pod.namespace, "status").stdout, "password is unknown");
     }
+}
+
+#[test]
+fn a_lost_journal_waits_for_the_report_when_the_server_is_slow_to_give_it() {
+    let relay = Relay::start(&Cluster::shared());
+    // Longer than a service's first round is held.
+    relay.throttle_once(&["GET", "configreports/web-0"], Duration::from_secs(5));
+    let pod = lose_journal(|pod| pod.kubeconfig = relay.kubeconfig().to_owned());
+
+    pod.expect_ran(["enable"]);
+    pod.delete("size");
+
+    pod.expect_file("size", "1024\n");
+    relay.expect_throttles_obeyed();
 }
 
 #[test]

@@ -184,10 +184,11 @@ impl ServiceReconciler {
                 continue;
             }
 
+            self.lost_journal.hold_back_generics(&mut inputs).await;
             self.drift_checks.set_process(inputs.process.as_ref());
             secrets::share_sources(&inputs);
             self.state.observe(&inputs);
-            self.lost_journal.recover(&mut self.state, &inputs).await;
+            self.lost_journal.recover(&mut self.state, &inputs);
             self.executor.records.begin(&self.state);
             let (next, diff) = plan(&inputs, &self.state);
             let round = Round {
@@ -352,6 +353,7 @@ impl ServiceReconciler {
             Ok(()) = self.executor.runner.followed.changed() => {}
             () = self.sources.changed() => {}
             () = self.copies.changed() => {}
+            () = self.lost_journal.report_arrived() => {}
             () = self.drift_checks.wait() => {}
             () = self.opens.opened() => {}
             () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => {}
