@@ -70,14 +70,14 @@ fn a_rollback_takes_back_our_keys_and_keeps_what_the_app_wrote_meanwhile() {
     }
 }
 
-#[test]
-fn a_line_that_the_app_appends_between_the_plan_and_the_write_is_kept() {
+/// Sets `size` to 50, and has the app append the line after the change is planned and before it is written.
+fn append_during_change(content: &str, line: &str) -> TestPod {
     let config = CONFIG.replace("IN_PLACE", "false").replace(
         "parameters:",
         "parameters:\n  slow: {type: integer, get: ./act get; cat slow, set: 'echo {{ value }} > slow'}",
     );
     let mut pod = TestPod::new(&config);
-    pod.write("app.conf", "size = 20\n");
+    pod.write("app.conf", content);
     pod.write("slow", "1\n");
     pod.start_sidecar();
     pod.write("hold-get", "");
@@ -86,10 +86,28 @@ fn a_line_that_the_app_appends_between_the_plan_and_the_write_is_kept() {
         pod.has("ran") && pod.report()["generics"][0]["state"] == "Waiting"
     });
 
-    append(&pod, "peer = a\n");
+    append(&pod, line);
     pod.remove("hold-get");
 
     pod.expect_state("g", "Applied");
+    pod
+}
+
+#[test]
+fn a_change_that_was_planned_from_a_half_written_file_is_planned_again() {
+    let pod = append_during_change("port = 1\n", "size = 20\n");
+
+    assert_eq!(pod.read("app.conf"), "port = 1\nsize = 50\n");
+    assert!(pod.sidecar().log().contains("during the edit"));
+    pod.delete("g");
+    pod.expect_undone("g");
+    assert_eq!(pod.read("app.conf"), "port = 1\nsize = 20\n");
+}
+
+#[test]
+fn a_line_that_the_app_appends_between_the_plan_and_the_write_is_kept() {
+    let pod = append_during_change("size = 20\n", "peer = a\n");
+
     assert_eq!(pod.read("app.conf"), "size = 50\npeer = a\n");
     assert!(!pod.sidecar().log().contains("during the edit"));
 }

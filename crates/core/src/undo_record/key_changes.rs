@@ -45,21 +45,23 @@ impl KeyChanges {
         changes
     }
 
+    /// Whether `found` is what the change was planned from, with at most an addition that sets none of its keys.
+    /// Anything else may be a file that was only half written then, or is now.
+    pub fn plan_holds_for(&self, found: &[u8]) -> bool {
+        let planned_from = self.planned_from.bytes();
+        if found == planned_from {
+            return true;
+        }
+        found.starts_with(planned_from) && self.values(found).ok() == self.values(planned_from).ok()
+    }
+
     /// `onto`, with each key that differs between `from` and `to` as it is in `to`. A key that someone has changed since
     /// `from` stays as it is.
     pub fn carry(&self, from: &[u8], to: &[u8], onto: &[u8]) -> Result<Vec<u8>, FormatError> {
         let Some(first) = self.keys.first().filter(|_| onto != from) else {
             return Ok(to.to_vec());
         };
-        let editor = first.edit.editor();
-        let in_file: Vec<_> = self.keys.iter().map(EditedKey::in_file).collect();
-        let values = |text| {
-            editor
-                .get_all(text, &in_file)
-                .into_iter()
-                .collect::<Result<Vec<_>, _>>()
-        };
-        let (old, new, found) = (values(from)?, values(to)?, values(onto)?);
+        let (old, new, found) = (self.values(from)?, self.values(to)?, self.values(onto)?);
 
         let mut moved = Vec::new();
         for (index, key) in self.keys.iter().enumerate() {
@@ -75,7 +77,16 @@ impl KeyChanges {
                 original: Some(text),
             });
         }
-        editor.restore_all(onto, &keys)
+        first.edit.editor().restore_all(onto, &keys)
+    }
+
+    fn values(&self, text: &[u8]) -> Result<Vec<Option<String>>, FormatError> {
+        let Some(first) = self.keys.first() else {
+            return Ok(Vec::new());
+        };
+        let in_file: Vec<_> = self.keys.iter().map(EditedKey::in_file).collect();
+        let values = first.edit.editor().get_all(text, &in_file);
+        values.into_iter().collect()
     }
 }
 

@@ -52,8 +52,8 @@ impl EditedSwap {
         }
         let planned_from = changes.planned_from.bytes();
         self.rewrite(|found| {
-            // Anything but an append may be a file that is only half written. The retry plans from what it becomes.
-            if !found.starts_with(planned_from) {
+            // The retry plans from what the file becomes.
+            if !changes.plan_holds_for(found) {
                 return Err(changed_meanwhile());
             }
             changes
