@@ -5,18 +5,16 @@ use std::{sync::OnceLock, time::Duration};
 use configurator_cluster::k8s::server;
 use jiff::{SignedDuration, Timestamp};
 use kube::Client;
-use tokio::time::timeout;
 
 /// The server gives its time only to the second, so a difference up to this is no sign of a wrong clock.
 const TOLERANCE: Duration = Duration::from_secs(5);
-const MAX_WAIT: Duration = Duration::from_secs(2);
 
 /// How far the cluster is ahead of this machine.
 static SKEW: OnceLock<SignedDuration> = OnceLock::new();
 
 /// Asks the API server for its time. Without an answer, this machine's stands.
 pub async fn synchronize(client: &Client) {
-    if let Ok(Ok(Some(date))) = timeout(MAX_WAIT, server::date(client)).await {
+    if let Ok(Some(date)) = server::date(client).await {
         let skew = date.duration_since(Timestamp::now());
         if skew.unsigned_abs() > TOLERANCE {
             SKEW.get_or_init(|| skew);

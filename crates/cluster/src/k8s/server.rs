@@ -31,9 +31,8 @@ pub async fn time(client: &Client) -> Result<Timestamp, String> {
 /// The time that the API server puts on an answer, to the second.
 pub async fn date(client: &Client) -> Result<Option<Timestamp>, kube::Error> {
     let request = Request::get("/version").body(Body::empty());
-    let answer = client
-        .send(request.map_err(kube::Error::HttpError)?)
-        .await?;
+    let request = request.map_err(kube::Error::HttpError)?;
+    let answer = with_timeout(CALL_TIMEOUT, client.send(request)).await?;
     let date = answer.headers().get(header::DATE);
     Ok(date.and_then(|date| DateTimeParser::new().parse_timestamp(date).ok()))
 }
