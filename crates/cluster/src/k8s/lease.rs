@@ -192,6 +192,14 @@ impl Candidate<'_> {
     }
 
     async fn release(&self) -> Result<(), CallError> {
+        match self.try_release().await {
+            // Our own last renewal was dropped in flight, and has landed all the same.
+            Err(error) if error.has_status(&[409]) => self.try_release().await,
+            result => result,
+        }
+    }
+
+    async fn try_release(&self) -> Result<(), CallError> {
         let mut lease = self.read().await?;
         if let Some(spec) = &mut lease.spec
             && spec.holder_identity.as_ref() == Some(&self.identity)
