@@ -209,19 +209,13 @@ impl Copy {
                 .into_iter()
                 .collect());
         }
-        let mut result = mirror::update(base, path, keys);
-        for _ in 1..MAX_TRIES {
-            if result.as_ref().is_err_and(is_not_found) {
-                result = mirror::update(base, path, keys);
-            }
-        }
-        result
+        retry_if_not_found(|| mirror::update(base, path, keys))
     }
 
     /// Gives `None` if the base is missing.
     fn write_file(&self, keys: &[SetKey]) -> io::Result<Option<BaseFile>> {
         let Definition { path, base, kind } = &self.definition;
-        let base = match BaseFile::read(base) {
+        let base = match retry_if_not_found(|| BaseFile::read(base)) {
             Ok(base) => base,
             Err(error) if is_not_found(&error) => {
                 // A mistyped `from` must not cost the app its file, and a mount would never see a new one.
@@ -236,6 +230,16 @@ impl Copy {
         write_copy(path, &text, &base.metadata, *kind == Kind::FileInPlace)?;
         Ok(Some(base))
     }
+}
+
+fn retry_if_not_found<T>(read: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    for _ in 1..MAX_TRIES {
+        match read() {
+            Err(error) if is_not_found(&error) => {}
+            result => return result,
+        }
+    }
+    read()
 }
 
 fn is_not_found(error: &io::Error) -> bool {
