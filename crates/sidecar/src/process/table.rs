@@ -8,6 +8,7 @@ use std::{
 
 use configurator_config::{Matcher, Process};
 use procfs::process::Stat;
+use rustix::process::getpid;
 
 use super::proc::{pids, read_lossy, stat};
 
@@ -42,6 +43,7 @@ impl ProcessTable {
         while let Some(pid) = pids.pop() {
             if !entries.contains_key(&pid)
                 && let Some(stat) = stat(pid)
+                && !is_starting_command(&stat)
             {
                 pids.push(stat.ppid);
                 let entry = Entry {
@@ -59,7 +61,7 @@ impl ProcessTable {
 
     /// Never holds our own process.
     pub fn matching(&self, matcher: &Matcher) -> Matches {
-        let own_pid = rustix::process::getpid().as_raw_pid();
+        let own_pid = getpid().as_raw_pid();
         let mut pids = Vec::new();
         for process in self.0.values() {
             if process.pid != own_pid
@@ -142,6 +144,14 @@ impl Matches {
             peers: Vec::new(),
         })
     }
+}
+
+/// Right after its fork, a command of ours still has our command line and our process group.
+fn is_starting_command(process: &Stat) -> bool {
+    let own_pid = getpid().as_raw_pid();
+    process.ppid == own_pid
+        && stat(own_pid).is_some_and(|own| own.pgrp == process.pgrp)
+        && executable(process.pid) == executable(own_pid)
 }
 
 /// A process that rewrites its title pads it with NULs or spaces, which are left out.
