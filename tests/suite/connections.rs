@@ -273,7 +273,8 @@ fn an_outage_fails_readiness_with_its_cause_and_fails_no_liveness_probe() {
 
 #[test]
 fn a_reloader_that_may_not_take_its_lease_is_not_ready() {
-    let namespace = Namespace::new();
+    // Another test installs Argo's CRD in the shared cluster.
+    let namespace = Cluster::private().namespace();
     let mut command = configurator();
     command
         .args(["reloader", "--listen=127.0.0.1:0", "--enable-ha"])
