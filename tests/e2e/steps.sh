@@ -2,8 +2,8 @@
 # What the scenarios are written in. Each runs from the repository's root and works in one namespace, $NAMESPACE.
 set -euo pipefail
 
-# All scenarios start their pods at once, so on a small node the last of them takes minutes.
-PATIENCE=360
+# Many scenarios start their pods at once, so on a small node the last of them takes minutes.
+PATIENCE=${E2E_PATIENCE:-360}
 
 # The limit that `inject` and the label give by default. A program that is not optimised would fill it with its own pages,
 # and so would the installer's copy of that program.
