@@ -25,7 +25,7 @@ lint:
 	scripts/install shellcheck:shellcheck
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
-	git grep -lE '^#!.*\b(ba)?sh$$' -- ':!*.rs' ':!*.md' ':!*.yaml' | xargs shellcheck
+	git grep -lE '^#!.*\b(ba)?sh$$|^# shellcheck shell=' -- ':!*.rs' ':!*.md' ':!*.yaml' | xargs shellcheck
 
 check-platforms:
 	scripts/check-platforms

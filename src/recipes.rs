@@ -41,11 +41,12 @@ fn list() -> String {
 /// The recipe's file, under a comment that shows how a config names it.
 fn describe(recipe: &Recipe) -> String {
     let settings = recipe.settings.iter().map(|setting| {
-        let example = format!("#     {}: {}", setting.name, setting.default_value());
+        let example = format!("#     {}: {}", setting.name, setting.example());
         (example, format!("# {}", setting.description))
     });
+    let text = recipe.written_out();
     // The first line tells editors of a schema that lies beside the file only in the repository.
-    let (_schema_line, config) = recipe.text.split_once('\n').unwrap_or_default();
+    let (_schema_line, config) = text.split_once('\n').unwrap_or_default();
     format!(
         "# To use this recipe, put this in a config. Leave out the settings that you do not change:\n#\n\
          #   recipe: {}\n#   with:\n{}{config}",

@@ -6,6 +6,7 @@
 mod action;
 mod dependencies;
 pub mod formats;
+mod functions;
 mod http;
 mod key_edit;
 mod legacy;
@@ -31,7 +32,7 @@ pub use recipe::{RECIPES, Recipe};
 pub use scope::{Env, EnvError, Peer, Pod, Process, Scope, Subject};
 pub use service::{
     Absence, Body, Control, DriftAction, File, FileOwner, Hook, Matcher, Namespaces, Origin,
-    Parameter, Reapply, Service, Source, Which,
+    Parameter, Reapply, Search, Service, Source, Which,
 };
 pub use signal::Signal;
 pub use template::Template;

@@ -30,6 +30,8 @@ pub struct Service {
     pub process: Option<At<Process>>,
     /// The program that runs a command written as text. The default is `sh -c`.
     pub interpreter: Option<Text>,
+    /// Shell code that the interpreter reads before each command. An item such as `app.sh` names a built-in file.
+    pub functions: Option<Vec<Text>>,
     /// How long each action may take. The default is `30s`.
     pub timeout: Option<Text>,
     /// The minimum time between two changes. The first change is not delayed.
@@ -52,6 +54,8 @@ pub struct Service {
     pub drift: Option<At<Drift>>,
     /// A folder on the app's persistent volume for a copy of the journal. Set it if changed values outlive the pod.
     pub journal: Option<Text>,
+    /// A regex for the paths of the app's read-only mounts in which commands change a file. `inject` has them copied.
+    pub editable: Option<Text>,
 }
 
 #[derive(Deserialize)]
@@ -248,6 +252,10 @@ pub struct Socket {
 }
 
 impl Service {
+    pub fn functions(&self) -> &[Text] {
+        self.functions.as_deref().unwrap_or_default()
+    }
+
     pub fn parameters(&self) -> impl Iterator<Item = (&String, &At<Option<Parameter>>)> {
         self.parameters.iter().flatten()
     }

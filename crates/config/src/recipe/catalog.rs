@@ -32,7 +32,9 @@ pub static RECIPES: &[Recipe] = &[
         env("host", Syntax::Name, "MYSQL_HOST", "127.0.0.1", "the server's host, or `localhost` for the client's default socket"),
         env("port", Syntax::Port, "MYSQL_TCP_PORT", "3306", "the server's port"),
         env("user", Syntax::Name, "MYSQL_USER", "root", "a user who may SET GLOBAL"),
-        password("MYSQL_PWD"),
+        PASSWORD_ENV,
+        PASSWORD_FILE,
+        TLS,
     ]),
     recipe!("nginx", "the log level, a rate limit and a maintenance page", [
         SHARED_FOLDER,
@@ -43,14 +45,18 @@ pub static RECIPES: &[Recipe] = &[
         env("host", Syntax::Name, "PGHOST", "127.0.0.1", "the server's host, or the folder of its socket"),
         env("port", Syntax::Port, "PGPORT", "6432", "PgBouncer's port"),
         env("user", Syntax::Name, "PGUSER", "pgbouncer", "a user in PgBouncer's stats_users or admin_users"),
-        password("PGPASSWORD"),
+        PASSWORD_ENV,
+        PASSWORD_FILE,
+        TLS,
     ]),
     recipe!("postgresql", "slow-query and statement logging, timeouts and work_mem", [
         env("host", Syntax::Name, "PGHOST", "127.0.0.1", "the server's host, or the folder of its socket"),
         env("port", Syntax::Port, "PGPORT", "5432", "the server's port"),
         env("user", Syntax::Name, "PGUSER", "postgres", "a superuser"),
         env("database", Syntax::Name, "PGDATABASE", "postgres", "any database that the user may connect to"),
-        password("PGPASSWORD"),
+        PASSWORD_ENV,
+        PASSWORD_FILE,
+        TLS,
         path("journal", "/var/lib/postgresql/configurator", "a folder on the data's volume, outside PGDATA"),
     ]),
     recipe!("prometheus", "rule files from labelled ConfigMaps", [
@@ -60,7 +66,9 @@ pub static RECIPES: &[Recipe] = &[
     ]),
     recipe!("redis", "the memory limit and the slow log", [
         port("port", "6379", "the server's port"),
-        password("REDISCLI_AUTH"),
+        PASSWORD_ENV,
+        PASSWORD_FILE,
+        TLS,
     ]),
     recipe!("s6", "the log level of a program that s6 restarts", [
         path("folder", "/run/configurator/env", "the folder that the program's s6-envdir reads"),
@@ -80,6 +88,27 @@ const SHARED_FOLDER: Setting = path(
     "folder",
     "/run/configurator",
     "the volume that both containers mount",
+);
+
+const PASSWORD_ENV: Setting = Setting {
+    name: "password_env",
+    description: "the sidecar's environment variable that holds the password",
+    syntax: Syntax::Variable,
+    target: Target::Password("WITH_PASSWORD"),
+};
+
+const PASSWORD_FILE: Setting = found(
+    "password_file",
+    Syntax::Path,
+    "WITH_PASSWORD_FILE",
+    "the file that holds the password",
+);
+
+const TLS: Setting = found(
+    "tls",
+    Syntax::Boolean,
+    "WITH_TLS",
+    "whether to connect with TLS",
 );
 
 const fn port(name: &'static str, default: &'static str, description: &'static str) -> Setting {
@@ -122,12 +151,17 @@ const fn env(
     }
 }
 
-/// `variable` is the one that the program's client reads.
-const fn password(variable: &'static str) -> Setting {
+/// A setting that the recipe's commands get as `variable`, in place of what they would find.
+const fn found(
+    name: &'static str,
+    syntax: Syntax,
+    variable: &'static str,
+    description: &'static str,
+) -> Setting {
     Setting {
-        name: "password_env",
-        description: "the sidecar's environment variable that holds the password, if there is one",
-        syntax: Syntax::Variable,
-        target: Target::Password(variable),
+        name,
+        description,
+        syntax,
+        target: Target::Override(variable),
     }
 }

@@ -17,6 +17,8 @@ type Sources = BTreeMap<String, At<spec::Source>>;
 pub fn service(own: spec::Service, base: spec::Service) -> Result<spec::Service, ConfigError> {
     let mut env = base.env.unwrap_or_default();
     env.extend(own.env.unwrap_or_default());
+    let mut functions = base.functions.unwrap_or_default();
+    functions.extend(own.functions.unwrap_or_default());
     let own_files = own.files.unwrap_or_default();
     let base_files = base.files.unwrap_or_default();
     let mut base_parameters = base.parameters.unwrap_or_default();
@@ -40,6 +42,7 @@ pub fn service(own: spec::Service, base: spec::Service) -> Result<spec::Service,
         remove: None,
         process: own.process.or(base.process),
         interpreter: own.interpreter.or(base.interpreter),
+        functions: Some(functions),
         timeout: own.timeout.or(base.timeout),
         debounce: own.debounce.or(base.debounce),
         env: Some(env),
@@ -51,6 +54,7 @@ pub fn service(own: spec::Service, base: spec::Service) -> Result<spec::Service,
         verify: own.verify.or(base.verify),
         drift: own.drift.or(base.drift),
         journal: own.journal.or(base.journal),
+        editable: own.editable.or(base.editable),
     })
 }
 

@@ -18,7 +18,7 @@ use serde_json::Value;
 pub use setting::Setting;
 use setting::Target;
 
-use crate::{shape::Text, spec};
+use crate::{functions, shape::Text, spec};
 
 const MAX_SHOWN_NAME_BYTES: usize = 80;
 
@@ -78,6 +78,27 @@ impl Recipe {
         })
     }
 
+    /// The recipe with the code of its `functions` written out, so that it shows all that it runs and never changes.
+    pub fn written_out(&self) -> String {
+        let mut text = String::new();
+        for line in self.text.lines() {
+            let list = line.strip_prefix("functions: [");
+            let Some(names) = list.and_then(|list| list.strip_suffix(']')) else {
+                text += &format!("{line}\n");
+                continue;
+            };
+            text += "functions:\n";
+            for name in names.split(", ") {
+                text += "  - |\n";
+                for code in functions::resolve(name).unwrap_or(name).lines() {
+                    text += format!("    {code}").trim_end();
+                    text.push('\n');
+                }
+            }
+        }
+        text
+    }
+
     /// Takes out the parameters under `remove`. A template that reads one gets its default instead.
     fn remove_parameters(&self, tree: &mut Value, own: &spec::Service) -> Result<(), ConfigError> {
         let removed = own.remove.as_deref().map_or(&[][..], Vec::as_slice);
@@ -118,7 +139,9 @@ impl Recipe {
                 Target::Text(default) => {
                     replacements.insert(default.to_owned(), value.to_owned());
                 }
-                Target::Env { name, .. } => variables.push((name, value.to_owned())),
+                Target::Env { name, .. } | Target::Override(name) => {
+                    variables.push((name, value.to_owned()));
+                }
                 Target::Password(name) => {
                     variables.push((name, format!("{{{{ env[\"{value}\"] }}}}")));
                 }

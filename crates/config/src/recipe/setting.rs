@@ -28,6 +28,7 @@ pub(super) enum Syntax {
     Variable,
     /// It lands only in a source's `selector`.
     Selector,
+    Boolean,
 }
 
 /// Where a setting's value goes.
@@ -40,17 +41,31 @@ pub(super) enum Target {
         name: &'static str,
         default: &'static str,
     },
+    /// Into this variable, which is otherwise unset. The recipe then finds the value itself.
+    Override(&'static str),
     /// The value names a variable of the sidecar, which the commands get under this name.
     Password(&'static str),
 }
 
 impl Setting {
-    pub fn default_value(&self) -> &'static str {
+    /// `None` if the recipe finds the value at run time.
+    pub fn default_value(&self) -> Option<&'static str> {
         match self.target {
-            Target::Text(default) | Target::Env { default, .. } | Target::Password(default) => {
-                default
-            }
+            Target::Text(default) | Target::Env { default, .. } => Some(default),
+            Target::Override(_) | Target::Password(_) => None,
         }
+    }
+
+    /// The default, or else a word that stands for the kind of value.
+    pub fn example(&self) -> &'static str {
+        self.default_value().unwrap_or(match self.syntax {
+            Syntax::Port => "PORT",
+            Syntax::Path => "PATH",
+            Syntax::Name => "NAME",
+            Syntax::Variable => "VARIABLE",
+            Syntax::Selector => "SELECTOR",
+            Syntax::Boolean => "true|false",
+        })
     }
 
     pub(super) fn accept<'a>(&self, text: &'a Text) -> Result<&'a str, ConfigError> {
@@ -82,6 +97,7 @@ impl Syntax {
                 starts_well && is_made_of(value, "_")
             }
             Self::Selector => value.parse::<Selector>().is_ok(),
+            Self::Boolean => value.parse::<bool>().is_ok(),
         }
     }
 
@@ -92,6 +108,7 @@ impl Syntax {
             Self::Name => PLAIN,
             Self::Variable => "the name of an environment variable",
             Self::Selector => "a label selector, as for `kubectl -l`",
+            Self::Boolean => "true or false",
         }
     }
 }

@@ -46,6 +46,7 @@ fn a_recipe_alone_is_the_same_service_as_its_file() {
     for recipe in RECIPES {
         let named = service(&format!("recipe: {}", recipe.name));
         assert_eq!(named, service(recipe.text), "{}", recipe.name);
+        assert_eq!(named, service(&recipe.written_out()), "{}", recipe.name);
     }
 }
 
@@ -53,8 +54,7 @@ fn a_recipe_alone_is_the_same_service_as_its_file() {
 fn each_setting_has_the_default_that_it_states_and_takes_its_place() {
     for recipe in RECIPES {
         for setting in recipe.settings {
-            let default = setting.default_value();
-            if !matches!(setting.target, Target::Password(_)) {
+            if let Some(default) = setting.default_value() {
                 let stated = service(&with_setting(recipe, setting.name, default));
                 assert_eq!(stated, service(recipe.text), "{}", setting.name);
             }
@@ -62,6 +62,7 @@ fn each_setting_has_the_default_that_it_states_and_takes_its_place() {
             let value = match setting.syntax {
                 Syntax::Port => "54321",
                 Syntax::Path => "/some/where",
+                Syntax::Boolean => "true",
                 Syntax::Name | Syntax::Variable | Syntax::Selector => "elsewhere",
             };
             let changed = as_json(&service(&with_setting(recipe, setting.name, value)));

@@ -39,6 +39,9 @@ pub struct Service {
     /// The folder for a copy of the journal that outlives the pod.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub journal: Option<PathBuf>,
+    /// The app's read-only mounts in which commands change a file, by their paths.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub editable: Option<Search>,
     #[serde(skip)]
     pub derived: Derived,
 }

@@ -21,6 +21,7 @@ pub use keys::bad_regex;
 use keys::optional;
 
 use crate::{
+    functions,
     service::{Absence, DriftAction, DriftPolicy, Matcher, Search, Service},
     shape::Text,
     spec,
@@ -65,10 +66,13 @@ fn service_context<'a>(
     role: Role,
     warnings: &'a RefCell<Vec<ConfigError>>,
 ) -> Result<Context<'a>, ConfigError> {
-    let interpreter = match &spec.interpreter {
+    let mut interpreter = match &spec.interpreter {
         Some(text) => keys::interpreter(text)?,
         None => DEFAULT_INTERPRETER.map(String::from).into(),
     };
+    if !spec.functions().is_empty() {
+        interpreter.extend(functions::prelude());
+    }
     let process = match (&spec.process, role) {
         (Some(_), _) => ProcessKind::Matched,
         (None, Role::Parent) => ProcessKind::Child,
@@ -98,6 +102,7 @@ fn build_service(context: &Context<'_>) -> Result<Service, ConfigError> {
         env: env(context)?,
         drift: optional(&spec.drift, drift)?,
         journal: optional(&spec.journal, file::output_path)?,
+        editable: optional(&spec.editable, search)?,
         ..Service::default()
     };
     for (name, parameter) in spec.parameters() {
@@ -130,6 +135,10 @@ fn env(context: &Context<'_>) -> Result<BTreeMap<String, Template>, ConfigError>
             ));
         }
         env.insert(name.clone(), template);
+    }
+    let code = functions::join(context.spec.functions())?;
+    if !code.is_empty() {
+        env.insert(functions::VARIABLE.to_owned(), Template::verbatim(&code));
     }
     Ok(env)
 }

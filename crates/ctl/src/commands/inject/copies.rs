@@ -5,8 +5,8 @@
 use super::{
     folders::innermost_mount,
     manifest::{Node, map},
-    needs::PathUse,
-    workload::{Mount, mount_path},
+    needs::{Needs, PathUse},
+    workload::{Mount, Storage, mount_path},
 };
 
 /// Holds each copy under its number.
@@ -24,13 +24,10 @@ pub struct CopiedMount {
 }
 
 /// The read-only mounts that hold an edited file, except for the `folders` that the sidecar must write to anyway.
-pub fn needed(
-    paths: &[(PathUse, String)],
-    mounts: &[Mount],
-    folders: &[String],
-) -> Vec<CopiedMount> {
-    let mut holders = Vec::new();
-    for (usage, path) in paths {
+pub fn needed(needs: &Needs, app: &Node, mounts: &[Mount], folders: &[String]) -> Vec<CopiedMount> {
+    let editable = mounts.iter().filter(|mount| is_editable(mount, needs, app));
+    let mut holders: Vec<&String> = editable.map(|mount| &mount.path).collect();
+    for (usage, path) in &needs.paths {
         if *usage == PathUse::Edit
             && let Some(mount) = innermost_mount(path, mounts)
         {
@@ -47,6 +44,24 @@ pub fn needed(
         }
     }
     copies
+}
+
+/// Whether the config's `editable` takes in the mount: by its path, or because the app's command line names it.
+fn is_editable(mount: &Mount, needs: &Needs, app: &Node) -> bool {
+    if needs.editable.is_empty() || mount.storage == Storage::OutlivesPod {
+        return false;
+    }
+    let mut words = app
+        .get("command")
+        .items()
+        .iter()
+        .chain(app.get("args").items());
+    let is_named = words.any(|word| word.text().is_some_and(|text| text.contains(&mount.path)));
+    is_named
+        || needs
+            .editable
+            .iter()
+            .any(|path| path.0.is_match(&mount.path))
 }
 
 impl CopiedMount {

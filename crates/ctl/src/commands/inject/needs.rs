@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use configurator_config::{Body, Form, Origin, Service};
+use configurator_config::{Body, Form, Origin, Search, Service};
 
 use super::paths;
 
@@ -19,6 +19,8 @@ pub struct Needs {
     /// What it writes may hold a Secret.
     pub secrets: bool,
     pub paths: Vec<(PathUse, String)>,
+    /// The paths of the read-only mounts in which its commands change a file.
+    pub editable: Vec<Search>,
     /// A path that depends on the working directory, and so cannot be mounted.
     pub relative_path: Option<String>,
 }
@@ -50,6 +52,7 @@ impl Needs {
         for service in services {
             needs.add_process(service);
             needs.add_paths(service);
+            needs.editable.extend(service.editable.clone());
             needs.secrets |= service.may_render_secret();
             for action in service.actions() {
                 needs.add_action(&action.form);

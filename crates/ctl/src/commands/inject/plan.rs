@@ -42,7 +42,7 @@ pub fn plan(
         image: options.image.clone(),
         run_from,
         shares_processes: needs.process,
-        copies: copies::needed(&needs.paths, &mounts, &folders),
+        copies: copies::needed(needs, app, &mounts, &folders),
         folders,
         in_memory: needs.secrets || edits_a_secret(needs, &mounts),
         port: options.port,

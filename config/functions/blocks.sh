@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+# Keeps a marked block of our own lines in one of the app's config files.
