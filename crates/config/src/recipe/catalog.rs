@@ -84,6 +84,21 @@ pub static RECIPES: &[Recipe] = &[
     ]),
 ];
 
+/// For each recipe, the names of the images that run its program, without a registry or a tag.
+///
+/// These regexes also run in the API server, for the label, so both RE2 and Rust must take them.
+#[rustfmt::skip]
+pub(super) static IMAGE_NAMES: &[(&str, &[&str])] = &[
+    ("envoy", &["envoy(-alpine|-contrib|-distroless)*"]),
+    ("haproxy", &["haproxy(-alpine|-debian|-ubuntu)?(-quic)?"]),
+    ("mysql", &["mysql(-server)?", "mysql/community-server", "mariadb(-galera)?", "percona(-server|-server-mysql|-xtradb-cluster)?"]),
+    ("nginx", &["nginx(-unprivileged)?", "openresty"]),
+    ("pgbouncer", &["pgbouncer(-docker)?"]),
+    ("postgresql", &["postgres(ql)?", "postgresql-repmgr", "postgis", "pgvector", "timescaledb(-ha)?", "percona-distribution-postgresql"]),
+    ("prometheus", &["prometheus"]),
+    ("redis", &["redis(-cluster|-stack|-stack-server)?", "valkey(-bundle|-cluster)?"]),
+];
+
 const SHARED_FOLDER: Setting = path(
     "folder",
     "/run/configurator",

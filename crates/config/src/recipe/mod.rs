@@ -78,6 +78,14 @@ impl Recipe {
         })
     }
 
+    /// A regex for a container's whole `image`, if the recipe's program comes in images of its own.
+    pub fn image_pattern(&self) -> Option<String> {
+        let mut table = catalog::IMAGE_NAMES.iter();
+        let (_, names) = table.find(|(recipe, _)| *recipe == self.name)?;
+        let names = names.join("|");
+        Some(format!("^(.*/)?({names})(-fips)?(:[^/]*)?(@[^/]*)?$"))
+    }
+
     /// The recipe with the code of its `functions` written out, so that it shows all that it runs and never changes.
     pub fn written_out(&self) -> String {
         let mut text = String::new();
