@@ -9,12 +9,12 @@ use std::{
 };
 
 use anyhow::anyhow;
-use configurator_sidecar::file_error::explain;
+use configurator_sidecar::{busybox, file_error::explain};
 use configurator_util::console::print;
 
 use super::Exit;
 
-/// Copy this binary into a folder, so that the sidecar can run from the app's own image
+/// Copy this binary and the image's BusyBox into a folder, so that the sidecar can run from the app's own image
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  configurator install /configurator")]
 pub struct Args {
@@ -40,5 +40,6 @@ fn install(folder: &Path) -> io::Result<PathBuf> {
     fs::copy("/proc/self/exe", &temporary)?;
     fs::set_permissions(&temporary, Permissions::from_mode(0o755))?;
     fs::rename(&temporary, &binary)?;
+    busybox::install(folder)?;
     Ok(binary)
 }

@@ -6,7 +6,10 @@ use configurator_config::Env;
 use configurator_core::Delivery;
 
 use super::{ActionError, ActionRunner, deadline::Deadline};
-use crate::process::{self, Exit, Output};
+use crate::{
+    busybox,
+    process::{self, Exit, Output},
+};
 
 impl ActionRunner {
     /// `executable` is what a summary calls the first word.
@@ -22,6 +25,9 @@ impl ActionRunner {
         };
         let mut command = Command::new(program);
         command.args(arguments).envs(env.iter().cloned());
+        if let Some(path) = busybox::search_path(env) {
+            command.env("PATH", path);
+        }
         let (exit, output) = process::run(&self.spawner, command, deadline.at, &self.trace)
             .await
             .map_err(|error| {
