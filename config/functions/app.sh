@@ -1,37 +1,77 @@
 # shellcheck shell=sh
 # What a command can learn of the app: its command line, variables, files and sockets.
+#
+# A function that prints a list succeeds even if the list is empty, as it is while the config has no `process`.
 
 fail() {
   printf '%s\n' "$*" >&2
   exit 1
 }
 
+# Copies each line of its input that is neither empty nor a repeat.
+distinct() (
+  line_break='
+'
+  seen=$line_break$line_break
+  while IFS= read -r line; do
+    case $seen in
+      *"$line_break$line$line_break"*) continue ;;
+    esac
+    seen=$seen$line$line_break
+    printf '%s\n' "$line"
+  done
+)
+
 # Prints the app's arguments, one a line.
 app_arguments() {
-  tr '\0' '\n' <"/proc/$CONFIGURATOR_PID/cmdline"
+  tr '\0' '\n' 2>/dev/null <"/proc/${CONFIGURATOR_PID:-0}/cmdline" || true
 }
 
 # app_option NAME: prints each value that the app's command line gives as `NAME VALUE` or `NAME=VALUE`.
-app_option() {
+app_option() (
+  previous=
   app_arguments | while IFS= read -r argument; do
-    case $argument in
-      "$1") IFS= read -r argument && printf '%s\n' "$argument" ;;
-      "$1"=*) printf '%s\n' "${argument#*=}" ;;
-    esac
+    if [ "$previous" = "$1" ]; then
+      printf '%s\n' "$argument"
+    elif [ "${argument#"$1"=}" != "$argument" ]; then
+      printf '%s\n' "${argument#"$1"=}"
+    fi
+    previous=$argument
   done
+)
+
+# app_variable NAME: prints the variable, and fails if it is empty. An injected sidecar has the app's variables itself.
+app_variable() (
+  value=$(own_variable "$1")
+  [ -n "$value" ] || value=$(process_variable "$1")
+  [ -n "$value" ] && printf '%s\n' "$value"
+)
+
+# own_variable NAME: prints the sidecar's variable. Not every BusyBox has `printenv`.
+own_variable() {
+  case $1 in
+    '' | [0-9]* | *[!A-Za-z0-9_]*) ;;
+    *) eval "printf '%s\\n' \"\${$1:-}\"" ;;
+  esac
 }
 
-# app_variable NAME: prints the variable, and fails if it is empty.
-# An injected sidecar has the app's variables itself. A server that rewrites its title no longer shows its own.
-app_variable() {
-  printenv "$1" | grep '.' ||
-    tr '\0' '\n' 2>/dev/null <"/proc/$CONFIGURATOR_PID/environ" | sed -n "s/^$1=//p" | grep '.'
+# process_variable NAME: prints the variable as the app's process got it. Another user's process hides it, and a server
+# that rewrites its title may have written over it.
+process_variable() {
+  # While \001 stands in for line breaks, a line within a value cannot pass for a variable.
+  tr '\0\n' '\n\001' 2>/dev/null <"/proc/${CONFIGURATOR_PID:-0}/environ" |
+    LC_ALL=C sed -n "s/^$1=//p" | tr '\001' '\n'
+}
+
+# Succeeds if the sidecar may see the app's root and open files, for which both need the same user.
+app_is_visible() {
+  [ -e "/proc/${CONFIGURATOR_PID:-0}/root/." ]
 }
 
 # app_path PATH: prints where the sidecar reaches that file of the app's.
 # Another user's process hides its root, but an injected sidecar has the app's volumes at the same paths.
 app_path() {
-  if [ ! -e "/proc/$CONFIGURATOR_PID/root/." ]; then
+  if ! app_is_visible; then
     printf '%s\n' "$1"
   elif [ "${1#/}" = "$1" ]; then
     printf '%s\n' "/proc/$CONFIGURATOR_PID/cwd/$1"
@@ -42,27 +82,52 @@ app_path() {
 
 # Prints the TCP ports that the app listens on. Where it hides its open files, those of its user.
 app_ports() {
+  app_addresses | while read -r _ port; do echo "$port"; done | sort -nu
+}
+
+# Like app_ports, but each line is `HOST PORT`, with a host at which the port can be reached.
+app_addresses() (
   sockets=$(open_sockets)
-  user=$(sed -n 's/^Uid:[[:space:]]*[0-9]*[[:space:]]*\([0-9]*\).*/\1/p' "/proc/$CONFIGURATOR_PID/status")
-  grep -h ' 0A ' /proc/net/tcp /proc/net/tcp6 2>/dev/null | while read -r _ address _ _ _ _ _ owner _ inode _; do
+  user=$(sed -n 's/^Uid:[[:space:]]*[0-9]*[[:space:]]*\([0-9]*\).*/\1/p' "/proc/${CONFIGURATOR_PID:-0}/status" 2>/dev/null) || true
+  # 0A is the state of a socket that listens.
+  grep -h ':0000 0A ' /proc/net/tcp /proc/net/tcp6 2>/dev/null | while read -r _ address _ _ _ _ _ owner _ inode _; do
     case $sockets in
-      *"[$inode]"*) echo $((0x${address#*:})) ;;
-      '') [ "$owner" != "$user" ] || echo $((0x${address#*:})) ;;
+      hidden) [ "$owner" = "$user" ] || continue ;;
+      *"[$inode]"*) ;;
+      *) continue ;;
     esac
-  done | sort -nu
+    echo "$(host_of "${address%:*}") $((0x${address#*:}))"
+  done
+)
+
+# host_of HEX: prints an address of /proc/net/tcp or tcp6, where each four bytes are in reverse. "Any" becomes loopback.
+host_of() {
+  case $1 in
+    00000000) echo 127.0.0.1 ;;
+    00000000000000000000000000000000 | 00000000000000000000000001000000) echo ::1 ;;
+    0000000000000000FFFF0000*) host_of "${1#0000000000000000FFFF0000}" ;;
+    ????????) echo "$((0x$1 & 255)).$((0x$1 >> 8 & 255)).$((0x$1 >> 16 & 255)).$((0x$1 >> 24 & 255))" ;;
+    *) echo "$1" | sed 's/\(..\)\(..\)\(..\)\(..\)/\4\3:\2\1:/g; s/:$//' ;;
+  esac
 }
 
 # Prints the paths of the Unix sockets that the app listens on. Where it hides its open files, all of the pod's.
-app_sockets() {
+app_sockets() (
   sockets=$(open_sockets)
-  grep ' 00010000 .* /' /proc/net/unix | while read -r _ _ _ _ _ _ inode path; do
+  # 00010000 is the flag of a socket that listens. A path that starts with @ is no file.
+  grep ' 00010000 ' /proc/net/unix | while read -r _ _ _ _ _ _ inode path; do
     case $sockets in
-      *"[$inode]"* | '') printf '%s\n' "$path" ;;
+      hidden | *"[$inode]"*) [ "${path#@}" != "$path" ] || printf '%s\n' "$path" ;;
     esac
-  done
-}
+  done | distinct
+)
 
+# Prints a line `socket:[INODE]` for each socket of the app's, or else `hidden`.
 open_sockets() {
-  # shellcheck disable=SC2010
-  ls -l "/proc/$CONFIGURATOR_PID/fd" 2>/dev/null | grep -o 'socket:.*' || true
+  if app_is_visible; then
+    # shellcheck disable=SC2010
+    ls -ln "/proc/$CONFIGURATOR_PID/fd/" 2>/dev/null | grep -o 'socket:.*' || true
+  elif [ -e "/proc/${CONFIGURATOR_PID:-0}" ]; then
+    echo hidden
+  fi
 }

@@ -1,44 +1,81 @@
 # shellcheck shell=sh
-# Finds the password that a server takes. It needs app.sh.
+# Finds the passwords that a server may take, one a line, and remembers the one that it took. It needs app.sh.
 #
 # A password goes only through pipes, variables and `printf`, which is part of the shell, so no command line shows it.
 
-# password_in VARIABLE...: prints the value of each of the app's variables, and the file that VARIABLE_FILE names.
-password_in() {
+# password_in VARIABLE...: prints the value of each variable, and what the file that VARIABLE_FILE names holds.
+# After a Secret has been rotated, the sidecar's value and the app's may differ, so it prints both.
+password_in() (
   for variable; do
-    app_variable "$variable" || true
+    password_spellings "$(own_variable "$variable")"
+    password_spellings "$(process_variable "$variable")"
     if file=$(app_variable "${variable}_FILE"); then
       password_in_file "$file"
     fi
-  done
-}
+  done | distinct
+)
 
-# password_in_file PATH: prints what that file of the sidecar's or the app's holds, without the line breaks at its end.
-password_in_file() {
-  if content=$(cat "$1" 2>/dev/null || cat "$(app_path "$1")" 2>/dev/null); then
-    printf '%s\n' "$content"
-  fi
+# password_in_file PATH: prints what that file of the sidecar's, and of the app's, holds.
+password_in_file() (
+  for file in "$1" "$(app_path "$1")"; do
+    if [ -f "$file" ] && [ -r "$file" ]; then
+      password_spellings "$(cat <"$file")"
+    fi
+  done | distinct
+)
+
+# password_spellings TEXT: an image's start-up script keeps the CR of a Windows line break, and other programs drop it.
+password_spellings() {
+  [ -z "$1" ] || printf '%s\n' "$1" "${1%"$(printf '\r')"}"
 }
 
 # Prints the password that `with` gives, and fails if it gives none.
 given_password() {
-  [ -z "${WITH_PASSWORD:-}" ] || printf '%s\n' "$WITH_PASSWORD"
-  [ -z "${WITH_PASSWORD_FILE:-}" ] || password_in_file "$WITH_PASSWORD_FILE"
+  {
+    password_spellings "${WITH_PASSWORD:-}"
+    [ -z "${WITH_PASSWORD_FILE:-}" ] || password_in_file "$WITH_PASSWORD_FILE"
+  } | distinct
   [ -n "${WITH_PASSWORD:-}${WITH_PASSWORD_FILE:-}" ]
 }
 
-# A Secret can be rotated long before the server is, so what has worked is kept. The pod's /dev/shm is in memory, and
-# outlives the sidecar's container.
-memory_file() {
-  printf '%s\n' "/dev/shm/configurator-$CONFIGURATOR_SERVICE.$1"
+# Ends the command if `with` names a file that gives no password.
+check_password_file() {
+  if [ -n "${WITH_PASSWORD_FILE:-}" ] && [ -z "$(password_in_file "$WITH_PASSWORD_FILE")" ]; then
+    fail "password_file names $WITH_PASSWORD_FILE, which is missing, empty or not readable by user $(id -u)"
+  fi
 }
 
-# remember NAME TEXT
-remember() {
-  (umask 077 && printf '%s\n' "$2" >"$(memory_file "$1").$$" && mv "$(memory_file "$1").$$" "$(memory_file "$1")") || true
-}
+# remember NAME TEXT: keeps the text for this service's later commands, if it can. A Secret can be rotated long before
+# the server is, so a password that has worked must outlast its file, and the sidecar's container.
+# The sidecar keeps the text out of messages if NAME ends in `password`.
+remember() (
+  umask 077
+  enter_memory || { make_memory && enter_memory; } || exit 0
+  { printf '%s\n' "$2" >".$1.$$" && mv -f ".$1.$$" "$1"; } 2>/dev/null || true
+)
 
 # recall NAME: prints what was remembered, if anything.
-recall() {
-  cat "$(memory_file "$1")" 2>/dev/null || true
+recall() (
+  if enter_memory && [ -f "$1" ]; then
+    cat "$1"
+  fi
+)
+
+# The pod's /dev/shm outlives a container. All users can write there, and with hostIPC all pods of the node. So the
+# folder's name has a random end, and only a folder of our own counts. The sidecar's secrets/gather.rs reads it too.
+MEMORY_PREFIX=/dev/shm/configurator_${POD_NAMESPACE:-}_${POD_NAME:-}_${CONFIGURATOR_SERVICE:-}+
+
+enter_memory() {
+  for memory in "$MEMORY_PREFIX"*; do
+    # shellcheck disable=SC3067
+    if [ ! -L "$memory" ] && cd "$memory" 2>/dev/null && [ -O . ]; then
+      return 0
+    fi
+  done
+  return 1
+}
+
+# A password must not reach a disk.
+make_memory() {
+  [ "$(stat -f -c %T /dev/shm/ 2>/dev/null)" = tmpfs ] && mktemp -d "${MEMORY_PREFIX}XXXXXX" >/dev/null 2>&1
 }
