@@ -6,6 +6,7 @@ image:
 
 sidecar:
   # Each of these namespaces, which must exist, gets the service account configurator-sidecar with the sidecar's rights.
+  # With injection.enabled, all of its accounts get the role configurator-sidecar-minimal, so that the label is enough.
   namespaces: []
 
 # Keeps each sidecar to its own pod's ConfigReport. Kubernetes 1.29 does not serve it: there, turn it off.

@@ -2,6 +2,17 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: configurator-sidecar-minimal
+  labels: {app.kubernetes.io/name: configurator}
+rules:
+  - {apiGroups: [rtcfg.dvext.io], resources: [generics], verbs: [list, watch]}
+  - {apiGroups: [rtcfg.dvext.io], resources: [configreports], verbs: [get, create, patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+---
+# For a sidecar without --pod-info, which watches its Pod. RBAC cannot keep it from the namespace's other Pods.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: configurator-sidecar
   labels: {app.kubernetes.io/name: configurator}
 rules:
