@@ -12,7 +12,7 @@ use configurator_config as config;
 use configurator_config::Role;
 use configurator_sidecar as sidecar;
 use configurator_sidecar::{
-    Backend, Options,
+    Backend, Options, SyncTimeouts,
     process::{Child, Spawner},
 };
 use configurator_util::time::parse_duration;
@@ -56,6 +56,9 @@ pub struct Sidecar {
     /// The pod's name [default: the host name]
     #[arg(long, env = "POD_NAME", hide_env_values = true, value_name = "NAME")]
     podname: Option<String>,
+    /// Read the pod from this downward API volume, with the files labels, annotations and uid. The sidecar then needs no right on Pods
+    #[arg(long, value_name = "DIR", conflicts_with = "generics")]
+    pod_info: Option<PathBuf>,
     /// The kubeconfig file [default: KUBECONFIG, ~/.kube/config, or the pod's service account]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
@@ -79,9 +82,9 @@ pub struct Sidecar {
     /// Serve /metrics, /livez and /readyz at this address, such as :9797
     #[arg(long, value_name = "ADDR", requires = "config")]
     listen: Option<String>,
-    /// How long to wait for the API server at start. After that, missing files are written with default values
-    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = parse_duration)]
-    sync_timeout: Duration,
+    /// How long to wait for the API server at start. After that, missing files are written with default values [default: 30s, or 4s if the server is unreachable]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    sync_timeout: Option<Duration>,
     #[command(flatten)]
     logging: LogFlags,
     /// Only `run` offers it: `exec` cannot start its child without knowing what the config gives it.
@@ -143,10 +146,13 @@ impl Sidecar {
             config_paths: self.config,
             namespace,
             pod_name,
+            pod_info: self.pod_info,
             state_dir: self.state_dir,
             copies: self.copy,
             listen: self.listen,
-            sync_timeout: self.sync_timeout,
+            sync_timeouts: self
+                .sync_timeout
+                .map_or(SyncTimeouts::DEFAULT, SyncTimeouts::both),
             wait_for_config: self.wait_for_config,
             backend,
             spawner,
@@ -170,7 +176,7 @@ impl Sidecar {
         match runtime.client().await {
             // A pod that mounts no token starts on defaults, as in an outage, but has no list to wait for.
             Err(error) if self.wait_for_config => {
-                self.sync_timeout = Duration::ZERO;
+                self.sync_timeout = Some(Duration::ZERO);
                 Ok(failing_client(&error))
             }
             result => result,

@@ -56,6 +56,8 @@ pub struct Inputs {
     pub ticks: u64,
     /// Whether `--sync-timeout` has passed.
     pub sync_timed_out: bool,
+    /// Whether the wait at the start was given up because the API server could not be reached.
+    pub server_was_unreachable: bool,
 }
 
 /// A file that is not ours, as it is on disk.
@@ -136,6 +138,7 @@ impl Inputs {
             now,
             ticks: 0,
             sync_timed_out: false,
+            server_was_unreachable: false,
         }
     }
 
@@ -148,6 +151,25 @@ impl Inputs {
         let wanted = &service.sources.get(source)?.origin;
         let (_, cache) = self.sources.iter().find(|(origin, _)| origin == wanted)?;
         Some(cache)
+    }
+
+    /// Whether the app's start still waits for a source that is missing.
+    pub(super) fn holds_app_for(&self, service: &Service, source: &str) -> bool {
+        let Some(definition) = service.sources.get(source) else {
+            return true;
+        };
+        let cache = self.cache(service, source);
+        let is_listed = cache.is_some_and(|cache| cache.objects.is_some());
+        if is_listed || is_path_source(service, source) {
+            return true;
+        }
+        // The way to the server may be a mesh's proxy, which starts only with the app.
+        if self.server_was_unreachable {
+            return false;
+        }
+        // An app must be able to start without these, since there may be none.
+        let may_be_empty = definition.is_selected() || definition.optional;
+        !(may_be_empty && self.sync_timed_out)
     }
 
     /// The latest objects of one of the service's sources, or `None` while the source is missing.

@@ -26,6 +26,7 @@ mod run;
 mod secrets;
 mod shared;
 mod standalone;
+mod start_up;
 mod threads;
 mod volumes;
 
@@ -37,3 +38,4 @@ pub use options::{Backend, Options};
 pub use preview::Preview;
 pub use run::run;
 use standalone::{SourceInput, Standalone};
+pub use start_up::SyncTimeouts;

@@ -37,6 +37,7 @@ use crate::{
         audience::Audience,
         cache::{Cache, OwnPod},
         optional_watch::watch_once_available,
+        pod_info,
     },
     local::{Notifier, follow_folder},
     options::Backend,
@@ -44,6 +45,7 @@ use crate::{
     reconciler::{self, SHUTDOWN_GRACE},
     reporting::status_store::StatusStore,
     shared::Shared,
+    start_up,
 };
 
 /// How long a service has to kill its command once the grace is over.
@@ -96,10 +98,10 @@ impl Manager {
         let mut audience = None;
         let mut generics = stream::pending().boxed();
         let mut pod = self.watch_pod();
-        let mut config_edits = Notifier::new(self.shared.options.config_paths.clone())
-            .changes()
-            .boxed();
-        let mut sync_timeout = pin!(sleep(self.shared.options.sync_timeout).fuse());
+        let mut file_edits = self.watch_files();
+        let shared = Arc::clone(&self.shared);
+        let mut sync_timeout = pin!(sleep(shared.options.sync_timeouts.lists).fuse());
+        let mut unreachable = pin!(start_up::server_stays_unreachable(&shared).fuse());
         let mut stop = pin!(stop);
         let result = loop {
             // New Generics must not be judged by the journal's labels while the real ones are on their way.
@@ -109,7 +111,11 @@ impl Manager {
             tokio::select! {
                 Some(update) = generics.next() => self.on_generics(update),
                 Some(update) = pod.next() => self.on_pod(update),
-                Some(()) = config_edits.next() => self.on_config_edit(),
+                Some(()) = file_edits.next() => {
+                    self.on_config_edit();
+                    self.read_pod_info();
+                }
+                () = &mut unreachable => self.on_unreachable_server(),
                 () = &mut sync_timeout => self.on_sync_timeout(),
                 Some((service, result)) = self.reconcilers.next() => {
                     if result.is_err() && !self.shared.status.borrow().is_ready() {
@@ -191,9 +197,35 @@ impl Manager {
         }
     }
 
+    /// The config and the pod's files share an inotify instance, since a node has few, and its apps need them too.
+    fn watch_files(&self) -> BoxStream<'static, ()> {
+        let options = &self.shared.options;
+        let mut paths = options.config_paths.clone();
+        paths.extend(options.pod_info.clone());
+        Notifier::new(paths).changes().boxed()
+    }
+
+    fn read_pod_info(&mut self) {
+        let options = &self.shared.options;
+        let Some(folder) = &options.pod_info else {
+            return;
+        };
+        match pod_info::read(folder, options) {
+            Ok(pod) => self.on_pod(only_pod(pod)),
+            Err(error) => {
+                let message = error.to_string();
+                if self.pod.error.as_ref() != Some(&message) {
+                    warn!("{message}");
+                }
+                self.on_pod(SnapshotUpdate::Down(message));
+            }
+        }
+    }
+
     fn watch_pod(&self) -> Updates<OwnPod> {
         let options = &self.shared.options;
         match &options.backend {
+            Backend::Cluster(_) if options.pod_info.is_some() => stream::pending().boxed(),
             Backend::Cluster(client) => {
                 let query = Query::new(ApiKind::of::<Pod>(), Some(&options.namespace));
                 let query = query.named(&options.pod_name);
@@ -211,8 +243,9 @@ impl Manager {
                     pod: Arc::new(options.pod_with(labels.clone())),
                     ..OwnPod::default()
                 };
-                let only_update = SnapshotUpdate::Listed([(Key::default(), pod)].into());
-                stream::iter([only_update]).chain(stream::pending()).boxed()
+                stream::iter([only_pod(pod)])
+                    .chain(stream::pending())
+                    .boxed()
             }
         }
     }
@@ -262,6 +295,13 @@ impl Manager {
 
     fn on_sync_timeout(&self) {
         self.cache.send_modify(|cache| cache.sync_timed_out = true);
+    }
+
+    fn on_unreachable_server(&self) {
+        self.cache.send_modify(|cache| {
+            cache.sync_timed_out = true;
+            cache.server_was_unreachable = true;
+        });
     }
 
     fn on_config_edit(&mut self) {
@@ -403,4 +443,8 @@ impl Manager {
         self.reconcilers.push(with_name.boxed());
         Ok(())
     }
+}
+
+fn only_pod(pod: OwnPod) -> SnapshotUpdate<OwnPod> {
+    SnapshotUpdate::Listed([(Key::default(), pod)].into())
 }

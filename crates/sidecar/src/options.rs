@@ -1,6 +1,6 @@
 //! What the sidecar is started with.
 
-use std::{path::PathBuf, time::Duration};
+use std::path::PathBuf;
 
 use configurator_api::Labels;
 use configurator_config::{Pod, Role};
@@ -9,17 +9,20 @@ use kube::Client;
 use crate::{
     copies::CopyPaths,
     process::{Child, Spawner},
+    start_up::SyncTimeouts,
 };
 
 pub struct Options {
     pub config_paths: Vec<PathBuf>,
     pub namespace: String,
     pub pod_name: String,
+    /// The downward API's files, which replace the watch of the pod.
+    pub pod_info: Option<PathBuf>,
     pub backend: Backend,
     pub state_dir: Option<PathBuf>,
     pub copies: Vec<CopyPaths>,
     pub listen: Option<String>,
-    pub sync_timeout: Duration,
+    pub sync_timeouts: SyncTimeouts,
     /// Whether the pod is to start even if the sidecar cannot work. `/readyz` then says why it cannot.
     pub wait_for_config: bool,
     pub spawner: Spawner,

@@ -13,7 +13,10 @@ use parking_lot::Mutex;
 use tokio::time::timeout;
 use tower::{BoxError, ServiceExt, util::BoxCloneSyncService};
 
-use super::connection::{Connection, ConnectionProbe};
+use super::{
+    connection::{Connection, ConnectionProbe},
+    contact,
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Few, because each idle HTTP/1 connection that has died unseen costs a timeout to find out.
@@ -39,7 +42,19 @@ impl Pool {
         }
     }
 
-    pub async fn send(&self, mut request: Request<Body>) -> Result<ApiResponse, BoxError> {
+    pub async fn send(&self, request: Request<Body>) -> Result<ApiResponse, BoxError> {
+        let result = self.send_on_any_connection(request).await;
+        match &result {
+            Ok(response) => contact::record_answer(response.status()),
+            Err(_) => contact::record_failure(),
+        }
+        result
+    }
+
+    async fn send_on_any_connection(
+        &self,
+        mut request: Request<Body>,
+    ) -> Result<ApiResponse, BoxError> {
         let url = request.uri().clone();
         let mut is_last_try = false;
         loop {
@@ -104,6 +119,7 @@ impl Pool {
             return Err(format!("no connection within {CONNECT_TIMEOUT:?}").into());
         };
         let connection = Arc::new(opened?);
+        contact::record_handshake();
         self.connections.lock().push(Arc::clone(&connection));
         Ok(connection)
     }

@@ -260,6 +260,7 @@ impl StatusView<'_> {
             };
             if let Some(name) = &entry.missing_source
                 && !is_written
+                && inputs.holds_app_for(state.service(), name)
             {
                 missing.push(format!("the source {name}, for {}", path.display()));
             }

@@ -22,6 +22,7 @@ pub struct Cache {
     /// Whether the first try at each of the two has ended, one way or the other.
     pub has_answers: bool,
     pub sync_timed_out: bool,
+    pub server_was_unreachable: bool,
     pub is_stopping: bool,
 }
 
@@ -107,9 +108,8 @@ impl OwnPod {
         let v1::Pod { metadata, spec, .. } = serde_json::from_str(json).ok()?;
         let spec = spec?;
         let annotations = metadata.annotations.unwrap_or_default();
-        let mode = annotations.get(Mode::ANNOTATION);
         Some(Self {
-            mode: mode.map_or(Mode::Normal, |text| Mode::from_annotation(text)),
+            mode: Self::mode_in(&annotations),
             pod: Arc::new(Pod {
                 name: key.name.clone(),
                 namespace: key.namespace.clone(),
@@ -118,6 +118,11 @@ impl OwnPod {
             uid: metadata.uid.unwrap_or_default(),
             is_isolated: spec.share_process_namespace != Some(true) && spec.host_pid != Some(true),
         })
+    }
+
+    pub fn mode_in(annotations: &BTreeMap<String, String>) -> Mode {
+        let mode = annotations.get(Mode::ANNOTATION);
+        mode.map_or(Mode::Normal, |text| Mode::from_annotation(text))
     }
 
     pub fn reference(&self) -> ObjectReference {

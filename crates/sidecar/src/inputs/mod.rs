@@ -5,6 +5,7 @@ pub mod cache;
 pub mod namespaces;
 pub mod optional_watch;
 pub mod outage;
+pub mod pod_info;
 pub mod sources;
 pub mod spool;
 pub mod watches;

@@ -19,7 +19,7 @@ use super::{
     service::service,
     settings::{Mode, Refresh, Settings},
 };
-use crate::{Backend, Options, Spool, Standalone, process::Spawner, threads};
+use crate::{Backend, Options, Spool, Standalone, SyncTimeouts, process::Spawner, threads};
 
 struct Collector {
     core: Standalone,
@@ -84,12 +84,13 @@ fn options(client: &Client, spawner: &Spawner) -> Options {
         config_paths: Vec::new(),
         namespace: client.default_namespace().to_owned(),
         pod_name: String::new(),
+        pod_info: None,
         backend: Backend::Cluster(client.clone()),
         wait_for_config: false,
         state_dir: None,
         copies: Vec::new(),
         listen: None,
-        sync_timeout: Duration::ZERO,
+        sync_timeouts: SyncTimeouts::both(Duration::ZERO),
         spawner: spawner.clone(),
         child: None,
     }

@@ -58,6 +58,7 @@ impl ServiceReconciler {
             now: Now::read(),
             ticks: process::ticks(),
             sync_timed_out: cache.sync_timed_out,
+            server_was_unreachable: cache.server_was_unreachable,
             service,
         }
     }

@@ -1,9 +1,11 @@
 //! Reads text as Go does, since the tools that this program replaces are written in it.
 
 mod csv;
+mod quote;
 mod regexp;
 
 pub use csv::{CsvError, split_csv};
+pub use quote::unquote;
 pub use regexp::{Alphabet, translate_regex};
 
 #[derive(Debug, PartialEq, thiserror::Error)]

@@ -7,7 +7,9 @@ mod writer;
 use std::time::Duration;
 
 use configurator_api::ConfigReport;
-use configurator_cluster::k8s::{ApiBackoff, ApiKind, CallError, Objects, heartbeat_renewals};
+use configurator_cluster::k8s::{
+    ApiBackoff, ApiKind, CallError, Objects, first_answer, heartbeat_renewals,
+};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kube::Client;
 use serde::de::DeserializeOwned;
@@ -36,6 +38,8 @@ pub async fn keep_written(
     let Some(own) = own.ok().and_then(|status| status.pod.clone()) else {
         return;
     };
+    // The wait for the earlier report is limited, and an outage must not use it up.
+    first_answer().await;
     let (earlier_histories, values) = Box::pin(earlier::read(&client, &own)).await;
     reported.publish(values);
 
