@@ -9,4 +9,4 @@ end
 complete -c configurator -n __fish_configurator_ask_cluster -f -a '$__fish_configurator_candidates'
 # After a flag that takes a value, fish looks only at that flag's rules.
 complete -c configurator -n __fish_configurator_ask_cluster -x -a '$__fish_configurator_candidates' \
-    -s n -l namespace -l context -l pod -l service -l name
+    -s n -l namespace -l context -l pod -l service -l name -l recipe -l with

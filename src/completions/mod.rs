@@ -2,6 +2,7 @@
 
 mod line;
 mod question;
+mod recipes;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
@@ -67,15 +68,16 @@ impl Callback {
         let Some(line) = Line::parse(&self.line, Cli::command()) else {
             return Ok(());
         };
-        let Some(question) = question::about(&line) else {
-            return Ok(());
+        let names = match question::about(&line) {
+            Some(question) => operator::complete(&question).await,
+            None => recipes::names_for(&line),
         };
         // bash takes `=` and `:` for the start of a new word.
         let kept = match &self.replaced {
             Some(replaced) => line.word().strip_suffix(replaced).unwrap_or_default().len(),
             None => 0,
         };
-        for name in operator::complete(&question).await {
+        for name in names {
             let word = format!("{}{name}", line.prefix);
             print(&format!("{}\n", word.get(kept..).unwrap_or_default()))?;
         }

@@ -3,6 +3,8 @@
 use kube_core::{ApiResource, GroupVersionKind};
 use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
+const KRUISE: &str = "apps.kruise.io";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumIter, IntoStaticStr)]
 pub enum WorkloadKind {
     Deployment,
@@ -14,6 +16,16 @@ pub enum WorkloadKind {
     ReplicationController,
     /// Of Argo Rollouts.
     Rollout,
+    /// Of OpenKruise, like the next two.
+    CloneSet,
+    #[strum(serialize = "StatefulSet")]
+    KruiseStatefulSet,
+    #[strum(serialize = "DaemonSet")]
+    KruiseDaemonSet,
+    /// Of OpenShift.
+    DeploymentConfig,
+    /// Of KEDA.
+    ScaledJob,
     Pod,
 }
 
@@ -35,6 +47,11 @@ impl WorkloadKind {
             Self::CronJob => ("cj", "batch", "v1"),
             Self::ReplicationController => ("rc", "", "v1"),
             Self::Rollout => ("ro", "argoproj.io", "v1alpha1"),
+            Self::CloneSet => ("clone", KRUISE, "v1alpha1"),
+            Self::KruiseStatefulSet => ("asts", KRUISE, "v1beta1"),
+            Self::KruiseDaemonSet => ("ads", KRUISE, "v1alpha1"),
+            Self::DeploymentConfig => ("dc", "apps.openshift.io", "v1"),
+            Self::ScaledJob => ("sj", "keda.sh", "v1alpha1"),
             Self::Pod => ("po", "", "v1"),
         };
         Names {
@@ -49,6 +66,7 @@ impl WorkloadKind {
         match self {
             Self::Pod => &[],
             Self::CronJob => &["spec", "jobTemplate", "spec", "template"],
+            Self::ScaledJob => &["spec", "jobTargetRef", "template"],
             _ => &["spec", "template"],
         }
     }
@@ -61,6 +79,11 @@ impl WorkloadKind {
     /// Whether `kubectl patch` of its template reaches its pods, now or at its next run.
     pub fn is_patchable(self) -> bool {
         self.is_rolling() || self == Self::CronJob
+    }
+
+    /// Whether it is an addition to Kubernetes. Each of those takes a changed template, but no strategic merge patch.
+    pub fn is_extension(self) -> bool {
+        self.names().group.contains('.')
     }
 
     /// The kind of a manifest with this `apiVersion` and `kind`, in any version.
@@ -89,19 +112,24 @@ impl WorkloadKind {
             Some((name, rest)) if rest == group || rest == format!("{version}.{group}") => name,
             Some(_) => return false,
         };
-        name == self.singular() || name == self.plural() || name == short
+        name.eq_ignore_ascii_case(self.name()) || name == self.plural() || name == short
     }
 
     pub fn name(self) -> &'static str {
         self.into()
     }
 
+    /// The word by which kubectl finds it.
     pub fn singular(self) -> String {
-        self.name().to_ascii_lowercase()
+        let word = self.name().to_ascii_lowercase();
+        match self {
+            Self::KruiseStatefulSet | Self::KruiseDaemonSet => format!("{word}.{KRUISE}"),
+            _ => word,
+        }
     }
 
     pub fn plural(self) -> String {
-        format!("{}s", self.singular())
+        format!("{}s", self.name().to_ascii_lowercase())
     }
 
     pub fn resource(self) -> ApiResource {

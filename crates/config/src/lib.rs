@@ -28,7 +28,7 @@ pub use action::{Action, Call, Form};
 pub use http::Http;
 pub use key_edit::KeyEdit;
 pub use load::{Config, load, load_for_either_role, parse};
-pub use recipe::{RECIPES, Recipe};
+pub use recipe::{RECIPES, Recipe, Setting};
 pub use scope::{Env, EnvError, Peer, Pod, Process, Scope, Subject};
 pub use service::{
     Absence, Body, Control, DriftAction, File, FileOwner, Hook, Matcher, Namespaces, Origin,

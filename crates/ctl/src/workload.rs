@@ -15,6 +15,8 @@ use crate::cluster::Cluster;
 
 /// Every pod of a Job has this label.
 const JOB_NAME_LABEL: &str = "batch.kubernetes.io/job-name";
+/// KEDA gives this label to every pod of a ScaledJob.
+const SCALED_JOB_LABEL: &str = "scaledjob.keda.sh/name";
 
 /// Never a Pod, which commands take in another way.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,6 +40,10 @@ impl Workload {
     /// The selector of its pods, which also takes in those that it makes later. `None` if no labels tell them from others.
     pub async fn selector(&self, cluster: &Cluster) -> Result<Option<Selector>> {
         let object = self.read(cluster).await?;
+        if self.kind == WorkloadKind::ScaledJob {
+            let labels = matching(&serde_json::json!({SCALED_JOB_LABEL: self.name}));
+            return Ok(labels.and_then(|labels| Selector::try_from(labels).ok()));
+        }
         Ok(selector_in(self.kind, &object.data["spec"]))
     }
 
@@ -51,7 +57,9 @@ impl Workload {
 /// `None` rather than a selector that would take in every pod.
 fn selector_in(kind: WorkloadKind, spec: &Json) -> Option<Selector> {
     let mut selector = match kind {
-        WorkloadKind::ReplicationController => matching(&spec["selector"])?,
+        WorkloadKind::ReplicationController | WorkloadKind::DeploymentConfig => {
+            matching(&spec["selector"])?
+        }
         // A CronJob has no selector, only the labels that it gives to the pods of its Jobs.
         WorkloadKind::CronJob => {
             matching(&spec["jobTemplate"]["spec"]["template"]["metadata"]["labels"])?
@@ -122,6 +130,12 @@ mod tests {
             ("sts/db.eu", "statefulset/db.eu"),
             ("cj/backup", "cronjob/backup"),
             ("rollouts.argoproj.io/web", "rollout/web"),
+            ("asts/db", "statefulset.apps.kruise.io/db"),
+            (
+                "statefulset.apps.kruise.io/db",
+                "statefulset.apps.kruise.io/db",
+            ),
+            ("statefulset/db", "statefulset/db"),
         ];
         for (text, expected) in table {
             assert_eq!(text.parse::<Workload>().unwrap().to_string(), expected);

@@ -188,7 +188,7 @@ fn files_work_as_they_are_saved() {
 #[test]
 fn bad_flags_are_named() {
     let table: [(&[&str], &str); 7] = [
-        (&[], "--recipe"),
+        (&["--with", "port"], "KEY=VALUE"),
         (&["--recipe", "reddis"], "did you mean `redis`?"),
         (&["--recipe", "redis", "--remove"], "cannot be used with"),
         (

@@ -101,7 +101,11 @@ fn the_label_and_the_filter_give_the_same_pod() {
         // It has the label too, which must then add nothing.
         let flags: Vec<&str> = flags.split(' ').collect();
         let filtered = inject(&flags, &labelled(spec, annotations).to_string()).ok();
-        let by_filter = namespace.admit(objects(&filtered).last().unwrap()).unwrap();
+        let mut by_filter = namespace.admit(objects(&filtered).last().unwrap()).unwrap();
+        let annotations = by_filter["metadata"]["annotations"]
+            .as_object_mut()
+            .unwrap();
+        annotations.remove("rtcfg.dvext.io/injected-with").unwrap();
 
         assert_eq!(by_label["spec"], by_filter["spec"], "{flags:?}");
         assert_eq!(

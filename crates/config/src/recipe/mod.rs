@@ -82,8 +82,12 @@ impl Recipe {
     pub fn image_pattern(&self) -> Option<String> {
         let mut table = catalog::IMAGE_NAMES.iter();
         let (_, names) = table.find(|(recipe, _)| *recipe == self.name)?;
-        let names = names.join("|");
-        Some(format!("^(.*/)?({names})(-fips)?(:[^/]*)?(@[^/]*)?$"))
+        Some(Self::pattern_for(&names.join("|")))
+    }
+
+    /// A regex for the images whose name matches `names`, with any registry, tag and digest.
+    pub fn pattern_for(names: &str) -> String {
+        format!("^(.*/)?({names})(-fips)?(:[^/]*)?(@[^/]*)?$")
     }
 
     /// The recipe with the code of its `functions` written out, so that it shows all that it runs and never changes.

@@ -68,17 +68,23 @@ impl Setting {
         })
     }
 
-    pub(super) fn accept<'a>(&self, text: &'a Text) -> Result<&'a str, ConfigError> {
-        let value = text.as_str();
+    /// The error says what the setting takes.
+    pub fn check(&self, value: &str) -> Result<(), String> {
         if self.syntax.accepts(value) {
-            return Ok(value);
+            return Ok(());
         }
         let mut message = format!("`{}` must be {}", self.name, self.syntax.description());
-        // What is not the name of a variable may well be the password itself.
-        if !matches!(self.target, Target::Password(_)) {
+        // What is neither a variable's name nor a path may well be the password itself.
+        if !self.name.starts_with("password") {
             message += &format!(", not {}", quoted(value));
         }
-        Err(text.error(message))
+        Err(message)
+    }
+
+    pub(super) fn accept<'a>(&self, text: &'a Text) -> Result<&'a str, ConfigError> {
+        let value = text.as_str();
+        self.check(value).map_err(|message| text.error(message))?;
+        Ok(value)
     }
 }
 

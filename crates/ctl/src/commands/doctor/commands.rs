@@ -3,7 +3,7 @@
 use configurator_api::{Key, WorkloadKind};
 use serde_json::{Value as Json, json};
 
-use super::{facts::Owner, finding::Remedy};
+use super::{facts::Owner, finding::Remedy, json_patch};
 use crate::cluster::ClusterOptions;
 
 pub struct Commands<'a> {
@@ -64,7 +64,8 @@ impl<'a> Commands<'a> {
             Some((key, value)) => json!({"metadata": {"annotations": {key: value}}}),
             None => return Remedy::See(self.manifest_of(owner)),
         };
-        let Some(kind) = owner.kind.filter(|kind| kind.is_patchable()) else {
+        let takes_patch = |kind: &WorkloadKind| kind.is_patchable() || kind.is_extension();
+        let Some(kind) = owner.kind.filter(takes_patch) else {
             let patch = template.to_string();
             let filter = [
                 "kubectl", "patch", "--local", "-f", "-", "-o", "yaml", "-p", &patch,
@@ -75,6 +76,17 @@ impl<'a> Commands<'a> {
         for &key in kind.template_path().iter().rev() {
             patch = json!({key: patch});
         }
+        if kind.is_extension() {
+            let patch = json_patch::from_strategic(&patch, &owner.manifest).to_string();
+            return Remedy::Fix(self.kubectl(&[
+                "patch",
+                &owner.name,
+                "--type",
+                "json",
+                "-p",
+                &patch,
+            ]));
+        }
         Remedy::Fix(self.kubectl(&["patch", &owner.name, "-p", &patch.to_string()]))
     }
 
@@ -82,7 +94,9 @@ impl<'a> Commands<'a> {
     pub fn filter_manifest(&self, owner: &Owner, filter: &str) -> Remedy {
         let get = self.manifest_of(owner);
         let put = match owner.kind {
-            Some(kind) if kind.is_patchable() => self.kubectl(&["apply", "-f", "-"]),
+            Some(kind) if kind.is_patchable() || kind.is_extension() => {
+                self.kubectl(&["apply", "-f", "-"])
+            }
             // A pod's spec cannot change, so the pod is deleted and made anew.
             Some(WorkloadKind::Pod) => self.kubectl(&["replace", "--force", "-f", "-"]),
             _ => return Remedy::See(get),

@@ -59,6 +59,8 @@ pub struct Owner {
     pub kind: Option<WorkloadKind>,
     /// Whether admission adds the sidecar, so that only annotations can change it.
     pub injects_by_label: bool,
+    /// Its own, or if that cannot be read, that of the object which it controls.
+    pub manifest: Json,
 }
 
 /// The sidecar, and what it depends on.

@@ -9,6 +9,7 @@ mod config_files;
 mod facts;
 mod finding;
 mod gather;
+mod json_patch;
 mod pod;
 mod print;
 mod sidecar;

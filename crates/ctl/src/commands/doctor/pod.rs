@@ -8,11 +8,9 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::commands::inject::{
-    DEFAULT_CONTAINER, READ_ONLY_VOLUMES,
+    DEFAULT_CONTAINER, INJECT_LABEL, READ_ONLY_VOLUMES,
     paths::{is_within, segments},
 };
-
-pub const INJECT_LABEL: &str = "rtcfg.dvext.io/inject";
 
 /// A pod, or a workload's template for one. Unlike in k8s-openapi's `Pod`, no part is optional.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -139,7 +137,7 @@ pub fn has_our_image(container: &Container) -> bool {
 }
 
 /// `redis` of `registry.example:5000/library/redis:7@sha256:…`.
-pub fn image_name(container: &Container) -> &str {
+fn image_name(container: &Container) -> &str {
     let image = container.image.as_deref().unwrap_or_default();
     let last_part = image.rsplit('/').next().unwrap_or_default();
     last_part.split([':', '@']).next().unwrap_or_default()

@@ -1,12 +1,13 @@
 //! The command line of `inject`, and the files that it reads.
 
 use std::{
+    env,
     fs::File,
     io::{self, IsTerminal},
     path::{Path, PathBuf},
 };
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, anyhow, bail};
 use configurator_config::Recipe;
 use configurator_util::{
     console::{complain, print},
@@ -14,111 +15,216 @@ use configurator_util::{
     yaml::{ConfigError, ConfigFileError},
 };
 
-use super::{ConfigFiles, Document, Options, Output, Selection, parse, recipe_config};
+use super::{
+    ConfigFiles, Document, Options, Output, Refused, Request, Selection, given,
+    given::GivenFlags,
+    parse,
+    recipe_use::{RecipeUse, Settings},
+    refused::Flag,
+    request::recipes_in,
+};
+use crate::cluster::ClusterOptions;
 
 const MAX_MANIFEST_MEBIBYTES: usize = 32;
 
 const AFTER_HELP: &str = "\
 Examples:
-  configurator inject --recipe redis deployment.yaml | kubectl apply -f -
+  configurator inject deployment.yaml | kubectl apply -f -
+  configurator inject --recipe redis --with port=6380 deployment.yaml
   helm template shop ./chart | configurator inject --config app.yaml --workload deployment/web
   configurator inject --remove injected.yaml
 
-It needs no cluster and changes no file.";
+Without --recipe or --config, it picks the recipe and the container by the images. A second run keeps the config and
+the flags of the first, unless you give others. It needs no cluster and changes no file.";
 
 /// Add the sidecar, its config and its RBAC to the workloads in manifests, and print the result
 #[derive(clap::Args)]
-#[command(
-    group = clap::ArgGroup::new("what").args(["recipe", "config", "remove"]).multiple(true).required(true),
-    after_help = AFTER_HELP
-)]
+#[command(after_help = AFTER_HELP)]
 pub struct Args {
     /// YAML or JSON files, or folders of YAML files [default: stdin]
     manifests: Vec<PathBuf>,
-    /// Use this built-in config (see `configurator recipes`); can be repeated
+    /// Use this built-in config (see `configurator recipes`); can be repeated [default: by the images]
     #[arg(long, value_name = "NAME")]
     recipe: Vec<String>,
+    /// A setting of the recipe (see `configurator recipes NAME`); can be repeated. `KEY=` takes an earlier one back
+    #[arg(long, value_name = "KEY=VALUE")]
+    with: Vec<String>,
     /// A config file, or a folder of them; can be repeated
     #[arg(long, value_name = "PATH")]
     config: Vec<PathBuf>,
     /// Remove what an earlier inject added
-    #[arg(long, conflicts_with_all = ["recipe", "config", "container", "run_from", "port", "requests", "limits"])]
+    #[arg(long, conflicts_with_all = ["recipe", "with", "config", "container", "run_from", "port", "requests", "limits"])]
     remove: bool,
     #[command(flatten)]
     selection: Selection,
 
+    // Before `options`, which takes its values out of clap's matches.
+    #[command(flatten)]
+    given: GivenFlags,
     #[command(flatten)]
     options: Options,
 }
 
 impl Args {
-    pub fn run(self) -> Result<()> {
-        let output = if self.remove {
-            super::remove(self.read_manifests()?, &self.selection)?
-        } else {
-            if let Some(resource) = self.options.requests.first_over(&self.options.limits) {
-                bail!(
-                    "the {resource} in --requests is over the one in --limits; raise --limits too"
-                );
-            }
-            let config = self.read_config()?;
-            warn_of(config.warnings());
-            super::inject(
-                self.read_manifests()?,
-                &self.selection,
-                &config,
-                &self.options,
-            )?
+    pub fn run(mut self) -> Result<()> {
+        let paths = std::mem::take(&mut self.manifests);
+        if self.remove {
+            let output = super::remove(read_manifests(&paths)?, &self.selection)?;
+            return show(
+                &output,
+                "no workload in the manifests has an injected sidecar",
+            );
+        }
+        let request = self.into_request()?;
+        let output = match super::inject(read_manifests(&paths)?, &request) {
+            Ok(output) => output,
+            // The command to try would show it.
+            Err(error) if request.settings.may_hold_password() => return Err(error),
+            Err(error) => return Err(add_retries(error)),
         };
-        Ok(self.show(&output)?)
+        show(&output, "the manifests have no workload for the sidecar")
     }
 
-    fn read_config(&self) -> Result<ConfigFiles> {
+    /// Checks all that can be checked without the manifests.
+    pub(super) fn into_request(self) -> Result<Request> {
+        let settings = Settings::parse(&self.with)?;
+        if let Some(resource) = self.options.requests.first_over(&self.options.limits) {
+            bail!("the {resource} in --requests is over the one in --limits; raise --limits too");
+        }
+        let mut recipes = Vec::new();
         let mut texts = Vec::new();
         for name in &self.recipe {
-            let name = Recipe::named(name)?.name;
-            texts.push((PathBuf::from(name), recipe_config(name)));
+            recipes.push(Recipe::named(name)?);
+            texts.push((PathBuf::from(name), RecipeUse::new(name).text()));
         }
+        let mut files = Vec::new();
         for path in &self.config {
             for file in yaml_files(path)? {
                 let text = yaml::read(&file).map_err(|error| error.in_file(&file))?;
-                texts.push((file, text));
+                files.push((file, text));
             }
         }
-        Ok(ConfigFiles::new(texts)?)
-    }
+        texts.extend(files.clone());
+        warn_of(ConfigFiles::new(texts)?.warnings());
 
-    fn read_manifests(&self) -> Result<Vec<Document>> {
-        if self.manifests.is_empty() {
-            if io::stdin().is_terminal() {
-                bail!("no manifests were given; name their files, or pipe them in");
-            }
-            return Ok(read_stdin()?);
+        let request = Request {
+            selection: self.selection,
+            recipes,
+            recipes_in_files: recipes_in(&files),
+            files,
+            settings,
+            options: self.options,
+            given: self.given,
+        };
+        if request.names_config() {
+            request.settings.check(&request.recipes)?;
         }
-        let mut documents = Vec::new();
-        for path in &self.manifests {
-            if path == Path::new("-") {
-                documents.extend(read_stdin()?);
-                continue;
-            }
-            for file in yaml_files(path)? {
-                let reader = File::open(&file)
-                    .map_err(|error| ConfigError::without_line(error).in_file(&file))?;
-                documents.extend(read_documents(reader, &file)?);
-            }
-        }
-        Ok(documents)
+        Ok(request)
     }
+}
 
-    fn show(&self, output: &Output) -> io::Result<()> {
-        warn_of(&output.warnings);
-        if output.workloads == 0 && self.remove {
-            complain("warning: no workload in the manifests has an injected sidecar");
-        } else if output.workloads == 0 {
-            complain("warning: the manifests have no workload");
-        }
-        print(&output.manifests)
+/// Why `inject` with no flags refuses an object.
+pub struct Obstacle {
+    pub cause: String,
+    /// Flags with which it does not.
+    pub flags: Option<Vec<String>>,
+    /// Whether all that it lacks is a config.
+    pub needs_config: bool,
+}
+
+/// Runs `inject` on one object, and throws the output away.
+pub fn try_on(object: &serde_json::Value) -> Result<(), Obstacle> {
+    let attempt = |words: &[String]| {
+        let request = given::parse::<Args>(words)?.into_request()?;
+        super::inject(vec![Document::generated(object.clone().into())], &request)
+    };
+    let Err(error) = attempt(&[]) else {
+        return Ok(());
+    };
+    let refused = error.downcast_ref::<Refused>();
+    let retries = refused.iter().flat_map(|refused| &refused.retries);
+    let mut retries = retries.map(|flags| replace_flags(&[], flags));
+    Err(Obstacle {
+        cause: refused.map_or(error.to_string(), |it| it.remark.error.message.clone()),
+        flags: retries.find(|words| attempt(words).is_ok()),
+        needs_config: refused.is_some_and(|refused| refused.needs_config),
+    })
+}
+
+/// Spells out this command again, for each way past a refusal.
+fn add_retries(error: Error) -> Error {
+    let Some(refused) = error.downcast_ref::<Refused>() else {
+        return error;
+    };
+    let words = env::args_os().skip(1);
+    let words: Vec<String> = words.map(|word| word.to_string_lossy().into()).collect();
+    let mut message = refused.to_string();
+    for flags in &refused.retries {
+        let words = replace_flags(&words, flags);
+        let words: Vec<&str> = words.iter().map(String::as_str).collect();
+        message += "\n  try: ";
+        message += &ClusterOptions::default().command_line(&words);
     }
+    anyhow!(message)
+}
+
+/// The words of a command line, with these flags in place of those that have the same names.
+fn replace_flags(words: &[String], flags: &[Flag]) -> Vec<String> {
+    let is_replaced = |word: &str| flags.iter().any(|(name, _)| word == format!("--{name}"));
+    let mut kept = Vec::new();
+    let mut words = words.iter();
+    while let Some(word) = words.next() {
+        match word.split_once('=') {
+            Some((flag, _)) if is_replaced(flag) => {}
+            None if is_replaced(word) => {
+                words.next();
+            }
+            _ => kept.push(word.clone()),
+        }
+    }
+    // After `--`, every word is a file.
+    let end = kept
+        .iter()
+        .position(|word| word == "--")
+        .unwrap_or(kept.len());
+    let new = flags
+        .iter()
+        .flat_map(|(name, value)| [format!("--{name}"), value.clone()]);
+    kept.splice(end..end, new);
+    kept
+}
+
+fn read_manifests(paths: &[PathBuf]) -> Result<Vec<Document>> {
+    if paths.is_empty() {
+        if io::stdin().is_terminal() {
+            bail!("no manifests were given; name their files, or pipe them in");
+        }
+        return Ok(read_stdin()?);
+    }
+    let mut documents = Vec::new();
+    for path in paths {
+        if path == Path::new("-") {
+            documents.extend(read_stdin()?);
+            continue;
+        }
+        for file in yaml_files(path)? {
+            let reader = File::open(&file)
+                .map_err(|error| ConfigError::without_line(error).in_file(&file))?;
+            documents.extend(read_documents(reader, &file)?);
+        }
+    }
+    Ok(documents)
+}
+
+fn show(output: &Output, warning_if_unchanged: &str) -> Result<()> {
+    for note in &output.notes {
+        complain(note);
+    }
+    warn_of(&output.warnings);
+    if output.workloads == 0 {
+        complain(&format!("warning: {warning_if_unchanged}"));
+    }
+    Ok(print(&output.manifests)?)
 }
 
 /// A file, or those of a folder, which must have some.

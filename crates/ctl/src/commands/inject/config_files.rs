@@ -7,9 +7,9 @@ use std::{
 };
 
 use configurator_config::{Config, Role, Service};
-use configurator_util::yaml::{ConfigError, ConfigFileError};
+use configurator_util::yaml::{self, ConfigError, ConfigFileError};
 
-use super::nginx;
+use super::{manifest, manifest::Node, nginx};
 
 const MAX_CONFIG_MAP_BYTES: usize = 1024 * 1024;
 
@@ -38,6 +38,17 @@ impl ConfigFiles {
         Ok(Self { files, config })
     }
 
+    /// Adds a key of an earlier ConfigMap as it is, whether or not the sidecar reads it.
+    pub fn keep(&mut self, key: &str, text: &str) -> Result<(), ConfigFileError> {
+        let path = Path::new(key);
+        if yaml::is_file_name(key) {
+            let added = self.config.add_file(text, path, Role::Sidecar);
+            added.map_err(|error| error.in_file(path))?;
+        }
+        self.files.insert(key.to_owned(), text.to_owned());
+        Ok(())
+    }
+
     pub fn warnings(&self) -> &[ConfigFileError] {
         &self.config.warnings
     }
@@ -57,6 +68,13 @@ pub fn recipe_config(name: &str) -> String {
         "nginx" => nginx::CONFIG.to_owned(),
         _ => format!("recipe: {name}\n"),
     }
+}
+
+/// The services in a config's text. None if it is not YAML, which loading it reports.
+pub fn documents_of(text: &str) -> Vec<Node> {
+    let documents = manifest::parse(text, Path::new("")).unwrap_or_default();
+    let roots = documents.into_iter().map(|document| document.root);
+    roots.filter(|root| !root.is_null()).collect()
 }
 
 /// The file's name, as far as a ConfigMap can hold it and the sidecar would read it.

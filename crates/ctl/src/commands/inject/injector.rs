@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeMap, btree_map::Entry};
 
-use configurator_util::yaml::ConfigFileError;
-
 use super::{
-    ConfigFiles, Options, Selection,
+    Request,
+    choice::Choice,
     companions::Companions,
     manifest,
     manifest::{Document, Node},
@@ -21,94 +20,62 @@ use super::{
 type Identity = [String; 3];
 
 pub struct Injector<'a> {
-    selection: &'a Selection,
-    config: &'a ConfigFiles,
-    options: &'a Options,
-    needs: Needs,
-    /// The files that the sidecar writes and that the app may know nothing of.
-    unmentioned_files: Vec<String>,
+    request: &'a Request,
+    /// The text of the input, in which the app's own config may name the sidecar's files.
+    manifests: String,
     /// The objects of the output, as YAML.
     objects: BTreeMap<Identity, String>,
-    pub workloads: usize,
-    pub warnings: Vec<ConfigFileError>,
 }
 
 impl<'a> Injector<'a> {
-    pub fn new(
-        documents: &mut [Document],
-        selection: &'a Selection,
-        config: &'a ConfigFiles,
-        options: &'a Options,
-    ) -> Self {
-        let needs = Needs::of(config.services());
-        let unmentioned_files = unmentioned_files(&needs, &manifest::print(documents));
+    pub fn new(documents: &mut [Document], request: &'a Request) -> Self {
+        let manifests = manifest::print(documents);
         let roots = documents.iter_mut().map(|document| &mut document.root);
         let objects = roots.flat_map(workload::objects);
         Self {
-            selection,
-            config,
-            options,
-            needs,
-            unmentioned_files,
+            request,
+            manifests,
             objects: objects
                 .map(|object| (identity(object), manifest::write(object)))
                 .collect(),
-            workloads: 0,
-            warnings: Vec::new(),
         }
     }
 
-    /// Gives the companions of the document's workloads.
-    pub fn inject_into(&mut self, document: &mut Document) -> Result<Vec<Node>, ConfigFileError> {
-        let place = document.place.clone();
-        let mut companions = Vec::new();
-        for object in workload::objects(&mut document.root) {
-            let Some(workload) = self.selection.workload(object) else {
-                continue;
-            };
-            let mut warnings = Vec::new();
-            let added = self
-                .inject_workload(&workload, object, &mut warnings)
-                .map_err(|refusal| place.remark(format!("{workload}: {refusal}")))?;
-            companions.extend(added);
-            self.workloads += 1;
-
-            warnings.dedup();
-            for warning in warnings {
-                self.warnings
-                    .push(place.remark(format!("{workload}: {warning}")));
-            }
-        }
-        Ok(companions)
-    }
-
-    fn inject_workload(
+    /// Gives the workload's companions.
+    pub fn inject_workload(
         &mut self,
         workload: &Workload,
         object: &mut Node,
+        choice: &Choice,
         warnings: &mut Vec<Warning>,
     ) -> Result<Vec<Node>, Refusal> {
+        let config = &choice.config(self.request)?;
+        let needs = Needs::of(config.services());
+        let options = choice.options.as_ref().unwrap_or(&self.request.options);
+        choice.record.write(object)?;
+
         let pod = object
             .at_mut(workload.kind.template_path())
             .ok_or(Refusal::NoContainers)?;
         sidecar::vacate(pod);
-        let companions = Companions::of(workload, self.selection.namespace.as_deref());
-        let container = self.selection.container.as_deref();
+        let companions = Companions::of(workload, self.request.selection.namespace.as_deref());
         let sidecar = plan(
             pod,
             companions.name(),
-            container,
-            &self.needs,
-            self.options,
+            choice.app_index,
+            &needs,
+            options,
             warnings,
         )?;
         sidecar.add_to(pod)?;
-        if !self.unmentioned_files.is_empty() {
-            warnings.push(Warning::FileNotMentioned(
-                self.unmentioned_files.join(" and "),
-            ));
+        let unmentioned_files = unmentioned_files(&needs, &self.manifests);
+        if !unmentioned_files.is_empty() {
+            warnings.push(Warning::FileNotMentioned(unmentioned_files.join(" and ")));
         }
-        let objects = companions.build(pod, self.config, warnings)?;
+        let mut objects = companions.build(pod, config, warnings)?;
+        if choice.leaves_config_map {
+            objects.retain(|object| object.get("kind").text() != Some("ConfigMap"));
+        }
         self.keep_new(objects)
     }
 

@@ -1,92 +1,168 @@
 //! Adds the sidecar to the workloads among some manifests, or takes it out. Only `command` does I/O.
 //!
+//! `survey` reads the manifests, `targets` picks the workloads, and `choice` the config and the container of each. Then
 //! `needs` reads the config, `plan` fits that to one pod, and `sidecar` and `companions` write the result.
 
+mod choice;
 mod command;
 mod companions;
 mod config_files;
 mod copies;
 mod folders;
+mod given;
 mod injector;
 mod manifest;
 mod needs;
 mod nginx;
 mod options;
+mod out_of_reach;
 pub mod paths;
 mod plan;
 mod problem;
+mod program;
+mod recipe_use;
+mod record;
+mod refused;
+mod request;
 mod resources;
 mod rights;
 mod selection;
 mod sidecar;
+mod survey;
+mod targets;
 #[cfg(test)]
 mod tests;
 mod workload;
 
 use anyhow::Result;
-pub use command::Args;
+use choice::Choice;
+pub use command::{Args, try_on};
 pub use companions::SIDECAR_ROLE;
-use config_files::{ConfigFiles, recipe_config};
+use config_files::ConfigFiles;
 use configurator_util::yaml::ConfigFileError;
 pub use folders::USUAL_FOLDER;
 use injector::Injector;
 use manifest::{Document, parse};
 use options::Options;
+pub use out_of_reach::INJECT_LABEL;
+use record::Record;
+use refused::Refused;
+use request::Request;
 use selection::Selection;
 pub use sidecar::{INJECTED, JOURNAL_PATH, TOKEN_PATH};
+use survey::{Candidate, Survey};
+use targets::Verdict;
+use workload::Workload;
 pub use workload::{DEFAULT_CONTAINER, READ_ONLY_VOLUMES};
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Output {
     manifests: String,
     /// How many workloads got the sidecar, or lost it.
     workloads: usize,
+    /// What was chosen for each workload, and which were left.
+    notes: Vec<String>,
     warnings: Vec<ConfigFileError>,
 }
 
 /// A sidecar from an earlier run is replaced.
-fn inject(
-    mut documents: Vec<Document>,
-    selection: &Selection,
-    config: &ConfigFiles,
-    options: &Options,
-) -> Result<Output> {
+fn inject(mut documents: Vec<Document>, request: &Request) -> Result<Output> {
+    let selection = &request.selection;
     selection.check_names(&mut documents)?;
-    selection.drop_companions(&mut documents);
+    let survey = Survey::of(&mut documents, selection);
+    let verdicts = targets::decide(&survey, request)?;
+    let targets = targets::chosen(&survey, &verdicts);
+    let mut output = Output::default();
+    let left = targets::notes_on_the_rest(&survey, &verdicts);
+    let mut choices = choose(&survey, verdicts, &targets, request)?.into_iter();
 
-    let mut injector = Injector::new(&mut documents, selection, config, options);
+    let changes = |workload: &Workload| targets.iter().any(|it| it.workload == *workload);
+    selection.drop_companions(&mut documents, changes);
+    let mut injector = Injector::new(&mut documents, request);
     let mut injected = Vec::new();
     for mut document in documents {
-        // First, so that no pod starts before its config and its rights exist.
-        let companions = injector.inject_into(&mut document)?;
-        injected.extend(companions.into_iter().map(Document::generated));
+        for object in workload::objects(&mut document.root) {
+            if Workload::of(object).is_none() {
+                continue;
+            }
+            let Some((candidate, mut choice)) = choices.next().flatten() else {
+                continue;
+            };
+            let workload = &candidate.workload;
+            let mut warnings = std::mem::take(&mut choice.warnings);
+            let companions = injector
+                .inject_workload(workload, object, &choice, &mut warnings)
+                .map_err(|refusal| Refused::among(candidate, &targets, refusal))?;
+            // First, so that no pod starts before its config and its rights exist.
+            injected.extend(companions.into_iter().map(Document::generated));
+
+            output.workloads += 1;
+            output
+                .notes
+                .push(format!("injected {workload}: {}", choice.describe()));
+            warnings.dedup();
+            for warning in warnings {
+                let remark = candidate.place.remark(format!("{workload}: {warning}"));
+                output.warnings.push(remark);
+            }
+        }
         injected.push(document);
     }
-    Ok(Output {
-        manifests: manifest::print(&injected),
-        workloads: injector.workloads,
-        warnings: injector.warnings,
-    })
+    output.notes.extend(left);
+    if selection.workloads.is_empty() {
+        for (place, object) in &survey.out_of_reach {
+            output.warnings.push(place.remark(format!("left {object}")));
+        }
+    }
+    output.manifests = manifest::print(&injected);
+    Ok(output)
+}
+
+/// For each of the survey's candidates, what it gets, if anything.
+fn choose<'a>(
+    survey: &'a Survey,
+    verdicts: Vec<Verdict>,
+    targets: &[&Candidate],
+    request: &Request,
+) -> Result<Vec<Option<(&'a Candidate, Choice)>>> {
+    let mut choices = Vec::new();
+    let mut recipes = Vec::new();
+    for (candidate, verdict) in survey.candidates.iter().zip(verdicts) {
+        let Verdict::Inject(doubt) = verdict else {
+            choices.push(None);
+            continue;
+        };
+        let mut choice = choice::choose(candidate, targets, request)
+            .map_err(|refusal| Refused::among(candidate, targets, refusal))?;
+        choice.warnings.extend(doubt);
+        recipes.extend(choice.recipes());
+        choices.push(Some((candidate, choice)));
+    }
+    if !targets.is_empty() {
+        recipes.sort_by_key(|recipe| recipe.name);
+        recipes.dedup_by_key(|recipe| recipe.name);
+        request.settings.check(&recipes)?;
+    }
+    Ok(choices)
 }
 
 fn remove(mut documents: Vec<Document>, selection: &Selection) -> Result<Output> {
     selection.check_names(&mut documents)?;
-    selection.drop_companions(&mut documents);
+    selection.drop_companions(&mut documents, |workload| selection.includes(workload));
 
-    let mut workloads = 0;
+    let mut output = Output::default();
     let roots = documents.iter_mut().map(|document| &mut document.root);
     for object in roots.flat_map(workload::objects) {
-        if let Some(workload) = selection.workload(object)
+        if let Some(workload) = Workload::of(object)
+            && selection.includes(&workload)
             && let Some(pod) = object.at_mut(workload.kind.template_path())
             && sidecar::is_injected(pod)
         {
             sidecar::remove(pod);
-            workloads += 1;
+            Record::remove(object);
+            output.workloads += 1;
         }
     }
-    Ok(Output {
-        manifests: manifest::print(&documents),
-        workloads,
-        warnings: Vec::new(),
-    })
+    output.manifests = manifest::print(&documents);
+    Ok(output)
 }

@@ -5,7 +5,7 @@ use configurator_util::text::quoted;
 
 use super::{resources::Resources, sidecar::RunFrom};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Options {
     /// Configurator's image
     #[arg(

@@ -1,7 +1,5 @@
 //! Decides how the sidecar fits into one pod, or why it does not.
 
-use configurator_util::text::suggest;
-
 use super::{
     Options, copies, folders,
     folders::innermost_mount,
@@ -13,19 +11,19 @@ use super::{
     sidecar,
     sidecar::{RunFrom, Sidecar},
     workload,
-    workload::{DEFAULT_CONTAINER, Mount, all_containers},
+    workload::{Mount, all_containers},
 };
 
 pub fn plan(
     pod: &Node,
     config_map: String,
-    container: Option<&str>,
+    app_index: usize,
     needs: &Needs,
     options: &Options,
     warnings: &mut Vec<Warning>,
 ) -> Result<Sidecar, Refusal> {
     let spec = pod.get("spec");
-    let (app_index, app) = find_app(pod, container, warnings)?;
+    let app = &spec.get("containers").items()[app_index];
     let mounts = workload::mounts(spec, app);
     check_config(needs)?;
     check_host(spec, needs)?;
@@ -59,30 +57,6 @@ pub fn plan(
         warnings.push(Warning::TokenExposed);
     }
     Ok(sidecar)
-}
-
-/// The container that was asked for, or else the one that `kubectl logs` would take.
-fn find_app<'a>(
-    pod: &'a Node,
-    asked_for: Option<&str>,
-    warnings: &mut Vec<Warning>,
-) -> Result<(usize, &'a Node), Refusal> {
-    let containers = pod.at(&["spec", "containers"]).items();
-    let first = containers.first().ok_or(Refusal::NoContainers)?;
-    let annotated = pod.at(&["metadata", "annotations", DEFAULT_CONTAINER]);
-    let Some(name) = asked_for.or(annotated.text()) else {
-        if containers.len() > 1 {
-            warnings.push(Warning::SeveralContainers(first.name().to_owned()));
-        }
-        return Ok((0, first));
-    };
-    let mut numbered = containers.iter().enumerate();
-    numbered
-        .find(|(_, container)| container.name() == name)
-        .ok_or_else(|| Refusal::NoSuchContainer {
-            name: name.to_owned(),
-            suggestion: suggest(name, containers.iter().map(Node::name)),
-        })
 }
 
 /// The sidecar gets the app's `securityContext`. Where that names no user, only the app's image gives it the app's.
@@ -160,7 +134,7 @@ fn check_names(spec: &Node) -> Result<(), Refusal> {
     }
 }
 
-fn check_port(spec: &Node, port: u16) -> Result<(), Refusal> {
+pub fn check_port(spec: &Node, port: u16) -> Result<(), Refusal> {
     let is_the_port = |declared: &Node| {
         let is_tcp = matches!(declared.get("protocol").text(), None | Some("TCP"));
         is_tcp && declared.get("containerPort").text() == Some(&port.to_string())

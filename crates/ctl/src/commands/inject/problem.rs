@@ -1,11 +1,53 @@
 //! Why a workload cannot get the sidecar, and what its owner should know if it does.
 
-use super::manifest::ShapeError;
+use configurator_util::{text::suggest, yaml::ConfigFileError};
+
+use super::{
+    manifest::{Node, ShapeError},
+    program,
+    record::INJECTED_WITH,
+    targets::Doubt,
+};
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Refusal {
     #[error(transparent)]
     Shape(#[from] ShapeError),
+    #[error(transparent)]
+    Config(#[from] ConfigFileError),
+    #[error(
+        "no recipe is known for {0}; name one of `configurator recipes` with --recipe, or give your own --config"
+    )]
+    UnknownProgram(String),
+    #[error("it is {0}; if the sidecar is meant for it all the same, name it with --workload")]
+    NotAServer(Doubt),
+    #[error("it runs {}; choose with --recipe", .0.join(" and "))]
+    SeveralPrograms(Vec<&'static str>),
+    #[error("the containers {} all have the image of {recipe}; choose with --container", containers.join(" and "))]
+    SeveralServers {
+        recipe: &'static str,
+        containers: Vec<String>,
+    },
+    #[error(
+        "an ingress controller writes the config of its {proxy}, and would undo each change; \
+         it takes settings from its ConfigMap, with no restart: {command}"
+    )]
+    IngressController {
+        proxy: &'static str,
+        command: String,
+    },
+    #[error(
+        "it has the sidecar, but the manifests lack its config; give --recipe or --config, or run: {0}"
+    )]
+    NoEarlierConfig(String),
+    #[error(
+        "this version cannot read its annotation {INJECTED_WITH}; delete that, and give the flags again"
+    )]
+    BadRecord,
+    #[error(
+        "--with password_env takes the name of a variable and not a password, and the container `{0}` has no such variable"
+    )]
+    NoPasswordVariable(String),
     #[error("it has no metadata.name")]
     NoName,
     #[error("its name is too long for the ConfigMap NAME-configurator; the limit is 240 bytes")]
@@ -66,8 +108,33 @@ pub enum Refusal {
     ObjectTaken { kind: String, name: String },
 }
 
+impl Refusal {
+    pub fn no_such_container(name: &str, pod: &Node) -> Self {
+        Self::NoSuchContainer {
+            name: name.to_owned(),
+            suggestion: suggest(name, program::containers(pod).iter().map(Node::name)),
+        }
+    }
+
+    pub fn unknown_program<'a>(pods: impl IntoIterator<Item = &'a Node>) -> Self {
+        const MAX_LISTED: usize = 5;
+
+        let containers = pods.into_iter().flat_map(program::containers);
+        let mut images: Vec<&str> = containers.map(program::image).collect();
+        images.retain(|image| !image.is_empty());
+        images.dedup();
+        images.truncate(MAX_LISTED);
+        if images.is_empty() {
+            return Self::NoContainers;
+        }
+        Self::UnknownProgram(format!("the image {}", images.join(" or ")))
+    }
+}
+
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Warning {
+    #[error("the recipe may not fit it: {0}")]
+    Unlikely(Doubt),
     #[error(
         "its first container, `{0}`, is assumed to be the app; choose another with --container"
     )]

@@ -7,16 +7,17 @@ use configurator_util::text::suggest;
 use super::{
     companions::Companions,
     manifest::{Document, Node},
+    out_of_reach::OutOfReach,
     sidecar, workload,
     workload::Workload,
 };
 
-#[derive(Default, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 pub struct Selection {
-    /// Change only this workload; can be repeated [default: all]
+    /// Change only this workload; can be repeated [default: those that run the program]
     #[arg(long = "workload", value_name = "[KIND/]NAME")]
     pub workloads: Vec<String>,
-    /// The app's container [default: the pod's default container, or else its first]
+    /// The app's container [default: the one with the program's image, or else the pod's default]
     #[arg(short, long, value_name = "NAME")]
     pub container: Option<String>,
     /// The namespace of workloads that name none. Needed only if the config has a source outside that namespace
@@ -25,18 +26,23 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// The workload that this object is, if it is a selected one.
-    pub(super) fn workload(&self, object: &Node) -> Option<Workload> {
-        let workload = Workload::of(object)?;
+    pub(super) fn includes(&self, workload: &Workload) -> bool {
         let is_named = self.workloads.iter().any(|name| workload.is_called(name));
-        (is_named || self.workloads.is_empty()).then_some(workload)
+        is_named || self.workloads.is_empty()
+    }
+
+    pub(super) fn names(&self, object: &OutOfReach) -> bool {
+        self.workloads.iter().any(|name| object.is_called(name))
     }
 
     /// Fails on a name that no workload has, which is most likely a typo.
     pub(super) fn check_names(&self, documents: &mut [Document]) -> Result<()> {
-        let all = workloads(documents, Workload::of);
+        let all = collect(documents, Workload::of);
+        let out_of_reach = collect(documents, OutOfReach::of);
         for name in &self.workloads {
-            if !all.iter().any(|workload| workload.is_called(name)) {
+            let exists = all.iter().any(|workload| workload.is_called(name))
+                || out_of_reach.iter().any(|object| object.is_called(name));
+            if !exists {
                 let known: Vec<String> = all.iter().map(Workload::to_string).collect();
                 let hint = suggest(name, known.iter().map(String::as_str));
                 bail!("the manifests have no workload `{name}`; {hint}");
@@ -45,31 +51,36 @@ impl Selection {
         Ok(())
     }
 
-    /// Takes out what an earlier run added beside the selected workloads, unless another workload shares it.
-    pub(super) fn drop_companions(&self, documents: &mut Vec<Document>) {
-        let selected = workloads(documents, |object| self.workload(object));
-        let others = workloads(documents, |object| self.other_injected_workload(object));
+    /// Takes out what an earlier run added beside the workloads that change, unless another workload shares it.
+    pub(super) fn drop_companions(
+        &self,
+        documents: &mut Vec<Document>,
+        changes: impl Fn(&Workload) -> bool,
+    ) {
+        let changing = collect(documents, |object| Workload::of(object).filter(&changes));
+        let others = collect(documents, |object| {
+            injected_workload(object).filter(|it| !changes(it))
+        });
         let belongs_to = |workloads: &[Workload], object: &Node| {
             let namespace = self.namespace.as_deref();
             let mut workloads = workloads.iter();
             workloads.any(|workload| Companions::of(workload, namespace).contains(object))
         };
         let is_companion =
-            |object: &Node| belongs_to(&selected, object) && !belongs_to(&others, object);
+            |object: &Node| belongs_to(&changing, object) && !belongs_to(&others, object);
         documents.retain(|document| !is_companion(&document.root));
         for document in documents {
             drop_from_lists(&mut document.root, &is_companion);
         }
     }
-
-    fn other_injected_workload(&self, object: &Node) -> Option<Workload> {
-        let workload = Workload::of(object)?;
-        let is_injected = sidecar::is_injected(object.at(workload.kind.template_path()));
-        (is_injected && self.workload(object).is_none()).then_some(workload)
-    }
 }
 
-fn workloads(documents: &mut [Document], of: impl Fn(&Node) -> Option<Workload>) -> Vec<Workload> {
+fn injected_workload(object: &Node) -> Option<Workload> {
+    let workload = Workload::of(object)?;
+    sidecar::is_injected(object.at(workload.kind.template_path())).then_some(workload)
+}
+
+fn collect<T>(documents: &mut [Document], of: impl Fn(&Node) -> Option<T>) -> Vec<T> {
     let roots = documents.iter_mut().map(|document| &mut document.root);
     let objects = roots.flat_map(workload::objects);
     objects.filter_map(|object| of(object)).collect()

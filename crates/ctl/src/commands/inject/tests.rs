@@ -4,7 +4,12 @@ use anyhow::Result;
 use configurator_config::RECIPES;
 use serde_json::{Value, json};
 
-use super::{ConfigFiles, Options, Output, Selection, parse, recipe_config, sidecar::RunFrom};
+use super::{
+    ConfigFiles, Options, Output, Request, Selection, config_files::recipe_config, parse,
+    request::recipes_in, sidecar::RunFrom,
+};
+
+mod choice;
 
 const REDIS: &str = "recipe: redis";
 const SIGNAL: &str = "{service: app, process: {name: app}, files: [{path: /run/configurator/a, template: a}], reload: {signal: HUP}}";
@@ -39,9 +44,17 @@ fn with_file_at(path: &str) -> Run {
 
 impl Run {
     fn on(&self, manifests: &str) -> Result<Output> {
-        let config = ConfigFiles::new(vec![(PathBuf::from("app.yaml"), self.config.clone())]);
-        let documents = parse(manifests, Path::new("in.yaml")).unwrap();
-        super::inject(documents, &self.selection, &config.unwrap(), &self.options)
+        let files = vec![(PathBuf::from("app.yaml"), self.config.clone())];
+        let request = Request {
+            selection: self.selection.clone(),
+            recipes: Vec::new(),
+            recipes_in_files: recipes_in(&files),
+            files,
+            settings: Default::default(),
+            options: self.options.clone(),
+            given: Default::default(),
+        };
+        super::inject(parse(manifests, Path::new("in.yaml")).unwrap(), &request)
     }
 
     fn text(&self, manifests: &str) -> String {
@@ -457,14 +470,6 @@ fn only_selected_workloads_change() {
         &error.unwrap_err().to_string(),
         "did you mean `deployment/web`?",
     );
-}
-
-#[test]
-fn other_kinds_and_what_a_controller_owns_pass_through() {
-    let custom = workload("StatefulSet", "a").replace("apps/v1", "apps.kruise.io/v1beta1");
-    let owned = workload("ReplicaSet", "a, ownerReferences: [{controller: true}]");
-    let manifests = custom + &owned + "---\n- not an object\n";
-    assert_eq!(with_config(REDIS).text(&manifests), manifests);
 }
 
 #[test]

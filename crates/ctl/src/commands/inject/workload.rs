@@ -4,7 +4,7 @@ use std::fmt;
 
 use configurator_api::WorkloadKind;
 
-use super::{manifest::Node, paths};
+use super::{manifest::Node, out_of_reach::controller_of, paths};
 
 /// The annotation that names the container which `kubectl logs` takes.
 pub const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
@@ -14,7 +14,7 @@ pub const READ_ONLY_VOLUMES: [&str; 5] =
 const LOCKABLE_VOLUMES: [&str; 3] = ["persistentVolumeClaim", "csi", "nfs"];
 const SECRET_VOLUMES: [&str; 3] = ["secret", "projected", "csi"];
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Workload {
     pub kind: WorkloadKind,
     /// Its `name`, or else what its `generateName` starts with. Empty if it has neither.
@@ -60,16 +60,10 @@ impl Workload {
     pub fn of(object: &Node) -> Option<Self> {
         let api_version = object.get("apiVersion").text()?;
         let kind = WorkloadKind::of_manifest(api_version, object.get("kind").text()?)?;
-        // A Rollout may take its pods from a Deployment, by a `workloadRef` that is not followed here.
-        if kind == WorkloadKind::Rollout {
+        if controller_of(object).is_some() {
             return None;
         }
-
         let metadata = object.get("metadata");
-        let owners = metadata.get("ownerReferences").items();
-        if owners.iter().any(|owner| owner.get("controller").is_true()) {
-            return None;
-        }
         let prefix = metadata.get("generateName").text().unwrap_or_default();
         let name = metadata.get("name").text();
         Some(Self {

@@ -1,14 +1,17 @@
 //! Whether there is a sidecar, whether it keeps running beside the app, and whether it knows its pod's name.
 
-use configurator_config::RECIPES;
 use serde_json::json;
 
 use super::workload::Workload;
-use crate::commands::doctor::{
-    commands::Commands,
-    facts::{Installation, Subject},
-    finding::{Check, Finding, Remedy},
-    pod::{INJECT_LABEL, has_our_image, has_variable, image_name, restarts_always},
+use crate::commands::{
+    doctor::{
+        commands::Commands,
+        facts::{Installation, Subject},
+        finding::{Check, Finding, Remedy},
+        pod::{has_our_image, has_variable, restarts_always},
+    },
+    inject,
+    inject::INJECT_LABEL,
 };
 
 /// The kubelet cuts a pod's name to this for its host name.
@@ -73,22 +76,22 @@ pub fn absent(subject: &Subject, installation: &Installation, commands: &Command
                 "{name} has Configurator's image, but no --config in a container's command, and no report"
             ));
         }
-        return Check::Sidecar.problem(
+        return offer_inject(
             format!("{name} has no sidecar"),
-            inject(subject, installation, commands),
+            subject,
+            installation,
+            commands,
         );
     }
 
     if installation.has_injection_policy == Ok(false) {
-        let fix = match installation.helm_release() {
-            Some(release) => {
-                Remedy::Fix(commands.helm_upgrade(&release, &["--set", "injection.enabled=true"]))
-            }
-            None => inject(subject, installation, commands),
-        };
         let message =
             format!("{name} has the label {INJECT_LABEL}, but no policy is installed for it");
-        return Check::Sidecar.problem(message, fix);
+        let Some(release) = installation.helm_release() else {
+            return offer_inject(message, subject, installation, commands);
+        };
+        let upgrade = commands.helm_upgrade(&release, &["--set", "injection.enabled=true"]);
+        return Check::Sidecar.problem(message, Remedy::Fix(upgrade));
     }
     if pods.is_empty() {
         return Check::Sidecar.unknown(format!(
@@ -101,20 +104,36 @@ pub fn absent(subject: &Subject, installation: &Installation, commands: &Command
     )
 }
 
-/// With the recipe that the app's image suggests, or else with a config that the operator must have at hand.
-fn inject(subject: &Subject, installation: &Installation, commands: &Commands) -> Remedy {
-    let containers = subject.template.containers_beside("");
-    let image = containers.first().map(|app| match image_name(app) {
-        "postgres" => "postgresql",
-        "mariadb" => "mysql",
-        name => name,
-    });
-    let mut arguments = match RECIPES.iter().find(|recipe| Some(recipe.name) == image) {
-        Some(recipe) => vec!["inject", "--recipe", recipe.name],
-        None => vec!["inject", "--config", "config.yaml"],
-    };
+/// Tries `inject` first, so that the fix is never a command that it refuses.
+fn offer_inject(
+    mut message: String,
+    subject: &Subject,
+    installation: &Installation,
+    commands: &Commands,
+) -> Finding {
+    let owner = &subject.owner;
+    let mut flags = Vec::new();
+    if let Err(obstacle) = inject::try_on(&owner.manifest) {
+        let Some(working) = obstacle.flags else {
+            let see = if obstacle.needs_config {
+                commands.configurator_offline(&["recipes"])
+            } else {
+                commands.manifest_of(owner)
+            };
+            message += &format!(", and inject refuses {}", obstacle.cause);
+            return Check::Sidecar.problem(message, Remedy::See(see));
+        };
+        message += &format!(", and inject needs a flag for {}", obstacle.cause);
+        flags = working;
+    }
+    let mut arguments = vec!["inject"];
+    arguments.extend(flags.iter().map(String::as_str));
     if let Some(image) = installation.image() {
         arguments.extend(["--image", image]);
     }
-    commands.filter_manifest(&subject.owner, &commands.configurator_offline(&arguments))
+    let remedy = commands.filter_manifest(owner, &commands.configurator_offline(&arguments));
+    if matches!(remedy, Remedy::See(_)) {
+        message += "; pass its manifest through `configurator inject`, and create it again";
+    }
+    Check::Sidecar.problem(message, remedy)
 }

@@ -45,18 +45,20 @@ struct Maker {
     kind: WorkloadKind,
     controller: Option<OwnerReference>,
     template: Pod,
+    manifest: Json,
 }
 
 pub async fn subject(cluster: &Cluster, target: &Target) -> Result<Subject> {
     let (maker, pods) = match target {
         Target::Pod(name) => {
-            let pod = read_pod(cluster, name).await?;
-            (Maker::of_pod(&pod), Ok(vec![pod]))
+            let maker = Maker::of_pod(read_pod(cluster, name).await?);
+            let pods = vec![maker.template.clone()];
+            (maker, Ok(pods))
         }
-        Target::Workload(workload) => (
-            Maker::read(cluster, workload).await?,
-            pods_of(cluster, workload).await,
-        ),
+        Target::Workload(workload) => {
+            let (maker, workload) = Maker::with_template(cluster, workload).await?;
+            (maker, pods_of(cluster, &workload).await)
+        }
     };
     let name = maker.name.clone();
     let template = template_to_judge(&maker.template, pods.as_deref().unwrap_or_default());
@@ -76,13 +78,29 @@ pub async fn subject(cluster: &Cluster, target: &Target) -> Result<Subject> {
 }
 
 impl Maker {
-    fn of_pod(pod: &Pod) -> Self {
+    fn of_pod(mut manifest: Json) -> Self {
+        // The items of a list lack these.
+        manifest["apiVersion"] = "v1".into();
+        manifest["kind"] = "Pod".into();
+        let pod = Pod::deserialize(&manifest).unwrap_or_default();
         Self {
             name: format!("pod/{}", pod.name()),
             kind: WorkloadKind::Pod,
             controller: controller_of(&pod.metadata),
-            template: pod.clone(),
+            template: pod,
+            manifest,
         }
+    }
+
+    /// The workload, or the one from which it takes its template, as a Rollout can.
+    async fn with_template(cluster: &Cluster, workload: &Workload) -> Result<(Self, Workload)> {
+        let maker = Self::read(cluster, workload).await?;
+        let source = &maker.manifest["spec"]["workloadRef"];
+        let (Some(kind), Some(name)) = (source["kind"].as_str(), source["name"].as_str()) else {
+            return Ok((maker, workload.clone()));
+        };
+        let source = format!("{kind}/{name}").parse()?;
+        Ok((Self::read(cluster, &source).await?, source))
     }
 
     async fn read(cluster: &Cluster, workload: &Workload) -> Result<Self> {
@@ -94,6 +112,7 @@ impl Maker {
             kind: workload.kind,
             controller: controller_of(&object.metadata),
             template: Pod::deserialize(template).unwrap_or_default(),
+            manifest: serde_json::json!(object),
         })
     }
 
@@ -102,6 +121,7 @@ impl Maker {
             injects_by_label: is_injected_by_label(&self.template),
             name: self.name,
             kind: Some(self.kind),
+            manifest: self.manifest,
         }
     }
 }
@@ -136,14 +156,15 @@ async fn owner_of(cluster: &Cluster, mut maker: Maker) -> Owner {
         };
         let name = kubectl_name(controller);
         let above = match name.parse() {
-            Ok(workload) => Maker::read(cluster, &workload).await.ok(),
+            Ok(workload) => Maker::with_template(cluster, &workload).await.ok(),
             Err(_) => None,
         };
-        let Some(above) = above else {
+        let Some((above, _)) = above else {
             return Owner {
                 name,
                 kind: None,
                 injects_by_label: false,
+                manifest: maker.manifest,
             };
         };
         maker = above;
@@ -160,9 +181,11 @@ fn kubectl_name(owner: &OwnerReference) -> String {
 }
 
 /// By a list, which is the right that the operator's role has.
-async fn read_pod(cluster: &Cluster, name: &str) -> Result<Pod> {
+async fn read_pod(cluster: &Cluster, name: &str) -> Result<Json> {
     let pods = cluster
-        .list(pods_query(cluster).named(name), decode_pod)
+        .list(pods_query(cluster).named(name), |json| {
+            serde_json::from_str(json).ok()
+        })
         .await;
     let pod = pods.map_err(Error::msg)?.into_values().next();
     let namespace = &cluster.namespace;

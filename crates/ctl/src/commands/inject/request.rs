@@ -1,0 +1,46 @@
+//! What one run of `inject` is asked to do.
+
+use std::path::PathBuf;
+
+use configurator_config::Recipe;
+
+use super::{
+    Options, Selection, config_files::documents_of, given::GivenFlags, recipe_use::Settings,
+};
+
+pub struct Request {
+    pub selection: Selection,
+    /// Those of `--recipe`.
+    pub recipes: Vec<&'static Recipe>,
+    /// The path and text of each file of `--config`.
+    pub files: Vec<(PathBuf, String)>,
+    /// For each service in those files, the recipe that it builds on.
+    pub recipes_in_files: Vec<Option<&'static Recipe>>,
+    pub settings: Settings,
+    pub options: Options,
+    pub given: GivenFlags,
+}
+
+impl Request {
+    /// Whether the user has said which config to use.
+    pub fn names_config(&self) -> bool {
+        !self.recipes.is_empty() || !self.files.is_empty()
+    }
+
+    /// The recipes that the user has named, by flags or in files.
+    pub fn programs(&self) -> impl Iterator<Item = &'static Recipe> {
+        let in_files = self.recipes_in_files.iter().flatten();
+        self.recipes.iter().chain(in_files).copied()
+    }
+
+    pub fn has_only_recipes(&self) -> bool {
+        self.recipes_in_files.iter().all(Option::is_some)
+    }
+}
+
+pub fn recipes_in(files: &[(PathBuf, String)]) -> Vec<Option<&'static Recipe>> {
+    let services = files.iter().flat_map(|(_, text)| documents_of(text));
+    services
+        .map(|service| Recipe::named(service.get("recipe").text()?).ok())
+        .collect()
+}
