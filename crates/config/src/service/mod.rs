@@ -192,11 +192,15 @@ impl Service {
                 && parameter.survives_restart()
                 && parameter.get().is_none()
         });
-        let mut sources = self
-            .files
-            .iter()
-            .filter_map(|file| self.sources.get(file.source()?));
-        has_unrecorded_value || sources.any(|source| source.is_selected())
+        has_unrecorded_value || self.selected_folders().next().is_some()
+    }
+
+    /// The folders that are filled from a source with a `selector`.
+    pub fn selected_folders(&self) -> impl Iterator<Item = &File> {
+        self.files.iter().filter(|file| {
+            let source = file.source().and_then(|name| self.sources.get(name));
+            source.is_some_and(|source| source.is_selected())
+        })
     }
 
     pub fn parameter(&self, name: &str) -> Result<&Arc<Parameter>, ParameterError> {

@@ -10,7 +10,6 @@ use std::{
 };
 
 use anyhow::{Error, Result, anyhow, bail};
-use configurator_config::Service;
 use configurator_core::{
     State,
     journal::{Document, VERSION, version_of},
@@ -20,6 +19,7 @@ use jiff::Timestamp;
 use tracing::{info, warn};
 
 use super::{
+    lasting::wanted_copy,
     state_dir::{StateDir, journal_file_name},
     write::{overwrite, replace, replace_durably, spare_file},
 };
@@ -30,7 +30,7 @@ pub struct Journal {
     _state_dir: StateDir,
     /// `None` if the state is kept only in memory.
     path: Option<PathBuf>,
-    /// The copy on the app's volume, if the config asks for one.
+    /// The copy on the app's volume, once there is one.
     lasting_path: Option<PathBuf>,
     init: String,
     /// Times are converted by this one reading, so that a state which has not changed is not written again.
@@ -43,17 +43,17 @@ pub struct Journal {
 
 impl Journal {
     /// The service's journal, and the state that it holds. A pod that has none of its own takes
-    /// over the one that an earlier pod left in `lasting_folder`.
+    /// over the one that an earlier pod left at `lasting_path`.
     pub fn open(
         state_dir: &StateDir,
         service: &str,
-        lasting_folder: Option<&Path>,
+        lasting_path: Option<PathBuf>,
     ) -> Result<(Self, Option<State>)> {
         let file_name = journal_file_name(service);
         let mut journal = Self {
             _state_dir: state_dir.clone(),
             path: state_dir.file(&file_name),
-            lasting_path: lasting_folder.map(|folder| folder.join(&file_name)),
+            lasting_path,
             init: process::init_identity(),
             opened: Now::read(),
             written: Vec::new(),
@@ -94,7 +94,7 @@ impl Journal {
 
     /// Replaces the journal, unless it already says the same.
     pub fn save(&mut self, state: &State) -> Result<()> {
-        self.move_lasting_copy(state.service());
+        self.move_lasting_copy(state);
         if self.path.is_none() && self.lasting_path.is_none() {
             return Ok(());
         }
@@ -148,12 +148,11 @@ impl Journal {
     }
 
     /// Follows the config's `journal`. A copy that is no longer kept up would mislead a later pod.
-    fn move_lasting_copy(&mut self, service: &Service) {
-        let folder = service.journal.as_deref();
-        if folder == self.lasting_path.as_deref().and_then(Path::parent) {
+    fn move_lasting_copy(&mut self, state: &State) {
+        let new_path = wanted_copy(state, self.lasting_path.as_deref());
+        if new_path == self.lasting_path {
             return;
         }
-        let new_path = folder.map(|folder| folder.join(journal_file_name(&service.name)));
         if let Some(old_path) = std::mem::replace(&mut self.lasting_path, new_path) {
             remove_unneeded(&old_path);
         }

@@ -9,7 +9,7 @@ use std::{
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
-use super::create_private_folder;
+use super::{create_private_folder, lasting::leave_to_owner_of_data};
 
 /// Spaces after the JSON, which keep room for [`overwrite`].
 const RESERVE: [u8; 4096] = [b' '; 4096];
@@ -54,6 +54,7 @@ pub fn replace_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.write_all(&RESERVE)?;
     file.sync_all()?;
     fs::rename(&spare, path)?;
+    leave_to_owner_of_data(path);
     File::open(folder)?.sync_all()
 }
 

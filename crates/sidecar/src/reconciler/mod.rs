@@ -26,7 +26,7 @@ use crate::{
     drift_checks::DriftChecks,
     execute::{Executor, FileLock, remove_leftovers},
     inputs::{cache::Cache, sources::Sources},
-    journal::{Journal, LostJournal},
+    journal::{Journal, LostJournal, existing_copy},
     local::OpenWatcher,
     process,
     reader::Reader,
@@ -111,10 +111,10 @@ impl ServiceReconciler {
     /// `None` if neither the config nor a journal knows the service.
     fn new(name: &str, shared: Arc<Shared>, cache: watch::Receiver<Cache>) -> Result<Option<Self>> {
         let service = cache.borrow().services.get(name).cloned();
-        let lasting_folder = service
+        let lasting_path = service
             .as_ref()
-            .and_then(|service| service.journal.as_deref());
-        let (journal, stored) = Journal::open(&shared.state_dir, name, lasting_folder)?;
+            .and_then(|service| existing_copy(name, service.journal.as_deref()));
+        let (journal, stored) = Journal::open(&shared.state_dir, name, lasting_path)?;
         let reported = shared
             .options
             .client()

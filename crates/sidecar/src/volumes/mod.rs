@@ -12,7 +12,7 @@ mod warnings;
 
 pub use app_files::{AppFiles, MountedFiles};
 pub use folder_lock::{FolderLock, FolderLocks};
-pub use mounts::{Mount, Mounts, ends_with_pod, resolve};
+pub use mounts::{Mount, Mounts, ends_with_pod, is_on_no_volume, resolve};
 pub use record_store::RecordStore;
 pub use undo_records::UndoRecords;
 pub use warnings::lasting_folder_warning;

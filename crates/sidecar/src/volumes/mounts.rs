@@ -17,6 +17,8 @@ const POD_VOLUMES: [&str; 3] = [
     CONFIG_MAP_VOLUMES,
     "kubernetes.io~git-repo",
 ];
+/// Where containerd and CRI-O keep what they make for one container, such as a `VOLUME` that its image declares.
+const RUNTIME_FOLDERS: [&str; 2] = ["io.containerd.grpc.v1.cri", "overlay-containers"];
 const NETWORK_FILE_SYSTEMS: [&str; 8] = [
     "nfs", "cifs", "smb3", "ceph", "fuse", "lustre", "9p", "virtiofs",
 ];
@@ -181,11 +183,17 @@ impl Mount {
 
     fn is_persistent(&self) -> bool {
         let path = &self.mount_point;
-        let is_of_system = path == Path::new("/")
-            || ["/proc", "/sys", "/dev"]
-                .iter()
-                .any(|top| path.starts_with(top));
-        self.is_writable && !is_of_system && !self.is_in_memory() && !self.ends_with_pod()
+        let is_of_system = ["/proc", "/sys", "/dev"]
+            .iter()
+            .any(|top| path.starts_with(top));
+        let ends = self.is_in_memory() || self.ends_with_pod() || self.ends_with_container();
+        self.is_writable && !is_of_system && !ends
+    }
+
+    fn ends_with_container(&self) -> bool {
+        let mut folders = self.source.path.iter();
+        self.mount_point == Path::new("/")
+            || folders.any(|folder| RUNTIME_FOLDERS.iter().any(|name| folder == *name))
     }
 }
 
@@ -200,6 +208,17 @@ impl Source {
 pub fn ends_with_pod(path: &Path) -> bool {
     let mount = Mounts::own().holding(&resolve(path));
     mount.is_some_and(Mount::ends_with_pod)
+}
+
+/// Whether the sidecar is in a pod, and the path in its own container. The path need not exist.
+pub fn is_on_no_volume(path: &Path) -> bool {
+    let mounts = Mounts::own();
+    if !mounts.is_of_pod() {
+        return false;
+    }
+    let existing = path.ancestors().find(|path| path.exists());
+    let mount = mounts.holding(&resolve(existing.unwrap_or(path)));
+    mount.is_some_and(Mount::ends_with_container)
 }
 
 /// The path without links, as far as it exists.
@@ -232,7 +251,8 @@ mod tests {
 4 1 8:16 / /data rw - ext4 /dev/sdb rw
 5 1 0:60 / /shared rw - nfs4 server:/ rw
 6 1 0:61 / /cache rw - tmpfs tmpfs rw
-7 1 8:1 /var/lib/kubelet/pods/u/containers/c/1 /dev/termination-log rw - ext4 /dev/sda1 rw";
+7 1 8:1 /var/lib/kubelet/pods/u/containers/c/1 /dev/termination-log rw - ext4 /dev/sda1 rw
+8 1 8:1 /var/lib/containerd/io.containerd.grpc.v1.cri/containers/c/volumes/v /var/lib/postgresql rw - ext4 /dev/sda1 rw";
 
     const APP: &str = "1 0 0:70 / / rw - overlay overlay rw
 2 1 8:1 /var/lib/kubelet/pods/u/volumes/kubernetes.io~empty-dir/conf/a /etc/a ro - ext4 /dev/sda1 rw

@@ -7,7 +7,7 @@ use std::{
     ffi::OsStr,
     fs::{self, File, Metadata},
     io::{self, ErrorKind, Read},
-    os::unix::fs::MetadataExt,
+    os::unix::fs::{MetadataExt, lchown},
     path::{Path, PathBuf},
 };
 
@@ -163,7 +163,7 @@ impl RecordStore {
                     setxattr(path, self.attribute(), bytes, XattrFlags::empty())
                         .map_err(io::Error::from)
                 }
-                Slot::HiddenFile(path) => write_beside(path, bytes, guard.as_ref()),
+                Slot::HiddenFile(path) => write_file(path, bytes, guard.as_ref()),
             };
             match result {
                 Ok(()) => return Ok(Some(index)),
@@ -201,6 +201,18 @@ fn guards_as_well(folder: &Path, file: Option<&Metadata>) -> bool {
         _ => 0o400,
     };
     folder.mode() & READ_BITS & !allowed == 0
+}
+
+/// Without a `guard` the file goes to the folder's owner, whose backup would fail on a file that only root can read.
+fn write_file(path: &Path, bytes: &[u8], guard: Option<&Metadata>) -> io::Result<()> {
+    write_beside(path, bytes, guard)?;
+    if guard.is_none()
+        && let Some(Ok(folder)) = path.parent().map(fs::metadata)
+    {
+        // Only root can give a file away.
+        let _ = lchown(path, Some(folder.uid()), None);
+    }
+    Ok(())
 }
 
 fn read_attribute(path: &Path, name: &str) -> io::Result<Vec<u8>> {

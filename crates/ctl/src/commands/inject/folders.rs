@@ -79,6 +79,8 @@ fn place<'a>(
     match mount {
         // The edit goes into a copy of that mount.
         Some(mount) if usage == PathUse::Edit && mount.is_read_only => Ok(Place::NotShared),
+        // An emptyDir would not outlive the pod, and may land in a folder that the app wants empty.
+        None if matches!(usage, PathUse::Journal { .. }) => Ok(Place::NotShared),
         Some(mount) if mount.storage != Storage::ReadOnly => Ok(Place::AppMount(&mount.path)),
         // A new volume can lie below a read-only one, but cannot take its place.
         Some(mount) if is_within(&mount.path, folder) => Err(Refusal::ReadOnlyVolume {
@@ -98,8 +100,12 @@ fn warning(usage: PathUse, path: &str, mount: Option<&Mount>, mounts: &[Mount]) 
     match usage {
         PathUse::Journal {
             is_only_record: true,
-        } if !mount.is_some_and(outlives_pod) && mounts.iter().any(outlives_pod) => {
-            Some(Warning::JournalEndsWithPod(path.to_owned()))
+        } if !mount.is_some_and(outlives_pod) => {
+            let data = mounts.iter().find(|mount| outlives_pod(mount))?;
+            Some(Warning::JournalEndsWithPod {
+                journal: path.to_owned(),
+                data: data.path.clone(),
+            })
         }
         PathUse::Source if mount.is_none() => Some(Warning::SourceOutsideVolume(path.to_owned())),
         _ => None,

@@ -152,10 +152,11 @@ pub enum Warning {
     )]
     SourceOutsideVolume(String),
     #[error(
-        "the journal in {0} is deleted with the pod, but the app's data is kept, so the next pod cannot undo a stored value \
-         that has no `get`, or remove the files of a selected object that is deleted meanwhile; give `journal` a folder on the data's volume"
+        "the journal in {journal} is deleted with the pod, but the app's data is kept, so the next pod cannot undo a stored value \
+         that has no `get`, or remove the files of a selected object that is deleted meanwhile; \
+         write `journal: {data}/configurator`, and leave the app's mounts as they are"
     )]
-    JournalEndsWithPod(String),
+    JournalEndsWithPod { journal: String, data: String },
     #[error(
         "the pod is no longer in the QoS class Guaranteed; to keep that, give --requests and --limits the same cpu and memory"
     )]
