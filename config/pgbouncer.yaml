@@ -3,9 +3,10 @@
 # PgBouncer: the pools' mode and sizes, by editing its own pgbouncer.ini. Each line goes back to what it was.
 #
 # Both containers need the folder of pgbouncer.ini. If it is read-only, as a ConfigMap is, `inject` gives them a copy.
-# List the user `pgbouncer` under `stats_users` or `admin_users`, and give the sidecar PGPASSWORD.
 #
-# The commands need awk and psql, which takes 10 MB of memory beside the sidecar's own.
+# The commands need awk and psql, which takes 10 MB of memory beside the sidecar's own. They reach the console by its
+# socket, where PgBouncer's own UID needs no password. Or else they log in as one of `stats_users` or `admin_users`, with
+# the password in `auth_file`, PGPASSWORD, POSTGRESQL_PASSWORD or DB_PASSWORD.
 #
 # A reload loads the whole file, discards what was SET on the console, and after a bad line resets the rest to defaults.
 # So a change is refused while the console and the file differ in anything else. An undo waits only for a bad line.
@@ -16,23 +17,16 @@ service: pgbouncer
 process:
   name: '^pgbouncer$'
 timeout: 10s
+functions: [app.sh, passwords.sh, psql.sh, pgbouncer.sh]
 env:
-  PGHOST: 127.0.0.1
-  PGPORT: '6432'
-  PGUSER: pgbouncer
-  FUNCTIONS: |
-    show_setting() {
-      config=$(psql -XAt -d pgbouncer -c 'SHOW CONFIG') || exit
-      row=$(echo "$config" | grep "^$CONFIGURATOR_PARAMETER|") || { echo 'PgBouncer has no such setting' >&2; exit 1; }
-      echo "$row" | cut -d '|' -f 2
-    }
-
-    # Takes `ours` for the keys that Generics set, or `others` for all else.
-    compare_with_file() {
-      tables=$(psql -XA -F "$(printf '\t')" -P footer=off -d pgbouncer \
-        -c 'SHOW VERSION' -c 'SHOW CONFIG' -c 'SHOW DATABASES' -c 'SHOW USERS') || exit
-      printf '%s\n' "$tables" | awk -F '\t' -v subject="$1" "$COMPARE" >&2
-    }
+  # Empty ones are found at run time. The app's own may be meant for the server behind it.
+  PGHOST: ''
+  PGPORT: ''
+  PGUSER: ''
+  PGSSLMODE: ''
+  PGOPTIONS: ''
+  PGDATABASE: pgbouncer
+  EDITED_FILE: /etc/pgbouncer/pgbouncer.ini
   COMPARE: |
     # The options of a line in each section, by the minor version that brought them.
     BEGIN {
@@ -188,7 +182,7 @@ parameters:
     values: [session, transaction, statement]
     description: How long a client keeps a server connection
     edit: {path: /etc/pgbouncer/pgbouncer.ini, format: pgbouncer, key: pgbouncer.pool_mode}
-    effective: &effective eval "$FUNCTIONS"; show_setting
+    effective: &effective show_setting
   default_pool_size:
     type: integer
     min: 1
@@ -225,7 +219,7 @@ parameters:
     edit: {path: /etc/pgbouncer/pgbouncer.ini, format: pgbouncer, key: pgbouncer.max_db_connections}
     effective: *effective
 # A PgBouncer that has yet to start reads the whole file anyway.
-check: eval "$FUNCTIONS"; [ -z "$CONFIGURATOR_PID" ] || compare_with_file others
+check: test -z "$CONFIGURATOR_PID" || compare_with_file others
 reload: {signal: HUP}
 # PgBouncer tells only its log of a line that it refuses: even RELOAD succeeds.
-verify: eval "$FUNCTIONS"; compare_with_file ours
+verify: compare_with_file ours

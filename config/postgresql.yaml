@@ -8,118 +8,33 @@
 # would also load someone else's edit of a setting. An undo does not wait for such an edit, so that a change expires on
 # time. PostgreSQL does not tell which pg_hba.conf it has loaded, so an edit of that file holds up nothing.
 #
-# The commands need psql, so run the sidecar from PostgreSQL's own image. If the user has a password, give the sidecar
-# PGPASSWORD. A command takes 10 MB of memory beside the sidecar's own.
+# The commands need psql, so run the sidecar from PostgreSQL's own image. A command takes 10 MB of memory beside the
+# sidecar's own. They find the server's socket or port, and a superuser and its password in the variables of the official
+# image, Bitnami's or Red Hat's, in the files that their *_FILE forms name, or in PGPASSWORD.
 #
-# ALTER SYSTEM outlives the pod. The next pod undoes it by an undo record on the data's volume, which the sidecar reaches
-# if it has PostgreSQL's UID or mounts that volume. The sidecar must be able to write the `journal` folder. On the data's
-# volume, that also covers a parameter that leaves the config between two pods. Keep it out of PGDATA, which initdb wants
-# empty.
+# ALTER SYSTEM outlives the pod. The next pod undoes it by an undo record on the data's volume, wherever that is mounted.
+# The sidecar reaches it if it mounts that volume too, as an injected one does, or has PostgreSQL's UID.
 service: postgresql
-journal: /var/lib/postgresql/configurator
 process:
   name: '^(postgres|postmaster)$'
-  exclude: ' (-V|--version|-C|--boot|--check|--single)( |$)'
+  # Not initdb's helpers, nor the server on which the official image runs its init scripts, nor that one's children.
+  exclude: ' (-V|--version|-C|--boot|--check|--single)( |$)| -c listen_addresses= -p \d+$|^postgres: '
 timeout: 10s
 interpreter: sh -ec
+functions: [app.sh, passwords.sh, psql.sh, postgresql.sh]
 env:
-  PGHOST: 127.0.0.1
-  PGPORT: '5432'
-  PGUSER: postgres
-  PGDATABASE: postgres
+  # Empty ones are found at run time. The app's own may be meant for another server.
+  PGHOST: ''
+  PGPORT: ''
+  PGUSER: ''
+  PGDATABASE: ''
+  PGSSLMODE: ''
   # A timeout that a Generic has set must not stop the command that takes it back. Older servers lack the last two.
   PGOPTIONS: >-
     -c statement_timeout=0 -c lock_timeout=0
     {%- for name in parameters if name in ["idle_session_timeout", "transaction_timeout"] %} -c {{ name }}=0{% endfor %}
   # The roles and databases that may keep a value of their own, with commas between them.
   EXEMPT: ''
-  FUNCTIONS: |
-    # psql quotes each of these where a statement has :"name" or :'value'.
-    sql() {
-      printf '%s\n' "$1" | psql -XqAt -v ON_ERROR_STOP=1 -v VERBOSITY=terse -v exempt="$EXEMPT" \
-        -v name="$CONFIGURATOR_PARAMETER" -v value="$CONFIGURATOR_VALUE" -v original="$CONFIGURATOR_ORIGINAL" \
-        -v note="configurator.$CONFIGURATOR_PARAMETER" -v is_undo="${CONFIGURATOR_UNDO:-false}"
-    }
-
-    # Prints a statement that fails with the first row of this query, if there is one.
-    refuse() {
-      printf '%s\n' "SELECT format('DO %L', format('BEGIN RAISE USING MESSAGE = %L; END', reason))
-        FROM ($1) AS found (reason) \gexec"
-    }
-
-    # Sets :stored and :stored_note to what postgresql.auto.conf has.
-    read_files="$(refuse "$FILE_ERRORS")
-      WITH stored AS (
-        SELECT lower(name) AS name, setting FROM pg_file_settings WHERE sourcefile LIKE '%/postgresql.auto.conf'
-        ORDER BY seqno DESC
-      )
-      SELECT EXISTS (SELECT FROM stored WHERE name = lower(:'name')) AS is_stored,
-        coalesce((SELECT setting FROM stored WHERE name = lower(:'name') LIMIT 1), '') AS stored,
-        coalesce((SELECT setting FROM stored WHERE name = lower(:'note') LIMIT 1), '') AS stored_note \gset"
-
-    # A value that has our note beside it is not the original. An undo asks whether that value is gone.
-    get_setting() {
-      sql "$read_files
-        SELECT CASE WHEN starts_with(:'stored_note', ours) AND NOT :is_undo
-          THEN substr(:'stored_note', length(ours) + 1) ELSE :'stored' END
-        FROM concat(:'stored', ', originally ') AS ours"
-    }
-
-    show_setting() {
-      # Without our own override of a timeout, which may then cancel even this statement.
-      options=$(echo " $PGOPTIONS" | sed "s/ -c $CONFIGURATOR_PARAMETER=0//")
-      shown=$(PGOPTIONS=$options; sql 'SHOW :"name"' 2>/dev/null || sql 'SHOW :"name"')
-      case $shown in
-        [0-9-]* | "$CONFIGURATOR_VALUE") printf '%s\n' "$shown" ;;
-        *) sql "$AS_STORED" ;;
-      esac
-    }
-
-    set_setting() {
-      case $CONFIGURATOR_PARAMETER in
-        # PostgreSQL would take one text with commas for one item of these lists.
-        search_path | temp_tablespaces | *_preload_libraries)
-          statement="SELECT format('ALTER SYSTEM SET %I = %s', :'name', string_agg(quote_literal(btrim(item, ' \"')), ', '))
-            FROM regexp_split_to_table(:'value', ',') AS item \gexec" ;;
-        *) statement="ALTER SYSTEM SET :\"name\" = :'value';" ;;
-      esac
-      write_if "NOT :'is_stored'::boolean OR :'stored' <> :'value'" "$statement"
-    }
-
-    reset_setting() {
-      CONFIGURATOR_UNDO=true
-      write_if ":'is_stored'::boolean" 'ALTER SYSTEM RESET :"name";'
-    }
-
-    # Writes only what differs, so that a change which was refused needs no ALTER SYSTEM to be rolled back.
-    write_if() {
-      script="$read_files
-        SELECT CASE WHEN :is_undo OR :'value' = :'original' THEN '' ELSE :'value' || ', originally ' || :'original' END
-          AS new_note, $1 AS differs \gset
-        SELECT :'new_note' <> :'stored_note' AS note_differs, :'new_note' = '' AS has_no_note,
-          NOT :is_undo AND (:'differs' OR :'stored_note' = '') AS is_new \gset
-        \if :is_new
-          $(refuse "$OBSTACLES")
-          $(refuse "$PENDING_EDITS")
-        \endif
-        \if :differs
-          $2
-        \endif
-        \if :note_differs
-          SET :\"note\" = '';
-          \if :has_no_note
-            ALTER SYSTEM RESET :\"note\";
-          \else
-            ALTER SYSTEM SET :\"note\" = :'new_note';
-          \endif
-        \endif"
-      # Our overrides of the timeouts hide a pending edit of those, so they are only for a second try.
-      error=$(PGOPTIONS='' sql "$script" 2>&1) && return
-      case $error in
-        *'not ours'*) echo "$error" >&2; exit 1 ;;
-        *) sql "$script" ;;
-      esac
-    }
   # With one of these errors in any of its files, PostgreSQL ignores a reload and tells only its log.
   FILE_ERRORS: |
     SELECT concat(sourcefile, ':', sourceline, ': ', error) FROM pg_file_settings
@@ -200,10 +115,10 @@ parameters:
     type: string
     pattern: '-1|0|[1-9][0-9]*(ms|s|min|h)?'
     description: Log the statements that take longer than this, such as 250ms; 0 logs all and -1 none
-    get: &get eval "$FUNCTIONS"; get_setting
-    effective: &effective eval "$FUNCTIONS"; show_setting
-    set: &set eval "$FUNCTIONS"; set_setting
-    unset: &unset eval "$FUNCTIONS"; reset_setting
+    get: &get get_setting
+    effective: &effective show_setting
+    set: &set set_setting
+    unset: &unset reset_setting
     reapply: never
   log_statement:
     type: enum
@@ -250,4 +165,4 @@ parameters:
     set: *set
     unset: *unset
     reapply: never
-reload: eval "$FUNCTIONS"; sql "$(refuse "$FILE_ERRORS"; echo 'SELECT pg_reload_conf()')"
+reload: sql "$(refuse "$FILE_ERRORS"; echo 'SELECT pg_reload_conf()')"

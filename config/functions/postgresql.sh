@@ -1,1 +1,171 @@
 # shellcheck shell=sh
+# Reads and writes PostgreSQL's settings. It needs psql.sh, and the queries in the recipe's `env`.
+
+sql() {
+  with_login send_sql "$1"
+}
+
+# psql quotes each of these where a statement has :"name" or :'value'.
+send_sql() {
+  printf '%s\n' "$1" | psql -XqAtw -v ON_ERROR_STOP=1 -v VERBOSITY=terse -v exempt="$EXEMPT" \
+    -v name="$CONFIGURATOR_PARAMETER" -v value="$CONFIGURATOR_VALUE" -v original="$CONFIGURATOR_ORIGINAL" \
+    -v note="configurator.$CONFIGURATOR_PARAMETER" -v is_undo="${CONFIGURATOR_UNDO:-false}"
+}
+
+# Prints a statement that fails with the first row of this query, if there is one.
+refuse() {
+  printf '%s\n' "SELECT format('DO %L', format('BEGIN RAISE USING MESSAGE = %L; END', reason))
+    FROM ($1) AS found (reason) \gexec"
+}
+
+# Sets :stored and :stored_note to what postgresql.auto.conf has.
+read_files="$(refuse "$FILE_ERRORS")
+  WITH stored AS (
+    SELECT lower(name) AS name, setting FROM pg_file_settings WHERE sourcefile LIKE '%/postgresql.auto.conf'
+    ORDER BY seqno DESC
+  )
+  SELECT EXISTS (SELECT FROM stored WHERE name = lower(:'name')) AS is_stored,
+    coalesce((SELECT setting FROM stored WHERE name = lower(:'name') LIMIT 1), '') AS stored,
+    coalesce((SELECT setting FROM stored WHERE name = lower(:'note') LIMIT 1), '') AS stored_note \gset"
+
+# A value that has our note beside it is not the original. An undo asks whether that value is gone.
+get_setting() {
+  sql "$read_files
+    SELECT CASE WHEN starts_with(:'stored_note', ours) AND NOT :is_undo
+      THEN substr(:'stored_note', length(ours) + 1) ELSE :'stored' END
+    FROM concat(:'stored', ', originally ') AS ours"
+}
+
+show_setting() {
+  shown=$(with_login send_show) || exit
+  case $shown in
+    [0-9-]* | "$CONFIGURATOR_VALUE") printf '%s\n' "$shown" ;;
+    *) sql "$AS_STORED" ;;
+  esac
+}
+
+# Without our own override of a timeout, which may then cancel even this statement.
+send_show() {
+  PGOPTIONS=$(echo " $PGOPTIONS" | sed "s/ -c $CONFIGURATOR_PARAMETER=0//")
+  send_sql 'SHOW :"name"' && return
+  status=$?
+  [ $status != "$NO_CONNECTION" ] || return $status
+  send_sql 'SHOW :"name"'
+}
+
+set_setting() {
+  case $CONFIGURATOR_PARAMETER in
+    # PostgreSQL would take one text with commas for one item of these lists.
+    search_path | temp_tablespaces | *_preload_libraries)
+      statement="SELECT format('ALTER SYSTEM SET %I = %s', :'name', string_agg(quote_literal(btrim(item, ' \"')), ', '))
+        FROM regexp_split_to_table(:'value', ',') AS item \gexec" ;;
+    *) statement="ALTER SYSTEM SET :\"name\" = :'value';" ;;
+  esac
+  write_if "NOT :'is_stored'::boolean OR :'stored' <> :'value'" "$statement"
+}
+
+reset_setting() {
+  CONFIGURATOR_UNDO=true
+  write_if ":'is_stored'::boolean" 'ALTER SYSTEM RESET :"name";'
+}
+
+# Writes only what differs, so that a change which was refused needs no ALTER SYSTEM to be rolled back.
+write_if() {
+  script="$read_files
+    SELECT CASE WHEN :is_undo OR :'value' = :'original' THEN '' ELSE :'value' || ', originally ' || :'original' END
+      AS new_note, $1 AS differs \gset
+    SELECT :'new_note' <> :'stored_note' AS note_differs, :'new_note' = '' AS has_no_note,
+      NOT :is_undo AND (:'differs' OR :'stored_note' = '') AS is_new \gset
+    \if :is_new
+      $(refuse "$OBSTACLES")
+      $(refuse "$PENDING_EDITS")
+    \endif
+    \if :differs
+      $2
+    \endif
+    \if :note_differs
+      SET :\"note\" = '';
+      \if :has_no_note
+        ALTER SYSTEM RESET :\"note\";
+      \else
+        ALTER SYSTEM SET :\"note\" = :'new_note';
+      \endif
+    \endif"
+  # Our overrides of the timeouts hide a pending edit of those, so they are only for a second try.
+  error=$(PGOPTIONS='' sql "$script" 2>&1) && return
+  case $error in
+    *'not ours'* | *'cannot log in'*) fail "$error" ;;
+    *) sql "$script" ;;
+  esac
+}
+
+# The rest is what psql.sh asks for.
+# shellcheck disable=SC2034
+PROGRAM=PostgreSQL
+given_user=${PGUSER:-}
+given_address=${PGHOST:-}${PGPORT:-}
+
+# Bitnami's images run their init scripts on a server that looks like the real one. Our timeouts must not cancel those.
+check_app() (
+  executable=$(app_arguments | head -n 1)
+  scripts=${executable%/postgresql/bin/postgres}/scripts
+  case $executable in
+    */bitnami/postgresql/bin/postgres) ;;
+    *) exit 0 ;;
+  esac
+  case $(cat /proc/[0-9]*/cmdline 2>/dev/null | tr '\0' ' ') in
+    *"$scripts/postgresql/setup.sh "* | *"$scripts/postgresql-repmgr/setup.sh "*)
+      fail "the database system is starting up: the image's setup.sh still runs" ;;
+  esac
+)
+
+# Where the server hides its open files, its port would look like that of any other program of the same user.
+own_port() {
+  for data in . "$(app_option -D)" "$(app_variable PGDATA)"; do
+    pid_file=$(app_path "$data/postmaster.pid")
+    if [ "$(sed -n 1p "$pid_file" 2>/dev/null)" = "${CONFIGURATOR_PID:-0}" ]; then
+      sed -n 4p "$pid_file"
+      return
+    fi
+  done
+}
+
+# The image's user is the superuser on the official image. On Bitnami's it is not, but `postgres` and repmgr's user are.
+login_users() {
+  image_users
+  echo postgres
+  password_in REPMGR_USERNAME
+}
+
+image_users() {
+  password_in POSTGRES_USER POSTGRES_USERNAME POSTGRESQL_USER POSTGRESQL_USERNAME
+}
+
+login_databases() {
+  echo postgres
+  password_in POSTGRES_DB POSTGRES_DATABASE POSTGRESQL_DATABASE
+  image_users
+  echo template1
+}
+
+# shellcheck disable=SC2154
+login_passwords() {
+  if [ "$user" = postgres ]; then
+    password_in POSTGRES_POSTGRES_PASSWORD POSTGRESQL_POSTGRES_PASSWORD POSTGRESQL_ADMIN_PASSWORD
+  elif [ "$user" = "$(app_variable REPMGR_USERNAME)" ]; then
+    password_in REPMGR_PASSWORD
+  fi
+  password_in POSTGRES_PASSWORD POSTGRESQL_PASSWORD PGPASSWORD
+}
+
+# What the config gives is not questioned: its user may have been granted ALTER SYSTEM, and its port may be one of several.
+check_login() {
+  facts=$(PGOPTIONS='-c statement_timeout=0' psql -XAtw -F ' ' -c "SELECT current_setting('is_superuser'),
+    (SELECT min(pid) FROM pg_stat_activity WHERE backend_type = 'checkpointer')") || return
+  is_superuser=${facts% *} checkpointer=${facts#* }
+  if [ "$is_superuser" != on ]; then
+    [ -n "$given_user" ] || fail 'it is not a superuser'
+  elif [ -z "$given_address" ] && ! grep -qs "^PPid:[[:space:]]*${CONFIGURATOR_PID:-}\$" "/proc/$checkpointer/status"; then
+    fail "another server than process ${CONFIGURATOR_PID:-} answers at $PGHOST:$PGPORT"
+  fi
+}

@@ -30,6 +30,7 @@ static BUILT_IN: &[(&str, &str)] = built_in![
     "pgbouncer.sh",
     "postgresql.sh",
     "prometheus.sh",
+    "psql.sh",
     "redis.sh",
 ];
 

@@ -149,10 +149,7 @@ fn the_label_and_the_filter_give_the_same_pod() {
         "--recipe pgbouncer --recipe postgresql --recipe haproxy --container app",
         &[
             ("container", "app"),
-            (
-                "folders",
-                "/run/configurator,/var/lib/postgresql/configurator",
-            ),
+            ("folders", "/run/configurator"),
             ("edits", "/etc/pgbouncer/pgbouncer.ini"),
         ],
     );

@@ -8,6 +8,7 @@ mod nginx;
 mod nginx_example;
 mod pgbouncer;
 mod postgresql;
+mod postgresql_shapes;
 mod prometheus;
 mod redis;
 mod s6;

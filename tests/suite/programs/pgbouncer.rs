@@ -8,7 +8,7 @@ use super::{
     unprivileged,
 };
 use crate::support::{
-    Generic, Program, TestPod, eventually, eventually_eq, finish, free_port, generic,
+    Generic, Program, TestPod, eventually, eventually_eq, finish, free_port, generic, wrapped,
 };
 
 const INI: &str = "etc/pgbouncer.ini";
@@ -34,18 +34,23 @@ default_pool_size = 5
 {last_lines}"
     );
     pod.write(INI, ini);
-    let mut command = unprivileged(pod, "etc", "/usr/sbin/pgbouncer");
-    let pgbouncer = Program::start(command.arg(pod.path(INI)));
-    pgbouncer.expect_log("process up");
-    pod.launch(pod.sidecar_command("run").env("PGPASSWORD", PASSWORD));
-    pod.sidecar().expect_log(" ready\n");
+    let pgbouncer = start_pgbouncer(pod);
+    pod.start_sidecar();
     pgbouncer
 }
 
-fn pgbouncer_pod(port: u16) -> TestPod {
+fn start_pgbouncer(pod: &TestPod) -> Program {
+    let mut command = unprivileged(pod, "etc", "/usr/sbin/pgbouncer");
+    let pgbouncer = Program::start(command.arg(pod.path(INI)));
+    pgbouncer.expect_log("process up");
+    pgbouncer
+}
+
+/// The recipe finds the port, the user and its password by itself.
+fn pgbouncer_pod() -> TestPod {
     pod_with_recipe(&format!(
         "recipe: pgbouncer
-with: {{config: FOLDER/{INI}, port: {port}, user: postgres}}
+with: {{config: FOLDER/{INI}}}
 process: {{name: '^pgbouncer$', cmdline: FOLDER}}
 timeout: 30s"
     ))
@@ -69,7 +74,7 @@ fn for_pgbouncer(name: &str) -> Generic {
 #[test]
 fn the_pools_mode_and_size_change_what_clients_can_do_and_go_back() {
     let port = free_port();
-    let mut pod = pgbouncer_pod(port);
+    let mut pod = pgbouncer_pod();
     let postgres = Postgres::start(&pod, free_port(), &[]);
     let _pgbouncer = start(&mut pod, port, postgres.port, "");
     let before = pod.read(INI);
@@ -100,7 +105,7 @@ fn the_pools_mode_and_size_change_what_clients_can_do_and_go_back() {
 #[test]
 fn a_value_that_pgbouncer_has_not_taken_up_fails_and_is_rolled_back() {
     let port = free_port();
-    let mut pod = pgbouncer_pod(port);
+    let mut pod = pgbouncer_pod();
     pod.write("etc/more.ini", "default_pool_size = 7\n");
     let _pgbouncer = start(&mut pod, port, free_port(), "%include more.ini\n");
     let before = pod.read(INI);
@@ -137,7 +142,7 @@ fn expect_refusal(pod: &TestPod, port: u16, words: &str) {
 #[test]
 fn lines_for_users_and_for_any_database_are_refused_only_if_bad_or_not_loaded() {
     let port = free_port();
-    let mut pod = pgbouncer_pod(port);
+    let mut pod = pgbouncer_pod();
     let postgres = Postgres::start(&pod, free_port(), &[]);
     let sections = format!(
         "[users]
@@ -179,7 +184,7 @@ bob = pool_mode=transaction max_user_connections=0
 #[test]
 fn a_reload_that_would_change_anything_else_is_refused() {
     let port = free_port();
-    let mut pod = pgbouncer_pod(port);
+    let mut pod = pgbouncer_pod();
     let pgbouncer = start(&mut pod, port, free_port(), "pool_mode = transaction\n");
     expect_first_reading(&pod);
     let own = pod.read(INI);
@@ -207,7 +212,7 @@ fn a_reload_that_would_change_anything_else_is_refused() {
 #[test]
 fn a_limit_that_clients_have_filled_is_undone() {
     let port = free_port();
-    let mut pod = pgbouncer_pod(port);
+    let mut pod = pgbouncer_pod();
     // By default a client that says nothing is accepted late, and then dropped.
     let patient = "tcp_defer_accept = 0\nclient_login_timeout = 0\n";
     let _pgbouncer = start(&mut pod, port, free_port(), patient);
@@ -229,7 +234,7 @@ fn a_limit_that_clients_have_filled_is_undone() {
 #[test]
 fn an_undo_waits_for_a_bad_line_and_not_for_a_good_edit() {
     let port = free_port();
-    let mut pod = pgbouncer_pod(port);
+    let mut pod = pgbouncer_pod();
     let _pgbouncer = start(&mut pod, port, free_port(), "pool_mode = transaction\n");
     pod.apply(for_pgbouncer("wide").set("default_pool_size", 30));
     pod.expect_state("wide", "Applied");
@@ -246,4 +251,81 @@ fn an_undo_waits_for_a_bad_line_and_not_for_a_good_edit() {
     drop(lock);
     pod.expect_undone("wide");
     assert!(console(port, "SHOW CONFIG").contains("default_pool_size|5|"));
+}
+
+/// With no database, and with these lines in `[pgbouncer]`.
+fn write_ini(pod: &TestPod, port: u16, lines: &str) {
+    pod.write(
+        INI,
+        format!("[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n{lines}"),
+    );
+}
+
+#[track_caller]
+fn expect_set_and_unset(pod: &TestPod, pgbouncer: &Program) {
+    let before = pod.read(INI);
+    pod.apply(for_pgbouncer("wide").set("default_pool_size", 30));
+    pod.expect_state("wide", "Applied");
+    pgbouncer.expect_log("SIGHUP");
+    pod.delete("wide");
+    pod.expect_undone("wide");
+    assert_eq!(pod.read(INI), before);
+    assert!(!pgbouncer.log().contains("authentication failed"));
+}
+
+#[test]
+fn its_own_user_reaches_the_console_by_the_socket_with_no_password() {
+    let mut pod = pgbouncer_pod();
+    let lines = format!("unix_socket_dir = {}\n", pod.path("etc").display());
+    write_ini(&pod, free_port(), &lines);
+    // PgBouncer refuses to be root, so it and the sidecar each get a namespace in which our UID is another.
+    let as_one_user = ["unshare", "--map-user=70", "--map-group=70"];
+    let mut command = pod.command("/usr/sbin/pgbouncer");
+    let pgbouncer = Program::start(&mut wrapped(&as_one_user, command.arg(pod.path(INI))));
+    pgbouncer.expect_log("process up");
+    pod.start_sidecar();
+
+    expect_set_and_unset(&pod, &pgbouncer);
+    pgbouncer.expect_log("pgbouncer access from unix socket");
+}
+
+#[test]
+fn a_user_from_an_included_file_logs_in_by_a_variable_where_the_auth_file_has_a_hash() {
+    let mut pod = pgbouncer_pod();
+    write_ini(&pod, free_port(), "unix_socket_dir =\n%include auth.ini\n");
+    pod.write(
+        "etc/auth.ini",
+        "auth_file = users\nstats_users = watcher, other\n",
+    );
+    let hash = finish(&mut pod.command("md5sum"), "of the watcherwatcher").ok();
+    pod.write("etc/users", format!("\"watcher\" \"md5{}\"\n", &hash[..32]));
+    let pgbouncer = start_pgbouncer(&pod);
+
+    pod.start_sidecar();
+    pod.expect_service("Ready", "as watcher: it needs a password");
+
+    let mut sidecar = pod.sidecar_command("run");
+    sidecar
+        .env("DB_PASSWORD", "of the watcher")
+        .env("PGUSER", "shop");
+    sidecar
+        .env("PGHOST", pod.path("elsewhere"))
+        .env("PGOPTIONS", "-c work_mem=1MB");
+    pod.launch(&mut sidecar);
+    expect_set_and_unset(&pod, &pgbouncer);
+}
+
+#[test]
+fn a_config_that_is_elsewhere_is_named_with_the_setting_for_it() {
+    let mut pod = pgbouncer_pod();
+    pod.write(
+        "config.yaml",
+        pod.read("config.yaml").replace(INI, "other.ini"),
+    );
+    let _pgbouncer = start(&mut pod, free_port(), free_port(), "");
+
+    pod.expect_service(
+        "Ready",
+        &format!("with: {{config: {}}}", pod.path(INI).display()),
+    );
 }

@@ -1,6 +1,12 @@
 //! The recipe `postgresql`, against Debian's PostgreSQL.
 
-use std::{fs, fs::Permissions, os::unix::fs::PermissionsExt, path::PathBuf, process::Command};
+use std::{
+    fs,
+    fs::Permissions,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use rustix::process::Signal;
 
@@ -19,14 +25,22 @@ pub struct Postgres {
 impl Postgres {
     /// Starts it on the data in `volume/data`, which is made the first time.
     pub fn start(folder: &Folder, port: u16, arguments: &[&str]) -> Self {
-        if !folder.has("volume/data") {
-            folder.write("volume/password", PASSWORD);
-            let mut initdb = unprivileged(folder, "volume", server_program("initdb"));
-            initdb.args(["--no-sync", "--auth=md5", "--pwfile=password"]);
-            initdb.args(["--username=postgres", "--no-locale", "data"]);
-            finish(&mut initdb, "").ok();
+        Self::start_program(folder, &server_program("postgres"), port, arguments)
+    }
+
+    pub fn make_data(folder: &Folder) {
+        folder.write("volume/password", PASSWORD);
+        let mut initdb = unprivileged(folder, "volume", server_program("initdb"));
+        initdb.args(["--no-sync", "--auth=md5", "--pwfile=password"]);
+        initdb.args(["--username=postgres", "--no-locale", "data"]);
+        finish(&mut initdb, "").ok();
+    }
+
+    pub fn start_program(folder: &Folder, program: &Path, port: u16, arguments: &[&str]) -> Self {
+        if !folder.has("volume/data/PG_VERSION") {
+            Self::make_data(folder);
         }
-        let mut command = unprivileged(folder, "volume", server_program("postgres"));
+        let mut command = unprivileged(folder, "volume", program);
         command.arg("-D").arg(folder.path("volume/data"));
         command.args(["-F", "-h", "127.0.0.1", "-k", "", "-p", &port.to_string()]);
         // After a KILL it would leave its shared memory behind.
@@ -35,11 +49,26 @@ impl Postgres {
         Self { port, server }
     }
 
-    fn run(&self, statement: &str) -> Finished {
+    pub fn log(&self) -> String {
+        self.server.log()
+    }
+
+    #[track_caller]
+    pub fn expect_log(&self, words: &str) {
+        self.server.expect_log(words);
+    }
+
+    /// It takes no login, and no new one is served before the files are loaded.
+    pub fn reload(&self) {
+        self.server.signal(Signal::HUP);
+        self.expect_log("received SIGHUP");
+    }
+
+    pub fn run(&self, statement: &str) -> Finished {
         finish(&mut psql(self.port, "postgres", statement), "")
     }
 
-    fn show(&self, name: &str) -> String {
+    pub fn show(&self, name: &str) -> String {
         self.run(&format!("SHOW {name}")).stdout.trim().to_owned()
     }
 
@@ -50,19 +79,30 @@ impl Postgres {
         self.server.log()[logged_before..].contains(statement)
     }
 
-    fn sorts_in_memory(&self) -> bool {
+    pub fn sorts_in_memory(&self) -> bool {
         let sort = "EXPLAIN ANALYZE SELECT * FROM generate_series(1, 20000) n ORDER BY -n";
         self.run(sort).ok().contains("quicksort")
     }
 }
 
 /// Debian keeps these off PATH, in a folder for each version.
-fn server_program(name: &str) -> PathBuf {
+pub fn server_program(name: &str) -> PathBuf {
     let versions = fs::read_dir("/usr/lib/postgresql").expect("PostgreSQL; use `make test`");
     versions
         .map(|version| version.unwrap().path().join("bin").join(name))
         .find(|program| program.exists())
         .expect("PostgreSQL's server; use `make test`")
+}
+
+/// Makes the data of a replica in `volume/data`.
+pub fn copy_data(primary: &Postgres, folder: &Folder) {
+    folder.write("volume/password", PASSWORD);
+    let mut copy = unprivileged(folder, "volume", server_program("pg_basebackup"));
+    copy.args(["--pgdata=data", "--write-recovery-conf"]);
+    copy.args(["--checkpoint=fast", "--no-sync"]);
+    copy.args(["-h", "127.0.0.1", "-U", "postgres"]);
+    copy.args(["-p", &primary.port.to_string()]);
+    finish(copy.env("PGPASSWORD", PASSWORD), "").ok();
 }
 
 pub fn psql(port: u16, database: &str, statement: &str) -> Command {
@@ -92,7 +132,7 @@ const CONF: &str = "volume/data/postgresql.conf";
 fn postgres_pod(port: u16) -> TestPod {
     pod_with_recipe(&format!(
         "recipe: postgresql
-with: {{port: {port}, password_env: SECRET, journal: FOLDER/volume/journal}}
+with: {{port: {port}, password_env: SECRET}}
 process: {{name: '^postgres$', cmdline: FOLDER}}
 timeout: 30s
 env: {{EXEMPT: backup}}{ADDED_PARAMETERS}"
@@ -112,7 +152,7 @@ fn start_sidecar(pod: &mut TestPod) {
     pod.sidecar().expect_log(" ready\n");
 }
 
-fn for_postgres(name: &str) -> Generic {
+pub fn for_postgres(name: &str) -> Generic {
     generic(name).service("postgresql")
 }
 
@@ -370,23 +410,7 @@ fn a_replica_that_was_copied_with_our_value_goes_back_too() {
 
     let port = free_port();
     let mut replica_pod = postgres_pod(port);
-    replica_pod.write("volume/password", PASSWORD);
-    let mut copy = unprivileged(&replica_pod, "volume", server_program("pg_basebackup"));
-    copy.args([
-        "--pgdata=data",
-        "--write-recovery-conf",
-        "--checkpoint=fast",
-        "--no-sync",
-    ]);
-    copy.args([
-        "-h",
-        "127.0.0.1",
-        "-U",
-        "postgres",
-        "-p",
-        &primary.port.to_string(),
-    ]);
-    finish(copy.env("PGPASSWORD", PASSWORD), "").ok();
+    copy_data(&primary, &replica_pod);
     let replica = Postgres::start(&replica_pod, port, &[]);
     replica_pod.apply(tuning);
     start_sidecar(&mut replica_pod);
@@ -427,7 +451,10 @@ fn get_shows_what_postgres_uses_and_what_it_used_before() {
     assert_eq!([&changed["value"], &changed["original"]], ["64MB", "4MB"]);
     assert_eq!(changed["differsFromGeneric"], false);
 
-    pod.launch(pod.sidecar_command("run").env("SECRET", "a wrong one"));
+    postgres
+        .run("ALTER ROLE postgres PASSWORD 'another one'")
+        .ok();
+    start_sidecar(&mut pod);
     pod.expect_service("Ready", "password authentication failed");
     assert_eq!(get(&pod)["reason"], "ReadFailed");
 }

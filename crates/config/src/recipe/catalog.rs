@@ -42,22 +42,22 @@ pub static RECIPES: &[Recipe] = &[
     ]),
     recipe!("pgbouncer", "the pools' mode and sizes", [
         path("config", "/etc/pgbouncer/pgbouncer.ini", "the file to edit"),
-        env("host", Syntax::Name, "PGHOST", "127.0.0.1", "the server's host, or the folder of its socket"),
-        env("port", Syntax::Port, "PGPORT", "6432", "PgBouncer's port"),
-        env("user", Syntax::Name, "PGUSER", "pgbouncer", "a user in PgBouncer's stats_users or admin_users"),
+        found("host", Syntax::Name, "PGHOST", "the server's host, or the folder of its socket"),
+        found("port", Syntax::Port, "PGPORT", "PgBouncer's port"),
+        found("user", Syntax::Name, "PGUSER", "a user in PgBouncer's stats_users or admin_users"),
         PASSWORD_ENV,
         PASSWORD_FILE,
         TLS,
     ]),
     recipe!("postgresql", "slow-query and statement logging, timeouts and work_mem", [
-        env("host", Syntax::Name, "PGHOST", "127.0.0.1", "the server's host, or the folder of its socket"),
-        env("port", Syntax::Port, "PGPORT", "5432", "the server's port"),
-        env("user", Syntax::Name, "PGUSER", "postgres", "a superuser"),
-        env("database", Syntax::Name, "PGDATABASE", "postgres", "any database that the user may connect to"),
+        found("host", Syntax::Name, "PGHOST", "the server's host, or the folder of its socket"),
+        found("port", Syntax::Port, "PGPORT", "the server's port"),
+        found("user", Syntax::Name, "PGUSER", "a superuser"),
+        found("database", Syntax::Name, "PGDATABASE", "any database that the user may connect to"),
         PASSWORD_ENV,
         PASSWORD_FILE,
         TLS,
-        path("journal", "/var/lib/postgresql/configurator", "a folder on the data's volume, outside PGDATA"),
+        JOURNAL,
     ]),
     recipe!("prometheus", "rule files from labelled ConfigMaps", [
         path("folder", "/run/configurator/rules", "where the rule files go"),
@@ -104,6 +104,13 @@ const SHARED_FOLDER: Setting = path(
     "/run/configurator",
     "the volume that both containers mount",
 );
+
+const JOURNAL: Setting = Setting {
+    name: "journal",
+    description: "a folder on the data's volume, to undo a parameter that leaves the config between two pods",
+    syntax: Syntax::Path,
+    target: Target::Key("journal"),
+};
 
 const PASSWORD_ENV: Setting = Setting {
     name: "password_env",

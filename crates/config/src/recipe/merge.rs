@@ -86,11 +86,16 @@ fn effective_beside(
     others: &Parameters,
 ) -> Option<At<spec::Action>> {
     let get = get?;
-    let command = shell_text(Some(get))?;
+    let command = get_command(Some(get))?;
     let mut others = others.values().filter_map(|other| other.value.as_ref());
-    let twin = others.find(|other| shell_text(other.get.as_ref()) == Some(command))?;
+    let twin = others.find(|other| get_command(other.get.as_ref()) == Some(command))?;
     let effective = shell_text(twin.effective.as_ref())?;
     Some(get.with_value(Shape::Scalar(Typed(effective.to_owned()))))
+}
+
+/// A config may still load the functions itself, as it once had to.
+fn get_command(get: Option<&At<spec::Action>>) -> Option<&str> {
+    Some(shell_text(get)?.trim_start_matches(r#"eval "$FUNCTIONS"; "#))
 }
 
 fn shell_text(action: Option<&At<spec::Action>>) -> Option<&str> {

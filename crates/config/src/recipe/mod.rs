@@ -144,6 +144,7 @@ impl Recipe {
     fn apply_settings(&self, tree: &mut Value, own: &spec::Service) -> Result<(), ConfigError> {
         let mut replacements = Replacements::default();
         let mut variables = Vec::new();
+        let mut keys = Vec::new();
         for (name, text) in own.with.iter().flat_map(|with| with.iter()) {
             let setting = self.setting(name, text)?;
             let value = setting.accept(text)?;
@@ -154,12 +155,16 @@ impl Recipe {
                 Target::Env { name, .. } | Target::Override(name) => {
                     variables.push((name, value.to_owned()));
                 }
+                Target::Key(key) => keys.push((key, value)),
                 Target::Password(name) => {
                     variables.push((name, format!("{{{{ env[\"{value}\"] }}}}")));
                 }
             }
         }
         replace_in_tree(tree, &replacements);
+        for (key, value) in keys {
+            tree[key] = value.into();
+        }
         for (name, template) in variables {
             tree["env"][name] = template.into();
         }

@@ -43,6 +43,8 @@ pub(super) enum Target {
     },
     /// Into this variable, which is otherwise unset. The recipe then finds the value itself.
     Override(&'static str),
+    /// Into this top-level key, which the recipe lacks.
+    Key(&'static str),
     /// The value names a variable of the sidecar, which the commands get under this name.
     Password(&'static str),
 }
@@ -52,7 +54,7 @@ impl Setting {
     pub fn default_value(&self) -> Option<&'static str> {
         match self.target {
             Target::Text(default) | Target::Env { default, .. } => Some(default),
-            Target::Override(_) | Target::Password(_) => None,
+            Target::Override(_) | Target::Key(_) | Target::Password(_) => None,
         }
     }
 

@@ -276,6 +276,15 @@ fn what_cannot_work_is_refused_with_the_workload_and_the_reason() {
 }
 
 #[test]
+fn no_volume_is_added_among_the_apps_data_for_a_journal() {
+    let within_data = "recipe: postgresql\nwith: {journal: /var/lib/postgresql/data/journal}";
+    for config in ["recipe: postgresql", within_data] {
+        let spec = with_config(config).spec(json!({}));
+        assert!(spec["containers"][0]["volumeMounts"].is_null(), "{spec}");
+    }
+}
+
+#[test]
 fn what_may_surprise_is_a_warning() {
     let claim = json!({"persistentVolumeClaim": {"claimName": "data"}});
     let guaranteed = json!({"name": "app", "image": "app", "resources": {"limits": {"cpu": 1, "memory": "1Gi"}}});
@@ -298,7 +307,7 @@ fn what_may_surprise_is_a_warning() {
         (
             &without_get,
             mounting("/data", claim.clone()),
-            "next pod cannot undo",
+            "write `journal: /data/configurator`",
         ),
         (
             &nginx,
