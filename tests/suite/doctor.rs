@@ -16,6 +16,9 @@ use crate::{
     },
 };
 
+mod admission;
+mod inject;
+
 const INSTALLATION_CHECKS: [&str; 3] = ["crds", "roles", "controller"];
 
 /// Needs something of the pod for each check. `relaod` is a typo.
@@ -108,6 +111,10 @@ impl Operator {
 
     #[track_caller]
     fn paste(&self, line: &str, sed_script: &str) {
+        self.shell(line, sed_script).ok();
+    }
+
+    fn shell(&self, line: &str, sed_script: &str) -> Finished {
         let binary = PathBuf::from(configurator().get_program());
         let folder = binary.parent().map(Path::display).unwrap();
         let mut shell = self.folder.command("bash");
@@ -115,9 +122,10 @@ impl Operator {
             .args(["-o", "pipefail", "-c", line])
             .env("PATH", format!("{folder}:{}", env::var("PATH").unwrap()))
             .env("KUBECACHEDIR", self.folder.path("cache"))
+            .env("KUBECONFIG", &self.kubeconfig)
             .env("SHELL", "/bin/sh")
             .env("KUBE_EDITOR", format!("sed -i '{sed_script}'"));
-        finish(&mut shell, "").ok();
+        finish(&mut shell, "")
     }
 }
 

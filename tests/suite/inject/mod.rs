@@ -20,7 +20,7 @@ fn objects(manifests: &str) -> Vec<Value> {
 }
 
 /// A namespace that admits only pods of the `restricted` Pod Security level.
-fn restricted_namespace() -> Namespace {
+pub fn restricted_namespace() -> Namespace {
     let namespace = Namespace::new();
     let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
     let path = format!("/api/v1/namespaces/{}", namespace.name);

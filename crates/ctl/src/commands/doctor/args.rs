@@ -1,6 +1,6 @@
 //! The command line of `doctor`.
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use configurator_api::name::object_name;
 
 use super::gather::Target;
@@ -37,7 +37,10 @@ fn target(text: &str) -> Result<Target> {
     let pod = match text.split_once('/') {
         None => text,
         Some((kind, name)) if is_pod_kind(kind) => name,
-        Some(_) => return Ok(Target::Workload(text.parse()?)),
+        Some(_) => {
+            let hint = |error| anyhow!("{error}\nFor any other kind, name one of its pods.");
+            return Ok(Target::Workload(text.parse().map_err(hint)?));
+        }
     };
     Ok(Target::Pod(object_name(pod)?))
 }

@@ -1,5 +1,7 @@
 //! Spells the commands that findings offer, so that pasting one reaches the same cluster and namespace.
 
+use std::collections::BTreeMap;
+
 use configurator_api::{Key, WorkloadKind};
 use serde_json::{Value as Json, json};
 
@@ -51,18 +53,16 @@ impl<'a> Commands<'a> {
         Remedy::Fix(self.kubectl(&[&["edit", "configmap"], names].concat()))
     }
 
-    /// Changes the pods' spec by a strategic merge patch. Where the label adds the sidecar, only an `annotation` with
+    /// Changes the pods' spec by a strategic merge patch. Where the label adds the sidecar, only `annotations` with
     /// the same effect can.
-    pub fn change_spec(
-        &self,
-        owner: &Owner,
-        patch: Json,
-        annotation: Option<(&str, &str)>,
-    ) -> Remedy {
-        let template = match annotation {
-            _ if !owner.injects_by_label => json!({"spec": patch}),
-            Some((key, value)) => json!({"metadata": {"annotations": {key: value}}}),
-            None => return Remedy::See(self.manifest_of(owner)),
+    pub fn change_spec(&self, owner: &Owner, patch: Json, annotations: &[(&str, &str)]) -> Remedy {
+        let template = if !owner.injects_by_label {
+            json!({"spec": patch})
+        } else if annotations.is_empty() {
+            return Remedy::See(self.manifest_of(owner));
+        } else {
+            let annotations: BTreeMap<&str, &str> = annotations.iter().copied().collect();
+            json!({"metadata": {"annotations": annotations}})
         };
         let takes_patch = |kind: &WorkloadKind| kind.is_patchable() || kind.is_extension();
         let Some(kind) = owner.kind.filter(takes_patch) else {

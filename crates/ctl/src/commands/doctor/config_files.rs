@@ -3,7 +3,10 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use configurator_config::Config;
-use configurator_util::{yaml, yaml::ConfigFileError};
+use configurator_util::{
+    yaml,
+    yaml::{ConfigError, ConfigFileError},
+};
 use k8s_openapi::api::core::v1::KeyToPath;
 
 use super::{
@@ -107,6 +110,19 @@ impl ConfigPath {
         let key = keys.find(|key| self.path_of(key).is_some());
         key.unwrap_or("config.yaml").to_owned()
     }
+}
+
+/// The config of a pod whose label names a recipe. The policy writes it into an annotation, and there is no ConfigMap.
+pub fn from_annotation(sidecar: &Sidecar, pod: &Pod) -> Option<Result<Config, ConfigFault>> {
+    let text = pod.annotation("rtcfg.dvext.io/config")?;
+    let path = sidecar.values_of("config").pop()?;
+    let volume = pod.volume_of(mount_of(&sidecar.container, path)?)?;
+    volume.downward_api.as_ref()?;
+
+    let mut config = Config::default();
+    let loaded = config.add_file(text, path.as_ref(), sidecar.role);
+    let fault = |error: ConfigError| ConfigFault::OutOfSight(error.message);
+    Some(loaded.map(|()| config).map_err(fault))
 }
 
 /// Loads the config from the data of each path's ConfigMap, which is `None` if that does not exist.

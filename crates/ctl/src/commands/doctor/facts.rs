@@ -49,6 +49,15 @@ pub struct Subject {
     pub reports: Fact<BTreeMap<String, Option<Report>>>,
     /// `None` if no container is seen to run the sidecar.
     pub setup: Option<Setup>,
+    /// `None` if its controller is not kept from creating pods.
+    pub rejection: Fact<Option<Rejection>>,
+}
+
+/// The API server's refusal of the pods that a controller tries to create.
+pub struct Rejection {
+    pub message: String,
+    /// The `spec.limits` of all the namespace's LimitRanges.
+    pub limits: Fact<Vec<Json>>,
 }
 
 /// Where a change of the pods' spec has to be made.

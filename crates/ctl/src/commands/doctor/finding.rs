@@ -24,6 +24,7 @@ pub enum Check {
     Processes,
     Uid,
     Mounts,
+    Admission,
     Pods,
     Readings,
 }

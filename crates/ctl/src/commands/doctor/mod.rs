@@ -13,6 +13,7 @@ mod json_patch;
 mod pod;
 mod print;
 mod sidecar;
+mod sizing;
 
 use anyhow::{Result, bail};
 use configurator_util::console;

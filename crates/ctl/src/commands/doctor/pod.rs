@@ -5,7 +5,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
 use crate::commands::inject::{
     DEFAULT_CONTAINER, INJECT_LABEL, READ_ONLY_VOLUMES,
@@ -101,6 +101,19 @@ impl Pod {
         }
     }
 
+    /// A patch of the pod's spec that sets one field in each of these containers.
+    pub fn set_in(&self, containers: &[&Container], field: &str, value: &Json) -> Json {
+        let mut patch = json!({});
+        for container in containers {
+            let entry = json!({"name": container.name, field: value});
+            match &mut patch[self.list_of(container)] {
+                Json::Array(entries) => entries.push(entry),
+                absent => *absent = json!([entry]),
+            }
+        }
+        patch
+    }
+
     pub fn volume_of(&self, mount: &VolumeMount) -> Option<&Volume> {
         let mut volumes = self.spec.volumes.iter().flatten();
         volumes.find(|volume| volume.name == mount.name)
@@ -137,7 +150,7 @@ pub fn has_our_image(container: &Container) -> bool {
 }
 
 /// `redis` of `registry.example:5000/library/redis:7@sha256:…`.
-fn image_name(container: &Container) -> &str {
+pub fn image_name(container: &Container) -> &str {
     let image = container.image.as_deref().unwrap_or_default();
     let last_part = image.rsplit('/').next().unwrap_or_default();
     last_part.split([':', '@']).next().unwrap_or_default()

@@ -48,6 +48,7 @@ pub use out_of_reach::INJECT_LABEL;
 use record::Record;
 use refused::Refused;
 use request::Request;
+pub use resources::amount;
 use selection::Selection;
 pub use sidecar::{INJECTED, JOURNAL_PATH, TOKEN_PATH};
 use survey::{Candidate, Survey};

@@ -77,7 +77,7 @@ pub(super) fn is_guaranteed(resources: &Node) -> bool {
     })
 }
 
-fn amount(quantity: &str) -> Option<f64> {
+pub fn amount(quantity: &str) -> Option<f64> {
     let unit = quantity.trim_start_matches(|next: char| next.is_ascii_digit() || next == '.');
     let number: f64 = quantity.strip_suffix(unit)?.parse().ok()?;
     let (_, factor) = UNITS.iter().find(|(name, _)| *name == unit)?;

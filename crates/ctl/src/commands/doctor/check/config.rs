@@ -31,6 +31,9 @@ pub fn edit(workload: Workload) -> Remedy {
     let paths = ConfigPath::all_of(&workload.setup.sidecar, workload.pod()).unwrap_or_default();
     let mut names: Vec<_> = paths.iter().map(ConfigPath::config_map).collect();
     names.dedup();
+    if names.is_empty() {
+        return Remedy::See(workload.commands.manifest_of(&workload.subject.owner));
+    }
     workload.commands.edit_config_maps(&names)
 }
 

@@ -1,6 +1,7 @@
 //! Turns facts into findings, in the order in which their fixes are to be run. No I/O.
 
 mod account;
+mod admission;
 mod config;
 mod crds;
 mod installation;
@@ -52,6 +53,7 @@ pub fn subject(
         }
         None => findings.push(sidecar::absent(subject, installation, commands)),
     }
+    findings.extend(admission::check(subject, installation.now, commands));
     findings.extend(pods::check(subject, commands));
     findings
 }

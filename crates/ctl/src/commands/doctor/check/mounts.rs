@@ -122,7 +122,9 @@ fn check_output(output: &Output, workload: Workload) -> Option<Finding> {
     if mount.read_only == Some(true) {
         let writable =
             json!({"mountPath": mount.mount_path, "readOnly": false, "recursiveReadOnly": null});
-        let patch = workload.set_in(&[sidecar], "volumeMounts", &json!([writable]));
+        let patch = workload
+            .pod()
+            .set_in(&[sidecar], "volumeMounts", &json!([writable]));
         let message = format!("the sidecar mounts {} read-only", mount.mount_path);
         let remedy = change_mounts(patch, &mount.mount_path, workload);
         return Some(Check::Mounts.problem(message, remedy));
@@ -141,7 +143,9 @@ fn check_output(output: &Output, workload: Workload) -> Option<Finding> {
     let hides_nothing = is_scratch(&mount.mount_path)
         || (output.may_start_empty && clean(&mount.mount_path) == clean(folder));
     let remedy = if hides_nothing && mount_of(app, &output.path).is_none() {
-        let patch = workload.set_in(&[app], "volumeMounts", &copy_of(mount));
+        let patch = workload
+            .pod()
+            .set_in(&[app], "volumeMounts", &copy_of(mount));
         change_mounts(patch, &mount.mount_path, workload)
     } else {
         config::edit(workload)
@@ -192,7 +196,9 @@ fn share(message: String, output: &Output, workload: Workload) -> Finding {
     if let Some(mount) = app_mount
         && workload.pod().is_writable(mount)
     {
-        let patch = workload.set_in(&[sidecar], "volumeMounts", &copy_of(mount));
+        let patch = workload
+            .pod()
+            .set_in(&[sidecar], "volumeMounts", &copy_of(mount));
         return Check::Mounts.problem(message, change_mounts(patch, &mount.mount_path, workload));
     }
 
@@ -235,7 +241,7 @@ fn copy_of(mount: &VolumeMount) -> Json {
 fn new_volume(folder: &str, containers: &[&Container], workload: Workload) -> Json {
     let name = format!("configurator-{}", Digest::of(folder.as_bytes()).short());
     let mounts = json!([{"name": name, "mountPath": folder}]);
-    let mut patch = workload.set_in(containers, "volumeMounts", &mounts);
+    let mut patch = workload.pod().set_in(containers, "volumeMounts", &mounts);
     patch["volumes"] = json!([{"name": name, "emptyDir": {}}]);
     patch
 }

@@ -69,7 +69,7 @@ pub fn uid(workload: Workload) -> Option<Finding> {
 
 fn run_as(app: &Container, app_user: User, workload: Workload) -> Remedy {
     let patch = match app_user {
-        User::Uid(uid) => workload.set_in(
+        User::Uid(uid) => workload.pod().set_in(
             &[workload.sidecar()],
             "securityContext",
             &json!({"runAsUser": uid}),

@@ -8,17 +8,23 @@ use crate::commands::{
         commands::Commands,
         facts::{Installation, Subject},
         finding::{Check, Finding, Remedy},
-        pod::{has_our_image, has_variable, restarts_always},
+        pod::{has_our_image, has_variable, image_name, restarts_always},
     },
     inject,
-    inject::INJECT_LABEL,
+    inject::{INJECT_LABEL, INJECTED},
 };
 
+/// The policy lets a pod that cannot take the sidecar run without it, and gives the reason here.
+const NOT_INJECTED: &str = "rtcfg.dvext.io/not-injected";
 /// The kubelet cuts a pod's name to this for its host name.
 const MAX_HOST_NAME_BYTES: usize = 63;
 
 pub fn present(workload: Workload) -> Vec<Finding> {
-    let faults = [blocks_the_app(workload), wrong_pod_name(workload)];
+    let faults = [
+        blocks_the_app(workload),
+        wrong_pod_name(workload),
+        outdated_image(workload),
+    ];
     let message = format!(
         "{} runs the sidecar in the container {}",
         workload.subject.name,
@@ -32,7 +38,9 @@ fn blocks_the_app(workload: Workload) -> Option<Finding> {
     if workload.pod().list_of(sidecar) != "initContainers" || restarts_always(sidecar) {
         return None;
     }
-    let patch = workload.set_in(&[sidecar], "restartPolicy", &json!("Always"));
+    let patch = workload
+        .pod()
+        .set_in(&[sidecar], "restartPolicy", &json!("Always"));
     Some(Check::Sidecar.problem(
         "it is an init container without restartPolicy: Always, so the app never starts",
         workload.patch(patch),
@@ -55,10 +63,34 @@ fn wrong_pod_name(workload: Workload) -> Option<Finding> {
     }
     let env =
         json!([{"name": "POD_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}]);
-    let patch = workload.set_in(&[workload.sidecar()], "env", &env);
+    let patch = workload.pod().set_in(&[workload.sidecar()], "env", &env);
     Some(Check::Sidecar.problem(
         "the host name is not the pod's name, and POD_NAME is not set",
         workload.patch(patch),
+    ))
+}
+
+/// `kubectl set image` changes only the app's container, and not those that `inject` has given the same image.
+fn outdated_image(workload: Workload) -> Option<Finding> {
+    let (pod, sidecar, apps) = (workload.pod(), workload.sidecar(), workload.apps());
+    let runs_from_app = pod.annotation(INJECTED).is_some() && sidecar.command.is_some();
+    if !runs_from_app || apps.iter().any(|app| app.image == sidecar.image) {
+        return None;
+    }
+    let app = apps
+        .iter()
+        .find(|app| image_name(app) == image_name(sidecar));
+    let app = app.or(apps.first())?;
+    let mut outdated: Vec<_> = pod.all_containers().collect();
+    outdated.retain(|it| it.name.starts_with(&sidecar.name) && it.image == sidecar.image);
+    Some(Check::Sidecar.warning(
+        format!(
+            "it takes its tools from {}, but {} now runs {}",
+            sidecar.image.as_ref()?,
+            app.name,
+            app.image.as_ref()?
+        ),
+        workload.patch(pod.set_in(&outdated, "image", &json!(app.image))),
     ))
 }
 
@@ -92,6 +124,12 @@ pub fn absent(subject: &Subject, installation: &Installation, commands: &Command
         };
         let upgrade = commands.helm_upgrade(&release, &["--set", "injection.enabled=true"]);
         return Check::Sidecar.problem(message, Remedy::Fix(upgrade));
+    }
+    if let Some(reason) = pods.iter().find_map(|pod| pod.annotation(NOT_INJECTED)) {
+        return Check::Sidecar.problem(
+            format!("the label {INJECT_LABEL} cannot add the sidecar to {name}: {reason}"),
+            Remedy::See(commands.manifest_of(&subject.owner)),
+        );
     }
     if pods.is_empty() {
         return Check::Sidecar.unknown(format!(

@@ -2,7 +2,7 @@
 
 use configurator_config::Role;
 use k8s_openapi::api::core::v1::Container;
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
 use crate::commands::doctor::{
     commands::Commands,
@@ -36,25 +36,12 @@ impl<'a> Workload<'a> {
     }
 
     pub fn patch(self, patch: Json) -> Remedy {
-        self.commands.change_spec(&self.subject.owner, patch, None)
+        self.commands.change_spec(&self.subject.owner, patch, &[])
     }
 
     /// The annotation does what the patch would where the label adds the sidecar.
     pub fn patch_or_annotate(self, patch: Json, key: &str, value: &str) -> Remedy {
         self.commands
-            .change_spec(&self.subject.owner, patch, Some((key, value)))
-    }
-
-    /// A patch of the pod's spec that sets one field in each of these containers.
-    pub fn set_in(self, containers: &[&Container], field: &str, value: &Json) -> Json {
-        let mut patch = json!({});
-        for container in containers {
-            let entry = json!({"name": container.name, field: value});
-            match &mut patch[self.pod().list_of(container)] {
-                Json::Array(entries) => entries.push(entry),
-                absent => *absent = json!([entry]),
-            }
-        }
-        patch
+            .change_spec(&self.subject.owner, patch, &[(key, value)])
     }
 }

@@ -16,7 +16,7 @@ use k8s_openapi::{
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::{read, rights};
+use super::{admission, read, rights};
 use crate::{
     cluster::Cluster,
     commands::doctor::{
@@ -68,6 +68,7 @@ pub async fn subject(cluster: &Cluster, target: &Target) -> Result<Subject> {
         setup(cluster, &template)
     );
     Ok(Subject {
+        rejection: admission::rejection(cluster, &owner).await,
         name,
         owner,
         template,
@@ -240,6 +241,9 @@ async fn setup(cluster: &Cluster, pod: &Pod) -> Option<Setup> {
 }
 
 async fn config(cluster: &Cluster, sidecar: &Sidecar, pod: &Pod) -> Result<Config, ConfigFault> {
+    if let Some(config) = config_files::from_annotation(sidecar, pod) {
+        return config;
+    }
     let kind = ApiKind::of::<core::ConfigMap>();
     let mut paths = Vec::new();
     for path in ConfigPath::all_of(sidecar, pod)? {
