@@ -13,7 +13,7 @@ use configurator_core::{SetKey, overlay};
 use tokio::sync::watch;
 use tracing::warn;
 
-use super::{keys::KeysInEffect, mirror, mirror::BaseFile};
+use super::{blocks::with_blocks_of, keys::KeysInEffect, mirror, mirror::BaseFile};
 use crate::{
     execute::{FileVersion, write_copy},
     file_error::explain,
@@ -226,7 +226,7 @@ impl Copy {
             }
             Err(error) => return Err(error),
         };
-        let text = overlay(base.content.bytes(), keys).text;
+        let text = with_blocks_of(path, overlay(base.content.bytes(), keys).text);
         write_copy(path, &text, &base.metadata, *kind == Kind::FileInPlace)?;
         Ok(Some(base))
     }

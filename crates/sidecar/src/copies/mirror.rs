@@ -17,6 +17,7 @@ use rustix::fs::{Access, access};
 use tracing::debug;
 use walkdir::WalkDir;
 
+use super::blocks::with_blocks_of;
 use crate::{
     execute::{FileVersion, write_copy},
     local::{DATA_LINK, is_internal},
@@ -98,12 +99,9 @@ pub fn update(
                 let edited_as = edited.get(name);
                 let keys = edited_as.map_or(&[][..], |name| &keys[*name]);
                 remove_folder(&path)?;
-                write_copy(
-                    &path,
-                    &overlay(file.content.bytes(), keys).text,
-                    &file.metadata,
-                    false,
-                )?;
+                let text = overlay(file.content.bytes(), keys).text;
+                let in_use = copy.join(in_current_version(name, version.as_deref(), copy));
+                write_copy(&path, &with_blocks_of(&in_use, text), &file.metadata, false)?;
                 bases.extend(edited_as.map(|&name| (name.clone(), file)));
             }
             _ => {}
@@ -121,6 +119,17 @@ pub fn update(
     }
     remove_others(copy, &entries, &mounts)?;
     Ok(bases)
+}
+
+/// The name under which the app now reads that file of the base's `version`, while the copy may have an older one.
+fn in_current_version(name: &Path, version: Option<&Path>, copy: &Path) -> PathBuf {
+    if let Some(version) = version
+        && let Ok(within) = name.strip_prefix(version)
+        && let Ok(current) = fs::read_link(copy.join(DATA_LINK))
+    {
+        return current.join(within);
+    }
+    name.to_owned()
 }
 
 /// Each name, by the name of the file that it leads to.

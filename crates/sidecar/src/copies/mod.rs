@@ -4,6 +4,7 @@
 //! of the config and the API server. So each copy is followed by a thread of its own, and the services only set and undo
 //! their keys in it. A lock on the copy makes them take turns.
 
+mod blocks;
 mod copy;
 mod follow;
 mod keys;
