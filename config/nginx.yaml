@@ -2,66 +2,86 @@
 #
 # nginx: the log level, a rate limit and a maintenance page.
 #
-# Mount one emptyDir at /run/configurator in both containers, and give nginx.conf two lines:
+# The sidecar needs nginx's user and `shareProcessNamespace: true`, and writes to /run/configurator. It finds nginx's
+# config, adds marked blocks to it while a value is set, and takes them out at the undo. A value that it cannot put
+# into effect everywhere is refused, with the file that is in the way.
+#
+# A new replica gets such a value just after it starts. To have it from the first request, or where the config cannot
+# be written, mount one emptyDir at /run/configurator in both containers, and give nginx.conf two lines:
 #
 #   http {
-#     include /run/configurator/http.conf;
+#     include /run/configurator/http*.conf;
 #     server {
-#       include /run/configurator/server.conf;
+#       include /run/configurator/server*.conf;
 #
-# `check` needs nginx and its config, so run the sidecar from nginx's own image, as examples/nginx does. It takes
-# 7 MB of memory beside the sidecar's own, and more for a large config.
+# The rate limit and the maintenance page then apply only to the servers with the second line. With the wildcards, nginx
+# also starts without the sidecar. A sidecar that runs from nginx's own image tests each change of those files with
+# `nginx -t`, which takes 7 MB of memory beside the sidecar's own, and more for a large config.
 #
 # What nginx itself requires:
 # - `log_level=debug` needs a build with --with-debug. In the official image, start `nginx-debug` in place of `nginx`.
-# - A server or location with an `error_log` or a `limit_req` of its own does not inherit the one from here.
 # - `return` answers before the rate limit is checked, so a location that uses it is not limited.
 service: nginx
 process:
-  name: '^nginx(-debug)?$'
+  name: '^(nginx(-debug)?|openresty)$'
   cmdline: 'master process'
-timeout: 10s
+editable: '^/etc/nginx(/|$)|/nginx/conf(/|$)|nginx[^/]*[.]conf$'
+placeholder: /etc/nginx/conf.d/configurator-placeholder.conf
+# Someone else's reload loses the values if the blocks have gone, as they do when a ConfigMap is updated.
+drift: {every: 10s, action: repair}
+interpreter: sh -ec
+functions: [app.sh, blocks.sh, nginx-scan.sh, nginx-plan.sh, nginx.sh]
+env:
+  SHARED_DIR: /run/configurator
+# The actions only refuse what cannot work, since `reload` writes the blocks. They run again for each new nginx, whose
+# container may have started with the image's files.
 parameters:
+  # It has no default, so that the levels in your own config hold until a Generic sets one.
   log_level:
     type: enum
     values: [debug, info, notice, warn, error]
-    default: warn
-    description: Detail of the error log
-    effective: {http: {url: 'http://127.0.0.1:8099/log_level'}}
+    description: Detail of the error log, for HTTP requests
+    set: require_possible
+    unset: 'true'
+    effective: loaded_value
+    reapply: restart
   rate_limit:
     type: integer
     min: 0
     max: 1000000
     default: 0
     description: Requests a second for each client address; 0 for no limit
-    effective: {http: {url: 'http://127.0.0.1:8099/rate_limit'}}
+    set: require_possible
+    effective: loaded_value
+    reapply: restart
   maintenance:
     default: false
-    description: Answer every request with 503
-    effective: {http: {url: 'http://127.0.0.1:8099/maintenance'}}
+    description: Answer every request with 503, except the kubelet's probes
+    enable: require_possible
+    disable: 'true'
+    effective: loaded_value
+    reapply: restart
   maintenance_message:
     type: string
     # Files escape nothing, so keep out what would end the string or name a variable.
     pattern: '[^"\\$\x00-\x1f]{1,200}'
     default: Down for maintenance
     description: The text of that answer
-    effective: {http: {url: 'http://127.0.0.1:8099/maintenance_message'}}
+    effective: loaded_value
 files:
+  # The commands read the values from this file's comments.
   - path: /run/configurator/http.conf
     template: |
-      error_log stderr {{ parameters.log_level }};
+      # log_level={{ parameters.log_level }}
+      # rate_limit={{ parameters.rate_limit }}
+      # maintenance={{ parameters.maintenance }}
+      # maintenance_message={{ parameters.maintenance_message }}
       {%- if parameters.rate_limit %}
       limit_req_zone $binary_remote_addr zone=configurator:1m rate={{ parameters.rate_limit }}r/s;
       {%- endif %}
-      server {
-        listen 127.0.0.1:8099;
-        access_log off;
-        location / { return 200 "{{ revision }}"; }
-        location = /log_level { return 200 "{{ parameters.log_level }}"; }
-        location = /rate_limit { return 200 "{{ parameters.rate_limit }}"; }
-        location = /maintenance { return 200 "{{ parameters.maintenance }}"; }
-        location = /maintenance_message { return 200 "{{ parameters.maintenance_message }}"; }
-      }
+      {%- if parameters.log_level or parameters.rate_limit %}
+      include /run/configurator/nginx/{{ revision }}*.conf;
+      {%- endif %}
   - path: /run/configurator/server.conf
     template: |
       {%- if parameters.rate_limit %}
@@ -70,9 +90,11 @@ files:
       {%- endif %}
       {%- if parameters.maintenance %}
       default_type text/plain;
-      return 503 "{{ parameters.maintenance_message }}\n";
+      if ($http_user_agent !~ "^kube-probe/") { return 503 "{{ parameters.maintenance_message }}\n"; }
       {%- endif %}
-check: [nginx, -t, -q]
-reload: {signal: HUP}
-# nginx can pass its check, refuse the HUP and go on with the old config. Only the revision proves that it did not.
-verify: {http: {url: 'http://127.0.0.1:8099/'}, match: '{{ revision }}'}
+  - {path: /run/configurator/revision, template: '{{ revision }}'}
+check: check_included_files
+reload:
+  steps: [write_blocks, {signal: HUP}, await_new_workers]
+# nginx can pass its check, refuse the HUP and go on with the old config. Only new workers prove that it did not.
+verify: {run: require_loaded, timeout: 15s}

@@ -18,8 +18,6 @@ nginx_logs_info() {
 # set_and_unset APP PARAMETER=VALUE COMMAND BEFORE AFTER
 set_and_unset() {
   local app=$1 setting=$2 ask=$3 before=$4 after=$5 flags=(--namespace "$NAMESPACE" --timeout "${PATIENCE}s")
-  local seeder=
-  [ "$app" != nginx ] || seeder='configurator-seed=0 '
   step "$app takes $setting, and goes back"
   await "$before" "$ask"
   await Ready field "configreport/$(pods "$app")" "{.report.services[?(@.name=='$app')].state}"
@@ -27,7 +25,7 @@ set_and_unset() {
   await "$after" "$ask"
   expect '*Undone on 1 pod*' configurator unset "$app" "${flags[@]}"
   await "$before" "$ask"
-  expect "configurator-install=0 ${seeder}configurator=0 $app=0" restarts "$(pods "$app")"
+  expect "configurator-install=0 configurator=0 $app=0" restarts "$(pods "$app")"
 }
 
 check_workloads() {

@@ -164,7 +164,7 @@ fn a_file_that_reads_a_removed_parameter_gets_its_default() {
         &["plan", "--config=config.yaml", "--generics=generics.yaml"],
     );
 
-    assert!(plan.contains("error_log stderr warn;"), "{plan}");
+    assert!(plan.contains("# log_level=\n"), "{plan}");
     assert!(plan.contains("return 503 \"Down for maintenance"), "{plan}");
 }
 

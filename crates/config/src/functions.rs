@@ -25,6 +25,8 @@ static BUILT_IN: &[(&str, &str)] = built_in![
     "blocks.sh",
     "haproxy.sh",
     "mysql.sh",
+    "nginx-plan.sh",
+    "nginx-scan.sh",
     "nginx.sh",
     "passwords.sh",
     "pgbouncer.sh",

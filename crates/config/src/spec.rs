@@ -56,6 +56,8 @@ pub struct Service {
     pub journal: Option<Text>,
     /// A regex for the paths of the app's read-only mounts in which commands change a file. `inject` has them copied.
     pub editable: Option<Text>,
+    /// Where `inject` mounts an empty file for commands to fill, if the app cannot write to its image.
+    pub placeholder: Option<Text>,
 }
 
 #[derive(Deserialize)]

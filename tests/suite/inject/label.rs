@@ -114,17 +114,12 @@ fn the_label_and_the_filter_give_the_same_pod() {
         );
     };
 
-    let nginx_folders = ("folders", "/etc/nginx/conf.d,/run/configurator");
     assert_same(restricted_spec(), "--config config/nginx.yaml", &[]);
-    assert_same(restricted_spec(), "--recipe nginx", &[nginx_folders]);
+    assert_same(restricted_spec(), "--recipe nginx", &[]);
     assert_same(
         crowded_spec(),
         "--recipe nginx --run-from configurator --container app",
-        &[
-            nginx_folders,
-            ("run-from", "configurator"),
-            ("container", "app"),
-        ],
+        &[("run-from", "configurator"), ("container", "app")],
     );
     assert_same(
         restricted_spec(),

@@ -6,6 +6,7 @@ mod logback;
 mod mysql;
 mod nginx;
 mod nginx_example;
+mod nginx_shapes;
 mod pgbouncer;
 mod postgresql;
 mod postgresql_shapes;

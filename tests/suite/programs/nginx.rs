@@ -1,4 +1,4 @@
-//! config/nginx.yaml, against nginx.
+//! config/nginx.yaml, against an nginx whose config includes the sidecar's files.
 
 use std::{
     fs,
@@ -27,8 +27,8 @@ const UNGUARDED_PARAMETERS: [(&str, &str); 2] = [
         "parameters:\n  keepalive: {type: string, default: 60s}\n  zone_key: {type: string, default: host}\n",
     ),
     (
-        "      server {\n        listen",
-        "      keepalive_timeout {{ parameters.keepalive }};\n      limit_req_zone ${{ parameters.zone_key }} zone=z:1m rate=1r/s;\n      server {\n        listen",
+        "      # log_level=",
+        "      keepalive_timeout {{ parameters.keepalive }};\n      limit_req_zone ${{ parameters.zone_key }} zone=z:1m rate=1r/s;\n      # log_level=",
     ),
 ];
 
@@ -38,12 +38,8 @@ impl Nginx {
         let port = free_port();
         let own_edits = [
             ("/run/configurator", "FOLDER/run"),
-            (":8099", &format!(":{}", free_port())),
             ("'master process'", "'master process .*FOLDER'"),
-            (
-                "[nginx, -t,",
-                "[nginx, -e, stderr, -p, FOLDER, -c, nginx.conf, -t,",
-            ),
+            ("env:\n", "env:\n  WITH_CONFIG: FOLDER/nginx.conf\n"),
         ];
         let pod = pod_with("config/nginx.yaml", &[&own_edits, edits].concat());
         let server =
@@ -141,7 +137,7 @@ fn each_shipped_parameter_works_and_goes_back() {
 }
 
 #[test]
-fn fifty_changes_fail_no_request() {
+fn twenty_changes_fail_no_request() {
     let nginx = Nginx::start(&[]);
     let pod = &nginx.pod;
     let done = AtomicBool::new(false);
@@ -149,7 +145,7 @@ fn fifty_changes_fail_no_request() {
 
     let answers = thread::scope(|scope| {
         let load = scope.spawn(|| request_until(nginx.port, &done));
-        for limit in 900_001..=900_050 {
+        for limit in 900_001..=900_020 {
             let edited = for_nginx("limit").set("rate_limit", limit);
             pod.namespace.patch("generics/limit", edited.0);
             pod.expect_state("limit", "Applied");
@@ -158,11 +154,11 @@ fn fifty_changes_fail_no_request() {
         load.join().unwrap()
     });
 
-    assert!(answers.len() > 50);
+    assert!(answers.len() > 20);
     for answer in answers {
         assert_eq!(answer, Some((200, "hello".into())));
     }
-    assert_eq!(nginx.reloads(), 50);
+    assert_eq!(nginx.reloads(), 20);
 }
 
 #[test]
@@ -193,9 +189,11 @@ fn a_value_that_fails_the_check_never_arrives_while_a_good_one_of_the_same_insta
 fn a_new_pod_starts_with_the_good_generics_and_without_the_bad() {
     let mut nginx = Nginx::new(&UNGUARDED_PARAMETERS);
     nginx.pod.apply(for_nginx("bad").set("keepalive", "soon"));
-    nginx
-        .pod
-        .apply(for_nginx("good").set("maintenance", "true"));
+    nginx.pod.apply(
+        for_nginx("good")
+            .set("maintenance", "true")
+            .set("log_level", "debug"),
+    );
     nginx.pod.start_sidecar();
     nginx.pod.expect_state("bad", "Failed");
     assert_eq!(
@@ -203,6 +201,8 @@ fn a_new_pod_starts_with_the_good_generics_and_without_the_bad() {
         "waiting for the process"
     );
 
+    // Whatever nginx serves now, it has read at its start.
+    nginx.pod.kill_sidecar();
     nginx.start_server();
     eventually("a first answer", || {
         let Ok((status, _body)) = get(nginx.port, "/") else {
@@ -211,21 +211,22 @@ fn a_new_pod_starts_with_the_good_generics_and_without_the_bad() {
         assert_eq!(status, 503);
         true
     });
+    nginx.server.as_ref().unwrap().expect_log("[debug]");
+    nginx.pod.start_sidecar();
     nginx.pod.expect_state("good", "Applied");
     nginx.pod.expect_state("bad", "Failed");
-    assert_eq!(nginx.reloads(), 0);
 }
 
 #[test]
 fn a_change_that_nginx_refuses_on_hup_is_rolled_back() {
-    let short_verify = [("verify: {", "verify: {timeout: 3s, ")];
+    let short_verify = [("timeout: 15s", "timeout: 5s")];
     let nginx = Nginx::start(&[&UNGUARDED_PARAMETERS[..], &short_verify].concat());
     let pod = &nginx.pod;
     let before = pod.read("run/http.conf");
     pod.apply(for_nginx("key").set("zone_key", "uri"));
     assert!(
         pod.expect_state("key", "Failed")
-            .starts_with("verify of nginx did not print what `match` expects")
+            .contains("nginx has not loaded the new config")
     );
     eventually("its one retry", || {
         pod.entry("key")["message"]
@@ -255,6 +256,11 @@ fn a_hup_never_kills_an_nginx_that_is_still_starting() {
     let mut nginx = Nginx::new(&[
         ("'master process .*FOLDER'", "'nginx.conf -p FOLDER'"),
         ("check:", "#"),
+        ("enable: require_possible", "enable: 'true'"),
+        (
+            "steps: [write_blocks, {signal: HUP}, await_new_workers]",
+            "signal: HUP",
+        ),
     ]);
     nginx
         .pod

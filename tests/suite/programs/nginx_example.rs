@@ -20,12 +20,7 @@ impl Example {
         let port = free_port();
         let config_edits = [
             ("/run/configurator", "FOLDER/run"),
-            (":8099", &format!(":{}", free_port())),
             ("'master process'", "'master process .*FOLDER'"),
-            (
-                "[nginx, -t,",
-                "[nginx, -e, stderr, -c, FOLDER/nginx.conf, -t,",
-            ),
         ];
         let mut pod = pod_with("examples/nginx/config.yaml", &config_edits);
         let conf_edits = [

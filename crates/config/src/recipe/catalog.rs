@@ -38,7 +38,8 @@ pub static RECIPES: &[Recipe] = &[
     ]),
     recipe!("nginx", "the log level, a rate limit and a maintenance page", [
         SHARED_FOLDER,
-        port("port", "8099", "a free port, on which nginx reports which config it has loaded"),
+        found("config", Syntax::Path, "WITH_CONFIG", "nginx's main config file"),
+        found("port", Syntax::Port, "WITH_PORT", "accepted and ignored, since the recipe needs no port"),
     ]),
     recipe!("pgbouncer", "the pools' mode and sizes", [
         path("config", "/etc/pgbouncer/pgbouncer.ini", "the file to edit"),

@@ -55,6 +55,7 @@ pub fn service(own: spec::Service, base: spec::Service) -> Result<spec::Service,
         drift: own.drift.or(base.drift),
         journal: own.journal.or(base.journal),
         editable: own.editable.or(base.editable),
+        placeholder: own.placeholder.or(base.placeholder),
     })
 }
 

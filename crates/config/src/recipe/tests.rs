@@ -93,8 +93,11 @@ fn no_setting_takes_text_that_a_template_a_shell_or_a_url_would_read() {
 
 #[test]
 fn one_setting_is_not_replaced_within_another() {
-    let nginx = service("recipe: nginx\nwith: {folder: /run/8099, port: 81}");
-    assert_eq!(nginx.files[0].path, Path::new("/run/8099/http.conf"));
+    let s6 = service("recipe: s6\nwith: {folder: /run/service/agent, service_folder: /other}");
+    assert_eq!(
+        s6.files[0].path.parent(),
+        Some(Path::new("/run/service/agent"))
+    );
 }
 
 #[test]
@@ -204,7 +207,7 @@ fn each_mistake_is_named_with_the_configs_own_line() {
         ("recipe: redis\nparameters:\n  maxmemory:", 5, "write `remove: [maxmemory]`"),
         ("recipe: redis\nparameters:\n  maxmemory:\n    max: 3", 6, "`max` needs `type: integer`"),
         ("recipe: redis\nparameters:\n  maxmemroy: {default: true}", 5, "would do nothing"),
-        ("recipe: nginx\nparameters:\n  log_level: {values: [debug]}", 5, "the default"),
+        ("recipe: nginx\nparameters:\n  rate_limit: {min: 1}", 5, "the default"),
         ("recipe: nginx\nremove: [rate_limit]\ncheck: echo {{ parameters.rate_limit }}", 5, "unknown name"),
         ("recipe: nginx\nparameters:\n  rate_limit: {min: 0, max: -1}", 5, "min is greater than max"),
         ("recipe: zap", 3, "the service `zap` is defined twice"),

@@ -42,6 +42,9 @@ pub struct Service {
     /// The app's read-only mounts in which commands change a file, by their paths.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub editable: Option<Search>,
+    /// An empty file that commands need in an image to which the app cannot write.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub placeholder: Option<PathBuf>,
     #[serde(skip)]
     pub derived: Derived,
 }

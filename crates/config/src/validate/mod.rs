@@ -103,6 +103,7 @@ fn build_service(context: &Context<'_>) -> Result<Service, ConfigError> {
         drift: optional(&spec.drift, drift)?,
         journal: optional(&spec.journal, file::output_path)?,
         editable: optional(&spec.editable, search)?,
+        placeholder: optional(&spec.placeholder, file::output_path)?,
         ..Service::default()
     };
     for (name, parameter) in spec.parameters() {

@@ -9,7 +9,7 @@ use std::{
 use configurator_config::{Config, Role, Service};
 use configurator_util::yaml::{self, ConfigError, ConfigFileError};
 
-use super::{manifest, manifest::Node, nginx};
+use super::{manifest, manifest::Node};
 
 const MAX_CONFIG_MAP_BYTES: usize = 1024 * 1024;
 
@@ -64,10 +64,7 @@ impl ConfigFiles {
 
 /// The config that `--recipe` stands for.
 pub fn recipe_config(name: &str) -> String {
-    match name {
-        "nginx" => nginx::CONFIG.to_owned(),
-        _ => format!("recipe: {name}\n"),
-    }
+    format!("recipe: {name}\n")
 }
 
 /// The services in a config's text. None if it is not YAML, which loading it reports.

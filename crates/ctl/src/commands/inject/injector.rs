@@ -9,7 +9,7 @@ use super::{
     manifest,
     manifest::{Document, Node},
     needs::{Needs, PathUse},
-    nginx, paths,
+    paths,
     plan::plan,
     problem::{Refusal, Warning},
     sidecar, workload,
@@ -110,11 +110,12 @@ fn identity(object: &Node) -> Identity {
     parts.map(|part| part.text().unwrap_or_default().to_owned())
 }
 
-/// A file counts as mentioned with its folder, which an app may read as a whole.
+/// A file counts as mentioned with its folder, which an app may read as a whole. With `editable`, the config's own
+/// commands see to it that the app reads what it must.
 fn unmentioned_files(needs: &Needs, manifests: &str) -> Vec<String> {
     let mut files = Vec::new();
     for (usage, path) in &needs.paths {
-        let is_known = nginx::finds(path, needs) || manifests.contains(paths::parent(path));
+        let is_known = !needs.editable.is_empty() || manifests.contains(paths::parent(path));
         if *usage == PathUse::File && !is_known {
             files.push(path.clone());
         }

@@ -13,7 +13,6 @@ mod given;
 mod injector;
 mod manifest;
 mod needs;
-mod nginx;
 mod options;
 mod out_of_reach;
 pub mod paths;

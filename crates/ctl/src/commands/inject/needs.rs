@@ -21,6 +21,8 @@ pub struct Needs {
     pub paths: Vec<(PathUse, String)>,
     /// The paths of the read-only mounts in which its commands change a file.
     pub editable: Vec<Search>,
+    /// The empty files that its commands fill where the app cannot write to its image.
+    pub placeholders: Vec<String>,
     /// A path that depends on the working directory, and so cannot be mounted.
     pub relative_path: Option<String>,
 }
@@ -53,6 +55,7 @@ impl Needs {
             needs.add_process(service);
             needs.add_paths(service);
             needs.editable.extend(service.editable.clone());
+            needs.add_placeholder(service);
             needs.secrets |= service.may_render_secret();
             for action in service.actions() {
                 needs.add_action(&action.form);
@@ -100,6 +103,18 @@ impl Needs {
             if let Origin::Path(path) = &source.origin {
                 self.add_path(PathUse::Source, path);
             }
+        }
+    }
+
+    fn add_placeholder(&mut self, service: &Service) {
+        let Some(path) = &service.placeholder else {
+            return;
+        };
+        let path = path.to_string_lossy();
+        if !path.starts_with('/') {
+            self.relative_path = Some(path.into_owned());
+        } else if !self.placeholders.contains(&paths::clean(&path)) {
+            self.placeholders.push(paths::clean(&path));
         }
     }
 

@@ -5,13 +5,12 @@ use super::{
     folders::innermost_mount,
     manifest::{Node, map},
     needs::{Needs, PathUse},
-    nginx,
     problem::{Refusal, Warning},
     resources::is_guaranteed,
     sidecar,
     sidecar::{RunFrom, Sidecar},
     workload,
-    workload::{Mount, all_containers},
+    workload::{Mount, Storage, all_containers},
 };
 
 pub fn plan(
@@ -30,7 +29,7 @@ pub fn plan(
     check_names(spec)?;
     check_port(spec, options.port)?;
     check_own_paths(&mounts)?;
-    nginx::check_mounts(needs, &mounts, warnings)?;
+    warnings.extend(lasting_config(needs, &mounts));
 
     let run_from = choose_image(spec, app, needs, &mounts, options.run_from)?;
     let folders = folders::shared(&needs.paths, &mounts, warnings)?;
@@ -91,6 +90,17 @@ fn edits_a_secret(needs: &Needs, mounts: &[Mount]) -> bool {
         matches!(usage, PathUse::Edit | PathUse::Base)
             && innermost_mount(path, mounts).is_some_and(|mount| mount.may_hold_secrets)
     })
+}
+
+/// Commands leave a volume alone that other pods may read. Its files may already include the sidecar's, though.
+fn lasting_config(needs: &Needs, mounts: &[Mount]) -> Option<Warning> {
+    let holds_config = |mount: &&Mount| {
+        let mut patterns = needs.editable.iter();
+        patterns.any(|pattern| pattern.0.is_match(&mount.path))
+    };
+    let mut holders = mounts.iter().filter(holds_config);
+    let mount = holders.find(|mount| mount.storage == Storage::OutlivesPod)?;
+    Some(Warning::ConfigOutlivesPod(mount.path.clone()))
 }
 
 fn check_config(needs: &Needs) -> Result<(), Refusal> {

@@ -90,11 +90,6 @@ pub enum Refusal {
     )]
     ReadOnlyVolume { path: String, volume: String },
     #[error(
-        "/etc/nginx/conf.d is on the read-only volume `{0}`, so no file can be added to it; mount that volume's files \
-         by subPath, or add the two lines that `configurator recipes nginx` shows and give --config a file with `recipe: nginx`"
-    )]
-    ReadOnlyNginxFolder(String),
-    #[error(
         "to share {path}, a new volume would have to hide all of {folder}; use a path below /run/configurator"
     )]
     CoversSystemFolder { path: String, folder: String },
@@ -140,9 +135,10 @@ pub enum Warning {
     )]
     SeveralContainers(String),
     #[error(
-        "nginx.conf comes from the volume `{0}`; check that it has `include /etc/nginx/conf.d/*.conf;` within `http`"
+        "{0} is on a volume that outlives the pod, where the sidecar changes no file of the app's, so it refuses a \
+         value that needs that; `configurator recipes NAME` shows how to prepare the files"
     )]
-    OwnNginxConf(String),
+    ConfigOutlivesPod(String),
     #[error(
         "the sidecar writes {0}, which the manifests never mention; make sure that the app reads from there"
     )]

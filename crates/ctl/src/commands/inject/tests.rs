@@ -185,10 +185,7 @@ fn a_new_volume_is_seeded_only_if_it_may_hide_files_of_the_image() {
     let recipe = |name| with_config(&recipe_config(name));
     let config_map = mounting("/etc/app", json!({"configMap": {"name": "a"}}));
 
-    assert_eq!(
-        seeded(recipe("nginx"), json!({})),
-        Some(json!(["/etc/nginx/conf.d"]))
-    );
+    assert_eq!(seeded(recipe("nginx"), json!({})), None);
     assert_eq!(
         seeded(recipe("pgbouncer"), json!({})),
         Some(json!(["/etc/pgbouncer"]))
@@ -202,7 +199,6 @@ fn a_new_volume_is_seeded_only_if_it_may_hide_files_of_the_image() {
 fn what_cannot_work_is_refused_with_the_workload_and_the_reason() {
     let app_with = |key: &str, value: Value| json!({"containers": [{"name": "app", "image": "app", key: value}]});
     let redis = with_config(REDIS);
-    let nginx = with_config(&recipe_config("nginx"));
     let mut own_image = with_config(SIGNAL);
     own_image.options.run_from = Some(RunFrom::Configurator);
     let mut misspelt = with_config(REDIS);
@@ -245,16 +241,6 @@ fn what_cannot_work_is_refused_with_the_workload_and_the_reason() {
             &with_config("recipe: s6"),
             json!({}),
             "within the app's container",
-        ),
-        (
-            &nginx,
-            mounting("/etc/nginx/conf.d", config_map.clone()),
-            "files by subPath",
-        ),
-        (
-            &nginx,
-            mounting("/etc/nginx", config_map.clone()),
-            "files by subPath",
         ),
         (
             &with_file_at("/etc/app/a"),
@@ -311,13 +297,13 @@ fn what_may_surprise_is_a_warning() {
         ),
         (
             &nginx,
-            mounting("/etc/nginx/nginx.conf", config_map.clone()),
-            "`include /etc/nginx/conf.d/*.conf;`",
+            mounting("/etc/nginx", claim.clone()),
+            "/etc/nginx is on a volume that outlives the pod",
         ),
         (
-            &with_config("recipe: nginx"),
+            &with_file_at("/run/configurator/a"),
             json!({}),
-            "http.conf and /run/configurator/server.conf",
+            "/run/configurator/a, which the manifests never mention",
         ),
         (
             &with_config("recipe: prometheus"),
