@@ -57,12 +57,13 @@ remember() (
 # recall NAME: prints what was remembered, if anything.
 recall() (
   if enter_memory && [ -f "$1" ]; then
-    cat "$1"
+    # Each command recalls something, and this takes less time than starting `cat`.
+    while IFS= read -r line; do printf '%s\n' "$line"; done <"$1"
   fi
 )
 
 # The pod's /dev/shm outlives a container. All users can write there, and with hostIPC all pods of the node. So the
-# folder's name has a random end, and only a folder of our own counts. The sidecar's secrets/gather.rs reads it too.
+# folder's name has a random end, and only a folder of our own counts. The sidecar's secrets/remembered.rs reads it too.
 MEMORY_PREFIX=/dev/shm/configurator_${POD_NAMESPACE:-}_${POD_NAME:-}_${CONFIGURATOR_SERVICE:-}+
 
 enter_memory() {

@@ -22,6 +22,7 @@ mod exec;
 mod files;
 mod fleet;
 mod formats;
+mod functions;
 mod http_requests;
 mod inject;
 mod k8s_sidecar;

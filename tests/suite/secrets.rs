@@ -123,6 +123,33 @@ fn a_mounted_secret_that_the_config_never_names_is_not_shown() {
 }
 
 #[test]
+fn a_password_file_and_a_password_that_only_a_command_remembers_are_not_shown() {
+    for login in ["given_password", "recall password"] {
+        let mut pod = TestPod::new("");
+        let file = pod.path("login");
+        let enable = format!("echo refused $({login}); false");
+        let config = json!({
+            "service": "app",
+            "functions": ["app.sh", "passwords.sh"],
+            "env": {"WITH_PASSWORD_FILE": file},
+            "parameters": {"trace": {"default": false, "enable": enable, "disable": "true"}},
+        });
+        pod.write("config.yaml", config.to_string());
+        if login == "given_password" {
+            pod.write("login", PASSWORD);
+        } else {
+            pod.remember("app", "password", PASSWORD);
+        }
+        let command = pod.sidecar_command("run");
+        start(&mut pod, command);
+
+        pod.apply(generic("g").set("trace", "true"));
+
+        expect_no_leak(&pod, "refused ***");
+    }
+}
+
+#[test]
 fn an_original_value_that_is_a_password_is_not_shown() {
     let mut pod = TestPod::new(
         "service: app\nparameters: {login: {type: string, get: printenv DB_PASSWORD, set: [./act, '{{ value }}'], effective: echo guest}}",

@@ -88,6 +88,16 @@ impl Folder {
         command
     }
 
+    /// Makes a subfolder with BusyBox's programs, which are all that some images have.
+    pub fn install_busybox(&self, subfolder: &str) {
+        fs::create_dir(self.path(subfolder)).unwrap();
+        finish(
+            self.command("busybox").args(["--install", "-s", subfolder]),
+            "",
+        )
+        .ok();
+    }
+
     /// Makes `NAME.crt` and `NAME.key` for localhost, signed by `ca.crt`, which is made the first time.
     pub fn certificate(&self, name: &str) {
         let script = r#"new="openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"

@@ -7,6 +7,7 @@ mod cluster;
 mod config_map;
 mod folder;
 mod generic;
+mod memory;
 mod pod;
 mod program;
 mod prometheus;
@@ -19,6 +20,7 @@ pub use cluster::{Cluster, Namespace};
 pub use config_map::config_map;
 pub use folder::Folder;
 pub use generic::{Generic, generic, rollout};
+pub use memory::Memory;
 pub use pod::{APP, TestPod, app_without_warning};
 pub use program::{
     Finished, Program, configurator, finish, is_alive, released_configurator, status_kib, wrapped,

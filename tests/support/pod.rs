@@ -1,6 +1,6 @@
 //! A Pod object on the real API server, with a real sidecar running for it in a folder of its own.
 
-use std::{cell::Cell, ops::Deref, path::PathBuf, process::Command};
+use std::{cell::Cell, fs, ops::Deref, path::PathBuf, process::Command};
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -9,6 +9,7 @@ use super::{
     cluster::Namespace,
     folder::Folder,
     generic::generic,
+    memory::Memory,
     program::{Program, released_configurator},
     wait::{eventually, eventually_eq},
     web::get,
@@ -37,6 +38,7 @@ pub struct TestPod {
     pub folder: Folder,
     /// How many lines of `ran` have been expected so far.
     expected_lines: Cell<usize>,
+    memory: Memory,
 }
 
 impl Deref for TestPod {
@@ -71,6 +73,7 @@ impl TestPod {
             kubeconfig: namespace.cluster.kubeconfig(),
             folder,
             expected_lines: Cell::new(0),
+            memory: Memory::of(&namespace.name, name),
         }
     }
 
@@ -121,6 +124,13 @@ impl TestPod {
         let mut sidecar = self.sidecar.take().unwrap();
         sidecar.signal(Signal::KILL);
         sidecar.wait();
+    }
+
+    /// As if a command of an earlier sidecar had run `remember NAME TEXT`.
+    pub fn remember(&self, service: &str, name: &str, text: &str) {
+        let folder = format!("{}{service}+earlier", self.memory.prefix());
+        fs::create_dir_all(&folder).unwrap();
+        fs::write(format!("{folder}/{name}"), format!("{text}\n")).unwrap();
     }
 
     pub fn sidecar(&self) -> &Program {

@@ -16,7 +16,7 @@ use configurator_util::secret::is_secret_name;
 use procfs::process::Process;
 use walkdir::WalkDir;
 
-use super::{Secrets, memory};
+use super::{Secrets, memory, remembered};
 use crate::{
     local::{DATA_LINK, is_internal},
     volumes::{Mount, Mounts, resolve},
@@ -54,8 +54,18 @@ impl Secrets {
             }
         }
         // A command can read whatever the app can, if both have the same UID.
-        if let Some(process) = inputs.process.as_ref().or(state.applied.process.as_ref()) {
+        let process = inputs.process.as_ref().or(state.applied.process.as_ref());
+        if let Some(process) = process {
             secrets.add_app(process.pid, &texts);
+        }
+        for path in services.into_iter().flat_map(password_files_in_env) {
+            secrets.add_password_file(Path::new(path));
+            if let Some(process) = process {
+                secrets.add_password_file(Path::new(&format!("/proc/{}/root/{path}", process.pid)));
+            }
+        }
+        for path in remembered::password_files() {
+            secrets.add_password_file(&path);
         }
 
         for (path, objects) in path_sources(inputs, state) {
@@ -119,6 +129,17 @@ impl Secrets {
         }
     }
 
+    /// Whatever its name is, and however everyday a word it holds.
+    fn add_password_file(&mut self, path: &Path) {
+        let is_small_file =
+            |metadata: fs::Metadata| metadata.is_file() && metadata.len() <= MAX_FILE_BYTES;
+        if fs::metadata(path).is_ok_and(is_small_file)
+            && let Ok(content) = fs::read(path)
+        {
+            self.add_file("password", Blob::new(content));
+        }
+    }
+
     fn add_objects(&mut self, objects: &SourceObjects) {
         for (name, content) in objects.values().flat_map(|item| &item.data) {
             self.add_file(name, content.clone());
@@ -140,6 +161,16 @@ impl Secrets {
             }
         }
     }
+}
+
+/// The paths in those of a config's variables that are named like `WITH_PASSWORD_FILE`, which `password_file` sets.
+fn password_files_in_env(service: &Service) -> impl Iterator<Item = &str> {
+    let names_password_file = |name: &str| name.strip_suffix("_FILE").is_some_and(is_secret_name);
+    let variables = service
+        .env
+        .iter()
+        .filter(move |(name, _)| names_password_file(name));
+    variables.map(|(_, path)| path.source())
 }
 
 /// Each local path that is a source, in the version that is applied and in the latest.

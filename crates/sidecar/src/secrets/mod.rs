@@ -7,6 +7,7 @@ mod gather;
 mod judge;
 mod memory;
 mod redact;
+mod remembered;
 #[cfg(test)]
 mod tests;
 
