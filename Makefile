@@ -12,6 +12,8 @@ test:
 	scripts/install postgresql pgbouncer:pgbouncer mariadb-server-core:mariadbd mariadb-client-core:mariadb \
 		prometheus:promtool default-jdk-headless:javac liblogback-java golang-go:go golang-go.uber-zap-dev
 	scripts/install php-cli:php php-fpm python3-yaml
+	scripts/install busybox-static
+	scripts/conda-program valkey-server=9.1.0
 	scripts/release-binary
 	RELEASED_BINARY=$$(scripts/release-binary) scripts/with-cluster cargo test --locked --workspace -- --test-threads 6 $(T)
 

@@ -1,183 +1,50 @@
 # yaml-language-server: $schema=schema.json
 #
-# Redis: the memory limit and the slow log. Each goes back to what it was before it was set, also in redis.conf if
-# Sentinel or anyone's CONFIG REWRITE has saved it there.
+# Redis or Valkey: the memory limit and the slow log. Each goes back to what it was before it was set, also in redis.conf
+# if Sentinel or anyone's CONFIG REWRITE has saved it there.
 #
-# The commands need sh and redis-cli, so run the sidecar from Redis's own image, as examples/redis does. If Redis has a
-# password, give the sidecar REDISCLI_AUTH. A command takes 7 MB of memory beside the sidecar's own.
+# The commands need sh, awk, and redis-cli or valkey-cli, so run the sidecar from the server's own image, as
+# examples/redis does. A command takes 7 MB of memory beside the sidecar's own.
+#
+# They find the server's port or socket, and whether it takes only TLS. They look for its password and for a client
+# certificate in the variables, in the files that those name, and in its config. So give the sidecar the server's
+# variables and volumes, as `inject` does.
 #
 # Give both containers the same runAsUser. An undo then changes one line of redis.conf, and otherwise needs a
 # CONFIG REWRITE of its own.
 service: redis
 process:
-  name: '^redis-server$'
+  name: '^(redis|valkey)-server$'
   exclude: '\[sentinel\]| (--sentinel|-v|--version)( |$)'
 timeout: 10s
+functions: [app.sh, passwords.sh, redis-conf.sh, redis-login.sh, redis-client.sh, redis.sh]
 env:
   # No undo brings an evicted key back, so a change that would evict more of the data at once is refused.
   MAX_EVICTED_PERCENT: '10'
   # Empty if Redis is going back to both its own limit and its own policy.
   OUR_MEMORY_SETTINGS: '{{ parameters.maxmemory | default("") }}{{ parameters.maxmemory_policy | default("") }}'
-  FUNCTIONS: |
-    set -e
-
-    # Without -e, redis-cli exits 0 on a wrong password or a bad value.
-    redis() {
-      redis-cli -e -p 6379 "$@"
-    }
-
-    fail() {
-      echo "$*" >&2
-      exit 1
-    }
-
-    # One field of the last INFO.
-    field() {
-      echo "$info" | tr -d '\r' | sed -n "s/^$1://p"
-    }
-
-    in_bytes() {
-      case $1 in
-        *[!0-9kmgb]* | [!0-9]*) echo "$1" ;;
-        *kb) echo $((${1%kb} << 10)) ;;
-        *mb) echo $((${1%mb} << 20)) ;;
-        *gb) echo $((${1%gb} << 30)) ;;
-        *) echo "$1" ;;
-      esac
-    }
-
-    # These two take the name of a setting. For the limit or the policy, what becomes of the other one may follow.
-    get_setting() {
-      answer=$(redis config get "$1")
-      [ -n "$answer" ] || fail "Redis has no setting $1"
-      printf '%s\n' "$answer" | sed 1d
-    }
-
-    set_setting() {
-      case $1 in
-        maxmemory) prepare_memory "$CONFIGURATOR_VALUE" "${2:-unchanged}" ;;
-        maxmemory-policy) prepare_memory "${2:-unchanged}" "$CONFIGURATOR_VALUE" ;;
-      esac
-      if [ "$CONFIGURATOR_PREVIOUS" = "$CONFIGURATOR_ORIGINAL" ]; then
-        redis config set "$1" "$CONFIGURATOR_VALUE"
-      elif [ "$CONFIGURATOR_PREVIOUS" = "$CONFIGURATOR_VALUE" ]; then
-        note_start_from_file "$1"
-        redis config set "$1" "$CONFIGURATOR_VALUE"
-      else
-        redis config set "$1" "$CONFIGURATOR_VALUE"
-        take_out_of_file "$1"
-      fi
-    }
-
-    # Takes the limit and the policy that Redis is to end up with.
-    prepare_memory() {
-      info=$(redis info)
-      used=$(($(field used_memory) - $(field mem_not_counted_for_evict)))
-      old_limit=$(field maxmemory)
-      limit=$(in_bytes "$1")
-      policy=$2
-      [ "$1" != unchanged ] || limit=$old_limit
-      [ "$2" != unchanged ] || policy=$(field maxmemory_policy)
-      # What Redis evicts under its own limit and policy is no reason to hold up an undo.
-      [ -z "$OUR_MEMORY_SETTINGS" ] || check_eviction
-      [ "$1" != unchanged ] && [ "$2" != unchanged ] || return 0
-
-      # The lower of the two limits must never meet the other's policy.
-      if is_near "$limit" && { [ "$old_limit" = 0 ] || [ "$limit" -lt "$old_limit" ]; }; then
-        redis config set maxmemory-policy "$policy"
-        redis config set maxmemory "$limit"
-      elif is_near "$old_limit"; then
-        redis config set maxmemory "$limit"
-        redis config set maxmemory-policy "$policy"
-      fi
-    }
-
-    is_near() {
-      [ "$1" != 0 ] && [ "$used" -gt $(($1 / 2)) ]
-    }
-
-    # Takes `keys`, or `expires` for those with a TTL.
-    count() {
-      echo $(($(field 'db[0-9]*' | tr , '\n' | sed -n "s/^$1=\(.*\)/\1 +/p") 0))
-    }
-
-    check_eviction() {
-      if [ "$limit" = 0 ] || [ "$policy" = noeviction ] || [ "$(count keys)" = 0 ]; then
-        return
-      fi
-      percent=$(((used - limit) * 100 / used))
-      case $policy in
-        volatile-*)
-          with_ttl=$(($(count expires) * 100 / $(count keys)))
-          [ "$percent" -le "$with_ttl" ] || percent=$with_ttl ;;
-      esac
-      [ "$percent" -le "$MAX_EVICTED_PERCENT" ] ||
-        fail "Redis would evict $percent% of its data under $policy, and no undo brings that back;" \
-          "go in steps of $MAX_EVICTED_PERCENT%, or raise MAX_EVICTED_PERCENT in the config's env"
-    }
-
-    # Sets $file to redis.conf as the sidecar reaches it. Fails if Redis has none.
-    find_file() {
-      info=$(redis info server && redis info commandstats) || exit
-      file=/proc/$CONFIGURATOR_PID/root$(field config_file)
-      [ -n "$(field config_file)" ]
-    }
-
-    # Puts the original in place of the previous value, if a CONFIG REWRITE has saved that.
-    take_out_of_file() {
-      find_file || return 0
-      if [ ! -r "$file" ]; then
-        # Only Redis's count of rewrites can tell then.
-        case $(field 'cmdstat_config|rewrite') in
-          calls=*,failed_calls=0) redis config rewrite ;;
-        esac
-        return
-      fi
-      grep -q '^# Generated by CONFIG REWRITE' "$file" || return 0
-      saved=$(sed -n "s/^$1 //p" "$file" | tail -n 1 | tr -d '"\r')
-      [ "$(in_bytes "$saved")" = "$(in_bytes "$CONFIGURATOR_PREVIOUS")" ] || return 0
-      [ "$(in_bytes "$saved")" != "$(in_bytes "$CONFIGURATOR_ORIGINAL")" ] || return 0
-      replace_line "$1" || redis config rewrite
-    }
-
-    # Unlike CONFIG REWRITE, this saves nobody else's temporary values.
-    replace_line() {
-      case $CONFIGURATOR_ORIGINAL in
-        '' | *[!a-zA-Z0-9.-]*) return 1 ;;
-      esac
-      cp -p "$file" "$file.undo" &&
-        sed "s/^$1 .*/$1 $CONFIGURATOR_ORIGINAL/" "$file" > "$file.undo" &&
-        mv "$file.undo" "$file"
-    }
-
-    # A restart resets the count of rewrites. If Redis has come up with our value, one more keeps the count telling.
-    note_start_from_file() {
-      find_file || return 0
-      if [ ! -r "$file" ] && [ "$(field uptime_in_seconds)" -lt 60 ] &&
-        [ "$(get_setting "$1")" = "$(in_bytes "$CONFIGURATOR_VALUE")" ]; then
-        redis config rewrite || true
-      fi
-    }
+  # For a command that reads the functions itself.
+  FUNCTIONS: 'eval "$CONFIGURATOR_FUNCTIONS"; set -e'
 parameters:
   maxmemory:
     type: string
     # Redis answers OK to an empty value.
     pattern: '[1-9][0-9]*[kmg]b'
     description: The memory limit, such as 512mb
-    get: eval "$FUNCTIONS"; get_setting maxmemory
-    set: eval "$FUNCTIONS"; set_setting maxmemory {{ together.maxmemory_policy | default("unchanged") }}
+    get: get_setting maxmemory
+    set: set_setting maxmemory {{ together.maxmemory_policy | default("unchanged") }}
     lasting: true
   maxmemory_policy:
     type: enum
     values: [noeviction, allkeys-lru, allkeys-lfu, allkeys-random, volatile-lru, volatile-lfu, volatile-random, volatile-ttl]
     description: What to evict at the limit
-    get: eval "$FUNCTIONS"; get_setting maxmemory-policy
-    set: eval "$FUNCTIONS"; set_setting maxmemory-policy {{ together.maxmemory | default("unchanged") }}
+    get: get_setting maxmemory-policy
+    set: set_setting maxmemory-policy {{ together.maxmemory | default("unchanged") }}
     lasting: true
   slowlog_micros:
     type: integer
     min: -1
     description: Log commands that take longer than this; 0 logs all and -1 none
-    get: eval "$FUNCTIONS"; get_setting slowlog-log-slower-than
-    set: eval "$FUNCTIONS"; set_setting slowlog-log-slower-than
+    get: get_setting slowlog-log-slower-than
+    set: set_setting slowlog-log-slower-than
     lasting: true

@@ -13,6 +13,8 @@ pub const VARIABLE: &str = "CONFIGURATOR_FUNCTIONS";
 /// Linux refuses to start a program with a variable of 128 KiB.
 const MAX_FUNCTIONS_KIB: usize = 120;
 
+const SHELLS: [&str; 7] = ["ash", "bash", "dash", "ksh", "mksh", "sh", "zsh"];
+
 macro_rules! built_in {
     ($($name:literal,)*) => {
         &[$(($name, include_str!(concat!("../../../config/functions/", $name))),)*]
@@ -33,6 +35,9 @@ static BUILT_IN: &[(&str, &str)] = built_in![
     "postgresql.sh",
     "prometheus.sh",
     "psql.sh",
+    "redis-client.sh",
+    "redis-conf.sh",
+    "redis-login.sh",
     "redis.sh",
 ];
 
@@ -53,8 +58,13 @@ pub fn join(items: &[Text]) -> Result<String, ConfigError> {
 
 /// An item is the name of a built-in file, or else code.
 pub fn resolve(item: &str) -> Result<&str, String> {
-    let is_name = item.ends_with(".sh") && !item.contains(char::is_whitespace);
-    if !is_name {
+    if item.contains('\0') {
+        return Err("shell code cannot hold a NUL".to_owned());
+    }
+    // One word alone defines nothing, so it is a name even where its `.sh` has been left out.
+    let is_code =
+        item.contains(|character: char| character.is_whitespace() || "=(".contains(character));
+    if is_code || item.is_empty() {
         return Ok(item);
     }
     match BUILT_IN.iter().find(|(name, _)| *name == item) {
@@ -67,8 +77,23 @@ pub fn resolve(item: &str) -> Result<&str, String> {
     }
 }
 
-/// The words that make a shell read the functions, and then run the command that follows as one more word.
-pub fn prelude() -> [String; 2] {
-    let script = format!(r#"eval "${VARIABLE}"; eval "shift; $1""#);
-    [script, "sh".to_owned()]
+/// The interpreter, with the words that make it read the functions and then run the command that follows as one more
+/// word. One that is not a shell could not read them, and stays as it is.
+pub fn with_prelude(mut interpreter: Vec<String>, items: &[Text]) -> Vec<String> {
+    if !items.is_empty() && is_shell(&interpreter) {
+        interpreter.push(format!(r#"eval "${VARIABLE}"; eval "shift; $1""#));
+        interpreter.push("sh".to_owned());
+    }
+    interpreter
 }
+
+/// Whether it is like `sh -c` or `/usr/bin/env bash -euc`.
+pub fn is_shell(interpreter: &[String]) -> bool {
+    let names_shell = |word: &String| SHELLS.contains(&word.rsplit('/').next().unwrap_or(word));
+    let takes_command = |word: &String| word.starts_with('-') && word.contains('c');
+    let mut from_shell = interpreter.iter().skip_while(|word| !names_shell(word));
+    from_shell.any(takes_command)
+}
+
+#[cfg(test)]
+mod tests;

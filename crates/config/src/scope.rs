@@ -13,6 +13,7 @@ use minijinja::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    functions,
     service::Service,
     template::{TemplateError, Variables},
 };
@@ -128,6 +129,10 @@ impl Scope {
     pub fn env(&self) -> Result<Env, EnvError> {
         let mut env = Env::new();
         for (name, template) in &self.service.env {
+            // Only commands get the functions. The child of `exec` would be restarted whenever they change.
+            if name == functions::VARIABLE {
+                continue;
+            }
             let value = template.render(self).map_err(|error| EnvError::Template {
                 name: name.clone(),
                 error,
@@ -156,6 +161,9 @@ impl Scope {
             ),
         ];
         let mut env = self.env()?;
+        if let Some(code) = self.service.env.get(functions::VARIABLE) {
+            env.push(variable(functions::VARIABLE, code.source().to_owned())?);
+        }
         for (name, value) in built_in {
             env.push(variable(name, value.unwrap_or_default())?);
         }
@@ -168,7 +176,7 @@ impl Scope {
         Ok(env)
     }
 
-    fn facts_of_change(&self) -> [(&'static str, String); 3] {
+    fn facts_of_change(&self) -> [(&'static str, String); 4] {
         let subject = self.subject.as_ref();
         let original = subject.and_then(|subject| subject.original.as_ref());
         let goes_back = |name: &String| !self.values.contains_key(name);
@@ -186,7 +194,18 @@ impl Scope {
                 if is_undo { "true" } else { "" }.to_owned(),
             ),
             ("CONFIGURATOR_EDITED_KEYS", self.edited_keys().join(" ")),
+            ("CONFIGURATOR_PIDS", self.several_pids().join(" ")),
         ]
+    }
+
+    /// Empty unless more than one process matches.
+    fn several_pids(&self) -> Vec<String> {
+        match &self.process {
+            Some(process) if process.pids.len() > 1 => {
+                process.pids.iter().map(i32::to_string).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 
     /// The keys that the involved parameters edit, each as a dotted path.

@@ -12,6 +12,7 @@ mod postgresql;
 mod postgresql_shapes;
 mod prometheus;
 mod redis;
+mod redis_shapes;
 mod s6;
 mod spring;
 mod zap;

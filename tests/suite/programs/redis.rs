@@ -15,10 +15,7 @@ fn redis_pod() -> TestPod {
 }
 
 fn redis_pod_with(more_edits: &[(&str, &str)]) -> TestPod {
-    let edits = [
-        ("-p 6379", "-s redis.sock"),
-        ("'^redis-server$'", "'^redis-server$'\n  cmdline: FOLDER"),
-    ];
+    let edits = [("-server$'", "-server$'\n  cmdline: FOLDER")];
     pod_with("config/redis.yaml", &[&edits, more_edits].concat())
 }
 
@@ -164,7 +161,7 @@ fn sentinel_is_not_followed_and_redis_gets_its_value_after_each_restart() {
 }
 
 /// As when the sidecar runs as another user than Redis.
-const FILE_OUT_OF_REACH: (&str, &str) = ("/proc/$CONFIGURATOR_PID/root", "/nonexistent");
+const FILE_OUT_OF_REACH: (&str, &str) = ("redis.sh]", "redis.sh, 'app_is_visible() { false; }']");
 
 #[test]
 fn a_value_that_a_rewrite_has_saved_is_undone_for_good_also_after_a_restart() {

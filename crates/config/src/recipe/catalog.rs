@@ -66,7 +66,8 @@ pub static RECIPES: &[Recipe] = &[
         port("port", "9090", "Prometheus's port"),
     ]),
     recipe!("redis", "the memory limit and the slow log", [
-        port("port", "6379", "the server's port"),
+        found("port", Syntax::Port, "WITH_PORT", "the server's port"),
+        found("user", Syntax::Name, "WITH_USER", "an ACL user who may run INFO and CONFIG"),
         PASSWORD_ENV,
         PASSWORD_FILE,
         TLS,

@@ -66,13 +66,11 @@ fn service_context<'a>(
     role: Role,
     warnings: &'a RefCell<Vec<ConfigError>>,
 ) -> Result<Context<'a>, ConfigError> {
-    let mut interpreter = match &spec.interpreter {
+    let interpreter = match &spec.interpreter {
         Some(text) => keys::interpreter(text)?,
         None => DEFAULT_INTERPRETER.map(String::from).into(),
     };
-    if !spec.functions().is_empty() {
-        interpreter.extend(functions::prelude());
-    }
+    let interpreter = functions::with_prelude(interpreter, spec.functions());
     let process = match (&spec.process, role) {
         (Some(_), _) => ProcessKind::Matched,
         (None, Role::Parent) => ProcessKind::Child,

@@ -18,6 +18,7 @@ use super::{
 };
 use crate::{
     action::Action,
+    functions,
     service::{Control, Parameter, Reapply},
     shape::Text,
     spec,
@@ -71,7 +72,8 @@ impl Context<'_> {
     ) -> Result<Self, ConfigError> {
         let mut context = self.clone();
         if let Some(text) = &spec.interpreter {
-            context.interpreter = keys::interpreter(text)?;
+            let interpreter = keys::interpreter(text)?;
+            context.interpreter = functions::with_prelude(interpreter, self.spec.functions());
         }
         context.local_variables = match schema.family() {
             Some(_) => &["value", "previous", "together", "key"],

@@ -2,11 +2,12 @@
 
 use configurator_util::yaml::ConfigError;
 
-use crate::spec;
+use super::keys;
+use crate::{functions, spec};
 
 /// A warning for each.
 pub fn find(spec: &spec::Service) -> Vec<ConfigError> {
-    let mut warnings = Vec::new();
+    let mut warnings = Vec::from_iter(unread_functions(spec));
     for (_, parameter) in spec.parameters() {
         let Some(parameter) = &parameter.value else {
             continue;
@@ -35,4 +36,15 @@ pub fn find(spec: &spec::Service) -> Vec<ConfigError> {
         }
     }
     warnings
+}
+
+fn unread_functions(spec: &spec::Service) -> Option<ConfigError> {
+    let interpreter = spec.interpreter.as_ref()?;
+    let is_shell = functions::is_shell(&keys::interpreter(interpreter).ok()?);
+    if is_shell || spec.functions().is_empty() {
+        return None;
+    }
+    Some(interpreter.error(
+        "this interpreter does not read `functions`, since it is not a shell such as `sh -c`",
+    ))
 }
