@@ -9,6 +9,7 @@ mod install;
 mod k8s_sidecar;
 mod logs;
 mod plan;
+mod ready;
 mod reloader;
 mod run;
 mod seed;
@@ -30,6 +31,7 @@ pub enum Command {
     Install(install::Args),
     Seed(seed::Args),
     Copy(copy::Args),
+    Ready(ready::Args),
 }
 
 impl Command {
@@ -45,6 +47,7 @@ impl Command {
             Self::Install(args) => args.run(),
             Self::Seed(args) => args.run(),
             Self::Copy(args) => args.run(),
+            Self::Ready(args) => args.run(),
         }
     }
 }

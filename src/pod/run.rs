@@ -79,7 +79,7 @@ pub struct Sidecar {
     /// Keep COPY equal to the read-only file or folder BASE, so that an `edit` can change a file in COPY; can be repeated
     #[arg(long, value_name = "BASE=COPY", requires = "config")]
     copy: Vec<sidecar::CopyPaths>,
-    /// Serve /metrics, /livez and /readyz at this address, such as :9797
+    /// Serve /metrics, /livez and /readyz at this address, such as :9797 or unix:PATH
     #[arg(long, value_name = "ADDR", requires = "config")]
     listen: Option<String>,
     /// How long to wait for the API server at start. After that, missing files are written with default values [default: 30s, or 4s if the server is unreachable]

@@ -4,6 +4,7 @@
 //! the core for a change, carries it out through `execute` and `actions`, and hands the result to `reporting`.
 
 mod actions;
+pub mod blank_file;
 pub mod busybox;
 mod copies;
 mod drift_checks;

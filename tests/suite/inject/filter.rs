@@ -196,7 +196,12 @@ fn bad_flags_are_named() {
             "not a quantity",
         ),
         (
-            &["--recipe", "redis", "--limits", "memory=8Mi"],
+            &[
+                "--recipe",
+                "redis",
+                "--requests=memory=16Mi",
+                "--limits=memory=8Mi",
+            ],
             "memory in --requests is over",
         ),
         (

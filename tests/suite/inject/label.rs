@@ -1,28 +1,32 @@
 //! The label `rtcfg.dvext.io/inject`. These tests need Kubernetes 1.34 or later.
 
+use configurator_config::RECIPES;
 use serde_json::{Value, json};
 
 use super::{inject, objects, pod, restricted_namespace, restricted_spec};
 use crate::support::{Folder, Namespace, eventually};
 
-const LABEL: &str = "rtcfg.dvext.io/inject";
+pub const LABEL: &str = "rtcfg.dvext.io/inject";
+const CONFIG: &str = "rtcfg.dvext.io/config";
 
 /// A namespace for which the chart's policies are in force.
 pub struct Injecting(pub Namespace);
 
 impl Injecting {
     pub fn new() -> Self {
-        let namespace = restricted_namespace();
+        Self::within(restricted_namespace())
+    }
+
+    pub fn within(namespace: Namespace) -> Self {
         let group = namespace
             .cluster
             .get("/apis/admissionregistration.k8s.io/v1");
         let is_stable = group.to_string().contains("mutatingadmissionpolicies");
         let manifests = include_str!("../../support/injection.yaml");
-        let own_name = format!("configurator-inject-{}", namespace.name);
+        let own_name = format!("ame: {}-inject", namespace.name);
         let labels = json!({"kubernetes.io/metadata.name": namespace.name});
 
-        let mut items =
-            objects(&manifests.replace("configurator-inject\n", &format!("{own_name}\n")));
+        let mut items = objects(&manifests.replace("ame: configurator-inject", &own_name));
         for item in &mut items {
             if is_stable {
                 item["apiVersion"] = json!("admissionregistration.k8s.io/v1");
@@ -30,6 +34,9 @@ impl Injecting {
             if item["spec"]["policyName"].is_string() {
                 item["spec"]["matchResources"] =
                     json!({"namespaceSelector": {"matchLabels": labels}});
+            } else {
+                // A fault of a policy is then told, and not passed over.
+                item["spec"]["failurePolicy"] = json!("Fail");
             }
         }
         namespace.apply(json!({"apiVersion": "v1", "kind": "List", "items": items}));
@@ -47,9 +54,41 @@ impl Injecting {
     }
 
     /// The pod as it would be stored.
-    fn admit(&self, pod: &Value) -> Result<Value, kube::Error> {
+    pub fn admit(&self, pod: &Value) -> Result<Value, kube::Error> {
         let path = self.0.path("pods?dryRun=All");
         self.0.cluster.call("POST", &path, pod)
+    }
+
+    /// The labelled pod gets what `inject` gives it with these flags, but for where a recipe's config is kept.
+    #[track_caller]
+    pub fn assert_same(&self, pod: &Value, flags: &str) -> Value {
+        let admitted = self.admit(pod).unwrap();
+
+        // It has the label too, which must then add nothing.
+        let flags: Vec<&str> = flags.split(' ').collect();
+        let filtered = inject(&flags, &pod.to_string()).ok();
+        let by_filter = self.admit(objects(&filtered).last().unwrap()).unwrap();
+
+        let mut by_label = admitted.clone();
+        let annotations = by_label["metadata"]["annotations"].as_object_mut().unwrap();
+        if annotations.remove(CONFIG).is_some() {
+            let volumes = by_label["spec"]["volumes"].as_array_mut().unwrap();
+            let is_config = |volume: &Value| volume["name"] == "configurator-config";
+            let index = volumes.iter().position(is_config).unwrap();
+            volumes[index] = by_filter["spec"]["volumes"][index].clone();
+        }
+        assert_eq!(by_label["spec"], by_filter["spec"], "{flags:?}");
+        let mut annotations = by_label["metadata"]["annotations"]
+            .as_object()
+            .unwrap()
+            .iter();
+        assert!(
+            annotations.all(|(key, value)| by_filter["metadata"]["annotations"][key] == *value),
+            "{flags:?}: {} and {}",
+            by_label["metadata"],
+            by_filter["metadata"]
+        );
+        admitted
     }
 }
 
@@ -60,6 +99,22 @@ fn labelled(spec: Value, annotations: &[(&str, &str)]) -> Value {
         pod["metadata"]["annotations"][format!("{LABEL}-{name}")] = json!(value);
     }
     pod
+}
+
+pub fn with_recipe(name: &str, spec: Value, annotations: &[(&str, &str)]) -> Value {
+    let mut pod = labelled(spec, annotations);
+    pod["metadata"]["labels"][LABEL] = json!(format!("recipe.{name}"));
+    pod
+}
+
+/// The paths that the app finds a copy or a single file at.
+fn copied_paths(pod: &Value, app: usize) -> Vec<&str> {
+    let mounts = pod["spec"]["containers"][app]["volumeMounts"].as_array();
+    let mounts = mounts.into_iter().flatten();
+    let copies = mounts.filter(|mount| mount["name"] == "configurator-copies");
+    copies
+        .map(|mount| mount["mountPath"].as_str().unwrap())
+        .collect()
 }
 
 /// A pod with all that the sidecar copies, skips or comes after. Its app is its second container.
@@ -74,6 +129,7 @@ fn crowded_spec() -> Value {
         {"name": "POD_NAME", "value": "own"},
         {"name": "PASSWORD", "valueFrom": {"secretKeyRef": {"name": "db", "key": "password"}}},
     ]);
+    app["resources"] = json!({"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": {"cpu": "150m", "memory": "256Mi"}});
     app["volumeMounts"] = json!([
         {"name": "token", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount"},
         {"name": "files", "mountPath": "/etc/app/a.conf", "subPath": "a.conf", "readOnly": true},
@@ -81,7 +137,7 @@ fn crowded_spec() -> Value {
     ]);
     spec["containers"] = json!([proxy, app]);
     spec["initContainers"] = json!([fill]);
-    spec["shareProcessNamespace"] = json!(true);
+    spec["shareProcessNamespace"] = json!(false);
     spec["volumes"] = json!([
         {"name": "token", "secret": {"secretName": "token"}},
         {"name": "files", "configMap": {"name": "files"}},
@@ -91,45 +147,145 @@ fn crowded_spec() -> Value {
 }
 
 #[test]
-fn the_label_and_the_filter_give_the_same_pod() {
+fn a_recipe_in_the_label_gives_the_pod_that_inject_gives() {
+    let namespace = Injecting::within(Namespace::new());
+    let bare =
+        json!({"serviceAccountName": "web", "containers": [{"name": "app", "image": "app:1"}]});
+    for recipe in RECIPES.iter().filter(|recipe| recipe.name != "s6") {
+        for spec in [bare.clone(), crowded_spec()] {
+            let pod = with_recipe(recipe.name, spec, &[("container", "app")]);
+            let mut flags = format!("--recipe {} --container app", recipe.name);
+            if recipe.name == "pgbouncer" {
+                flags += " --copy-from-image";
+            }
+            namespace.assert_same(&pod, &flags);
+        }
+    }
+
+    // The config is the annotation, and a setting moves the folder that is shared.
+    let folder = Folder::new();
+    let pod = with_recipe("logback", bare.clone(), &[("with", "folder=/run/logs")]);
+    let admitted = namespace.admit(&pod).unwrap();
+    let config = admitted["metadata"]["annotations"][CONFIG]
+        .as_str()
+        .unwrap();
+    folder.write("config.yaml", config);
+    namespace.assert_same(
+        &pod,
+        &format!("--config {}", folder.path("config.yaml").display()),
+    );
+    assert_eq!(
+        admitted["spec"]["containers"][0]["volumeMounts"][0]["mountPath"],
+        "/run/logs"
+    );
+    let pod = with_recipe(
+        "prometheus",
+        bare,
+        &[("with", "port=9091\nselector=a=1,b in (x, y)\n")],
+    );
+    assert_eq!(
+        namespace.admit(&pod).unwrap()["metadata"]["annotations"][CONFIG],
+        "recipe: prometheus\nwith:\n  port: \"9091\"\n  selector: \"a=1,b in (x, y)\"\n"
+    );
+
+    // PgBouncer's file is the one that its command line names.
+    let mut spec = crowded_spec();
+    spec["containers"][1]["args"] = json!(["pgbouncer", "/etc/pgbouncer/pool.ini"]);
+    let pod = with_recipe("pgbouncer", spec, &[("container", "app")]);
+    let admitted = namespace.assert_same(&pod, "--recipe pgbouncer --container app");
+    assert!(
+        admitted["metadata"]["annotations"][CONFIG]
+            .to_string()
+            .contains("pool.ini")
+    );
+
+    // The app is known by its image.
+    let containers = json!([
+        {"name": "metrics", "image": "oliver006/redis_exporter:v1"},
+        {"name": "sentinel", "image": "redis:8"},
+        {"name": "helper", "image": "redis:8"},
+        {"name": "server", "image": "docker.io/library/redis:8.2", "ports": [{"containerPort": 6379}]},
+    ]);
+    let spec = json!({"serviceAccountName": "web", "containers": containers});
+    namespace.assert_same(
+        &with_recipe("redis", spec, &[]),
+        "--recipe redis --container server",
+    );
+
+    // Only the config's mounts are copied.
+    let mount = |name: &str, path: &str| json!({"name": name, "mountPath": path});
+    let app = json!({
+        "name": "app",
+        "image": "haproxy:3",
+        "command": ["/opt/start/run.sh", "-f", "/etc/lb/main.cfg", "--password=$(cat /etc/login/password)", "/etc/sites-old"],
+        "volumeMounts": [
+            mount("plain", "/opt/start"),
+            mount("hidden", "/etc/lb"),
+            mount("hidden", "/etc/login"),
+            mount("plain", "/etc/sites"),
+            mount("tls", "/etc/ssl/haproxy"),
+        ],
+    });
+    let volumes = json!([
+        {"name": "plain", "configMap": {"name": "a"}},
+        {"name": "hidden", "secret": {"secretName": "b"}},
+        {"name": "tls", "secret": {"secretName": "c"}},
+    ]);
+    let spec = json!({"serviceAccountName": "web", "containers": [app], "volumes": volumes});
+    let config = "{service: app, editable: 'haproxy$', reload: 'true'}";
+    folder.write("config.yaml", config);
+    let flag = format!("--config={}", folder.path("config.yaml").display());
+    let injected = objects(&inject(&[&flag], &super::pod(spec.clone()).to_string()).ok());
+    let injected = injected.last().unwrap();
+    assert_eq!(copied_paths(injected, 0), ["/etc/lb"]);
+    let volumes = injected["spec"]["volumes"].as_array().unwrap();
+    assert!(
+        volumes
+            .contains(&json!({"name": "configurator-journal", "emptyDir": {"medium": "Memory"}}))
+    );
+    namespace.assert_same(&with_recipe("haproxy", spec, &[]), "--recipe haproxy");
+}
+
+#[test]
+fn annotations_give_the_pod_that_a_config_and_flags_give() {
     let namespace = Injecting::new();
-    let assert_same = |spec: Value, flags: &str, annotations: &[(&str, &str)]| {
-        let by_label = namespace
-            .admit(&labelled(spec.clone(), annotations))
-            .unwrap();
-
-        // It has the label too, which must then add nothing.
-        let flags: Vec<&str> = flags.split(' ').collect();
-        let filtered = inject(&flags, &labelled(spec, annotations).to_string()).ok();
-        let mut by_filter = namespace.admit(objects(&filtered).last().unwrap()).unwrap();
-        let annotations = by_filter["metadata"]["annotations"]
-            .as_object_mut()
-            .unwrap();
-        annotations.remove("rtcfg.dvext.io/injected-with").unwrap();
-
-        assert_eq!(by_label["spec"], by_filter["spec"], "{flags:?}");
-        assert_eq!(
-            by_label["metadata"]["annotations"],
-            by_filter["metadata"]["annotations"]
-        );
+    let folder = Folder::new();
+    let assert_same = |spec: Value, config: Value, flags: &str, annotations: &[(&str, &str)]| {
+        folder.write("config.yaml", config.to_string());
+        let flags = format!("--config {} {flags}", folder.path("config.yaml").display());
+        namespace.assert_same(&labelled(spec, annotations), flags.trim_end());
+    };
+    let writing = |paths: &[&str]| {
+        let files = paths
+            .iter()
+            .map(|path| json!({"path": path, "template": "a"}));
+        json!({"service": "app", "process": {"name": "app"}, "reload": "true", "files": Vec::from_iter(files)})
     };
 
-    assert_same(restricted_spec(), "--config config/nginx.yaml", &[]);
-    assert_same(restricted_spec(), "--recipe nginx", &[]);
+    assert_same(
+        restricted_spec(),
+        writing(&["/run/configurator/a"]),
+        "",
+        &[],
+    );
     assert_same(
         crowded_spec(),
-        "--recipe nginx --run-from configurator --container app",
-        &[("run-from", "configurator"), ("container", "app")],
+        writing(&["/etc/site/a", "/run/configurator/a"]),
+        "--copy-from-image --run-from configurator --container app",
+        &[
+            ("folders", "/etc/site,/run/configurator"),
+            ("run-from", "configurator"),
+            ("container", "app"),
+        ],
     );
-    assert_same(
-        restricted_spec(),
+    namespace.assert_same(
+        &labelled(restricted_spec(), &[("in-memory", "true")]),
         "--config examples/nginx-tls/config.yaml",
-        &[("in-memory", "true")],
     );
-    assert_same(restricted_spec(), "--recipe redis", &[("folders", "")]);
     assert_same(
         restricted_spec(),
-        "--recipe logback --image own:2 --port 9000 --requests cpu=1,memory=1Gi --limits cpu=1",
+        json!({"recipe": "logback"}),
+        "--image own:2 --port 9000 --requests cpu=1,memory=1Gi --limits cpu=1",
         &[
             ("run-from", "configurator"),
             ("share-processes", "false"),
@@ -139,28 +295,17 @@ fn the_label_and_the_filter_give_the_same_pod() {
             ("limits", "cpu=1"),
         ],
     );
-    assert_same(
-        crowded_spec(),
-        "--recipe pgbouncer --recipe postgresql --recipe haproxy --container app",
-        &[
-            ("container", "app"),
-            ("folders", "/run/configurator"),
-            ("edits", "/etc/pgbouncer/pgbouncer.ini"),
-        ],
-    );
 
-    let folder = Folder::new();
     let edit = |path: &str| json!({"edit": {"path": path, "format": "kv", "key": "a"}});
-    let assert_same_for = |config: Value, folders: &str, edits: &str| {
-        folder.write("config.yaml", config.to_string());
+    let assert_same_edits = |config: Value, folders: &str, edits: &str| {
         let mut spec = crowded_spec();
         let mounts = &mut spec["containers"][1]["volumeMounts"];
         let secret = json!({"name": "token", "mountPath": "/etc/app"});
         mounts.as_array_mut().unwrap().push(secret);
-        let config = folder.path("config.yaml");
         assert_same(
             spec,
-            &format!("--config {} --container app", config.display()),
+            config,
+            "--container app",
             &[
                 ("container", "app"),
                 ("run-from", "configurator"),
@@ -171,65 +316,148 @@ fn the_label_and_the_filter_give_the_same_pod() {
         );
     };
     let by_sub_path = json!({"a": edit("/etc/app/a.conf")});
-    assert_same_for(
+    assert_same_edits(
         json!({"service": "app", "parameters": by_sub_path}),
         "",
         "/etc/app/a.conf",
     );
     let three = json!({"a": edit("/etc/app/sub/b.conf"), "b": edit("/etc/app/a.conf"), "c": edit("/etc/pgbouncer/c.conf")});
-    assert_same_for(
+    assert_same_edits(
         json!({"service": "app", "parameters": three, "files": [{"path": "/etc/pgbouncer/d", "template": "d"}]}),
         "/etc/pgbouncer",
         "/etc/app/sub/b.conf, /etc/app/a.conf, /etc/pgbouncer/c.conf",
     );
+
+    // A pod that has a copy of its image's files keeps that image.
+    let seeded = labelled(restricted_spec(), &[("folders", "/etc/site")]);
+    namespace.0.create("pods", seeded);
+    eventually("another image to be refused", || {
+        let set_image = ["set", "image", "pod/web", "app=app:2", "--dry-run=server"];
+        let finished = namespace.0.kubectl(&set_image, "");
+        finished.stderr.contains("replace the pod")
+    });
 }
 
 #[test]
-fn a_pod_that_cannot_work_is_refused_with_the_reason() {
-    let namespace = Injecting::new();
-    let refusal = |pod: Value| namespace.admit(&pod).unwrap_err().to_string();
-    let changed = |pointer: &str, value: Value| {
-        let mut spec = crowded_spec();
-        spec["containers"][0]["ports"] = json!([]);
-        *spec.pointer_mut(pointer).unwrap() = value;
-        labelled(spec, &[("container", "app")])
-    };
+fn a_mistake_is_refused_and_a_pod_that_cannot_take_the_sidecar_runs_without() {
+    let namespace = Injecting::within(Namespace::new());
     let annotated = |name, value| labelled(crowded_spec(), &[("container", "app"), (name, value)]);
+    let with = |text| with_recipe("logback", restricted_spec(), &[("with", text)]);
     let mut unnamed = labelled(restricted_spec(), &[]);
     unnamed["metadata"]["labels"][LABEL] = json!("true");
-
-    let table = [
+    let misspelt = with_recipe("reddis", restricted_spec(), &[]);
+    let mistakes = [
         (unnamed, "must be the name of the ConfigMap"),
-        (annotated("container", "ap"), "no container ap"),
+        (misspelt.clone(), "prometheus, redis, spring-boot"),
+        (with("fodler=/a"), "it has folder"),
+        (with("folder"), "must be written as port="),
+        (with("folder=a"), "must start with /"),
+        (annotated("with", "port=1"), "needs a label such as"),
         (annotated("run-from", "own"), "must be app or configurator"),
         (annotated("share-processes", "no"), "must be true or false"),
         (annotated("port", "http"), "from 1 to 65535"),
         (annotated("limits", "memory=64MB"), "must be written as"),
         (annotated("folders", "run"), "must be absolute"),
-        (annotated("folders", "/etc/app/a.conf"), "cannot be written"),
+    ];
+    for (pod, reason) in mistakes {
+        let refusal = namespace.admit(&pod).unwrap_err().to_string();
+        assert!(refusal.contains(reason), "{refusal}");
+    }
+    let selector = json!({"matchLabels": misspelt["metadata"]["labels"]});
+    let template =
+        json!({"metadata": {"labels": selector["matchLabels"]}, "spec": restricted_spec()});
+    let stateful_set =
+        json!({"metadata": {"name": "web"}, "spec": {"selector": selector, "template": template}});
+    let path = format!(
+        "/apis/apps/v1/namespaces/{}/statefulsets?dryRun=All",
+        namespace.0.name
+    );
+    eventually("the workload to be refused", || {
+        let answer = namespace.0.cluster.call("POST", &path, &stateful_set);
+        answer.is_err_and(|error| error.to_string().contains("not a recipe"))
+    });
+
+    let with_key = |key: &str, value: Value| {
+        let mut spec =
+            json!({"serviceAccountName": "web", "containers": [{"name": "app", "image": "app"}]});
+        spec[key] = value;
+        with_recipe("redis", spec, &[])
+    };
+    let with_app = |mut app: Value| {
+        app["name"] = json!("app");
+        with_key("containers", json!([app]))
+    };
+    let not_linux = json!({"key": "kubernetes.io/os", "operator": "NotIn", "values": ["linux"]});
+    let required = json!({"nodeSelectorTerms": [{"matchExpressions": [not_linux]}]});
+    let affinity =
+        json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}});
+    let pre_stop =
+        json!({"preStop": {"exec": {"command": ["sh", "-c", "kill -s QUIT 1; sleep 5"]}}});
+    let twins = json!([{"name": "a", "image": "redis"}, {"name": "b", "image": "redis"}]);
+    let obstacles = [
+        (with_key("os", json!({"name": "windows"})), "on Windows"),
         (
-            annotated("edits", "/etc/a.conf"),
-            "on none of the app's mounts",
+            with_key("nodeSelector", json!({"kubernetes.io/os": "windows"})),
+            "on Windows",
         ),
+        (with_key("affinity", affinity), "on Windows"),
+        (with_key("hostPID", json!(true)), "with hostPID"),
+        (with_key("containers", twins), "a, b"),
         (
-            changed("/initContainers/0/name", json!("configurator")),
+            with_key(
+                "initContainers",
+                json!([{"name": "configurator", "image": "a"}]),
+            ),
             "is taken",
         ),
         (
-            changed("/containers/0/ports", json!([{"containerPort": 9797}])),
-            "port 9797 is taken",
+            with_app(json!({"image": "lscr.io/linuxserver/mariadb"})),
+            "must be PID 1",
         ),
         (
-            changed(
-                "/containers/1/volumeMounts/2/mountPath",
-                json!("/configurator"),
-            ),
-            "mounts a path",
+            with_app(json!({"image": "app", "command": ["/sbin/init"]})),
+            "must be PID 1",
+        ),
+        (
+            with_app(json!({"image": "app", "lifecycle": pre_stop})),
+            "signal to PID 1",
         ),
     ];
-    for (pod, reason) in table {
-        let refusal = refusal(pod);
-        assert!(refusal.contains(reason), "{refusal}");
+    let assert_runs_without = |pod: &Value, reason: &str| {
+        let admitted = namespace.admit(pod).unwrap();
+        let said = &admitted["metadata"]["annotations"]["rtcfg.dvext.io/not-injected"];
+        assert!(said.to_string().contains(reason), "{reason}: {said}");
+        assert_eq!(
+            admitted["spec"]["volumes"],
+            namespace.admit(&super::pod(pod["spec"].clone())).unwrap()["spec"]["volumes"]
+        );
+    };
+    for (pod, reason) in &obstacles {
+        assert_runs_without(pod, reason);
+        inject(&["--recipe", "redis"], &pod.to_string()).failed();
+    }
+    assert_runs_without(&annotated("container", "ap"), "no container ap");
+    assert_runs_without(
+        &annotated("folders", "/etc/app/a.conf"),
+        "cannot be written",
+    );
+    eventually("whoever creates such a pod to be warned", || {
+        let create = ["create", "--dry-run=server", "--filename=-"];
+        let finished = namespace.0.kubectl(&create, &obstacles[0].0.to_string());
+        finished
+            .stderr
+            .contains("runs without the sidecar: it runs on Windows")
+    });
+
+    // A port that is not free is no obstacle: the sidecar does without one.
+    let busy = with_app(json!({"image": "app", "ports": [{"containerPort": 9797}]}));
+    for pod in [busy, with_key("hostNetwork", json!(true))] {
+        let admitted = namespace.assert_same(&pod, "--recipe redis");
+        assert_eq!(
+            admitted["spec"]["initContainers"][1]["name"],
+            "configurator"
+        );
+        assert_eq!(admitted["spec"]["initContainers"][1]["ports"], Value::Null);
     }
 
     let mut turned_off = labelled(restricted_spec(), &[]);
@@ -238,19 +466,4 @@ fn a_pod_that_cannot_work_is_refused_with_the_reason() {
         namespace.admit(&turned_off).unwrap()["spec"]["initContainers"],
         Value::Null
     );
-
-    // Pod Security would refuse this one first.
-    let path = format!("/api/v1/namespaces/{}", namespace.0.name);
-    let unrestricted =
-        json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": null}}});
-    namespace
-        .0
-        .cluster
-        .call("PATCH", &path, &unrestricted)
-        .unwrap();
-    let mut spec = restricted_spec();
-    spec["hostPID"] = json!(true);
-    eventually("hostPID to be refused by the policy", || {
-        refusal(labelled(spec.clone(), &[])).contains("with hostPID the sidecar")
-    });
 }

@@ -1,7 +1,9 @@
 //! `configurator inject` and the label, as kubectl and the API server see them. tests/e2e runs their pods.
 
+mod admission;
 mod filter;
 pub mod label;
+mod ready;
 mod seed;
 
 use serde_json::{Value, json};

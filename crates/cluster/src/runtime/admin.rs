@@ -10,7 +10,8 @@ use prometheus_client::{
     registry::{Metric, Registry},
 };
 use tokio::{
-    net::{TcpListener, TcpStream},
+    io::{AsyncRead, AsyncWrite},
+    net::TcpListener,
     sync::Semaphore,
     time::{sleep, timeout},
 };
@@ -23,6 +24,8 @@ const MAX_CONNECTION_AGE: Duration = Duration::from_secs(10);
 /// A failed `accept`, as when file descriptors run out, would fail again at once.
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
+/// Starts an address that is the path of a Unix socket.
+pub const UNIX_PREFIX: &str = "unix:";
 pub const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -35,12 +38,31 @@ impl<F: Fn(&str) -> Option<Page> + Send + Sync + 'static> Routes for F {}
 
 /// Listens on `address`, and serves `routes` in the background. `:9090` means every interface.
 pub async fn serve(address: &str, routes: impl Routes) -> io::Result<()> {
-    let listener = bind(address).await.map_err(|error| {
+    let failed = |error: io::Error| {
         io::Error::new(error.kind(), format!("cannot listen on {address}: {error}"))
-    })?;
+    };
+    #[cfg(unix)]
+    if let Some(path) = address.strip_prefix(UNIX_PREFIX) {
+        let listener = bind_unix(path).map_err(failed)?;
+        info!("listening on {address}");
+        tokio::spawn(accept_connections(listener, Arc::new(routes)));
+        return Ok(());
+    }
+    let listener = bind(address).await.map_err(failed)?;
     info!("listening on {}", listener.local_addr()?);
     tokio::spawn(accept_connections(listener, Arc::new(routes)));
     Ok(())
+}
+
+/// Takes the place of a socket that an earlier run has left.
+#[cfg(unix)]
+fn bind_unix(path: &str) -> io::Result<tokio::net::UnixListener> {
+    use std::{fs, os::unix::fs::FileTypeExt};
+
+    if fs::symlink_metadata(path).is_ok_and(|old| old.file_type().is_socket()) {
+        fs::remove_file(path)?;
+    }
+    tokio::net::UnixListener::bind(path)
 }
 
 async fn bind(address: &str) -> io::Result<TcpListener> {
@@ -54,11 +76,34 @@ async fn bind(address: &str) -> io::Result<TcpListener> {
     }
 }
 
-async fn accept_connections(listener: TcpListener, routes: Arc<dyn Routes>) {
+trait Listener {
+    type Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static;
+
+    fn next_stream(&self) -> impl Future<Output = io::Result<Self::Stream>> + Send;
+}
+
+impl Listener for TcpListener {
+    type Stream = tokio::net::TcpStream;
+
+    async fn next_stream(&self) -> io::Result<Self::Stream> {
+        Ok(self.accept().await?.0)
+    }
+}
+
+#[cfg(unix)]
+impl Listener for tokio::net::UnixListener {
+    type Stream = tokio::net::UnixStream;
+
+    async fn next_stream(&self) -> io::Result<Self::Stream> {
+        Ok(self.accept().await?.0)
+    }
+}
+
+async fn accept_connections(listener: impl Listener, routes: Arc<dyn Routes>) {
     let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     while let Ok(permit) = Arc::clone(&permits).acquire_owned().await {
-        match listener.accept().await {
-            Ok((stream, _)) => {
+        match listener.next_stream().await {
+            Ok(stream) => {
                 let routes = Arc::clone(&routes);
                 tokio::spawn(async move {
                     let _permit = permit;
@@ -73,7 +118,7 @@ async fn accept_connections(listener: TcpListener, routes: Arc<dyn Routes>) {
     }
 }
 
-async fn answer_one_request(stream: TcpStream, routes: Arc<dyn Routes>) {
+async fn answer_one_request(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Arc<dyn Routes>) {
     let service = service_fn(move |request: Request<Incoming>| {
         let page = match routes(request.uri().path()) {
             Some(page) => page,

@@ -17,6 +17,7 @@ use super::{blocks::with_blocks_of, keys::KeysInEffect, mirror, mirror::BaseFile
 use crate::{
     execute::{FileVersion, write_copy},
     file_error::explain,
+    volumes::Mounts,
 };
 
 /// The kubelet may remove the version of a folder that is just being read.
@@ -75,10 +76,12 @@ impl Definition {
 
     /// `None` for an edit without `from`.
     pub fn of_edit(edit: &KeyEdit) -> Option<Self> {
+        let path = absolute(&edit.path).ok()?;
+        let is_mounted_alone = Mounts::own().iter().any(|mount| mount.mount_point == path);
         Some(Self {
-            path: absolute(&edit.path).ok()?,
+            path,
             base: edit.from.clone()?,
-            kind: if edit.in_place {
+            kind: if edit.in_place || is_mounted_alone {
                 Kind::FileInPlace
             } else {
                 Kind::File

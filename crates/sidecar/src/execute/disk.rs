@@ -64,6 +64,7 @@ impl Disk {
         for path in paths {
             let digest = match fs::metadata(path) {
                 Ok(metadata) if metadata.is_dir() => self.folder_digest(path, &mut previous),
+                Ok(metadata) if crate::blank_file::is_blank(&metadata) => None,
                 metadata => self.file_digest(path, metadata.ok(), &mut previous),
             };
             if let Some(digest) = digest {

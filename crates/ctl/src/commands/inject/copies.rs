@@ -3,13 +3,14 @@
 //! The app's own mount only moves to another path, so `--remove` finds all of it there.
 
 use super::{
+    editable,
     folders::innermost_mount,
     manifest::{Node, map},
     needs::{Needs, PathUse},
-    workload::{Mount, Storage, mount_path},
+    workload::{Mount, mount_path},
 };
 
-/// Holds each copy under its number.
+/// Holds each copy under its number, and each file that is mounted by itself.
 pub const VOLUME: &str = "configurator-copies";
 /// Where the init container that makes the first copies mounts that volume.
 const VOLUME_PATH: &str = "/configurator-copies";
@@ -21,11 +22,14 @@ pub struct CopiedMount {
     number: usize,
     /// Where the app reads it.
     path: String,
+    pub may_hold_secrets: bool,
 }
 
 /// The read-only mounts that hold an edited file, except for the `folders` that the sidecar must write to anyway.
 pub fn needed(needs: &Needs, app: &Node, mounts: &[Mount], folders: &[String]) -> Vec<CopiedMount> {
-    let editable = mounts.iter().filter(|mount| is_editable(mount, needs, app));
+    let editable = mounts
+        .iter()
+        .filter(|mount| editable::takes_in(mount, needs, app, mounts));
     let mut holders: Vec<&String> = editable.map(|mount| &mount.path).collect();
     for (usage, path) in &needs.paths {
         if *usage == PathUse::Edit
@@ -40,28 +44,11 @@ pub fn needed(needs: &Needs, app: &Node, mounts: &[Mount], folders: &[String]) -
             copies.push(CopiedMount {
                 number: copies.len(),
                 path: mount.path.clone(),
+                may_hold_secrets: mount.may_hold_secrets,
             });
         }
     }
     copies
-}
-
-/// Whether the config's `editable` takes in the mount: by its path, or because the app's command line names it.
-fn is_editable(mount: &Mount, needs: &Needs, app: &Node) -> bool {
-    if needs.editable.is_empty() || mount.storage == Storage::OutlivesPod {
-        return false;
-    }
-    let mut words = app
-        .get("command")
-        .items()
-        .iter()
-        .chain(app.get("args").items());
-    let is_named = words.any(|word| word.text().is_some_and(|text| text.contains(&mount.path)));
-    is_named
-        || needs
-            .editable
-            .iter()
-            .any(|path| path.0.is_match(&mount.path))
 }
 
 impl CopiedMount {
@@ -88,9 +75,21 @@ impl CopiedMount {
     }
 }
 
+/// The mounts of files that the sidecar writes into a folder of the app's image.
+pub fn single_file_mounts(files: &[String]) -> Vec<Node> {
+    let mount = |(number, path): (usize, &String)| {
+        map! {"name": VOLUME, "mountPath": path.as_str(), "subPath": file_name(number)}
+    };
+    files.iter().enumerate().map(mount).collect()
+}
+
 /// The arguments and the mounts of the init container that makes the first copies. A `subPath` must exist before the
 /// container that mounts it is made, and the sidecar is such a container too.
-pub fn first_copy(copies: &[CopiedMount], app_mounts: &[Node]) -> (Vec<String>, Vec<Node>) {
+pub fn first_copy(
+    copies: &[CopiedMount],
+    files: &[String],
+    app_mounts: &[Node],
+) -> (Vec<String>, Vec<Node>) {
     let mut args = vec!["copy".to_owned()];
     let mut mounts = vec![map! {"name": VOLUME, "mountPath": VOLUME_PATH}];
     for copy in copies {
@@ -98,6 +97,9 @@ pub fn first_copy(copies: &[CopiedMount], app_mounts: &[Node]) -> (Vec<String>, 
         args.push(format!("{base}={VOLUME_PATH}/{}", copy.number));
         let of_base = app_mounts.iter().find(|mount| mount_path(mount) == base);
         mounts.extend(of_base.cloned());
+    }
+    for number in 0..files.len() {
+        args.push(format!("--blank={VOLUME_PATH}/{}", file_name(number)));
     }
     (args, mounts)
 }
@@ -116,6 +118,10 @@ pub fn take_out(mounts: &mut Vec<Node>) {
             mounts.remove(base_index);
         }
     }
+}
+
+fn file_name(number: usize) -> String {
+    format!("file-{number}")
 }
 
 fn base_path(number: impl std::fmt::Display) -> String {

@@ -8,9 +8,14 @@ mod command;
 mod companions;
 mod config_files;
 mod copies;
+mod editable;
+mod eviction;
 mod folders;
 mod given;
+mod host;
 mod injector;
+#[cfg(test)]
+mod label_table;
 mod manifest;
 mod needs;
 mod options;
@@ -27,6 +32,7 @@ mod resources;
 mod rights;
 mod selection;
 mod sidecar;
+mod sizing;
 mod survey;
 mod targets;
 #[cfg(test)]

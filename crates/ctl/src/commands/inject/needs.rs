@@ -18,6 +18,8 @@ pub struct Needs {
     pub supervisor: bool,
     /// What it writes may hold a Secret.
     pub secrets: bool,
+    /// Its commands run promtool.
+    pub prometheus: bool,
     pub paths: Vec<(PathUse, String)>,
     /// The paths of the read-only mounts in which its commands change a file.
     pub editable: Vec<Search>,
@@ -56,6 +58,7 @@ impl Needs {
             needs.add_paths(service);
             needs.editable.extend(service.editable.clone());
             needs.add_placeholder(service);
+            needs.prometheus |= service.name == "prometheus";
             needs.secrets |= service.may_render_secret();
             for action in service.actions() {
                 needs.add_action(&action.form);

@@ -19,15 +19,28 @@ pub struct Options {
     /// Run the sidecar from the app's image or from Configurator's [default: app, if the config needs the app's programs or UID]
     #[arg(long, value_name = "IMAGE")]
     pub run_from: Option<RunFrom>,
-    /// The sidecar's port, for its startup probe and its metrics
-    #[arg(long, default_value_t = 9797, value_parser = clap::value_parser!(u16).range(1..))]
-    pub port: u16,
-    /// The sidecar's resource requests
-    #[arg(long, value_name = "LIST", default_value = "cpu=5m,memory=16Mi")]
+    /// The port of the sidecar's metrics [default: 9797, or none if that is taken or the pod has hostNetwork]
+    #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
+    pub port: Option<u16>,
+    /// The sidecar's resource requests, such as cpu=5m,memory=16Mi [default: derived from the app's]
+    #[arg(
+        long,
+        value_name = "LIST",
+        default_value = "",
+        hide_default_value = true
+    )]
     pub requests: Resources,
-    /// The sidecar's resource limits. The commands that it runs count against them
-    #[arg(long, value_name = "LIST", default_value = "memory=64Mi")]
+    /// The sidecar's resource limits. The commands that it runs count against them [default: derived from the app's]
+    #[arg(
+        long,
+        value_name = "LIST",
+        default_value = "",
+        hide_default_value = true
+    )]
     pub limits: Resources,
+    /// Let the app run with a copy of a folder of its image. Only for manifests that are injected again with each new image
+    #[arg(long)]
+    pub copy_from_image: bool,
 }
 
 fn image(text: &str) -> Result<String> {

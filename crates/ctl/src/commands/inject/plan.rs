@@ -3,15 +3,17 @@
 use super::{
     Options, copies, folders,
     folders::innermost_mount,
-    manifest::{Node, map},
+    host,
+    manifest::Node,
     needs::{Needs, PathUse},
     problem::{Refusal, Warning},
-    resources::is_guaranteed,
     sidecar,
     sidecar::{RunFrom, Sidecar},
-    workload,
+    sizing, workload,
     workload::{Mount, Storage, all_containers},
 };
+
+const USUAL_PORT: u16 = 9797;
 
 pub fn plan(
     pod: &Node,
@@ -25,32 +27,34 @@ pub fn plan(
     let app = &spec.get("containers").items()[app_index];
     let mounts = workload::mounts(spec, app);
     check_config(needs)?;
-    check_host(spec, needs)?;
+    host::check(spec, needs)?;
     check_names(spec)?;
-    check_port(spec, options.port)?;
     check_own_paths(&mounts)?;
     warnings.extend(lasting_config(needs, &mounts));
 
     let run_from = choose_image(spec, app, needs, &mounts, options.run_from)?;
-    let folders = folders::shared(&needs.paths, &mounts, warnings)?;
+    let mut shared = folders::shared(&needs.paths, &mounts, options.copy_from_image, warnings)?;
+    shared
+        .files
+        .extend(folders::placeholders(needs, spec, app, &mounts));
+    let copies = copies::needed(needs, app, &mounts, &shared.folders);
+    let copies_a_secret = copies.iter().any(|copy| copy.may_hold_secrets);
     let sidecar = Sidecar {
         config_map,
         app_index,
         image: options.image.clone(),
         run_from,
         shares_processes: needs.process,
-        copies: copies::needed(needs, app, &mounts, &folders),
-        folders,
-        in_memory: needs.secrets || edits_a_secret(needs, &mounts),
-        port: options.port,
-        resources: map! {"requests": options.requests.to_node(), "limits": options.limits.to_node()},
+        folders: shared.folders,
+        files: shared.files,
+        copies_from_image: options.copy_from_image,
+        in_memory: needs.secrets || copies_a_secret || edits_a_secret(needs, &mounts),
+        copies,
+        port: choose_port(spec, options.port)?,
+        resources: sizing::resources(spec, app, needs, options, warnings),
     };
     if sidecar.needs_app_image(app) && !app.has("image") {
         return Err(Refusal::NoImage(app.name().to_owned()));
-    }
-    let was_guaranteed = all_containers(spec).all(|other| is_guaranteed(other.get("resources")));
-    if was_guaranteed && !is_guaranteed(&sidecar.resources) {
-        warnings.push(Warning::NoLongerGuaranteed);
     }
     if needs.process && spec.get("automountServiceAccountToken").is_false() {
         warnings.push(Warning::TokenExposed);
@@ -113,20 +117,6 @@ fn check_config(needs: &Needs) -> Result<(), Refusal> {
     }
 }
 
-fn check_host(spec: &Node, needs: &Needs) -> Result<(), Refusal> {
-    let systems = [
-        spec.at(&["os", "name"]),
-        spec.at(&["nodeSelector", "kubernetes.io/os"]),
-    ];
-    if systems.iter().any(|name| name.text() == Some("windows")) {
-        return Err(Refusal::Windows);
-    }
-    if needs.process && spec.get("hostPID").is_true() {
-        return Err(Refusal::HostPid);
-    }
-    Ok(())
-}
-
 fn check_names(spec: &Node) -> Result<(), Refusal> {
     let taken = |what, node: &Node| Refusal::NameTaken {
         what,
@@ -142,6 +132,16 @@ fn check_names(spec: &Node) -> Result<(), Refusal> {
         Some(volume) => Err(taken("volume", volume)),
         None => Ok(()),
     }
+}
+
+/// With `hostNetwork` the port would be the node's, so two such pods could not share a node.
+fn choose_port(spec: &Node, asked_for: Option<u16>) -> Result<Option<u16>, Refusal> {
+    if let Some(port) = asked_for {
+        check_port(spec, port)?;
+        return Ok(Some(port));
+    }
+    let is_free = !spec.get("hostNetwork").is_true() && check_port(spec, USUAL_PORT).is_ok();
+    Ok(is_free.then_some(USUAL_PORT))
 }
 
 pub fn check_port(spec: &Node, port: u16) -> Result<(), Refusal> {

@@ -65,6 +65,22 @@ pub enum Refusal {
     )]
     HostPid,
     #[error(
+        "the init program of the container `{0}` must be PID 1, which no container is in a pod that shares its processes; \
+         use a config with no `process`, or run the sidecar within that container (see `configurator exec --help`)"
+    )]
+    InitNeedsPid1(String),
+    #[error(
+        "the container `{0}` sends a signal to PID 1, which is no longer its own process in a pod that shares its processes; \
+         signal that process by its name or its pid file"
+    )]
+    KillsPid1(String),
+    #[error(
+        "the config needs {0} of the app's image, and a copy would still be the old image's after `kubectl set image`; \
+         mount it from a volume, or use the label rtcfg.dvext.io/inject, which copies it for each pod. \
+         If you run `inject` again for each new image, add --copy-from-image"
+    )]
+    ImageFile(String),
+    #[error(
         "the {what} name `{name}` is taken; rename it, or remove the sidecar that was added by hand"
     )]
     NameTaken { what: &'static str, name: String },
@@ -157,6 +173,15 @@ pub enum Warning {
         "the pod is no longer in the QoS class Guaranteed; to keep that, give --requests and --limits the same cpu and memory"
     )]
     NoLongerGuaranteed,
+    #[error(
+        "the sidecar requests {0} of CPU, so a HorizontalPodAutoscaler will see a lower utilization of the pod; \
+         if one scales it, give that a metric of the type ContainerResource, or lower --requests"
+    )]
+    LowersUtilization(String),
+    #[error(
+        "an empty volume hides whatever the app's image has in {0}; to start it with those files, add --copy-from-image"
+    )]
+    HidesFolder(String),
     #[error(
         "the app has no service account token of its own, but can now read the sidecar's through the shared PID namespace"
     )]

@@ -8,7 +8,7 @@ use regex::Regex;
 use super::{manifest::Node, problem::Refusal, workload::DEFAULT_CONTAINER};
 
 /// They write the config of their nginx or HAProxy, and reload it whenever a route changes.
-const INGRESS_CONTROLLERS: [(&str, &str); 2] = [
+pub const INGRESS_CONTROLLERS: [(&str, &str); 2] = [
     (
         "nginx",
         "ingress-nginx/controller(-chroot)?|nginx(-plus)?-ingress(-controller)?",

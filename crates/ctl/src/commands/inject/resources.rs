@@ -60,11 +60,8 @@ impl Resources {
         NAMES.into_iter().find(is_over)
     }
 
-    pub(super) fn to_node(&self) -> Node {
-        let entries = self.0.iter();
-        let entries =
-            entries.map(|(name, quantity)| (name.clone().into(), quantity.clone().into()));
-        Node::Map(entries.collect())
+    pub(super) fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
     }
 }
 
@@ -80,6 +77,9 @@ pub(super) fn is_guaranteed(resources: &Node) -> bool {
 pub fn amount(quantity: &str) -> Option<f64> {
     let unit = quantity.trim_start_matches(|next: char| next.is_ascii_digit() || next == '.');
     let number: f64 = quantity.strip_suffix(unit)?.parse().ok()?;
+    if unit.starts_with(['e', 'E']) {
+        return quantity.parse().ok();
+    }
     let (_, factor) = UNITS.iter().find(|(name, _)| *name == unit)?;
     Some(number * factor)
 }

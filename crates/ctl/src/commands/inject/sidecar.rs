@@ -5,6 +5,9 @@
 use super::{
     copies,
     copies::CopiedMount,
+    eviction,
+    folders::OWN_FOLDER,
+    host::matches,
     manifest::{Node, ShapeError, map},
     paths::is_within,
     workload::mount_path,
@@ -13,6 +16,8 @@ use super::{
 /// Marks a pod that has the sidecar. Its value lists what was added, and later releases must be able to read it.
 pub const INJECTED: &str = "rtcfg.dvext.io/injected";
 const SHARE_PROCESSES: &str = "shareProcessNamespace";
+/// Among what was added: the pod had said `shareProcessNamespace: false`.
+const WAS_FALSE: &str = "wasFalse";
 
 const SIDECAR: &str = "configurator";
 const INSTALLER: &str = "configurator-install";
@@ -22,21 +27,27 @@ const COPIER: &str = "configurator-copy";
 const BINARY_VOLUME: &str = "configurator-binary";
 const CONFIG_VOLUME: &str = "configurator-config";
 const JOURNAL_VOLUME: &str = "configurator-journal";
+const POD_VOLUME: &str = "configurator-pod";
 const TOKEN_VOLUME: &str = "configurator-token";
 const SHARED_VOLUME_PREFIX: &str = "configurator-shared-";
 
 const BINARY_PATH: &str = "/configurator";
 const CONFIG_PATH: &str = "/etc/configurator";
 pub const JOURNAL_PATH: &str = "/var/lib/configurator";
+const POD_PATH: &str = "/configurator-pod";
 const SEED_PATH: &str = "/configurator-seed";
 pub const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
-pub const OWN_PATHS: [&str; 3] = [BINARY_PATH, CONFIG_PATH, JOURNAL_PATH];
+pub const OWN_PATHS: [&str; 4] = [BINARY_PATH, CONFIG_PATH, JOURNAL_PATH, POD_PATH];
+/// Where Configurator's own image has the program.
+const PROGRAM_IN_IMAGE: &str = "/usr/local/bin/configurator";
 
 /// The sidecar reads these itself, so it does not get the app's.
 const OWN_VARIABLES: [&str; 3] = ["POD_NAME", "POD_NAMESPACE", "KUBECONFIG"];
 
 /// A file that waits for its source holds the app back. The sidecar is restarted only after this long.
 const STARTUP_SECONDS: u16 = 600;
+/// The probe is a process, which starts slowly under a low CPU limit.
+const PROBE_TIMEOUT_SECONDS: u16 = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum RunFrom {
@@ -56,20 +67,27 @@ pub struct Sidecar {
     pub shares_processes: bool,
     /// Where the sidecar writes for the app. Those that the app does not mount get an emptyDir.
     pub folders: Vec<String>,
-    /// Whether those and the journal stay off the node's disk.
+    /// The files that it writes in a folder of the app's image.
+    pub files: Vec<String>,
+    /// Whether a new emptyDir starts with the files that the app's image has in that folder.
+    pub copies_from_image: bool,
+    /// Whether the emptyDirs and the journal stay off the node's disk.
     pub in_memory: bool,
     /// The app's read-only mounts in which the sidecar edits a file.
     pub copies: Vec<CopiedMount>,
-    pub port: u16,
+    /// Without one, the sidecar listens on a Unix socket.
+    pub port: Option<u16>,
     pub resources: Node,
 }
 
 impl Sidecar {
     pub fn add_to(&self, pod: &mut Node) -> Result<(), ShapeError> {
-        let starts_sharing = self.shares_processes && !pod.at(&["spec", SHARE_PROCESSES]).is_true();
+        let sharing = pod.at(&["spec", SHARE_PROCESSES]);
+        let starts_sharing = self.shares_processes && !sharing.is_true();
         let mut added = vec!["sidecar"];
         if starts_sharing {
             added.push(SHARE_PROCESSES);
+            added.extend(sharing.is_false().then_some(WAS_FALSE));
         }
         let annotations = pod.ensure_map("metadata")?.ensure_map("annotations")?;
         annotations.set(INJECTED, added.join(","));
@@ -77,6 +95,8 @@ impl Sidecar {
         let spec = pod.ensure_map("spec")?;
         if starts_sharing {
             spec.set(SHARE_PROCESSES, true);
+        } else if !spec.has(SHARE_PROCESSES) {
+            spec.remove(SHARE_PROCESSES);
         }
         let app = &mut spec.ensure_list("containers")?[self.app_index];
         let new_mounts = self.new_mounts(app);
@@ -87,6 +107,7 @@ impl Sidecar {
             copy.put_in_place(app_mounts);
         }
         app_mounts.extend(new_mounts.clone());
+        app_mounts.extend(copies::single_file_mounts(&self.files));
         app.remove_if_empty("volumeMounts");
         // After the pod's own init containers, which may fill its volumes or start a mesh's proxy.
         let mut containers = Vec::new();
@@ -96,14 +117,20 @@ impl Sidecar {
         if !seeded_mounts.is_empty() {
             containers.push(self.seeder(app, &seeded_mounts));
         }
-        if !self.copies.is_empty() {
+        if self.has_copies() {
             containers.push(self.copier(app));
         }
         containers.push(self.sidecar(app));
         spec.ensure_list("initContainers")?.extend(containers);
-        spec.ensure_list("volumes")?
-            .extend(self.volumes(&new_mounts, installs));
+        let volumes = self.volumes(&new_mounts, installs);
+        spec.ensure_list("volumes")?.extend(volumes.clone());
+        let annotations = pod.ensure_map("metadata")?.ensure_map("annotations")?;
+        eviction::allow(annotations, &volumes);
         Ok(())
+    }
+
+    fn has_copies(&self) -> bool {
+        !self.copies.is_empty() || !self.files.is_empty()
     }
 
     /// Whether the program must run from the app's image, to be the sidecar or to seed a volume.
@@ -127,9 +154,10 @@ impl Sidecar {
         let mut mounts = self.new_mounts(app);
         mounts.retain(|new| {
             let folder = mount_path(new);
-            let is_ours = folder.split('/').any(|name| name == "configurator");
             let covers = |other: &Node| is_within(&folder, &mount_path(other));
-            !is_ours && !app_mounts.iter().any(covers)
+            self.copies_from_image
+                && !matches(OWN_FOLDER, &folder)
+                && !app_mounts.iter().any(covers)
         });
         mounts
     }
@@ -166,7 +194,8 @@ impl Sidecar {
 
     /// It is the sidecar in all else, so that the copies are that user's, and a `subPathExpr` finds its variables.
     fn copier(&self, app: &Node) -> Node {
-        let (args, mut mounts) = copies::first_copy(&self.copies, app.get("volumeMounts").items());
+        let (args, mut mounts) =
+            copies::first_copy(&self.copies, &self.files, app.get("volumeMounts").items());
         if self.run_from == RunFrom::App {
             mounts.insert(0, binary_mount());
         }
@@ -182,18 +211,27 @@ impl Sidecar {
 
     fn sidecar(&self, app: &Node) -> Node {
         let mut container = map! {"name": SIDECAR, "image": self.image.as_str()};
+        let mut program = PROGRAM_IN_IMAGE.to_owned();
         if self.run_from == RunFrom::App {
             run_from_app(app, &mut container);
+            program = installed_program();
         }
+        let address = match self.port {
+            Some(port) => format!(":{port}"),
+            None => format!("unix:{JOURNAL_PATH}/admin.sock"),
+        };
         let mut args = vec![
             "run".to_owned(),
             format!("--config={CONFIG_PATH}"),
             "--wait-for-config".to_owned(),
-            format!("--listen=:{}", self.port),
+            format!("--listen={address}"),
+            format!("--pod-info={POD_PATH}"),
         ];
         args.extend(self.copies.iter().map(CopiedMount::sidecar_flag));
+        // A mesh would send any other kind of probe through its proxy, which may start only after the sidecar.
         let startup_probe = map! {
-            "httpGet": map! {"path": "/readyz", "port": self.port},
+            "exec": map! {"command": vec![program, "ready".to_owned(), address]},
+            "timeoutSeconds": PROBE_TIMEOUT_SECONDS,
             "periodSeconds": 1,
             "failureThreshold": STARTUP_SECONDS,
         };
@@ -201,10 +239,9 @@ impl Sidecar {
         // A native sidecar starts before the app, and lets a Job complete.
         container.set("restartPolicy", "Always");
         container.set("env", variables(app));
-        container.set(
-            "ports",
-            vec![map! {"name": SIDECAR, "containerPort": self.port}],
-        );
+        if let Some(port) = self.port {
+            container.set("ports", vec![map! {"name": SIDECAR, "containerPort": port}]);
+        }
         container.set("startupProbe", startup_probe);
         container.set("resources", self.resources.clone());
         container.set("volumeMounts", self.sidecar_mounts(app));
@@ -219,6 +256,7 @@ impl Sidecar {
             mount(CONFIG_VOLUME, CONFIG_PATH),
             mount(JOURNAL_VOLUME, JOURNAL_PATH),
             mount(TOKEN_VOLUME, TOKEN_PATH),
+            mount(POD_VOLUME, POD_PATH),
         ];
         if self.run_from == RunFrom::App {
             mounts.push(binary_mount());
@@ -242,6 +280,7 @@ impl Sidecar {
         let mut volumes = vec![
             map! {"name": CONFIG_VOLUME, "configMap": config},
             token_volume(),
+            pod_volume(),
             empty_dir(JOURNAL_VOLUME, self.in_memory),
         ];
         if installs {
@@ -250,7 +289,7 @@ impl Sidecar {
         for mount in new_mounts {
             volumes.push(empty_dir(mount.name(), self.in_memory));
         }
-        if !self.copies.is_empty() {
+        if self.has_copies() {
             // Any of the copies may hold a Secret, and all of them are small.
             volumes.push(empty_dir(copies::VOLUME, true));
         }
@@ -267,12 +306,20 @@ pub fn vacate(pod: &mut Node) {
     let Some(added) = pod.at(&["metadata", "annotations", INJECTED]).text() else {
         return;
     };
-    let stops_sharing = added.split(',').any(|part| part == SHARE_PROCESSES);
+    let was_added = |word| added.split(',').any(|part| part == word);
+    let former_sharing = match (was_added(SHARE_PROCESSES), was_added(WAS_FALSE)) {
+        (false, _) => None,
+        (true, false) => Some(Node::null()),
+        (true, true) => Some(false.into()),
+    };
+    if let Some(annotations) = pod.at_mut(&["metadata", "annotations"]) {
+        eviction::take_out(annotations, is_own_volume_name);
+    }
     let Some(spec) = pod.get_mut("spec") else {
         return;
     };
-    if stops_sharing {
-        spec.set(SHARE_PROCESSES, false);
+    if let Some(sharing) = former_sharing {
+        spec.set(SHARE_PROCESSES, sharing);
     }
     remove_items(spec, "initContainers", is_own_container);
     remove_items(spec, "volumes", is_own_volume);
@@ -292,6 +339,7 @@ pub fn remove(pod: &mut Node) {
     if let Some(metadata) = pod.get_mut("metadata") {
         if let Some(annotations) = metadata.get_mut("annotations") {
             annotations.remove(INJECTED);
+            eviction::remove_if_unused(annotations);
         }
         metadata.remove_if_empty("annotations");
     }
@@ -299,7 +347,7 @@ pub fn remove(pod: &mut Node) {
     let Some(spec) = pod.get_mut("spec") else {
         return;
     };
-    if spec.get(SHARE_PROCESSES).is_false() {
+    if !spec.has(SHARE_PROCESSES) {
         spec.remove(SHARE_PROCESSES);
     }
     spec.remove_if_empty("initContainers");
@@ -315,13 +363,17 @@ pub fn is_own_container(container: &Node) -> bool {
 
 /// Takes a volume or a mount.
 pub fn is_own_volume(volume: &Node) -> bool {
-    let name = volume.name();
+    is_own_volume_name(volume.name())
+}
+
+fn is_own_volume_name(name: &str) -> bool {
     match name.strip_prefix(SHARED_VOLUME_PREFIX) {
         Some(index) => index.parse::<usize>().is_ok(),
         None => [
             BINARY_VOLUME,
             CONFIG_VOLUME,
             JOURNAL_VOLUME,
+            POD_VOLUME,
             TOKEN_VOLUME,
             copies::VOLUME,
         ]
@@ -359,6 +411,13 @@ fn token_volume() -> Node {
     map! {"name": TOKEN_VOLUME, "projected": map! {"sources": sources}}
 }
 
+/// With these the sidecar needs no right to read Pods.
+fn pod_volume() -> Node {
+    let item = |name: &str| map! {"path": name, "fieldRef": map! {"fieldPath": format!("metadata.{name}")}};
+    let items = vec![item("labels"), item("annotations"), item("uid")];
+    map! {"name": POD_VOLUME, "downwardAPI": map! {"items": items}}
+}
+
 fn empty_dir(name: &str, in_memory: bool) -> Node {
     let mut empty_dir = map! {};
     if in_memory {
@@ -378,7 +437,11 @@ fn binary_mount() -> Node {
 /// Has the container run the installed program within the app's image.
 fn run_from_app(app: &Node, container: &mut Node) {
     copy_keys(&["image", "imagePullPolicy"], app, container);
-    container.set("command", vec![format!("{BINARY_PATH}/configurator")]);
+    container.set("command", vec![installed_program()]);
+}
+
+fn installed_program() -> String {
+    format!("{BINARY_PATH}/configurator")
 }
 
 fn copy_keys(keys: &[&str], from: &Node, to: &mut Node) {

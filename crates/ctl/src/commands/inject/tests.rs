@@ -25,9 +25,10 @@ fn with_config(config: &str) -> Run {
     let options = Options {
         image: "configurator:1".to_owned(),
         run_from: None,
-        port: 9797,
-        requests: "memory=16Mi".parse().unwrap(),
-        limits: "memory=64Mi".parse().unwrap(),
+        port: None,
+        copy_from_image: false,
+        requests: "".parse().unwrap(),
+        limits: "".parse().unwrap(),
     };
     Run {
         config: config.to_owned(),
@@ -174,25 +175,67 @@ fn folders_are_new_volumes_unless_the_app_can_share_its_own() {
 }
 
 #[test]
-fn a_new_volume_is_seeded_only_if_it_may_hide_files_of_the_image() {
-    let seeded = |run: Run, spec: Value| {
+fn the_app_gets_a_copy_of_its_images_files_only_on_request() {
+    let seeded = |run: &Run, spec: Value| {
         let spec = run.spec(spec);
         let mut containers = spec["initContainers"].as_array().unwrap().iter();
         let seeder = containers.find(|container| container["name"] == "configurator-seed")?;
         assert_eq!(seeder["image"], "app:1");
         Some(json!(seeder["args"].as_array().unwrap()[2..]))
     };
-    let recipe = |name| with_config(&recipe_config(name));
-    let config_map = mounting("/etc/app", json!({"configMap": {"name": "a"}}));
+    let copying = |mut run: Run| {
+        run.options.copy_from_image = true;
+        run
+    };
+    let edit =
+        "{service: app, parameters: {p: {edit: {path: /etc/app/a.ini, format: ini, key: a.b}}}}";
+    let filling = |folder: &str| {
+        with_config(&format!(
+            "{{service: app, sources: {{a: {{kind: ConfigMap, name: a}}}}, files: [{{path: {folder}, from: a}}]}}"
+        ))
+    };
 
-    assert_eq!(seeded(recipe("nginx"), json!({})), None);
+    let own_file = with_file_at("/etc/app/a");
+    assert_eq!(seeded(&own_file, json!({})), None);
     assert_eq!(
-        seeded(recipe("pgbouncer"), json!({})),
-        Some(json!(["/etc/pgbouncer"]))
+        own_file.spec(json!({}))["containers"][0]["volumeMounts"],
+        json!([{"name": "configurator-copies", "mountPath": "/etc/app/a", "subPath": "file-0"}])
     );
-    assert_eq!(seeded(recipe("logback"), json!({})), None);
-    assert_eq!(seeded(recipe("postgresql"), json!({})), None);
-    assert_eq!(seeded(with_file_at("/etc/app/live/a"), config_map), None);
+    assert_has(&with_config(edit).refusal(json!({})), "--copy-from-image");
+    assert_has(&filling("/etc/app").refusal(json!({})), "--copy-from-image");
+    assert_has(
+        &filling("/rules").warnings(json!({})),
+        "image has in /rules",
+    );
+
+    for run in [own_file, with_config(edit), filling("/etc/app")] {
+        assert_eq!(seeded(&copying(run), json!({})), Some(json!(["/etc/app"])));
+    }
+    let config_map = mounting("/etc/app", json!({"configMap": {"name": "a"}}));
+    assert_eq!(
+        seeded(&copying(with_file_at("/etc/app/live/a")), config_map),
+        None
+    );
+    assert_eq!(
+        seeded(&copying(with_config("recipe: logback")), json!({})),
+        None
+    );
+}
+
+#[test]
+fn the_autoscaler_may_evict_the_pod_and_remove_gives_back_what_it_said() {
+    let key = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
+    let mut original: Value =
+        serde_json::from_str(&pod(json!({"shareProcessNamespace": false}))).unwrap();
+    original["metadata"]["annotations"] = json!({key: "cache"});
+    for config in [REDIS, "recipe: zap"] {
+        let run = with_config(config);
+        let once = run.text(&original.to_string());
+        let names = objects(&once).pop().unwrap()["metadata"]["annotations"][key].take();
+        assert_has(names.as_str().unwrap(), "cache,configurator-journal");
+        assert_eq!(run.text(&once), once);
+        assert_eq!(objects(&removed(&once)), [original.clone()]);
+    }
 }
 
 #[test]
@@ -201,6 +244,8 @@ fn what_cannot_work_is_refused_with_the_workload_and_the_reason() {
     let redis = with_config(REDIS);
     let mut own_image = with_config(SIGNAL);
     own_image.options.run_from = Some(RunFrom::Configurator);
+    let mut with_port = with_config(REDIS);
+    with_port.options.port = Some(9797);
     let mut misspelt = with_config(REDIS);
     misspelt.selection.container = Some("apq".to_owned());
     let config_map = json!({"configMap": {"name": "a"}});
@@ -226,7 +271,7 @@ fn what_cannot_work_is_refused_with_the_workload_and_the_reason() {
             "name `configurator-config` is taken",
         ),
         (
-            &redis,
+            &with_port,
             app_with("ports", json!([{"containerPort": 9797}])),
             "--port",
         ),
@@ -248,7 +293,9 @@ fn what_cannot_work_is_refused_with_the_workload_and_the_reason() {
             "read-only volume `own`",
         ),
         (
-            &with_file_at("/etc/app.conf"),
+            &with_config(
+                "{service: app, parameters: {p: {edit: {path: /etc/a.ini, format: ini, key: a.b}}}}",
+            ),
             json!({}),
             "hide all of /etc",
         ),
@@ -274,6 +321,10 @@ fn no_volume_is_added_among_the_apps_data_for_a_journal() {
 fn what_may_surprise_is_a_warning() {
     let claim = json!({"persistentVolumeClaim": {"claimName": "data"}});
     let guaranteed = json!({"name": "app", "image": "app", "resources": {"limits": {"cpu": 1, "memory": "1Gi"}}});
+    let small = json!({"name": "app", "image": "app", "resources": {"limits": {"cpu": "100m"}}});
+    let mut burstable = with_config(REDIS);
+    burstable.options.requests = "memory=16Mi".parse().unwrap();
+    burstable.options.limits = "memory=64Mi".parse().unwrap();
     let two = json!([{"name": "app", "image": "app"}, {"name": "proxy", "image": "proxy"}]);
     let (redis, postgresql) = (with_config(REDIS), with_config("recipe: postgresql"));
     let nginx = with_config(&recipe_config("nginx"));
@@ -284,7 +335,12 @@ fn what_may_surprise_is_a_warning() {
 
     let table = [
         (&redis, json!({"containers": two}), "--container"),
-        (&redis, json!({"containers": [guaranteed]}), "Guaranteed"),
+        (
+            &burstable,
+            json!({"containers": [guaranteed]}),
+            "Guaranteed",
+        ),
+        (&redis, json!({"containers": [small]}), "lower utilization"),
         (
             &redis,
             json!({"automountServiceAccountToken": false}),
@@ -388,7 +444,7 @@ fn an_edit_on_a_read_only_mount_gets_a_copy_that_remove_takes_out() {
         );
         assert_eq!(app_mounts[2]["mountPath"], "/configurator-base/0");
         let flag = format!("--copy=/configurator-base/0={}", path.trim_end_matches('/'));
-        assert_eq!(sidecar(&spec)["args"][4], flag);
+        assert_eq!(sidecar(&spec)["args"][5], flag);
         assert_eq!(spec["containers"][1], original["containers"][1]);
         assert_eq!(spec["initContainers"][0], original["initContainers"][0]);
         assert!(is_in_memory(&spec, "configurator-copies"));
@@ -411,7 +467,7 @@ fn is_in_memory(spec: &Value, name: &str) -> bool {
 
 #[test]
 fn an_edit_with_from_gets_a_shared_folder_and_sees_its_base() {
-    let run = with_config(
+    let mut run = with_config(
         "{service: app, parameters: {p: {edit: {from: /etc/app/a.ini, path: /run/configurator/a.ini, format: ini, key: a.b}}}}",
     );
     let mut on_secret = mounting("/etc/app", json!({"secret": {"secretName": "a"}}));
@@ -422,6 +478,8 @@ fn an_edit_with_from_gets_a_shared_folder_and_sees_its_base() {
     assert!(is_in_memory(&spec, "configurator-shared-0"));
     assert_eq!(sidecar(&spec)["image"], "configurator:1");
 
+    assert_has(&run.refusal(json!({})), "needs /etc/app/a.ini");
+    run.options.copy_from_image = true;
     let in_image = run.spec(json!({"securityContext": {"runAsUser": 101}}));
     assert_eq!(sidecar(&in_image)["image"], "app:1");
 }

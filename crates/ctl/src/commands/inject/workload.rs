@@ -96,6 +96,16 @@ pub fn all_containers(spec: &Node) -> impl Iterator<Item = &Node> {
     init_containers.iter().chain(spec.get("containers").items())
 }
 
+/// The texts in a list, such as a `command`.
+pub fn words(list: &Node) -> impl Iterator<Item = &str> {
+    list.items().iter().filter_map(Node::text)
+}
+
+pub fn command_line(container: &Node) -> Vec<&str> {
+    let command = words(container.get("command"));
+    command.chain(words(container.get("args"))).collect()
+}
+
 pub fn mount_path(mount: &Node) -> String {
     paths::clean(mount.get("mountPath").text().unwrap_or_default())
 }

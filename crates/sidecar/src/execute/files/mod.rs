@@ -47,6 +47,7 @@ pub use self::{
     leftovers::remove_leftovers,
 };
 use crate::{
+    blank_file::is_blank,
     file_error::{explain, explain_read_only_edit},
     volumes::MountedFiles,
 };
@@ -165,7 +166,10 @@ impl Swaps {
             let location = self.locate_edit(edit);
             location.prepare()?;
             location.remove_stored_backup();
-            location.remove()?;
+            // A file that is mounted by itself cannot be removed.
+            if !self.mounted.in_place.contains(&edit.path) {
+                location.remove()?;
+            }
         }
         let Some(artifact) = &edit.artifact else {
             return self.swap(self.locate_edit(edit), None, edit.unknown);
@@ -340,7 +344,9 @@ fn holds(path: &Path, artifact: &Artifact) -> bool {
         .owner
         .is_none_or(|owner| owner.is_met_by(FileOwner::of(&metadata)));
     let assumed_mode = artifact.keeps_mode.then_some(artifact.mode);
-    has_owner && read_digest(path, &metadata, assumed_mode) == Some(artifact.digest())
+    has_owner
+        && !is_blank(&metadata)
+        && read_digest(path, &metadata, assumed_mode) == Some(artifact.digest())
 }
 
 /// Also tells whether the backup is one that an edit which was cut short has left.

@@ -52,6 +52,10 @@ impl Node {
         Self::Map(unique)
     }
 
+    pub fn null() -> Self {
+        Self::Plain("null".to_owned())
+    }
+
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Plain(text) if ["", "~", "null", "Null", "NULL"].contains(&text.as_str()))
     }

@@ -265,7 +265,7 @@ fn pgbouncer_is_edited_where_its_command_line_says() {
         "{name: a, image: pgbouncer, command: [pgbouncer, /conf/pool.ini]}",
     );
     assert_has(
-        &config_in(&output("", &app))["pgbouncer.yaml"].to_string(),
+        &config_in(&output("--copy-from-image", &app))["pgbouncer.yaml"].to_string(),
         "/conf/pool.ini",
     );
 }
