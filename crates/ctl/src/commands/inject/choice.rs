@@ -68,7 +68,13 @@ pub fn choose(
         }
     }
     let flags = request.given.over(&earlier.flags);
-    let options = (!earlier.flags.is_empty()).then(|| given::parse(&flags));
+    let options = if earlier.flags.is_empty() {
+        None
+    } else {
+        let options: Options = given::parse(&flags).map_err(|_| Refusal::BadRecord)?;
+        options.check()?;
+        Some(options)
+    };
     Ok(Choice {
         record: Record {
             container: app.name().to_owned(),
@@ -79,7 +85,7 @@ pub fn choose(
         app_index,
         kept_files,
         leaves_config_map,
-        options: options.transpose().map_err(|_| Refusal::BadRecord)?,
+        options,
         warnings,
     })
 }
@@ -237,6 +243,10 @@ fn find_app<'a>(
         return Ok(app);
     }
     for recipe in known(recipes).chain(request.programs()) {
+        // The server then has an image of another name, beside a helper that has the usual one.
+        if program::usage(pod, recipe) == Some(Usage::Client) && request.names_config() {
+            continue;
+        }
         if let Some(container) = program::container_of(pod, recipe)? {
             return named(container.name());
         }

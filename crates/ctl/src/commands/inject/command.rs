@@ -88,9 +88,7 @@ impl Args {
     /// Checks all that can be checked without the manifests.
     pub(super) fn into_request(self) -> Result<Request> {
         let settings = Settings::parse(&self.with)?;
-        if let Some(resource) = self.options.requests.first_over(&self.options.limits) {
-            bail!("the {resource} in --requests is over the one in --limits; raise --limits too");
-        }
+        self.options.check()?;
         let mut recipes = Vec::new();
         let mut texts = Vec::new();
         for name in &self.recipe {

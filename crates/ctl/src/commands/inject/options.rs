@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use configurator_util::text::quoted;
 
-use super::{resources::Resources, sidecar::RunFrom};
+use super::{problem::Refusal, resources::Resources, sidecar::RunFrom};
 
 #[derive(Clone, clap::Args)]
 pub struct Options {
@@ -41,6 +41,15 @@ pub struct Options {
     /// Let the app run with a copy of a folder of its image. Only for manifests that are injected again with each new image
     #[arg(long)]
     pub copy_from_image: bool,
+}
+
+impl Options {
+    pub fn check(&self) -> Result<(), Refusal> {
+        match self.requests.first_over(&self.limits) {
+            Some(resource) => Err(Refusal::RequestOverLimit(resource.to_owned())),
+            None => Ok(()),
+        }
+    }
 }
 
 fn image(text: &str) -> Result<String> {

@@ -49,8 +49,10 @@ impl OutOfReach {
 
         let advice = match WorkloadKind::of_manifest(object.get("apiVersion").text()?, kind) {
             Some(known) => advice_for_workload(object, known, &label)?,
-            None if !group(object).contains('.') || group(object).ends_with(".k8s.io") => {
-                return None;
+            None if !group(object).contains('.') => {
+                has_containers(object.get("spec")).then(|| {
+                    "Kubernetes has no such workload; correct its apiVersion or kind".to_owned()
+                })?
             }
             None => advice_for_custom_kind(object, recipe.is_some(), &label)?,
         };

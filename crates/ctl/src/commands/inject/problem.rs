@@ -48,15 +48,19 @@ pub enum Refusal {
         "--with password_env takes the name of a variable and not a password, and the container `{0}` has no such variable"
     )]
     NoPasswordVariable(String),
-    #[error("it has no metadata.name")]
+    #[error("the {0} in --requests is over the one in --limits; raise --limits too")]
+    RequestOverLimit(String),
+    #[error("it has no metadata.name, after which its ConfigMap is named; give it one")]
     NoName,
-    #[error("its name is too long for the ConfigMap NAME-configurator; the limit is 240 bytes")]
+    #[error("its name is too long for the ConfigMap NAME-configurator; shorten it to 240 bytes")]
     NameTooLong,
     #[error("it has no containers; if it is a patch, build the whole manifest first")]
     NoContainers,
     #[error("it has no container `{name}`; {suggestion}")]
     NoSuchContainer { name: String, suggestion: String },
-    #[error("the container `{0}` has no image for the sidecar to run from")]
+    #[error(
+        "the container `{0}` has no image for the sidecar to run from; if it is a patch, build the whole manifest first"
+    )]
     NoImage(String),
     #[error("it runs on Windows, and the sidecar only on Linux")]
     Windows,
@@ -96,7 +100,7 @@ pub enum Refusal {
     )]
     DifferentUsers,
     #[error(
-        "the config is for a service of s6, so the sidecar must run within the app's container; add it by hand"
+        "the config is for a service of s6, so the sidecar must run within the app's container; `configurator recipes s6` shows how"
     )]
     Supervisor,
     #[error("the config has the relative path {0}; make it absolute")]
@@ -160,7 +164,7 @@ pub enum Warning {
     )]
     FileNotMentioned(String),
     #[error(
-        "the source {0} is not on one of the app's volumes, so the sidecar will not see it change"
+        "the source {0} is not on one of the app's volumes, so the sidecar will not see it change; mount a volume there"
     )]
     SourceOutsideVolume(String),
     #[error(

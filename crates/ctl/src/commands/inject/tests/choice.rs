@@ -164,6 +164,22 @@ fn an_image_of_another_name_takes_the_recipe_that_is_asked_for() {
 }
 
 #[test]
+fn a_client_with_the_usual_image_is_not_taken_for_the_server() {
+    let containers =
+        "{name: db, image: shop/cache}, {name: backup, image: redis, command: [redis-cli]}";
+    assert_has(
+        &said("--recipe redis", &deployment("a", containers)),
+        "for the container db",
+    );
+}
+
+#[test]
+fn new_flags_are_checked_against_those_that_are_kept() {
+    let once = output("--limits memory=40Mi", &running("a", "redis"));
+    assert_has(&said("--requests memory=50Mi", &once), "raise --limits too");
+}
+
+#[test]
 fn a_second_run_keeps_what_it_is_not_told() {
     let original = deployment("a", "{name: first, image: own}, {name: second, image: own}");
     let flags =
@@ -316,6 +332,14 @@ fn what_cannot_be_injected_is_named_with_what_to_do() {
     let triggered =
         json!({"template": template(), "triggers": [{"imageChangeParams": {"automatic": true}}]});
     let table = [
+        (
+            custom(
+                "extensions/v1beta1",
+                "Deployment",
+                json!({"template": template()}),
+            ),
+            "correct its apiVersion",
+        ),
         (
             custom(
                 "serving.knative.dev/v1",
