@@ -188,6 +188,7 @@ reach_by_tls() {
   if speaks; then
     return 0
   fi
+  load_config
   pairs=$(certificates)
   first_of "$pairs" speaks_with_certificate ||
     dead_end "took neither plain text, nor TLS with no client certificate or any of the" \

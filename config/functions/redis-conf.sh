@@ -43,21 +43,30 @@ config_files() {
 # Prints the lines of config that tell how to reach the server: from its arguments, variables and files.
 config_lines() (
   lines=$(
-    for name in include aclfile port tls-port unixsocket requirepass tls-cert-file tls-key-file; do
-      app_option "--$name" | sed "s/[\\\\\"]/\\\\&/g; s/.*/$name \"&\"/"
-    done
-    for variable in REDIS_ARGS REDIS_EXTRA_FLAGS VALKEY_EXTRA_FLAGS; do
-      app_variable "$variable" | awk '{ gsub(/(^| )--/, "\n"); print }'
-    done
+    arguments_as_config
+    printf ' %s' "${REDIS_ARGS:-}" "${REDIS_EXTRA_FLAGS:-}" "${VALKEY_EXTRA_FLAGS:-}" | awk '{ gsub(/ --/, "\n"); print }'
     config_files | lines_of_files
   )
   # Files include others, three deep at most.
   for _ in 1 2 3; do
+    [ -n "$lines" ] || break
     printf '%s\n' "$lines"
     lines=$(printf '%s\n' "$lines" | included_files | lines_of_files)
   done
   printf '%s\n' "$lines"
 )
+
+# Prints each `--NAME VALUE` of the app's as `NAME "VALUE"`.
+arguments_as_config() {
+  name=
+  app_arguments | sed 's/[\\"]/\\&/g' | while IFS= read -r argument; do
+    [ -z "$name" ] || printf '%s "%s"\n' "$name" "$argument"
+    case $argument in
+      --*) name=${argument#--} ;;
+      *) name= ;;
+    esac
+  done
+}
 
 # Reads paths, and prints the lines that matter of each file that is not a Sentinel's.
 lines_of_files() {
@@ -113,9 +122,15 @@ directive() {
     }'
 }
 
+# The search takes a while, so a caller that will ask `configured` several times does it once beforehand.
+load_config() {
+  loaded_config=${loaded_config-$(config_lines)}
+}
+
 # configured REGEX: prints the arguments of that directive, wherever the config has it.
 configured() {
-  config_lines | directive "$1" | distinct
+  load_config
+  printf '%s\n' "$loaded_config" | directive "$1" | distinct
 }
 
 # Prints `USER RULE` for each password, hash of one, or `nopass` of each ACL user who may run CONFIG.

@@ -35,19 +35,24 @@ try_given_passwords() {
 }
 
 try_found_passwords() {
-  first_of "$(password_variables)" try_variable ||
-    first_of "$(configured requirepass)" try_password 'requirepass of its config' ||
+  if first_of "$(password_variables)" try_variable; then
+    return 0
+  fi
+  load_config
+  first_of "$(configured requirepass)" try_password 'requirepass of its config' ||
     first_of "$(files_like redis-password && files_like valkey-password)" try_file ||
     first_of "$(acl_logins)" try_acl_login
 }
 
-# Those of the clients, images and charts, and then any other that is named for Redis and a password.
-password_variables() {
-  {
-    printf '%s\n' REDISCLI_AUTH VALKEYCLI_AUTH REDIS_PASSWORD VALKEY_PASSWORD AUTH PASSWORD REQUIREPASS
-    env | sed -n 's/^\([A-Z0-9_]*\)=.*/\1/p' | sed 's/_FILE$//' | grep -E '(REDIS|VALKEY).*(PASS|PASSWORD|PASSWD|PWD|AUTH)$'
-  } | distinct
-}
+# Prints the names of the sidecar's and the app's variables that may have the password, with no `_FILE` at their end.
+# Those of the clients and images come before any other that is named for Redis and a password.
+password_variables() (
+  names=$({ env; tr '\0' '\n' 2>/dev/null <"/proc/$CONFIGURATOR_PID/environ"; } |
+    LC_ALL=C sed -n 's/^\([A-Z_][A-Z0-9_]*\)=.*/\1/p' | sed 's/_FILE$//')
+  for pattern in '(REDIS|VALKEY)(CLI_AUTH|_PASSWORD)' 'AUTH|PASSWORD|REQUIREPASS|.*(REDIS|VALKEY).*(PASS|PASSWORD|PASSWD|PWD|AUTH)'; do
+    printf '%s\n' "$names" | grep -xE "$pattern"
+  done | distinct
+)
 
 try_variable() {
   # Whole at first, since `--requirepass $(VARIABLE)` keeps the line break at the end of a Secret's value.

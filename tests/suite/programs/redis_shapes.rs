@@ -249,6 +249,7 @@ fn a_password_is_found_in_each_variable_and_file(flavour: Flavour) {
         ("REDIS_PASSWORD", ODD_PASSWORD, ODD_PASSWORD),
         ("REDISCLI_AUTH", "s3cr3t\n", "s3cr3t\n"),
         ("AUTH", "s3cr3t-0", "s3cr3t-0"),
+        ("REDIS_ARGS", "--hz 9 --requirepass 's3cr3t 3'", "s3cr3t 3"),
         ("VALKEY_PASSWORD_FILE", "unix", "s3cr3t-1"),
         ("MY_REDIS_PASS_FILE", "windows", "s3cr3t-2"),
     ];
@@ -259,6 +260,15 @@ fn a_password_is_found_in_each_variable_and_file(flavour: Flavour) {
         setup.start_sidecar(&[(variable, value)]);
         setup.set_and_undo();
     }
+}
+
+#[test]
+fn a_password_is_found_in_the_arguments_of_a_server_that_keeps_them() {
+    let mut setup = Setup::new(Flavour::Redis);
+    setup.password = ODD_PASSWORD.to_owned();
+    let _server = setup.start_server("--port PORT --set-proc-title no");
+    setup.start_sidecar(&[]);
+    setup.set_and_undo();
 }
 
 fn a_password_is_found_in_the_config_and_what_it_includes(flavour: Flavour) {
@@ -441,7 +451,7 @@ fn settings_override_what_would_be_found(flavour: Flavour) {
         ),
         (
             format!("{{port: {}, tls: false}}", setup.port),
-            "leave out `with: {tls: false}`",
+            "hung up, as one with TLS does",
         ),
         (
             "{user: nobody, password_env: LOGIN}".to_owned(),
