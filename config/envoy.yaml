@@ -1,27 +1,34 @@
 # yaml-language-server: $schema=schema.json
 #
-# Envoy: the level of any logger, through the admin interface. Each goes back to the level that it had.
+# Envoy: the level of all loggers, or of any one, through the admin interface. `logger.NAME` wins over `log_level`, and
+# each logger goes back to the level that it had.
 #
-# This recipe has not met the real program: it is tested against a server that follows Envoy's documented API.
+# Give Envoy an `admin` address on 127.0.0.1, with the port 9901. Istio's proxy has one on 15000, which the recipe finds.
 #
-# Give Envoy an `admin` address on 127.0.0.1. Istio's proxy has one, on port 15000. The sidecar can run from its own
-# image. It runs no command, so it needs no more memory than its own.
+# The commands need sh, awk and wget. Configurator's image has them, and `inject` and the label bring them to an image
+# that has no shell. A command takes a few MB of memory beside the sidecar's own.
 service: envoy
 # Knowing the process lets levels be set again after Envoy has restarted.
 process:
   name: '^envoy$'
 timeout: 10s
+functions: [app.sh, passwords.sh, envoy.sh]
 parameters:
+  log_level:
+    type: enum
+    values: &levels [trace, debug, info, warning, error, critical, "off"]
+    description: The level of all loggers, but for those that logger.NAME sets
+    get: get_override '*'
+    effective: get_level '*'
+    set: set_override '*' "$CONFIGURATOR_VALUE"
+    unset: unset_override '*'
   logger.*:
-    key: '\w+'
+    key: '[A-Za-z0-9_]+'
     members: [main]
     type: enum
-    values: [trace, debug, info, warning, error, critical, "off"]
+    values: *levels
     description: The level of this logger, as in logger.http, logger.router or logger.rbac
-    # A name that is not listed fails here. So `logger.level` never reaches `set`, where it would change all loggers.
-    get:
-      # Some versions answer a request that changes nothing with 404, and list the loggers all the same.
-      http: {url: 'http://127.0.0.1:9901/logging', method: POST, status: [200, 404]}
-      match: '(?m)^  {{ key }}: (\w+)'
-    set:
-      http: {url: 'http://127.0.0.1:9901/logging?{{ key }}={{ value }}', method: POST}
+    get: get_override "$CONFIGURATOR_KEY"
+    effective: get_level "$CONFIGURATOR_KEY"
+    set: set_override "$CONFIGURATOR_KEY" "$CONFIGURATOR_VALUE"
+    unset: unset_override "$CONFIGURATOR_KEY"

@@ -68,7 +68,7 @@ fn run_limited(folder: &Folder, arguments: &[&str]) -> String {
 
 fn sample_for(service: &str, parameter: &str) -> (&'static str, &'static str) {
     // Its loggers and levels are not spelled as Java's are.
-    if service == "envoy" {
+    if service == "envoy" && parameter == "logger.*" {
         return ("logger.http", "debug");
     }
     let fits = |name: &str| match parameter.strip_suffix('*') {

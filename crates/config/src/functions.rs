@@ -25,7 +25,9 @@ macro_rules! built_in {
 static BUILT_IN: &[(&str, &str)] = built_in![
     "app.sh",
     "blocks.sh",
+    "envoy.sh",
     "haproxy.sh",
+    "mysql-login.sh",
     "mysql.sh",
     "nginx-plan.sh",
     "nginx-scan.sh",

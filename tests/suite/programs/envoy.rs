@@ -12,7 +12,7 @@ use std::{
 use super::pod_with_recipe;
 use crate::support::{Generic, Program, TestPod, generic};
 
-const LOGGERS: [(&str, &str); 3] = [("http", "warning"), ("http2", "info"), ("misc", "error")];
+const LOGGERS: [(&str, &str); 3] = [("http", "warning"), ("main", "info"), ("misc", "error")];
 
 struct Admin {
     levels: Mutex<BTreeMap<&'static str, String>>,
@@ -33,8 +33,7 @@ impl Admin {
         let mut pod = pod_with_recipe(&format!(
             "recipe: envoy\nwith: {{port: {port}}}\nprocess: {{name: '^envoy$', cmdline: FOLDER}}"
         ));
-        pod.script("envoy", "#!/bin/sh\nsleep 600\n");
-        let process = Program::start(&mut Command::new(pod.path("envoy")));
+        let process = start_process(&pod, &[]);
         pod.start_sidecar();
         (admin, process, pod)
     }
@@ -68,16 +67,39 @@ impl Admin {
         if method != "POST" {
             return (405, "POST required".to_owned());
         }
-        let (changed, new_level) = query.split_once('=').unwrap_or_default();
+        let changes: Vec<(&str, &str)> = match query.strip_prefix("paths=") {
+            Some(paths) => paths
+                .split(',')
+                .filter_map(|path| path.split_once(':'))
+                .collect(),
+            None => query.split_once('=').into_iter().collect(),
+        };
         let mut listing = "active loggers:\n".to_owned();
         for (name, level) in self.levels.lock().unwrap().iter_mut() {
-            if changed == *name || changed == "level" {
-                new_level.clone_into(level);
+            for &(changed, new_level) in &changes {
+                if changed == *name || changed == "level" {
+                    new_level.clone_into(level);
+                }
             }
             listing += &format!("  {name}: {level}\n");
         }
         (200, listing)
     }
+}
+
+fn start_process(pod: &TestPod, arguments: &[&str]) -> Program {
+    pod.script("envoy", "#!/bin/sh\nsleep 600\n");
+    Program::start(Command::new(pod.path("envoy")).args(arguments))
+}
+
+fn set(pod: &TestPod, name: &str, parameter: &str, level: &str) {
+    pod.apply(for_envoy(name).set(parameter, level));
+    pod.expect_state(name, "Applied");
+}
+
+fn unset(pod: &TestPod, name: &str) {
+    pod.delete(name);
+    pod.expect_undone(name);
 }
 
 fn for_envoy(name: &str) -> Generic {
@@ -109,4 +131,78 @@ fn a_name_that_is_no_loggers_changes_nothing() {
     let message = pod.expect_state("all", "Failed");
     assert!(message.starts_with("get of logger.level"), "{message}");
     assert_eq!(admin.levels(), ["warning", "info", "error"]);
+}
+
+#[test]
+fn a_loggers_level_wins_over_that_of_all_in_any_order() {
+    let (admin, _process, mut pod) = Admin::start();
+
+    set(&pod, "all", "log_level", "debug");
+    assert_eq!(admin.levels(), ["debug", "debug", "debug"]);
+    set(&pod, "one", "logger.http", "trace");
+    assert_eq!(admin.levels(), ["trace", "debug", "debug"]);
+    unset(&pod, "all");
+    assert_eq!(admin.levels(), ["trace", "info", "error"]);
+
+    set(&pod, "all", "log_level", "off");
+    assert_eq!(admin.levels(), ["trace", "off", "off"]);
+    unset(&pod, "one");
+    assert_eq!(admin.levels(), ["off", "off", "off"]);
+
+    pod.kill_sidecar();
+    pod.start_sidecar();
+    unset(&pod, "all");
+    assert_eq!(admin.levels(), ["warning", "info", "error"]);
+}
+
+#[test]
+fn a_level_that_is_also_the_loggers_own_or_that_of_all_is_undone() {
+    let (admin, _process, pod) = Admin::start();
+
+    set(&pod, "own", "logger.http", "warning");
+    set(&pod, "all", "log_level", "debug");
+    set(&pod, "same", "logger.misc", "debug");
+    assert_eq!(admin.levels(), ["warning", "debug", "debug"]);
+
+    unset(&pod, "own");
+    unset(&pod, "same");
+    assert_eq!(admin.levels(), ["debug", "debug", "debug"]);
+    unset(&pod, "all");
+    assert_eq!(admin.levels(), ["warning", "info", "error"]);
+}
+
+#[test]
+fn a_new_envoy_gets_the_level_and_goes_back_to_its_own() {
+    let (admin, process, pod) = Admin::start();
+    set(&pod, "all", "log_level", "debug");
+
+    drop(process);
+    pod.expect_state("all", "Waiting");
+    for level in admin.levels.lock().unwrap().values_mut() {
+        "critical".clone_into(level);
+    }
+    let _process = start_process(&pod, &[]);
+    pod.expect_state("all", "Applied");
+    assert_eq!(admin.levels(), ["debug", "debug", "debug"]);
+
+    unset(&pod, "all");
+    assert_eq!(admin.levels(), ["critical", "critical", "critical"]);
+}
+
+#[test]
+fn istios_proxy_is_known_by_its_command_line() {
+    // Tests cannot share that port, so nothing here may connect to it.
+    let mut pod = pod_with_recipe(
+        "recipe: envoy
+process: {name: '^envoy$', cmdline: FOLDER}
+remove: [log_level, logger.*]
+parameters:
+  note_port: {default: false, enable: admin_port >port, disable: rm port}",
+    );
+    let _process = start_process(&pod, &["-c", "etc/istio/proxy/envoy-rev.json"]);
+    pod.start_sidecar();
+
+    pod.apply(for_envoy("note").set("note_port", true));
+
+    pod.expect_file("port", "15000\n");
 }

@@ -4,6 +4,8 @@ mod envoy;
 mod haproxy;
 mod logback;
 mod mysql;
+mod mysql_login;
+mod mysql_server;
 mod nginx;
 mod nginx_example;
 mod nginx_shapes;

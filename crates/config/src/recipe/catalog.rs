@@ -18,8 +18,8 @@ macro_rules! recipe {
 
 #[rustfmt::skip]
 pub static RECIPES: &[Recipe] = &[
-    recipe!("envoy", "the level of any logger, also in Istio's proxy", [
-        port("port", "9901", "the port of the admin interface; 15000 in Istio's proxy"),
+    recipe!("envoy", "the level of all loggers or of any one, also in Istio's proxy", [
+        found("port", Syntax::Port, "WITH_PORT", "the port of the admin interface, if it is not 9901 or Istio's"),
     ]),
     recipe!("haproxy", "drain a server, and the connection limit", [
         SHARED_FOLDER,
@@ -29,9 +29,9 @@ pub static RECIPES: &[Recipe] = &[
         SHARED_FOLDER,
     ]),
     recipe!("mysql", "the slow and the general log, and the connection limit; also MariaDB", [
-        env("host", Syntax::Name, "MYSQL_HOST", "127.0.0.1", "the server's host, or `localhost` for the client's default socket"),
-        env("port", Syntax::Port, "MYSQL_TCP_PORT", "3306", "the server's port"),
-        env("user", Syntax::Name, "MYSQL_USER", "root", "a user who may SET GLOBAL"),
+        found("host", Syntax::Name, "MYSQL_HOST", "the server's host, or `localhost` for its socket"),
+        found("port", Syntax::Port, "MYSQL_TCP_PORT", "the server's port"),
+        found("user", Syntax::Name, "MYSQL_USER", "a user who may SET GLOBAL"),
         PASSWORD_ENV,
         PASSWORD_FILE,
         TLS,
@@ -154,24 +154,6 @@ const fn text(
         description,
         syntax,
         target: Target::Text(default),
-    }
-}
-
-const fn env(
-    name: &'static str,
-    syntax: Syntax,
-    variable: &'static str,
-    default: &'static str,
-    description: &'static str,
-) -> Setting {
-    Setting {
-        name,
-        description,
-        syntax,
-        target: Target::Env {
-            name: variable,
-            default,
-        },
     }
 }
 

@@ -152,7 +152,7 @@ impl Recipe {
                 Target::Text(default) => {
                     replacements.insert(default.to_owned(), value.to_owned());
                 }
-                Target::Env { name, .. } | Target::Override(name) => {
+                Target::Override(name) => {
                     variables.push((name, value.to_owned()));
                 }
                 Target::Key(key) => keys.push((key, value)),

@@ -36,12 +36,7 @@ pub(super) enum Syntax {
 pub(super) enum Target {
     /// In place of this default, wherever the recipe has it.
     Text(&'static str),
-    /// Into this variable of the recipe's `env`.
-    Env {
-        name: &'static str,
-        default: &'static str,
-    },
-    /// Into this variable, which is otherwise unset. The recipe then finds the value itself.
+    /// Into this variable, which is otherwise unset or empty. The recipe then finds the value itself.
     Override(&'static str),
     /// Into this top-level key, which the recipe lacks.
     Key(&'static str),
@@ -53,7 +48,7 @@ impl Setting {
     /// `None` if the recipe finds the value at run time.
     pub fn default_value(&self) -> Option<&'static str> {
         match self.target {
-            Target::Text(default) | Target::Env { default, .. } => Some(default),
+            Target::Text(default) => Some(default),
             Target::Override(_) | Target::Key(_) | Target::Password(_) => None,
         }
     }

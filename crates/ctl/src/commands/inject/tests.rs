@@ -139,7 +139,7 @@ fn the_config_decides_the_image_and_the_pid_namespace() {
         (REDIS, &user, "app:1", true),
         (SIGNAL, &no_user, "app:1", true),
         (SIGNAL, &user, "configurator:1", true),
-        ("recipe: envoy", &no_user, "configurator:1", true),
+        ("recipe: envoy", &no_user, "app:1", true),
         ("recipe: zap", &no_user, "configurator:1", false),
         ("recipe: prometheus", &user, "app:1", false),
     ];
