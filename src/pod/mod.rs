@@ -11,6 +11,7 @@ mod logs;
 mod plan;
 mod ready;
 mod reloader;
+mod request;
 mod run;
 mod seed;
 
@@ -32,6 +33,7 @@ pub enum Command {
     Seed(seed::Args),
     Copy(copy::Args),
     Ready(ready::Args),
+    Request(request::Args),
 }
 
 impl Command {
@@ -48,6 +50,7 @@ impl Command {
             Self::Seed(args) => args.run(),
             Self::Copy(args) => args.run(),
             Self::Ready(args) => args.run(),
+            Self::Request(args) => args.run().await,
         }
     }
 }

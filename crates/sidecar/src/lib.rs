@@ -31,6 +31,7 @@ mod start_up;
 mod threads;
 mod volumes;
 
+pub use actions::{NOT_REACHED_EXIT_CODE, Request, RequestError};
 pub use copies::{CopyPaths, make_copy};
 pub use dry_run::DryRun;
 pub use inputs::namespaces;

@@ -28,6 +28,7 @@ impl ActionRunner {
         if let Some(path) = busybox::search_path(env) {
             command.env("PATH", path);
         }
+        command.env("CONFIGURATOR_PROGRAM", own_program());
         let (exit, output) = process::run(&self.spawner, command, deadline.at, &self.trace)
             .await
             .map_err(|error| {
@@ -46,6 +47,11 @@ impl ActionRunner {
         };
         Err(error.with_output(&output))
     }
+}
+
+/// This path holds even after the program's file has been replaced.
+fn own_program() -> String {
+    format!("/proc/{}/exe", std::process::id())
 }
 
 fn cannot_start(executable: &str, cause: ErrorKind) -> ActionError {

@@ -17,9 +17,14 @@ use super::{
 use crate::process::Output;
 
 /// Gives the body of the response, if its status is an expected one.
-pub async fn send(call: &Http<String>, deadline: Deadline) -> Result<Output, ActionError> {
+pub async fn send(
+    call: &Http<String>,
+    max_bytes: usize,
+    deadline: Deadline,
+) -> Result<Output, ActionError> {
     let failed = |error| explain(&error, &call.url, deadline);
-    let request = build_request(call, deadline).map_err(failed)?;
+    let mut request = build_request(call, deadline).map_err(failed)?;
+    request.max_body_bytes = max_bytes;
     let response = request.send().await.map_err(failed)?;
 
     let status = response.status;

@@ -8,6 +8,7 @@ mod http;
 mod latecomers;
 mod output;
 mod read;
+mod request;
 mod signal;
 mod socket;
 mod survey;
@@ -20,8 +21,14 @@ use configurator_core::Delivery;
 use tokio::time::Instant;
 
 use self::deadline::Deadline;
-pub use self::error::ActionError;
+pub use self::{
+    error::ActionError,
+    request::{NOT_REACHED_EXIT_CODE, Request, RequestError},
+};
 use crate::process::{Child, Followed, Output, Spawner, Trace};
+
+/// How much is read of an HTTP body or a socket's answer.
+const MAX_ANSWER_BYTES: usize = 1024 * 1024;
 
 /// What a service's actions act on.
 pub struct ActionRunner {
@@ -75,8 +82,10 @@ impl ActionRunner {
                 signal::send(&self.followed, *signal, deadline.at.min(signal_deadline)).await?;
                 Output::default()
             }
-            Form::Http(request) => http::send(request, deadline).await?,
-            Form::Socket { address, send } => socket::send(address, send, deadline).await?,
+            Form::Http(request) => http::send(request, MAX_ANSWER_BYTES, deadline).await?,
+            Form::Socket { address, send } => {
+                socket::send(address, send, MAX_ANSWER_BYTES, deadline).await?
+            }
             Form::Read(path) => return read::read(path, call.expect.as_ref()),
             Form::Restart => self.restart_child(scope, deadline).await?,
             Form::Steps(steps) => {

@@ -15,15 +15,18 @@ use super::{
 };
 use crate::process::Output;
 
-const MAX_RESPONSE_BYTES: u64 = 1024 * 1024;
-
 /// A connection by TCP or by a Unix socket.
 trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 
 /// Sends one line to a Unix socket's path or to `host:port`, and reads until the other side closes.
-pub async fn send(address: &str, line: &str, deadline: Deadline) -> Result<Output, ActionError> {
+pub async fn send(
+    address: &str,
+    line: &str,
+    max_bytes: usize,
+    deadline: Deadline,
+) -> Result<Output, ActionError> {
     let stream = deadline
         .limit(Delivery::Unreachable, connect(address))
         .await?
@@ -32,7 +35,7 @@ pub async fn send(address: &str, line: &str, deadline: Deadline) -> Result<Outpu
                 .with_detail(format!("{address}: {error}"))
         })?;
     let response = deadline
-        .limit(Delivery::Started, exchange(stream, line))
+        .limit(Delivery::Started, exchange(stream, line, max_bytes))
         .await?
         .map_err(|error| ActionError::new(Delivery::Started, "failed").with_detail(error))?;
     Ok(Output::from_stdout(response))
@@ -46,7 +49,7 @@ async fn connect(address: &str) -> io::Result<Box<dyn Stream>> {
     }
 }
 
-async fn exchange(mut stream: Box<dyn Stream>, line: &str) -> io::Result<String> {
+async fn exchange(mut stream: Box<dyn Stream>, line: &str, max_bytes: usize) -> io::Result<String> {
     let line = format!("{}\n", line.strip_suffix('\n').unwrap_or(line));
     stream.write_all(line.as_bytes()).await?;
     // This tells a server that waits for more lines that there are none. It fails if the server has already closed.
@@ -54,7 +57,7 @@ async fn exchange(mut stream: Box<dyn Stream>, line: &str) -> io::Result<String>
 
     let mut response = Vec::new();
     stream
-        .take(MAX_RESPONSE_BYTES)
+        .take(max_bytes as u64)
         .read_to_end(&mut response)
         .await?;
     Ok(String::from_utf8_lossy(&response).into_owned())

@@ -8,7 +8,7 @@ use configurator_util::time::Backoff;
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::{debug, trace};
 
-use crate::actions::ActionRunner;
+use crate::actions::{ActionRunner, NOT_REACHED_EXIT_CODE};
 
 const VERIFY_BACKOFF: Backoff = Backoff {
     first: Duration::from_millis(5),
@@ -115,6 +115,9 @@ impl ActionRunner {
                 .and_then(|code| explain_exit_code(task, code))
             {
                 error.summary += &format!(" ({meaning})");
+            }
+            if stage == Stage::Reload && error.exit_code == Some(NOT_REACHED_EXIT_CODE.into()) {
+                error.delivery = Delivery::Unreachable;
             }
             let detail = if task.is_reading() {
                 error.reading_detail.unwrap_or(error.brief_detail)
