@@ -101,6 +101,8 @@ pub struct Process {
     pub parent: Option<Text>,
     /// A regex for the command lines of processes to leave out.
     pub exclude: Option<Text>,
+    /// Whether actions also run while no process matches.
+    pub optional: Option<At<bool>>,
 }
 
 #[derive(Default, Deserialize)]

@@ -92,10 +92,7 @@ fn build_service(context: &Context<'_>) -> Result<Service, ConfigError> {
         name: spec.service.as_str().to_owned(),
         reload: context.service_hook(&spec.reload)?,
         process: optional(&spec.process, matcher)?,
-        absence: match context.process {
-            ProcessKind::None => Absence::Proceed,
-            ProcessKind::Matched | ProcessKind::Child => Absence::Wait,
-        },
+        absence: absence(context),
         debounce: optional(&spec.debounce, keys::duration)?.unwrap_or_default(),
         env: env(context)?,
         drift: optional(&spec.drift, drift)?,
@@ -119,6 +116,16 @@ fn build_service(context: &Context<'_>) -> Result<Service, ConfigError> {
     service.check = context.service_hook(&spec.check)?;
     service.verify = context.service_hook(&spec.verify)?;
     Ok(service)
+}
+
+fn absence(context: &Context<'_>) -> Absence {
+    let process = context.spec.process.as_ref();
+    let is_optional = process.is_some_and(|process| process.optional.as_deref() == Some(&true));
+    match context.process {
+        ProcessKind::None => Absence::Proceed,
+        ProcessKind::Matched if is_optional => Absence::Proceed,
+        ProcessKind::Matched | ProcessKind::Child => Absence::Wait,
+    }
 }
 
 fn env(context: &Context<'_>) -> Result<BTreeMap<String, Template>, ConfigError> {

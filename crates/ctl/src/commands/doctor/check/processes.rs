@@ -1,6 +1,6 @@
 //! Whether the sidecar can see the app's process, and may signal it.
 
-use configurator_config::{Form, Service};
+use configurator_config::{Absence, Form, Service};
 use k8s_openapi::api::core::v1::Container;
 use serde_json::json;
 
@@ -24,7 +24,7 @@ enum User<'a> {
 /// `None` if no service looks for a process in another container.
 pub fn namespace(workload: Workload) -> Option<Finding> {
     let mut services = workload.setup.services().iter();
-    let service = &services.find(|service| service.process.is_some())?.name;
+    let service = &services.find(|service| needs_process(service))?.name;
     let spec = &workload.pod().spec;
     if workload.apps().is_empty() {
         return None;
@@ -89,6 +89,12 @@ fn run_as(app: &Container, app_user: User, workload: Workload) -> Remedy {
         }
     };
     workload.patch_or_annotate(patch, RUN_FROM, "app")
+}
+
+fn needs_process(service: &Service) -> bool {
+    let is_optional = service.absence == Absence::Proceed
+        && !service.actions().any(|action| action.needs_process());
+    service.process.is_some() && !is_optional
 }
 
 fn sends_signals(service: &Service) -> bool {
