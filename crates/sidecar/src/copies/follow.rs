@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use futures::StreamExt;
 use tokio::{
-    sync::{Mutex, oneshot},
+    sync::{Mutex, oneshot, watch},
     time::sleep,
 };
 use tracing::warn;
@@ -25,7 +25,8 @@ pub struct FollowedCopy {
 }
 
 impl FollowedCopy {
-    pub fn start(copy: Copy, keys: Arc<KeysInEffect>) -> Arc<Self> {
+    /// `updates` is told after each update.
+    pub fn start(copy: Copy, keys: Arc<KeysInEffect>, updates: watch::Sender<()>) -> Arc<Self> {
         let (stop, stopped) = oneshot::channel();
         let followed = Arc::new(Self {
             definition: copy.definition.clone(),
@@ -37,7 +38,7 @@ impl FollowedCopy {
             tokio::select! {
                 biased;
                 _ = stopped => {}
-                () = follow(&copy, &keys) => {}
+                () = follow(&copy, &keys, &updates) => {}
             }
         };
         if let Err(error) = threads::spawn_service(run) {
@@ -50,7 +51,7 @@ impl FollowedCopy {
     }
 }
 
-async fn follow(copy: &Mutex<Copy>, keys: &KeysInEffect) {
+async fn follow(copy: &Mutex<Copy>, keys: &KeysInEffect, updates: &watch::Sender<()>) {
     let base = copy.lock().await.definition.base.clone();
     let mut changes = Notifier::for_copy_of(base).changes().boxed_local();
     let mut has_failed = false;
@@ -62,5 +63,6 @@ async fn follow(copy: &Mutex<Copy>, keys: &KeysInEffect) {
         let mut copy = copy.lock().await;
         copy.update_or_warn(keys);
         has_failed = copy.has_failed();
+        updates.send_replace(());
     }
 }

@@ -20,6 +20,7 @@ use std::{
 use anyhow::{Result, anyhow};
 use configurator_config::{Config, KeyEdit};
 use parking_lot::Mutex;
+use tokio::sync::watch;
 
 pub use self::{
     copy::CopyPaths,
@@ -41,6 +42,8 @@ pub struct Copies {
     /// Those of an `edit` with `from`. Each is followed for as long as a service holds it.
     files: Mutex<BTreeMap<Definition, Weak<FollowedCopy>>>,
     keys: Arc<KeysInEffect>,
+    /// Told after each update of any copy.
+    updates: watch::Sender<()>,
 }
 
 impl Copies {
@@ -53,10 +56,14 @@ impl Copies {
         for paths in mounts {
             let mut copy = Copy::new(Definition::of_mount(paths)?);
             copy.update_or_warn(&self.keys);
-            let followed = FollowedCopy::start(copy, Arc::clone(&self.keys));
+            let followed = self.follow(copy);
             self.mounts.lock().push(followed);
         }
         Ok(())
+    }
+
+    fn follow(&self, copy: Copy) -> Arc<FollowedCopy> {
+        FollowedCopy::start(copy, Arc::clone(&self.keys), self.updates.clone())
     }
 
     /// A base may have changed while the sidecar was down, and the first update of its copy must drop no service's keys.
@@ -78,7 +85,7 @@ impl Copies {
         if let Some(followed) = files.get(&definition).and_then(Weak::upgrade) {
             return Some(followed);
         }
-        let followed = FollowedCopy::start(Copy::new(definition.clone()), Arc::clone(&self.keys));
+        let followed = self.follow(Copy::new(definition.clone()));
         files.retain(|_, other| other.strong_count() > 0);
         files.insert(definition, Arc::downgrade(&followed));
         Some(followed)

@@ -23,6 +23,9 @@ pub struct ServiceCopies {
     /// Holding them keeps them followed.
     followed: Vec<Arc<FollowedCopy>>,
     changes: Vec<watch::Receiver<()>>,
+    /// Tells of every copy, since commands may edit any of them.
+    updates: watch::Receiver<()>,
+    has_update: bool,
 }
 
 /// While it is held, the copies and the other services' keys in them stay as they are.
@@ -36,7 +39,11 @@ pub struct CopyLock {
 
 impl ServiceCopies {
     pub fn new(all: Arc<Copies>) -> Self {
+        // The sidecar's start has updated them.
+        let has_update = !all.mounts.lock().is_empty();
         Self {
+            updates: all.updates.subscribe(),
+            has_update,
             all,
             followed: Vec::new(),
             changes: Vec::new(),
@@ -98,13 +105,25 @@ impl ServiceCopies {
             .set(&state.service().name, state.applied.set_keys());
     }
 
-    /// Waits until a base has changed since the last lock.
-    pub async fn changed(&mut self) {
-        if self.changes.is_empty() {
-            return pending().await;
-        }
-        let changes = self.changes.iter_mut();
-        // A sender lives as long as its copy, which `followed` holds.
-        let _ = select_all(changes.map(|changes| Box::pin(changes.changed()))).await;
+    /// Whether any copy has been updated since this was last asked.
+    pub fn take_update(&mut self) -> bool {
+        std::mem::take(&mut self.has_update)
     }
+
+    /// Waits until a base has changed since the last lock, or for a service with `editable`, until any copy is updated.
+    pub async fn changed(&mut self, service: &Service) {
+        tokio::select! {
+            () = any_changed(&mut self.changes) => {}
+            Ok(()) = self.updates.changed(), if service.editable.is_some() => self.has_update = true,
+        }
+    }
+}
+
+async fn any_changed(changes: &mut [watch::Receiver<()>]) {
+    if changes.is_empty() {
+        return pending().await;
+    }
+    let changes = changes.iter_mut();
+    // A sender lives as long as its copy, which `followed` holds.
+    let _ = select_all(changes.map(|changes| Box::pin(changes.changed()))).await;
 }

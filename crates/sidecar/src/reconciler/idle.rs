@@ -93,7 +93,9 @@ impl ServiceReconciler {
         if self.drift_checks.is_running() {
             return None;
         }
-        if due > inputs.now.instant {
+        // The update of a copy drops what commands have put into it.
+        let may_have_lost_edits = inputs.service.editable.is_some() && self.copies.take_update();
+        if due > inputs.now.instant && !may_have_lost_edits {
             return Some(due);
         }
         self.drift_checks

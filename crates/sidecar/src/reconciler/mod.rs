@@ -346,13 +346,14 @@ impl ServiceReconciler {
 
     async fn wait_for_input(&mut self, deadline: Option<Instant>) {
         let runner = self.executor.runner.for_reading();
+        let service = Arc::clone(self.state.service());
         tokio::select! {
             // A change comes before any reading.
             biased;
             Ok(()) = self.cache.changed() => {}
             Ok(()) = self.executor.runner.followed.changed() => {}
             () = self.sources.changed() => {}
-            () = self.copies.changed() => {}
+            () = self.copies.changed(&service) => {}
             () = self.lost_journal.report_arrived() => {}
             () = self.drift_checks.wait() => {}
             () = self.opens.opened() => {}
