@@ -3,15 +3,25 @@
 # Prometheus: rule files from the ConfigMaps that are labelled prometheus_rule=1. One that promtool refuses is left out,
 # and the others arrive.
 #
-# Mount one emptyDir at /run/configurator in both containers, start Prometheus with --web.enable-lifecycle, and give
-# prometheus.yml this line:
+# The recipe finds the config, the port and the route prefix on Prometheus's command line. While there are rules, it keeps
+# their folder in the config's `rule_files`. On a read-only mount it edits the copy that `inject` and the label make. It
+# reloads by /-/reload if Prometheus has --web.enable-lifecycle, and otherwise by a HUP.
+#
+# A hand-written pod needs shareProcessNamespace, Prometheus's user and one emptyDir at /run/configurator in both
+# containers. With --web.enable-lifecycle and this line in prometheus.yml, the emptyDir is enough:
 #
 #   rule_files: [/run/configurator/rules/*]
 #
 # The service account needs `list` and `watch` on ConfigMaps. `check` needs promtool, so run the sidecar from
 # Prometheus's own image. promtool takes 35 MB of memory beside the sidecar's own, and more for large rule files.
 service: prometheus
-timeout: 30s
+process: {name: '^prometheus$', exclude: ' (--version|--help|-h)( |$)', optional: true}
+editable: '^/etc/prometheus$|/prometheus\.ya?ml$'
+timeout: 60s
+# The config may be replaced, and loaded without the rules, at any time.
+drift: {every: 10s, action: repair}
+interpreter: sh -ec
+functions: [app.sh, blocks.sh, copies.sh, prometheus-config.sh, prometheus.sh]
 env:
   RULES: /run/configurator/rules
 sources:
@@ -21,14 +31,6 @@ files:
     from: rules
     # No object has an underscore in its name, so no two get the same file.
     name: '{{ object.metadata.namespace }}_{{ object.metadata.name }}_{{ key }}'
-# promtool lists each good file on stdout, which would crowd out what it says of a bad one.
-check: |
-  set -- "$RULES"/*
-  [ ! -e "$1" ] || promtool check rules "$@" >/dev/null
-# Unlike a HUP, this answers only when the reload is over, and with an error if it has failed.
-reload:
-  http: {url: 'http://127.0.0.1:9090/-/reload', method: POST}
-# A Prometheus that does not read the folder would reload just as well.
-verify:
-  http: {url: 'http://127.0.0.1:9090/api/v1/status/config'}
-  match: '/run/configurator/rules/*\*'
+check: check_rules
+reload: load_rules
+verify: {run: verify_rules, timeout: 30s}

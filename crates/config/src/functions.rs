@@ -25,7 +25,10 @@ macro_rules! built_in {
 static BUILT_IN: &[(&str, &str)] = built_in![
     "app.sh",
     "blocks.sh",
+    "copies.sh",
     "envoy.sh",
+    "haproxy-reload.sh",
+    "haproxy-socket.sh",
     "haproxy.sh",
     "mysql-login.sh",
     "mysql.sh",
@@ -36,6 +39,7 @@ static BUILT_IN: &[(&str, &str)] = built_in![
     "pgbouncer.sh",
     "postgresql.sh",
     "prometheus.sh",
+    "prometheus-config.sh",
     "psql.sh",
     "redis-client.sh",
     "redis-conf.sh",

@@ -1,4 +1,4 @@
-//! config/haproxy.yaml, against the `haproxy` on PATH.
+//! config/haproxy.yaml, against the `haproxy` on PATH, which is started with the sidecar's file as one more `-f`.
 
 use std::{
     fs,
@@ -37,7 +37,7 @@ impl Haproxy {
     fn start_with(setup: Setup) -> Self {
         let own_edits = [
             ("/run/configurator", "FOLDER/run"),
-            ("/usr/local/etc/haproxy", "FOLDER"),
+            ("/dev/shm", "FOLDER"),
             ("name: '^haproxy$'", "name: '^haproxy$'\n  cmdline: FOLDER"),
             // A parameter that causes a reload and changes no file.
             (
@@ -108,18 +108,6 @@ impl Haproxy {
         self.master.log().matches("Loading success").count()
     }
 
-    /// Waits until the master catches USR2, since one that is still busy with the last reload drops it.
-    fn reload_by_hand(&self) {
-        let path = format!("/proc/{}/status", self.master.pid());
-        let usr2 = 1 << (Signal::USR2.as_raw() - 1);
-        eventually("the master to catch USR2", || {
-            let status = fs::read_to_string(&path).unwrap();
-            let mask = status.lines().find_map(|line| line.strip_prefix("SigCgt:"));
-            u64::from_str_radix(mask.unwrap().trim(), 16).unwrap() & usr2 != 0
-        });
-        self.master.signal(Signal::USR2);
-    }
-
     fn reloads_failed(&self) -> usize {
         let log = self.master.log();
         // The words changed in 3.1.
@@ -138,6 +126,18 @@ impl Haproxy {
         self.pod.delete(name);
         self.pod.expect_undone(name);
     }
+}
+
+/// Waits until the master catches USR2, since one that is still busy with the last reload drops it.
+pub(super) fn reload_by_hand(master: &Program) {
+    let path = format!("/proc/{}/status", master.pid());
+    let usr2 = 1 << (Signal::USR2.as_raw() - 1);
+    eventually("the master to catch USR2", || {
+        let status = fs::read_to_string(&path).unwrap();
+        let mask = status.lines().find_map(|line| line.strip_prefix("SigCgt:"));
+        u64::from_str_radix(mask.unwrap().trim(), 16).unwrap() & usr2 != 0
+    });
+    master.signal(Signal::USR2);
 }
 
 fn main_config() -> String {
@@ -181,13 +181,14 @@ fn a_drain_outlasts_the_reloads_that_another_parameter_causes() {
     haproxy.drain("web-2");
     assert_eq!(haproxy.statuses(), web_2_drained);
 
-    for maxconn in [100, 101, 102] {
+    for maxconn in [3001, 3002, 3003] {
         pod.apply(for_haproxy("limit").set("maxconn", maxconn));
         pod.expect_state("limit", "Applied");
         pod.expect_state("drain", "Applied");
         assert_eq!(haproxy.maxconn(), maxconn);
         assert_eq!(haproxy.statuses(), web_2_drained);
     }
+    haproxy.undo("limit");
     // As in a rollback, the revision stays the same, so `verify` passes on the old worker too.
     for (workers, value) in [(5, true), (6, false)] {
         pod.apply(for_haproxy("nudge").set("nudge", value));
@@ -238,16 +239,19 @@ fn the_connection_limit_is_haproxys_own_unless_a_generic_sets_it() {
 }
 
 #[test]
-fn a_connection_limit_that_haproxy_ignores_is_not_applied() {
-    let haproxy = Haproxy::start_with(Setup {
-        edits: &[("timeout: 10s", "timeout: 5s")],
-        main_config_first: true,
-        ..Setup::default()
-    });
-    haproxy.pod.apply(for_haproxy("limit").set("maxconn", 100));
+fn the_connection_limit_is_raised_whichever_file_is_first() {
+    for main_config_first in [false, true] {
+        let haproxy = Haproxy::start_with(Setup {
+            main_config_first,
+            ..Setup::default()
+        });
+        haproxy.pod.apply(for_haproxy("limit").set("maxconn", 3001));
+        haproxy.pod.expect_state("limit", "Applied");
+        assert_eq!(haproxy.maxconn(), 3001);
 
-    let message = haproxy.pod.expect_state("limit", "Failed");
-    assert!(message.starts_with("verify of haproxy"), "{message}");
+        haproxy.undo("limit");
+        assert_eq!(haproxy.maxconn(), 3000);
+    }
 }
 
 #[test]
@@ -264,32 +268,15 @@ fn a_change_applies_after_reloads_have_failed_on_a_port_that_was_taken() {
     );
     // After the second failure, the socket of HAProxy 3.2 refuses connections.
     for failures in 1..=2 {
-        haproxy.reload_by_hand();
+        reload_by_hand(&haproxy.master);
         eventually_eq(|| haproxy.reloads_failed(), failures);
     }
     drop(taken);
 
-    pod.apply(for_haproxy("limit").set("maxconn", 100));
-    pod.expect_state("limit", "Applied");
+    pod.apply(for_haproxy("nudge").set("nudge", true));
+    pod.expect_state("nudge", "Applied");
     pod.expect_state("drain", "Applied");
-    assert_eq!(haproxy.maxconn(), 100);
     assert_eq!(haproxy.statuses(), ["DRAIN", IN_SERVICE, "MAINT"]);
-}
-
-#[test]
-fn an_image_without_socat_drains_and_reloads_with_perl() {
-    let haproxy = Haproxy::start_with(Setup {
-        edits: &[("socat", "not-installed")],
-        ..Setup::default()
-    });
-    haproxy.drain("web-1");
-    haproxy.pod.apply(for_haproxy("limit").set("maxconn", 100));
-    haproxy.pod.expect_state("limit", "Applied");
-    haproxy.pod.expect_state("drain", "Applied");
-    assert_eq!(haproxy.statuses(), ["DRAIN", IN_SERVICE, "MAINT"]);
-
-    haproxy.undo("drain");
-    assert_eq!(haproxy.statuses(), [IN_SERVICE, IN_SERVICE, "MAINT"]);
 }
 
 #[test]
@@ -321,8 +308,12 @@ fn our_reload_keeps_what_others_have_set_and_a_full_haproxy_is_undone() {
     haproxy.ask("set server app/spare state ready").unwrap();
     haproxy.ask("set server app/spare weight 7").unwrap();
 
-    haproxy.pod.apply(for_haproxy("limit").set("maxconn", 1));
-    haproxy.pod.expect_state("limit", "Applied");
+    for maxconn in [3001, 1] {
+        haproxy
+            .pod
+            .apply(for_haproxy("limit").set("maxconn", maxconn));
+        haproxy.pod.expect_state("limit", "Applied");
+    }
     let config = haproxy.pod.read("haproxy.cfg");
     let front = config.lines().find_map(|line| line.strip_prefix("  bind "));
     let _clients = [(); 3].map(|()| TcpStream::connect(front.unwrap()).unwrap());
@@ -347,7 +338,7 @@ fn a_drain_is_set_again_after_someone_elses_reload() {
     haproxy.drain("web-1");
     let worker = haproxy.worker();
 
-    haproxy.reload_by_hand();
+    reload_by_hand(&haproxy.master);
 
     eventually("a new worker", || haproxy.worker() != worker);
     eventually_eq(|| haproxy.statuses(), ["DRAIN", IN_SERVICE, "MAINT"]);
@@ -366,7 +357,7 @@ fn a_drain_that_was_saved_in_the_state_file_does_not_come_back() {
     haproxy.undo("drain");
     let worker = haproxy.worker();
 
-    haproxy.reload_by_hand();
+    reload_by_hand(&haproxy.master);
 
     eventually("a new worker", || haproxy.worker() != worker);
     eventually_eq(|| haproxy.statuses(), [IN_SERVICE, "DRAIN", "MAINT"]);

@@ -2,6 +2,7 @@
 
 mod envoy;
 mod haproxy;
+mod haproxy_shapes;
 mod logback;
 mod mysql;
 mod mysql_login;

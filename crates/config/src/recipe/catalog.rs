@@ -23,7 +23,7 @@ pub static RECIPES: &[Recipe] = &[
     ]),
     recipe!("haproxy", "drain a server, and the connection limit", [
         SHARED_FOLDER,
-        path("config", "/usr/local/etc/haproxy/haproxy.cfg", "HAProxy's own config"),
+        found("config", Syntax::Path, "WITH_CONFIG", "HAProxy's own config"),
     ]),
     recipe!("logback", "the level of any logger", [
         SHARED_FOLDER,
@@ -63,7 +63,8 @@ pub static RECIPES: &[Recipe] = &[
     recipe!("prometheus", "rule files from labelled ConfigMaps", [
         path("folder", "/run/configurator/rules", "where the rule files go"),
         text("selector", Syntax::Selector, "prometheus_rule=1", "the label selector for the ConfigMaps"),
-        port("port", "9090", "Prometheus's port"),
+        found("port", Syntax::Port, "WITH_PORT", "Prometheus's port"),
+        found("config", Syntax::Path, "WITH_CONFIG", "Prometheus's own config"),
     ]),
     recipe!("redis", "the memory limit and the slow log", [
         found("port", Syntax::Port, "WITH_PORT", "the server's port"),

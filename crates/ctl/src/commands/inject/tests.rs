@@ -141,7 +141,7 @@ fn the_config_decides_the_image_and_the_pid_namespace() {
         (SIGNAL, &user, "configurator:1", true),
         ("recipe: envoy", &no_user, "app:1", true),
         ("recipe: zap", &no_user, "configurator:1", false),
-        ("recipe: prometheus", &user, "app:1", false),
+        ("recipe: prometheus", &user, "app:1", true),
     ];
     for (config, spec, image, shares) in table {
         let spec = with_config(config).spec(spec.clone());
