@@ -120,7 +120,7 @@ spec:
           },
           'envoy': {
             'appUser': dyn(false),
-            'commands': dyn(false),
+            'commands': dyn(true),
             'config': dyn("recipe: envoy\n"),
             'editable': dyn([]),
             'image': dyn("^(.*/)?(envoy(-alpine|-contrib|-distroless)*)(-fips)?(:[^/]*)?(@[^/]*)?$"),
@@ -129,7 +129,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"port":"9901"}),
+            'settings': dyn({"port":"PORT"}),
           },
           'haproxy': {
             'appUser': dyn(true),
@@ -168,7 +168,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"host":"127.0.0.1","password_env":"VARIABLE","password_file":"PATH","port":"3306","tls":"true|false","user":"root"}),
+            'settings': dyn({"host":"NAME","password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
           },
           'nginx': {
             'appUser': dyn(true),
@@ -909,7 +909,7 @@ spec:
           },
           'envoy': {
             'appUser': dyn(false),
-            'commands': dyn(false),
+            'commands': dyn(true),
             'config': dyn("recipe: envoy\n"),
             'editable': dyn([]),
             'image': dyn("^(.*/)?(envoy(-alpine|-contrib|-distroless)*)(-fips)?(:[^/]*)?(@[^/]*)?$"),
@@ -918,7 +918,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"port":"9901"}),
+            'settings': dyn({"port":"PORT"}),
           },
           'haproxy': {
             'appUser': dyn(true),
@@ -957,7 +957,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"host":"127.0.0.1","password_env":"VARIABLE","password_file":"PATH","port":"3306","tls":"true|false","user":"root"}),
+            'settings': dyn({"host":"NAME","password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
           },
           'nginx': {
             'appUser': dyn(true),
@@ -1153,7 +1153,7 @@ spec:
           },
           'envoy': {
             'appUser': dyn(false),
-            'commands': dyn(false),
+            'commands': dyn(true),
             'config': dyn("recipe: envoy\n"),
             'editable': dyn([]),
             'image': dyn("^(.*/)?(envoy(-alpine|-contrib|-distroless)*)(-fips)?(:[^/]*)?(@[^/]*)?$"),
@@ -1162,7 +1162,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"port":"9901"}),
+            'settings': dyn({"port":"PORT"}),
           },
           'haproxy': {
             'appUser': dyn(true),
@@ -1201,7 +1201,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"host":"127.0.0.1","password_env":"VARIABLE","password_file":"PATH","port":"3306","tls":"true|false","user":"root"}),
+            'settings': dyn({"host":"NAME","password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
           },
           'nginx': {
             'appUser': dyn(true),
