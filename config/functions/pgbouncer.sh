@@ -79,7 +79,7 @@ login_databases() { echo pgbouncer; }
 
 login_passwords() {
   auth_file_password
-  password_in PGPASSWORD POSTGRESQL_PASSWORD DB_PASSWORD
+  values_of PGPASSWORD POSTGRESQL_PASSWORD DB_PASSWORD
 }
 
 # A line is `"USER" "PASSWORD"`, with each quote within them doubled. A hash is of no use to psql.

@@ -134,16 +134,16 @@ own_port() {
 login_users() {
   image_users
   echo postgres
-  password_in REPMGR_USERNAME
+  values_of REPMGR_USERNAME
 }
 
 image_users() {
-  password_in POSTGRES_USER POSTGRES_USERNAME POSTGRESQL_USER POSTGRESQL_USERNAME
+  values_of POSTGRES_USER POSTGRES_USERNAME POSTGRESQL_USER POSTGRESQL_USERNAME
 }
 
 login_databases() {
   echo postgres
-  password_in POSTGRES_DB POSTGRES_DATABASE POSTGRESQL_DATABASE
+  values_of POSTGRES_DB POSTGRES_DATABASE POSTGRESQL_DATABASE
   image_users
   echo template1
 }
@@ -151,11 +151,11 @@ login_databases() {
 # shellcheck disable=SC2154
 login_passwords() {
   if [ "$user" = postgres ]; then
-    password_in POSTGRES_POSTGRES_PASSWORD POSTGRESQL_POSTGRES_PASSWORD POSTGRESQL_ADMIN_PASSWORD
+    values_of POSTGRES_POSTGRES_PASSWORD POSTGRESQL_POSTGRES_PASSWORD POSTGRESQL_ADMIN_PASSWORD
   elif [ "$user" = "$(app_variable REPMGR_USERNAME)" ]; then
-    password_in REPMGR_PASSWORD
+    values_of REPMGR_PASSWORD
   fi
-  password_in POSTGRES_PASSWORD POSTGRESQL_PASSWORD PGPASSWORD
+  values_of POSTGRES_PASSWORD POSTGRESQL_PASSWORD PGPASSWORD
 }
 
 # What the config gives is not questioned: its user may have been granted ALTER SYSTEM, and its port may be one of several.

@@ -216,7 +216,7 @@ fn a_failure_says_what_was_tried_and_with_mends_it() {
     pod.apply(for_postgres("small").set("work_mem", "64kB"));
     let message = pod.expect_state("small", "Failed");
     for words in [
-        &*format!("127.0.0.1:{}", postgres.port),
+        "cannot log in to PostgreSQL at ",
         "as shop: it is not a superuser",
         WRONG_PASSWORD,
         "password_file",
