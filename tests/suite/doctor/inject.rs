@@ -33,7 +33,7 @@ fn every_try_line_of_a_refusal_works() {
         spec
     };
     let redis = running(&[("db", "redis")]);
-    let two_programs = running(&[("db", "postgres"), ("pool", "pgbouncer")]);
+    let two_programs = running(&[("db", "postgres"), ("cache", "redis")]);
     let mut on_windows = redis.clone();
     on_windows["os"] = json!({"name": "windows"});
     operator.folder.write(
