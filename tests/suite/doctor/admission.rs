@@ -209,16 +209,15 @@ fn a_sidecar_from_the_label_is_sized_by_annotations() {
     spec["containers"][0]["resources"] = json!({"limits": {"cpu": "500m", "memory": "256Mi"}});
     let mut set = workload("web", spec);
     set["spec"]["template"]["metadata"]["labels"]["rtcfg.dvext.io/inject"] = json!("conf");
-    set["spec"]["template"]["metadata"]["annotations"] =
-        json!({"rtcfg.dvext.io/inject-requests": "memory=16Mi"});
     namespace.create("statefulsets", set);
-    let limits = json!([{"type": "Container", "min": {"memory": "128Mi"}}]);
+    // The policy meets a LimitRange's bounds for containers by itself.
+    let limits = json!([{"type": "Pod", "max": {"cpu": "550m"}}]);
     let range = json!({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "team"}, "spec": {"limits": limits}});
     namespace.apply(range.to_string());
 
     report_on_stateful_set(
         &namespace,
-        &await_refusal(&operator, target, "minimum memory"),
+        &await_refusal(&operator, target, "maximum cpu"),
         0,
     );
     paste_fix_until_admitted(&operator, target);
