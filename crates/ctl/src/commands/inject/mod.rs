@@ -169,6 +169,22 @@ fn remove(mut documents: Vec<Document>, selection: &Selection) -> Result<Output>
             output.workloads += 1;
         }
     }
+    if output.workloads > 0 {
+        output
+            .warnings
+            .extend(documents.iter().filter_map(strict_include));
+    }
     output.manifests = manifest::print(&documents);
     Ok(output)
+}
+
+/// nginx does not start if a file is missing that it includes without a wildcard.
+fn strict_include(document: &Document) -> Option<ConfigFileError> {
+    let text = manifest::print(std::slice::from_ref(document));
+    let is_included = |name: &&str| text.contains(&format!("include {USUAL_FOLDER}/{name}.conf"));
+    let name = ["http", "server"].into_iter().find(is_included)?;
+    Some(document.place.remark(format!(
+        "without the sidecar, nginx cannot start with `include {USUAL_FOLDER}/{name}.conf`; write `*.conf` in place of \
+         `.conf` in each such line, or delete them"
+    )))
 }

@@ -318,6 +318,26 @@ fn no_volume_is_added_among_the_apps_data_for_a_journal() {
 }
 
 #[test]
+fn a_removal_warns_of_an_include_that_needs_the_sidecar() {
+    let injected = json!({
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": "web", "annotations": {"rtcfg.dvext.io/injected": "sidecar"}},
+    });
+    let warnings = |file: &str| {
+        let data = json!({"nginx.conf": format!("http {{ include /run/configurator/{file}; }}")});
+        let config_map = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": data});
+        let documents = parse(&format!("{injected}{config_map}"), Path::new("in.json")).unwrap();
+        super::remove(documents, &Selection::default())
+            .unwrap()
+            .warnings
+    };
+
+    assert_has(&warnings("http.conf")[0].to_string(), "nginx cannot start");
+    assert!(warnings("http*.conf").is_empty());
+}
+
+#[test]
 fn what_may_surprise_is_a_warning() {
     let claim = json!({"persistentVolumeClaim": {"claimName": "data"}});
     let guaranteed = json!({"name": "app", "image": "app", "resources": {"limits": {"cpu": 1, "memory": "1Gi"}}});
