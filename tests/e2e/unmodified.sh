@@ -25,7 +25,7 @@ set_and_unset() {
   await "$after" "$ask"
   expect '*Undone on 1 pod*' configurator unset "$app" "${flags[@]}"
   await "$before" "$ask"
-  expect "configurator-install=0 configurator=0 $app=0" restarts "$(pods "$app")"
+  expect "configurator-install=0 ?(configurator-copy=0 )configurator=0 $app=0" restarts "$(pods "$app")"
 }
 
 check_workloads() {
