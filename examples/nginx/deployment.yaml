@@ -9,7 +9,7 @@ spec:
     metadata:
       labels: {app: nginx}
     spec:
-      serviceAccountName: configurator-sidecar
+      serviceAccountName: nginx
       # With this and one UID for both, the sidecar can see and signal the app.
       shareProcessNamespace: true
       securityContext:
@@ -31,10 +31,10 @@ spec:
         - name: configurator
           image: nginx:1.28
           restartPolicy: Always
-          command: [/configurator/configurator, run, --config=/etc/configurator, "--listen=:9797"]
+          command: [/configurator/configurator, run, --config=/etc/configurator, --pod-info=/configurator-pod, "--listen=:9797"]
           env:
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
-          # Holds nginx back until its files are written. That takes 30 s if the API server does not answer.
+          # Holds nginx back until its files are written. That takes up to 30 s if the API server is slow.
           startupProbe:
             httpGet: {path: /readyz, port: 9797}
             periodSeconds: 1
@@ -46,6 +46,7 @@ spec:
             - {name: binary, mountPath: /configurator, readOnly: true}
             - {name: config, mountPath: /etc/configurator}
             - {name: journal, mountPath: /var/lib/configurator}
+            - {name: pod, mountPath: /configurator-pod}
             - {name: runtime, mountPath: /run/configurator}
             - {name: nginx, mountPath: /etc/nginx}
             - {name: tmp, mountPath: /tmp}
@@ -69,6 +70,12 @@ spec:
         - {name: binary, emptyDir: {}}
         - {name: config, configMap: {name: configurator}}
         - {name: journal, emptyDir: {}}
+        - name: pod
+          downwardAPI:
+            items:
+              - {path: labels, fieldRef: {fieldPath: metadata.labels}}
+              - {path: annotations, fieldRef: {fieldPath: metadata.annotations}}
+              - {path: uid, fieldRef: {fieldPath: metadata.uid}}
         - {name: runtime, emptyDir: {}}
         - {name: nginx, configMap: {name: nginx}}
         - {name: tmp, emptyDir: {}}

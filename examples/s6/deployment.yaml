@@ -9,7 +9,7 @@ spec:
     metadata:
       labels: {app: agent}
     spec:
-      serviceAccountName: configurator-sidecar
+      serviceAccountName: agent
       securityContext:
         runAsNonRoot: true
         runAsUser: 911
@@ -37,10 +37,17 @@ spec:
             - {name: binary, mountPath: /configurator, readOnly: true}
             - {name: example, mountPath: /example}
             - {name: journal, mountPath: /var/lib/configurator}
+            - {name: pod, mountPath: /configurator-pod}
             - {name: services, mountPath: /services}
           securityContext: *restricted
       volumes:
         - {name: binary, emptyDir: {}}
         - {name: example, configMap: {name: agent, defaultMode: 0555}}
         - {name: journal, emptyDir: {}}
+        - name: pod
+          downwardAPI:
+            items:
+              - {path: labels, fieldRef: {fieldPath: metadata.labels}}
+              - {path: annotations, fieldRef: {fieldPath: metadata.annotations}}
+              - {path: uid, fieldRef: {fieldPath: metadata.uid}}
         - {name: services, emptyDir: {}}
