@@ -38,6 +38,11 @@ rules:
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get]}
   - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get]}
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get]}
+  - {apiGroups: [apps.kruise.io], resources: [clonesets, statefulsets, daemonsets], verbs: [get]}
+  - {apiGroups: [apps.openshift.io], resources: [deploymentconfigs], verbs: [get]}
+  - {apiGroups: [keda.sh], resources: [scaledjobs], verbs: [get]}
+  # For doctor.
+  - {apiGroups: [""], resources: [limitranges], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

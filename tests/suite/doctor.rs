@@ -12,7 +12,7 @@ use crate::{
     inject::{label::Injecting, restricted_spec},
     support::{
         APP, Cluster, Finished, Folder, Namespace, Program, TestPod, app_without_warning,
-        configurator, eventually, eventually_eq, finish, repository,
+        configurator, eventually, eventually_eq, finish, released_configurator, repository,
     },
 };
 
@@ -426,6 +426,28 @@ files:
 }
 
 #[test]
+fn the_default_account_is_never_offered_a_source() {
+    let namespace = Namespace::new();
+    let operator = Operator::new(&namespace);
+    let target = Some("deployment/web");
+    let pull_secrets = json!([{"name": "registry"}]);
+    let default = json!({"metadata": {"name": "default"}, "imagePullSecrets": pull_secrets});
+    namespace.create("serviceaccounts", default);
+    let config = "{service: app, sources: {tls: {kind: Secret, name: tls}}, reload: 'true'}";
+    create_config(&namespace, config);
+    let mut spec = sound_spec();
+    spec["serviceAccountName"] = Value::Null;
+    namespace.create("deployments", workload("web", spec));
+
+    operator.mend(target, "may not list, watch secrets/tls");
+    operator.finding(target, "web has all the rights that the sidecar needs");
+    let own = namespace.get("serviceaccounts/web");
+    assert_eq!(own["imagePullSecrets"], pull_secrets);
+    let bindings = namespace.kubectl(&["get", "rolebindings", "-o", "wide"], "");
+    assert!(!bindings.ok().contains("/default"));
+}
+
+#[test]
 fn what_the_operator_may_not_read_is_unknown_and_no_problem() {
     let namespace = Namespace::new();
     let mut operator = Operator::new(&namespace);
@@ -538,4 +560,35 @@ fn an_empty_or_old_cluster_is_brought_up_to_date() {
 
     controller.terminate();
     assert_eq!(operator.faults(None), ["warning controller"]);
+    expect_old_binding_found(&Operator::new(&cluster.namespace()));
+}
+
+/// Upgrades a workload that the last release injected, in a cluster that has our roles.
+fn expect_old_binding_found(operator: &Operator) {
+    let namespace = &operator.namespace;
+    let target = Some("deployment/web");
+    let words = "web-configurator allows reading every Pod";
+    let mut deployment = workload("web", restricted_spec());
+    deployment["apiVersion"] = json!("apps/v1");
+    deployment["kind"] = json!("Deployment");
+    let inject = |mut program: Command| {
+        program.args(["inject", "--recipe=zap"]);
+        namespace.apply(finish(&mut program, &deployment.to_string()).ok());
+    };
+    inject(released_configurator());
+    let mut old_pod = namespace.get("deployments/web")["spec"]["template"].take();
+    old_pod["metadata"]["name"] = json!("old");
+    namespace.create("pods", old_pod);
+    inject(configurator());
+    let findings = operator.findings(target);
+    assert!(!findings.iter().any(|finding| says(finding, words)));
+
+    namespace.delete("pod", "old");
+    operator.mend(target, words);
+    eventually("the new binding to be enough", || {
+        let findings = operator.findings(target);
+        findings
+            .iter()
+            .any(|finding| says(finding, "web has all the rights"))
+    });
 }

@@ -4,6 +4,7 @@ mod admission;
 mod filter;
 pub mod label;
 mod ready;
+mod rights;
 mod seed;
 
 use serde_json::{Value, json};

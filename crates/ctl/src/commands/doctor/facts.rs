@@ -49,6 +49,8 @@ pub struct Subject {
     pub reports: Fact<BTreeMap<String, Option<Report>>>,
     /// `None` if no container is seen to run the sidecar.
     pub setup: Option<Setup>,
+    /// The RoleBinding by which an earlier release's `inject` let the sidecar read Pods.
+    pub old_binding: Option<String>,
     /// `None` if its controller is not kept from creating pods.
     pub rejection: Fact<Option<Rejection>>,
 }
@@ -61,6 +63,7 @@ pub struct Rejection {
 }
 
 /// Where a change of the pods' spec has to be made.
+#[derive(Clone)]
 pub struct Owner {
     /// As kubectl names it.
     pub name: String,

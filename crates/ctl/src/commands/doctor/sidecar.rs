@@ -73,6 +73,10 @@ impl Sidecar {
         given.unwrap_or(JOURNAL_PATH)
     }
 
+    pub fn watches_its_pod(&self) -> bool {
+        !self.has_flag("pod-info")
+    }
+
     /// Whether it reaches the cluster as the pod's service account.
     pub fn uses_service_account(&self) -> bool {
         let has_kubeconfig =

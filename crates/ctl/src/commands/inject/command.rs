@@ -53,7 +53,7 @@ pub struct Args {
     #[arg(long, value_name = "PATH")]
     config: Vec<PathBuf>,
     /// Remove what an earlier inject added
-    #[arg(long, conflicts_with_all = ["recipe", "with", "config", "container", "run_from", "port", "requests", "limits", "copy_from_image"])]
+    #[arg(long, conflicts_with_all = ["recipe", "with", "config", "container", "run_from", "service_account", "port", "requests", "limits", "copy_from_image"])]
     remove: bool,
     #[command(flatten)]
     selection: Selection,

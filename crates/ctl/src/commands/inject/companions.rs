@@ -1,26 +1,29 @@
-//! The objects that go with an injected workload: its ConfigMap, and its rights.
+//! The objects that go with an injected workload: its ConfigMap, its rights, and perhaps an account.
 
 use configurator_api::name::MAX_NAME_BYTES;
 
 use super::{
-    ConfigFiles,
+    ConfigFiles, account,
+    account::{Account, Circumstances, DefaultAccount},
     manifest::{Node, map},
     problem::{Refusal, Warning},
     rights,
     rights::Reach,
+    sidecar, workload,
     workload::Workload,
 };
 
 /// Marks a companion with the name of its workload. Later releases must be able to read it.
-const INJECTED_FOR: &str = "rtcfg.dvext.io/injected-for";
+pub const INJECTED_FOR: &str = "rtcfg.dvext.io/injected-for";
 const RBAC: &str = "rbac.authorization.k8s.io";
-pub const SIDECAR_ROLE: &str = "configurator-sidecar";
-const DEFAULT_ACCOUNT: &str = "default";
+pub const MINIMAL_ROLE: &str = "configurator-sidecar-minimal";
+/// For a sidecar without `--pod-info`. It also allows reading the namespace's Pods.
+pub const POD_WATCHING_ROLE: &str = "configurator-sidecar";
 
 pub struct Companions<'a> {
-    workload: &'a Workload,
+    pub workload: &'a Workload,
     /// The workload's own, or else the one that it will be applied to, if that is known.
-    namespace: Option<&'a str>,
+    pub namespace: Option<&'a str>,
 }
 
 impl<'a> Companions<'a> {
@@ -31,15 +34,36 @@ impl<'a> Companions<'a> {
         }
     }
 
-    /// The name of the ConfigMap, and of the binding to the sidecar's role.
+    /// The name of the ConfigMap, and of the workload's own account.
     pub fn name(&self) -> String {
         format!("{}-configurator", self.workload.name)
     }
 
+    /// The start of a command for the workload's namespace.
+    pub fn kubectl(&self) -> String {
+        match self.namespace {
+            Some(namespace) => shell_words::join(["kubectl", "-n", namespace]),
+            None => "kubectl".to_owned(),
+        }
+    }
+
+    /// The command that deletes the binding to [`POD_WATCHING_ROLE`], which an earlier release made. The role of a
+    /// binding cannot change, so today's has another name.
+    pub fn delete_old_binding(&self) -> String {
+        let name = self.name();
+        format!(
+            "{} delete rolebinding {}",
+            self.kubectl(),
+            shell_words::quote(&name)
+        )
+    }
+
+    /// Also has the pod run as the account that gets the rights.
     pub fn build(
         &self,
-        pod: &Node,
+        pod: &mut Node,
         config: &ConfigFiles,
+        circumstances: &Circumstances,
         warnings: &mut Vec<Warning>,
     ) -> Result<Vec<Node>, Refusal> {
         if self.workload.name.is_empty() {
@@ -48,13 +72,22 @@ impl<'a> Companions<'a> {
         if self.name().len() > MAX_NAME_BYTES {
             return Err(Refusal::NameTooLong);
         }
-        let account = service_account(pod.get("spec"));
         let rules = rights::rules(config.services(), self.namespace, warnings)?;
-        if account == DEFAULT_ACCOUNT && !rules.is_empty() {
-            warnings.push(Warning::DefaultAccount);
+        let mut objects = vec![self.config_map(config)];
+        if !rules.is_empty() {
+            match circumstances.choose(pod, self, warnings)? {
+                Account::Existing(name) => account::assign(pod, &name)?,
+                Account::New => {
+                    objects.push(self.account_like(&circumstances.default));
+                    account::assign(pod, &self.name())?;
+                }
+            }
+        } else if let Some(given) = circumstances.given {
+            account::assign(pod, given)?;
         }
 
-        let mut objects = vec![self.config_map(config), self.sidecar_binding(account)];
+        let account = account::of_pod(pod);
+        objects.push(self.sidecar_binding(account));
         for (reach, rules) in rules {
             objects.extend(self.role_and_binding(&reach, rules, account));
         }
@@ -85,9 +118,26 @@ impl<'a> Companions<'a> {
         }
     }
 
+    fn account_like(&self, default: &DefaultAccount) -> Node {
+        let mut own = map! {
+            "apiVersion": "v1",
+            "kind": "ServiceAccount",
+            "metadata": self.metadata(&self.name(), &Reach::OwnNamespace),
+        };
+        for field in account::INHERITED_FIELDS {
+            if let Some(original) = default.object
+                && original.has(field)
+            {
+                own.set(field, original.get(field).clone());
+            }
+        }
+        own
+    }
+
     fn sidecar_binding(&self, account: &str) -> Node {
-        let role = role_ref("ClusterRole", SIDECAR_ROLE);
-        self.binding(&self.name(), &Reach::OwnNamespace, role, account)
+        let role = role_ref("ClusterRole", MINIMAL_ROLE);
+        let name = format!("{}-sidecar", self.name());
+        self.binding(&name, &Reach::OwnNamespace, role, account)
     }
 
     fn role_and_binding(&self, reach: &Reach, rules: Vec<Node>, account: &str) -> [Node; 2] {
@@ -152,10 +202,21 @@ impl<'a> Companions<'a> {
     }
 }
 
-fn service_account(spec: &Node) -> &str {
-    let name = spec.get("serviceAccountName").text();
-    let deprecated_name = spec.get("serviceAccount").text();
-    name.or(deprecated_name).unwrap_or(DEFAULT_ACCOUNT)
+/// Whether an earlier run made this object, for any workload.
+pub fn is_companion(object: &Node) -> bool {
+    object.at(&["metadata", "annotations"]).has(INJECTED_FOR)
+}
+
+/// Whether the pod has a sidecar of an earlier release, which watches its Pod.
+pub fn has_pod_watching_sidecar(pod: &Node) -> bool {
+    let containers = workload::all_containers(pod.get("spec"));
+    let own = containers.filter(|container| sidecar::is_own_container(container));
+    let mut flags = own.flat_map(|container| container.get("args").items());
+    let is_pod_info = |flag: &Node| {
+        flag.text()
+            .is_some_and(|flag| flag.starts_with("--pod-info"))
+    };
+    sidecar::is_injected(pod) && !flags.any(is_pod_info)
 }
 
 fn role_ref(kind: &str, name: &str) -> Node {

@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, btree_map::Entry};
 
 use super::{
-    Request,
+    Request, account,
+    account::{Circumstances, DefaultAccount},
     choice::Choice,
-    companions::Companions,
+    companions::{Companions, has_pod_watching_sidecar},
     manifest,
     manifest::{Document, Node},
     needs::{Needs, PathUse},
-    paths,
+    neighbours::Neighbours,
+    network, paths,
     plan::plan,
     problem::{Refusal, Warning},
     sidecar, workload,
@@ -23,6 +25,7 @@ pub struct Injector<'a> {
     request: &'a Request,
     /// The text of the input, in which the app's own config may name the sidecar's files.
     manifests: String,
+    neighbours: Neighbours,
     /// The objects of the output, as YAML.
     objects: BTreeMap<Identity, String>,
 }
@@ -30,11 +33,13 @@ pub struct Injector<'a> {
 impl<'a> Injector<'a> {
     pub fn new(documents: &mut [Document], request: &'a Request) -> Self {
         let manifests = manifest::print(documents);
+        let neighbours = Neighbours::among(documents);
         let roots = documents.iter_mut().map(|document| &mut document.root);
         let objects = roots.flat_map(workload::objects);
         Self {
             request,
             manifests,
+            neighbours,
             objects: objects
                 .map(|object| (identity(object), manifest::write(object)))
                 .collect(),
@@ -54,11 +59,21 @@ impl<'a> Injector<'a> {
         let options = choice.options.as_ref().unwrap_or(&self.request.options);
         choice.record.write(object)?;
 
+        let is_running = object.get("metadata").has("uid");
         let pod = object
             .at_mut(workload.kind.template_path())
             .ok_or(Refusal::NoContainers)?;
-        sidecar::vacate(pod);
         let companions = Companions::of(workload, self.request.selection.namespace.as_deref());
+        if has_pod_watching_sidecar(pod) {
+            warnings.push(Warning::OldBinding(companions.delete_old_binding()));
+        }
+        let circumstances = Circumstances {
+            given: options.service_account.as_deref(),
+            earlier: account::restore(pod),
+            is_running,
+            default: DefaultAccount::among(&self.neighbours, companions.namespace),
+        };
+        sidecar::vacate(pod);
         let sidecar = plan(
             pod,
             companions.name(),
@@ -72,7 +87,8 @@ impl<'a> Injector<'a> {
         if !unmentioned_files.is_empty() {
             warnings.push(Warning::FileNotMentioned(unmentioned_files.join(" and ")));
         }
-        let mut objects = companions.build(pod, config, warnings)?;
+        warnings.extend(network::check(pod, &self.neighbours, companions.namespace));
+        let mut objects = companions.build(pod, config, &circumstances, warnings)?;
         if choice.leaves_config_map {
             objects.retain(|object| object.get("kind").text() != Some("ConfigMap"));
         }

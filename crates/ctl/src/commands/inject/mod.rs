@@ -3,6 +3,7 @@
 //! `survey` reads the manifests, `targets` picks the workloads, and `choice` the config and the container of each. Then
 //! `needs` reads the config, `plan` fits that to one pod, and `sidecar` and `companions` write the result.
 
+mod account;
 mod choice;
 mod command;
 mod companions;
@@ -18,6 +19,8 @@ mod injector;
 mod label_table;
 mod manifest;
 mod needs;
+mod neighbours;
+mod network;
 mod options;
 mod out_of_reach;
 pub mod paths;
@@ -39,10 +42,11 @@ mod targets;
 mod tests;
 mod workload;
 
+pub use account::{DEFAULT_ACCOUNT, copy_command as copy_default_account};
 use anyhow::Result;
 use choice::Choice;
 pub use command::{Args, try_on};
-pub use companions::SIDECAR_ROLE;
+pub use companions::{INJECTED_FOR, MINIMAL_ROLE, POD_WATCHING_ROLE};
 use config_files::ConfigFiles;
 use configurator_util::yaml::ConfigFileError;
 pub use folders::USUAL_FOLDER;
@@ -164,6 +168,7 @@ fn remove(mut documents: Vec<Document>, selection: &Selection) -> Result<Output>
             && let Some(pod) = object.at_mut(workload.kind.template_path())
             && sidecar::is_injected(pod)
         {
+            account::restore(pod);
             sidecar::remove(pod);
             Record::remove(object);
             output.workloads += 1;

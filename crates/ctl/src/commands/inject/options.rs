@@ -1,6 +1,7 @@
 //! The flags that say what the config cannot tell.
 
 use anyhow::{Result, bail};
+use configurator_api::name;
 use configurator_util::text::quoted;
 
 use super::{problem::Refusal, resources::Resources, sidecar::RunFrom};
@@ -19,6 +20,9 @@ pub struct Options {
     /// Run the sidecar from the app's image or from Configurator's [default: app, if the config needs the app's programs or UID]
     #[arg(long, value_name = "IMAGE")]
     pub run_from: Option<RunFrom>,
+    /// Run the pods as this service account, which must exist [default: their own, or a new one if that is `default` and the config has sources]
+    #[arg(long, value_name = "NAME", value_parser = name::object_name)]
+    pub service_account: Option<String>,
     /// The port of the sidecar's metrics [default: 9797, or none if that is taken or the pod has hostNetwork]
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
     pub port: Option<u16>,

@@ -118,6 +118,20 @@ pub enum Refusal {
     )]
     NoNamespace(String),
     #[error(
+        "its service account is `default`, so the rights to the config's sources would reach other pods too. \
+         On another account it would lose {loss}. Make one with the command below, grant it any rights that the app uses, \
+         and add --service-account {account}\n  {command}"
+    )]
+    NeedsOwnAccount {
+        loss: String,
+        account: String,
+        command: String,
+    },
+    #[error(
+        "with `default`, the rights to the config's sources would reach other pods too; give --service-account another name"
+    )]
+    DefaultAccountGiven,
+    #[error(
         "it needs a {kind} `{name}`, and the manifests have another of that name; rename one, or choose with --workload"
     )]
     ObjectTaken { kind: String, name: String },
@@ -191,9 +205,19 @@ pub enum Warning {
     )]
     TokenExposed,
     #[error(
-        "every pod with the service account `default` may now read the config's sources; give the workload a serviceAccountName of its own"
+        "it now runs as the service account `{0}`, so that other pods of `default` cannot read the config's sources; \
+         if it needs rights or image pull secrets that `default` gets elsewhere, give --service-account an account that has them"
     )]
-    DefaultAccount,
+    OwnAccount(String),
+    #[error(
+        "its earlier sidecar's binding still lets its account read every Pod in the namespace; once the old pods are gone, run: {0}"
+    )]
+    OldBinding(String),
+    #[error(
+        "the NetworkPolicy `{0}` keeps the sidecar from the API server, so no change will reach the pod; add the egress rule \
+         {{to: [{{ipBlock: {{cidr: ADDRESS/32}}}}], ports: [{{port: PORT}}]}} for each address that `kubectl -n default get endpointslice kubernetes` shows"
+    )]
+    EgressBarred(String),
     #[error(
         "the RBAC rule for the source `{source_name}` guesses that its kind is the namespaced resource `{plural}`; check with `kubectl api-resources`"
     )]

@@ -25,6 +25,7 @@ fn with_config(config: &str) -> Run {
     let options = Options {
         image: "configurator:1".to_owned(),
         run_from: None,
+        service_account: None,
         port: None,
         copy_from_image: false,
         requests: "".parse().unwrap(),
@@ -384,7 +385,7 @@ fn what_may_surprise_is_a_warning() {
         (
             &with_config("recipe: prometheus"),
             json!({}),
-            "service account `default`",
+            "the service account `web-configurator`",
         ),
     ];
     for (run, spec, words) in table {
@@ -570,7 +571,7 @@ fn rights_outside_the_namespace_need_its_name() {
 
     run.selection.namespace = Some("shop".to_owned());
     let injected = run.text(&pod(json!({})));
-    let binding = &objects(&injected)[3];
+    let binding = &objects(&injected)[4];
     assert_eq!(binding["kind"], "ClusterRoleBinding");
     assert_eq!(binding["metadata"]["name"], "configurator:shop:web");
     assert_eq!(binding["subjects"][0]["namespace"], "shop");

@@ -9,11 +9,16 @@ use crate::commands::{
         facts::{ControllerDeployment, Installation},
         finding::{Check, Finding, Remedy},
     },
-    inject::SIDECAR_ROLE,
+    inject::{MINIMAL_ROLE, POD_WATCHING_ROLE},
 };
 
 const OPERATOR_ROLE: &str = "configurator-operator";
-const ROLES: [&str; 3] = [SIDECAR_ROLE, OPERATOR_ROLE, "configurator-viewer"];
+const ROLES: [&str; 4] = [
+    MINIMAL_ROLE,
+    POD_WATCHING_ROLE,
+    OPERATOR_ROLE,
+    "configurator-viewer",
+];
 const WITHOUT_CONTROLLER: &str = "so Generics get no status and ConfigRollouts do not progress";
 
 pub fn roles(installation: &Installation, commands: &Commands) -> Finding {

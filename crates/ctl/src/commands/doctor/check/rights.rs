@@ -1,14 +1,16 @@
-//! The rights that the service account lacks, each with the least grant that gives it.
+//! The rights that the service account lacks, each with the least grant that gives it, and one that it no longer needs.
 
 use configurator_util::digest::Digest;
+use serde_json::json;
 
 use super::{config, workload::Workload};
 use crate::commands::{
     doctor::{
-        facts::{Installation, RightsFault, Rule},
+        facts::{Installation, Owner, RightsFault, Rule},
         finding::{Check, Finding, Remedy},
+        sidecar::Sidecar,
     },
-    inject::SIDECAR_ROLE,
+    inject::{DEFAULT_ACCOUNT, MINIMAL_ROLE, POD_WATCHING_ROLE, copy_default_account},
 };
 
 pub fn check(workload: Workload, installation: &Installation) -> Vec<Finding> {
@@ -17,7 +19,12 @@ pub fn check(workload: Workload, installation: &Installation) -> Vec<Finding> {
         Err(reason) => return vec![Check::Rights.unknown(reason)],
     };
     let account = workload.pod().service_account();
-    let can_bind_role = !installation.lacks_role(SIDECAR_ROLE);
+    if account == DEFAULT_ACCOUNT
+        && let Some(finding) = move_off_default(workload, faults, installation)
+    {
+        return vec![finding];
+    }
+    let can_bind_role = !installation.lacks_role(role_for(workload));
 
     let mut findings: Vec<Finding> = Vec::new();
     let mut mended_by_role = Vec::new();
@@ -44,8 +51,11 @@ pub fn check(workload: Workload, installation: &Installation) -> Vec<Finding> {
         let message = format!("{account} may not {}", mended_by_role.join("; "));
         findings.insert(
             0,
-            Check::Rights.problem(message, bind_sidecar_role(workload)),
+            Check::Rights.problem(message, Remedy::Fix(bind_sidecar_role(workload, account))),
         );
+    }
+    if can_bind_role {
+        findings.extend(old_binding(workload));
     }
     Check::Rights.faults_or_ok(
         findings,
@@ -53,7 +63,90 @@ pub fn check(workload: Workload, installation: &Installation) -> Vec<Finding> {
     )
 }
 
+fn role_for(workload: Workload) -> &'static str {
+    if workload.setup.sidecar.watches_its_pod() {
+        POD_WATCHING_ROLE
+    } else {
+        MINIMAL_ROLE
+    }
+}
+
+/// Any pod may have the account `default`, so it is never offered the rights to a source.
+fn move_off_default(
+    workload: Workload,
+    faults: &[RightsFault],
+    installation: &Installation,
+) -> Option<Finding> {
+    let mut rules = Vec::new();
+    for fault in faults {
+        if let RightsFault::Denied(rule) = fault
+            && rule.source.is_some()
+        {
+            rules.push(rule);
+        }
+    }
+    let message = format!(
+        "{}. Other pods share that account, so the workload needs one of its own, with any rights that the app uses",
+        denial(rules.first()?, workload)
+    );
+
+    // The account is in the template even where the label adds the sidecar.
+    let owner = Owner {
+        injects_by_label: false,
+        ..workload.subject.owner.clone()
+    };
+    let (_kind, account) = owner.name.split_once('/')?;
+    let patch = json!({"serviceAccountName": account});
+    let change_account = match workload.commands.change_spec(&owner, patch, &[]) {
+        Remedy::Fix(command) => command,
+        see => return Some(Check::Rights.problem(message, see)),
+    };
+
+    let mut steps = vec![copy_default_account(
+        &workload.commands.kubectl(&[]),
+        account,
+    )];
+    if !installation.lacks_role(role_for(workload)) {
+        steps.push(bind_sidecar_role(workload, account));
+    }
+    for rule in rules {
+        let step = grant(rule, workload, account);
+        if !steps.contains(&step) {
+            steps.push(step);
+        }
+    }
+    steps.push(change_account);
+    Some(Check::Rights.problem(message, Remedy::Fix(steps.join(" && "))))
+}
+
+/// It is left alone while a pod of the earlier release runs.
+fn old_binding(workload: Workload) -> Option<Finding> {
+    let name = workload.subject.old_binding.as_ref()?;
+    // One pod says nothing of the others.
+    if workload.subject.name != workload.subject.owner.name {
+        return None;
+    }
+    let pods = workload.subject.pods.as_ref().ok()?;
+    let mut sidecars = pods
+        .iter()
+        .chain([workload.pod()])
+        .filter_map(Sidecar::find);
+    if sidecars.any(|sidecar| sidecar.watches_its_pod()) {
+        return None;
+    }
+    let delete = workload.commands.kubectl(&["delete", "rolebinding", name]);
+    Some(Check::Rights.warning(
+        format!("the RoleBinding {name} allows reading every Pod in the namespace, which the sidecar no longer needs"),
+        Remedy::Fix(delete),
+    ))
+}
+
 fn denied(rule: &Rule, workload: Workload) -> Finding {
+    let fix = grant(rule, workload, workload.pod().service_account());
+    Check::Rights.problem(denial(rule, workload), Remedy::Fix(fix))
+}
+
+fn denial(rule: &Rule, workload: Workload) -> String {
     let account = workload.pod().service_account();
     let mut message = format!("{account} may not {}", describe(rule));
     match &rule.namespace {
@@ -64,7 +157,7 @@ fn denied(rule: &Rule, workload: Workload) -> Finding {
     if let Some(source) = &rule.source {
         message += &format!(", for the source {source}");
     }
-    Check::Rights.problem(message, grant(rule, workload))
+    message
 }
 
 /// `list, watch secrets/web-tls`
@@ -76,23 +169,24 @@ fn describe(rule: &Rule) -> String {
     }
 }
 
-fn bind_sidecar_role(workload: Workload) -> Remedy {
-    let name = format!("{SIDECAR_ROLE}-{}", workload.pod().service_account());
-    let subject = subject_of(workload);
+fn bind_sidecar_role(workload: Workload, account: &str) -> String {
+    let role = role_for(workload);
+    let name = format!("{role}-{account}");
+    let subject = subject_of(workload, account);
     let bind = [
         "create",
         "rolebinding",
         &name,
         "--clusterrole",
-        SIDECAR_ROLE,
+        role,
         "--serviceaccount",
         &subject,
     ];
-    Remedy::Fix(workload.commands.kubectl(&bind))
+    workload.commands.kubectl(&bind)
 }
 
-fn grant(rule: &Rule, workload: Workload) -> Remedy {
-    let subject = subject_of(workload);
+fn grant(rule: &Rule, workload: Workload, account: &str) -> String {
+    let subject = subject_of(workload, account);
     let verbs = rule.verbs.join(",");
     let resource = match rule.group.as_str() {
         "" => rule.resource.clone(),
@@ -137,13 +231,9 @@ fn grant(rule: &Rule, workload: Workload) -> Remedy {
             .commands
             .kubectl_in(rule.namespace.as_deref(), arguments)
     };
-    Remedy::Fix(format!("{} && {}", kubectl(&create), kubectl(&bind)))
+    format!("{} && {}", kubectl(&create), kubectl(&bind))
 }
 
-fn subject_of(workload: Workload) -> String {
-    format!(
-        "{}:{}",
-        workload.commands.namespace,
-        workload.pod().service_account()
-    )
+fn subject_of(workload: Workload, account: &str) -> String {
+    format!("{}:{account}", workload.commands.namespace)
 }

@@ -6,11 +6,16 @@ use configurator_config::{Config, Namespaces, Origin, Which};
 use futures::future::try_join_all;
 use serde_json::{Value as Json, json};
 
+use super::read;
 use crate::{
     cluster::Cluster,
-    commands::doctor::{
-        config_files::ConfigFault,
-        facts::{Fact, RightsFault, Rule, needs_sidecar_role},
+    commands::{
+        doctor::{
+            config_files::ConfigFault,
+            facts::{Fact, Owner, RightsFault, Rule, needs_sidecar_role},
+            sidecar::Sidecar,
+        },
+        inject::{INJECTED_FOR, POD_WATCHING_ROLE},
     },
 };
 
@@ -23,9 +28,25 @@ const OWN_RULES: [(&str, &str, &[&str]); 4] = [
     ("", "events", &["create"]),
 ];
 
+/// `None` also if it cannot be read, since the sidecar works either way.
+pub async fn old_binding(cluster: &Cluster, owner: &Owner) -> Option<String> {
+    let (_kind, workload) = owner.name.split_once('/')?;
+    let name = format!("{workload}-configurator");
+    let kind = ApiKind::new(
+        "rbac.authorization.k8s.io/v1",
+        "RoleBinding",
+        "rolebindings",
+    );
+    let binding = read::get(cluster, &kind, Some(&cluster.namespace), &name).await;
+    let binding = binding.ok()??;
+    let is_ours = binding["metadata"]["annotations"][INJECTED_FOR] == workload;
+    (is_ours && binding["roleRef"]["name"] == POD_WATCHING_ROLE).then_some(name)
+}
+
 pub async fn faults(
     cluster: &Cluster,
     account: &str,
+    sidecar: &Sidecar,
     config: &Result<Config, ConfigFault>,
 ) -> Fact<Vec<RightsFault>> {
     let mut faults = Vec::new();
@@ -39,6 +60,7 @@ pub async fn faults(
             verbs: verbs.to_vec(),
             source: None,
         }));
+        rules.retain(|rule| rule.resource != "pods" || sidecar.watches_its_pod());
     }
     let services = config.iter().flat_map(|config| &config.services);
     for (name, source) in services.flat_map(|service| &service.sources) {

@@ -67,8 +67,10 @@ pub async fn subject(cluster: &Cluster, target: &Target) -> Result<Subject> {
         reports(cluster),
         setup(cluster, &template)
     );
+    let old_binding = rights::old_binding(cluster, &owner).await;
     Ok(Subject {
         rejection: admission::rejection(cluster, &owner).await,
+        old_binding,
         name,
         owner,
         template,
@@ -230,7 +232,7 @@ async fn setup(cluster: &Cluster, pod: &Pod) -> Option<Setup> {
     let config = config(cluster, &sidecar, pod).await;
     let (account, rights) = tokio::join!(
         account(cluster, pod.service_account()),
-        rights::faults(cluster, pod.service_account(), &config)
+        rights::faults(cluster, pod.service_account(), &sidecar, &config)
     );
     Some(Setup {
         sidecar,
