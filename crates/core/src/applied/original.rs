@@ -17,6 +17,8 @@ pub struct Original {
     /// have set it, and the real original is unknown.
     pub may_be_ours: bool,
     pub footprint: Footprint,
+    /// What `effective` printed, where `get` found no override. It is only shown, and no undo sets it.
+    pub used_before: Option<String>,
 }
 
 /// A program can save any value that it has, as Redis does at a failover, and start with it later. That value must not

@@ -60,6 +60,12 @@ async fn get_original(
     };
     let found = effects.run(&get, scope, Stage::Action).await;
     parameter.set_original(found.map_err(action_failure)?)?;
+    // No undo needs this, so a failure does not hold up the change.
+    if let Some(effective) = parameter.read_used_before(&scope.service)
+        && let Ok(printed) = effects.run(&effective, scope, Stage::Action).await
+    {
+        parameter.set_used_before(printed);
+    }
     if let Some(undo) = parameter.later_undo()
         && let Err(failure) = undo.render(scope)
     {

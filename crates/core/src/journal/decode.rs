@@ -171,6 +171,7 @@ fn parameter(
             from_earlier_process,
             may_be_ours: extras.unknown_originals.contains(name),
             footprint: extras.footprints.get(name).cloned().unwrap_or_default(),
+            used_before: extras.used_before.get(name).cloned(),
         }),
         sync: match setting.standing {
             v1::Standing::Held => match extras.to_confirm.get(name) {

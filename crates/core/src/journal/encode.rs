@@ -143,6 +143,9 @@ fn setting(name: &str, applied: &AppliedParameter, extras: &mut Extras) -> v1::S
             .footprints
             .insert(name.to_owned(), original.footprint.clone());
     }
+    if let Some(used) = original.and_then(|original| original.used_before.clone()) {
+        extras.used_before.insert(name.to_owned(), used);
+    }
     if let SyncState::ToConfirm(if_lost) = applied.sync {
         extras.to_confirm.insert(name.to_owned(), if_lost);
     }

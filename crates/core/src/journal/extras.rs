@@ -47,6 +47,9 @@ pub struct Extras {
     /// The parameters whose `original` may be a value that an earlier pod set.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub unknown_originals: BTreeSet<String>,
+    /// By parameter, what the program used where its `original` is that it had no override.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub used_before: BTreeMap<String, String>,
     /// Those of `unknown_files` that did not exist before.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub unknown_new_files: BTreeSet<PathBuf>,

@@ -72,7 +72,11 @@ impl Snapshot {
                     !is_readable(parameter) || !holds_secret(original, parameter, redact)
                 };
                 // Beside `effective`, what `get` found is only an override, and not what the program used.
-                let used_before = state.applied.parameters.own_reading(&name).cloned();
+                let original = applied.original.as_ref();
+                let used_before = original
+                    .and_then(|original| original.used_before.as_ref())
+                    .or(state.applied.parameters.own_reading(&name))
+                    .cloned();
                 let changed = Changed {
                     applied: applied.clone(),
                     generic: state.desired.name_of(&setting.owner).to_owned(),

@@ -1,7 +1,8 @@
 //! Finds the value to go back to, and tells it from a value of ours that the program has kept.
 
 use configurator_api::spelling::{Comparison, as_switch, resembles};
-use configurator_config::{Control, Reapply};
+use configurator_config::{Control, Reapply, Service};
+use configurator_util::secret::is_secret_name;
 
 use super::{ParameterChange, ProcessValue};
 use crate::{
@@ -46,6 +47,27 @@ impl ParameterChange {
             self.replace_original(found, is_ours);
         }
         Ok(())
+    }
+
+    /// Its `effective`, if `get` has just found no override. Other parameters are read before anyone sets them, but
+    /// a family's member is not known until then.
+    pub(crate) fn read_used_before(&self, service: &Service) -> Option<Task> {
+        let parameter = self.parameter();
+        let is_member = parameter.schema.family().is_some();
+        let has_no_override = self.original.as_ref()?.text.is_empty();
+        let may_be_secret = is_secret_name(&self.name) || service.has_secret_source();
+        if is_member && has_no_override && parameter.effective.is_some() && !may_be_secret {
+            self.read()
+        } else {
+            None
+        }
+    }
+
+    /// Takes the output of [`Self::read_used_before`].
+    pub(crate) fn set_used_before(&mut self, printed: String) {
+        if let Some(original) = &mut self.original {
+            original.used_before = Some(printed).filter(|printed| !printed.is_empty());
+        }
     }
 
     /// For a dry run: takes it that `get` has printed `found`, or for a boolean that it is off.
