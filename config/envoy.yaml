@@ -5,7 +5,7 @@
 #
 # Give Envoy an `admin` address on 127.0.0.1, with the port 9901. Istio's proxy has one on 15000, which the recipe finds.
 #
-# The commands need sh, awk and wget. Configurator's image has them, and `inject` and the label bring them to an image
+# The commands need sh and awk. Configurator's image has them, and `inject` and the label bring them to an image
 # that has no shell. A command takes a few MB of memory beside the sidecar's own.
 service: envoy
 # Knowing the process lets levels be set again after Envoy has restarted.

@@ -4,6 +4,8 @@
 # A logger has the first of these: its override, the override of `*`, which stands for all, and its own level. Envoy
 # knows only the result, so the rest is remembered in lines of `override NAME LEVEL` and `own NAME LEVEL`.
 
+PORT_REMEDY="If its admin interface has another port, set \`with: {port: PORT}\`"
+
 admin_port() {
   if [ -n "${WITH_PORT:-}" ]; then
     echo "$WITH_PORT"
@@ -14,19 +16,26 @@ admin_port() {
   fi
 }
 
-# post_logging QUERY: prints a line `now NAME LEVEL` for each logger.
+# post_logging QUERY [OPTION...]: prints Envoy's answer. The options are those of `configurator request`.
 post_logging() (
   address=127.0.0.1:$(admin_port)
-  remedy="If its admin interface has another port, set \`with: {port: PORT}\`"
-  unset http_proxy HTTP_PROXY
-  answer=$(wget -q -O - --post-data '' "http://$address/logging$1" 2>&1) ||
+  url=http://$address/logging$1
+  shift
+  answer=$("$CONFIGURATOR_PROGRAM" request "$url" --method POST "$@" 2>&1) ||
     case $? in
-      # GNU's wget says this only by its exit code.
-      4) fail "failed to connect to Envoy at $address. $remedy" ;;
-      *) fail "Envoy at $address: ${answer:-the request was refused}. $remedy" ;;
+      75) fail "failed to connect to Envoy at $address. $PORT_REMEDY" ;;
+      # Envoy's usage and all its loggers follow the first line.
+      *) fail "Envoy at $address: $(printf '%s\n' "${answer#error: }" | sed 1q)" ;;
     esac
+  printf '%s\n' "$answer"
+)
+
+# Prints a line `now NAME LEVEL` for each logger.
+list_levels() (
+  # Some versions answer a request that changes nothing with 404, and list the loggers all the same.
+  answer=$(post_logging '' --status 200,404) || exit
   printf '%s\n' "$answer" | sed -n 's/^  \([A-Za-z0-9_]*\): \([a-z]*\)$/now \1 \2/p' | grep '.' ||
-    fail "$address lists no loggers; it is not Envoy's admin interface, or Envoy has --enable-fine-grain-logging"
+    fail "port $(admin_port) lists no loggers, as when Envoy has --enable-fine-grain-logging. $PORT_REMEDY"
 )
 
 # A new Envoy has its own levels again. With its start time, a PID names one process and no other.
@@ -49,7 +58,7 @@ remember_levels() (
 
 # get_level NAME: prints the logger's level. For `*`, the one of all loggers that have no override, or else `mixed`.
 get_level() (
-  now=$(post_logging '') || exit
+  now=$(list_levels) || exit
   if [ "$1" != '*' ]; then
     printf '%s\n' "$now" | sed -n "s/^now $1 //p" | grep '.' || fail "Envoy has no logger $1"
     return
@@ -89,7 +98,7 @@ unset_override() (
 
 # Prints what is remembered. A logger that no override covers has its own level now, whoever gave it that.
 with_own_levels() (
-  now=$(post_logging '') || exit
+  now=$(list_levels) || exit
   printf '%s\n' "$(recall_levels)" "$now" | awk '
     $1 == "override" { override[$2] = $3; print }
     $1 == "own" { own[$2] = $3 }
@@ -116,9 +125,12 @@ send_levels() (
       }
     }')
   pairs=${pairs%,}
-  if [ "$2" = '*' ]; then
-    post_logging "?paths=$pairs" >/dev/null
-  else
-    post_logging "?$2=${pairs#*:}" >/dev/null
+  if [ "$2" = '*' ] && post_logging "?paths=$pairs" >/dev/null 2>&1; then
+    return
   fi
+  # Not every version knows `paths`.
+  IFS=,
+  for pair in $pairs; do
+    post_logging "?${pair%:*}=${pair#*:}" >/dev/null || exit
+  done
 )

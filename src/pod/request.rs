@@ -10,7 +10,7 @@ use super::Exit;
 
 const AFTER_HELP: &str = "\
 A command finds this program in $CONFIGURATOR_PROGRAM. It exits with 75 if nothing listens at the address, and with 1 on
-any other error, such as an HTTP status that is not 2xx.
+any other error, such as an unexpected HTTP status.
 
 Examples:
   configurator request http://127.0.0.1:9090/-/reload --method POST
@@ -23,11 +23,14 @@ pub struct Args {
     /// A URL. With --send, a Unix socket's path or HOST:PORT
     address: String,
     /// Send this line, and read until the other side closes
-    #[arg(long, value_name = "LINE", conflicts_with_all = ["method", "insecure"])]
+    #[arg(long, value_name = "LINE", conflicts_with_all = ["method", "insecure", "status"])]
     send: Option<String>,
     /// The HTTP method
     #[arg(long, default_value = "GET")]
     method: String,
+    /// The HTTP statuses that count as success, such as 200,404 [default: any 2xx]
+    #[arg(long, value_name = "CODES", value_delimiter = ',', value_parser = clap::value_parser!(u16).range(100..600))]
+    status: Vec<u16>,
     /// Accept any HTTPS certificate
     #[arg(long)]
     insecure: bool,
@@ -47,6 +50,7 @@ impl Args {
                 url: self.address,
                 method: self.method,
                 insecure: self.insecure,
+                status: self.status,
             },
         };
         match request.send(self.timeout).await {

@@ -5,7 +5,7 @@ mod collisions;
 mod commands;
 mod controller;
 mod first_reading;
-mod get;
+pub mod get;
 mod gitops;
 mod helpers;
 mod history;

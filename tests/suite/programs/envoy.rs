@@ -10,19 +10,37 @@ use std::{
 };
 
 use super::pod_with_recipe;
-use crate::support::{Generic, Program, TestPod, generic};
+use crate::{
+    fleet::get::get,
+    support::{Generic, Program, TestPod, generic, wrapped},
+};
 
 const LOGGERS: [(&str, &str); 3] = [("http", "warning"), ("main", "info"), ("misc", "error")];
 
+#[derive(Clone, Copy, PartialEq)]
+enum Version {
+    Current,
+    /// It does not know `paths`, and answers 404 to whatever changes nothing.
+    Old,
+}
+
 struct Admin {
+    version: Version,
     levels: Mutex<BTreeMap<&'static str, String>>,
 }
 
 impl Admin {
     /// Starts the server, a process that stands for Envoy's, and a pod whose sidecar talks to them.
     fn start() -> (Arc<Self>, Program, TestPod) {
+        let (admin, process, mut pod) = Self::without_sidecar(Version::Current);
+        pod.start_sidecar();
+        (admin, process, pod)
+    }
+
+    fn without_sidecar(version: Version) -> (Arc<Self>, Program, TestPod) {
         let levels = LOGGERS.map(|(name, level)| (name, level.to_owned()));
         let admin = Arc::new(Self {
+            version,
             levels: Mutex::new(levels.into()),
         });
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -30,11 +48,10 @@ impl Admin {
         let server = Arc::clone(&admin);
         thread::spawn(move || server.serve(&listener));
 
-        let mut pod = pod_with_recipe(&format!(
+        let pod = pod_with_recipe(&format!(
             "recipe: envoy\nwith: {{port: {port}}}\nprocess: {{name: '^envoy$', cmdline: FOLDER}}"
         ));
         let process = start_process(&pod, &[]);
-        pod.start_sidecar();
         (admin, process, pod)
     }
 
@@ -68,22 +85,27 @@ impl Admin {
             return (405, "POST required".to_owned());
         }
         let changes: Vec<(&str, &str)> = match query.strip_prefix("paths=") {
-            Some(paths) => paths
+            Some(paths) if self.version == Version::Current => paths
                 .split(',')
                 .filter_map(|path| path.split_once(':'))
                 .collect(),
-            None => query.split_once('=').into_iter().collect(),
+            _ => query.split_once('=').into_iter().collect(),
+        };
+        let mut status = match self.version {
+            Version::Current => 200,
+            Version::Old => 404,
         };
         let mut listing = "active loggers:\n".to_owned();
         for (name, level) in self.levels.lock().unwrap().iter_mut() {
             for &(changed, new_level) in &changes {
                 if changed == *name || changed == "level" {
                     new_level.clone_into(level);
+                    status = 200;
                 }
             }
             listing += &format!("  {name}: {level}\n");
         }
-        (200, listing)
+        (status, listing)
     }
 }
 
@@ -119,6 +141,57 @@ fn each_level_is_set_and_goes_back_to_its_own() {
 
     pod.delete("debug");
     pod.expect_undone("debug");
+    assert_eq!(admin.levels(), ["warning", "info", "error"]);
+}
+
+#[test]
+fn get_shows_the_level_that_a_logger_had_also_after_a_restart_of_the_sidecar() {
+    let (_admin, _process, mut pod) = Admin::start();
+    let now_and_original = |pod: &TestPod| {
+        let answer = get(&pod.namespace, "envoy logger.http -o json");
+        let answer: serde_json::Value = answer.parse().unwrap();
+        ["value", "original"].map(|key| answer["values"][0][key].clone())
+    };
+
+    set(&pod, "one", "logger.http", "trace");
+    assert_eq!(now_and_original(&pod), ["trace", "warning"]);
+
+    pod.kill_sidecar();
+    pod.start_sidecar();
+    set(&pod, "one", "logger.http", "debug");
+    assert_eq!(now_and_original(&pod), ["debug", "warning"]);
+}
+
+#[test]
+fn an_old_envoy_that_lists_its_loggers_with_404_gets_each_level() {
+    let (admin, _process, mut pod) = Admin::without_sidecar(Version::Old);
+    pod.start_sidecar();
+
+    set(&pod, "one", "logger.http", "trace");
+    set(&pod, "all", "log_level", "debug");
+    assert_eq!(admin.levels(), ["trace", "debug", "debug"]);
+
+    unset(&pod, "all");
+    unset(&pod, "one");
+    assert_eq!(admin.levels(), ["warning", "info", "error"]);
+}
+
+/// As from Configurator's own image, with `readOnlyRootFilesystem`.
+#[test]
+fn the_sidecar_needs_only_busybox_and_no_writable_root() {
+    let (admin, _process, mut pod) = Admin::without_sidecar(Version::Current);
+    pod.install_busybox("bin");
+    let script = format!(
+        r#"mount --bind . "$PWD"; cd "$PWD"; mount -o remount,bind,ro /; PATH={} exec "$@""#,
+        pod.path("bin").display()
+    );
+    let read_only = ["unshare", "--mount", "sh", "-ec", &script, "sh"];
+    pod.launch(&mut wrapped(&read_only, &pod.sidecar_command("run")));
+
+    set(&pod, "one", "logger.http", "trace");
+    assert_eq!(admin.levels(), ["trace", "info", "error"]);
+
+    unset(&pod, "one");
     assert_eq!(admin.levels(), ["warning", "info", "error"]);
 }
 

@@ -19,6 +19,8 @@ pub enum Request {
         url: String,
         method: String,
         insecure: bool,
+        /// The statuses that count as success. With none, any 2xx does.
+        status: Vec<u16>,
     },
     Socket {
         address: String,
@@ -44,14 +46,15 @@ impl Request {
                 url,
                 method,
                 insecure,
+                status,
             } => {
                 let call = Http {
                     url,
                     method,
                     insecure,
+                    status,
                     headers: Vec::new(),
                     body: None,
-                    status: Vec::new(),
                     ca: None,
                     basic_auth: None,
                 };
