@@ -18,6 +18,8 @@ pub struct Needs {
     pub supervisor: bool,
     /// What it writes may hold a Secret.
     pub secrets: bool,
+    /// It reads objects of the cluster, which takes more rights than every sidecar has.
+    pub cluster_sources: bool,
     /// Its commands run promtool.
     pub prometheus: bool,
     pub paths: Vec<(PathUse, String)>,
@@ -60,6 +62,9 @@ impl Needs {
             needs.add_placeholder(service);
             needs.prometheus |= service.name == "prometheus";
             needs.secrets |= service.may_render_secret();
+            for source in service.sources.values() {
+                needs.cluster_sources |= matches!(source.origin, Origin::Cluster { .. });
+            }
             for action in service.actions() {
                 needs.add_action(&action.form);
             }

@@ -56,7 +56,8 @@ pub fn plan(
     if sidecar.needs_app_image(app) && !app.has("image") {
         return Err(Refusal::NoImage(app.name().to_owned()));
     }
-    if needs.process && spec.get("automountServiceAccountToken").is_false() {
+    let app_has_no_token = spec.get("automountServiceAccountToken").is_false();
+    if app_has_no_token && needs.process && needs.cluster_sources {
         warnings.push(Warning::TokenExposed);
     }
     Ok(sidecar)

@@ -45,7 +45,8 @@ pub enum Refusal {
     )]
     BadRecord,
     #[error(
-        "--with password_env takes the name of a variable and not a password, and the container `{0}` has no such variable"
+        "--with password_env takes the name of a variable and not a password, and the container `{0}` has no such variable; \
+         for one from envFrom that is not named like DB_PASSWORD, put `with:` into a --config"
     )]
     NoPasswordVariable(String),
     #[error("the {0} in --requests is over the one in --limits; raise --limits too")]
@@ -201,7 +202,8 @@ pub enum Warning {
     )]
     HidesFolder(String),
     #[error(
-        "the app has no service account token of its own, but can now read the sidecar's through the shared PID namespace"
+        "the app has no service account token, but can now take the sidecar's and read the config's sources with it; \
+         leave out any source that the app must not see"
     )]
     TokenExposed,
     #[error(

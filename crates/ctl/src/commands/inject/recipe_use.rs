@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow, bail};
 use configurator_config::{Recipe, Setting};
-use configurator_util::text::{quoted, suggest};
+use configurator_util::{
+    secret::is_secret_name,
+    text::{quoted, suggest},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -168,16 +171,18 @@ impl Settings {
     }
 }
 
-/// Those of `envFrom` cannot be seen, so any that looks like one may be among them.
+/// Those of `envFrom` cannot be seen, so any that is named like a password's may be among them.
 pub fn may_have_variable(container: &Node, name: &str) -> bool {
     let has_unseen = !container.get("envFrom").items().is_empty();
     let mut variables = container.get("env").items().iter();
     variables.any(|variable| variable.name() == name) || (has_unseen && is_usual_variable(name))
 }
 
+/// Such as `DB_PASSWORD`. Capitals alone do not tell, and neither does `PASSWORD123`.
 fn is_usual_variable(name: &str) -> bool {
     let is_usual = |next: char| next.is_ascii_uppercase() || next.is_ascii_digit() || next == '_';
-    name.chars().all(is_usual)
+    let ends_in_letter = name.ends_with(|last: char| last.is_ascii_uppercase());
+    name.chars().all(is_usual) && ends_in_letter && is_secret_name(name)
 }
 
 fn unknown_setting(name: &str, recipes: &[&'static Recipe]) -> anyhow::Error {

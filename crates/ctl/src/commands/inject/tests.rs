@@ -363,9 +363,9 @@ fn what_may_surprise_is_a_warning() {
         ),
         (&redis, json!({"containers": [small]}), "lower utilization"),
         (
-            &redis,
+            &with_config("recipe: prometheus"),
             json!({"automountServiceAccountToken": false}),
-            "can now read the sidecar's",
+            "can now take the sidecar's and read the config's sources",
         ),
         (
             &without_get,
@@ -392,6 +392,8 @@ fn what_may_surprise_is_a_warning() {
         assert_has(&run.warnings(spec), words);
     }
     assert_eq!(redis.warnings(json!({})), "");
+    let without_token = json!({"automountServiceAccountToken": false});
+    assert_eq!(redis.warnings(without_token), "");
     assert_eq!(nginx.warnings(json!({})), "");
     let own_site = mounting("/etc/nginx/conf.d/default.conf", config_map);
     assert_eq!(nginx.warnings(own_site), "");

@@ -275,6 +275,22 @@ fn a_bad_setting_is_named_and_a_password_is_never_shown() {
 }
 
 #[test]
+fn with_env_from_a_password_in_capitals_does_not_pass_for_a_variable() {
+    let app = deployment(
+        "a",
+        "{name: db, image: redis, envFrom: [{secretRef: {name: db}}]}",
+    );
+    for password in ["HUNTER", "X7K9_QZ2M", "PASSWORD123"] {
+        let said = said(&format!("--with password_env={password}"), &app);
+        assert_has(&said, "`db` has no such variable");
+        assert!(!said.contains(password), "{said}");
+    }
+    for name in ["DB_PASSWORD", "REDISCLI_AUTH", "MYSQL_PWD"] {
+        assert_has(&output(&format!("--with password_env={name}"), &app), name);
+    }
+}
+
+#[test]
 fn pgbouncer_is_edited_where_its_command_line_says() {
     let app = deployment(
         "a",
