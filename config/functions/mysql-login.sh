@@ -51,6 +51,7 @@ login_context() {
 }
 
 remember_login() {
+  may_remember_password "$password" || return 0
   remember password "$password"
   remember login "$(login_context)|$program|$options|$option_files|$user|$route"
 }

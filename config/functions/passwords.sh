@@ -49,9 +49,22 @@ check_password_file() {
 # the server is, so a password that has worked must outlast its file, and the sidecar's container.
 # The sidecar keeps the text out of messages if NAME ends in `password`.
 remember() (
+  case $1 in
+    *password) may_remember_password "$2" || exit 0 ;;
+  esac
   umask 077
   enter_memory || { make_memory && enter_memory; } || exit 0
   { printf '%s\n' "$2" >".$1.$$" && mv -f ".$1.$$" "$1"; } 2>/dev/null || true
+)
+
+# may_remember_password PASSWORD: fails if it would outlast the pod. With hostIPC, /dev/shm is the node's.
+may_remember_password() {
+  [ -z "$1" ] || [ -z "${KUBERNETES_SERVICE_HOST:-}" ] || has_own_ipc_namespace
+}
+
+# Linux gives the namespace that it boots with this number, and no other.
+has_own_ipc_namespace() (
+  namespace=$(readlink /proc/self/ns/ipc) && [ "$namespace" != 'ipc:[4026531839]' ]
 )
 
 # recall NAME: prints what was remembered, if anything.

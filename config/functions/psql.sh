@@ -53,6 +53,7 @@ as_login() (
 )
 
 remember_login() {
+  may_remember_password "$password" || return 0
   [ -z "$password" ] || remember password "$password"
   remember login "$(printf '%s\n' "$situation" "$host" "$port" "$user" "$database" "${password:+with a password}")"
 }

@@ -148,6 +148,22 @@ fn what_is_remembered_stays_with_its_pod_and_service() {
 }
 
 #[test]
+fn no_password_is_left_in_the_nodes_memory() {
+    let commands = Commands::new();
+    // A test cannot choose to be in the namespace that the machine has booted with.
+    let in_namespace = |number: u32| {
+        format!(
+            "readlink() {{ echo 'ipc:[{number}]'; }}
+            remember password s3cr3t; remember port 1; recall password; recall port"
+        )
+    };
+    let in_a_pod = [("KUBERNETES_SERVICE_HOST", "127.0.0.1")];
+
+    commands.expect(&in_namespace(4_026_531_839), &in_a_pod, "1\n");
+    commands.expect(&in_namespace(4_026_532_500), &in_a_pod, "s3cr3t\n1\n");
+}
+
+#[test]
 fn another_users_folder_or_link_is_neither_read_nor_written() {
     let commands = Commands::new();
     let planted = format!("{}db+0", commands.memory.prefix());
