@@ -7,12 +7,14 @@
 
 LINE_BREAK='
 '
+USUAL_PORT=6379
 
 # redis COMMAND...: uses the connection that worked last time, and looks for one if that no longer does.
 redis() (
   set +e
   find_client
   choose_server
+  [ "$1 ${2:-}" != 'config set' ] || claim_server
   if ! recall_connection || { ask "$@"; is_connection_stale; }; then
     connect
     ask "$@"
@@ -30,15 +32,63 @@ find_client() {
   fail "the sidecar has neither redis-cli nor valkey-cli; run it from the server's own image"
 }
 
-# Of several servers in one pod, takes the one on the given port, or else on the usual one.
+# Sets $CONFIGURATOR_PID. Once a pod has had several servers, one that runs alone may be the wrong one, so the first
+# choice stands.
 choose_server() {
-  [ -n "${CONFIGURATOR_PIDS:-}" ] || return 0
+  chosen=${WITH_PORT:-$(recall chosen-server)}
+  if [ -z "${CONFIGURATOR_PIDS:-}" ]; then
+    [ -n "${WITH_PORT:-}" ] || [ -z "$chosen" ] || listens_at "$chosen" || fail_without_chosen
+  elif [ -n "${WITH_PORT:-}" ]; then
+    take_server_at "$WITH_PORT" || fail_among_several "$WITH_PORT"
+  elif [ -n "$chosen" ]; then
+    take_server_at "$chosen" || fail_without_chosen
+  else
+    # An undo must reach a server that got a value while it ran alone.
+    chosen=$(recall changed-server)
+    if ! take_server_at "$chosen"; then
+      chosen=$USUAL_PORT
+      take_server_at "$chosen" || fail_among_several "$chosen"
+    fi
+    remember chosen-server "$chosen"
+  fi
+}
+
+take_server_at() {
   for CONFIGURATOR_PID in $CONFIGURATOR_PIDS; do
-    if server_ports | grep -qx "${WITH_PORT:-6379}"; then
-      return
+    if listens_at "$1"; then
+      return 0
     fi
   done
-  fail "several servers run here, and none on port ${WITH_PORT:-6379}; choose one by \`with: {port: PORT}\`"
+  return 1
+}
+
+listens_at() {
+  server_places | grep -Fqx -e "$1"
+}
+
+# Its ports and sockets name a server across restarts.
+server_places() {
+  server_ports
+  server_sockets
+}
+
+fail_among_several() {
+  fail "several servers run here, and none on port $1; choose one by \`with: {port: PORT}\`"
+}
+
+fail_without_chosen() {
+  fail "failed to connect to Redis at $chosen, the chosen one of this pod's servers; for another, give \`with: {port: PORT}\`"
+}
+
+# Notes which server gets a value. One that was chosen only for having run alone gets no more than its undo.
+claim_server() {
+  [ -z "${WITH_PORT:-}${CONFIGURATOR_UNDO:-}" ] || return 0
+  if [ -z "${CONFIGURATOR_PIDS:-}" ]; then
+    remember changed-server "$(server_places | sed -n 1p)"
+  elif ! listens_at "$USUAL_PORT"; then
+    fail "several servers run here, and the one at $chosen got a value while it ran alone;" \
+      "unset that, and then choose a server by \`with: {port: PORT}\`"
+  fi
 }
 
 # ask COMMAND...: sets $answer and $status. Without -e, the client exits 0 on a wrong password or a bad value.
@@ -92,9 +142,10 @@ connect() {
   dead_ends=
   first_of "$(server_addresses)" reach || fail_to_reach
   log_in
+  remember config_file "$(field config_file)"
+  may_remember_password "$password" || return 0
   remember password "$password"
   remember user "$user"
-  remember config_file "$(field config_file)"
   remember connection "$purpose$LINE_BREAK$connection"
 }
 
@@ -147,7 +198,7 @@ server_ports() {
     elif [ -z "$(title_port)" ] || [ "${WITH_TLS:-}" = true ]; then
       configured 'port|tls-port'
       app_variable REDIS_TLS_PORT || app_variable VALKEY_TLS_PORT
-      [ -n "$(title_port)" ] || echo 6379
+      [ -n "$(title_port)" ] || echo "$USUAL_PORT"
     fi
   } | grep -x '[1-9][0-9]*' | distinct
 }

@@ -493,6 +493,48 @@ fn of_two_servers_the_one_on_the_given_port_is_taken_and_none_is_guessed() {
     assert!(!commands.contains("cmdstat_config|set"), "{commands}");
 }
 
+#[test]
+fn a_server_that_got_a_value_while_alone_gets_the_undo_and_the_other_nothing() {
+    let mut setup = Setup::new(Flavour::Redis);
+    // Tests cannot share 6379.
+    let usual_port = free_port();
+    let config = fs::read_to_string(setup.pod.path("config.yaml")).unwrap();
+    let config = format!("{config}\nfunctions: ['USUAL_PORT={usual_port}']");
+    setup.pod.write("config.yaml", config);
+    let early = setup.start_server("--port PORT");
+    setup.start_sidecar(&[]);
+    setup.set();
+
+    let _usual = setup.start_server(&format!("--port {usual_port}"));
+    let message = setup.pod.expect_state("slow", "Failed");
+    assert!(message.contains("while it ran alone"), "{message}");
+    setup.undo();
+
+    drop(early);
+    let slow = generic("slow").service("redis").set("slowlog_micros", 0);
+    setup.pod.apply(slow);
+    setup.pod.expect_state("slow", "Waiting");
+    let report_names_it = || setup.pod.report().to_string().contains("the chosen one of");
+    eventually_eq(report_names_it, true);
+    let commands = setup.ask_at(&format!("-p {usual_port}"), "info commandstats");
+    assert!(!commands.contains("cmdstat_config|set"), "{commands}");
+}
+
+#[test]
+fn a_password_that_may_not_be_remembered_is_found_each_time() {
+    let mut setup = Setup::new(Flavour::Redis);
+    let config = fs::read_to_string(setup.pod.path("config.yaml")).unwrap();
+    let config = format!("{config}\nfunctions: ['may_remember_password() {{ false; }}']");
+    setup.pod.write("config.yaml", config);
+    setup.password = "s3cr3t".to_owned();
+    let _server = setup.start_server("--port PORT");
+    setup.start_sidecar(&[("REDIS_PASSWORD", "s3cr3t")]);
+
+    setup.set_and_undo();
+
+    assert_eq!(setup.failed_logins(), 0);
+}
+
 /// As with the official image, whose script drops to another user than the sidecar's.
 #[test]
 fn another_users_server_is_found_and_told_from_the_others_of_that_user() {
