@@ -16,6 +16,10 @@ spec:
         - action: keep
           sourceLabels: [__meta_kubernetes_pod_container_port_name, __meta_kubernetes_pod_container_name]
           regex: configurator;.*|;configurator
+        # An injected sidecar that names no port has none.
+        - action: drop
+          sourceLabels: [__meta_kubernetes_pod_annotationpresent_rtcfg_dvext_io_injected, __meta_kubernetes_pod_container_port_name]
+          regex: true;
         - {action: replace, targetLabel: __tmp_port, replacement: "9797"}
         - action: replace
           sourceLabels: [__meta_kubernetes_pod_container_port_name, __meta_kubernetes_pod_container_port_number]

@@ -104,7 +104,7 @@ impl Prometheus {
 }
 
 /// What the Prometheus operator makes of the sidecars' PodMonitor, for a pod that names its sidecar's port and one that
-/// does not.
+/// does not. An injected sidecar without a port is no target.
 ///
 /// Debian builds Prometheus without discovery in Kubernetes, so the labels that it would find are given.
 fn sidecar_job(named: &TestPod, unnamed: &TestPod) -> Value {
@@ -132,8 +132,14 @@ fn sidecar_job(named: &TestPod, unnamed: &TestPod) -> Value {
         });
         json!({"targets": [format!("127.0.0.1:{}", free_port())], "labels": labels})
     };
+    let injected = |mut target: Value| {
+        target["labels"]["__meta_kubernetes_pod_annotationpresent_rtcfg_dvext_io_injected"] =
+            json!("true");
+        target
+    };
     let targets = [
-        target(named, "app", "configurator", &port_of(named)),
+        injected(target(named, "app", "configurator", &port_of(named))),
+        injected(target(named, "configurator", "", "")),
         target(unnamed, "configurator", "", ""),
         target(unnamed, "app", "", ""),
     ];

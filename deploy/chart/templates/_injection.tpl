@@ -108,6 +108,8 @@ matchConditions:
     : (variables.namedRequests + variables.namedLimits).exists(pair,
       !pair.matches('^(cpu|memory|ephemeral-storage)=[^=]+$') || !isQuantity(pair.split('=')[1]))
     ? 'rtcfg.dvext.io/inject-requests and inject-limits must be written as cpu=5m,memory=16Mi'
+    : variables.namedLimits.exists(pair, pair.startsWith('memory=') && quantity(pair.split('=')[1]).isLessThan(quantity('8Mi')))
+    ? 'the memory in rtcfg.dvext.io/inject-limits must be at least 8Mi, such as memory=64Mi'
     : variables.namedRequests.exists(asked, variables.namedLimits.exists(limit,
       asked.split('=')[0] == limit.split('=')[0] && quantity(limit.split('=')[1]).isLessThan(quantity(asked.split('=')[1]))))
     ? 'a request in rtcfg.dvext.io/inject-requests is over its limit in inject-limits'

@@ -47,11 +47,18 @@ spec:
         ['cpu', 'memory', 'ephemeral-storage'].filter(name, !variables.own.?requests[?name].hasValue() ||
           object.metadata.annotations[?'kubernetes.io/limit-ranger'].orValue('')
           .matches(' ' + name + '[^;]* request for init container configurator(;|$)'))
-    # Enough for any recipe, brought between the LimitRange's minimum and maximum.
+    # The containers' requests must fit into the pod's own, which leave no room for a default.
+    - name: pooled
+      expression: >-
+        variables.defaulted.filter(name,
+          object.spec.?resources.?requests[?name].hasValue() || object.spec.?resources.?limits[?name].hasValue())
+    # Enough for any recipe, brought under the pod's own limit, and between the LimitRange's minimum and maximum.
     - name: amounts
       expression: >-
         variables.requests.transformMap(name, asked, asked != '',
           [name == 'cpu' ? '100m' : name in variables.defaulted ? '192Mi' : string(variables.own.?limits[?name].orValue(asked))]
+          .map(amount, [string(object.spec.?resources.?limits[?name].orValue(amount)), amount])
+          .map(both, quantity(both[0]).isLessThan(quantity(both[1])) ? both[0] : both[1])
           .map(amount, [string(variables.range.?min[?name].orValue(amount)), amount])
           .map(both, quantity(both[0]).isGreaterThan(quantity(both[1])) ? both[0] : both[1])
           .map(amount, [string(variables.range.?max[?name].orValue(amount)), amount])
@@ -59,6 +66,7 @@ spec:
     - name: changes
       expression: >-
         variables.amounts.transformMap(name, amount,
+          name in variables.pooled ||
           (name in variables.defaulted && quantity(variables.requests[name]).isGreaterThan(quantity(amount))) ||
           variables.range.?min[?name].optMap(min, quantity(variables.requests[name]).isLessThan(quantity(min))).orValue(false) ||
           variables.range.?max[?name].optMap(max, quantity(variables.limits[name]).isGreaterThan(quantity(max))).orValue(false) ||
@@ -70,7 +78,9 @@ spec:
     - name: resources
       expression: >-
         {'requests': variables.requests, 'limits': variables.limits}.transformMap(kind, amounts,
-          amounts.transformMap(name, amount, name in variables.changes || amount != '', variables.changes[?name].orValue(amount)))
+          amounts.transformMap(name, amount, name in variables.changes || amount != '',
+            kind == 'requests' && name in variables.pooled && !variables.range.?maxLimitRequestRatio[?name].hasValue()
+            ? string(variables.range.?min[?name].orValue('0')) : variables.changes[?name].orValue(amount)))
   mutations:
     - patchType: JSONPatch
       jsonPatch:

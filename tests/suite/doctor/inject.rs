@@ -40,8 +40,22 @@ fn every_try_line_of_a_refusal_works() {
         "signal.yaml",
         "{service: a, process: {name: a}, reload: {signal: HUP}}",
     );
+    operator.folder.write(
+        "wide.yaml",
+        "{service: a, sources: {s: {kind: ConfigMap, selector: a=b, namespaces: all}}, files: [{path: /run/a, from: s}]}",
+    );
+    let mut unplaced = object("apps/v1", "Deployment", &namespace, "a", redis.clone());
+    unplaced["metadata"] = json!({"name": "a"});
 
     let table = [
+        ("--config wide.yaml", unplaced.to_string(), 1),
+        ("", deployment("a", running(&[("pool", "pgbouncer")])), 1),
+        (
+            "--recipe mysql",
+            deployment("a", running(&[("web", "shop/web")]))
+                + &deployment("b", running(&[("db", "shop/db")])),
+            2,
+        ),
         ("", deployment("a", two_programs.clone()), 2),
         (
             "",
@@ -173,6 +187,7 @@ fn doctor_offers_only_what_inject_takes() {
     let mut on_host = running(&[("db", "redis")]);
     on_host["hostPID"] = json!(true);
     create("host", on_host);
+    create("pool", running(&[("pool", "pgbouncer")]));
     let mut ingress = running(&[("controller", "ingress-nginx/controller")]);
     ingress["containers"][0]["args"] = json!(["--configmap=$(POD_NAMESPACE)/conf"]);
     create("ingress", ingress);
@@ -185,12 +200,23 @@ fn doctor_offers_only_what_inject_takes() {
     for (target, cause) in [
         ("deploy/own", "no recipe is known for the image shop/app"),
         ("deploy/host", "hostPID"),
+        (
+            "deploy/pool",
+            "If you run `inject` again for each new image",
+        ),
         ("deploy/ingress", "an ingress controller"),
         ("db-0", "the label rtcfg.dvext.io/inject=recipe.postgresql"),
     ] {
         let finding = operator.finding(Some(target), cause);
         assert!(finding["see"].is_string(), "{finding}");
     }
+
+    let finding = operator.finding(Some("deploy/host"), no_sidecar);
+    operator.paste(
+        command_in(finding["message"].as_str().unwrap(), "kubectl patch"),
+        "",
+    );
+    operator.mend(Some("deploy/host"), no_sidecar);
 
     create_config(&namespace, "before");
     let finding = operator.finding(Some("deploy/ingress"), no_sidecar);

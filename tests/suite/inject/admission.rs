@@ -153,3 +153,21 @@ fn the_label_sizes_the_sidecar_as_inject_does_and_both_fit_any_limit_range() {
     assert_eq!(fitted["requests"], least);
     assert_eq!(assert_still_admitted(namespace, spec(json!({}))), *fitted);
 }
+
+#[test]
+fn a_limit_ranges_defaults_do_not_push_the_sidecar_over_the_pods_own_resources() {
+    let injecting = Injecting::within(Namespace::new());
+    let namespace = &injecting.0;
+    limit_containers(namespace, json!({}));
+
+    let mut full = sized(["200m", "128Mi"], ["200m", "128Mi"]);
+    full["resources"] = full["containers"][0]["resources"].clone();
+    let by_label = with_recipe("redis", full.clone(), &[]);
+    eventually("the sidecar to be fitted", || {
+        injecting.admit(&by_label).is_ok()
+    });
+    assert_eq!(
+        assert_still_admitted(namespace, full),
+        json!({"requests": {"cpu": "0", "memory": "0"}, "limits": {"cpu": "100m", "memory": "128Mi"}})
+    );
+}

@@ -357,6 +357,7 @@ fn a_mistake_is_refused_and_a_pod_that_cannot_take_the_sidecar_runs_without() {
         (annotated("share-processes", "no"), "must be true or false"),
         (annotated("port", "http"), "from 1 to 65535"),
         (annotated("limits", "memory=64MB"), "must be written as"),
+        (annotated("limits", "memory=64m"), "such as memory=64Mi"),
         (annotated("folders", "run"), "must be absolute"),
     ];
     for (pod, reason) in mistakes {

@@ -14,13 +14,14 @@ use configurator_util::{
     yaml,
     yaml::{ConfigError, ConfigFileError},
 };
+use kube::config::Kubeconfig;
 
 use super::{
     ConfigFiles, Document, Options, Output, Refused, Request, Selection, given,
     given::GivenFlags,
-    parse,
+    parse, program,
     recipe_use::{RecipeUse, Settings},
-    refused::Flag,
+    refused::{Flag, Missing},
     request::recipes_in,
 };
 use crate::cluster::ClusterOptions;
@@ -92,7 +93,7 @@ impl Args {
         let mut recipes = Vec::new();
         let mut texts = Vec::new();
         for name in &self.recipe {
-            recipes.push(Recipe::named(name)?);
+            recipes.push(recipe_named(name)?);
             texts.push((PathBuf::from(name), RecipeUse::new(name).text()));
         }
         let mut files = Vec::new();
@@ -121,6 +122,16 @@ impl Args {
     }
 }
 
+/// Valkey and MariaDB have the recipe of another program.
+fn recipe_named(name: &str) -> Result<&'static Recipe> {
+    match program::recipe_of(name) {
+        Some(recipe) if recipe.name != name => {
+            bail!("unknown recipe `{name}`; did you mean `{}`?", recipe.name)
+        }
+        _ => Ok(Recipe::named(name)?),
+    }
+}
+
 /// Why `inject` with no flags refuses an object.
 pub struct Obstacle {
     pub cause: String,
@@ -145,7 +156,7 @@ pub fn try_on(object: &serde_json::Value) -> Result<(), Obstacle> {
     Err(Obstacle {
         cause: refused.map_or(error.to_string(), |it| it.remark.error.message.clone()),
         flags: retries.find(|words| attempt(words).is_ok()),
-        needs_config: refused.is_some_and(|refused| refused.needs_config),
+        needs_config: refused.is_some_and(|refused| refused.missing == Some(Missing::Config)),
     })
 }
 
@@ -157,13 +168,27 @@ fn add_retries(error: Error) -> Error {
     let words = env::args_os().skip(1);
     let words: Vec<String> = words.map(|word| word.to_string_lossy().into()).collect();
     let mut message = refused.to_string();
-    for flags in &refused.retries {
+    let for_missing = match refused.missing {
+        Some(Missing::Namespace) => Some(vec![("namespace", context_namespace())]),
+        Some(Missing::ConsentToCopy) => Some(vec![("copy-from-image", String::new())]),
+        Some(Missing::Config) | None => None,
+    };
+    for flags in for_missing.iter().chain(&refused.retries) {
         let words = replace_flags(&words, flags);
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
         message += "\n  try: ";
         message += &ClusterOptions::default().command_line(&words);
     }
     anyhow!(message)
+}
+
+/// Where `kubectl apply` puts an object that names no namespace.
+fn context_namespace() -> String {
+    let kubeconfig = Kubeconfig::read().unwrap_or_default();
+    let mut contexts = kubeconfig.contexts.into_iter();
+    let current = contexts.find(|it| Some(&it.name) == kubeconfig.current_context.as_ref());
+    let namespace = current.and_then(|it| it.context?.namespace);
+    namespace.unwrap_or_else(|| "default".to_owned())
 }
 
 /// The words of a command line, with these flags in place of those that have the same names.
@@ -187,7 +212,8 @@ fn replace_flags(words: &[String], flags: &[Flag]) -> Vec<String> {
         .unwrap_or(kept.len());
     let new = flags
         .iter()
-        .flat_map(|(name, value)| [format!("--{name}"), value.clone()]);
+        .flat_map(|(name, value)| [format!("--{name}"), value.clone()])
+        .filter(|word| !word.is_empty());
     kept.splice(end..end, new);
     kept
 }

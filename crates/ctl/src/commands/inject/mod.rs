@@ -121,6 +121,12 @@ fn inject(mut documents: Vec<Document>, request: &Request) -> Result<Output> {
     output.notes.extend(left);
     if selection.workloads.is_empty() {
         for (place, object) in &survey.out_of_reach {
+            if targets
+                .iter()
+                .any(|it| object.takes_pods_from(&it.workload))
+            {
+                continue;
+            }
             output.warnings.push(place.remark(format!("left {object}")));
         }
     }

@@ -4,7 +4,14 @@ use anyhow::{Result, bail};
 use configurator_api::name;
 use configurator_util::text::quoted;
 
-use super::{problem::Refusal, resources::Resources, sidecar::RunFrom};
+use super::{
+    problem::Refusal,
+    resources::{Resources, amount},
+    sidecar::RunFrom,
+};
+
+/// Below this, as with `64m` for `64Mi`, the container runtime itself runs out of memory, and the pod never starts.
+pub const LEAST_MEMORY: &str = "8Mi";
 
 #[derive(Clone, clap::Args)]
 pub struct Options {
@@ -49,6 +56,11 @@ pub struct Options {
 
 impl Options {
     pub fn check(&self) -> Result<(), Refusal> {
+        if let Some(limit) = self.limits.get("memory")
+            && amount(limit) < amount(LEAST_MEMORY)
+        {
+            return Err(Refusal::TooLittleMemory(limit.to_owned()));
+        }
         match self.requests.first_over(&self.limits) {
             Some(resource) => Err(Refusal::RequestOverLimit(resource.to_owned())),
             None => Ok(()),

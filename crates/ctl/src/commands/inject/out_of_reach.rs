@@ -5,7 +5,7 @@ use std::fmt;
 use configurator_api::WorkloadKind;
 use configurator_config::Recipe;
 
-use super::{manifest::Node, program};
+use super::{manifest::Node, program, workload::Workload};
 
 pub const INJECT_LABEL: &str = "rtcfg.dvext.io/inject";
 
@@ -34,6 +34,8 @@ pub struct OutOfReach {
     pub recipe: Option<&'static str>,
     /// The cause, and what to do.
     pub advice: String,
+    /// The `KIND/NAME` in a Rollout's `workloadRef`.
+    source: Option<String>,
 }
 
 impl OutOfReach {
@@ -56,12 +58,19 @@ impl OutOfReach {
             }
             None => advice_for_custom_kind(object, recipe.is_some(), &label)?,
         };
+        let source = object.at(&["spec", "workloadRef"]);
         Some(Self {
+            source: (!source.is_null()).then(|| reference_to(source)),
             kind: kind.to_lowercase(),
             name: name.to_owned(),
             recipe,
             advice,
         })
+    }
+
+    pub fn takes_pods_from(&self, workload: &Workload) -> bool {
+        let source = self.source.as_deref();
+        source.is_some_and(|source| workload.is_called(source))
     }
 
     /// Whether `NAME` or `KIND/NAME` means this object.

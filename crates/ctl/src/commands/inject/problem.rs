@@ -4,6 +4,7 @@ use configurator_util::{text::suggest, yaml::ConfigFileError};
 
 use super::{
     manifest::{Node, ShapeError},
+    options::LEAST_MEMORY,
     program,
     record::INJECTED_WITH,
     targets::Doubt,
@@ -21,6 +22,10 @@ pub enum Refusal {
     UnknownProgram(String),
     #[error("it is {0}; if the sidecar is meant for it all the same, name it with --workload")]
     NotAServer(Doubt),
+    #[error(
+        "no workload has an image that is known as {0}, and this is only one of several that may run it; name each that does with --workload"
+    )]
+    SeveralWorkloads(String),
     #[error("it runs {}; choose with --recipe", .0.join(" and "))]
     SeveralPrograms(Vec<&'static str>),
     #[error("the containers {} all have the image of {recipe}; choose with --container", containers.join(" and "))]
@@ -51,6 +56,10 @@ pub enum Refusal {
     NoPasswordVariable(String),
     #[error("the {0} in --requests is over the one in --limits; raise --limits too")]
     RequestOverLimit(String),
+    #[error(
+        "the sidecar cannot start with memory={0} in --limits; give it at least {LEAST_MEMORY}, such as memory=64Mi"
+    )]
+    TooLittleMemory(String),
     #[error("it has no metadata.name, after which its ConfigMap is named; give it one")]
     NoName,
     #[error("its name is too long for the ConfigMap NAME-configurator; shorten it to 240 bytes")]
@@ -66,7 +75,7 @@ pub enum Refusal {
     #[error("it runs on Windows, and the sidecar only on Linux")]
     Windows,
     #[error(
-        "with hostPID the sidecar could mistake any process on the node for the app; remove hostPID, or the config's `process`"
+        "with hostPID the sidecar could mistake any process on the node for the app; if the app does not need it, remove hostPID"
     )]
     HostPid,
     #[error(
@@ -115,7 +124,8 @@ pub enum Refusal {
     )]
     CoversSystemFolder { path: String, folder: String },
     #[error(
-        "the source `{0}` needs RBAC outside the workload's namespace, and the manifest names no namespace; give --namespace"
+        "the source `{0}` needs RBAC outside the workload's namespace, and the manifest names no namespace; \
+         give --namespace the one that you apply it to"
     )]
     NoNamespace(String),
     #[error(

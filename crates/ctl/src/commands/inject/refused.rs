@@ -1,13 +1,17 @@
 //! A refusal as the user sees it: its place, its cause, and the flags that get past it.
 
+use configurator_api::WorkloadKind;
 use configurator_util::yaml::ConfigFileError;
 
 use super::{
-    manifest::Place, out_of_reach::OutOfReach, plan::check_port, problem::Refusal,
+    manifest::Place,
+    out_of_reach::{OutOfReach, namespace_flag},
+    plan::check_port,
+    problem::Refusal,
     survey::Candidate,
 };
 
-/// A flag's long name, and its value.
+/// A flag's long name, and its value, which is empty for a switch.
 pub type Flag = (&'static str, String);
 
 #[derive(Debug, thiserror::Error)]
@@ -16,7 +20,15 @@ pub struct Refused {
     pub remark: ConfigFileError,
     /// Each is a way past it: flags that take the place of those with the same names.
     pub retries: Vec<Vec<Flag>>,
-    pub needs_config: bool,
+    pub missing: Option<Missing>,
+}
+
+/// What would get past a refusal, but cannot be told from the manifests.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Missing {
+    Config,
+    Namespace,
+    ConsentToCopy,
 }
 
 impl Refused {
@@ -47,7 +59,8 @@ impl Refused {
                     choose(("container", container.clone()));
                 }
             }
-            Refusal::NoPasswordVariable(_) => {}
+            Refusal::SeveralWorkloads(_) => retries.extend(all.iter().map(|it| vec![only(it)])),
+            Refusal::NoPasswordVariable(_) | Refusal::NoNamespace(_) => {}
             Refusal::NotAServer(_) => retries.push(vec![only(candidate)]),
             Refusal::DifferentUsers => retries.push(vec![("run-from", "app".to_owned())]),
             Refusal::PortTaken { port, .. } => {
@@ -57,10 +70,22 @@ impl Refused {
             _ if !others.is_empty() => retries.push(others.clone()),
             _ => {}
         }
+        let missing = match refusal {
+            Refusal::UnknownProgram(_) => Some(Missing::Config),
+            Refusal::NoNamespace(_) => Some(Missing::Namespace),
+            Refusal::ImageFile(_) => Some(Missing::ConsentToCopy),
+            _ => None,
+        };
+        let mut message = format!("{workload}: {refusal}");
+        if refusal == Refusal::HostPid
+            && let Some(command) = remove_host_pid(candidate)
+        {
+            message += &format!(" with: {command}");
+        }
         Self {
-            remark: candidate.place.remark(format!("{workload}: {refusal}")),
+            remark: candidate.place.remark(message),
             retries,
-            needs_config: matches!(refusal, Refusal::UnknownProgram(_)),
+            missing,
         }
     }
 
@@ -68,13 +93,30 @@ impl Refused {
         Self {
             remark: place.remark(object.to_string()),
             retries: Vec::new(),
-            needs_config: false,
+            missing: None,
         }
     }
 }
 
 fn only(candidate: &Candidate) -> Flag {
     ("workload", candidate.workload.to_string())
+}
+
+/// `None` unless the workload is in a cluster, and its pod template can be changed there.
+fn remove_host_pid(candidate: &Candidate) -> Option<String> {
+    let Candidate {
+        workload, object, ..
+    } = candidate;
+    let is_fixed = matches!(workload.kind, WorkloadKind::Pod | WorkloadKind::Job);
+    if is_fixed || !object.get("metadata").has("uid") {
+        return None;
+    }
+    let template = workload.kind.template_path().join("/");
+    let patch = format!(r#"[{{"op":"remove","path":"/{template}/spec/hostPID"}}]"#);
+    let namespace = namespace_flag(object);
+    Some(format!(
+        "kubectl patch {workload}{namespace} --type json -p '{patch}'"
+    ))
 }
 
 fn free_port(taken: u16, all: &[&Candidate]) -> Option<u16> {

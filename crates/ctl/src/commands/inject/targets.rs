@@ -62,6 +62,9 @@ pub fn decide(survey: &Survey, request: &Request) -> Result<Vec<Verdict>, Refuse
         || out_of_reach
             .any(|(_, object)| request.programs().any(|it| Some(it.name) == object.recipe));
     let has_possible = has(|fit| matches!(fit, Fit::Possible));
+    if !program_is_found {
+        check_guess(survey, &fits, request)?;
+    }
 
     let leave = |reason: String| Verdict::Leave(Some(reason));
     let verdicts = fits.into_iter().map(|fit| match fit {
@@ -83,6 +86,37 @@ pub fn decide(survey: &Survey, request: &Request) -> Result<Vec<Verdict>, Refuse
         Some(refused) => Err(refused),
         None => Ok(verdicts),
     }
+}
+
+/// A whole app's manifests have many unknown images. To inject them all would restart the app for the sake of one server.
+fn check_guess(survey: &Survey, fits: &[Option<Fit>], request: &Request) -> Result<(), Refused> {
+    // A mesh adds Envoy to a pod of any image.
+    let has_own_image =
+        |recipe: &Recipe| recipe.image_pattern().is_some() && recipe.name != "envoy";
+    if !request.has_only_recipes() || !request.programs().all(has_own_image) {
+        return Ok(());
+    }
+    let mut possible = Vec::new();
+    for (candidate, fit) in survey.candidates.iter().zip(fits) {
+        if matches!(fit, Some(Fit::Possible)) {
+            possible.push(candidate);
+        }
+    }
+    let [first, others @ ..] = &possible[..] else {
+        return Ok(());
+    };
+    let were_chosen_before = possible.iter().all(|it| it.is_injected());
+    if were_chosen_before || others.iter().all(|other| share_an_image(first, other)) {
+        return Ok(());
+    }
+    let refusal = Refusal::SeveralWorkloads(program_names(request));
+    Err(Refused::among(first, &possible, refusal))
+}
+
+fn share_an_image(one: &Candidate, other: &Candidate) -> bool {
+    let others = program::containers(other.pod());
+    let mut images = program::containers(one.pod()).iter().map(program::image);
+    images.any(|image| others.iter().any(|it| program::image(it) == image))
 }
 
 pub fn chosen<'a>(survey: &'a Survey, verdicts: &[Verdict]) -> Vec<&'a Candidate> {
@@ -222,8 +256,12 @@ fn was_injected_alike(candidate: &Candidate, request: &Request) -> bool {
 }
 
 fn other_program(request: &Request) -> Doubt {
+    Doubt::OtherProgram(program_names(request))
+}
+
+fn program_names(request: &Request) -> String {
     let names: Vec<&str> = request.programs().map(|recipe| recipe.name).collect();
-    Doubt::OtherProgram(names.join(" or "))
+    names.join(" or ")
 }
 
 fn ingress_refusal(candidate: &Candidate, request: &Request) -> Option<Refusal> {

@@ -164,6 +164,40 @@ fn an_image_of_another_name_takes_the_recipe_that_is_asked_for() {
 }
 
 #[test]
+fn among_several_unknown_images_the_server_is_not_guessed() {
+    let app = running("web", "shop/web") + &running("db", "shop/db");
+    assert_has(
+        &said("--recipe mysql", &app),
+        "error: in.yaml:2: deployment/web: no workload has an image that is known as mysql",
+    );
+    assert_eq!(
+        said("--recipe mysql --workload db", &app),
+        "injected deployment/db: the recipe mysql, for the container main"
+    );
+
+    let replicated = running("primary", "shop/db") + &running("replica", "shop/db");
+    for (flags, manifests) in [
+        ("--recipe mysql", &replicated),
+        ("--recipe envoy", &app),
+        ("--recipe zap", &app),
+    ] {
+        assert_eq!(run(flags, manifests).unwrap().workloads, 2, "{flags}");
+    }
+}
+
+#[test]
+fn a_flag_that_cannot_work_is_refused_with_one_that_can() {
+    for (flags, words) in [
+        ("--recipe valkey", "did you mean `redis`?"),
+        ("--recipe mariadb", "did you mean `mysql`?"),
+        ("--limits memory=64m", "such as memory=64Mi"),
+        ("--limits memory=64", "such as memory=64Mi"),
+    ] {
+        assert_has(&said(flags, &running("a", "redis")), words);
+    }
+}
+
+#[test]
 fn a_client_with_the_usual_image_is_not_taken_for_the_server() {
     let containers =
         "{name: db, image: shop/cache}, {name: backup, image: redis, command: [redis-cli]}";
@@ -407,6 +441,16 @@ fn what_cannot_be_injected_is_named_with_what_to_do() {
     let unrelated =
         custom("example.com/v1", "Certificate", json!({"names": ["a"]})) + "---\n- no object\n";
     assert_eq!(said("", &unrelated), "");
+}
+
+#[test]
+fn a_rollout_needs_no_word_if_its_deployment_is_injected() {
+    let spec = json!({"workloadRef": {"kind": "Deployment", "name": "b"}});
+    let both = custom("argoproj.io/v1alpha1", "Rollout", spec) + &running("b", "redis");
+    assert_eq!(
+        said("", &both),
+        "injected deployment/b: the recipe redis, for the container main"
+    );
 }
 
 #[test]
