@@ -1,6 +1,7 @@
 //! Each command that `inject` or `doctor` offers for getting the sidecar in is run, and must work.
 
 use super::*;
+use crate::inject::label::Injecting;
 
 fn object(api_version: &str, kind: &str, namespace: &Namespace, name: &str, spec: Value) -> Value {
     let mut object = workload(name, spec);
@@ -334,4 +335,28 @@ fn kinds_of_other_projects_are_injected_and_mended() {
         .failed();
     operator.paste(command_in(&error, "kubectl get"), "");
     operator.finding(Some("rollout/e"), "it loads, and defines redis");
+}
+
+#[test]
+fn a_label_that_names_a_recipe_without_its_prefix_is_corrected() {
+    let Injecting(namespace) = Injecting::within(Namespace::new());
+    let operator = Operator::new(&namespace);
+    let mut set = workload("web", running(&[("db", "redis")]));
+    set["spec"]["template"]["metadata"]["labels"]["rtcfg.dvext.io/inject"] = json!("redis");
+    set["spec"]["template"]["spec"]["serviceAccountName"] = json!("web");
+    namespace.create("statefulsets", set);
+    let set = namespace.get("statefulsets/web");
+    let mut pod = set["spec"]["template"].clone();
+    pod["metadata"]["name"] = json!("web-0");
+    pod["metadata"]["ownerReferences"] = owned_by("apps/v1", "StatefulSet", "web");
+    pod["metadata"]["ownerReferences"][0]["uid"] = set["metadata"]["uid"].clone();
+    namespace.create("pods", pod);
+
+    let finding = operator.finding(Some("statefulset/web"), "the label's value is recipe.redis");
+    operator.paste(finding["fix"].as_str().unwrap(), "");
+    let template = &namespace.get("statefulsets/web")["spec"]["template"];
+    assert_eq!(
+        template["metadata"]["labels"]["rtcfg.dvext.io/inject"],
+        "recipe.redis"
+    );
 }

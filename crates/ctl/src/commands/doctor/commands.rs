@@ -64,6 +64,11 @@ impl<'a> Commands<'a> {
             let annotations: BTreeMap<&str, &str> = annotations.iter().copied().collect();
             json!({"metadata": {"annotations": annotations}})
         };
+        self.change_template(owner, template)
+    }
+
+    /// Changes the pod template by a strategic merge patch.
+    pub fn change_template(&self, owner: &Owner, template: Json) -> Remedy {
         let takes_patch = |kind: &WorkloadKind| kind.is_patchable() || kind.is_extension();
         let Some(kind) = owner.kind.filter(takes_patch) else {
             let patch = template.to_string();

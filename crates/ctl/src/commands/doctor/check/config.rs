@@ -1,9 +1,16 @@
 //! Whether the config exists and loads.
 
+use configurator_api::WorkloadKind;
+use configurator_config::Recipe;
+use serde_json::json;
+
 use super::workload::Workload;
-use crate::commands::doctor::{
-    config_files::{ConfigFault, ConfigPath},
-    finding::{Check, Finding, Remedy},
+use crate::commands::{
+    doctor::{
+        config_files::{ConfigFault, ConfigPath},
+        finding::{Check, Finding, Remedy},
+    },
+    inject::INJECT_LABEL,
 };
 
 pub fn check(workload: Workload) -> Vec<Finding> {
@@ -44,6 +51,9 @@ fn explain(fault: &ConfigFault, workload: Workload) -> Finding {
             "the config cannot be read from here, so it is not checked: {reason}"
         )),
         ConfigFault::NoConfigMap { config_map, key } => {
+            if let Some(finding) = label_means_recipe(config_map, workload) {
+                return finding;
+            }
             let create = commands.kubectl(&["create", "configmap", config_map, "--from-file", key]);
             let message =
                 format!("there is no ConfigMap {config_map}; write the config into {key}");
@@ -57,4 +67,19 @@ fn explain(fault: &ConfigFault, workload: Workload) -> Finding {
             Check::Config.problem(error.to_string(), commands.edit_config_maps(&[config_map]))
         }
     }
+}
+
+/// The label's value is a ConfigMap's name unless it starts with `recipe.`, which is easily left out.
+fn label_means_recipe(value: &str, workload: Workload) -> Option<Finding> {
+    let owner = &workload.subject.owner;
+    // A copy of a pod would keep the sidecar that it has.
+    if !owner.injects_by_label || owner.kind == Some(WorkloadKind::Pod) {
+        return None;
+    }
+    let label = format!("recipe.{}", Recipe::named(value).ok()?.name);
+    let template = json!({"metadata": {"labels": {INJECT_LABEL: label}}});
+    Some(Check::Config.problem(
+        format!("there is no ConfigMap {value}; for the recipe, the label's value is {label}"),
+        workload.commands.change_template(owner, template),
+    ))
 }
