@@ -32,7 +32,7 @@ pub static RECIPES: &[Recipe] = &[
         found("host", Syntax::Name, "MYSQL_HOST", "the server's host, or `localhost` for its socket"),
         found("port", Syntax::Port, "MYSQL_TCP_PORT", "the server's port"),
         found("user", Syntax::Name, "MYSQL_USER", "a user who may SET GLOBAL"),
-        PASSWORD_ENV,
+        password_env("MYSQL_PWD"),
         PASSWORD_FILE,
         TLS,
     ]),
@@ -46,7 +46,7 @@ pub static RECIPES: &[Recipe] = &[
         found("host", Syntax::Name, "PGHOST", "the server's host, or the folder of its socket"),
         found("port", Syntax::Port, "PGPORT", "PgBouncer's port"),
         found("user", Syntax::Name, "PGUSER", "a user in PgBouncer's stats_users or admin_users"),
-        PASSWORD_ENV,
+        password_env("PGPASSWORD"),
         PASSWORD_FILE,
         TLS,
     ]),
@@ -55,7 +55,7 @@ pub static RECIPES: &[Recipe] = &[
         found("port", Syntax::Port, "PGPORT", "the server's port"),
         found("user", Syntax::Name, "PGUSER", "a superuser"),
         found("database", Syntax::Name, "PGDATABASE", "any database that the user may connect to"),
-        PASSWORD_ENV,
+        password_env("PGPASSWORD"),
         PASSWORD_FILE,
         TLS,
         JOURNAL,
@@ -69,7 +69,7 @@ pub static RECIPES: &[Recipe] = &[
     recipe!("redis", "the memory limit and the slow log", [
         found("port", Syntax::Port, "WITH_PORT", "the server's port"),
         found("user", Syntax::Name, "WITH_USER", "an ACL user who may run INFO and CONFIG"),
-        PASSWORD_ENV,
+        password_env("REDISCLI_AUTH"),
         PASSWORD_FILE,
         TLS,
     ]),
@@ -115,12 +115,14 @@ const JOURNAL: Setting = Setting {
     target: Target::Key("journal"),
 };
 
-const PASSWORD_ENV: Setting = Setting {
-    name: "password_env",
-    description: "the sidecar's environment variable that holds the password",
-    syntax: Syntax::Variable,
-    target: Target::Password("WITH_PASSWORD"),
-};
+const fn password_env(client_variable: &'static str) -> Setting {
+    Setting {
+        name: "password_env",
+        description: "the sidecar's environment variable that holds the password",
+        syntax: Syntax::Variable,
+        target: Target::Password(client_variable),
+    }
+}
 
 const PASSWORD_FILE: Setting = found(
     "password_file",

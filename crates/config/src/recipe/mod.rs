@@ -157,7 +157,9 @@ impl Recipe {
                 }
                 Target::Key(key) => keys.push((key, value)),
                 Target::Password(name) => {
-                    variables.push((name, format!("{{{{ env[\"{value}\"] }}}}")));
+                    let template = format!("{{{{ env[\"{value}\"] }}}}");
+                    variables.push(("WITH_PASSWORD", template.clone()));
+                    variables.push((name, template));
                 }
             }
         }

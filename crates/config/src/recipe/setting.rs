@@ -40,7 +40,8 @@ pub(super) enum Target {
     Override(&'static str),
     /// Into this top-level key, which the recipe lacks.
     Key(&'static str),
-    /// The value names a variable of the sidecar, which the commands get under this name.
+    /// The value names a variable of the sidecar, which the commands get as WITH_PASSWORD. A config's own commands
+    /// may run the program's client, so they also get it under this name, which that reads.
     Password(&'static str),
 }
 

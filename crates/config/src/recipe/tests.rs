@@ -42,6 +42,27 @@ fn each_file_under_config_is_a_recipe() {
 }
 
 #[test]
+fn password_env_also_reaches_the_programs_own_client() {
+    let table = [
+        ("mysql", "MYSQL_PWD"),
+        ("pgbouncer", "PGPASSWORD"),
+        ("postgresql", "PGPASSWORD"),
+        ("redis", "REDISCLI_AUTH"),
+    ];
+    for (recipe, variable) in table {
+        let service = service(&format!("recipe: {recipe}\nwith: {{password_env: LOGIN}}"));
+        for wanted in ["WITH_PASSWORD", variable] {
+            let (_, template) = service
+                .env
+                .iter()
+                .find(|(name, _)| *name == wanted)
+                .unwrap();
+            assert_eq!(template.source(), r#"{{ env["LOGIN"] }}"#);
+        }
+    }
+}
+
+#[test]
 fn a_recipe_alone_is_the_same_service_as_its_file() {
     for recipe in RECIPES {
         let named = service(&format!("recipe: {}", recipe.name));
