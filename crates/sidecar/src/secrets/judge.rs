@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use configurator_api::spelling::as_switch;
 use configurator_util::secret::is_secret_name;
 
 /// What the runtime, the downward API and a service account put into every pod, and what stands beside a password.
@@ -21,6 +22,7 @@ const PUBLIC_NAMES: [&str; 14] = [
     "annotations",
     "ca.crt",
 ];
+const SWITCH_WORDS: [&str; 6] = ["ALLOW", "EMPTY", "ENABLE", "ONETIME", "RANDOM", "USE"];
 /// A word such as `debug` or `postgres` has no more letters than this.
 const MAX_WORD_BYTES: usize = 8;
 /// A port or a count has no more digits than this.
@@ -41,7 +43,7 @@ pub fn is_public_name(name: &str) -> bool {
 
 /// `is_used` tells whether the config names the variable.
 pub fn of_variable(name: &str, value: &str, is_used: bool) -> Secrecy {
-    if is_public_name(name) {
+    if is_public_name(name) || is_switch(name, value) {
         return Secrecy::Public;
     }
     if is_secret_name(name) || name.ends_with("PW") {
@@ -53,6 +55,12 @@ pub fn of_variable(name: &str, value: &str, is_used: bool) -> Secrecy {
     } else {
         Secrecy::Public
     }
+}
+
+/// Such as `MYSQL_ALLOW_EMPTY_PASSWORD=yes`, which only ends like a password's name.
+fn is_switch(name: &str, value: &str) -> bool {
+    let mut words = name.split('_');
+    words.any(|word| SWITCH_WORDS.contains(&word)) && as_switch(value).is_some()
 }
 
 /// Whether it is a small number or a short word, which messages are full of.

@@ -35,6 +35,10 @@ fn a_password_is_hidden_in_each_spelling_and_when_it_is_cut() {
 fn a_variable_is_judged_by_its_name_its_value_and_its_use() {
     let table = [
         ("PGPASSWORD", "abc", false, "got ***"),
+        ("PGPASSWORD", "1", false, "got ***"),
+        ("MARIADB_RANDOM_ROOT_PASSWORD", "1", false, "got 1"),
+        ("ALLOW_EMPTY_PASSWORD", "yes", false, "got yes"),
+        ("RANDOM_PASSWORD", "abc", false, "got ***"),
         ("LICENSE", "swordfish", true, "got ${LICENSE}"),
         ("LICENSE", "k9x2m4q7z", false, "got ${LICENSE}"),
         ("PASSWORD_OLD", "swordfish", false, "got ${PASSWORD_OLD}"),
