@@ -123,6 +123,37 @@ fn a_mounted_secret_that_the_config_never_names_is_not_shown() {
 }
 
 #[test]
+fn a_copy_in_memory_is_secret_only_if_its_base_is() {
+    let table = [
+        (
+            "kubernetes.io~configmap",
+            "site-7.example",
+            "site-7.example",
+        ),
+        ("kubernetes.io~secret", PASSWORD, "***"),
+    ];
+    for (volume, content, shown) in table {
+        let mut pod =
+            TestPod::new("service: app\nparameters: {trace: {enable: ./show, disable: 'true'}}");
+        pod.script("show", "#!/bin/sh\necho refused $(cat copy/text); false");
+        pod.write(&format!("{volume}/..1/text"), content);
+        let mount_as_the_kubelet_does = format!(
+            r#"mkdir base copy; mount --bind {volume} base; mount -t tmpfs tmpfs copy
+            ln -s ..1 base/..data; ln -s ..data/text base/text; exec "$@""#
+        );
+        let script = mount_as_the_kubelet_does.as_str();
+        let mut sidecar = pod.sidecar_command("run");
+        sidecar.arg(format!("--copy=base={}", pod.path("copy").display()));
+        let command = wrapped(&["unshare", "-rm", "sh", "-ec", script, "sh"], &sidecar);
+        start(&mut pod, command);
+
+        pod.apply(generic("g").set("trace", "true"));
+
+        expect_no_leak(&pod, &format!("refused {shown}"));
+    }
+}
+
+#[test]
 fn a_password_file_and_a_password_that_only_a_command_remembers_are_not_shown() {
     for login in ["given_password", "recall password"] {
         let mut pod = TestPod::new("");

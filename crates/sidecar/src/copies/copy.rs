@@ -26,8 +26,8 @@ const MAX_TRIES: usize = 3;
 /// `BASE=COPY` on a command line.
 #[derive(Clone, Debug)]
 pub struct CopyPaths {
-    base: PathBuf,
-    copy: PathBuf,
+    pub(super) base: PathBuf,
+    pub(super) copy: PathBuf,
 }
 
 impl FromStr for CopyPaths {

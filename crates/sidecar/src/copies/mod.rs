@@ -32,7 +32,10 @@ use self::{
     follow::FollowedCopy,
     keys::KeysInEffect,
 };
-use crate::journal::{Journal, StateDir};
+use crate::{
+    journal::{Journal, StateDir},
+    secrets,
+};
 
 /// All the copies of one sidecar.
 #[derive(Default)]
@@ -54,6 +57,7 @@ impl Copies {
             self.recall_keys(state_dir)?;
         }
         for paths in mounts {
+            secrets::note_copy(&paths.copy, &paths.base);
             let mut copy = Copy::new(Definition::of_mount(paths)?);
             copy.update_or_warn(&self.keys);
             let followed = self.follow(copy);

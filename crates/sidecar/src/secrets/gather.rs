@@ -120,6 +120,7 @@ impl Secrets {
         // The kubelet, the CSI driver and Vault's agent all keep secrets in memory, and ConfigMaps are on disk.
         for mount in mounts.iter().filter(|mount| mount.is_in_memory()) {
             if let Some(path) = within_root(&mount.mount_point)
+                && !is_copy_of_config_map(&mount.mount_point)
                 && (mount.is_part_of_projection()
                     || has_secret_name(&path)
                     || path.join(DATA_LINK).exists())
@@ -216,6 +217,10 @@ fn has_secret_name(path: &Path) -> bool {
 fn names(text: &str, variable: &str) -> bool {
     let mut words = text.split(|character: char| !character.is_alphanumeric() && character != '_');
     words.any(|word| word == variable)
+}
+
+fn is_copy_of_config_map(mount_point: &Path) -> bool {
+    memory::base_of_copy(mount_point).is_some_and(|base| is_in_config_map(&base))
 }
 
 fn is_in_config_map(path: &Path) -> bool {

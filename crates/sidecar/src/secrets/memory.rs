@@ -1,7 +1,9 @@
 //! The secrets that one service's inputs do not show: those of other services, and those from before a rotation.
+//! Also which mounts only look like a Secret's.
 
 use std::{
     collections::VecDeque,
+    path::{Path, PathBuf},
     sync::{Arc, Weak},
 };
 
@@ -15,6 +17,19 @@ const MAX_EARLIER_VALUE_BYTES: usize = 256;
 static SECRET_SOURCES: Mutex<Vec<Weak<SourceCache>>> = Mutex::new(Vec::new());
 /// The latest last.
 static EARLIER_VALUES: Mutex<VecDeque<String>> = Mutex::new(VecDeque::new());
+/// The path of each copy of a mount, and that of its base.
+static COPIES: Mutex<Vec<(PathBuf, PathBuf)>> = Mutex::new(Vec::new());
+
+/// A copy is kept in memory whatever it holds, so only its base tells whether it holds secrets.
+pub fn note_copy(copy: &Path, base: &Path) {
+    COPIES.lock().push((copy.to_owned(), base.to_owned()));
+}
+
+pub(super) fn base_of_copy(path: &Path) -> Option<PathBuf> {
+    let copies = COPIES.lock();
+    let (_, base) = copies.iter().find(|(copy, _)| copy == path)?;
+    Some(base.clone())
+}
 
 /// Makes a service's Secret sources known to the others, whose commands may read the files that it writes.
 pub fn share_sources(inputs: &Inputs) {

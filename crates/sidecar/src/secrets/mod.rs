@@ -12,5 +12,5 @@ mod remembered;
 mod tests;
 
 pub use gather::LazySecrets;
-pub use memory::share_sources;
+pub use memory::{note_copy, share_sources};
 pub use redact::Secrets;
