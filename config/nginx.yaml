@@ -19,7 +19,7 @@
 # `nginx -t`, which takes 7 MB of memory beside the sidecar's own, and more for a large config.
 #
 # What nginx itself requires:
-# - `log_level=debug` needs a build with --with-debug. In the official image, start `nginx-debug` in place of `nginx`.
+# - `log_level=debug` is refused unless it is built --with-debug. In the official image, start `nginx-debug` for that.
 # - `return` answers before the rate limit is checked, so a location that uses it is not limited.
 service: nginx
 process:

@@ -19,6 +19,8 @@ plan_changes() {
     }
 
     $1 == "default_log" { default_log = $2 }
+    $1 == "no_debug_log" { lacks_debug_log = 1 }
+    $1 ~ /^map_hash_/ { sizes_maps = 1 }
     $1 == "file" { file = files[++file_depth] = $2; editable[file] = $3 == "editable"; file_names[file] = $4 }
     $1 == "end" { file = files[--file_depth] }
     $1 == "open" {
@@ -79,6 +81,10 @@ plan_changes() {
 
     # An error_log in a block hides those around it.
     function plan_level(number) {
+      if (level == "debug" && lacks_debug_log) {
+        refuse("log_level", "this nginx is built without --with-debug, and logs no more at debug than at info. " \
+          "Set log_level=info, or start a debug build, such as nginx-debug in the official image")
+      }
       if (!has[0, "error_log"] && !has[http, "error_log"]) add_to_http("log_level", "error_log " default_log " " level ";")
       for (number = 1; number <= logs; number++) {
         if (log_blocks[number] == 0 || log_levels[number] != level) plan_log(number)
@@ -99,7 +105,15 @@ plan_changes() {
       }
     }
 
-    function zone(name) { return "limit_req_zone $binary_remote_addr zone=" name ":1m rate=" rate "r/s;" }
+    # Clients that come through a node port can have the address of the kubelet, whose probes would then fail. So probes
+    # are counted apart. nginx refuses a map_hash_* directive that follows a map, and ours may be the first.
+    function zone(name, settings, probe_map) {
+      settings = " zone=" name ":1m rate=" rate "r/s;"
+      if (sizes_maps) return "limit_req_zone $binary_remote_addr" settings
+      probe_map = "map $http_user_agent $configurator_probe { ~^kube-probe/ 1; }"
+      return probe_map " limit_req_zone $binary_remote_addr$configurator_probe" settings
+    }
+
     function limit(name) { return "limit_req zone=" name " burst=" rate " nodelay;" }
 
     function plan_rate_limit(number, text) {

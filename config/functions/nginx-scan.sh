@@ -55,8 +55,13 @@ nginx_option() {
 #   ours http.conf|server.conf      An include of one of the sidecar's files
 #   addable PATH                    A file that nginx would include here, and that the sidecar can make
 #   default_log PATH                The log of a config that names none
+#   no_debug_log                    nginx is built without it
 scan_config() {
   printf 'default_log\t%s\n' "$(nginx_option e error-log-path logs/error.log)"
+  case $BUILD in
+    '' | *--with-debug*) ;;
+    *) echo no_debug_log ;;
+  esac
   case $TITLE in
     *error_log\ *\;*) printf 'error_log %s\n' "${TITLE#*error_log }" | directives 'the command line' ;;
   esac
@@ -128,7 +133,7 @@ why_hidden() {
 #   close
 #   include PATTERN
 #   error_log LOG LEVEL LINE COLUMN LENGTH    With the place of the level, or of the semicolon if it has none
-#   return|default_type|limit_req* ARGUMENT
+#   return|default_type|limit_req*|map_hash_* ARGUMENT
 directives() {
   NAME=$1 LC_ALL=C awk '
     function unquoted(text) { return text ~ /^["\047]/ ? substr(text, 2, length(text) - 2) : text }
@@ -149,7 +154,7 @@ directives() {
       if (name == "include") print name, unquoted(words[2])
       else if (name == "error_log" && count == 2) print name, words[2], "error", NR, column, 0
       else if (name == "error_log") print name, words[2], unquoted(words[3]), lines[3], columns[3], level_length()
-      else if (name ~ /^(return|default_type|limit_req(_status|_dry_run)?)$/) print name, unquoted(words[2])
+      else if (name ~ /^(return|default_type|limit_req(_status|_dry_run)?|map_hash_.*)$/) print name, unquoted(words[2])
     }
 
     # A debug log can have several words for its level.
@@ -174,10 +179,24 @@ directives() {
       if (--depth < 0) exit
     }
 
+    # A long string or comment, such as [==[ text ]==], may have any number of lines.
+    function open_long_bracket(opening) {
+      column += length(opening) - 1
+      gsub(/[^=]/, "", opening)
+      long_bracket_end = "]" opening "]"
+    }
+
+    function read_long_bracket(at) {
+      at = index(substr($0, column), long_bracket_end)
+      if (!at) column = length($0)
+      else { column += at + length(long_bracket_end) - 2; long_bracket_end = "" }
+    }
+
     # Lua has its own comments, and `#` is an operator.
     function read_lua(character, rest) {
       rest = substr($0, column)
-      if (rest ~ /^--/) column = length($0)
+      if (match(rest, /^(--)?\[=*\[/)) open_long_bracket(substr(rest, 1, RLENGTH))
+      else if (rest ~ /^--/) column = length($0)
       else if (match(rest, /^("([^"\\]|\\.)*"|\047([^\047\\]|\\.)*\047)/)) column += RLENGTH - 1
       else if (character == "{") depth++
       else if (character == "}") close_block()
@@ -200,7 +219,8 @@ directives() {
     BEGIN { OFS = "\t" }
     {
       for (column = 1; column <= length($0); column++) {
-        if (lua_depth) read_lua(substr($0, column, 1))
+        if (long_bracket_end != "") read_long_bracket()
+        else if (lua_depth) read_lua(substr($0, column, 1))
         else read_nginx(substr($0, column, 1))
       }
       if (quote == "") end_word()

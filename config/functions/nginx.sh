@@ -46,7 +46,12 @@ write_blocks() {
     CONFIG=$(scan_config 2>/dev/null) || true
     PLAN=
   fi
+  write_planned_files
+  planned_values >"$STATE/written"
+  rm -f "$STATE/put-back"
+}
 
+write_planned_files() {
   # The list is written first, so that it names each file with a block if the sidecar is killed.
   edited=$(planned edit | cut -f 1 | distinct)
   printf '%s\n' "$edited" >>"$STATE/edited"
@@ -61,24 +66,39 @@ write_blocks() {
     [ ! -e "$old" ] || [ "$old" = "$STATE/$revision.conf" ] || rm "$old"
   done
   write_included_lines
-  planned_values >"$STATE/written"
 }
 
 # Keeps the next change from taking these workers for its own. If none come, `verify` says so.
 await_new_workers() {
   await has_new_workers || return 0
-  locate_root
   # An update of a ConfigMap may have come in between.
-  while IFS= read -r path; do
-    [ -z "$path" ] || has_blocks "$ROOT$path" || return 0
-  done <"$STATE/edited"
+  edited_files_have_blocks || return 0
   record_loaded "$(cat "$STATE/written")"
 }
 
+edited_files_have_blocks() {
+  [ -e "$STATE/edited" ] || return 0
+  locate_root
+  while IFS= read -r path; do
+    [ -z "$path" ] || has_blocks "$ROOT$path" || return 1
+  done <"$STATE/edited"
+}
+
+# It also runs at each drift check, and so as soon as a ConfigMap's update has dropped the blocks.
 require_loaded() {
   learn_what_is_loaded
   read_wanted_values
   [ "$(loaded revision)" = "$revision" ] || fail 'nginx has not loaded the new config; its error log says why'
+  if has_wanted_values && ! edited_files_have_blocks; then
+    (put_blocks_back) || true
+  fi
+}
+
+# Lets the owner's next reload, or a restart, keep the values. When to load the new files is left to the owner.
+put_blocks_back() {
+  make_plan
+  : >"$STATE/put-back"
+  write_planned_files
 }
 
 # Prints what the running workers have for the parameter.
@@ -230,6 +250,8 @@ learn_what_is_loaded() {
 
 # Prints nothing unless the files hold all that is wanted.
 values_in_files() {
+  # nginx may have read the files just before their blocks were put back.
+  [ ! -e "$STATE/put-back" ] || return 0
   if has_wanted_values; then
     make_plan
     files_are_as_planned || return 0

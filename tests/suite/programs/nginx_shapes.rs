@@ -1,6 +1,11 @@
 //! `recipe: nginx`, against an nginx that knows nothing of the sidecar.
 
-use std::fs;
+use std::{
+    fs,
+    io::{self, Write},
+    net::TcpStream,
+    process::Command,
+};
 
 use rustix::process::Signal;
 
@@ -51,6 +56,10 @@ const ONLY_AN_EMPTY_FOLDER: &str = "mount -t tmpfs none conf; cp -a image/. conf
     mount -t tmpfs none conf/conf.d; mount -o remount,bind,ro conf";
 /// The sidecar does not know this file system to end with the pod.
 const ON_A_LASTING_VOLUME: &str = "mount -t ramfs none conf; cp -a image/. conf";
+/// As `WRITABLE`, and starts a copy of nginx whose `-V` does not list the debug log.
+const WITHOUT_DEBUG_LOG: &str = r#"mount -t tmpfs none conf; cp -a image/. conf
+    LC_ALL=C sed s/--with-debug/--with-other/ "$(command -v "$1")" >conf/nginx; chmod +x conf/nginx
+    shift; set -- conf/nginx "$@""#;
 
 struct Nginx {
     pod: TestPod,
@@ -252,6 +261,79 @@ fn a_value_comes_back_after_a_restart_and_after_the_owners_reload_of_new_files()
     nginx.expect_status("/", 200);
     let site = fs::read_to_string(nginx.own_path("conf.d/site.conf")).unwrap();
     assert_eq!(site, new_site);
+}
+
+#[test]
+fn new_files_get_the_blocks_before_their_owner_reloads() {
+    let mut nginx = Nginx::new(WRITABLE, SITE).start();
+    nginx.set("maintenance", "true");
+
+    let new_port = free_port();
+    let new_site = SITE.replace("PORT", &new_port.to_string());
+    let (draft, site) = (nginx.own_path("draft"), nginx.own_path("conf.d/site.conf"));
+    fs::write(&draft, &new_site).unwrap();
+    fs::rename(&draft, &site).unwrap();
+    eventually("the block is back", || {
+        fs::read_to_string(&site).unwrap().contains("return 503")
+    });
+    nginx.pod.kill_sidecar();
+    nginx.server.as_ref().unwrap().signal(Signal::HUP);
+    nginx.port = new_port;
+    nginx.expect_status("/", 503);
+
+    nginx.pod.start_sidecar();
+    nginx.unset("maintenance");
+    nginx.expect_status("/", 200);
+    assert_eq!(fs::read_to_string(&site).unwrap(), new_site);
+}
+
+#[test]
+fn debug_is_refused_by_a_build_without_the_debug_log() {
+    let nginx = Nginx::new(WITHOUT_DEBUG_LOG, SITE).start();
+    nginx.expect_refusal("log_level", "debug", "Set log_level=info");
+    nginx.expect_owners_files(&["nginx.conf", "conf.d/site.conf"]);
+
+    nginx.set("log_level", "info");
+    assert!(nginx.logs_info("main.log"));
+}
+
+#[test]
+fn clients_at_the_kubelets_address_do_not_use_up_the_rate_of_its_probes() {
+    let nginx = Nginx::new(WRITABLE, SITE).start();
+    nginx.set("rate_limit", "1");
+    nginx.expect_status("/", 429);
+
+    let mut probe = TcpStream::connect(("127.0.0.1", nginx.port)).unwrap();
+    let request = b"GET / HTTP/1.0\r\nUser-Agent: kube-probe/1.34\r\n\r\n";
+    probe.write_all(request).unwrap();
+    let answer = io::read_to_string(probe).unwrap();
+    assert!(answer.starts_with("HTTP/1.1 200"), "{answer}");
+}
+
+#[test]
+fn a_rate_limit_works_where_the_owner_sizes_the_maps() {
+    let site = format!("map_hash_bucket_size 128;\n{SITE}");
+    let nginx = Nginx::new(WRITABLE, &site).start();
+    nginx.set("rate_limit", "1");
+    nginx.expect_status("/", 429);
+}
+
+#[test]
+fn braces_in_long_strings_and_comments_of_lua_are_text() {
+    let site = r#"server {
+      content_by_lua_block { ngx.say([[ } it's ]], #"}") --[==[ ]]
+        } { {
+      ]==] local empty = {} }
+    }
+    server {}"#;
+    let mut scan = Command::new("sh");
+    let script =
+        r#". config/functions/nginx-scan.sh; printf '%s\n' "$1" | directives site | cut -f 1-3"#;
+    let scanned = scan.args(["-ec", script, "-", site]).output().unwrap();
+    assert_eq!(
+        String::from_utf8(scanned.stdout).unwrap(),
+        "open\tserver\t1\nclose\nopen\tserver\t6\nclose\n"
+    );
 }
 
 #[test]
