@@ -11,8 +11,7 @@ test:
 	scripts/install dnsmasq-base:dnsmasq iproute2:ip tini:tini lua5.1:lua5.1 bsdutils:script tzdata strace:strace faketime:faketime
 	scripts/install postgresql pgbouncer:pgbouncer mariadb-server-core:mariadbd mariadb-client-core:mariadb \
 		prometheus:promtool default-jdk-headless:javac liblogback-java golang-go:go golang-go.uber-zap-dev
-	scripts/install php-cli:php php-fpm python3-yaml wget:wget
-	scripts/install busybox-static
+	scripts/install php-cli:php php-fpm python3-yaml busybox-static
 	scripts/conda-program valkey-server=9.1.0
 	scripts/conda-program mysql-server=9.6.0 mysql-client=9.6.0
 	scripts/release-binary

@@ -24,7 +24,7 @@ const AFTER_HELP: &str = "\
 Examples:
   configurator knobs
   configurator get nginx
-  configurator set nginx log_level=debug deployment/checkout --for 15m
+  configurator set nginx log_level=info deployment/checkout --for 15m
   configurator status
   configurator unset nginx log_level
 

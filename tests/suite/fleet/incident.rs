@@ -12,7 +12,7 @@ service: nginx
 parameters:
   log_level:
     type: enum
-    values: [debug, warn]
+    values: [info, warn]
     default: warn
     set: echo {{ value }} >> changes
 "#;
@@ -40,5 +40,5 @@ fn each_command_of_the_page_works() {
             run(&namespace, line).ok();
         }
     }
-    assert_eq!(pod.read("changes"), "debug\ndebug\nwarn\n");
+    assert_eq!(pod.read("changes"), "info\ninfo\nwarn\n");
 }

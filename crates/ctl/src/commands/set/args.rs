@@ -15,7 +15,7 @@ use crate::{
 
 const AFTER_HELP: &str = "\
 Examples:
-  configurator set nginx log_level=debug deployment/checkout --for 15m
+  configurator set nginx log_level=info deployment/checkout --for 15m
   configurator set nginx workers=8 -l app=checkout,zone=a --for 1d
   configurator set haproxy drain.app/web-3=true --all --reason 'bad disk'
   configurator set redis maxmemory=2gb --pod cache-0 --name more-memory
