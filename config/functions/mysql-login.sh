@@ -91,7 +91,9 @@ find_login() {
       *'ERROR 2002 '* | *'ERROR 2003 '*) silence=$cause ;;
       *)
         refusal=${refusal:-$cause}
-        places=${places:+$places and }$(describe_route)
+        # IPv4 and IPv6 have the same port.
+        place=$(describe_route)
+        [ "${places%"$place"}" != "$places" ] || places=${places:+$places and }$place
         ;;
     esac
   done

@@ -61,6 +61,8 @@ config_value() {
 # The rest is what psql.sh asks for.
 # shellcheck disable=SC2034
 PROGRAM=PgBouncer
+# shellcheck disable=SC2034
+LOGIN_ADVICE="name a user of auth_file in stats_users, or give user and password_env under \`with\`"
 
 check_app() { :; }
 

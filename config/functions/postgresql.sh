@@ -102,6 +102,8 @@ write_if() {
 # The rest is what psql.sh asks for.
 # shellcheck disable=SC2034
 PROGRAM=PostgreSQL
+# shellcheck disable=SC2034
+LOGIN_ADVICE="give user, and password_env or password_file, under \`with\`; it also takes host, port and tls"
 given_user=${PGUSER:-}
 given_address=${PGHOST:-}${PGPORT:-}
 

@@ -4,6 +4,7 @@
 # PGHOST, PGPORT, PGUSER and PGDATABASE are what the config gives, and empty where it gives nothing. The rest comes from
 # the program's own file:
 #   PROGRAM           its name
+#   LOGIN_ADVICE      what to do if no login works; a long one pushes the cause out of the report
 #   check_app         ends the command if nobody should log in yet
 #   own_port          prints its port, if it can tell
 #   login_users       prints the users to try at $host
@@ -85,7 +86,7 @@ find_login() {
   {
     echo "cannot log in to $PROGRAM at $(printf '%s' "$addresses" | tr ' \n' ': ')"
     printf '%s' "$reasons" | distinct
-    echo "give user, and password_env or password_file, under \`with\`; it also takes host, port and tls"
+    echo "$LOGIN_ADVICE"
   } >&2
   exit $NO_CONNECTION
 }
