@@ -17,8 +17,8 @@
 service: postgresql
 process:
   name: '^(postgres|postmaster)$'
-  # Not initdb's helpers, nor the server on which the official image runs its init scripts, nor that one's children.
-  exclude: ' (-V|--version|-C|--boot|--check|--single)( |$)| -c listen_addresses= -p \d+$|^postgres: '
+  # Not initdb's helpers, nor the server on which the official image or Harbor's runs its init scripts, nor that one's children.
+  exclude: ' (-V|--version|-C|--boot|--check|--single)( |$)| -c listen_addresses= -p \d+$|/pg\d+ -c listen_addresses=$|^postgres: '
 timeout: 10s
 interpreter: sh -ec
 functions: [app.sh, passwords.sh, psql.sh, postgresql.sh]

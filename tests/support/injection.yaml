@@ -211,7 +211,7 @@ spec:
             'commands': dyn(true),
             'config': dyn("recipe: postgresql\n"),
             'editable': dyn([]),
-            'image': dyn("^(.*/)?(postgres(ql)?|postgresql-repmgr|postgis|pgvector|timescaledb(-ha)?|percona-distribution-postgresql)(-fips)?(:[^/]*)?(@[^/]*)?$"),
+            'image': dyn("^(.*/)?(postgres(ql)?|postgresql-repmgr|postgis|pgvector|timescaledb(-ha)?|percona-distribution-postgresql|harbor-db)(-fips)?(:[^/]*)?(@[^/]*)?$"),
             'mebibytes': dyn(64),
             'paths': dyn([]),
             'placeholders': dyn([]),
@@ -237,7 +237,7 @@ spec:
             'commands': dyn(true),
             'config': dyn("recipe: redis\n"),
             'editable': dyn([]),
-            'image': dyn("^(.*/)?(redis(-cluster|-stack|-stack-server)?|valkey(-bundle|-cluster)?)(-fips)?(:[^/]*)?(@[^/]*)?$"),
+            'image': dyn("^(.*/)?(redis(-cluster|-photon|-stack|-stack-server)?|valkey(-bundle|-cluster|-photon)?)(-fips)?(:[^/]*)?(@[^/]*)?$"),
             'mebibytes': dyn(64),
             'paths': dyn([]),
             'placeholders': dyn([]),
@@ -768,6 +768,29 @@ spec:
           'resources': dyn(variables.resources),
           'volumeMounts': dyn(variables.ownMounts)
         }
+    # What follows Redis's --requirepass. It starts with a line break if it is an argument of its own, and not in a script.
+    - name: requirepass
+      expression: >-
+        (variables.app.?command.orValue([]) + variables.app.?args.orValue([])).map(word, string(word)).join('\n')
+          .find("--requirepass(\\n[^\\n]+|[ \\t]+(\"[^\"]*\"|'[^']*'|\\$\\([^)]*\\)|[^\\s;\u0026|]+))").replace('--requirepass', '', 1)
+    - name: passwordWord
+      expression: >-
+        [variables.requirepass.trim()].map(word,
+          word.matches('(?s)^(".*"|\'.*\')$') ? word.substring(1, size(word) - 1) : word)[0]
+    - name: appVariableNames
+      expression: variables.app.?env.orValue([]).map(variable, string(variable.name))
+    - name: passwordVariables
+      expression: >-
+        (variables.requirepass.startsWith('\n') ? [{'name': 'REQUIREPASS', 'value': variables.requirepass.substring(1)}]
+        : variables.passwordWord.matches("^\\$(\\w+|\\{\\w+\\})$")
+        ? [variables.passwordWord.find('\\w+')].map(name,
+            name in variables.appVariableNames || size(variables.app.?envFrom.orValue([])) > 0,
+            {'name': 'REQUIREPASS', 'value': '$(' + name + ')'})
+        : variables.passwordWord.matches("^\\$\\((cat |\u003c) */[\\w./-]+\\)$")
+        ? [{'name': 'REQUIREPASS_FILE', 'value': variables.passwordWord.find('/[^)]+')}]
+        : variables.passwordWord.matches("^(\\$\\([\\w.-]+\\)|[^$`\\\\\"']+)$")
+        ? [{'name': 'REQUIREPASS', 'value': variables.passwordWord}]
+        : []).filter(variable, !(variable.name in variables.appVariableNames))
     - name: newContainers
       expression: >-
         (variables.installs ? [dyn(variables.installer)] : []) + (variables.seeds ? [dyn(variables.seeder)] : []) +
@@ -826,6 +849,7 @@ spec:
           variables.app.?env.orValue([]).transformList(index, variable,
             !(variable.name in ['POD_NAME', 'POD_NAMESPACE', 'KUBECONFIG']),
             JSONPatch{op: 'copy', from: variables.appPath + '/env/' + string(index), path: variables.sidecarPath + '/env/-'}) +
+          variables.passwordVariables.map(variable, JSONPatch{op: 'add', path: variables.sidecarPath + '/env/-', value: variable}) +
           (!has(variables.app.envFrom) ? [] : [
             JSONPatch{op: 'copy', from: variables.appPath + '/envFrom', path: variables.sidecarPath + '/envFrom'}
           ]) +
@@ -1002,7 +1026,7 @@ spec:
             'commands': dyn(true),
             'config': dyn("recipe: postgresql\n"),
             'editable': dyn([]),
-            'image': dyn("^(.*/)?(postgres(ql)?|postgresql-repmgr|postgis|pgvector|timescaledb(-ha)?|percona-distribution-postgresql)(-fips)?(:[^/]*)?(@[^/]*)?$"),
+            'image': dyn("^(.*/)?(postgres(ql)?|postgresql-repmgr|postgis|pgvector|timescaledb(-ha)?|percona-distribution-postgresql|harbor-db)(-fips)?(:[^/]*)?(@[^/]*)?$"),
             'mebibytes': dyn(64),
             'paths': dyn([]),
             'placeholders': dyn([]),
@@ -1028,7 +1052,7 @@ spec:
             'commands': dyn(true),
             'config': dyn("recipe: redis\n"),
             'editable': dyn([]),
-            'image': dyn("^(.*/)?(redis(-cluster|-stack|-stack-server)?|valkey(-bundle|-cluster)?)(-fips)?(:[^/]*)?(@[^/]*)?$"),
+            'image': dyn("^(.*/)?(redis(-cluster|-photon|-stack|-stack-server)?|valkey(-bundle|-cluster|-photon)?)(-fips)?(:[^/]*)?(@[^/]*)?$"),
             'mebibytes': dyn(64),
             'paths': dyn([]),
             'placeholders': dyn([]),
@@ -1248,7 +1272,7 @@ spec:
             'commands': dyn(true),
             'config': dyn("recipe: postgresql\n"),
             'editable': dyn([]),
-            'image': dyn("^(.*/)?(postgres(ql)?|postgresql-repmgr|postgis|pgvector|timescaledb(-ha)?|percona-distribution-postgresql)(-fips)?(:[^/]*)?(@[^/]*)?$"),
+            'image': dyn("^(.*/)?(postgres(ql)?|postgresql-repmgr|postgis|pgvector|timescaledb(-ha)?|percona-distribution-postgresql|harbor-db)(-fips)?(:[^/]*)?(@[^/]*)?$"),
             'mebibytes': dyn(64),
             'paths': dyn([]),
             'placeholders': dyn([]),
@@ -1274,7 +1298,7 @@ spec:
             'commands': dyn(true),
             'config': dyn("recipe: redis\n"),
             'editable': dyn([]),
-            'image': dyn("^(.*/)?(redis(-cluster|-stack|-stack-server)?|valkey(-bundle|-cluster)?)(-fips)?(:[^/]*)?(@[^/]*)?$"),
+            'image': dyn("^(.*/)?(redis(-cluster|-photon|-stack|-stack-server)?|valkey(-bundle|-cluster|-photon)?)(-fips)?(:[^/]*)?(@[^/]*)?$"),
             'mebibytes': dyn(64),
             'paths': dyn([]),
             'placeholders': dyn([]),

@@ -460,6 +460,29 @@ spec:
           'resources': dyn(variables.resources),
           'volumeMounts': dyn(variables.ownMounts)
         }
+    # What follows Redis's --requirepass. It starts with a line break if it is an argument of its own, and not in a script.
+    - name: requirepass
+      expression: >-
+        (variables.app.?command.orValue([]) + variables.app.?args.orValue([])).map(word, string(word)).join('\n')
+          .find({{ toJson $patterns.requirepass }}).replace('--requirepass', '', 1)
+    - name: passwordWord
+      expression: >-
+        [variables.requirepass.trim()].map(word,
+          word.matches('(?s)^(".*"|\'.*\')$') ? word.substring(1, size(word) - 1) : word)[0]
+    - name: appVariableNames
+      expression: variables.app.?env.orValue([]).map(variable, string(variable.name))
+    - name: passwordVariables
+      expression: >-
+        (variables.requirepass.startsWith('\n') ? [{'name': 'REQUIREPASS', 'value': variables.requirepass.substring(1)}]
+        : variables.passwordWord.matches({{ toJson $patterns.shellVariable }})
+        ? [variables.passwordWord.find('\\w+')].map(name,
+            name in variables.appVariableNames || size(variables.app.?envFrom.orValue([])) > 0,
+            {'name': 'REQUIREPASS', 'value': '$(' + name + ')'})
+        : variables.passwordWord.matches({{ toJson $patterns.shellFile }})
+        ? [{'name': 'REQUIREPASS_FILE', 'value': variables.passwordWord.find('/[^)]+')}]
+        : variables.passwordWord.matches({{ toJson $patterns.noShellSyntax }})
+        ? [{'name': 'REQUIREPASS', 'value': variables.passwordWord}]
+        : []).filter(variable, !(variable.name in variables.appVariableNames))
     - name: newContainers
       expression: >-
         (variables.installs ? [dyn(variables.installer)] : []) + (variables.seeds ? [dyn(variables.seeder)] : []) +
@@ -524,6 +547,7 @@ spec:
           variables.app.?env.orValue([]).transformList(index, variable,
             !(variable.name in ['POD_NAME', 'POD_NAMESPACE', 'KUBECONFIG']),
             JSONPatch{op: 'copy', from: variables.appPath + '/env/' + string(index), path: variables.sidecarPath + '/env/-'}) +
+          variables.passwordVariables.map(variable, JSONPatch{op: 'add', path: variables.sidecarPath + '/env/-', value: variable}) +
           (!has(variables.app.envFrom) ? [] : [
             JSONPatch{op: 'copy', from: variables.appPath + '/envFrom', path: variables.sidecarPath + '/envFrom'}
           ]) +

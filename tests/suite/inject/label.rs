@@ -247,6 +247,54 @@ fn a_recipe_in_the_label_gives_the_pod_that_inject_gives() {
 }
 
 #[test]
+fn the_sidecar_gets_the_password_on_the_command_line_of_redis() {
+    let injecting = Injecting::new();
+    let in_script = |word: &str| {
+        json!([
+            "sh",
+            "-c",
+            format!("exec redis-server --requirepass {word} --hz 9")
+        ])
+    };
+    let table = [
+        (
+            json!(["--requirepass", "$(LOGIN)", "--hz", "9"]),
+            "REQUIREPASS=$(LOGIN)",
+        ),
+        (
+            json!(["--requirepass", "a \"$b\" é"]),
+            "REQUIREPASS=a \"$b\" é",
+        ),
+        (json!(["--requirepass $(LOGIN)"]), "REQUIREPASS=$(LOGIN)"),
+        (in_script("$LOGIN"), "REQUIREPASS=$(LOGIN)"),
+        (in_script("\"${LOGIN}\""), "REQUIREPASS=$(LOGIN)"),
+        (in_script("'a b'"), "REQUIREPASS=a b"),
+        (in_script("\"$(cat /a/b)\""), "REQUIREPASS_FILE=/a/b"),
+        (in_script("$(< /a/b)"), "REQUIREPASS_FILE=/a/b"),
+        (in_script("$SET_BY_THE_SCRIPT"), "LOGIN=own"),
+        (in_script("$(fetch it)"), "LOGIN=own"),
+        (json!(["--requirepass", "", "--hz", "9"]), "LOGIN=own"),
+        (json!(["--requirepass"]), "LOGIN=own"),
+    ];
+    for (arguments, expected) in table {
+        let mut spec = restricted_spec();
+        spec["containers"][0]["args"] = arguments.clone();
+        spec["containers"][0]["env"] = json!([{"name": "LOGIN", "value": "own"}]);
+
+        let pod = injecting.assert_same(&with_recipe("redis", spec, &[]), "--recipe redis");
+
+        let last = |list: &Value| list.as_array().unwrap().last().unwrap().clone();
+        let variable = last(&last(&pod["spec"]["initContainers"])["env"]);
+        let (name, value) = expected.split_once('=').unwrap();
+        assert_eq!(
+            variable,
+            json!({"name": name, "value": value}),
+            "{arguments}"
+        );
+    }
+}
+
+#[test]
 fn annotations_give_the_pod_that_a_config_and_flags_give() {
     let namespace = Injecting::new();
     let folder = Folder::new();

@@ -97,9 +97,9 @@ pub(super) static IMAGE_NAMES: &[(&str, &[&str])] = &[
     ("mysql", &["mysql(-server)?", "mysql/community-server", "mariadb(-galera)?", "percona(-server|-server-mysql|-xtradb-cluster)?"]),
     ("nginx", &["nginx(-unprivileged)?", "openresty"]),
     ("pgbouncer", &["pgbouncer(-docker)?"]),
-    ("postgresql", &["postgres(ql)?", "postgresql-repmgr", "postgis", "pgvector", "timescaledb(-ha)?", "percona-distribution-postgresql"]),
+    ("postgresql", &["postgres(ql)?", "postgresql-repmgr", "postgis", "pgvector", "timescaledb(-ha)?", "percona-distribution-postgresql", "harbor-db"]),
     ("prometheus", &["prometheus"]),
-    ("redis", &["redis(-cluster|-stack|-stack-server)?", "valkey(-bundle|-cluster)?"]),
+    ("redis", &["redis(-cluster|-photon|-stack|-stack-server)?", "valkey(-bundle|-cluster|-photon)?"]),
 ];
 
 const SHARED_FOLDER: Setting = path(

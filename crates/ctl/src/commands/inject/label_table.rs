@@ -8,7 +8,7 @@ use super::{
     config_files::{ConfigFiles, recipe_config},
     editable, folders, host,
     needs::{Needs, PathUse},
-    program, sizing,
+    passwords, program, sizing,
 };
 
 #[test]
@@ -28,6 +28,10 @@ fn the_charts_table_of_recipes_is_up_to_date() {
             "initProgram": host::INIT_PROGRAM,
             "initImage": host::INIT_IMAGE,
             "killsPid1": host::KILLS_PID_1,
+            "requirepass": passwords::REQUIREPASS,
+            "shellVariable": passwords::SHELL_VARIABLE,
+            "shellFile": passwords::SHELL_FILE,
+            "noShellSyntax": passwords::NO_SHELL_SYNTAX,
             "ingressImage": Recipe::pattern_for(&ingress_names.join("|")),
         },
     });

@@ -23,6 +23,7 @@ mod neighbours;
 mod network;
 mod options;
 mod out_of_reach;
+mod passwords;
 pub mod paths;
 mod plan;
 mod problem;

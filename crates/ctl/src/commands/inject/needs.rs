@@ -27,6 +27,8 @@ pub struct Needs {
     pub editable: Vec<Search>,
     /// The empty files that its commands fill where the app cannot write to its image.
     pub placeholders: Vec<String>,
+    /// What its `password_file` settings name.
+    pub password_files: Vec<String>,
     /// A path that depends on the working directory, and so cannot be mounted.
     pub relative_path: Option<String>,
 }
@@ -60,6 +62,9 @@ impl Needs {
             needs.add_paths(service);
             needs.editable.extend(service.editable.clone());
             needs.add_placeholder(service);
+            if let Some(path) = service.env.get("WITH_PASSWORD_FILE") {
+                needs.password_files.push(paths::clean(path.source()));
+            }
             needs.prometheus |= service.name == "prometheus";
             needs.secrets |= service.may_render_secret();
             for source in service.sources.values() {

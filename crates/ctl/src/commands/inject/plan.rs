@@ -6,6 +6,7 @@ use super::{
     host,
     manifest::Node,
     needs::{Needs, PathUse},
+    passwords,
     problem::{Refusal, Warning},
     sidecar,
     sidecar::{RunFrom, Sidecar},
@@ -50,6 +51,7 @@ pub fn plan(
         copies_from_image: options.copy_from_image,
         in_memory: needs.secrets || copies_a_secret || edits_a_secret(needs, &mounts),
         copies,
+        password_mounts: passwords::mounts_of_others(&needs.password_files, spec, app),
         port: choose_port(spec, options.port)?,
         resources: sizing::resources(spec, app, needs, options, warnings),
     };

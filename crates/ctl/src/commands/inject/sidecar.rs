@@ -9,6 +9,7 @@ use super::{
     folders::OWN_FOLDER,
     host::matches,
     manifest::{Node, ShapeError, map},
+    passwords,
     paths::is_within,
     workload::mount_path,
 };
@@ -75,6 +76,8 @@ pub struct Sidecar {
     pub in_memory: bool,
     /// The app's read-only mounts in which the sidecar edits a file.
     pub copies: Vec<CopiedMount>,
+    /// Other containers' mounts that hold a password which the config names.
+    pub password_mounts: Vec<Node>,
     /// Without one, the sidecar listens on a Unix socket.
     pub port: Option<u16>,
     pub resources: Node,
@@ -271,6 +274,7 @@ impl Sidecar {
                 mounts.push(mount);
             }
         }
+        mounts.extend(self.password_mounts.clone());
         mounts
     }
 
@@ -395,6 +399,8 @@ fn variables(app: &Node) -> Vec<Node> {
             variables.push(variable.clone());
         }
     }
+    // Last, since it may refer to any of those.
+    variables.extend(passwords::from_command_line(app));
     variables
 }
 

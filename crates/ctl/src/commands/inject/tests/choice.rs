@@ -64,6 +64,8 @@ fn an_image_is_known_by_its_name_in_any_registry() {
             "mysql",
             "mariadb percona/percona-server:8 host/mysql/community-server chainguard/mysql-fips",
         ),
+        ("redis", "goharbor/redis-photon goharbor/valkey-photon"),
+        ("postgresql", "goharbor/harbor-db"),
         ("nginx", "nginxinc/nginx-unprivileged:1"),
         ("haproxy", "haproxytech/haproxy-alpine:3"),
         ("pgbouncer", "icoretech/pgbouncer-docker"),
@@ -81,6 +83,32 @@ fn an_image_is_known_by_its_name_in_any_registry() {
             assert_eq!(found, expected, "{image}");
         }
     }
+}
+
+#[test]
+fn a_password_file_that_only_another_container_has_is_mounted_for_the_sidecar() {
+    let manifests = deployment(
+        "a",
+        "{name: db, image: valkey, volumeMounts: [{name: data, mountPath: /data}]}, \
+         {name: setup, image: other, volumeMounts: [{name: login, mountPath: /login}, {name: more, mountPath: /data/more}]}",
+    );
+    let borrowed = |flags: &str| {
+        let workload = objects(&output(flags, &manifests)).pop().unwrap();
+        let spec = &workload["spec"]["template"]["spec"];
+        assert_eq!(spec["containers"][0]["volumeMounts"][1], Value::Null);
+        let sidecar = spec["initContainers"].as_array().unwrap().last().unwrap();
+        let mut mounts = sidecar["volumeMounts"].as_array().unwrap().clone();
+        mounts.retain(|mount| mount["name"] == "login" || mount["name"] == "more");
+        Value::from(mounts)
+    };
+
+    assert_eq!(borrowed(""), json!([]));
+    assert_eq!(
+        borrowed("--with password_file=/login/password"),
+        json!([{"name": "login", "mountPath": "/login", "readOnly": true}])
+    );
+    // It would hide the app's own file.
+    assert_eq!(borrowed("--with password_file=/data/more/a"), json!([]));
 }
 
 #[test]
