@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use configurator_api::spelling::as_switch;
+use configurator_config::Recipe;
 use configurator_util::secret::is_secret_name;
 
 /// What the runtime, the downward API and a service account put into every pod, and what stands beside a password.
@@ -39,6 +40,18 @@ pub enum Secrecy {
 
 pub fn is_public_name(name: &str) -> bool {
     PUBLIC_NAMES.contains(&name)
+}
+
+/// Whether it is only a recipe and its settings, which take no password. The label's config is that, and its downward
+/// API volume looks like a Secret's.
+pub fn is_recipe_use(file: &str) -> bool {
+    let names_recipe = |line: &str| {
+        let name = line.strip_prefix("recipe: ");
+        name.is_some_and(|name| Recipe::named(name).is_ok())
+    };
+    let mut lines = file.lines();
+    lines.next().is_some_and(names_recipe)
+        && lines.all(|line| line == "with:" || line.starts_with("  "))
 }
 
 /// `is_used` tells whether the config names the variable.

@@ -51,10 +51,10 @@ impl Secrets {
     }
 
     pub(super) fn add_file(&mut self, name: &str, content: Blob) {
-        if judge::is_public_name(name) {
+        let text = str::from_utf8(content.bytes()).unwrap_or_default().trim();
+        if judge::is_public_name(name) || judge::is_recipe_use(text) {
             return;
         }
-        let text = str::from_utf8(content.bytes()).unwrap_or_default().trim();
         let is_one_value = text.len() <= MAX_VALUE_BYTES && !text.contains('\n');
         if is_one_value && (is_secret_name(name) || !judge::is_everyday_value(text)) {
             self.add_secret(text);

@@ -54,6 +54,20 @@ fn a_variable_is_judged_by_its_name_its_value_and_its_use() {
 }
 
 #[test]
+fn the_labels_config_is_no_secret_but_one_with_other_keys_may_be() {
+    let message = "check of pgbouncer exited 2: give password_env";
+    for config in [
+        "recipe: pgbouncer\n",
+        "recipe: pgbouncer\nwith:\n  password_env: \"LOGIN\"\n",
+    ] {
+        let secrets = with_file("config.yaml", config);
+        assert_eq!(secrets.hide_in_output(message), message);
+    }
+    let secrets = with_file("config.yaml", "recipe: redis\nenv:\n  LOGIN: k9x2m4q7z\n");
+    assert_eq!(secrets.hide_in_output("got k9x2m4q7z"), "got ***");
+}
+
+#[test]
 fn a_very_short_password_leaves_other_words_whole() {
     let secrets = with_variable("PASSWORD", "e", false);
     assert_eq!(secrets.hide("check exited: e"), "check exited: ***");
