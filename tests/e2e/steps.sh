@@ -46,6 +46,8 @@ new_namespace() {
 use_namespace() {
   new_namespace "$1"
   NAMESPACE=$1
+  # Until a controller has made this account, the API server refuses a pod that names no other.
+  await default field serviceaccount/default '{.metadata.name}'
 }
 
 apply_example() {
