@@ -83,13 +83,22 @@ impl Operator {
             .collect()
     }
 
+    /// Waits for it, since the authorizer and discovery follow a change after a moment.
     #[track_caller]
     fn finding(&self, target: Option<&str>, words: &str) -> Value {
-        let findings = self.findings(target);
+        let mut findings: Vec<Value> = Vec::new();
+        // On a mismatch it gives all findings, which a failed test then shows.
+        let words_or_findings = || {
+            findings = self.findings(target);
+            if findings.iter().any(|finding| says(finding, words)) {
+                words.to_owned()
+            } else {
+                json!(findings).to_string()
+            }
+        };
+        eventually_eq(words_or_findings, words);
         let found = findings.iter().find(|finding| says(finding, words));
-        found
-            .unwrap_or_else(|| panic!("no {words:?} in {:#}", json!(findings)))
-            .clone()
+        found.unwrap().clone()
     }
 
     /// Runs the fix of the finding with these words, and sees the finding go.

@@ -67,7 +67,7 @@ fn labels_the_mode_the_report_and_events_need_no_right_on_pods() {
     update_volume(&pod, as_canary, "");
     pod.expect_ran(["enable", "reload"]);
     let metadata = || pod.namespace.get("configreports/web-0")["metadata"].take();
-    assert_eq!(metadata()["labels"]["track"], "canary");
+    eventually_eq(|| metadata()["labels"]["track"].take(), json!("canary"));
     assert_eq!(metadata()["ownerReferences"][0]["uid"], uid(&pod));
     eventually("an Event", || !pod.namespace.events("canary").is_empty());
 

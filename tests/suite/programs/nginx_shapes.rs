@@ -249,7 +249,8 @@ fn a_value_comes_back_after_a_restart_and_after_the_owners_reload_of_new_files()
 
     let new_port = free_port();
     let new_site = SITE.replace("PORT", &new_port.to_string());
-    nginx.pod.kill_sidecar();
+    // A drift check would outlive a killed sidecar, and could put the block back before nginx reads the file.
+    nginx.pod.sidecar.as_mut().unwrap().terminate();
     fs::write(nginx.own_path("conf.d/site.conf"), &new_site).unwrap();
     nginx.server.as_ref().unwrap().signal(Signal::HUP);
     nginx.port = new_port;

@@ -11,13 +11,13 @@ use crate::support::{
 const FAST: &str = "global: {evaluation_interval: 100ms}\n";
 
 /// The sidecar sees no process, as in a pod without shareProcessNamespace.
-fn start_prepared(rule_files: &str) -> (TestPod, Program, u16) {
+fn start_prepared(rule_files: &str, verify_timeout: &str) -> (TestPod, Program, u16) {
     let port = free_port();
     let mut pod = pod_with_recipe(&format!(
         "recipe: prometheus
 with: {{port: {port}, folder: FOLDER/rules, selector: 'team in (a, b)'}}
 process: {{name: '^unseen$', optional: true}}
-verify: {{run: verify_rules, timeout: 5s}}"
+verify: {{run: verify_rules, timeout: {verify_timeout}}}"
     ));
     let root = pod.root().display();
     pod.write(
@@ -82,7 +82,7 @@ fn firing_alerts(port: u16, prefix: &str) -> Vec<String> {
 
 #[test]
 fn the_rules_of_labelled_config_maps_fire_until_they_go_and_a_bad_one_is_left_out() {
-    let (pod, _prometheus, port) = start_prepared("rules/*");
+    let (pod, _prometheus, port) = start_prepared("rules/*", "30s");
 
     create_alert(&pod, "first", "a", "vector(1)");
     create_alert(&pod, "unselected", "c", "vector(1)");
@@ -100,7 +100,7 @@ fn the_rules_of_labelled_config_maps_fire_until_they_go_and_a_bad_one_is_left_ou
 
 #[test]
 fn an_unseen_prometheus_that_does_not_read_the_folder_is_reported() {
-    let (pod, _prometheus, _port) = start_prepared("elsewhere/*");
+    let (pod, _prometheus, _port) = start_prepared("elsewhere/*", "10s");
 
     create_alert(&pod, "first", "a", "vector(1)");
 
@@ -161,7 +161,7 @@ fn prometheus_starts_with_the_rules_and_keeps_them_when_its_read_only_config_is_
     );
     eventually("the update, with our entry", || {
         let config = pod.read("etc/prometheus.yml");
-        config.contains("own.yml") && config.contains("rules/?*")
+        pod.has("etc/own.yml") && config.contains("own.yml") && config.contains("rules/?*")
     });
     prometheus.signal(Signal::HUP);
     eventually_eq(|| firing_alerts(port, ""), ["first", "own"]);
