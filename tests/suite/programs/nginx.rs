@@ -257,10 +257,8 @@ fn a_hup_never_kills_an_nginx_that_is_still_starting() {
         ("'master process .*FOLDER'", "'nginx.conf -p FOLDER'"),
         ("check:", "#"),
         ("enable: require_possible", "enable: 'true'"),
-        (
-            "steps: [write_blocks, {signal: HUP}, await_new_workers]",
-            "signal: HUP",
-        ),
+        // nginx may lose a HUP that comes before its workers, so the recipe's own steps still follow.
+        ("steps: [", "steps: [{signal: HUP}, "),
     ]);
     nginx
         .pod
