@@ -1,8 +1,10 @@
-//! Maintenance windows: the times of the week at which a change may start. See docs/guides/windows.md.
+//! Maintenance windows: the times of the week at which a change may start, and the dates on which none may.
+//! See docs/guides/windows.md.
 //!
 //! A window is open exactly while the clocks of its time zone show a time inside it. That one rule also covers daylight
 //! saving time: an hour that the clocks skip is never open, and one that they repeat is open both times.
 
+mod freeze;
 mod spec;
 #[cfg(test)]
 mod tests;
@@ -16,16 +18,20 @@ use jiff::{
 };
 
 use self::spec::{MAX_WINDOWS, parse_day, parse_minutes, parse_time_zone};
-pub use self::spec::{WindowError, WindowSpec};
+pub use self::{
+    freeze::Freeze,
+    spec::{WindowError, WindowSpec},
+};
 
 const MINUTES_PER_DAY: u16 = 24 * 60;
 /// A weekly window can be skipped whole by a change of the clocks, so the next opening may be two weeks off.
 const DAYS_SEARCHED: usize = 16;
 
-/// Checked windows. It is open while any of them is, and always if there are none.
+/// Checked windows. It is open while any of them is, and always if there are none, but never during a freeze.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Schedule {
     windows: Vec<Window>,
+    freezes: Vec<Freeze>,
 }
 
 /// Why windows make no [`Schedule`].
@@ -44,21 +50,53 @@ impl Schedule {
         if specs.len() > MAX_WINDOWS {
             return Err(ScheduleError::TooMany(specs.len()));
         }
-        let mut windows = Vec::new();
+        let mut schedule = Self::default();
         for (number, spec) in (1..).zip(specs) {
-            let window = Window::new(spec);
-            windows.push(window.map_err(|error| ScheduleError::Window { number, error })?);
+            let added = schedule.add(spec);
+            added.map_err(|error| ScheduleError::Window { number, error })?;
         }
-        Ok(Self { windows })
+        Ok(schedule)
+    }
+
+    fn add(&mut self, spec: &WindowSpec) -> Result<(), WindowError> {
+        match &spec.freeze {
+            Some(name) => self.freezes.push(Freeze::new(name, spec)?),
+            None => self.windows.push(Window::new(spec)?),
+        }
+        Ok(())
     }
 
     pub fn is_open(&self, time: Timestamp) -> bool {
-        self.windows.is_empty() || self.windows.iter().any(|window| window.is_open(time))
+        self.is_in_window(time) && self.freeze_at(time).is_none()
     }
 
     /// The first moment from `time` on at which it is open: `time` itself, if it is open then.
     pub fn next_open(&self, time: Timestamp) -> Timestamp {
-        if self.is_open(time) {
+        let mut opening = self.next_in_window(time);
+        while let Some(freeze) = self.freeze_at(opening) {
+            opening = self.next_in_window(freeze.end);
+        }
+        opening
+    }
+
+    /// The freeze that a change at `time` has to wait for: the one that is on, or else one that covers the next window.
+    pub fn awaited_freeze(&self, time: Timestamp) -> Option<&Freeze> {
+        self.freeze_at(time)
+            .or_else(|| self.freeze_at(self.next_in_window(time)))
+    }
+
+    /// Of several, the one that ends last.
+    fn freeze_at(&self, time: Timestamp) -> Option<&Freeze> {
+        let covering = self.freezes.iter().filter(|freeze| freeze.covers(time));
+        covering.max_by_key(|freeze| freeze.end)
+    }
+
+    fn is_in_window(&self, time: Timestamp) -> bool {
+        self.windows.is_empty() || self.windows.iter().any(|window| window.is_open(time))
+    }
+
+    fn next_in_window(&self, time: Timestamp) -> Timestamp {
+        if self.is_in_window(time) {
             return time;
         }
         let openings = self
@@ -110,7 +148,7 @@ impl Window {
         Ok(Self {
             days: days.collect::<Result<_, _>>()?,
             minutes: from..to,
-            time_zone: parse_time_zone(spec.time_zone.as_deref().unwrap_or("UTC"))?,
+            time_zone: parse_time_zone(spec.time_zone.as_deref())?,
         })
     }
 

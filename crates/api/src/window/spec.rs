@@ -1,10 +1,12 @@
-//! A window as users write it: as fields of an object, or as a line of text.
+//! A window or a freeze as users write it: as fields of an object, or as a line of text.
 
 use std::str::FromStr;
 
 use configurator_util::text::quoted;
 use jiff::{civil::Weekday, tz::TimeZone};
 use serde::{Deserialize, Serialize};
+
+use super::freeze::{MAX_NAME_CHARACTERS, starts_with_year};
 
 pub(crate) const MAX_WINDOWS: usize = 32;
 
@@ -19,15 +21,21 @@ const DAY_NAMES: [(Weekday, &str); 7] = [
 ];
 
 /// An unchecked window. [`Schedule::new`](super::Schedule::new) checks it.
+///
+/// A freeze keeps its dates in `from` and `to`, and has no list of its own. So a CRD or a program that knows no freezes
+/// refuses it as a bad time of day, where it would have dropped an unknown field.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct WindowSpec {
+    /// Makes it a freeze of this name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub freeze: Option<String>,
     /// The days on which it opens, such as `Mon`. Empty means every day.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub days: Vec<String>,
-    /// Such as `09:00`.
+    /// Such as `09:00`. For a freeze, `2027-12-23` or `2027-12-23T18:00`.
     pub from: String,
-    /// Up to `24:00`. A time before `from` is on the next day.
+    /// Up to `24:00`. A time before `from` is on the next day. For a freeze, a date without a time includes that day.
     pub to: String,
     /// Such as `Europe/Berlin`. The default is UTC.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -50,14 +58,35 @@ pub enum WindowError {
     TimeZone(String),
     #[error("the time zone {} needs a time zone database, and there is none; install tzdata, or set TZDIR", quoted(.0))]
     NoDatabase(String),
+    #[error("{} is not a freeze; write a name, dates and a time zone, such as freeze holidays 2027-12-23..2028-01-02 Europe/Berlin", quoted(.0))]
+    FreezeSyntax(String),
+    #[error("a freeze needs a name of 1 to {MAX_NAME_CHARACTERS} characters")]
+    FreezeName,
+    #[error("a freeze has dates, and no days of the week")]
+    DaysInFreeze,
+    #[error("{} is not a date; write one such as 2027-12-23 or 2027-12-23T18:00", quoted(.0))]
+    Date(String),
+    #[error("the freeze must end after it starts; check the years")]
+    EndsTooEarly,
 }
 
-/// Reads `[DAYS] FROM-TO [TIME_ZONE]`, such as `Mon-Thu,Sat 22:00-02:00 Europe/Berlin`.
+/// Reads `[DAYS] FROM-TO [TIME_ZONE]`, such as `Mon-Thu,Sat 22:00-02:00 Europe/Berlin`, or else a freeze.
 impl FromStr for WindowSpec {
     type Err = WindowError;
 
     fn from_str(text: &str) -> Result<Self, WindowError> {
         let text = text.trim();
+        let words: Vec<&str> = text.split_whitespace().collect();
+        let not_a_freeze = || WindowError::FreezeSyntax(text.to_owned());
+        if let [first, rest @ ..] = &words[..]
+            && first.eq_ignore_ascii_case("freeze")
+        {
+            return parse_freeze(rest).ok_or_else(not_a_freeze);
+        }
+        if words.iter().any(|word| starts_with_date(word)) {
+            return Err(not_a_freeze());
+        }
+
         let syntax_error = || WindowError::Syntax(text.to_owned());
         let hours_start = text.find(|character: char| character.is_ascii_digit());
         let (days, rest) = text.split_at(hours_start.ok_or_else(syntax_error)?);
@@ -67,12 +96,37 @@ impl FromStr for WindowSpec {
             return Err(syntax_error());
         };
         Ok(Self {
+            freeze: None,
             days: expand_days(days)?,
             from: from.trim().to_owned(),
             to: to.to_owned(),
             time_zone: time_zone.map(str::to_owned),
         })
     }
+}
+
+/// Reads the words `NAME... FROM[..TO] [TIME_ZONE]`.
+fn parse_freeze(words: &[&str]) -> Option<WindowSpec> {
+    let dates_at = words.iter().position(|word| starts_with_date(word))?;
+    let (name, rest) = words.split_at(dates_at);
+    let (dates, time_zone) = match *rest {
+        [dates] => (dates, None),
+        [dates, time_zone] => (dates, Some(time_zone)),
+        _ => return None,
+    };
+    let (from, to) = dates.split_once("..").unwrap_or((dates, dates));
+    Some(WindowSpec {
+        freeze: Some(name.join(" ")),
+        days: Vec::new(),
+        from: from.to_owned(),
+        to: to.to_owned(),
+        time_zone: time_zone.map(str::to_owned),
+    })
+}
+
+/// Tells `2027-12-23` from a name such as `2027-q4`, and from the hours `0900-1600`.
+fn starts_with_date(word: &str) -> bool {
+    starts_with_year(word) && word.matches('-').count() >= 2
 }
 
 /// The short names of the days in a list such as `Mon,Fri-Sun`, in the order of the week.
@@ -117,7 +171,8 @@ pub(super) fn parse_minutes(text: &str) -> Result<u16, WindowError> {
     }
 }
 
-pub(super) fn parse_time_zone(name: &str) -> Result<TimeZone, WindowError> {
+pub(super) fn parse_time_zone(name: Option<&str>) -> Result<TimeZone, WindowError> {
+    let name = name.unwrap_or("UTC");
     // The database's `localtime` differs from one machine to the next.
     let is_local = name.eq_ignore_ascii_case("localtime");
     match TimeZone::get(name) {

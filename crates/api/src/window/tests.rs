@@ -93,6 +93,52 @@ fn an_hour_that_the_clocks_repeat_is_open_both_times() {
 }
 
 #[test]
+fn a_freeze_includes_its_last_day_and_closes_every_window() {
+    assert_next_open(
+        "freeze holidays 2027-12-23..2028-01-02 Europe/Berlin",
+        &[
+            ("2027-12-22T23:59:59+01", "2027-12-22T23:59:59+01"),
+            ("2027-12-23T00:00+01", "2028-01-03T00:00+01"),
+            ("2028-01-02T23:59:59+01", "2028-01-03T00:00+01"),
+            ("2028-01-03T00:00+01", "2028-01-03T00:00+01"),
+        ],
+    );
+    assert_next_open(
+        "Mon-Fri 09:00-16:00; freeze a 2027-01-04T12:00..2027-01-05T10:30; freeze b 2027-01-07; freeze c 2027-01-08",
+        &[
+            ("2027-01-04T11:59Z", "2027-01-04T11:59Z"),
+            ("2027-01-04T12:00Z", "2027-01-05T10:30Z"),
+            ("2027-01-06T16:00Z", "2027-01-11T09:00Z"),
+        ],
+    );
+}
+
+#[test]
+fn a_change_of_the_clocks_never_shortens_a_freeze() {
+    assert_next_open(
+        "freeze night 2027-10-31T02:15..2027-10-31T02:45 Europe/Berlin",
+        &[("2027-10-31T02:15+02", "2027-10-31T02:45+01")],
+    );
+    assert_next_open(
+        "freeze night 2027-03-28T02:30..2027-03-28 Europe/Berlin",
+        &[("2027-03-28T03:00+02", "2027-03-29T00:00+02")],
+    );
+}
+
+#[test]
+fn the_freeze_that_a_change_waits_for_is_named() {
+    let text = "09:00-16:00; Freeze 2027-q1 close 2027-01-05..2027-01-07; freeze launch 2027-01-06";
+    let schedule: Schedule = text.parse().unwrap();
+    let awaited = |now| schedule.awaited_freeze(time(now)).map(Freeze::to_string);
+
+    let close = "the freeze \"2027-q1 close\" ends at 2027-01-08T00:00:00Z";
+    assert_eq!(awaited("2027-01-04T08:00Z"), None);
+    assert_eq!(awaited("2027-01-04T16:00Z").unwrap(), close);
+    assert_eq!(awaited("2027-01-06T10:00Z").unwrap(), close);
+    assert_eq!(awaited("2027-01-08T00:00Z"), None);
+}
+
+#[test]
 fn text_and_fields_say_the_same() {
     let fields = json!({"days": ["Mon", "Sat", "Sun"], "from": "9:00", "to": "16:00", "timeZone": "Etc/GMT-2"});
     let expected: WindowSpec = serde_json::from_value(fields.clone()).unwrap();
@@ -129,6 +175,18 @@ fn an_error_names_the_window_and_the_cause() {
         ("1:00-2:00 localtime", "is not a known time zone"),
         ("1:00-2:00 Etc/Unknown", "is not a known time zone"),
         ("1:00-2:00 Europe/../UTC", "is not a known time zone"),
+        ("2027-12-23..2028-01-02", "is not a freeze; write a name"),
+        ("freeze x 23.12.2027", "is not a freeze"),
+        ("freeze x 2027-12-23 - 2027-12-24", "is not a freeze"),
+        ("freeze 2027-12-23", "a freeze needs a name"),
+        ("freeze x 2027-02-29", "\"2027-02-29\" is not a date"),
+        ("freeze x 2027-12-23..28-01-02", "is not a date"),
+        ("freeze x 2027-12-23..", "\"\" is not a date"),
+        ("freeze x 2027-12-23T18:00Z..2028-01-02", "is not a date"),
+        ("freeze x 2027-12-23..9999-12-31", "is not a date"),
+        ("freeze x 2027-12-23..2027-01-02", "check the years"),
+        ("freeze x 2027-12-23T18:00", "must end after it starts"),
+        ("freeze x 2027-12-23 Berlin", "is not a known time zone"),
         (&too_many, "there are 33 windows, and the limit is 32"),
     ];
     for (text, expected) in table {
@@ -181,7 +239,7 @@ proptest! {
     }
 
     #[test]
-    fn any_text_is_read_or_refused(text in "(Mon|sun|é|[-,;: ]|[0-9]{1,6}|09:00|UTC){0,12}") {
+    fn any_text_is_read_or_refused(text in "(Mon|sun|é|[-,;: ]|[0-9]{1,6}|09:00|UTC|freeze x |1970-01-01|[.]{2}|T){0,12}") {
         if let Ok(schedule) = text.parse::<Schedule>() {
             prop_assert!(schedule.is_open(schedule.next_open(Timestamp::UNIX_EPOCH)));
         }

@@ -64,6 +64,7 @@ pub fn decide(inputs: &DecisionInputs, history: &mut WorkloadHistory) -> Decisio
         history.hold = Some(Hold {
             changes: diff.postpone_changes(&last.sources),
             until: workload.next_roll_time(inputs.now),
+            freeze: workload.awaited_freeze(inputs.now).cloned(),
         });
     }
     if diff.changes.is_empty() {

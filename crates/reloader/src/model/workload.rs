@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use configurator_api::{WorkloadKind, window::Schedule};
+use configurator_api::{
+    WorkloadKind,
+    window::{Freeze, Schedule},
+};
 use configurator_util::{
     text::{quoted, suggest},
     time::parse_duration,
@@ -157,6 +160,10 @@ impl Workload {
     /// The first moment from `time` on at which its windows allow a roll, if there is one.
     pub fn next_roll_time(&self, time: Timestamp) -> Option<Timestamp> {
         Some(self.schedule.as_ref()?.next_open(time))
+    }
+
+    pub fn awaited_freeze(&self, time: Timestamp) -> Option<&Freeze> {
+        self.schedule.as_ref()?.awaited_freeze(time)
     }
 
     pub fn may_roll_at(&self, time: Timestamp) -> bool {

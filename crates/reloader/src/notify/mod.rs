@@ -43,10 +43,13 @@ impl Notifier {
     }
 
     pub(super) fn held(&self, workload: &Workload, hold: &Hold) {
-        let result = match hold.until {
+        let mut result = match hold.until {
             Some(time) => format!("held until its window opens at {time}"),
             None => "held until its reload-window annotation is corrected".to_owned(),
         };
+        if let Some(freeze) = &hold.freeze {
+            result += &format!("; {freeze}");
+        }
         self.announce(workload, "ReloadHeld", &hold.changes, &result);
     }
 

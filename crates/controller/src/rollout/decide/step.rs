@@ -306,7 +306,10 @@ impl StepRun<'_> {
         }
         self.status.window_opens_at = Some(opens_at);
         self.outcome.wake_at.push(opens_at);
-        let message = format!("{}: the next window opens at {opens_at}", self.step_name());
+        let mut message = format!("{}: the next window opens at {opens_at}", self.step_name());
+        if let Some(freeze) = self.strategy.schedule.awaited_freeze(self.now) {
+            message += &format!("; {freeze}");
+        }
         Err(Halt::Wait(Standing::new(
             Phase::AwaitingWindow,
             Reason::AwaitingWindow,
