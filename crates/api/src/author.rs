@@ -2,7 +2,10 @@
 //!
 //! `set-by` alone cannot say. `kubectl patch` leaves the annotation as it was, and a patch that only removes a field
 //! leaves no trace in `managedFields` either. But every edit raises the generation. So `set-by` counts for one
-//! generation only: the one that `signed-version` names, or the first if that annotation is absent.
+//! generation only: the one that `signed-version` names.
+//!
+//! An object has no uid before it is created, so its creator adds `signed-version` in a second write ([`bind`]). Until
+//! then `set-by` counts for the first generation, unless it [may have been copied](may_be_copied).
 //!
 //! | write | `set-by` and `reason` | `extended-by` | `signed-version` |
 //! |---|---|---|---|
@@ -15,7 +18,10 @@ use std::{collections::BTreeMap, fmt};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta};
 
-use crate::Keeper;
+use crate::{
+    Keeper, mark,
+    mark::{DELETING, TRIMMED, annotation, is_own, may_be_copied},
+};
 
 pub const SET_BY: &str = "rtcfg.dvext.io/set-by";
 pub const EXTENDED_BY: &str = "rtcfg.dvext.io/extended-by";
@@ -23,8 +29,6 @@ pub const REASON: &str = "rtcfg.dvext.io/reason";
 /// `UID/GENERATION`. The uid keeps a copy or a restored backup from passing for the original.
 pub const SIGNED_VERSION: &str = "rtcfg.dvext.io/signed-version";
 
-/// The start of the field managers of our own commands, such as `configurator-set`.
-const OWN_MANAGERS: &str = "configurator";
 /// The field manager of `set`, by which the controller knows the Generics that it may delete.
 pub const SET_MANAGER: &str = "configurator-set";
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -36,6 +40,10 @@ pub struct Author {
     pub user: Option<String>,
     /// Who has since changed the expiry, and nothing else.
     pub extended_by: Option<String>,
+    /// Who made this generation by taking parameters out of the one before.
+    pub trimmed_by: Option<String>,
+    /// The value of [`DELETING`]. The deletion that it announces may never have come.
+    pub deleting: Option<String>,
     /// Where no user is known: the field manager that last wrote to the spec, such as `kubectl-patch`.
     pub tool: Option<String>,
     pub reason: Option<String>,
@@ -51,6 +59,8 @@ impl Author {
         let read = |key| annotation(metadata, key).map(str::to_owned);
         let mut author = Self {
             reason: read(REASON),
+            trimmed_by: trimmed_by(metadata).map(str::to_owned),
+            deleting: read(DELETING),
             is_ad_hoc: is_ad_hoc(metadata),
             keeper: Keeper::of(metadata),
             ..Self::default()
@@ -114,11 +124,38 @@ pub fn sign_extension(metadata: &mut ObjectMeta, user: Option<&str>) {
     }
 }
 
+/// Records that `user` takes parameters out. `metadata` is as it was just read, and the write must change the spec.
+pub fn sign_trim(metadata: &mut ObjectMeta, user: Option<&str>) {
+    let value = version_after(metadata, 1).map(|version| mark::with_user(&version, user));
+    let annotations = metadata.annotations.get_or_insert_default();
+    put(annotations, TRIMMED, value.as_deref());
+}
+
+/// Whether the object names its creator, and has yet to be [bound](bind).
+pub fn is_unbound(metadata: &ObjectMeta) -> bool {
+    annotation(metadata, SET_BY).is_some()
+        && annotation(metadata, SIGNED_VERSION).is_none()
+        && is_signed(metadata)
+}
+
+/// Ties the signature of a new object to its uid. Readers that do not look at `managedFields`, such as the set-by
+/// policy and older sidecars, can then tell it from a copy too.
+pub fn bind(metadata: &mut ObjectMeta) {
+    let version = version_after(metadata, 0);
+    let annotations = metadata.annotations.get_or_insert_default();
+    put(annotations, SIGNED_VERSION, version.as_deref());
+}
+
+fn trimmed_by(metadata: &ObjectMeta) -> Option<&str> {
+    let (version, user) = mark::split(annotation(metadata, TRIMMED)?);
+    user.filter(|_| Some(version) == version_after(metadata, 0).as_deref())
+}
+
 /// Whether the annotations were written for the generation that the object has now.
 fn is_signed(metadata: &ObjectMeta) -> bool {
     match annotation(metadata, SIGNED_VERSION) {
         Some(signed) => Some(signed) == version_after(metadata, 0).as_deref(),
-        None => metadata.generation == Some(1),
+        None => metadata.generation == Some(1) && !may_be_copied(metadata, SET_BY),
     }
 }
 
@@ -164,16 +201,6 @@ fn owns_part_of_spec(entry: &ManagedFieldsEntry) -> bool {
         return false;
     };
     fields.0.get("f:spec").is_some() || fields.0.get("f:selector").is_some()
-}
-
-fn is_own(entry: &ManagedFieldsEntry) -> bool {
-    let manager = entry.manager.as_deref().unwrap_or_default();
-    manager.starts_with(OWN_MANAGERS)
-}
-
-fn annotation<'a>(metadata: &'a ObjectMeta, key: &str) -> Option<&'a str> {
-    let value = metadata.annotations.as_ref()?.get(key)?;
-    (!value.is_empty()).then_some(value)
 }
 
 fn put(annotations: &mut BTreeMap<String, String>, key: &str, value: Option<&str>) {
@@ -243,9 +270,22 @@ mod tests {
     }
 
     #[test]
+    fn a_trim_names_its_user_for_that_generation_alone() {
+        let mut metadata = created_by("ann");
+        sign_trim(&mut metadata, Some("bob"));
+        edit(&mut metadata);
+        assert_eq!(Author::of(&metadata).trimmed_by.unwrap(), "bob");
+
+        edit(&mut metadata);
+        assert_eq!(Author::of(&metadata).trimmed_by, None);
+    }
+
+    #[test]
     fn a_copy_does_not_pass_for_the_original() {
         let mut metadata = created_by("ann");
-        signature("ann").write_to(&mut metadata, false);
+        assert!(is_unbound(&metadata));
+        bind(&mut metadata);
+        assert_eq!(user(&metadata).unwrap(), "ann");
         metadata.uid = Some("copy".to_owned());
         assert_eq!(user(&metadata), None);
     }

@@ -113,14 +113,18 @@ fn assert_opens_whole(fixture: &str) {
 }
 
 #[test]
-fn a_rollout_of_v1alpha1_opens_whole_and_has_the_fields_of_its_crd() {
-    let fixture = include_str!("../../../tests/fixtures/api/rollout-v1alpha1.yaml");
-    let stored: Value = serde_saphyr::from_str(fixture).unwrap();
-    let rollout: ConfigRollout = from_value(stored.clone()).unwrap();
-    assert_eq!(json!(rollout), stored);
+fn the_rollouts_of_v1alpha1_open_whole_and_have_the_fields_of_the_crd() {
+    let fixtures = [
+        include_str!("../../../tests/fixtures/api/rollout-v1alpha1.yaml"),
+        include_str!("../../../tests/fixtures/api/rollout-v1alpha1.requests.yaml"),
+    ];
+    let stored = fixtures.map(|fixture| serde_saphyr::from_str::<Value>(fixture).unwrap());
+    for rollout in &stored {
+        assert_eq!(&rewritten::<ConfigRollout>(rollout), rollout);
+    }
 
     let schema = schema_of::<ConfigRollout>();
-    assert_matches_schema(&rollout, &schema);
+    assert_values_match("", &stored.each_ref(), &schema);
     let phase = &schema["properties"]["status"]["properties"]["phase"];
     assert_eq!(
         phase["enum"],

@@ -8,6 +8,9 @@ pub const EVENT_SOURCE: &str = "runtime-configuration";
 /// The annotation of an Event that holds its [`EventDetail`], as JSON.
 pub const EVENT_ANNOTATION: &str = "rtcfg.dvext.io/history";
 
+/// A longer name is cut.
+pub const MAX_USER_BYTES: usize = 200;
+
 /// Each write of a report carries them all.
 const MAX_ENTRIES: usize = 20;
 

@@ -10,6 +10,7 @@ pub mod history;
 mod item;
 mod keeper;
 mod key;
+pub mod mark;
 pub mod name;
 pub mod object;
 pub mod parameter;

@@ -7,6 +7,8 @@ use configurator_util::text::head;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
+use crate::mark;
+
 pub const ANNOTATION: &str = "rtcfg.dvext.io/reapply";
 /// What a service's report lists among its `features` if its sidecar takes these requests. The command line of
 /// 0.1.0 looks for it.
@@ -16,7 +18,6 @@ pub const FEATURE: &str = "Reapply";
 const MAX_REQUEST_BYTES: usize = 320;
 /// Follows the time. Earlier releases do not look for it, and run the actions in any case.
 const IF_LOST: &str = " if lost";
-const BEFORE_USER: &str = " by ";
 
 /// Which of a Generic's values a request is for.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,22 +27,17 @@ pub enum Extent {
     IfLost,
 }
 
-/// The user is part of the text, so that no later request can leave an earlier one's user behind.
 pub fn new_request(extent: Extent, now: Timestamp, user: Option<&str>) -> String {
     let mut request = now.to_string();
     if extent == Extent::IfLost {
         request.push_str(IF_LOST);
     }
-    if let Some(user) = user {
-        request.push_str(BEFORE_USER);
-        request.push_str(user);
-    }
-    head(&request, MAX_REQUEST_BYTES).to_owned()
+    head(&mark::with_user(&request, user), MAX_REQUEST_BYTES).to_owned()
 }
 
 pub fn is_only_if_lost(request: &str) -> bool {
-    let before_user = request.split(BEFORE_USER).next();
-    before_user.is_some_and(|text| text.ends_with(IF_LOST))
+    let (what, _user) = mark::split(request);
+    what.ends_with(IF_LOST)
 }
 
 pub(crate) fn request_of(metadata: &ObjectMeta) -> Option<String> {
@@ -50,6 +46,6 @@ pub(crate) fn request_of(metadata: &ObjectMeta) -> Option<String> {
 }
 
 pub fn requester(request: &str) -> Option<&str> {
-    let (_time, user) = request.split_once(BEFORE_USER)?;
-    Some(user)
+    let (_what, user) = mark::split(request);
+    user
 }

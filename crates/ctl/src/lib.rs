@@ -16,6 +16,7 @@ mod notice;
 mod output;
 mod readings;
 mod rights;
+mod signed;
 mod targets;
 mod view;
 mod warnings;

@@ -186,16 +186,27 @@ spec:
                   type: string
                   enum: [RollBack, Hold]
                 windows:
-                  description: Maintenance windows. Pods get the change only while one is open. A rollback does not wait for a window.
+                  description: Maintenance windows. Pods get the change only while one is open, and never during a freeze. A rollback waits for neither.
                   type: array
                   maxItems: 32
                   items:
                     type: object
                     required: [from, to]
                     x-kubernetes-validations:
-                      - rule: self.from != self.to
+                      - rule: has(self.freeze) || self.from != self.to
                         message: it opens and closes at the same time; a whole day is from 00:00 to 24:00
+                      - rule: has(self.freeze) || !(self.from.contains('-') || self.to.contains('-'))
+                        message: "only a freeze has dates; give it a name, such as freeze: holidays"
+                      - rule: "!has(self.freeze) || (self.from.contains('-') && self.to.contains('-') && !has(self.days))"
+                        message: a freeze has dates, such as 2027-12-23 or 2027-12-23T18:00, and no days of the week
+                      - rule: "!has(self.freeze) || self.from < self.to || (size(self.to) == 10 && self.from.startsWith(self.to))"
+                        message: the freeze must end after it starts; check the years
                     properties:
+                      freeze:
+                        description: Makes this a freeze of that name. No change starts between its dates, whatever the other windows say.
+                        type: string
+                        minLength: 1
+                        maxLength: 63
                       days:
                         description: The days on which it opens, such as Mon. The default is every day.
                         type: array
@@ -207,18 +218,19 @@ spec:
                             - rule: self.matches('^(?i)((mon|fri|sun)(day)?|tue(sday)?|wed(nesday)?|thu(rsday)?|sat(urday)?)$')
                               message: write Mon, Tue, Wed, Thu, Fri, Sat or Sun
                       from:
+                        description: A time such as 09:00. For a freeze, a date such as 2027-12-23 or 2027-12-23T18:00.
                         type: string
                         maxLength: 16
                         x-kubernetes-validations:
-                          - rule: self.matches('^([01]?[0-9]|2[0-3]):[0-5][0-9]$')
-                            message: write a time from 00:00 to 23:59
+                          - rule: self.matches('^(([01]?[0-9]|2[0-3]):[0-5][0-9]|[0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9]{2}:[0-9]{2})?)$')
+                            message: write a time from 00:00 to 23:59, or for a freeze a date such as 2027-12-23 or 2027-12-23T18:00
                       to:
-                        description: When the window closes. A time earlier than `from` means the next day.
+                        description: When the window closes. A time earlier than `from` means the next day. For a freeze, a date without a time includes that day.
                         type: string
                         maxLength: 16
                         x-kubernetes-validations:
-                          - rule: self.matches('^(([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00)$')
-                            message: write a time from 00:00 to 24:00
+                          - rule: self.matches('^(([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00|[0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9]{2}:[0-9]{2})?)$')
+                            message: write a time from 00:00 to 24:00, or for a freeze a date such as 2028-01-02 or 2028-01-02T09:00
                       timeZone:
                         description: A name such as Europe/Berlin. The default is UTC.
                         type: string
@@ -297,6 +309,21 @@ spec:
                     promote: {type: string}
                     abort: {type: string}
                     retry: {type: string}
+                requests:
+                  description: The last promotes, aborts and retries that took effect, and who asked for each.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      time: {type: string, format: date-time}
+                      action: {type: string}
+                      by: {type: string}
+                      generation: {type: integer, format: int64}
+                      revision: {type: string}
+                      step: {type: integer}
+                      undoneGenerics:
+                        type: array
+                        items: {type: string}
                 conditions:
                   description: Exactly one of Ready, Reconciling and Stalled is True.
                   type: array

@@ -46,7 +46,8 @@ fn it_carries_out_a_rollout_in_the_name_of_its_author() {
 
     let mut manifest = rollout("logs", json!({"level": "debug"}));
     manifest["metadata"]["annotations"] = json!({set_by::SET_BY: dev.name});
-    dev.apply(manifest).ok();
+    let apply = "apply --field-manager=configurator-script -f -";
+    dev.kubectl(apply, &manifest.to_string()).ok();
     let phase = || namespace.get("configrollouts/logs")["status"]["phase"].take();
     eventually_eq(phase, "Complete");
     let owned = namespace.get("generics")["items"][0].take();

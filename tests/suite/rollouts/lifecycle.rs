@@ -78,7 +78,7 @@ fn released_sidecars_get_a_revision_step_by_step_and_a_bad_one_stops_at_the_firs
 
     eventually_eq(
         || event_reasons(&namespace),
-        "StepStarted StepStarted Complete StepStarted AwaitingApproval StepStarted StepStarted Complete \
+        "StepStarted StepStarted Complete StepStarted AwaitingApproval Promoted StepStarted StepStarted Complete \
          StepStarted RolledBack",
     );
     let (_status, metrics) = page(&controller, "/metrics");
@@ -122,7 +122,8 @@ fn its_generics_name_its_author_at_every_step() {
     let mut rollout = manifest("tuning", json!({}));
     rollout["metadata"]["annotations"] =
         json!({"rtcfg.dvext.io/set-by": "ann", "rtcfg.dvext.io/reason": "INC-7"});
-    namespace.create("configrollouts", rollout);
+    let create = ["create", "--field-manager=configurator-script", "-f", "-"];
+    namespace.kubectl(&create, &rollout.to_string()).ok();
     expect_status(namespace, ROLLOUT, "Complete Complete 1/1");
 
     let metadata = &generics(namespace)[0]["metadata"];

@@ -5,6 +5,7 @@
 mod count;
 mod generic;
 mod owned;
+mod record;
 mod request;
 mod spec;
 mod status;
@@ -17,6 +18,7 @@ pub use generic::OwnedGeneric;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube_core::TypeMeta;
 pub use owned::{REVISION_LABEL, ROLLOUT_LABEL, generic_name, revision_in_name};
+pub use record::{REQUEST_EVENT_ANNOTATION, RequestEvent, RequestRecord};
 pub use request::{HandledRequests, Request};
 use serde::{Deserialize, Serialize};
 pub use spec::{

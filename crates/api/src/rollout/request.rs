@@ -8,7 +8,9 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use crate::mark;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Request {
     /// Approves the current step, if it has `approve`; the bake is not cut short. After a failure under
     /// `onFailure: Hold`, forgives what has happened so far and bakes the step again.
@@ -20,6 +22,17 @@ pub enum Request {
 }
 
 impl Request {
+    pub const ALL: [Self; 3] = [Self::Promote, Self::Abort, Self::Retry];
+
+    /// Its name in the history and in Events, so none may be renamed.
+    pub const fn outcome(self) -> &'static str {
+        match self {
+            Self::Promote => "Promoted",
+            Self::Abort => "Aborted",
+            Self::Retry => "Retried",
+        }
+    }
+
     pub const fn annotation(self) -> &'static str {
         match self {
             Self::Promote => "rtcfg.dvext.io/promote",
@@ -29,8 +42,8 @@ impl Request {
     }
 
     /// A value for the annotation that differs from every earlier one.
-    pub fn value(revision: &str, now: Timestamp) -> String {
-        format!("{revision}/{now}")
+    pub fn value(revision: &str, now: Timestamp, user: Option<&str>) -> String {
+        mark::with_user(&format!("{revision}/{now}"), user)
     }
 
     /// The revision that an annotation's value names.

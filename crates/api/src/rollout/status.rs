@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter};
 
-use super::HandledRequests;
+use super::{HandledRequests, RequestRecord};
 use crate::{
     Scalar,
     conditions::{READY, RECONCILING, STALLED},
@@ -60,6 +60,9 @@ pub struct RolloutStatus {
     pub generics: Vec<String>,
     pub stable_generic: Option<String>,
     pub handled: HandledRequests,
+    /// The oldest first. It never becomes empty again, so a merge patch may leave an empty one out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub requests: Vec<RequestRecord>,
     pub conditions: Vec<Condition>,
 }
 

@@ -90,8 +90,9 @@ impl StoredRollout {
 
     /// The status, once the controller has seen the spec and every promote, abort and retry.
     pub fn current_status(&self) -> Option<&RolloutStatus> {
-        let requests = [Request::Promote, Request::Abort, Request::Retry];
-        let has_pending_request = requests.into_iter().any(|request| self.is_pending(request));
+        let has_pending_request = Request::ALL
+            .into_iter()
+            .any(|request| self.is_pending(request));
         let is_observed = self.metadata.generation == Some(self.status.observed_generation);
         if is_observed && !has_pending_request {
             Some(&self.status)

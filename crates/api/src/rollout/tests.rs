@@ -62,7 +62,7 @@ fn a_generics_name_tells_its_rollout_and_revision() {
 
 #[test]
 fn a_request_names_its_revision() {
-    let value = Request::value("5c1f09ab", Timestamp::UNIX_EPOCH);
+    let value = Request::value("5c1f09ab", Timestamp::UNIX_EPOCH, Some("a/b"));
     assert_eq!(Request::revision_in(&value), "5c1f09ab");
     assert_eq!(Request::revision_in("5c1f09ab"), "5c1f09ab");
 }

@@ -11,6 +11,7 @@ mod events;
 mod metrics;
 mod model;
 mod prometheus;
+mod request_events;
 mod worker;
 
 pub use controller::RolloutController;

@@ -35,6 +35,7 @@ use super::{
     metrics::Metrics,
     model::CheckedRollout,
     prometheus::Prometheus,
+    request_events,
 };
 
 /// A decision looks at every pod. One for each report of a large step would cost the square of that.
@@ -230,6 +231,7 @@ impl<'a> Worker<'a> {
         {
             self.shared.metrics.count_failure(&failure.reason);
         }
+        request_events::announce(&self.shared.events, rollout, status);
         let Some((severity, reason)) = event_for(&rollout.status, status) else {
             return;
         };

@@ -4,6 +4,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
     sync::Arc,
+    time::Instant,
 };
 
 use configurator_api::{Generic, Key};
@@ -12,6 +13,8 @@ use configurator_config::{Pod, Service};
 use configurator_core::Mode;
 use k8s_openapi::api::core::v1::{self, ObjectReference};
 
+use super::deleters::Deleters;
+
 #[derive(Clone, Default)]
 pub struct Cache {
     pub services: BTreeMap<String, Arc<Service>>,
@@ -19,6 +22,7 @@ pub struct Cache {
     pub pod: Option<OwnPod>,
     /// `None` until the first complete list.
     pub generics: Option<BTreeMap<Key, Arc<Generic>>>,
+    pub deleters: Deleters,
     /// Whether the first try at each of the two has ended, one way or the other.
     pub has_answers: bool,
     pub sync_timed_out: bool,
@@ -99,6 +103,10 @@ impl Cache {
             Some(generic) => generics.insert(key.clone(), Arc::clone(generic)),
             None => generics.remove(key),
         };
+        if let Some(before) = &before {
+            let after = generic.map(Arc::as_ref);
+            self.deleters.observe(before, after, Instant::now());
+        }
         before.as_ref() != generic
     }
 }

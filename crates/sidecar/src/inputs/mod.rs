@@ -2,6 +2,7 @@
 
 pub mod audience;
 pub mod cache;
+pub mod deleters;
 pub mod namespaces;
 pub mod optional_watch;
 pub mod outage;

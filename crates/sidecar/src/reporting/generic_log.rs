@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use configurator_api::{
     Generic,
-    history::{Action, HistoryEntry},
+    history::{Action, HistoryEntry, MAX_USER_BYTES},
     reapply,
     report::{GenericReport, GenericState},
 };
@@ -12,8 +12,8 @@ use configurator_core::{Reason, State, Status};
 use configurator_util::text::head;
 
 use super::value_changes::{ValueChanges, assignments};
+use crate::inputs::deleters::Deleters;
 
-const MAX_USER_BYTES: usize = 200;
 const MAX_REASON_BYTES: usize = 200;
 
 pub struct GenericLog {
@@ -66,7 +66,12 @@ impl GenericLog {
     }
 
     /// What is new in `status`, with each cause before its effect: undos first, and what is overridden last.
-    pub fn observe(&mut self, status: &Status, state: &State) -> Vec<Occurrence> {
+    pub fn observe(
+        &mut self,
+        status: &Status,
+        state: &State,
+        deleters: &Deleters,
+    ) -> Vec<Occurrence> {
         let mut unlisted = std::mem::take(&mut self.generics);
         self.changes.observe(state.applied.settings(), |uid| {
             let latest = state.desired.generics.get(uid);
@@ -89,7 +94,8 @@ impl GenericLog {
             self.generics.insert(report.uid.clone(), recorded);
         }
         for (uid, recorded) in unlisted {
-            let undo = self.undo(&uid, &recorded, Action::Undone);
+            let mut undo = self.undo(&uid, &recorded, Action::Undone);
+            undo.entry.by = user(deleters.user_who_deleted(&uid));
             if recorded.in_effect {
                 undos.push(undo);
             }
@@ -121,7 +127,6 @@ impl GenericLog {
         Some(undo)
     }
 
-    /// It names nobody: Kubernetes does not keep who deleted an object.
     fn undo(&mut self, uid: &str, recorded: &RecordedGeneric, action: Action) -> Occurrence {
         let entry = HistoryEntry {
             generic: recorded.name.clone(),
@@ -164,6 +169,10 @@ impl GenericLog {
         let is_extension = recorded.announced.is_some()
             && change.is_none()
             && generic.author.extended_by.is_some();
+        // A pod that has missed a generation does more than the trim asked for.
+        let is_trim = generic.author.trimmed_by.is_some()
+            && generic.generation == report.generation
+            && recorded.announced == Some(report.generation.saturating_sub(1));
         let action = match report.state {
             GenericState::Rejected => Action::Rejected,
             // Drift is recorded as it is found.
@@ -172,6 +181,7 @@ impl GenericLog {
             }
             GenericState::Failed => Action::Failed,
             GenericState::Waiting | GenericState::Expired => return None,
+            _ if is_trim => Action::Undone,
             _ if is_new && is_extension => Action::Extended,
             GenericState::Applied if is_new => Action::Set,
             GenericState::Overridden if is_new => Action::Overridden,
@@ -193,7 +203,13 @@ impl GenericLog {
             message: report.message.clone(),
             ..HistoryEntry::default()
         };
-        if action == Action::Reapplied {
+        if is_trim {
+            entry.by = user(generic.author.trimmed_by.as_deref());
+            // What the Generic still sets was not undone.
+            if !has_changed_values {
+                entry.change.clear();
+            }
+        } else if action == Action::Reapplied {
             let request = report.reapplied.as_deref();
             entry.by = user(request.and_then(reapply::requester));
         } else if is_new {

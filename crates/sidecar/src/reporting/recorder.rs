@@ -79,7 +79,7 @@ impl EventRecorder {
         }
         self.record_service(&status.service);
         self.record_left_out(&status.left_out);
-        for mut occurrence in self.generics.observe(&status, state) {
+        for mut occurrence in self.generics.observe(&status, state, &cache.deleters) {
             if occurrence.has_changed_values {
                 occurrence.entry.change = hide(&occurrence.entry.change);
             }

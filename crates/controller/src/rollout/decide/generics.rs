@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use configurator_api::{
     ConfigRollout, GenericObject, Scalar,
-    author::Signature,
+    author::{Signature, is_unbound},
     generic::PodSelector,
     object::{GenericConfig, GenericSpec},
     rollout::{OwnedGeneric, Phase, REVISION_LABEL, ROLLOUT_LABEL, RolloutStatus},
@@ -220,7 +220,10 @@ impl<'a> Template<'a> {
             && generic.expiry == Ok(None);
         let signature = self.signature();
         let author = &generic.author;
-        if has_same_spec && author.user == signature.set_by && author.reason == signature.reason {
+        let is_signed = author.user == signature.set_by
+            && author.reason == signature.reason
+            && !is_unbound(&existing.metadata);
+        if has_same_spec && is_signed {
             return None;
         }
         let mut metadata = existing.metadata.clone();

@@ -3,7 +3,7 @@
 use std::mem::take;
 
 use configurator_api::rollout::{
-    Failure, HandledRequests, OnFailure, Phase, Reason, Request, RolloutStatus,
+    Failure, HandledRequests, OnFailure, Phase, Reason, Request, RequestRecord, RolloutStatus,
 };
 use jiff::Timestamp;
 
@@ -49,16 +49,48 @@ pub fn handle_requests(status: &mut RolloutStatus, inputs: Inputs) {
     if is_stable(status) {
         // A complete rollout ignores requests. Only an edit of its spec changes it.
     } else if is_asked(Request::Abort) {
+        record(Request::Abort, status, inputs);
         roll_back(
             status,
             failure(Reason::Aborted, "it was aborted", inputs.now),
         );
     } else if is_asked(Request::Retry) && status.failure.is_some() {
+        record(Request::Retry, status, inputs);
         start(status, inputs);
     } else if is_asked(Request::Promote) && is_same_attempt {
+        record(Request::Promote, status, inputs);
         promote(status, inputs);
     }
     status.handled = requests;
+}
+
+/// Notes who sent a request, before it is carried out.
+fn record(request: Request, status: &mut RolloutStatus, inputs: Inputs) {
+    // Only a retry changes a rollout that has been rolled back.
+    if status.phase == Phase::RolledBack && request != Request::Retry {
+        return;
+    }
+    let mut undone_generics = Vec::new();
+    if request != Request::Promote {
+        let names = inputs
+            .own_generics()
+            .map(|generic| generic.name().to_owned());
+        undone_generics.extend(names.filter(|name| Some(name) != status.stable_generic.as_ref()));
+    }
+    // After an edit or a failure, the Generics were to be deleted anyway.
+    if status.phase == Phase::RolledBack || status.attempt != inputs.rollout.status.attempt {
+        undone_generics.clear();
+    }
+    let user = inputs.rollout.requesters.get(&request);
+    status.record_request(RequestRecord {
+        time: inputs.now,
+        action: request.outcome().to_owned(),
+        by: user.cloned().unwrap_or_default(),
+        generation: inputs.rollout.generation,
+        revision: status.revision.clone(),
+        step: status.step,
+        undone_generics,
+    });
 }
 
 fn start(status: &mut RolloutStatus, inputs: Inputs) {
@@ -74,6 +106,7 @@ fn start(status: &mut RolloutStatus, inputs: Inputs) {
         stable_revision: take(&mut status.stable_revision),
         stable_generic: take(&mut status.stable_generic),
         handled: take(&mut status.handled),
+        requests: take(&mut status.requests),
         conditions: take(&mut status.conditions),
         ..RolloutStatus::default()
     };

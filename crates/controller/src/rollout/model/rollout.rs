@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 
 use configurator_api::{
     Author, Key, Scalar, Selector,
-    rollout::{DEFAULT_PRIORITY, RolloutSpec, RolloutStatus, StoredRollout},
+    history::MAX_USER_BYTES,
+    mark,
+    rollout::{DEFAULT_PRIORITY, Request, RolloutSpec, RolloutStatus, StoredRollout},
 };
+use configurator_util::text::head;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
@@ -19,6 +22,8 @@ pub struct CheckedRollout {
     pub resource_version: String,
     pub created: Timestamp,
     pub annotations: BTreeMap<String, String>,
+    /// Who sent the request that each annotation holds, where that is known.
+    pub requesters: BTreeMap<Request, String>,
     pub author: Author,
     pub revision: Result<Revision, String>,
     pub strategy: Result<Strategy, String>,
@@ -54,7 +59,14 @@ impl CheckedRollout {
         }
         // Its parameters get the same limits and the same messages as a Generic's.
         let spec = as_generic.parameters.and(spec);
+        let mut requesters = BTreeMap::new();
+        for request in Request::ALL {
+            if let Some(user) = mark::user_in(&metadata, request.annotation()) {
+                requesters.insert(request, head(user, MAX_USER_BYTES).to_owned());
+            }
+        }
         Some(Self {
+            requesters,
             key: key.clone(),
             uid: as_generic.uid,
             generation: as_generic.generation,

@@ -1,4 +1,4 @@
-//! Reads the Events that sidecars have recorded.
+//! Reads the Events that sidecars and the controller have recorded.
 
 use configurator_api::history::{EVENT_ANNOTATION, EVENT_SOURCE, EventDetail};
 use configurator_cluster::k8s::{ApiKind, Objects};
@@ -10,19 +10,27 @@ use crate::cluster::NamespaceScope;
 
 const PAGE_SIZE: u32 = 500;
 
-/// The error says why the Events cannot be listed, and names the remedy.
+/// Those of sidecars. The error says why the Events cannot be listed, and names the remedy.
 pub async fn list(client: &Client, scope: &NamespaceScope) -> Result<Vec<Record>, String> {
+    select(client, scope, &format!("source={EVENT_SOURCE}"), record).await
+}
+
+/// What `read` makes of the Events that match the field selector.
+pub async fn select<T>(
+    client: &Client,
+    scope: &NamespaceScope,
+    fields: &str,
+    read: fn(&Event) -> Option<T>,
+) -> Result<Vec<T>, String> {
     let events = Objects::<Event>::new(client, ApiKind::of::<Event>(), scope.namespace());
-    let mut params = ListParams::default()
-        .fields(&format!("source={EVENT_SOURCE}"))
-        .limit(PAGE_SIZE);
-    let mut records = Vec::new();
+    let mut params = ListParams::default().fields(fields).limit(PAGE_SIZE);
+    let mut found = Vec::new();
     loop {
         let page = events.list(&params).await.map_err(|error| error.reason())?;
-        records.extend(page.items.iter().filter_map(record));
+        found.extend(page.items.iter().filter_map(read));
         params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
         if params.continue_token.is_none() {
-            return Ok(records);
+            return Ok(found);
         }
     }
 }
@@ -34,6 +42,6 @@ fn record(event: &Event) -> Option<Record> {
         entry,
         namespace: event.namespace()?,
         service,
-        pod: event.source.as_ref()?.host.clone()?,
+        pod: Some(event.source.as_ref()?.host.clone()?),
     })
 }

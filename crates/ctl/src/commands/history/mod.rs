@@ -2,6 +2,7 @@
 
 mod events;
 mod reach;
+mod requests;
 mod timeline;
 
 use anyhow::Result;
@@ -11,8 +12,10 @@ use serde::Serialize;
 
 use self::{
     reach::Reach,
+    requests::Requests,
     timeline::{Record, Row},
 };
+use super::rollout::LiveRollouts;
 use crate::{
     clock,
     cluster::NamespaceScope,
@@ -68,6 +71,10 @@ pub async fn run(args: Args) -> Result<()> {
 
     let mut records = records_in_reports(&index);
     records.extend(events.unwrap_or_default());
+    let rollouts = LiveRollouts::start(&client, &scope).await;
+    rollouts.warn_if_unlisted(&index);
+    let requests = Requests::list(&client, &scope, &rollouts).await;
+    requests.add_to(&mut records);
     if let Some(service) = service {
         // A service whose pods are all gone still has a history.
         if !records.iter().any(|record| record.service == service) {
@@ -97,7 +104,7 @@ fn records_in_reports(index: &Index) -> Vec<Record> {
                     entry: entry.clone(),
                     namespace: namespace.to_owned(),
                     service: service.name.clone(),
-                    pod: pod.name.to_owned(),
+                    pod: Some(pod.name.to_owned()),
                 });
             }
         }
@@ -139,7 +146,7 @@ fn table(rows: &[Row], scope: &NamespaceScope) -> Table<9> {
             or_dash(&entry.generic),
             Cell::new(&entry.action),
             or_dash(&entry.change).truncated(60),
-            Cell::new(format::short_list(&row.pods)),
+            or_dash(&format::short_list(&row.pods)),
             or_dash(&entry.by),
             Cell::new(why.join("; ")),
         ]);

@@ -16,7 +16,8 @@ pub struct Record {
     pub namespace: String,
     /// Empty if it is not known.
     pub service: String,
-    pub pod: String,
+    /// `None` for what was done to a rollout.
+    pub pod: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -37,7 +38,7 @@ pub fn rows(mut records: Vec<Record>) -> Vec<Row> {
     let mut rows: Vec<Row> = Vec::new();
     let mut latest_row_of = BTreeMap::<Record, usize>::new();
     // Each pod's rows stay in its own order, so that its last row is how it stands.
-    let mut latest_row_of_pod = BTreeMap::<(String, String), usize>::new();
+    let mut latest_row_of_pod = BTreeMap::<(String, Option<String>), usize>::new();
     for record in records {
         let likeness = record.without_time_and_pod();
         let pod = (record.namespace.clone(), record.pod.clone());
@@ -48,7 +49,7 @@ pub fn rows(mut records: Vec<Record>) -> Vec<Row> {
             && record.entry.time.duration_since(rows[position].entry.time) <= MAX_ROW_SPAN
         {
             latest_row_of_pod.insert(pod, position);
-            rows[position].pods.push(record.pod);
+            rows[position].pods.extend(record.pod);
             continue;
         }
         latest_row_of_pod.insert(pod, rows.len());
@@ -57,7 +58,7 @@ pub fn rows(mut records: Vec<Record>) -> Vec<Row> {
             namespace: record.namespace,
             service: record.service,
             entry: record.entry,
-            pods: vec![record.pod],
+            pods: Vec::from_iter(record.pod),
         });
     }
     for row in &mut rows {
@@ -70,7 +71,7 @@ impl Record {
     fn without_time_and_pod(&self) -> Self {
         let mut likeness = self.clone();
         likeness.entry.time = Timestamp::UNIX_EPOCH;
-        likeness.pod.clear();
+        likeness.pod = None;
         likeness
     }
 }
@@ -88,7 +89,7 @@ mod tests {
             },
             namespace: "shop".to_owned(),
             service: "web".to_owned(),
-            pod: pod.to_owned(),
+            pod: Some(pod.to_owned()),
         }
     }
 

@@ -31,6 +31,7 @@ pub enum Refusal {
 
 /// Writes the request's annotation, and gives the rollout that it was written to.
 pub async fn send(cluster: &Cluster, name: &str, request: Request) -> Result<StoredRollout> {
+    let user = cluster.current_user().await;
     let first_seen = find(cluster, name).await?;
     let mut rollout = first_seen.clone();
     loop {
@@ -40,7 +41,7 @@ pub async fn send(cluster: &Cluster, name: &str, request: Request) -> Result<Sto
         }
         check(request, &rollout).map_err(|refusal| anyhow!("{name} {refusal}"))?;
 
-        let value = Request::value(&rollout.revision(), Timestamp::now());
+        let value = Request::value(&rollout.revision(), Timestamp::now(), user.as_deref());
         let patch = json!({"metadata": {
             "resourceVersion": rollout.metadata.resource_version,
             "annotations": {request.annotation(): value},

@@ -17,7 +17,7 @@ use super::{
     lookup,
     standing::Standing,
 };
-use crate::cluster::Cluster;
+use crate::{cluster::Cluster, signed};
 
 /// What `set` replaces in the spec of a rollout that exists. It has no flags for `health`, `onFailure` and `windows`,
 /// and must not strip a rollout of those guards.
@@ -67,7 +67,7 @@ impl NewRollout<'_> {
                 DynamicObject::new(self.name, &ApiResource::erase::<ConfigRollout>(&()));
             object.data = json!({"spec": self.spec});
             self.signature.write_to(&mut object.metadata, true);
-            return rollouts.create(&object).await;
+            return signed::create(rollouts, &object).await;
         };
 
         let old_spec = object.data["spec"].clone();

@@ -7,7 +7,7 @@ use kube::api::{DynamicObject, ObjectMeta};
 use serde_json::{Value, json};
 
 use super::{refused, request::SetRequest};
-use crate::{clock, cluster::Cluster};
+use crate::{clock, cluster::Cluster, signed};
 
 /// Makes the Generic say just what the request does. One that exists keeps its metadata.
 pub async fn create_or_replace(
@@ -66,6 +66,6 @@ async fn write_once(
     if exists {
         generics.replace(name, &object).await
     } else {
-        generics.create(&object).await
+        signed::create(generics, &object).await
     }
 }

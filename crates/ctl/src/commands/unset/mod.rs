@@ -1,6 +1,7 @@
 //! `unset`: deletes Generics or takes parameters out of them, and waits until each pod has undone them.
 
 mod args;
+mod delete;
 mod rollouts;
 mod selection;
 mod target;
@@ -31,6 +32,7 @@ use crate::{
     output::{escape::escape_for_terminal, progress::gave_up},
 };
 
+const FIELD_MANAGER: &str = "configurator-unset";
 /// A sidecar reports a change within a quarter of a second of starting it. This leaves time for that report to arrive.
 const REPORT_DELAY: Duration = Duration::from_secs(1);
 /// The reason that a report gives beside a Generic whose undo may not restore the original.
@@ -139,13 +141,13 @@ async fn remove(
 
     for rollout in &selection.rollouts {
         let name = rollout.name();
-        cluster.rollouts().delete(name, rollout.uid(), None).await?;
+        delete::rollout(cluster, rollout, &selection.to_change, user).await?;
         print(&format!("configrollout/{name} deleted\n"))?;
     }
     for generic in &selection.to_change {
         let name = &generic.name;
         if selection.goes_whole(generic) {
-            cluster.generics().delete(name, &generic.uid, None).await?;
+            delete::generic(cluster, generic, user).await?;
             print(&format!("generic/{name} deleted\n"))?;
         } else {
             trimmed.push(trim(cluster, generic, &selection.parameters, user).await?);

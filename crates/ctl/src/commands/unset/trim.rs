@@ -3,11 +3,13 @@
 use anyhow::Result;
 use configurator_api::{
     Generic, Signature,
+    author::sign_trim,
     report::GenericState,
     status::{PodResult, ReportingPod},
 };
 use kube::api::DynamicObject;
 
+use super::FIELD_MANAGER;
 use crate::{cluster::Cluster, edit::edit};
 
 /// The user stays the author of their own Generic. Another's has now been edited, and names nobody.
@@ -24,6 +26,7 @@ pub async fn trim(
     };
     let is_author = user.is_some() && author.user.as_deref() == user;
     let take_out = |object: &mut DynamicObject| {
+        sign_trim(&mut object.metadata, user);
         if is_author {
             signature.write_to(&mut object.metadata, true);
         }
@@ -32,7 +35,7 @@ pub async fn trim(
             values.retain(|name, _value| !parameters.contains(name));
         }
     };
-    edit(cluster, generic, "configurator-unset", take_out).await
+    edit(cluster, generic, FIELD_MANAGER, take_out).await
 }
 
 /// The state of the undo on a pod. It is done, and so Applied, once the pod has taken the trimmed version.

@@ -1,0 +1,63 @@
+//! Deletes Generics and rollouts, and tells the pods who is doing it.
+
+use configurator_api::{Generic, mark, rollout::StoredRollout};
+use configurator_cluster::k8s::CallError;
+use futures::future::join_all;
+use serde_json::json;
+
+use super::FIELD_MANAGER;
+use crate::{clock, cluster::Cluster};
+
+pub async fn generic(
+    cluster: &Cluster,
+    generic: &Generic,
+    user: Option<&str>,
+) -> Result<(), CallError> {
+    let generics = cluster.generics();
+    let deletion = generics.delete(&generic.name, &generic.uid, None);
+    announced(cluster, &[generic], user, deletion).await
+}
+
+/// Its Generics are among `generics`. The controller may delete them as soon as the rollout is gone.
+pub async fn rollout(
+    cluster: &Cluster,
+    rollout: &StoredRollout,
+    generics: &[Generic],
+    user: Option<&str>,
+) -> Result<(), CallError> {
+    let owned = generics.iter().filter(|generic| rollout.owns(generic));
+    let owned: Vec<&Generic> = owned.collect();
+    let rollouts = cluster.rollouts();
+    let deletion = rollouts.delete(rollout.name(), rollout.uid(), None);
+    announced(cluster, &owned, user, deletion).await
+}
+
+/// Announces a deletion on the Generics that it ends. If it fails, whoever deletes them next must not pass for `user`.
+async fn announced(
+    cluster: &Cluster,
+    generics: &[&Generic],
+    user: Option<&str>,
+    deletion: impl Future<Output = Result<(), CallError>>,
+) -> Result<(), CallError> {
+    let announcement = mark::with_user(&clock::now().to_string(), user);
+    annotate(cluster, generics, Some(&announcement)).await;
+    let result = deletion.await;
+    if result.is_err() {
+        annotate(cluster, generics, None).await;
+    }
+    result
+}
+
+/// Errors are ignored: the undo matters more than the name, and a user who may delete need not have the right to patch.
+async fn annotate(cluster: &Cluster, generics: &[&Generic], value: Option<&str>) {
+    let objects = cluster
+        .generics()
+        .field_manager(FIELD_MANAGER)
+        .metadata_only();
+    let patches = generics.iter().map(async |generic| {
+        let metadata = json!({"uid": generic.uid, "annotations": {mark::DELETING: value}});
+        let patch = json!({"metadata": metadata});
+        let _ = objects.patch(&generic.name, &patch).await;
+    });
+    join_all(patches).await;
+}
