@@ -316,6 +316,7 @@ fn full_report() -> ConfigReport {
             services: vec![service],
             generics: vec![generic],
             omitted_generics: Some(1),
+            agent: Some(1),
         },
     }
 }

@@ -1,5 +1,6 @@
 //! The objects that operators and sidecars exchange through Kubernetes, and their CRDs.
 
+pub mod agent;
 pub mod author;
 mod blob;
 pub mod conditions;

@@ -18,6 +18,9 @@ pub struct Report {
     /// How many entries `generics` had no room for. While it is set, a missing entry does not mean undone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub omitted_generics: Option<u32>,
+    /// The number of the [agent](super::agent) that wrote it. `None` for a sidecar that started with its pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<u32>,
 }
 
 #[skip_serializing_none]

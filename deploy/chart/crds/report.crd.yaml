@@ -139,3 +139,6 @@ spec:
                 omittedGenerics:
                   description: The number of Generics left out because the report was too large. They may still be in effect.
                   type: integer
+                agent:
+                  description: N, if the report is from the ephemeral container configurator-N that `configurator attach` added.
+                  type: integer

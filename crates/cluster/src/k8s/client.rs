@@ -15,7 +15,7 @@ use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn, util::BoxCloneSync
 use super::{
     connection::Connection,
     error::without_secrets,
-    kubeconfig::{ClusterAccess, FindClusterError, find_cluster},
+    kubeconfig::{ClusterAccess, FindClusterError, GivenToken, find_cluster, surrounding_cluster},
     pool::{Connector, Pool},
     proxy::Proxy,
     throttle::{HttpService, holding, resending},
@@ -64,6 +64,11 @@ pub async fn connect_daemon_unverified() -> Result<Client, ConnectError> {
     let mut access = find_cluster(None, None).await?;
     access.config.accept_invalid_certs = true;
     build_client(access, holding)
+}
+
+/// Like [`connect_daemon`], but only ever to the cluster around this pod.
+pub async fn connect_agent(token: Option<GivenToken>) -> Result<Client, ConnectError> {
+    build_client(surrounding_cluster(token).await?, holding)
 }
 
 fn build_client(

@@ -5,12 +5,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use http::uri::Scheme;
 use kube::{
     Config,
     config::{AuthInfo, Cluster, InClusterError, KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 use secrecy::ExposeSecret;
+use serde_json::json;
 
 use super::{
     error::without_secrets,
@@ -30,6 +32,8 @@ pub enum FindClusterError {
         without_secrets(.0)
     )]
     Kubeconfig(#[from] KubeconfigError),
+    #[error("cannot use the pod's service account: {}", without_secrets(.0))]
+    InCluster(#[from] InClusterError),
     #[error("cannot make a client for the cluster: {0}")]
     Proxy(#[from] ProxyUrlError),
     #[error(
@@ -78,6 +82,46 @@ fn in_cluster(kubeconfig_error: KubeconfigError) -> Result<ClusterAccess, FindCl
     // A pod's `HTTPS_PROXY` is meant for the world outside, not for its own API server.
     let proxy = None;
     Ok(ClusterAccess { config, proxy })
+}
+
+/// A token that a pod was given in a variable, with the PEM of the cluster's CA.
+pub struct GivenToken {
+    pub token: String,
+    pub ca: String,
+}
+
+/// The cluster around this pod, whatever the app's variables and home folder say. Without a token, by the mounted one.
+pub(super) async fn surrounding_cluster(
+    given: Option<GivenToken>,
+) -> Result<ClusterAccess, FindClusterError> {
+    let config = match given {
+        None => Config::incluster()?,
+        Some(given) => {
+            let kubeconfig = kubeconfig_with(&given)?;
+            Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?
+        }
+    };
+    let proxy = None;
+    Ok(ClusterAccess { config, proxy })
+}
+
+fn kubeconfig_with(given: &GivenToken) -> Result<Kubeconfig, KubeconfigError> {
+    let mut host = env::var("KUBERNETES_SERVICE_HOST").unwrap_or_default();
+    if host.contains(':') {
+        host = format!("[{host}]");
+    }
+    let port = env::var("KUBERNETES_SERVICE_PORT").unwrap_or_default();
+    let cluster = json!({
+        "server": format!("https://{host}:{port}"),
+        "certificate-authority-data": BASE64_STANDARD.encode(&given.ca),
+    });
+    let kubeconfig = json!({
+        "current-context": "pod",
+        "contexts": [{"name": "pod", "context": {"cluster": "pod", "user": "pod"}}],
+        "clusters": [{"name": "pod", "cluster": cluster}],
+        "users": [{"name": "pod", "user": {"token": given.token.trim()}}],
+    });
+    Kubeconfig::from_yaml(&kubeconfig.to_string())
 }
 
 async fn from_kubeconfig(

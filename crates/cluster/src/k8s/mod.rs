@@ -26,12 +26,13 @@ mod watch;
 
 pub use access::{is_watch_forbidden, why_unavailable};
 pub use backoff::ApiBackoff;
-pub use client::{ConnectError, connect, connect_daemon, connect_daemon_unverified};
+pub use client::{ConnectError, connect, connect_agent, connect_daemon, connect_daemon_unverified};
 pub use contact::{first_answer, is_server_reachable};
 pub use error::CallError;
 pub use fault::{FaultSlot, current_fault, lasting_fault};
 pub use heartbeat::heartbeat_renewals;
 pub use kind::ApiKind;
+pub use kubeconfig::GivenToken;
 pub use objects::{Objects, until_no_conflict};
 pub use query::{NamespaceScope, Query};
 pub use watch::{MIN_HEALTHY_DURATION, list_and_watch};
