@@ -69,6 +69,9 @@ fn summary(service: &Service, process: Option<&Process>) -> String {
         if let Some(default) = &schema.default {
             text += &format!(" (default {:?})", default.to_string());
         }
+        if let Some(max_ttl) = schema.max_ttl {
+            text += &format!(", for at most {max_ttl}");
+        }
         text += "\n";
     }
     for name in service.sources.keys() {

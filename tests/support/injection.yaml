@@ -139,7 +139,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"port":"PORT"}),
+            'settings': dyn({"max_ttl":"DURATION","port":"PORT"}),
           },
           'haproxy': {
             'appUser': dyn(true),
@@ -152,7 +152,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"config":"PATH","folder":"/run/configurator"}),
+            'settings': dyn({"config":"PATH","folder":"/run/configurator","max_ttl":"DURATION"}),
           },
           'logback': {
             'appUser': dyn(true),
@@ -165,7 +165,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(false),
             'secrets': dyn(false),
-            'settings': dyn({"folder":"/run/configurator"}),
+            'settings': dyn({"folder":"/run/configurator","max_ttl":"DURATION"}),
           },
           'mysql': {
             'appUser': dyn(false),
@@ -178,7 +178,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"host":"NAME","password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
+            'settings': dyn({"host":"NAME","max_ttl":"DURATION","password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
           },
           'nginx': {
             'appUser': dyn(true),
@@ -191,7 +191,7 @@ spec:
             'placeholders': dyn(["/etc/nginx/conf.d/configurator-placeholder.conf"]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"config":"PATH","folder":"/run/configurator","port":"PORT"}),
+            'settings': dyn({"config":"PATH","folder":"/run/configurator","max_ttl":"DURATION","port":"PORT"}),
           },
           'pgbouncer': {
             'appUser': dyn(true),
@@ -204,7 +204,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"config":"/etc/pgbouncer/pgbouncer.ini","host":"NAME","password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
+            'settings': dyn({"config":"/etc/pgbouncer/pgbouncer.ini","host":"NAME","max_ttl":"DURATION","password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
           },
           'postgresql': {
             'appUser': dyn(false),
@@ -217,7 +217,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"database":"NAME","host":"NAME","journal":"PATH","password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
+            'settings': dyn({"database":"NAME","host":"NAME","journal":"PATH","max_ttl":"DURATION","password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
           },
           'prometheus': {
             'appUser': dyn(true),
@@ -243,7 +243,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
+            'settings': dyn({"max_ttl":"DURATION","password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
           },
           'spring-boot': {
             'appUser': dyn(false),
@@ -256,7 +256,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"path":"/actuator/loggers","port":"8080"}),
+            'settings': dyn({"max_ttl":"DURATION","path":"/actuator/loggers","port":"8080"}),
           },
           'zap': {
             'appUser': dyn(false),
@@ -269,7 +269,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(false),
             'secrets': dyn(false),
-            'settings': dyn({"path":"/log/level","port":"8080"}),
+            'settings': dyn({"max_ttl":"DURATION","path":"/log/level","port":"8080"}),
           },
         }
     - name: recipe
@@ -954,7 +954,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"port":"PORT"}),
+            'settings': dyn({"max_ttl":"DURATION","port":"PORT"}),
           },
           'haproxy': {
             'appUser': dyn(true),
@@ -967,7 +967,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"config":"PATH","folder":"/run/configurator"}),
+            'settings': dyn({"config":"PATH","folder":"/run/configurator","max_ttl":"DURATION"}),
           },
           'logback': {
             'appUser': dyn(true),
@@ -980,7 +980,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(false),
             'secrets': dyn(false),
-            'settings': dyn({"folder":"/run/configurator"}),
+            'settings': dyn({"folder":"/run/configurator","max_ttl":"DURATION"}),
           },
           'mysql': {
             'appUser': dyn(false),
@@ -993,7 +993,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"host":"NAME","password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
+            'settings': dyn({"host":"NAME","max_ttl":"DURATION","password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
           },
           'nginx': {
             'appUser': dyn(true),
@@ -1006,7 +1006,7 @@ spec:
             'placeholders': dyn(["/etc/nginx/conf.d/configurator-placeholder.conf"]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"config":"PATH","folder":"/run/configurator","port":"PORT"}),
+            'settings': dyn({"config":"PATH","folder":"/run/configurator","max_ttl":"DURATION","port":"PORT"}),
           },
           'pgbouncer': {
             'appUser': dyn(true),
@@ -1019,7 +1019,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"config":"/etc/pgbouncer/pgbouncer.ini","host":"NAME","password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
+            'settings': dyn({"config":"/etc/pgbouncer/pgbouncer.ini","host":"NAME","max_ttl":"DURATION","password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
           },
           'postgresql': {
             'appUser': dyn(false),
@@ -1032,7 +1032,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"database":"NAME","host":"NAME","journal":"PATH","password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
+            'settings': dyn({"database":"NAME","host":"NAME","journal":"PATH","max_ttl":"DURATION","password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
           },
           'prometheus': {
             'appUser': dyn(true),
@@ -1058,7 +1058,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
+            'settings': dyn({"max_ttl":"DURATION","password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
           },
           'spring-boot': {
             'appUser': dyn(false),
@@ -1071,7 +1071,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"path":"/actuator/loggers","port":"8080"}),
+            'settings': dyn({"max_ttl":"DURATION","path":"/actuator/loggers","port":"8080"}),
           },
           'zap': {
             'appUser': dyn(false),
@@ -1084,7 +1084,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(false),
             'secrets': dyn(false),
-            'settings': dyn({"path":"/log/level","port":"8080"}),
+            'settings': dyn({"max_ttl":"DURATION","path":"/log/level","port":"8080"}),
           },
         }
     - name: recipe
@@ -1200,7 +1200,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"port":"PORT"}),
+            'settings': dyn({"max_ttl":"DURATION","port":"PORT"}),
           },
           'haproxy': {
             'appUser': dyn(true),
@@ -1213,7 +1213,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"config":"PATH","folder":"/run/configurator"}),
+            'settings': dyn({"config":"PATH","folder":"/run/configurator","max_ttl":"DURATION"}),
           },
           'logback': {
             'appUser': dyn(true),
@@ -1226,7 +1226,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(false),
             'secrets': dyn(false),
-            'settings': dyn({"folder":"/run/configurator"}),
+            'settings': dyn({"folder":"/run/configurator","max_ttl":"DURATION"}),
           },
           'mysql': {
             'appUser': dyn(false),
@@ -1239,7 +1239,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"host":"NAME","password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
+            'settings': dyn({"host":"NAME","max_ttl":"DURATION","password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
           },
           'nginx': {
             'appUser': dyn(true),
@@ -1252,7 +1252,7 @@ spec:
             'placeholders': dyn(["/etc/nginx/conf.d/configurator-placeholder.conf"]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"config":"PATH","folder":"/run/configurator","port":"PORT"}),
+            'settings': dyn({"config":"PATH","folder":"/run/configurator","max_ttl":"DURATION","port":"PORT"}),
           },
           'pgbouncer': {
             'appUser': dyn(true),
@@ -1265,7 +1265,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"config":"/etc/pgbouncer/pgbouncer.ini","host":"NAME","password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
+            'settings': dyn({"config":"/etc/pgbouncer/pgbouncer.ini","host":"NAME","max_ttl":"DURATION","password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
           },
           'postgresql': {
             'appUser': dyn(false),
@@ -1278,7 +1278,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"database":"NAME","host":"NAME","journal":"PATH","password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
+            'settings': dyn({"database":"NAME","host":"NAME","journal":"PATH","max_ttl":"DURATION","password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
           },
           'prometheus': {
             'appUser': dyn(true),
@@ -1304,7 +1304,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
+            'settings': dyn({"max_ttl":"DURATION","password_env":"VARIABLE","password_file":"PATH","port":"PORT","tls":"true|false","user":"NAME"}),
           },
           'spring-boot': {
             'appUser': dyn(false),
@@ -1317,7 +1317,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(true),
             'secrets': dyn(false),
-            'settings': dyn({"path":"/actuator/loggers","port":"8080"}),
+            'settings': dyn({"max_ttl":"DURATION","path":"/actuator/loggers","port":"8080"}),
           },
           'zap': {
             'appUser': dyn(false),
@@ -1330,7 +1330,7 @@ spec:
             'placeholders': dyn([]),
             'process': dyn(false),
             'secrets': dyn(false),
-            'settings': dyn({"path":"/log/level","port":"8080"}),
+            'settings': dyn({"max_ttl":"DURATION","path":"/log/level","port":"8080"}),
           },
         }
     - name: recipe

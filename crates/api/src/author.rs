@@ -90,7 +90,7 @@ impl fmt::Display for Author {
 }
 
 /// What a writer records of itself.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Signature {
     pub set_by: Option<String>,
     pub reason: Option<String>,

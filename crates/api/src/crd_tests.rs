@@ -18,7 +18,7 @@ use crate::{
     CRDS, ConfigReport, ConfigRollout, GenericObject, Scalar, Selector, history,
     history::{History, HistoryEntry},
     object::{GenericConfig, GenericSpec},
-    reading::{Reading, Readings},
+    reading::{FileEdit, Hunk, OwnerChange, ParameterKey, Reading, Readings},
     report::{
         GenericReport, GenericState, InEffect, Leftover, Report, ServiceReport, ServiceState,
     },
@@ -248,7 +248,7 @@ fn full_generic() -> GenericObject {
 fn full_report() -> ConfigReport {
     let one_parameter_of_each_type = json!([
         {"name": "trace", "type": "boolean", "default": false, "description": "Trace each request"},
-        {"name": "workers", "type": "integer", "min": 1, "max": 64},
+        {"name": "workers", "type": "integer", "min": 1, "max": 64, "maxTTL": "1h"},
         {"name": "level", "type": "enum", "values": ["debug", "warn"]},
         {"name": "tag.*", "type": "string", "key": "[a-z]+", "pattern": "[a-z]+"},
     ]);
@@ -278,8 +278,27 @@ fn full_report() -> ConfigReport {
                 generic: Some("debug".into()),
                 original: Some("warn".into()),
                 differs: true,
+                owner_change: Some(OwnerChange {
+                    reason: "Hidden".into(),
+                    value: Some("error".into()),
+                }),
             }],
             answered: vec!["reading-x7k2p".into()],
+            edits: vec![FileEdit {
+                request: "reading-x7k2p".into(),
+                path: "/etc/app.ini".into(),
+                format: "ini".into(),
+                keys: vec![ParameterKey {
+                    parameter: "level".into(),
+                    key: vec!["level".into()],
+                }],
+                hunks: vec![Hunk {
+                    after: 2,
+                    removed: "level = warn\n".into(),
+                    added: "level = debug\n".into(),
+                }],
+                message: Some("withheld".into()),
+            }],
         }),
         history: Some(History {
             since: TIME,

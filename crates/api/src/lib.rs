@@ -11,6 +11,7 @@ pub mod history;
 mod item;
 mod keeper;
 mod key;
+pub mod lifetime;
 pub mod mark;
 pub mod name;
 pub mod object;

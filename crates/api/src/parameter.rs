@@ -9,6 +9,8 @@ use configurator_util::{
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+use crate::lifetime::MaxTtl;
+
 /// A parameter's value.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(untagged)]
@@ -41,6 +43,8 @@ pub struct ParameterSchema {
     /// The keys that a family takes; without it, plain text.
     pub key: Option<Pattern>,
     pub default: Option<Scalar>,
+    #[serde(rename = "maxTTL")]
+    pub max_ttl: Option<MaxTtl>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub description: String,
 }

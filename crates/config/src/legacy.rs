@@ -248,6 +248,7 @@ impl ParameterCommands {
                 domain: Domain::Boolean,
                 key: None,
                 default: None,
+                max_ttl: None,
                 description: String::new(),
             },
             control: Control::Switch {

@@ -36,6 +36,9 @@ pub struct Service {
     pub timeout: Option<Text>,
     /// The minimum time between two changes. The first change is not delayed.
     pub debounce: Option<Text>,
+    /// The longest time for which a Generic may set any of its parameters, such as `4h`. By default there is no limit.
+    #[serde(rename = "maxTTL")]
+    pub max_ttl: Option<Text>,
     /// Environment variables for commands. Each value is a template.
     pub env: Option<BTreeMap<String, Text>>,
     /// What operators may set. A name that ends in `.*`, such as `logger.*`, declares a family of parameters.
@@ -116,6 +119,9 @@ pub struct Parameter {
     pub description: Option<Text>,
     /// Its value while no Generic sets it.
     pub default: Option<Text>,
+    /// The longest time for which a Generic may set it. It overrides the service's `maxTTL`, and `none` lifts that.
+    #[serde(rename = "maxTTL")]
+    pub max_ttl: Option<Text>,
     /// The choices of an enum.
     pub values: Option<At<Vec<Typed>>>,
     /// The minimum of an integer.

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
-use configurator_util::time::{DurationError, parse_duration};
+use configurator_util::time::parse_duration;
 
 use crate::output::format::Width;
 
@@ -31,40 +30,6 @@ impl ChangeFlags {
         match self.output {
             Some(_) => Width::Wide,
             None => Width::Normal,
-        }
-    }
-}
-
-/// Parses how long a change is to last: a Go duration, before which may stand a number of days.
-pub fn lifetime(text: &str) -> Result<Duration> {
-    let in_hours = match text.trim().split_once('d') {
-        Some((days, rest)) => match days.parse::<f64>() {
-            Ok(days) => format!("{}h{rest}", days * 24.0),
-            Err(_) => text.to_owned(),
-        },
-        None => text.to_owned(),
-    };
-    match parse_duration(&in_hours) {
-        Ok(lifetime) if lifetime >= Duration::from_secs(1) => Ok(lifetime),
-        Ok(_) => bail!("it would expire at once; give 1s or more"),
-        Err(DurationError::TooLong(_)) => bail!("it is over 100 years"),
-        Err(DurationError::Invalid(_)) => {
-            bail!("write a number with s, m, h or d, such as 30s, 1h30m or 2d")
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_lifetime_may_have_days() {
-        for (text, minutes) in [("15m", 15), ("1d", 1440), ("1d12h", 2160), ("0.5d", 720)] {
-            assert_eq!(lifetime(text).unwrap().as_secs(), minutes * 60, "{text}");
-        }
-        for text in ["d", "0d", "-1d", "1d1d", "1h1d", "1day", "infd", "99999d"] {
-            assert!(lifetime(text).is_err(), "{text}");
         }
     }
 }

@@ -54,6 +54,7 @@ spec:
                             pattern: {type: string}
                             key: {type: string}
                             default: {x-kubernetes-preserve-unknown-fields: true}
+                            maxTTL: {type: string, description: A Generic that sets it must expire within this time.}
                             description: {type: string}
                       inEffect:
                         type: array
@@ -89,6 +90,39 @@ spec:
                                 generic: {type: string, description: The Generic that changed it.}
                                 original: {type: string}
                                 differs: {type: boolean, description: Whether the value is not what the Generic set.}
+                                ownerChange:
+                                  description: The owner's own value has changed under the Generic's.
+                                  type: object
+                                  properties:
+                                    reason: {type: string, description: One CamelCase word. New words may appear.}
+                                    value: {type: string}
+                          edits:
+                            description: What the values of the latest `configurator export` would change in the owner's files.
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                request: {type: string}
+                                path: {type: string}
+                                format: {type: string}
+                                keys:
+                                  type: array
+                                  items:
+                                    type: object
+                                    properties:
+                                      parameter: {type: string}
+                                      key:
+                                        type: array
+                                        items: {type: string}
+                                hunks:
+                                  type: array
+                                  items:
+                                    type: object
+                                    properties:
+                                      after: {type: integer}
+                                      removed: {type: string}
+                                      added: {type: string}
+                                message: {type: string}
                           answered:
                             description: The latest requests of `configurator get` that the values were read for.
                             type: array

@@ -1,11 +1,13 @@
 //! The `Generic`: parameters that an operator sets for one service on some pods.
 
 mod field;
+mod notes;
 mod parse;
 #[cfg(test)]
 mod tests;
 
 use jiff::Timestamp;
+pub use notes::SetNotes;
 use serde::{Deserialize, Serialize};
 
 use crate::{Author, Labels, Scalar, Selector};
@@ -32,6 +34,9 @@ pub struct Generic {
     /// The latest [request to reapply it](super::reapply). Not stored either.
     #[serde(skip)]
     pub reapply: Option<String>,
+    /// Not stored with it either.
+    #[serde(skip)]
+    pub notes: SetNotes,
 }
 
 impl Generic {

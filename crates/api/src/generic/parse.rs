@@ -14,7 +14,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
 use super::{
-    Generic, PodSelector,
+    Generic, PodSelector, SetNotes,
     field::{Field, FieldError, Mapping},
 };
 use crate::{
@@ -103,6 +103,7 @@ impl Generic {
             parameters: read_part(&spec, parameters),
             author: Author::of(&whole),
             reapply: reapply::request_of(&whole),
+            notes: SetNotes::of(&whole),
         })
     }
 }

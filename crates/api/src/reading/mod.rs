@@ -1,7 +1,9 @@
 //! What a pod's program has now, as its report tells it, and how an operator asks for that to be read anew.
 
+mod file_edit;
 mod request;
 
+pub use file_edit::{FileEdit, Hunk, ParameterKey};
 use jiff::Timestamp;
 pub use request::{MAX_NAMES, ParameterNames, REQUEST_SERVICE, ReadingRequest};
 use serde::{Deserialize, Serialize};
@@ -15,6 +17,10 @@ pub const READ_FAILED: &str = "ReadFailed";
 pub const NO_READER: &str = "NoReader";
 /// The `reason` of a parameter that only templates use, so that all there is to know is what the sidecar wrote.
 pub const ONLY_WRITTEN: &str = "OnlyWritten";
+/// The `reason` of an [`OwnerChange`] that a Generic's value keeps from taking effect.
+pub const HIDDEN: &str = "Hidden";
+/// The `reason` of an [`OwnerChange`] to the value that the Generic sets.
+pub const NOT_NEEDED: &str = "NotNeeded";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -24,12 +30,15 @@ pub struct Readings {
     /// The ids of the latest [requests](ReadingRequest) that `values` were read for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub answered: Vec<String>,
+    /// For the latest requests that came with values.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub edits: Vec<FileEdit>,
 }
 
 /// One parameter on one pod. An entry with a family's name, such as `drain.*`, says why none of its members has a value.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Reading {
     pub name: String,
     /// `None` if it is unknown. `reason` and `message` then say why. Beside a value, they are a warning.
@@ -48,6 +57,18 @@ pub struct Reading {
     /// Whether `value` is not what the Generic set, in any spelling.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub differs: bool,
+    pub owner_change: Option<OwnerChange>,
+}
+
+/// The owner's own value has changed under a Generic's.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OwnerChange {
+    /// One CamelCase word. A reader must expect words that it does not know.
+    pub reason: String,
+    /// What an undo would now leave. `None` if the key is gone, or the value is withheld.
+    pub value: Option<String>,
 }
 
 impl Readings {

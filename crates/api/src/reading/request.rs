@@ -10,7 +10,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta, 
 use serde_json::json;
 
 use crate::{
-    API_VERSION, Generic, GenericObject, generic::PodSelector, object, object::GenericSpec,
+    API_VERSION, Generic, GenericObject, Scalar, generic::PodSelector, object, object::GenericSpec,
 };
 
 /// The `spec.service` of a request.
@@ -19,6 +19,8 @@ pub const REQUEST_SERVICE: &str = "(reading)";
 pub const MAX_NAMES: usize = 1024;
 /// Holds the [`ParameterNames`] as JSON.
 const ANNOTATION: &str = "rtcfg.dvext.io/read";
+/// Holds [`ReadingRequest::values`] as JSON.
+const VALUES_ANNOTATION: &str = "rtcfg.dvext.io/diff";
 const NAME_PREFIX: &str = "reading-";
 const NO_UID: &str = "00000000-0000-0000-0000-000000000000";
 /// Every report holds a copy.
@@ -27,17 +29,24 @@ const MAX_ID_BYTES: usize = 32;
 /// By the name of their service.
 pub type ParameterNames = BTreeMap<String, BTreeSet<String>>;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ReadingRequest {
     /// The Generic's name, which a report repeats once it holds the answer.
     pub id: String,
     pub pods: PodSelector,
     pub parameters: ParameterNames,
+    /// Asks what these would change in the owner's files. See [`FileEdit`](super::FileEdit).
+    pub values: BTreeMap<String, Scalar>,
 }
 
 impl ReadingRequest {
-    /// The Generic to create. The API server picks its name.
-    pub fn new_object(pods: &PodSelector, parameters: &ParameterNames) -> GenericObject {
+    /// The Generic to create. The API server picks its name, and so the `id`.
+    pub fn to_object(&self) -> GenericObject {
+        let mut annotations = BTreeMap::new();
+        annotations.insert(ANNOTATION.to_owned(), json!(self.parameters).to_string());
+        if !self.values.is_empty() {
+            annotations.insert(VALUES_ANNOTATION.to_owned(), json!(self.values).to_string());
+        }
         // Kubernetes deletes an object whose owner does not exist, so a client that is killed leaves nothing behind.
         let missing_owner = OwnerReference {
             api_version: API_VERSION.to_owned(),
@@ -48,16 +57,16 @@ impl ReadingRequest {
         };
         let metadata = ObjectMeta {
             generate_name: Some(NAME_PREFIX.to_owned()),
-            annotations: Some([(ANNOTATION.to_owned(), json!(parameters).to_string())].into()),
+            annotations: Some(annotations),
             owner_references: Some(vec![missing_owner]),
             ..ObjectMeta::default()
         };
         let spec = GenericSpec {
             service: REQUEST_SERVICE.to_owned(),
-            pod_names: pods.pod_names.clone().map(Vec::from),
+            pod_names: self.pods.pod_names.clone().map(Vec::from),
             ..GenericSpec::default()
         };
-        GenericObject::new(metadata, LabelSelector::from(&pods.selector), spec)
+        GenericObject::new(metadata, LabelSelector::from(&self.pods.selector), spec)
     }
 
     /// `None` for any other Generic, and for a request that is malformed.
@@ -67,10 +76,15 @@ impl ReadingRequest {
             return None;
         }
         let annotations = object::metadata_of(json)?.annotations?;
+        let values = match annotations.get(VALUES_ANNOTATION) {
+            Some(json) => serde_json::from_str(json).ok()?,
+            None => BTreeMap::new(),
+        };
         Some(Self {
             id: generic.name,
             pods: generic.selector.ok()?,
             parameters: serde_json::from_str(annotations.get(ANNOTATION)?).ok()?,
+            values,
         })
     }
 }
@@ -88,11 +102,9 @@ mod tests {
                 pod_names: Some(["web-0".to_owned()].into()),
             },
             parameters: [("envoy".to_owned(), ["logger.http".to_owned()].into())].into(),
+            values: [("workers".to_owned(), Scalar::Integer(8))].into(),
         };
-        let mut stored = json!(ReadingRequest::new_object(
-            &request.pods,
-            &request.parameters
-        ));
+        let mut stored = json!(request.to_object());
         stored["metadata"]["name"] = json!(request.id);
         stored["metadata"]["uid"] = json!("1");
         stored["metadata"]["generation"] = json!(1);

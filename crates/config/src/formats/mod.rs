@@ -31,7 +31,7 @@ mod tree;
 mod yaml;
 
 use serde::{Deserialize, Serialize};
-use strum::{EnumString, VariantNames};
+use strum::{Display, EnumString, VariantNames};
 
 use self::error::{MAX_KEY_BYTES, MAX_KEY_PARTS};
 pub use self::{
@@ -42,7 +42,9 @@ pub use self::{
 };
 
 /// What a config says of a file.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, EnumString, VariantNames)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Serialize, Deserialize, Display, EnumString, VariantNames,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Format {

@@ -20,13 +20,16 @@ macro_rules! recipe {
 pub static RECIPES: &[Recipe] = &[
     recipe!("envoy", "the level of all loggers or of any one, also in Istio's proxy", [
         found("port", Syntax::Port, "WITH_PORT", "the port of the admin interface, if it is not 9901 or Istio's"),
+        MAX_TTL,
     ]),
     recipe!("haproxy", "drain a server, and the connection limit", [
         SHARED_FOLDER,
         found("config", Syntax::Path, "WITH_CONFIG", "HAProxy's own config"),
+        MAX_TTL,
     ]),
     recipe!("logback", "the level of any logger", [
         SHARED_FOLDER,
+        MAX_TTL,
     ]),
     recipe!("mysql", "the slow and the general log, and the connection limit; also MariaDB", [
         found("host", Syntax::Name, "MYSQL_HOST", "the server's host, or `localhost` for its socket"),
@@ -35,11 +38,13 @@ pub static RECIPES: &[Recipe] = &[
         password_env("MYSQL_PWD"),
         PASSWORD_FILE,
         TLS,
+        MAX_TTL,
     ]),
     recipe!("nginx", "the log level, a rate limit and a maintenance page", [
         SHARED_FOLDER,
         found("config", Syntax::Path, "WITH_CONFIG", "nginx's main config file"),
         found("port", Syntax::Port, "WITH_PORT", "accepted and ignored, since the recipe needs no port"),
+        MAX_TTL,
     ]),
     recipe!("pgbouncer", "the pools' mode and sizes", [
         path("config", "/etc/pgbouncer/pgbouncer.ini", "the file to edit"),
@@ -49,6 +54,7 @@ pub static RECIPES: &[Recipe] = &[
         password_env("PGPASSWORD"),
         PASSWORD_FILE,
         TLS,
+        MAX_TTL,
     ]),
     recipe!("postgresql", "slow-query and statement logging, timeouts and work_mem", [
         found("host", Syntax::Name, "PGHOST", "the server's host, or the folder of its socket"),
@@ -59,6 +65,7 @@ pub static RECIPES: &[Recipe] = &[
         PASSWORD_FILE,
         TLS,
         JOURNAL,
+        MAX_TTL,
     ]),
     recipe!("prometheus", "rule files from labelled ConfigMaps", [
         path("folder", "/run/configurator/rules", "where the rule files go"),
@@ -72,18 +79,22 @@ pub static RECIPES: &[Recipe] = &[
         password_env("REDISCLI_AUTH"),
         PASSWORD_FILE,
         TLS,
+        MAX_TTL,
     ]),
     recipe!("s6", "the log level of a program that s6 restarts", [
         path("folder", "/run/configurator/env", "the folder that the program's s6-envdir reads"),
         path("service_folder", "/run/service/agent", "the program's service directory"),
+        MAX_TTL,
     ]),
     recipe!("spring-boot", "the level of any logger", [
         port("port", "8080", "the actuator's port"),
         path("path", "/actuator/loggers", "the path of the loggers endpoint"),
+        MAX_TTL,
     ]),
     recipe!("zap", "the log level of a Go program", [
         port("port", "8080", "the port on which the program serves its AtomicLevel"),
         path("path", "/log/level", "the URL path of the AtomicLevel handler"),
+        MAX_TTL,
     ]),
 ];
 
@@ -107,6 +118,13 @@ const SHARED_FOLDER: Setting = path(
     "/run/configurator",
     "the volume that both containers mount",
 );
+
+const MAX_TTL: Setting = Setting {
+    name: "max_ttl",
+    description: "the longest time for which a Generic may set a parameter",
+    syntax: Syntax::Duration,
+    target: Target::Key("maxTTL"),
+};
 
 const JOURNAL: Setting = Setting {
     name: "journal",

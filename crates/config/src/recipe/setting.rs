@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU16;
 
-use configurator_api::Selector;
+use configurator_api::{Selector, lifetime::MaxTtl};
 use configurator_util::{
     text::{PLAIN, is_plain, quoted},
     yaml::ConfigError,
@@ -29,6 +29,7 @@ pub(super) enum Syntax {
     /// It lands only in a source's `selector`.
     Selector,
     Boolean,
+    Duration,
 }
 
 /// Where a setting's value goes.
@@ -63,6 +64,7 @@ impl Setting {
             Syntax::Variable => "VARIABLE",
             Syntax::Selector => "SELECTOR",
             Syntax::Boolean => "true|false",
+            Syntax::Duration => "DURATION",
         })
     }
 
@@ -102,6 +104,7 @@ impl Syntax {
             }
             Self::Selector => value.parse::<Selector>().is_ok(),
             Self::Boolean => value.parse::<bool>().is_ok(),
+            Self::Duration => value.parse::<MaxTtl>().is_ok(),
         }
     }
 
@@ -113,6 +116,7 @@ impl Syntax {
             Self::Variable => "the name of an environment variable",
             Self::Selector => "a label selector, as for `kubectl -l`",
             Self::Boolean => "true or false",
+            Self::Duration => "a duration such as 30m, 4h or 2d",
         }
     }
 }

@@ -84,6 +84,7 @@ fn each_setting_has_the_default_that_it_states_and_takes_its_place() {
                 Syntax::Port => "54321",
                 Syntax::Path => "/some/where",
                 Syntax::Boolean => "true",
+                Syntax::Duration => "54h",
                 Syntax::Name | Syntax::Variable | Syntax::Selector => "elsewhere",
             };
             let changed = as_json(&service(&with_setting(recipe, setting.name, value)));
@@ -119,6 +120,19 @@ fn one_setting_is_not_replaced_within_another() {
         s6.files[0].path.parent(),
         Some(Path::new("/run/service/agent"))
     );
+}
+
+#[test]
+fn a_parameters_own_max_ttl_overrides_the_services() {
+    for of_service in ["maxTTL: 1d", "with: {max_ttl: 1d}"] {
+        let redis = service(&format!(
+            "recipe: redis\n{of_service}\nparameters: {{maxmemory: {{maxTTL: none}}, slowlog_micros: {{maxTTL: 90m}}}}"
+        ));
+        let limit = |name| Some(redis.limit_of([name])?.max_ttl.to_string());
+        assert_eq!(limit("maxmemory"), None);
+        assert_eq!(limit("slowlog_micros").unwrap(), "1h30m");
+        assert_eq!(limit("maxmemory_policy").unwrap(), "24h");
+    }
 }
 
 #[test]

@@ -9,7 +9,9 @@ use std::{
     time::Duration,
 };
 
-use configurator_api::{ParameterSchema, Scalar, Selector, parameter::ParameterError};
+use configurator_api::{
+    ParameterSchema, Scalar, Selector, lifetime::Limit, parameter::ParameterError,
+};
 use configurator_util::{digest::Digest, lean_regex::LeanRegex};
 use serde::{Deserialize, Serialize};
 
@@ -208,6 +210,11 @@ impl Service {
 
     pub fn parameter(&self, name: &str) -> Result<&Arc<Parameter>, ParameterError> {
         ParameterSchema::find(&self.parameters, |parameter| &parameter.schema, name)
+    }
+
+    /// The strictest `maxTTL` of these parameters.
+    pub fn limit_of<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Option<Limit<'a>> {
+        Limit::strictest(&self.parameters, |parameter| &parameter.schema, names)
     }
 
     /// The value in its parameter's own type, or why this service refuses it.

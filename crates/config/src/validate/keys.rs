@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use configurator_api::lifetime::MaxTtl;
 use configurator_util::{
-    text::regex_fault,
+    text::{quoted, regex_fault},
     time::parse_duration,
     yaml::{At, ConfigError},
 };
@@ -30,6 +31,16 @@ pub fn timeout(text: &Text) -> Result<Duration, ConfigError> {
         return Err(text.error("the timeout must be greater than zero"));
     }
     Ok(timeout)
+}
+
+pub fn max_ttl(text: Option<&Text>) -> Result<Option<MaxTtl>, ConfigError> {
+    let Some(text) = text.filter(|text| text.as_str() != "none") else {
+        return Ok(None);
+    };
+    match text.as_str().parse() {
+        Ok(max_ttl) => Ok(Some(max_ttl)),
+        Err(error) => Err(text.error(format!("bad maxTTL {}: {error}", quoted(text.as_str())))),
+    }
 }
 
 pub fn bad_regex(text: &Text, error: &regex::Error) -> ConfigError {

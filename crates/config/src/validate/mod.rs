@@ -49,6 +49,8 @@ pub fn service(
     if spec.service.as_str().is_empty() {
         return Err(spec.service.error("the service needs a name"));
     }
+    // Each parameter takes it over, but it must be valid even if none does.
+    keys::max_ttl(spec.max_ttl.as_ref())?;
     let template_warnings = RefCell::default();
     let context = service_context(spec, role, &template_warnings)?;
     let mut service = build_service(&context)?;

@@ -38,7 +38,7 @@ impl Context<'_> {
     ) -> Result<Parameter, ConfigError> {
         let no_keys = spec::Parameter::default();
         let spec = spec.with_value(spec.value.as_ref().unwrap_or(&no_keys));
-        let schema = schema(name, &spec)?;
+        let schema = schema(name, &spec, self.spec.max_ttl.as_ref())?;
         let context = self.for_parameter(&schema, &spec)?;
         let edit = edit::key_edit(spec.value, &schema)?;
         let control = match schema.domain {
@@ -141,7 +141,11 @@ impl Context<'_> {
     }
 }
 
-fn schema(name: &str, spec: &ParameterSpec<'_>) -> Result<ParameterSchema, ConfigError> {
+fn schema(
+    name: &str,
+    spec: &ParameterSpec<'_>,
+    service_max_ttl: Option<&Text>,
+) -> Result<ParameterSchema, ConfigError> {
     let family = name.strip_suffix(".*");
     let stem = family.unwrap_or(name);
     if stem.is_empty() || stem.contains(['*', '=']) {
@@ -158,6 +162,7 @@ fn schema(name: &str, spec: &ParameterSpec<'_>) -> Result<ParameterSchema, Confi
         name: name.to_owned(),
         key: optional(&spec.key, pattern)?,
         default: optional(&spec.default, |text| default_value(text, &domain))?,
+        max_ttl: keys::max_ttl(spec.max_ttl.as_ref().or(service_max_ttl))?,
         description: description.trim().to_owned(),
         domain,
     })

@@ -83,6 +83,7 @@ impl ReadingTracker {
         let readings = Readings {
             values: self.readings(),
             answered: self.answered.iter().map(|(id, _)| id.clone()).collect(),
+            edits: Vec::new(),
         };
         ReadingStatus {
             readings: Some(readings),

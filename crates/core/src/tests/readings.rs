@@ -88,8 +88,8 @@ impl Pod {
     fn request(&mut self, id: &str, name: &str) {
         self.tracker.add_request(&ReadingRequest {
             id: id.to_owned(),
-            pods: Default::default(),
             parameters: [("app".to_owned(), [name.to_owned()].into())].into(),
+            ..ReadingRequest::default()
         });
     }
 

@@ -155,6 +155,7 @@ impl State {
                     parameters: Ok([(parameter.to_owned(), value.clone())].into()),
                     author: Author::default(),
                     reapply: None,
+                    notes: Default::default(),
                 };
                 let mut desired = DesiredGeneric::new(&Arc::new(generic), true);
                 desired.deleted = true;

@@ -144,6 +144,7 @@ impl Cluster {
             parameters: Ok(values.collect()),
             author: Default::default(),
             reapply: None,
+            notes: Default::default(),
         };
         self.generics.insert(name.into(), Arc::new(generic));
     }

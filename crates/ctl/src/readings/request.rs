@@ -139,10 +139,13 @@ async fn send(
     let _until_deleted = sending.lock().await;
     tokio::spawn(exit_on_interrupt(Arc::clone(&sending)));
 
+    let request = ReadingRequest {
+        pods: pods.clone(),
+        parameters: names.clone(),
+        ..ReadingRequest::default()
+    };
     let generics = cluster.generics().timeout(CALL_TIMEOUT);
-    let created = generics
-        .create(&ReadingRequest::new_object(pods, names))
-        .await?;
+    let created = generics.create(&request.to_object()).await?;
     let id = created.name_any();
     // If this fails, Kubernetes deletes it.
     let _ = generics

@@ -3,15 +3,11 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use configurator_api::{name::object_name, rollout::Step};
+use configurator_api::{lifetime, name::object_name, rollout::Step};
 use configurator_util::time::{DurationError, parse_duration};
 
 use super::words::Words;
-use crate::{
-    cluster::ClusterOptions,
-    flags::{ChangeFlags, lifetime},
-    targets::TargetFlags,
-};
+use crate::{cluster::ClusterOptions, flags::ChangeFlags, targets::TargetFlags};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -42,7 +38,7 @@ pub struct Args {
     #[command(flatten)]
     pub target: TargetFlags,
     /// Undo the change after this long, such as 15m or 1d [default: keep it until `unset`]
-    #[arg(long = "for", value_name = "DURATION", value_parser = lifetime)]
+    #[arg(long = "for", value_name = "DURATION", value_parser = lifetime::parse)]
     pub lifetime: Option<Duration>,
     /// The name of the Generic to create or replace [default: generated from the parameters and the pods]
     #[arg(long, value_parser = object_name)]

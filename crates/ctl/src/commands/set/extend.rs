@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use configurator_api::{Generic, author::sign_extension};
+use configurator_api::{Generic, author::sign_extension, lifetime};
 use configurator_cluster::index::Index;
 use configurator_util::console::{complain, print};
 use jiff::Timestamp;
@@ -19,7 +19,7 @@ use crate::{
     cluster::{Cluster, ClusterOptions},
     consent::{Consent, Verdict},
     edit::edit,
-    flags::{ChangeFlags, WaitFlags, lifetime},
+    flags::{ChangeFlags, WaitFlags},
     live_cluster::LiveCluster,
     notice::{Act, Notice, Viewpoint},
     output::format,
@@ -44,7 +44,7 @@ pub struct Args {
     /// The Generic, as `status` lists it
     name: String,
     /// How much longer, such as 30m or 1d
-    #[arg(value_name = "DURATION", value_parser = lifetime)]
+    #[arg(value_name = "DURATION", value_parser = lifetime::parse)]
     extra_time: Duration,
     #[command(flatten)]
     change: ChangeFlags,

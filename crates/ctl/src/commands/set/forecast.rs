@@ -212,6 +212,7 @@ mod tests {
             parameters: Ok([("workers".to_owned(), Scalar::Text(workers.to_owned()))].into()),
             author: Author::default(),
             reapply: None,
+            notes: Default::default(),
         }
     }
 

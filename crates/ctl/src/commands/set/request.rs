@@ -101,6 +101,7 @@ impl SetRequest {
             parameters: Ok(self.parameters.clone().into_iter().collect()),
             author: Author::default(),
             reapply: None,
+            notes: Default::default(),
         }
     }
 
