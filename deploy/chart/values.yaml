@@ -34,6 +34,13 @@ setByPolicy:
 injection:
   enabled: false
 
+attach:
+  # Lets every user of the cluster read the image's name, so that `configurator attach` needs no --image.
+  publishImage: true
+  # In each of these namespaces, which must exist, the controller replaces an agent that dies before its undo.
+  # It then has the right to run containers in the pods there. See docs/reference/security.md.
+  reattachNamespaces: []
+
 # Writes each Generic's status. Sidecars work without it.
 controller:
   enabled: true

@@ -13,6 +13,14 @@
 {{- end }}
 {{- end }}
 
+{{- define "configurator.reattachRules" -}}
+- {apiGroups: [""], resources: [pods/ephemeralcontainers], verbs: [patch]}
+- {apiGroups: [""], resources: [events], verbs: [create]}
+{{- end }}
+
+{{- if and (.Values.attach).reattachNamespaces (not .Values.controller.enabled) }}
+{{- fail "attach.reattachNamespaces needs controller.enabled" }}
+{{- end }}
 {{- if and (.Values.rollouts).enabled (not .Values.controller.enabled) }}
 {{- fail "rollouts.enabled needs controller.enabled" }}
 {{- end }}
@@ -26,6 +34,10 @@
 {{- if (.Values.rollouts).enabled }}
 {{- $args = append $args "--rollouts" }}
 {{- with .Values.rollouts.prometheus }}{{ $args = append $args (print "--prometheus=" .) }}{{ end }}
+{{- end }}
+{{- range (.Values.attach).reattachNamespaces }}
+{{- $args = append $args (print "--reattach-in=" .) }}
+{{ include "configurator.grant" (merge (dict "name" (print $name "-reattach") "namespace" . "rules" (include "configurator.reattachRules" $)) $to) }}
 {{- end }}
 {{ include "configurator.program" (dict "root" . "component" "controller" "args" $args "strategy" "{type: RollingUpdate}" "live" "/livez" "ready" "/readyz") }}
 {{- end }}

@@ -4,6 +4,9 @@ kind: ClusterRole
 metadata:
   name: configurator-sidecar-minimal
   labels: {app.kubernetes.io/name: configurator}
+  {{- if (.Values.attach).publishImage }}
+  annotations: {rtcfg.dvext.io/image: {{ printf "%s:%s" .Values.image.repository .Values.image.tag | quote }}}
+  {{- end }}
 rules:
   - {apiGroups: [rtcfg.dvext.io], resources: [generics], verbs: [list, watch]}
   - {apiGroups: [rtcfg.dvext.io], resources: [configreports], verbs: [get, create, patch]}
@@ -41,6 +44,21 @@ rules:
   - {apiGroups: [keda.sh], resources: [scaledjobs], verbs: [get]}
   # For doctor.
   - {apiGroups: [""], resources: [limitranges], verbs: [list]}
+---
+# For `attach`, beside configurator-operator. It allows running any code in the namespace's pods, as any of its accounts.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: configurator-attach
+  labels: {app.kubernetes.io/name: configurator}
+rules:
+  - {apiGroups: [""], resources: [pods/ephemeralcontainers], verbs: [patch]}
+  # To give the pod's account the sidecar's rights.
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [create, delete]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: [configurator-sidecar-minimal], verbs: [bind]}
+  # Only for pods that mount no token.
+  - {apiGroups: [""], resources: [serviceaccounts/token], verbs: [create]}
+  - {apiGroups: [""], resources: [secrets], verbs: [create, update, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
