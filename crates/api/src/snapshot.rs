@@ -25,6 +25,14 @@ impl<T> SnapshotUpdate<T> {
         }
     }
 
+    /// The one object that it concerns, if it is only one.
+    pub fn key(&self) -> Option<&Key> {
+        match self {
+            Self::Changed(key, _) => Some(key),
+            Self::Listed(_) | Self::Down(_) => None,
+        }
+    }
+
     /// The update as it would be if the objects that are not wanted did not exist.
     pub fn retain(self, is_wanted: impl Fn(&T) -> bool) -> Self {
         match self {

@@ -33,6 +33,11 @@ pub fn require_service(name: &str, pods: &[ReportingPod], scope: &NamespaceScope
     if known.contains(name) {
         return Ok(());
     }
+    if let Some(pod) = pods.iter().find(|pod| pod.may_have_service(name))
+        && let Some(message) = pod.dead_agent()
+    {
+        bail!("{}: {message}", pod.name);
+    }
     if known.is_empty() {
         return Err(no_services(scope));
     }

@@ -2,13 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use configurator_api::report::ServiceReport;
+use configurator_api::{report::ServiceReport, status::ReportingPod};
 use configurator_util::{console::complain, text::abridged};
 
 use crate::output::{format::Width, style::Cell};
 
 /// Messages may differ from pod to pod by no more than an address.
 const MAX_WARNINGS: usize = 10;
+
+pub fn warn_of_dead_agents(pods: &[ReportingPod], width: Width) {
+    let dead = pods.iter().filter(|pod| pod.dead_agent().is_some());
+    let services = dead.flat_map(|pod| pod.services().iter().map(|service| (pod.name, service)));
+    warn_of_services(services, width);
+}
 
 /// Each service comes with the name of its pod.
 pub fn warn_of_services<'a>(

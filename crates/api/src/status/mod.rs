@@ -1,5 +1,6 @@
 //! Works out a Generic's `status` from the pods' reports. The controller and the operator's commands share it.
 
+mod ended_agent;
 mod pod;
 mod summary;
 #[cfg(test)]
@@ -7,6 +8,7 @@ mod tests;
 mod unreported;
 
 use configurator_util::text::abridged;
+pub use ended_agent::{AGENT_DIED, EndedAgent, why_not_started};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 pub use pod::{PodResult, ReportingPod};

@@ -3,9 +3,10 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::ended_agent::{AGENT_DIED, UNKNOWN_SERVICE};
 use crate::{
     Generic, Labels,
-    report::{GenericReport, GenericState, Report, ServiceReport},
+    report::{GenericReport, GenericState, Report, ServiceReport, ServiceState},
 };
 
 /// A live pod that has a sidecar.
@@ -37,6 +38,33 @@ impl<'a> ReportingPod<'a> {
         self.services().iter().find(|service| service.name == name)
     }
 
+    /// Whether it has the service, or has a dead agent that never said which it has.
+    pub fn may_have_service(self, name: &str) -> bool {
+        self.service(name).is_some() || self.service(UNKNOWN_SERVICE).is_some()
+    }
+
+    /// What to say of the pod, if its agent has died before an undo and no other has taken over yet.
+    pub fn dead_agent(self) -> Option<&'a str> {
+        Some(self.dead_agent_result()?.message)
+    }
+
+    /// The state there of whatever a dead agent may have applied.
+    pub fn dead_agent_result(self) -> Option<PodResult<'a>> {
+        let service = self.services().first()?;
+        if !service.has_dead_agent() {
+            return None;
+        }
+        Some(PodResult {
+            pod: self.name,
+            state: match service.state {
+                ServiceState::Waiting => GenericState::Waiting,
+                _ => GenericState::Failed,
+            },
+            reason: Some(AGENT_DIED),
+            message: &service.message,
+        })
+    }
+
     pub fn generics(self) -> &'a [GenericReport] {
         self.report.map_or(&[], |report| &report.generics)
     }
@@ -53,7 +81,7 @@ impl<'a> ReportingPod<'a> {
             Err(_) => true,
         };
         let has_service = match &generic.service {
-            Ok(service) => self.service(service).is_some(),
+            Ok(service) => self.may_have_service(service),
             Err(_) => false,
         };
         let applies = is_selected && has_service;
@@ -61,6 +89,9 @@ impl<'a> ReportingPod<'a> {
         match self.generic(&generic.uid) {
             Some(entry) if !applies => Some(self.undo_result(entry)),
             Some(entry) if entry.generation == generic.generation => Some(self.as_reported(entry)),
+            None if applies && self.has_agent() => Some(self.waiting(
+                "its agent has not reported on this change; it goes by the labels that the pod had when it was attached",
+            )),
             _ if applies => Some(self.waiting("its sidecar has not reported on this change")),
             _ if is_selected && self.report.is_none() => Some(self.unreadable()),
             _ => None,
@@ -89,13 +120,18 @@ impl<'a> ReportingPod<'a> {
         }
     }
 
+    fn has_agent(self) -> bool {
+        self.report.is_some_and(|report| report.agent.is_some())
+    }
+
+    /// There is no use in waiting for an agent that has died.
     fn waiting(self, message: &'static str) -> PodResult<'a> {
-        PodResult {
+        self.dead_agent_result().unwrap_or(PodResult {
             pod: self.name,
             state: GenericState::Waiting,
             reason: None,
             message,
-        }
+        })
     }
 }
 

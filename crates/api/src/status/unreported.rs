@@ -57,7 +57,7 @@ impl Candidate<'_> {
         match self.reporting {
             None if self.is_pending => Some(Silence::Pending),
             None => Some(Silence::NoReport),
-            Some(pod) if pod.report.is_none() || pod.service(service).is_some() => None,
+            Some(pod) if pod.report.is_none() || pod.may_have_service(service) => None,
             Some(pod) if pod.service(NO_CONFIG_SERVICE).is_some() => Some(Silence::NoConfig),
             Some(_) => Some(Silence::NoService),
         }

@@ -1,14 +1,18 @@
 //! The Generics, Pods and ConfigReports of a cluster, joined. The operator's commands read the cluster through it too.
 
+mod ended_agents;
 mod objects;
 mod pace;
 mod pod;
 
+use std::sync::LazyLock;
+
 use configurator_api::{
-    ConfigReport, Generic, GenericObject, Key,
+    ConfigReport, Generic, GenericObject, Key, Labels,
     generic::PodSelector,
+    report::{GenericState, Report},
     snapshot::{Snapshot, SnapshotUpdate},
-    status::{Candidate, PodResult, ReportingPod, UnreportedPod, unreported_pods},
+    status::{Candidate, EndedAgent, PodResult, ReportingPod, UnreportedPod, unreported_pods},
 };
 use futures::{StreamExt, stream::BoxStream};
 use jiff::Timestamp;
@@ -21,7 +25,7 @@ pub use self::{
     pod::{IndexedPod, PodHealth, RolloutPod},
 };
 use crate::{
-    index::pod::Phase,
+    index::{ended_agents::StoredReports, pod::Phase},
     k8s::{ApiKind, Query, list_and_watch},
 };
 
@@ -29,7 +33,9 @@ use crate::{
 pub struct Index {
     generics: Snapshot<Box<StoredGeneric>>,
     pods: Snapshot<IndexedPod>,
+    /// Where an agent has ended, its own report is not here but in `set_aside`.
     reports: Snapshot<OwnedReport>,
+    set_aside: StoredReports,
 }
 
 pub enum IndexUpdate {
@@ -81,8 +87,38 @@ impl Index {
     pub fn apply(&mut self, update: IndexUpdate) {
         match update {
             IndexUpdate::Generics(update) => self.generics.update(update),
-            IndexUpdate::Pods(update) => self.pods.update(update),
-            IndexUpdate::Reports(update) => self.reports.update(update),
+            IndexUpdate::Pods(update) => {
+                self.change_pods(update.key().cloned(), |index| index.pods.update(update));
+            }
+            IndexUpdate::Reports(update) => {
+                self.change_pods(update.key().cloned(), |index| index.reports.update(update));
+            }
+        }
+    }
+
+    /// Makes a change to one pod or its report, or to any.
+    fn change_pods(&mut self, only: Option<Key>, change: impl FnOnce(&mut Self)) {
+        self.set_aside.put_back(only.as_ref(), &mut self.reports);
+        change(self);
+        self.set_aside
+            .set_aside(only.as_ref(), &self.pods, &mut self.reports);
+    }
+
+    /// Whether `update` may concern a pod whose agent has ended. Ask before it is applied.
+    pub fn affects_ended_agents(&self, update: &IndexUpdate) -> bool {
+        match update {
+            IndexUpdate::Generics(_) => false,
+            IndexUpdate::Pods(SnapshotUpdate::Changed(_, Some(pod)))
+                if pod.ended_agent.is_some() =>
+            {
+                true
+            }
+            IndexUpdate::Pods(SnapshotUpdate::Changed(key, _))
+            | IndexUpdate::Reports(SnapshotUpdate::Changed(key, _)) => self
+                .pods
+                .get(key)
+                .is_some_and(|pod| pod.ended_agent.is_some()),
+            _ => true,
         }
     }
 
@@ -113,7 +149,7 @@ impl Index {
         if is_unchanged {
             return Vec::new();
         }
-        if self.reports.get(key).is_some() {
+        if self.reports.get(key).is_some() || self.set_aside.has(key) {
             return self.generic_keys(Some(&key.namespace));
         }
         let mut selecting = Vec::new();
@@ -197,7 +233,69 @@ impl Index {
         now: Timestamp,
     ) -> Vec<PodResult<'_>> {
         let results = self.results(namespace, generic).into_iter();
-        results.map(|result| result.as_of(generic, now)).collect()
+        let results: Vec<_> = results.map(|result| result.as_of(generic, now)).collect();
+        if results.is_empty() && generic.has_expired(now) {
+            return self.expired_where_agents_left(namespace, generic);
+        }
+        results
+    }
+
+    /// Agents leave some time after the undo. The Generic has then still expired, and is not in want of pods.
+    fn expired_where_agents_left(&self, namespace: &str, generic: &Generic) -> Vec<PodResult<'_>> {
+        let Ok(selection) = &generic.selector else {
+            return Vec::new();
+        };
+        let pods = self.pods_that_agents_left(Some(namespace));
+        pods.filter(|pod| selection.matches(pod.name, pod.labels))
+            .map(|pod| PodResult {
+                pod: pod.name,
+                state: GenericState::Expired,
+                reason: None,
+                message: "",
+            })
+            .collect()
+    }
+
+    /// The live pods whose agent has ended owing nothing, each with an empty report. They are not among [`Self::pods`].
+    pub fn pods_that_agents_left(
+        &self,
+        namespace: Option<&str>,
+    ) -> impl Iterator<Item = ReportingPod<'_>> {
+        static NOTHING_IN_EFFECT: LazyLock<Report> = LazyLock::new(Report::default);
+        self.set_aside.pods(namespace).filter_map(|key| {
+            let (pod, agent) = self.ended_agent(key)?;
+            (!agent.owes_undo()).then(|| ReportingPod {
+                name: &key.name,
+                labels: &pod.labels,
+                report: Some(&NOTHING_IN_EFFECT),
+            })
+        })
+    }
+
+    /// The live pods whose agent has died before an undo, until another has taken over.
+    pub fn pods_with_dead_agent(&self) -> impl Iterator<Item = &Key> {
+        let keys = self.set_aside.pods(None);
+        keys.filter(|key| self.dead_agent(key).is_some())
+    }
+
+    /// The uid and the agent of one of [`Self::pods_with_dead_agent`].
+    pub fn dead_agent(&self, key: &Key) -> Option<(&str, &EndedAgent)> {
+        let (pod, agent) = self.ended_agent(key)?;
+        agent.owes_undo().then_some((&*pod.uid, agent))
+    }
+
+    fn ended_agent(&self, key: &Key) -> Option<(&IndexedPod, &EndedAgent)> {
+        let pod = self.pods.get(key)?;
+        if !pod.is_live() || !self.set_aside.has(key) {
+            return None;
+        }
+        Some((pod, pod.ended_agent.as_deref()?))
+    }
+
+    /// The labels that the pod had when its live agent was attached, and that this agent goes by.
+    pub fn agent_labels(&self, key: &Key) -> Option<&Labels> {
+        self.reporting(key, self.pods.get(key)?)?;
+        self.reports.get(key)?.agent_labels.as_ref()
     }
 
     /// Every live pod, with or without a sidecar, in order.

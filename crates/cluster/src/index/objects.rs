@@ -58,6 +58,8 @@ pub struct OwnedReport {
     pub pod_uid: String,
     /// `None` if the report cannot be read.
     pub report: Option<Report>,
+    /// The labels that an agent goes by. Known only with [`Detail::Commands`].
+    pub agent_labels: Option<Labels>,
 }
 
 impl OwnedReport {
@@ -66,9 +68,12 @@ impl OwnedReport {
         let object: PartialObject = serde_json::from_str(json).ok()?;
         let mut owners = object.metadata.owner_references.into_iter();
         let pod = owners.find(|owner| owner.kind == "Pod")?;
+        let report: Option<Report> = decode(object.report);
+        let is_of_agent = report.as_ref().is_some_and(|report| report.agent.is_some());
         Some(Self {
             pod_uid: pod.uid,
-            report: decode(object.report),
+            report,
+            agent_labels: is_of_agent.then_some(object.metadata.labels),
         })
     }
 
@@ -77,6 +82,7 @@ impl OwnedReport {
             && detail != Detail::Commands
         {
             slim_down(report, detail);
+            self.agent_labels = None;
         }
         self
     }

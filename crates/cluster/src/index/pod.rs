@@ -2,7 +2,9 @@
 
 use configurator_api::{
     Labels,
-    report::{GenericReport, Report, ServiceReport},
+    agent::agents_in,
+    report::{GenericReport, Report, ServiceReport, ServiceState},
+    status::EndedAgent,
 };
 use configurator_util::text::abridged;
 use k8s_openapi::api::core::v1::{
@@ -22,6 +24,7 @@ pub struct IndexedPod {
     pub(super) phase: Phase,
     /// `None` for a pod that is [`HEALTHY`], so that most pods take no memory for it.
     health: Option<Box<PodHealth>>,
+    pub(super) ended_agent: Option<Box<EndedAgent>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
@@ -62,6 +65,13 @@ impl<'a> RolloutPod<'a> {
         services.iter().find(|service| service.name == name)
     }
 
+    /// What to say of the pod, if its agent has died before an undo and no other is starting.
+    pub fn dead_agent(self) -> Option<&'a str> {
+        let service = self.report?.services.first()?;
+        let is_dead = service.has_dead_agent() && service.state == ServiceState::Failed;
+        is_dead.then_some(service.message.as_str())
+    }
+
     pub fn generics(self) -> &'a [GenericReport] {
         self.report.map_or(&[], |report| &report.generics)
     }
@@ -78,17 +88,18 @@ impl IndexedPod {
     ///
     /// Rollouts also keep a pod that has failed, unless it was evicted.
     pub(super) fn from_json(json: &str, detail: Detail) -> Option<Self> {
-        #[derive(Deserialize)]
-        struct WithPhase {
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        struct Outline {
             phase: Phase,
+            ephemeral_container_statuses: Vec<ContainerStatus>,
         }
 
         let PartialObject {
             metadata, status, ..
         } = serde_json::from_str(json).ok()?;
-        let phase = decode(status)
-            .map(|WithPhase { phase }| phase)
-            .unwrap_or_default();
+        let outline: Outline = decode(status).unwrap_or_default();
+        let phase = outline.phase;
         if metadata.deletion_timestamp.is_some() || phase == Phase::Succeeded {
             return None;
         }
@@ -108,6 +119,7 @@ impl IndexedPod {
             labels: metadata.labels,
             phase,
             health: (health != HEALTHY).then(|| Box::new(health)),
+            ended_agent: ended_agent(&outline.ephemeral_container_statuses),
         })
     }
 
@@ -122,6 +134,7 @@ impl IndexedPod {
             && self.labels == other.labels
             && self.workload == other.workload
             && self.phase == other.phase
+            && self.ended_agent == other.ended_agent
     }
 
     /// Known only with [`Detail::Rollouts`].
@@ -139,6 +152,12 @@ impl PodHealth {
             last_restart: last_restart(status),
         }
     }
+}
+
+/// The pod's spec is not decoded, so an agent counts from when the kubelet lists it.
+fn ended_agent(statuses: &[ContainerStatus]) -> Option<Box<EndedAgent>> {
+    let names = statuses.iter().map(|status| status.name.as_str());
+    EndedAgent::among(&agents_in(names, statuses)).map(Box::new)
 }
 
 fn is_disrupted(status: &PodStatus) -> bool {

@@ -226,7 +226,13 @@ impl StatusController {
         let stored = index.generic(key)?;
         let now = Timestamp::now();
         let results = index.results_as_of(&key.namespace, &stored.generic, now);
-        let unreported = index.unreported(&key.namespace, &stored.generic);
+        let mut unreported = index.unreported(&key.namespace, &stored.generic);
+        // A pod that its agent has left counts as Expired, though it has no report.
+        unreported.retain(|silent| {
+            results
+                .binary_search_by_key(&silent.pod, |result| result.pod)
+                .is_err()
+        });
         let status = stored
             .status
             .next(&stored.generic, &results, &unreported, now);

@@ -6,6 +6,7 @@ use configurator_api::{
     ParameterSchema,
     reading::{FEATURE, NO_READER, ONLY_WRITTEN, Reading},
     report::ServiceReport,
+    status::AGENT_DIED,
 };
 pub use request::{Freshness, read_anew, refresh};
 
@@ -15,6 +16,16 @@ const OLD_SIDECAR: &str = "OldSidecar";
 
 /// The last reading of a parameter, or why there is none.
 pub fn reading_of(service: &ServiceReport, name: &str) -> Reading {
+    if service.has_dead_agent() {
+        let last = service
+            .readings
+            .as_ref()
+            .and_then(|readings| readings.get(name));
+        return Reading {
+            original: last.and_then(|reading| reading.original.clone()),
+            ..unknown(service, name, AGENT_DIED, "its agent has died")
+        };
+    }
     let Some(readings) = &service.readings else {
         if service.features.iter().any(|feature| feature == FEATURE) {
             let message = "the cluster's ConfigReport CRD is too old; run `configurator crd | kubectl apply -f -`";

@@ -121,7 +121,8 @@ fn addressees<'a>(
             continue;
         }
         for service in pod.services() {
-            if service.readings.is_some() && names.contains_key(&service.name) {
+            let can_answer = service.readings.is_some() && !service.has_dead_agent();
+            if can_answer && names.contains_key(&service.name) {
                 addressees.push((pod.name, service));
             }
         }

@@ -114,6 +114,10 @@ fn judge<'a>(picked: &PickedPod, pod: Pod<'a>, fleet: &Fleet<'a>) -> (Verdict, &
     if picked.baseline == Baseline::Unhealthy {
         return (Verdict::Ignored, "");
     }
+    // An agent can die with the change before it has reported on it.
+    if let Some(message) = pod.dead_agent() {
+        return (Verdict::Unhealthy(Reason::PodFailed), message);
+    }
     let entry = fleet.entry(pod);
     let state = entry.map(|entry| entry.state);
     let message = entry.map_or("its sidecar has not reported on this change", |entry| {

@@ -27,6 +27,7 @@ pub enum Check {
     Admission,
     Pods,
     Readings,
+    Agents,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

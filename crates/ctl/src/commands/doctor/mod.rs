@@ -39,7 +39,9 @@ pub async fn run(args: Args) -> Result<()> {
         let subject = gather::subject(&cluster, target).await?;
         findings.extend(check::subject(&subject, &installation, &commands));
     } else if let Ok(live) = LiveIndex::start(&cluster.client, &cluster.scope()).await {
-        findings.extend(check::readings::check(&live.index.all_pods(), &commands));
+        let pods = live.index.all_pods();
+        findings.extend(check::readings::check(&pods, &commands));
+        findings.extend(check::agents::check(&pods, &commands));
     }
 
     if args.output.is_some() {

@@ -1,5 +1,6 @@
 //! What the checks ask of a pod and its containers.
 
+use configurator_api::agent::{Agent, agents_in};
 use k8s_openapi::{
     api::core::v1::{Container, PodSpec, PodStatus, Volume, VolumeMount},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
@@ -60,6 +61,20 @@ impl Pod {
             Some(waiting) => waiting.reason.as_deref(),
             None => state.terminated.as_ref()?.reason.as_deref(),
         }
+    }
+
+    /// All that it has had, oldest first.
+    pub fn agents(&self) -> Vec<Agent> {
+        let containers = self.spec.ephemeral_containers.iter().flatten();
+        let names = containers.map(|container| container.name.as_str());
+        let statuses = self.status.ephemeral_container_statuses.as_deref();
+        agents_in(names, statuses.unwrap_or_default())
+    }
+
+    pub fn live_agent(&self) -> Option<Agent> {
+        self.agents()
+            .into_iter()
+            .find(|agent| agent.state.is_live())
     }
 
     pub fn service_account(&self) -> &str {

@@ -20,6 +20,7 @@ use crate::{
     output::escape::{escape_for_terminal, print_json},
     readings::read_anew,
     targets::explain_refusal,
+    warnings::warn_of_dead_agents,
 };
 
 pub async fn run(args: Args) -> Result<()> {
@@ -42,6 +43,7 @@ pub async fn run(args: Args) -> Result<()> {
 
     let mut selected = live.index.all_pods();
     selected.retain(|pod| pods.matches(pod.name, pod.labels));
+    warn_of_dead_agents(&selected, args.width());
     let values = values::collect(&selected, &names, &freshness);
     let unreported = unreported(&live.index, &cluster.namespace, &pods, &names);
     if args.wants_json() {

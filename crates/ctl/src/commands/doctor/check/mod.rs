@@ -2,6 +2,7 @@
 
 mod account;
 mod admission;
+pub mod agents;
 mod config;
 mod crds;
 mod installation;
@@ -51,8 +52,12 @@ pub fn subject(
             findings.extend(processes::uid(workload));
             findings.extend(mounts::check(workload));
         }
-        None => findings.push(sidecar::absent(subject, installation, commands)),
+        None => findings.push(match agents::attached(subject) {
+            Some(attached) => attached,
+            None => sidecar::absent(subject, installation, commands),
+        }),
     }
+    findings.extend(agents::not_started(subject, commands));
     findings.extend(admission::check(subject, installation.now, commands));
     findings.extend(pods::check(subject, commands));
     findings

@@ -6,7 +6,7 @@ use configurator_api::{
 };
 use configurator_util::text::{abridged, pod_count};
 
-use super::readings::unreadable;
+use super::{agents, readings::unreadable};
 use crate::{
     commands::doctor::{
         commands::Commands,
@@ -24,6 +24,9 @@ const MODE_ANNOTATION: &str = "rtcfg.dvext.io/mode";
 #[derive(PartialEq)]
 enum Symptom<'a> {
     NoSidecar,
+    /// Other pods of its workload have one.
+    NoAgent,
+    DeadAgent(&'a str),
     NotRunning {
         container: String,
         reason: &'a str,
@@ -52,7 +55,9 @@ pub fn check(subject: &Subject, commands: &Commands) -> Vec<Finding> {
         Ok(pods) => pods,
         Err(reason) => return vec![Check::Pods.unknown(reason)],
     };
-    if subject.setup.is_none() && pods.iter().all(|pod| subject.report_of(pod).is_none()) {
+    let has_agents = pods.iter().any(|pod| agents::is_attached(pod, subject));
+    let has_reports = pods.iter().any(|pod| subject.report_of(pod).is_some());
+    if subject.setup.is_none() && !has_reports && !has_agents {
         return Vec::new();
     }
     if pods.is_empty() {
@@ -61,7 +66,7 @@ pub fn check(subject: &Subject, commands: &Commands) -> Vec<Finding> {
 
     let mut groups: Vec<(Symptom, Vec<&Pod>)> = Vec::new();
     for pod in pods {
-        for symptom in symptoms(pod, subject) {
+        for symptom in symptoms(pod, subject, has_agents) {
             match groups.iter_mut().find(|(known, _)| *known == symptom) {
                 Some((_, pods)) => pods.push(pod),
                 None => groups.push((symptom, vec![pod])),
@@ -78,8 +83,12 @@ pub fn check(subject: &Subject, commands: &Commands) -> Vec<Finding> {
     Check::Pods.faults_or_ok(faults, format!("no problem on {}", pod_count(pods.len())))
 }
 
-fn symptoms<'a>(pod: &'a Pod, subject: &'a Subject) -> Vec<Symptom<'a>> {
+fn symptoms<'a>(pod: &'a Pod, subject: &'a Subject, has_agents: bool) -> Vec<Symptom<'a>> {
+    if let Some(message) = agents::dead_agent(pod, subject) {
+        return vec![Symptom::DeadAgent(message)];
+    }
     let sidecar = Sidecar::find(pod);
+    let has_neither = sidecar.is_none() && pod.live_agent().is_none();
     if let Some(sidecar) = &sidecar
         && let Some(reason) = pod.why_not_running(&sidecar.container.name)
     {
@@ -89,7 +98,8 @@ fn symptoms<'a>(pod: &'a Pod, subject: &'a Subject) -> Vec<Symptom<'a>> {
     let symptom = match subject.report_of(pod) {
         Some(Some(report)) => return reported_symptoms(pod, report),
         Some(None) => Symptom::UnreadableReport,
-        None if sidecar.is_none() && subject.setup.is_some() => Symptom::NoSidecar,
+        None if has_neither && subject.setup.is_some() => Symptom::NoSidecar,
+        None if has_neither && has_agents => Symptom::NoAgent,
         None if !expects_reports(subject) => return Vec::new(),
         None if pod.phase() == "Pending" => Symptom::Pending,
         None => Symptom::NoReport,
@@ -143,16 +153,23 @@ fn explain(symptom: &Symptom, pods: &[&Pod], subject: &Subject, commands: &Comma
     let on_pods = |text: &str| format!("{}: {}", short_list(&names), abridged(text));
     let describe = || Remedy::See(commands.kubectl(&["describe", "pod", names[0]]));
     let logs = || {
-        Remedy::See(match Sidecar::find(pods[0]) {
-            Some(sidecar) => commands.kubectl(&["logs", names[0], "-c", &sidecar.container.name]),
+        let sidecar = Sidecar::find(pods[0]).map(|sidecar| sidecar.container.name);
+        let agent = pods[0].live_agent().map(|agent| agent.name());
+        Remedy::See(match sidecar.or(agent) {
+            Some(container) => commands.kubectl(&["logs", names[0], "-c", &container]),
             None => commands.kubectl(&["logs", names[0], "--all-containers"]),
         })
     };
     match symptom {
         Symptom::NoSidecar => Check::Pods.problem(
-            on_pods("created before the sidecar was added"),
+            on_pods("created before the sidecar was added; `configurator attach` needs no restart"),
             commands.replace_pods(&subject.owner),
         ),
+        Symptom::NoAgent => Check::Pods.warning(
+            on_pods("neither a sidecar nor an agent"),
+            agents::attach(&names, commands),
+        ),
+        Symptom::DeadAgent(message) => agents::died(&names, message, commands),
         Symptom::NotRunning { container, reason } => {
             let message = on_pods(&format!(
                 "the container {container} is not running: {reason}"

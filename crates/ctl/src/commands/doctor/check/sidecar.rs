@@ -7,7 +7,7 @@ use crate::commands::{
     doctor::{
         commands::Commands,
         facts::{Installation, Subject},
-        finding::{Check, Finding, Remedy},
+        finding::{Check, Finding, Level, Remedy},
         pod::{has_our_image, has_variable, image_name, restarts_always},
     },
     inject,
@@ -95,6 +95,16 @@ fn outdated_image(workload: Workload) -> Option<Finding> {
 }
 
 pub fn absent(subject: &Subject, installation: &Installation, commands: &Commands) -> Finding {
+    let mut finding = why_absent(subject, installation, commands);
+    let has_pods = subject.pods.as_ref().is_ok_and(|pods| !pods.is_empty());
+    if has_pods && finding.level == Level::Problem {
+        let attach = commands.configurator(&["attach", &subject.name]);
+        finding.message += &format!(". To keep the running pods, use `{attach}`");
+    }
+    finding
+}
+
+fn why_absent(subject: &Subject, installation: &Installation, commands: &Commands) -> Finding {
     let name = &subject.name;
     let pods = subject.pods.as_deref().unwrap_or_default();
     if pods.iter().any(|pod| subject.report_of(pod).is_some()) {

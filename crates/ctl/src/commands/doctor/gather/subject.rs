@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Error, Result, anyhow};
-use configurator_api::{ConfigReport, WorkloadKind, report::Report};
+use configurator_api::{ConfigReport, WorkloadKind, report::Report, status::EndedAgent};
 use configurator_cluster::{
     index::OwnedReport,
     k8s::{ApiKind, Query},
@@ -62,11 +62,14 @@ pub async fn subject(cluster: &Cluster, target: &Target) -> Result<Subject> {
     };
     let name = maker.name.clone();
     let template = template_to_judge(&maker.template, pods.as_deref().unwrap_or_default());
-    let (owner, reports, setup) = tokio::join!(
+    let (owner, mut reports, setup) = tokio::join!(
         owner_of(cluster, maker),
         reports(cluster),
         setup(cluster, &template)
     );
+    if let (Ok(reports), Ok(pods)) = (&mut reports, &pods) {
+        swap_reports_of_ended_agents(reports, pods);
+    }
     let old_binding = rights::old_binding(cluster, &owner).await;
     Ok(Subject {
         rejection: admission::rejection(cluster, &owner).await,
@@ -225,6 +228,22 @@ async fn reports(cluster: &Cluster) -> Fact<BTreeMap<String, Option<Report>>> {
         .into_values()
         .map(|owned| (owned.pod_uid, owned.report));
     Ok(by_pod.collect())
+}
+
+fn swap_reports_of_ended_agents(reports: &mut BTreeMap<String, Option<Report>>, pods: &[Pod]) {
+    for pod in pods {
+        let (Some(uid), Some(ended)) = (&pod.metadata.uid, EndedAgent::among(&pod.agents())) else {
+            continue;
+        };
+        let last = reports.get(uid).and_then(Option::as_ref);
+        if last.is_some_and(|report| ended.is_superseded_by(report)) {
+            continue;
+        }
+        match ended.stand_in(last) {
+            Some(stand_in) => reports.insert(uid.clone(), Some(stand_in)),
+            None => reports.remove(uid),
+        };
+    }
 }
 
 async fn setup(cluster: &Cluster, pod: &Pod) -> Option<Setup> {
