@@ -144,3 +144,16 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, pod: a}
             exp_annotations: {summary: a can neither advance rollouts nor roll them back; its /readyz says why}
+
+  - interval: 1m
+    input_series:
+      - {series: 'configurator_controller_dead_agents{pod="controller-0", pod_namespace="shop"}', values: 1x5}
+      - {series: 'configurator_controller_dead_agents{pod="controller-1", pod_namespace="shop"}', values: 1x5}
+      - {series: 'configurator_controller_dead_agents{pod="controller-0", pod_namespace="revived"}', values: 1 stale}
+    alert_rule_test:
+      - {alertname: ConfiguratorAgentDied, eval_time: 1m}
+      - alertname: ConfiguratorAgentDied
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, pod_namespace: shop}
+            exp_annotations: {summary: "An agent has died, so its changes will not expire; run `configurator status -n shop`"}

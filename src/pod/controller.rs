@@ -35,6 +35,9 @@ pub struct Args {
     /// Delete expired Generics after this long, such as 24h. Only those that `set` created are deleted [default: never]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     delete_expired_after: Option<Duration>,
+    /// Replace agents that die before an undo in this namespace; repeat it for several. This needs RBAC to add ephemeral containers there
+    #[arg(long, value_name = "NAMESPACE", value_parser = name::namespace)]
+    reattach_in: Vec<String>,
     /// Also run ConfigRollouts. This needs RBAC to write Generics
     #[arg(long)]
     rollouts: bool,
@@ -59,6 +62,7 @@ impl Args {
             namespace: self.namespace,
             listen: self.listen,
             delete_expired_after: self.delete_expired_after,
+            reattach_in: self.reattach_in,
             runs_rollouts: self.rollouts,
             prometheus,
             pod_name: variable("POD_NAME").unwrap_or_else(host_name),

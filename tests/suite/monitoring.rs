@@ -6,8 +6,8 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use crate::support::{
-    Folder, Namespace, Program, Prometheus, TestPod, configurator, eventually, eventually_eq,
-    finish, free_port, generic, get, repository,
+    Folder, Namespace, Program, Prometheus, ScriptedAgent, TestPod, configurator, eventually,
+    eventually_eq, finish, free_port, generic, get, repository,
 };
 
 const ALERTS: &str = include_str!("../../deploy/chart/files/alerts.yaml");
@@ -238,6 +238,8 @@ fn each_query_of_the_dashboard_and_of_the_alerts_finds_what_real_programs_export
             assert!(found["metric"][label].is_string(), "{variable}");
         }
     }
+
+    ScriptedAgent::attach(&namespace, "attached").die_owing();
 
     // promtool fires the alerts on series that are made up. This shows that the real ones have those names and labels.
     for rule in alert_rules() {

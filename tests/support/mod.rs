@@ -13,6 +13,7 @@ mod program;
 mod prometheus;
 mod redis;
 mod relay;
+mod scripted_agent;
 mod wait;
 mod web;
 
@@ -28,6 +29,7 @@ pub use program::{
 pub use prometheus::Prometheus;
 pub use redis::start_redis;
 pub use relay::{Fault, Relay};
+pub use scripted_agent::ScriptedAgent;
 pub use wait::{eventually, eventually_eq, eventually_within};
 pub use web::{free_port, get};
 

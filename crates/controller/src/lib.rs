@@ -1,6 +1,7 @@
-//! The controller. `status` keeps each Generic's status up to date, and `rollout` carries out ConfigRollouts. Both read
-//! the one index of Generics, Pods and ConfigReports that `run` feeds.
+//! The controller. `status` keeps each Generic's status up to date, `rollout` carries out ConfigRollouts, and `agents`
+//! replaces agents that have died. All read the one index of Generics, Pods and ConfigReports that `run` feeds.
 
+mod agents;
 mod rollout;
 mod run;
 mod status;

@@ -13,13 +13,14 @@ use configurator_cluster::{
 };
 use futures::{
     StreamExt,
-    future::{OptionFuture, join},
+    future::{OptionFuture, join3},
     stream::select_all,
 };
 use kube::Client;
 use prometheus_client::registry::Registry;
 
 use crate::{
+    agents::AgentController,
     rollout::{Prometheus, RolloutController},
     status::StatusController,
 };
@@ -31,6 +32,8 @@ pub struct ControllerOptions {
     pub listen: Option<String>,
     /// How long after its expiry a Generic that `set` made is deleted. `None` deletes nothing.
     pub delete_expired_after: Option<Duration>,
+    /// The namespaces in which an agent that dies before an undo gets a successor.
+    pub reattach_in: Vec<String>,
     pub runs_rollouts: bool,
     pub prometheus: Option<Prometheus>,
     pub pod_name: String,
@@ -50,6 +53,13 @@ pub async fn run(client: Client, options: ControllerOptions, shutdown: Shutdown)
             &mut registry,
         )
     });
+    let agents = AgentController::new(
+        client.clone(),
+        Rc::clone(&index),
+        options.reattach_in,
+        options.pod_name.clone(),
+        &mut registry,
+    );
     let status = StatusController::new(
         client.clone(),
         index,
@@ -65,7 +75,7 @@ pub async fn run(client: Client, options: ControllerOptions, shutdown: Shutdown)
     let lease_name = controller_lease_name(namespace);
     let lead = async || {
         let run_rollouts = OptionFuture::from(rollouts.map(RolloutController::lead));
-        join(status.lead(), run_rollouts).await
+        join3(status.lead(), agents.lead(), run_rollouts).await
     };
     let write_while_leading = lease::lead(
         client.clone(),
@@ -78,7 +88,7 @@ pub async fn run(client: Client, options: ControllerOptions, shutdown: Shutdown)
     let observe_rollouts = rollouts.map(|rollouts| rollouts.observe(namespace));
     tokio::select! {
         Some(()) = OptionFuture::from(observe_rollouts) => {}
-        () = feed_index(&client, namespace, &status, rollouts) => {}
+        () = feed_index(&client, namespace, &status, &agents, rollouts) => {}
         _ = write_while_leading => {}
     }
     Ok(())
@@ -98,6 +108,7 @@ async fn feed_index(
     client: &Client,
     namespace: Option<&str>,
     status: &StatusController,
+    agents: &AgentController,
     rollouts: Option<&RolloutController>,
 ) {
     let detail = match rollouts {
@@ -109,7 +120,11 @@ async fn feed_index(
         if let Some(rollouts) = rollouts {
             rollouts.wake_for(&update);
         }
+        let concerns_agents = agents.is_affected_by(&update);
         status.apply(update);
+        if concerns_agents {
+            agents.observe();
+        }
         if let Some(rollouts) = rollouts {
             rollouts.publish_readiness();
         }

@@ -44,6 +44,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.pod }} leaves out source objects of {{ $labels.service }}; see their LeftOut Events"
+      - alert: ConfiguratorAgentDied
+        expr: max by (pod_namespace) (configurator_controller_dead_agents) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "An agent has died, so its changes will not expire; run `configurator status -n {{ $labels.pod_namespace }}`"
       - alert: ConfiguratorControllerHasNoLeader
         expr: max by (namespace) (configurator_controller_leader) == 0
         for: 5m

@@ -56,7 +56,7 @@ impl Controller {
         Self::launch(namespace, &namespace.cluster.kubeconfig(), &["--rollouts"])
     }
 
-    fn launch(namespace: &Namespace, kubeconfig: &Path, flags: &[&str]) -> Self {
+    pub fn launch(namespace: &Namespace, kubeconfig: &Path, flags: &[&str]) -> Self {
         let mut command = configurator();
         command
             .args(["controller", "--listen=127.0.0.1:0"])

@@ -159,9 +159,32 @@ impl<T: DeserializeOwned> Objects<T> {
         let request =
             self.requests()
                 .patch_subresource("status", name, &params, &Patch::Merge(patch));
-        let mut call = self.call("patch", name);
-        call.target = format!("the status of {}", call.target);
-        call.kind.plural = call.kind.plural.map(|plural| plural + "/status");
+        let call = self.call_on_part("patch", name, "status", "the status");
+        self.send(call, request, decode).await
+    }
+
+    /// Sends a strategic merge patch to a Pod, which adds the containers whose names are new.
+    pub async fn patch_ephemeral_containers(
+        &self,
+        name: &str,
+        patch: &Value,
+    ) -> Result<T, CallError> {
+        let subresource = "ephemeralcontainers";
+        let params = self.patch_params();
+        let request =
+            self.requests()
+                .patch_subresource(subresource, name, &params, &Patch::Strategic(patch));
+        let call = self.call_on_part("patch", name, subresource, "the ephemeral containers");
+        self.send(call, request, decode).await
+    }
+
+    /// Sends a TokenRequest for a ServiceAccount.
+    pub async fn create_token(&self, name: &str, request: &impl Serialize) -> Result<T, CallError> {
+        let body = serde_json::json!(request).to_string();
+        let request = self
+            .requests()
+            .create_subresource("token", name, &self.writes, body.into());
+        let call = self.call_on_part("create", name, "token", "a token");
         self.send(call, request, decode).await
     }
 
@@ -220,6 +243,15 @@ impl<T: DeserializeOwned> Objects<T> {
             kind: self.kind.clone(),
             needed_verbs: self.needed_verbs.unwrap_or(verb),
         }
+    }
+
+    /// A call on a subresource, which an error speaks of as `part`.
+    fn call_on_part(&self, verb: &'static str, name: &str, subresource: &str, part: &str) -> Call {
+        let mut call = self.call(verb, name);
+        call.target = format!("{part} of {}", call.target);
+        let plural = call.kind.plural.take();
+        call.kind.plural = plural.map(|plural| format!("{plural}/{subresource}"));
+        call
     }
 
     fn requests(&self) -> Request {
