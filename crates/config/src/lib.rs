@@ -4,6 +4,7 @@
 //! limits, `recipe` holds the configs that are built in, and `formats` edits one key in a file.
 
 mod action;
+mod attached;
 mod dependencies;
 pub mod formats;
 mod functions;
@@ -25,6 +26,7 @@ mod tests;
 mod validate;
 
 pub use action::{Action, Call, Form};
+pub use attached::{FileAccess, check_for_agent};
 pub use http::Http;
 pub use key_edit::KeyEdit;
 pub use load::{Config, load, load_for_either_role, parse};

@@ -211,7 +211,7 @@ fn read_service(
         error.line = error.line.max(first_line);
         error
     };
-    let spec = recipe::expand(spec)?;
+    let spec = recipe::expand(spec, role)?;
     if !spec.service.is_given() {
         return Err(ConfigError::on_line(
             first_line,

@@ -23,6 +23,7 @@ mod warnings;
 mod workload;
 
 pub use cluster::ClusterOptions;
+pub use commands::app_files;
 pub use commands::{
     Command,
     complete::{Question, Wanted, complete},

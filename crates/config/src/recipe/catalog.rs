@@ -113,9 +113,14 @@ pub(super) static IMAGE_NAMES: &[(&str, &[&str])] = &[
     ("redis", &["redis(-cluster|-photon|-stack|-stack-server)?", "valkey(-bundle|-cluster|-photon)?"]),
 ];
 
+/// The recipes whose program need not read their `files`, so that an agent can keep those to itself.
+pub(super) static WITH_PRIVATE_FILES: &[&str] = &["haproxy", "nginx"];
+
+pub(super) const SHARED_PATH: &str = "/run/configurator";
+
 const SHARED_FOLDER: Setting = path(
     "folder",
-    "/run/configurator",
+    SHARED_PATH,
     "the volume that both containers mount",
 );
 

@@ -18,7 +18,7 @@ use serde_json::Value;
 pub use setting::Setting;
 use setting::Target;
 
-use crate::{functions, shape::Text, spec};
+use crate::{functions, shape::Text, spec, validate::Role};
 
 const MAX_SHOWN_NAME_BYTES: usize = 80;
 
@@ -40,7 +40,7 @@ pub struct UnknownRecipe {
 /// The whole service that a document stands for: its recipe, if it names one, under its own keys.
 ///
 /// All that comes from the recipe is on line 1.
-pub(super) fn expand(own: spec::Service) -> Result<spec::Service, ConfigError> {
+pub(super) fn expand(own: spec::Service, role: Role) -> Result<spec::Service, ConfigError> {
     let Some(name) = &own.recipe else {
         check_without_recipe(&own)?;
         return Ok(own);
@@ -48,7 +48,7 @@ pub(super) fn expand(own: spec::Service) -> Result<spec::Service, ConfigError> {
     let recipe = Recipe::named(name.as_str()).map_err(|error| name.error(error))?;
     let mut tree: Value = parse_one(recipe.text)?;
     recipe.remove_parameters(&mut tree, &own)?;
-    recipe.apply_settings(&mut tree, &own)?;
+    recipe.apply_settings(&mut tree, &own, role)?;
     // JSON is YAML on one line, with each text in quotes.
     let base = parse_one(&tree.to_string())?;
     merge::service(own, base)
@@ -141,8 +141,18 @@ impl Recipe {
         Ok(())
     }
 
-    fn apply_settings(&self, tree: &mut Value, own: &spec::Service) -> Result<(), ConfigError> {
+    fn apply_settings(
+        &self,
+        tree: &mut Value,
+        own: &spec::Service,
+        role: Role,
+    ) -> Result<(), ConfigError> {
         let mut replacements = Replacements::default();
+        if let Role::Agent { folder } = role
+            && catalog::WITH_PRIVATE_FILES.contains(&self.name)
+        {
+            replacements.insert(catalog::SHARED_PATH.to_owned(), folder.to_owned());
+        }
         let mut variables = Vec::new();
         let mut keys = Vec::new();
         for (name, text) in own.with.iter().flat_map(|with| with.iter()) {

@@ -39,6 +39,18 @@ pub enum Role {
     Sidecar,
     /// Under `exec`: its child is the process of the service that names none.
     Parent,
+    /// Attached to a pod that has no volume for it.
+    Agent {
+        /// For the files that only a recipe's own commands read.
+        folder: &'static str,
+    },
+}
+
+impl Role {
+    /// For those who judge a config without knowing the agent's folder.
+    pub const ANY_AGENT: Self = Self::Agent {
+        folder: "/dev/shm/configurator/files",
+    };
 }
 
 pub fn service(
@@ -76,7 +88,7 @@ fn service_context<'a>(
     let process = match (&spec.process, role) {
         (Some(_), _) => ProcessKind::Matched,
         (None, Role::Parent) => ProcessKind::Child,
-        (None, Role::Sidecar) => ProcessKind::None,
+        (None, Role::Sidecar | Role::Agent { .. }) => ProcessKind::None,
     };
     Ok(Context {
         spec,

@@ -1,5 +1,6 @@
 //! One module for each command, with its flags and its `run`.
 
+pub mod app_files;
 pub mod complete;
 mod doctor;
 mod get;

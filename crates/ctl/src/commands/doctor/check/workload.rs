@@ -30,7 +30,9 @@ impl<'a> Workload<'a> {
     /// The containers that may be the app, the likeliest first. None under `exec`, where the app is the sidecar's child.
     pub fn apps(self) -> Vec<&'a Container> {
         match self.setup.sidecar.role {
-            Role::Sidecar => self.pod().containers_beside(&self.sidecar().name),
+            Role::Sidecar | Role::Agent { .. } => {
+                self.pod().containers_beside(&self.sidecar().name)
+            }
             Role::Parent => Vec::new(),
         }
     }
