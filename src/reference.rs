@@ -13,7 +13,7 @@ fn command_line_reference_is_up_to_date() {
     let mut page =
         "# The command line\n\nMade from the program's own help by `make generate`.\n".to_owned();
     page += &section(&mut cli);
-    for subcommand in cli.get_subcommands_mut() {
+    for subcommand in cli.get_subcommands_mut().filter(|it| !it.is_hide_set()) {
         page += &section(subcommand);
         for nested in subcommand.get_subcommands_mut() {
             page += &section(nested);

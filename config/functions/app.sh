@@ -73,12 +73,45 @@ app_is_visible() {
 app_path() {
   if ! app_is_visible; then
     printf '%s\n' "$1"
-  elif [ "${1#/}" = "$1" ]; then
-    printf '%s\n' "/proc/$CONFIGURATOR_PID/cwd/$1"
   else
-    printf '%s\n' "/proc/$CONFIGURATOR_PID/root$1"
+    path_in_apps_root "$1"
   fi
 }
+
+# Keeps the links that lead to the same file from here, since those of a ConfigMap lead elsewhere after each update.
+path_in_apps_root() (
+  root=/proc/$CONFIGURATOR_PID/root
+  case $1 in
+    /*) direct=$root$1 absolute=$1 ;;
+    *) direct=/proc/$CONFIGURATOR_PID/cwd/$1 absolute=$(readlink "/proc/$CONFIGURATOR_PID/cwd")/$1 ;;
+  esac
+  resolved=$root$(path_behind_links "$root" "$absolute") || exit
+  # shellcheck disable=SC3013
+  [ ! "$direct" -ef "$resolved" ] || resolved=$direct
+  printf '%s\n' "$resolved"
+)
+
+# path_behind_links ROOT PATH: prints the absolute PATH with no links in it, as a process with that root resolves it.
+# The kernel would look for an absolute link's target in the sidecar's root.
+path_behind_links() (
+  resolved='' rest=${2#/}/ links=0
+  while [ -n "$rest" ]; do
+    name=${rest%%/*} rest=${rest#*/}
+    if [ "$name" = .. ]; then
+      resolved=${resolved%/*}
+    elif [ -z "$name" ] || [ "$name" = . ]; then
+      continue
+    elif [ -L "$1$resolved/$name" ]; then
+      links=$((links + 1))
+      [ $links -le 40 ] || fail "$2 leads through too many links"
+      rest=$(readlink "$1$resolved/$name")/$rest
+      [ "${rest#/}" = "$rest" ] || resolved=''
+    else
+      resolved=$resolved/$name
+    fi
+  done
+  printf '%s\n' "${resolved:-/}"
+)
 
 # Prints the TCP ports that the app listens on. Where it hides its open files, those of its user.
 app_ports() {

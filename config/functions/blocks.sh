@@ -92,25 +92,3 @@ is_editable() {
     }
     END { exit !is_editable }' "/proc/$1/mountinfo"
 }
-
-# path_behind_links ROOT PATH: prints the absolute PATH with no links in it, as a process with that root resolves it.
-# The kernel would look for an absolute link's target in the sidecar's root.
-path_behind_links() (
-  resolved='' rest=${2#/}/ links=0
-  while [ -n "$rest" ]; do
-    name=${rest%%/*} rest=${rest#*/}
-    if [ "$name" = .. ]; then
-      resolved=${resolved%/*}
-    elif [ -z "$name" ] || [ "$name" = . ]; then
-      continue
-    elif [ -L "$1$resolved/$name" ]; then
-      links=$((links + 1))
-      [ $links -le 40 ] || fail "$2 leads through too many links"
-      rest=$(readlink "$1$resolved/$name")/$rest
-      [ "${rest#/}" = "$rest" ] || resolved=''
-    else
-      resolved=$resolved/$name
-    fi
-  done
-  printf '%s\n' "${resolved:-/}"
-)

@@ -26,7 +26,7 @@ real_path() (
 
 # readable_path PATH: prints where the sidecar reads that path of the app's. If the app lacks it, it is the sidecar's own.
 readable_path() (
-  path=$(app_path "$(real_path "$1")")
+  path=$(app_path "$1")
   [ -e "$path" ] || path=$1
   printf '%s\n' "$path"
 )

@@ -28,6 +28,8 @@ END
 
 # The recipe's `reload`. The first sync calls for one too, though it has written only a file that HAProxy may not read.
 load_files() {
+  # An agent writes and removes that file with its first and its last value.
+  [ -z "${CONFIGURATOR_ATTACHED:-}" ] || reads_our_file || return 0
   if [ -e "$SYNCED" ] || reads_our_file; then
     reload_haproxy
     tidy_up
@@ -85,13 +87,21 @@ reload_haproxy() {
 try_reload() {
   is_master || fail "HAProxy cannot reload, since it does not run in master-worker mode (-W)"
   declare_socket || exit
-  within $RELOAD_SECONDS catches_usr2 || fail "HAProxy's master is still busy after $RELOAD_SECONDS s"
+  await_idle_master
   # The workers are not asked of the socket, which reloads that failed can leave dead until one succeeds.
   old_workers=$(cat "/proc/$CONFIGURATOR_PID"/task/*/children) || exit
   old_servers=$(has_socket '' && ask 'show servers state') || true
-  kill -USR2 "$CONFIGURATOR_PID" || fail "run the sidecar with HAProxy's runAsUser"
+  signal_reload
   within $RELOAD_SECONDS new_worker_answers || return
   printf '%s\n' "$old_servers" | carry_over_servers
+}
+
+await_idle_master() {
+  within $RELOAD_SECONDS catches_usr2 || fail "HAProxy's master is still busy after $RELOAD_SECONDS s"
+}
+
+signal_reload() {
+  kill -USR2 "$CONFIGURATOR_PID" || fail "run the sidecar with HAProxy's runAsUser"
 }
 
 fail_after_reload() {

@@ -42,7 +42,27 @@ end_undo() {
 
 tidy_up() {
   set -- "$SHARED_DIR"/haproxy.set.*
-  [ -e "$1" ] || remove_temporary_socket
+  [ ! -e "$1" ] || return 0
+  remove_temporary_socket
+  [ -z "${CONFIGURATOR_ATTACHED:-}" ] || close_our_socket
+}
+
+# A sidecar spares HAProxy this reload, but an agent must leave no listener behind.
+close_our_socket() {
+  rm -f "$(app_path "$(our_socket)")"
+  ! is_our_socket_closed || return 0
+  if declares_admin_socket; then
+    reload_haproxy
+  else
+    await_idle_master
+    signal_reload
+  fi
+  within "$RELOAD_SECONDS" is_our_socket_closed || fail_after_reload
+}
+
+# 00010000 is the flag of a socket that listens.
+is_our_socket_closed() {
+  ! grep ' 00010000 ' /proc/net/unix | grep -qF " $(our_socket)"
 }
 
 # Prints the server's srv_admin_state, or 0 if there is no such server.

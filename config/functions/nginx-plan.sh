@@ -55,6 +55,10 @@ plan_changes() {
     }
 
     function refuse_fixed(parameter, place, remedy) {
+      if (ENVIRON["CONFIGURATOR_ATTACHED"] != "") {
+        refuse(parameter, "an agent cannot change " place ", since that file is on a read-only or persistent volume, " \
+          "or the user of nginx may not write it; add a sidecar with `configurator inject`")
+      }
       refuse(parameter, "the sidecar cannot change " place ". Mount that file from a ConfigMap and inject again, or " remedy)
     }
 

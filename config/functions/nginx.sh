@@ -127,7 +127,9 @@ own_level() {
 # What is wanted
 
 read_wanted_values() {
-  log_level='' rate_limit=0 maintenance=false maintenance_message=''
+  log_level='' rate_limit=0 maintenance=false maintenance_message='Down for maintenance' revision=none
+  # An agent has these files only while a value is set.
+  [ -e "$SHARED_DIR/http.conf" ] || return 0
   while IFS= read -r line || [ -n "$line" ]; do
     case $line in
       '# log_level='*) log_level=${line#*=} ;;

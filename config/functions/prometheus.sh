@@ -46,7 +46,7 @@ verify_rules() {
   has_loaded_folder || fail "Prometheus does not read the rules; add $RULES/* to its \`rule_files\`," \
     "or set shareProcessNamespace so that the sidecar finds its config"
   set -- "$RULES"/*
-  [ -e "$(app_path "$(real_path "$1")")" ] || fail "Prometheus does not see $RULES; mount one emptyDir there in both containers"
+  [ -e "$(app_path "$1")" ] || fail "Prometheus does not see $RULES; mount one emptyDir there in both containers"
 }
 
 # Sets `url` and `config` by the command line. Without a process, those are the defaults.

@@ -5,6 +5,7 @@ mod controller;
 mod copy;
 mod exec;
 pub mod go_flags;
+mod in_root;
 mod install;
 mod k8s_sidecar;
 mod logs;
@@ -34,6 +35,7 @@ pub enum Command {
     Copy(copy::Args),
     Ready(ready::Args),
     Request(request::Args),
+    InRoot(in_root::Args),
 }
 
 impl Command {
@@ -51,6 +53,7 @@ impl Command {
             Self::Copy(args) => args.run(),
             Self::Ready(args) => args.run(),
             Self::Request(args) => args.run().await,
+            Self::InRoot(args) => args.run(),
         }
     }
 }

@@ -18,6 +18,9 @@ pub type SourceObjects = BTreeMap<Key, Arc<Item>>;
 /// One version of each source, by the source's name.
 pub type SourceVersions = BTreeMap<String, Arc<SourceObjects>>;
 
+/// What was at each path under `files` before an agent first wrote to it. `None` if nothing was.
+pub type FoundFiles = BTreeMap<PathBuf, Option<ExistingFile>>;
+
 #[derive(Clone)]
 pub struct Inputs {
     /// The config as it now stands in its files.
@@ -45,6 +48,8 @@ pub struct Inputs {
     pub owners: HashMap<PathBuf, FileOwner>,
     /// The files in which a key is edited, or was.
     pub edited_files: BTreeMap<PathBuf, Result<ExistingFile, UnreadableFile>>,
+    /// Only an attached agent has it. While no value is set, its `files` are as it found them.
+    pub found_files: Option<FoundFiles>,
     /// What those of them that are copies are made from.
     pub bases: BTreeMap<PathBuf, CopyBase>,
     /// The same one in each round.
@@ -132,6 +137,7 @@ impl Inputs {
             disk: HashMap::new(),
             owners: HashMap::new(),
             edited_files: BTreeMap::new(),
+            found_files: None,
             bases: BTreeMap::new(),
             edit_cache: EditCache::default(),
             foreign_paths: BTreeSet::new(),

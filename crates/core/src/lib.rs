@@ -48,7 +48,9 @@ pub use diff::Diff;
 pub use edit_cache::EditCache;
 pub use execute::{Delivery, Effects, NewFiles, TaskError, execute, restore_backups};
 pub use failure::{Failure, Stage};
-pub use inputs::{ExistingFile, Inputs, Mode, SourceCache, SourceObjects, UnreadableFile};
+pub use inputs::{
+    ExistingFile, FoundFiles, Inputs, Mode, SourceCache, SourceObjects, UnreadableFile,
+};
 pub use outcome::Outcome;
 pub use plan::{Next, plan};
 pub use reason::Reason;

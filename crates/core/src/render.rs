@@ -18,7 +18,7 @@ use crate::{
     failure::{Failure, Stage},
     folder,
     folder::LeftOutKey,
-    inputs::{Inputs, SourceVersions},
+    inputs::{ExistingFile, FoundFiles, Inputs, SourceVersions},
     resolved::ResolvedState,
 };
 
@@ -60,6 +60,11 @@ impl RenderedFiles {
             sources: resolved.base.sources.clone(),
         };
 
+        if let Some(found) = resolved.files_to_give_back(context) {
+            files.give_back(found, resolved);
+            return files;
+        }
+
         // The revision is a digest of the files, some of which hold it. So all are rendered with a
         // stand-in for it, and those are then rendered again.
         files.scope.revision = Digest::NONE.short().into();
@@ -78,6 +83,25 @@ impl RenderedFiles {
             }
         }
         files
+    }
+
+    /// Makes each file that an agent has written what it was before, and leaves the others alone.
+    fn give_back(&mut self, found: &FoundFiles, resolved: &ResolvedState) {
+        self.scope.revision = Digest::NONE.short().into();
+        for file in &resolved.base.service.files {
+            let Some(original) = found.get(&file.path) else {
+                continue;
+            };
+            let artifact = original.as_ref().map(|original| as_found(original, file));
+            let output = RenderedOutput {
+                digest: artifact.as_ref().map(Artifact::digest).unwrap_or_default(),
+                artifacts: artifact
+                    .map(|it| (file.path.clone(), it))
+                    .into_iter()
+                    .collect(),
+            };
+            self.outputs.insert(file.path.clone(), Ok(output));
+        }
     }
 
     /// Those entries of one path that can be rendered. One source of a shared folder does not hold
@@ -234,6 +258,14 @@ impl RenderedFiles {
                     }
                 }
             }
+            // A template gives no file only where an agent has found none.
+            if artifacts.is_empty()
+                && file.source().is_none()
+                && (inputs.disk.contains_key(&file.path)
+                    || applied.files.unknown().contains_key(&file.path))
+            {
+                edits.push(edit(&file.path, None));
+            }
             for (path, artifact) in artifacts {
                 let differs = inputs.disk.get(path) != Some(&artifact.digest());
                 if differs
@@ -325,6 +357,18 @@ impl RenderedFiles {
     fn skipped_at(&self, path: &Path) -> impl Iterator<Item = &SkippedEntry> {
         self.skipped.iter().filter(move |entry| entry.path == path)
     }
+}
+
+/// The mode and the owner that the entry names have replaced the file's own.
+fn as_found(original: &ExistingFile, file: &File) -> Artifact {
+    let mut artifact = Artifact::new(Content::File(original.content.clone()), file);
+    if !file.keeps_mode {
+        artifact.mode = original.mode & 0o777;
+    }
+    if file.owner.is_some() {
+        artifact.owner = Some(original.owner);
+    }
+    artifact
 }
 
 fn has_wrong_owner(path: &Path, artifact: &Artifact, inputs: &Inputs) -> bool {

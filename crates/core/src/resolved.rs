@@ -11,7 +11,7 @@ use crate::{
     context::PlanContext,
     desired::GenericVersion,
     failure::{Failure, Stage},
-    inputs::{Inputs, SourceVersions},
+    inputs::{FoundFiles, Inputs, SourceVersions},
     work_item::WorkItem,
 };
 
@@ -74,6 +74,12 @@ impl ResolvedState {
         }
         next.pick_winners(context);
         Ok(next)
+    }
+
+    /// For an agent that has no value to set: what its files are to be again.
+    pub fn files_to_give_back<'a>(&self, context: PlanContext<'a>) -> Option<&'a FoundFiles> {
+        let found = context.inputs.found_files.as_ref()?;
+        self.winners.is_empty().then_some(found)
     }
 
     /// This state with no Generic in it.

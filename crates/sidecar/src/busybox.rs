@@ -20,7 +20,8 @@ const IN_IMAGE: &str = "/bin/busybox";
 const FOLDER: &str = "applets";
 const PROGRAM: &str = "busybox";
 /// What container runtimes give an image that sets none.
-const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+pub(crate) const DEFAULT_PATH: &str =
+    "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 static INSTALLED: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
     let applets = env::current_exe().ok()?.with_file_name(FOLDER);

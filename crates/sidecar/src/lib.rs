@@ -4,6 +4,7 @@
 //! the core for a change, carries it out through `execute` and `actions`, and hands the result to `reporting`.
 
 mod actions;
+pub mod attached;
 pub mod blank_file;
 pub mod busybox;
 mod copies;
@@ -23,6 +24,7 @@ pub mod process;
 mod reader;
 mod reconciler;
 mod reporting;
+mod roots;
 mod run;
 mod secrets;
 mod shared;

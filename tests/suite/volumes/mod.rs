@@ -1,6 +1,7 @@
 //! Files as the app's container meets them, files that others write to, and values that outlive the pod.
 
 mod lasting;
+mod other_root;
 mod other_writers;
 mod shared_file;
 mod sub_path;

@@ -203,6 +203,13 @@ impl HookPlanner<'_> {
     }
 
     fn add_service_verify(&self, hooks: &mut Hooks) {
+        // The files that an agent gives back have no revision.
+        let verify = self.service().verify.as_ref();
+        if self.target.files_to_give_back(self.context).is_some()
+            && verify.is_some_and(|verify| verify.dependencies().reads_revision())
+        {
+            return;
+        }
         if hooks.verifies.iter().all(|task| task.subject.is_some()) {
             hooks
                 .verifies

@@ -56,7 +56,9 @@ impl DriftCheck {
             }
         }
         let service = &diff.current.base.service;
-        if let Some(verify) = &service.verify {
+        if let Some(verify) = &service.verify
+            && diff.current.files_to_give_back(context).is_none()
+        {
             check
                 .verifies
                 .push(Task::of_service("verify", verify, service));

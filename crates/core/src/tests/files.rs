@@ -40,6 +40,32 @@ fn a_file_is_written_only_when_it_differs_from_the_disk() {
 }
 
 #[test]
+fn an_agent_writes_a_file_only_for_a_value_and_then_gives_back_what_it_found() {
+    let original = ExistingFile {
+        content: configurator_api::Blob::new(b"own".to_vec()),
+        mode: 0o644,
+        owner: configurator_config::FileOwner {
+            uid: None,
+            gid: None,
+        },
+    };
+    for (found, undo) in [(None, "rm conf"), (Some(original), "conf=own")] {
+        let mut scenario = Scenario::new(FILES);
+        scenario.inputs.found_files = Some(FoundFiles::new());
+        scenario.expect("");
+        assert_eq!(scenario.status().not_ready, [""; 0]);
+        scenario
+            .set("g", json!({"level": "debug"}))
+            .expect("conf=debug, check, reload, verify");
+        scenario.inputs.found_files = Some([("conf".into(), found)].into());
+        scenario
+            .delete("g")
+            .expect(&format!("{undo}, check, reload, verify"))
+            .expect("");
+    }
+}
+
+#[test]
 fn without_a_process_files_are_written_and_checked_and_the_rest_waits() {
     for (ticks_later, rest) in [(1, "verify"), (0, "check, reload, verify")] {
         let mut scenario = Scenario::new(FILES);

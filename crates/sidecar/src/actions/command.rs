@@ -1,13 +1,13 @@
 //! The action that runs a program or a shell's text.
 
-use std::{io::ErrorKind, process::Command};
+use std::io::ErrorKind;
 
 use configurator_config::Env;
 use configurator_core::Delivery;
 
 use super::{ActionError, ActionRunner, deadline::Deadline};
 use crate::{
-    busybox,
+    attached, busybox,
     process::{self, Exit, Output},
 };
 
@@ -23,7 +23,9 @@ impl ActionRunner {
         let Some((program, arguments)) = words.split_first() else {
             return Err(ActionError::new(Delivery::NotStarted, "is empty"));
         };
-        let mut command = Command::new(program);
+        let mut command = attached::command(program, &own_program()).map_err(|error| {
+            ActionError::new(Delivery::Unreachable, "cannot start").with_detail(error)
+        })?;
         command.args(arguments).envs(env.iter().cloned());
         if let Some(path) = busybox::search_path(env) {
             command.env("PATH", path);

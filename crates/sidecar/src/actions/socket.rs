@@ -1,9 +1,10 @@
 //! The `socket` action.
 
-use std::io;
+use std::{io, os::fd::AsRawFd, path::Path};
 
 use configurator_cluster::net;
 use configurator_core::Delivery;
+use rustix::fs::{Mode, OFlags};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
     net::UnixStream,
@@ -13,7 +14,7 @@ use super::{
     deadline::Deadline,
     error::{ActionError, connect_delivery},
 };
-use crate::process::Output;
+use crate::{process::Output, roots};
 
 /// A connection by TCP or by a Unix socket.
 trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
@@ -43,10 +44,20 @@ pub async fn send(
 
 async fn connect(address: &str) -> io::Result<Box<dyn Stream>> {
     if address.contains('/') {
-        Ok(Box::new(UnixStream::connect(address).await?))
+        Ok(Box::new(connect_to_path(Path::new(address)).await?))
     } else {
         Ok(Box::new(net::connect(address).await?))
     }
+}
+
+async fn connect_to_path(path: &Path) -> io::Result<UnixStream> {
+    let reached = roots::reach(path)?;
+    if reached == path {
+        return UnixStream::connect(path).await;
+    }
+    // An address has at most 107 bytes, which the way through another root may exceed.
+    let socket = rustix::fs::open(reached, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+    UnixStream::connect(format!("/proc/self/fd/{}", socket.as_raw_fd())).await
 }
 
 async fn exchange(mut stream: Box<dyn Stream>, line: &str, max_bytes: usize) -> io::Result<String> {

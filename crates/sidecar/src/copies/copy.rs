@@ -17,7 +17,8 @@ use super::{blocks::with_blocks_of, keys::KeysInEffect, mirror, mirror::BaseFile
 use crate::{
     execute::{FileVersion, write_copy},
     file_error::explain,
-    volumes::Mounts,
+    roots::{self, canonicalize},
+    volumes::is_mount_point,
 };
 
 /// The kubelet may remove the version of a folder that is just being read.
@@ -77,7 +78,7 @@ impl Definition {
     /// `None` for an edit without `from`.
     pub fn of_edit(edit: &KeyEdit) -> Option<Self> {
         let path = absolute(&edit.path).ok()?;
-        let is_mounted_alone = Mounts::own().iter().any(|mount| mount.mount_point == path);
+        let is_mounted_alone = roots::reach_entry(&path).is_ok_and(|path| is_mount_point(&path));
         Some(Self {
             path,
             base: edit.from.clone()?,
@@ -139,7 +140,7 @@ impl Copy {
         let version = FileVersion::at(&base_path);
         let is_new = self.edited.insert(name.clone());
         let has_changed = self.bases.get(&name).map(|base| &base.version) != version.as_ref();
-        let is_missing = version.is_some() && !path.exists();
+        let is_missing = version.is_some() && FileVersion::at(path).is_none();
         if is_new || has_changed || is_missing {
             self.update_or_warn(keys);
         }
@@ -197,8 +198,10 @@ impl Copy {
         keys: &BTreeMap<PathBuf, Vec<SetKey>>,
     ) -> io::Result<BTreeMap<PathBuf, BaseFile>> {
         let Definition { path, base, kind } = &self.definition;
-        if let (Ok(path), Ok(base)) = (resolve_folders(path), fs::canonicalize(base))
-            && (path.starts_with(&base) || base.starts_with(&path))
+        if let (Ok(path), Ok(base)) = (
+            resolve_folders(path),
+            roots::follow(base).and_then(|base| canonicalize(&base)),
+        ) && (path.starts_with(&base) || base.starts_with(&path))
         {
             return Err(io::Error::other(
                 "a copy cannot be its base, hold it or be inside it",
@@ -218,6 +221,7 @@ impl Copy {
     /// Gives `None` if the base is missing.
     fn write_file(&self, keys: &[SetKey]) -> io::Result<Option<BaseFile>> {
         let Definition { path, base, kind } = &self.definition;
+        let path = &roots::reach_entry(path)?;
         let base = match retry_if_not_found(|| BaseFile::read(base)) {
             Ok(base) => base,
             Err(error) if is_not_found(&error) => {
@@ -251,8 +255,9 @@ fn is_not_found(error: &io::Error) -> bool {
 
 /// A link to a file is not followed, since the copy replaces it.
 fn resolve_folders(path: &Path) -> io::Result<PathBuf> {
+    let path = &roots::reach_entry(path)?;
     match (path.parent(), path.file_name()) {
-        (Some(folder), Some(name)) if !path.is_dir() => Ok(fs::canonicalize(folder)?.join(name)),
-        _ => fs::canonicalize(path),
+        (Some(folder), Some(name)) if !path.is_dir() => Ok(canonicalize(folder)?.join(name)),
+        _ => canonicalize(path),
     }
 }

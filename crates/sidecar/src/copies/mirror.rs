@@ -21,6 +21,7 @@ use super::blocks::with_blocks_of;
 use crate::{
     execute::{FileVersion, write_copy},
     local::{DATA_LINK, is_internal},
+    roots::{self, canonicalize},
     volumes::Mounts,
 };
 
@@ -46,6 +47,7 @@ enum Entry {
 
 impl BaseFile {
     pub fn read(path: &Path) -> io::Result<Self> {
+        let path = &roots::follow(path)?;
         let metadata = fs::metadata(path)?;
         // Opening a pipe would wait for its writer.
         if !metadata.is_file() {
@@ -74,9 +76,9 @@ pub fn update(
     copy: &Path,
     keys: &BTreeMap<PathBuf, Vec<SetKey>>,
 ) -> io::Result<BTreeMap<PathBuf, BaseFile>> {
-    let base = &fs::canonicalize(base)?;
-    fs::create_dir_all(copy)?;
-    let copy = &fs::canonicalize(copy)?;
+    let base = &canonicalize(base)?;
+    fs::create_dir_all(roots::follow(copy)?)?;
+    let copy = &canonicalize(copy)?;
 
     let version = fs::read_link(base.join(DATA_LINK)).ok();
     let edited = behind_links(keys.keys(), base);
@@ -139,7 +141,7 @@ fn behind_links<'a>(
 ) -> BTreeMap<PathBuf, &'a PathBuf> {
     let mut by_target = BTreeMap::new();
     for name in names {
-        if let Ok(target) = fs::canonicalize(base.join(name))
+        if let Ok(target) = canonicalize(&base.join(name))
             && let Ok(target) = target.strip_prefix(base)
         {
             by_target.insert(target.to_owned(), name);
@@ -281,13 +283,13 @@ impl NestedMounts {
 /// An edit in a folder with the kubelet's layout happens behind its links, where an app that watches the folder does not
 /// look. Putting those links in place again tells it.
 pub fn announce_edit(path: &Path) {
-    let mut ancestors = path.ancestors();
+    let mut ancestors = path.ancestors().flat_map(roots::reach_entry);
     let Some(top) =
         ancestors.find(|top| fs::read_link(top).is_ok_and(|target| target.starts_with(DATA_LINK)))
     else {
         return;
     };
-    for link in [&top.with_file_name(DATA_LINK), top] {
+    for link in [&top.with_file_name(DATA_LINK), &top] {
         if let Err(error) = fs::read_link(link).and_then(|target| put_link(link, &target)) {
             debug!("cannot renew the link {}: {error}", link.display());
         }

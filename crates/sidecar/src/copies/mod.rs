@@ -33,6 +33,7 @@ use self::{
     keys::KeysInEffect,
 };
 use crate::{
+    attached,
     journal::{Journal, StateDir},
     secrets,
 };
@@ -82,6 +83,10 @@ impl Copies {
 
     /// The copy that the edited file is, or is in.
     fn of_edit(&self, edit: &KeyEdit) -> Option<Arc<FollowedCopy>> {
+        // An agent makes no copies.
+        if attached::is_agent() {
+            return None;
+        }
         let Some(definition) = Definition::of_edit(edit) else {
             return self.mount_that_holds(&edit.path);
         };

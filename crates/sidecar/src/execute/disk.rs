@@ -13,6 +13,7 @@ use configurator_util::digest::Digest;
 use walkdir::WalkDir;
 
 use super::files::{read_digest, versioned::VersionedFolder};
+use crate::roots::reach;
 
 type DigestCache = HashMap<PathBuf, CachedDigest>;
 
@@ -62,10 +63,16 @@ impl Disk {
         let mut digests = HashMap::new();
         self.assumed_modes = assumed_modes(service);
         for path in paths {
-            let digest = match fs::metadata(path) {
-                Ok(metadata) if metadata.is_dir() => self.folder_digest(path, &mut previous),
+            let Ok(reached) = reach(path) else {
+                continue;
+            };
+            let mode = self.assumed_mode(path);
+            let digest = match fs::metadata(&reached) {
+                Ok(metadata) if metadata.is_dir() => {
+                    self.folder_digest(&reached, mode, &mut previous)
+                }
                 Ok(metadata) if crate::blank_file::is_blank(&metadata) => None,
-                metadata => self.file_digest(path, metadata.ok(), &mut previous),
+                metadata => self.file_digest(&reached, metadata.ok(), mode, &mut previous),
             };
             if let Some(digest) = digest {
                 digests.insert(path.to_owned(), digest);
@@ -78,10 +85,10 @@ impl Disk {
     pub fn owners<'a>(paths: impl IntoIterator<Item = &'a Path>) -> HashMap<PathBuf, FileOwner> {
         let mut owners = HashMap::new();
         for path in paths {
-            let root = if path.is_dir() {
-                VersionedFolder::new(path).data_link()
-            } else {
-                path.to_owned()
+            let root = match reach(path) {
+                Ok(folder) if folder.is_dir() => VersionedFolder::new(&folder).data_link(),
+                Ok(file) => file,
+                Err(_) => continue,
             };
             let mut entries = WalkDir::new(root).into_iter().flatten();
             if let Some(file) = entries.find(|entry| entry.path().is_file())
@@ -99,13 +106,15 @@ impl Disk {
         let Some(artifact) = &edit.artifact else {
             return;
         };
-        if let Content::File(_) = artifact.content {
+        if let Content::File(_) = artifact.content
+            && let Ok(reached) = reach(&edit.path)
+        {
             let cached = CachedDigest {
-                stamp: fs::metadata(&edit.path).ok().as_ref().map(FileStamp::of),
+                stamp: fs::metadata(&reached).ok().as_ref().map(FileStamp::of),
                 assumed_mode: self.assumed_mode(&edit.path),
                 digest: artifact.digest(),
             };
-            self.cache.insert(edit.path.clone(), cached);
+            self.cache.insert(reached, cached);
         }
     }
 
@@ -118,10 +127,10 @@ impl Disk {
         &mut self,
         path: &Path,
         metadata: Option<Metadata>,
+        assumed_mode: Option<u32>,
         previous: &mut DigestCache,
     ) -> Option<Digest> {
         let stamp = metadata.as_ref().map(FileStamp::of);
-        let assumed_mode = self.assumed_mode(path);
         let digest = match previous.remove(path) {
             Some(cached) if cached.stamp == stamp && cached.assumed_mode == assumed_mode => {
                 cached.digest
@@ -138,7 +147,12 @@ impl Disk {
     }
 
     /// That of a folder which switches as a unit. A file whose link is missing does not count.
-    fn folder_digest(&mut self, path: &Path, previous: &mut DigestCache) -> Option<Digest> {
+    fn folder_digest(
+        &mut self,
+        path: &Path,
+        assumed_mode: Option<u32>,
+        previous: &mut DigestCache,
+    ) -> Option<Digest> {
         let folder = VersionedFolder::new(path);
         let current_version = folder.data_link();
         if !current_version.is_dir() {
@@ -156,7 +170,7 @@ impl Disk {
                 continue;
             }
             let metadata = fs::metadata(entry.path()).ok();
-            let digest = self.file_digest(entry.path(), metadata, previous);
+            let digest = self.file_digest(entry.path(), metadata, assumed_mode, previous);
             files.insert(
                 name.to_string_lossy().into_owned(),
                 digest.unwrap_or_default(),

@@ -14,7 +14,7 @@ use crate::{
     actions::ActionRunner,
     copies::announce_edit,
     journal::{Journal, StateDir},
-    process,
+    process, roots,
     volumes::UndoRecords,
 };
 
@@ -93,7 +93,9 @@ impl Effects for Executor {
         self.edited_paths.clear();
         for edit in edits {
             // Only a task can have consumed a file. One that someone else has deleted is written again.
-            if self.has_run_task_since_edit || edit.path.exists() {
+            if self.has_run_task_since_edit
+                || roots::reach(&edit.path).is_ok_and(|path| path.exists())
+            {
                 self.disk.trust(edit);
             }
         }

@@ -15,6 +15,7 @@ use configurator_core::{ExistingFile, UnreadableFile};
 use parking_lot::Mutex;
 
 use super::file_version::FileVersion;
+use crate::roots;
 
 const MAX_FILE_BYTES: u64 = formats::MAX_FILE_BYTES as u64;
 
@@ -38,12 +39,13 @@ impl ExistingFiles {
     }
 
     pub fn read(&self, path: &Path) -> Result<ExistingFile, UnreadableFile> {
+        let reached = roots::reach(path).map_err(unreadable)?;
         // Taken before the read, so that a write during the read makes it out of date.
-        let version = FileVersion::at(path);
+        let version = FileVersion::at(&reached);
         let mut known = self.0.lock();
         let file = match known.remove(path) {
             Some((known_version, file)) if version.as_ref() == Some(&known_version) => file,
-            _ => read_from_disk(path)?,
+            _ => read_from_disk(&reached)?,
         };
         if let Some(version) = version {
             known.insert(path.to_owned(), (version, file.clone()));

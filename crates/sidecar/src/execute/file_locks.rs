@@ -3,13 +3,12 @@
 
 use std::{
     collections::BTreeSet,
-    fs,
     path::{Path, PathBuf},
 };
 
 use tokio::sync::watch;
 
-use crate::volumes::{FolderLock, FolderLocks};
+use crate::volumes::{FolderLock, FolderLocks, resolve};
 
 #[derive(Clone, Default)]
 pub struct FileLocks {
@@ -29,8 +28,7 @@ pub struct FileLock {
 impl FileLocks {
     /// Takes all the files at once, so that two services never wait for each other.
     pub async fn lock(&self, paths: BTreeSet<&Path>) -> FileLock {
-        let behind_links = |path: &Path| fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        let paths = paths.into_iter().map(behind_links).collect();
+        let paths = paths.into_iter().map(resolve).collect();
         let mut locked = self.locked.subscribe();
         let mut has_waited = false;
         while !self.try_lock(&paths) {

@@ -6,6 +6,8 @@ use std::{
     path::Path,
 };
 
+use crate::roots;
+
 /// It holds the change time, which moves with each write, `chmod` and `chown`, and which no program can set back.
 #[derive(Clone, PartialEq)]
 pub struct FileVersion {
@@ -27,6 +29,9 @@ impl FileVersion {
 
     /// `None` if nothing is there.
     pub fn at(path: &Path) -> Option<Self> {
-        fs::metadata(path).ok().as_ref().map(Self::of)
+        fs::metadata(roots::follow(path).ok()?)
+            .ok()
+            .as_ref()
+            .map(Self::of)
     }
 }

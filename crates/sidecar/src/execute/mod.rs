@@ -13,5 +13,6 @@ pub use existing_file::ExistingFiles;
 pub use file_locks::{FileLock, FileLocks};
 pub use file_version::FileVersion;
 pub use files::{
-    mend_from_volume, remove_leftovers, versioned::VersionedFolder, write_beside, write_copy,
+    mend_from_volume, note_what_is_there, remove_leftovers, versioned::VersionedFolder,
+    write_beside, write_copy,
 };

@@ -8,9 +8,10 @@ use std::{
 
 use configurator_core::State;
 use rustix::process::geteuid;
+use tracing::warn;
 
 use super::{create_private_folder, state_dir::journal_file_name};
-use crate::volumes::is_on_no_volume;
+use crate::{attached, roots::reach, volumes::is_on_no_volume};
 
 /// The default `journal` of the recipe `postgresql` in release 0.1.0, which kept no undo records.
 const FORMER_FOLDER: &str = "/var/lib/postgresql/configurator";
@@ -21,7 +22,8 @@ pub fn existing_copy(service: &str, folder: Option<&Path>) -> Option<PathBuf> {
     match folder {
         // One that cannot be looked at is an error for whoever reads it.
         Some(folder) => {
-            Some(folder.join(file_name)).filter(|path| path.try_exists().unwrap_or(true))
+            let path = reach(&folder.join(file_name)).ok()?;
+            path.try_exists().unwrap_or(true).then_some(path)
         }
         None => Some(Path::new(FORMER_FOLDER).join(file_name)).filter(|path| is_ours(path)),
     }
@@ -40,7 +42,10 @@ pub fn wanted_copy(state: &State, current: Option<&Path>) -> Option<PathBuf> {
         let former = current.filter(|path| path.parent() == Some(Path::new(FORMER_FOLDER)))?;
         return has_values(state).then(|| former.to_owned());
     };
-    let path = folder.join(journal_file_name(&service.name));
+    let configured = folder.join(journal_file_name(&service.name));
+    let Ok(path) = reach(&configured) else {
+        return current.map(Path::to_owned);
+    };
     if current == Some(&path) || path.exists() {
         return Some(path);
     }
@@ -50,8 +55,16 @@ pub fn wanted_copy(state: &State, current: Option<&Path>) -> Option<PathBuf> {
     if !app_has_started || !has_anything_to_tell {
         return None;
     }
+    if let Some(notes) = attached::found_notes()
+        && let Err(error) = notes.note(&configured)
+    {
+        warn!(
+            "{} will stay when the agent leaves: {error}",
+            configured.display()
+        );
+    }
     // No later pod could read it there, so no change should wait for it.
-    if is_on_no_volume(folder) && create_private_folder(folder).is_err() {
+    if is_on_no_volume(folder) && create_private_folder(path.parent()?).is_err() {
         return None;
     }
     Some(path)

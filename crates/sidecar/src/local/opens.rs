@@ -8,7 +8,7 @@ use inotify::{EventStream, Inotify, WatchDescriptor, WatchMask};
 use tokio::time::Instant;
 use tracing::warn;
 
-use crate::{execute::VersionedFolder, process};
+use crate::{execute::VersionedFolder, process, roots};
 
 /// One start opens several files, and some more than once.
 const ONE_START: Duration = Duration::from_millis(500);
@@ -53,11 +53,11 @@ impl OpenWatcher {
             // This fails for a file that was replaced, whose watch has gone with it.
             let _ = watches.remove(watch);
         }
-        for path in paths.into_iter().take(MAX_WATCHES) {
+        for path in paths.into_iter().take(MAX_WATCHES).flat_map(roots::reach) {
             let target = if path.is_dir() {
-                VersionedFolder::new(path).data_link()
+                VersionedFolder::new(&path).data_link()
             } else {
-                path.to_owned()
+                path
             };
             match watches.add(target, WatchMask::OPEN) {
                 Ok(watch) => _ = self.watches.insert(watch),

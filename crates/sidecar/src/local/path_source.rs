@@ -17,6 +17,7 @@ use super::{
     notifier::Notifier,
     walk::{Depth, content_root, walk},
 };
+use crate::{attached, roots};
 
 const MIB: u64 = 1024 * 1024;
 const MAX_FILE_BYTES: u64 = 16 * MIB;
@@ -52,7 +53,8 @@ pub fn read_path(path: &Path) -> Result<BTreeMap<Key, Arc<Item>>> {
 }
 
 fn read_if_present(path: &Path) -> Result<Option<BTreeMap<String, Blob>>> {
-    match fs::metadata(path) {
+    let path = &attached::in_app(path)?;
+    match fs::metadata(roots::follow(path)?) {
         Ok(metadata) if metadata.is_file() || metadata.is_dir() => {}
         Ok(_) => bail!("it is neither a file nor a folder"),
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeSet,
     ffi::OsString,
-    fs::{self, File},
+    fs::File,
     hash::{DefaultHasher, Hash, Hasher},
     io::Read,
     os::unix::fs::MetadataExt,
@@ -11,6 +11,7 @@ use std::{
 };
 
 use super::walk::{Depth, WalkEntry, content_root, walk};
+use crate::{attached, roots};
 
 /// How much content goes into a fingerprint. A file's times do not tell of a write through `mmap`, or under `/sys`.
 const MAX_HASHED_BYTES: u64 = 256 * 1024;
@@ -37,7 +38,14 @@ impl Scan {
     pub fn of(paths: &[PathBuf], depth: Depth) -> Self {
         let mut scan = Self::default();
         for path in paths {
-            let path = std::path::absolute(path).unwrap_or_default();
+            let path = match depth {
+                Depth::TopLevel => std::path::absolute(path),
+                // Only sources and bases are followed in depth, and their paths are a config's.
+                Depth::Recursive => attached::in_app(path).and_then(std::path::absolute),
+            };
+            let Ok(path) = path else {
+                continue;
+            };
             scan.watch_name(&path);
             scan.watch_target(&path);
             let root = match depth {
@@ -94,7 +102,7 @@ impl Scan {
 
     /// Watches what `path` leads to. A file that is mounted alone tells only a watch on itself of a write.
     fn watch_target(&mut self, path: &Path) {
-        if let Ok(target) = fs::canonicalize(path) {
+        if let Ok(target) = roots::canonicalize(path) {
             self.watch_name(&target);
             self.watch(&target, Interest::Everything);
         }

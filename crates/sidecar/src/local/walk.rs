@@ -8,6 +8,8 @@ use std::{
 use anyhow::{Error, Result, anyhow, bail};
 use walkdir::{DirEntry, WalkDir};
 
+use crate::roots;
+
 /// The kubelet updates a volume by turning this link.
 pub const DATA_LINK: &str = "..data";
 const MAX_DEPTH: usize = 8;
@@ -37,7 +39,7 @@ pub fn is_internal(name: &[u8]) -> bool {
 
 /// For a kubelet's volume its current version, so that all is read from one. For any other path, that path.
 pub fn content_root(path: &Path) -> PathBuf {
-    fs::canonicalize(path.join(DATA_LINK)).unwrap_or_else(|_| path.to_owned())
+    roots::canonicalize(&path.join(DATA_LINK)).unwrap_or_else(|_| path.to_owned())
 }
 
 /// Gives `root` first. It goes on after an error, but not past [`MAX_ENTRIES`].
@@ -46,8 +48,12 @@ pub fn walk(root: &Path, depth: Depth) -> impl Iterator<Item = Result<WalkEntry>
         Depth::TopLevel => 1,
         Depth::Recursive => MAX_DEPTH,
     };
-    WalkDir::new(root)
-        .follow_links(true)
+    // A root that cannot be resolved has no entries.
+    let resolved = roots::follow(root).unwrap_or_default();
+    // The kernel would look in our own root for the target of a link in another.
+    let is_in_own_root = roots::split(&resolved).is_none();
+    WalkDir::new(resolved)
+        .follow_links(is_in_own_root)
         .max_depth(max_depth)
         .into_iter()
         .filter_entry(|entry| {
@@ -67,10 +73,20 @@ pub fn walk(root: &Path, depth: Depth) -> impl Iterator<Item = Result<WalkEntry>
 
 /// Gives `None` for what has just gone.
 fn inspect(entry: DirEntry) -> Result<Option<WalkEntry>> {
-    let Ok(metadata) = fs::metadata(entry.path()) else {
+    let mut path = entry.path().to_owned();
+    if entry.path_is_symlink() {
+        path = roots::follow(&path).unwrap_or_default();
+    }
+    let Ok(metadata) = fs::metadata(&path) else {
         return Ok(None);
     };
     let name = entry.relative_path().to_owned();
+    if metadata.is_dir() && entry.file_type().is_symlink() && entry.depth() > 0 {
+        bail!(
+            "{} is a link to a folder in another container; make that folder a source of its own",
+            name.display()
+        );
+    }
     if metadata.is_dir() && entry.depth() >= MAX_DEPTH {
         bail!(
             "{} is over the limit of {MAX_DEPTH} folders deep",
@@ -80,7 +96,7 @@ fn inspect(entry: DirEntry) -> Result<Option<WalkEntry>> {
     Ok(Some(WalkEntry {
         name,
         is_link: entry.path_is_symlink(),
-        path: entry.into_path(),
+        path,
         metadata,
     }))
 }

@@ -7,7 +7,7 @@ mod command;
 mod follow;
 mod found;
 mod handle;
-mod proc;
+pub(crate) mod proc;
 mod roster;
 mod scanner;
 mod spawn;

@@ -12,6 +12,7 @@ use configurator_util::time::Now;
 
 use super::{ServiceReconciler, no_process};
 use crate::{
+    attached,
     copies::CopyLock,
     execute::{Disk, mend_from_volume},
     inputs::cache::Cache,
@@ -52,6 +53,7 @@ impl ServiceReconciler {
             disk: self.executor.disk.survey(&service, applied.paths(&service)),
             owners,
             edited_files,
+            found_files: attached::found_notes().map(|notes| notes.of(&service)),
             bases: copy_lock.bases.clone(),
             edit_cache: self.edit_cache.clone(),
             foreign_paths: cache.paths_of_others(&service.name),

@@ -8,7 +8,7 @@ use configurator_core::{
 };
 
 use super::{Round, ServiceReconciler};
-use crate::process::Part;
+use crate::{attached, process::Part};
 
 impl ServiceReconciler {
     pub(super) fn become_idle(&mut self, round: &Round) {
@@ -21,6 +21,11 @@ impl ServiceReconciler {
         self.report_progress_at = None;
         self.executor.records.write(&self.state);
         self.save();
+        if let Some(notes) = attached::found_notes()
+            && self.state.is_clear()
+        {
+            notes.release(&inputs.service);
+        }
         let found = self.state.take_new_drift(diff);
         self.report_drift(found, round);
 

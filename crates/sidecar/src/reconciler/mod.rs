@@ -24,7 +24,7 @@ use crate::{
     actions::ActionRunner,
     copies::ServiceCopies,
     drift_checks::DriftChecks,
-    execute::{Executor, FileLock, remove_leftovers},
+    execute::{Executor, FileLock, note_what_is_there, remove_leftovers},
     inputs::{cache::Cache, sources::Sources},
     journal::{Journal, LostJournal, existing_copy},
     local::OpenWatcher,
@@ -313,6 +313,10 @@ impl ServiceReconciler {
         if change.steps().is_some_and(|steps| !steps.edits.is_empty()) {
             let is_ready = self.shared.status.borrow().is_ready();
             self.app_files.look_before_write(inputs, is_ready);
+        }
+        for edit in change.steps().iter().flat_map(|steps| &steps.edits) {
+            // This comes before the journal tells of the edit. If it fails, it fails the edit too.
+            let _ = note_what_is_there(edit);
         }
         let swaps = &mut self.executor.swaps;
         swaps.mounted = self.app_files.mounted();

@@ -19,7 +19,8 @@ use walkdir::WalkDir;
 use super::{Secrets, memory, remembered};
 use crate::{
     local::{DATA_LINK, is_internal},
-    volumes::{Mount, Mounts, resolve},
+    roots,
+    volumes::{Mounts, mount_of, resolve},
 };
 
 /// The most that a Secret can hold.
@@ -101,7 +102,8 @@ impl Secrets {
         mounts: &Mounts,
         config_texts: &[&str],
     ) {
-        let within_root = |path: &Path| Some(root.join(path.strip_prefix("/").ok()?));
+        let within_root =
+            |path: &Path| roots::follow(&root.join(path.strip_prefix("/").ok()?)).ok();
         for (name, value) in variables {
             let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
             match within_root(Path::new(&*value)).filter(|path| path.exists()) {
@@ -134,7 +136,8 @@ impl Secrets {
     fn add_password_file(&mut self, path: &Path) {
         let is_small_file =
             |metadata: fs::Metadata| metadata.is_file() && metadata.len() <= MAX_FILE_BYTES;
-        if fs::metadata(path).is_ok_and(is_small_file)
+        if let Ok(path) = roots::follow(path)
+            && fs::metadata(&path).is_ok_and(is_small_file)
             && let Ok(content) = fs::read(path)
         {
             self.add_file("password", Blob::new(content));
@@ -224,6 +227,5 @@ fn is_copy_of_config_map(mount_point: &Path) -> bool {
 }
 
 fn is_in_config_map(path: &Path) -> bool {
-    let mount = Mounts::own().holding(&resolve(path));
-    mount.is_some_and(Mount::is_config_map)
+    mount_of(&resolve(path)).is_some_and(|mount| mount.is_config_map())
 }

@@ -12,6 +12,7 @@ use configurator_config::{Process, Service};
 use configurator_core::{Inputs, State, Status};
 
 use super::mounts::{Mounts, Source, join, resolve};
+use crate::roots;
 
 /// Processes that match are nearly always in one or two containers.
 const MAX_PROCESSES: usize = 16;
@@ -140,7 +141,7 @@ impl AppFiles {
     fn read_inodes(&self) -> Vec<Option<u64>> {
         let paths = self.mounted.in_place.iter();
         paths
-            .map(|path| Some(fs::metadata(path).ok()?.ino()))
+            .map(|path| Some(fs::metadata(resolve(path)).ok()?.ino()))
             .collect()
     }
 
@@ -191,7 +192,9 @@ fn own_files(service: &Service) -> Vec<OwnFile<'_>> {
     let mut files = Vec::new();
     for path in paths {
         let resolved = resolve(path);
+        // A file that is reached through the app's root is the one that the app has.
         if resolved.exists()
+            && roots::split(&resolved).is_none()
             && let Some(source) = Mounts::own().source_of(&resolved)
         {
             files.push(OwnFile {
@@ -238,8 +241,8 @@ fn namespace_of(pid: impl std::fmt::Display) -> PathBuf {
 }
 
 pub(super) fn as_seen_by(pid: i32, path: &Path) -> PathBuf {
-    let root = PathBuf::from(format!("/proc/{pid}/root"));
-    join(&root, path.strip_prefix("/").unwrap_or(path))
+    let path = roots::below(&roots::root_of(pid), path);
+    roots::canonicalize(&path).unwrap_or(path)
 }
 
 fn has_same_content(ours: &Path, apps: &Path) -> bool {

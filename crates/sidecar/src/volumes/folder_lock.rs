@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 use tracing::warn;
 
-use super::mounts::Mounts;
+use super::mounts::{is_mount_point, mount_of};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// A holder that is frozen must not hold up an undo for ever.
@@ -110,9 +110,9 @@ impl Target {
     /// `None` for a file that no other pod can have.
     fn of(file: &Path) -> Option<Self> {
         let folder = file.parent()?;
-        match Mounts::own().holding(file) {
+        match mount_of(file) {
             Some(mount) if mount.ends_with_pod() => None,
-            Some(mount) if mount.mount_point == file => Some(Self::Existing(file.to_owned())),
+            Some(_) if is_mount_point(file) => Some(Self::Existing(file.to_owned())),
             Some(mount) if mount.is_on_network() => Some(Self::LockFile(folder.join(LOCK_FILE))),
             _ => Some(Self::Existing(folder.to_owned())),
         }

@@ -12,7 +12,7 @@ mod warnings;
 
 pub use app_files::{AppFiles, MountedFiles};
 pub use folder_lock::{FolderLock, FolderLocks};
-pub use mounts::{Mount, Mounts, ends_with_pod, is_on_no_volume, resolve};
+pub use mounts::{Mounts, ends_with_pod, is_mount_point, is_on_no_volume, mount_of, resolve};
 pub use record_store::RecordStore;
 pub use undo_records::UndoRecords;
 pub use warnings::lasting_folder_warning;

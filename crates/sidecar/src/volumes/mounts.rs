@@ -8,6 +8,8 @@ use std::{
 
 use procfs::process::MountInfo;
 
+use crate::roots;
+
 /// How the kernel marks the source of a mount that has been replaced or removed.
 const DELETED: &str = "//deleted";
 const CONFIG_MAP_VOLUMES: &str = "kubernetes.io~configmap";
@@ -28,18 +30,27 @@ static OWN: LazyLock<Mounts> = LazyLock::new(|| Mounts::read("self").unwrap_or_d
 #[derive(Default)]
 pub struct Mounts(Vec<Mount>);
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Mount {
     pub mount_point: PathBuf,
     source: Source,
     /// Whether another file has taken the name of the mounted one.
     pub is_replaced: bool,
     file_system: String,
-    is_writable: bool,
+    pub is_writable: bool,
+}
+
+/// Which container a process is in, as the kubelet's path for its termination log tells.
+pub struct Container {
+    /// The pod's UID.
+    pub pod: String,
+    pub name: String,
+    /// Differs for each start.
+    pub instance: String,
 }
 
 /// A place in a file system, which is the same in every container.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Source {
     device: String,
     path: PathBuf,
@@ -119,16 +130,34 @@ impl Mounts {
         self.has("/dev/termination-log") || sources.any(|path| path.ends_with("etc-hosts"))
     }
 
+    pub fn container(&self) -> Option<Container> {
+        self.0.iter().find_map(|mount| {
+            let path = mount.source.path.to_str()?;
+            let names: Vec<&str> = path.split('/').collect();
+            let [.., "pods", pod, "containers", name, instance] = names[..] else {
+                return None;
+            };
+            Some(Container {
+                pod: pod.to_owned(),
+                name: name.to_owned(),
+                instance: instance.to_owned(),
+            })
+        })
+    }
+
+    /// For our own mounts: whether they are a pod's, and the path is in the container itself. It need not exist.
+    pub fn is_on_no_volume(&self, path: &Path) -> bool {
+        let mut existing = path.ancestors().flat_map(fs::canonicalize);
+        let mount = existing.next().and_then(|path| self.holding(&path));
+        self.is_of_pod() && mount.is_some_and(Mount::ends_with_container)
+    }
+
     /// The writable mounts of a pod that are known to outlive it. Some are single files.
     pub fn persistent(&self) -> impl Iterator<Item = &Mount> {
         let is_of_pod = self.is_of_pod();
         self.0
             .iter()
             .filter(move |mount| is_of_pod && mount.is_persistent())
-    }
-
-    pub fn is_persistent(&self, path: &Path) -> bool {
-        self.is_of_pod() && self.holding(path).is_some_and(Mount::is_persistent)
     }
 
     fn has(&self, mount_point: impl AsRef<Path>) -> bool {
@@ -204,27 +233,46 @@ impl Source {
     }
 }
 
+/// The mount that a path without links is on, in whichever container that is.
+pub fn mount_of(path: &Path) -> Option<Mount> {
+    match roots::split(path) {
+        Some((pid, path)) => Mounts::read(pid)?.holding(&path).cloned(),
+        None => Mounts::own().holding(path).cloned(),
+    }
+}
+
+/// Whether a path without links is mounted by itself.
+pub fn is_mount_point(path: &Path) -> bool {
+    let in_its_root = roots::split(path).map_or(path.to_owned(), |(_, path)| path);
+    mount_of(path).is_some_and(|mount| mount.mount_point == in_its_root)
+}
+
 /// Whether the path is known to be on a volume that is deleted with the pod.
 pub fn ends_with_pod(path: &Path) -> bool {
-    let mount = Mounts::own().holding(&resolve(path));
-    mount.is_some_and(Mount::ends_with_pod)
+    mount_of(&resolve(path)).is_some_and(|mount| mount.ends_with_pod())
 }
 
-/// Whether the sidecar is in a pod, and the path in its own container. The path need not exist.
+/// Whether the path is known to be on a volume that outlives the pod.
+pub fn is_persistent(path: &Path) -> bool {
+    Mounts::own().is_of_pod() && mount_of(&resolve(path)).is_some_and(|mount| mount.is_persistent())
+}
+
+/// Whether the sidecar is in a pod, and the path in a container itself. The path need not exist.
 pub fn is_on_no_volume(path: &Path) -> bool {
-    let mounts = Mounts::own();
-    if !mounts.is_of_pod() {
-        return false;
+    let Ok(path) = roots::reach(path).and_then(std::path::absolute) else {
+        return true;
+    };
+    if roots::split(&path).is_none() {
+        return Mounts::own().is_on_no_volume(&path);
     }
-    let existing = path.ancestors().find(|path| path.exists());
-    let mount = mounts.holding(&resolve(existing.unwrap_or(path)));
-    mount.is_some_and(Mount::ends_with_container)
+    Mounts::own().is_of_pod() && mount_of(&path).is_some_and(|mount| mount.ends_with_container())
 }
 
-/// The path without links, as far as it exists.
+/// Where a path of a config's is reached, without links as far as it exists.
 pub fn resolve(path: &Path) -> PathBuf {
-    let resolved = fs::canonicalize(path).or_else(|_| std::path::absolute(path));
-    resolved.unwrap_or_else(|_| path.to_owned())
+    let path = roots::reach(path).unwrap_or_else(|_| path.to_owned());
+    let resolved = roots::canonicalize(&path).or_else(|_| std::path::absolute(&path));
+    resolved.unwrap_or(path)
 }
 
 /// Unlike `Path::join`, it adds no slash for an empty `rest`.
@@ -273,6 +321,16 @@ mod tests {
         assert!(mount_of("/run/my conf/a").ends_with_pod());
         assert!(!mount_of("/cache/a").ends_with_pod());
         assert!(mount_of("/shared/a").is_on_network());
+    }
+
+    #[test]
+    fn the_termination_log_names_the_container() {
+        let container = Mounts::parse(SIDECAR).container().unwrap();
+        assert_eq!(
+            [container.pod, container.name, container.instance],
+            ["u", "c", "1"]
+        );
+        assert!(Mounts::parse(APP).container().is_none());
     }
 
     #[test]

@@ -15,7 +15,7 @@ use configurator_core::undo_record::Record;
 use configurator_util::digest::Digest;
 use rustix::fs::{Mode, OFlags, XattrFlags, getxattr, getxattr_query, removexattr, setxattr};
 
-use super::mounts::Mounts;
+use super::mounts::{is_mount_point, mount_of};
 use crate::{execute::write_beside, file_error::explain};
 
 /// Keys are limited to 512 bytes, and a file to 4 MiB.
@@ -51,11 +51,11 @@ impl RecordStore {
     }
 
     fn beside_as(file: &Path, name: &OsStr) -> Self {
-        let mount = Mounts::own().holding(file);
+        let mount = mount_of(file);
         let mut store = Self::new(name);
         // The folder of a file that is mounted by itself is on another volume.
         if let Some(folder) = file.parent()
-            && mount.is_none_or(|mount| mount.mount_point != file)
+            && !is_mount_point(file)
         {
             store.add_folder(folder, mount.is_some_and(|mount| mount.is_on_network()));
         }

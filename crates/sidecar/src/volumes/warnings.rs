@@ -4,11 +4,10 @@ use std::path::Path;
 
 use configurator_config::Service;
 
-use super::mounts::{Mounts, is_on_no_volume, resolve};
+use super::mounts::{is_on_no_volume, is_persistent};
 
 /// A folder of selected objects is no Generic's doing, so only a `journal` tells the next pod which files are ours.
 pub fn lasting_folder_warning(service: &Service, state_dir: Option<&Path>) -> Option<String> {
-    let is_persistent = |path: &Path| Mounts::own().is_persistent(&resolve(path));
     let mut folders = service.selected_folders();
     let Some(folder) = folders.find(|folder| is_persistent(&folder.path)) else {
         return unmounted_journal_warning(service);

@@ -4,7 +4,6 @@
 
 use std::{
     collections::BTreeSet,
-    fs,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     thread,
@@ -19,6 +18,7 @@ use super::{
     paths::{is_temporary, log_leftover, remove_if_present, temporary_beside},
     versioned::VersionedFolder,
 };
+use crate::roots::{canonicalize, reach, reach_entry};
 
 /// A live sidecar renames its temporary file at once.
 const MAX_TEMPORARY_AGE: Duration = Duration::from_secs(1);
@@ -29,16 +29,22 @@ pub fn remove_leftovers(service: &Service, state: &State) {
     for entries in service.files_by_path() {
         let path = &entries[0].path;
         if entries[0].source().is_none() {
-            log_leftover(remove_if_present(&temporary_beside(path)));
+            log_leftover(
+                reach_entry(path).and_then(|file| remove_if_present(&temporary_beside(&file))),
+            );
             continue;
         }
-        remove_temporaries_in(path);
+        let Ok(folder) = reach(path) else {
+            continue;
+        };
+        remove_temporaries_in(&folder);
         // The rollback of a switch that was cut short may still need the old version.
         if !unrestored.iter().any(|(_, unknown)| unknown == path) {
-            VersionedFolder::new(path).remove_old_versions();
+            VersionedFolder::new(&folder).remove_old_versions();
         }
     }
-    for path in service.edited_paths().flat_map(fs::canonicalize) {
+    let edited = service.edited_paths().flat_map(reach);
+    for path in edited.flat_map(|path| canonicalize(&path)) {
         log_leftover(remove_if_present(&temporary_beside(&path)));
     }
 }

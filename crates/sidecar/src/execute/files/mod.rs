@@ -15,6 +15,7 @@ mod leftovers;
 mod mounted;
 mod overwrite;
 mod paths;
+mod reached;
 mod recovery;
 mod tear_marker;
 #[cfg(test)]
@@ -40,15 +41,18 @@ use self::{
     edited::{EditedSwap, changed_meanwhile},
     entry::{Attributes, NewEntry, check_owner},
     paths::Location,
+    reached::{as_reached, is_key_edit, is_mounted_in_other_root},
     versioned::VersionedFolder,
 };
 pub use self::{
     copy::write_copy, entry::write_beside, lasting_note::mend_from_volume,
-    leftovers::remove_leftovers,
+    leftovers::remove_leftovers, reached::note_what_is_there,
 };
 use crate::{
+    attached,
     blank_file::is_blank,
     file_error::{explain, explain_read_only_edit},
+    roots,
     volumes::MountedFiles,
 };
 
@@ -93,11 +97,7 @@ impl Swaps {
 
     pub fn make(&mut self, edit: &Edit) -> Result<(), Failure> {
         self.try_make(edit).map_err(|error| {
-            let is_key_edit = edit
-                .artifact
-                .as_ref()
-                .is_some_and(|artifact| artifact.edited_from.is_some());
-            if is_key_edit && error.kind() == io::ErrorKind::ReadOnlyFilesystem {
+            if is_key_edit(edit) && error.kind() == io::ErrorKind::ReadOnlyFilesystem {
                 return Failure::new(Stage::Write, explain_read_only_edit(&edit.root));
             }
             failed("write", &edit.root, &error)
@@ -161,13 +161,18 @@ impl Swaps {
     }
 
     fn try_make(&mut self, edit: &Edit) -> io::Result<()> {
+        note_what_is_there(edit)?;
+        let changes = self.key_changes.remove(&edit.path);
+        let is_mounted = self.mounted.in_place.contains(&edit.path);
+        let edit = &as_reached(edit)?;
+        let is_mounted = is_mounted || is_mounted_in_other_root(&edit.path);
         if edit.unknown && edit.creates_file {
             // What the edit that was cut short left has never passed, and must not become a backup.
             let location = self.locate_edit(edit);
             location.prepare()?;
             location.remove_stored_backup();
             // A file that is mounted by itself cannot be removed.
-            if !self.mounted.in_place.contains(&edit.path) {
+            if !is_mounted {
                 location.remove()?;
             }
         }
@@ -175,7 +180,14 @@ impl Swaps {
             return self.swap(self.locate_edit(edit), None, edit.unknown);
         };
         match &artifact.content {
-            Content::File(blob) => self.write_file(edit, blob, artifact),
+            Content::File(blob) => {
+                let in_place =
+                    artifact.in_place || is_mounted || attached::must_write_in_place(&edit.path);
+                match changes {
+                    Some(changes) => self.edit_keys(edit, blob, changes, in_place),
+                    None => self.write_file(edit, blob, artifact, in_place),
+                }
+            }
             Content::Folder(files) => self.switch_folder(&edit.path, files, artifact, edit.unknown),
         }
     }
@@ -198,15 +210,27 @@ impl Swaps {
         Location::new(path, base, self.backup_folder.as_deref())
     }
 
-    fn write_file(&mut self, edit: &Edit, blob: &Blob, artifact: &Artifact) -> io::Result<()> {
-        let in_place = artifact.in_place || self.mounted.in_place.contains(&edit.path);
-        if let Some(changes) = self.key_changes.remove(&edit.path) {
-            let mut swap =
-                EditedSwap::new(self.locate_behind_links(&edit.path)?, changes, in_place);
-            let result = swap.make(&blob.read()?);
-            self.edited.push(swap);
-            return result.and_then(|()| check_owner(&edit.path, artifact.owner));
-        }
+    fn edit_keys(
+        &mut self,
+        edit: &Edit,
+        blob: &Blob,
+        changes: KeyChanges,
+        in_place: bool,
+    ) -> io::Result<()> {
+        let mut swap = EditedSwap::new(self.locate_behind_links(&edit.path)?, changes, in_place);
+        let result = swap.make(&blob.read()?);
+        self.edited.push(swap);
+        let owner = edit.artifact.as_ref().and_then(|artifact| artifact.owner);
+        result.and_then(|()| check_owner(&edit.path, owner))
+    }
+
+    fn write_file(
+        &mut self,
+        edit: &Edit,
+        blob: &Blob,
+        artifact: &Artifact,
+        in_place: bool,
+    ) -> io::Result<()> {
         let location = match artifact.edited_from {
             Some(content) => self.locate_unchanged(&edit.path, content)?,
             None => self.locate_edit(edit),
@@ -237,7 +261,7 @@ impl Swaps {
 
     /// Finds a file that is not ours behind any links, which must stay links.
     fn locate_behind_links(&self, path: &Path) -> io::Result<Location> {
-        let path = fs::canonicalize(path)?;
+        let path = roots::canonicalize(path)?;
         Ok(self.locate(&path, path.parent().unwrap_or(&path)))
     }
 
