@@ -1,5 +1,6 @@
 # Teaches Argo CD the health of Generics and ConfigRollouts. It is a patch, not a whole ConfigMap:
 #   kubectl -n argocd patch configmap argocd-cm --patch-file deploy/argocd/health.yaml
+# With Kustomize, use this folder as a component.
 apiVersion: v1
 kind: ConfigMap
 metadata:

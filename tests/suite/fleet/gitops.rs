@@ -8,7 +8,7 @@ use super::{
     helpers::{Controller, create_generic, run},
     web::WebPod,
 };
-use crate::support::{Namespace, eventually_eq, finish, repository, rollout};
+use crate::support::{Cluster, Folder, Namespace, eventually_eq, finish, repository, rollout};
 
 /// A namespace whose `argocd-cm` is patched as the docs say.
 struct GitOps {
@@ -223,4 +223,46 @@ fn the_documented_generic_stays_healthy_under_a_set_and_cannot_override_it() {
     create_generic(namespace, "typo", "verbose");
     let message = gitops.expect("generics/typo", "Rejected", FAILED);
     assert!(message.contains("verbose"), "{message}");
+}
+
+#[test]
+fn kustomize_adds_the_health_checks_whether_or_not_argocd_cm_has_a_namespace() {
+    let folder = Folder::new();
+    for name in ["health.yaml", "kustomization.yaml"] {
+        let text = fs::read(repository("deploy/argocd").join(name)).unwrap();
+        folder.write(&format!("configurator/{name}"), text);
+    }
+    let docs = include_str!("../../../docs/guides/gitops.md");
+    let blocks = docs.split("```yaml\n").skip(1);
+    let blocks = blocks.map(|block| block.split("```").next().unwrap());
+    let ways: Vec<&str> = blocks
+        .filter(|block| block.starts_with("components:") || block.starts_with("patches:"))
+        .collect();
+    assert_eq!(ways.len(), 2);
+
+    let cluster = Cluster::shared();
+    for way in ways {
+        for namespace in [json!("argocd"), Value::Null] {
+            let mut metadata = json!({"name": "argocd-cm"});
+            if !namespace.is_null() {
+                metadata["namespace"] = namespace.clone();
+            }
+            let settings = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"url": "kept"}});
+            folder.write("settings.yaml", settings.to_string());
+            folder.write(
+                "kustomization.yaml",
+                format!("resources: [settings.yaml]\n{way}"),
+            );
+
+            let built = cluster.kubectl(&["kustomize", folder.root().to_str().unwrap()], "");
+
+            let built: Value = serde_saphyr::from_str(&built.ok()).unwrap();
+            assert_eq!(built["metadata"]["namespace"], namespace);
+            assert_eq!(built["data"]["url"], "kept");
+            for kind in ["Generic", "ConfigRollout"] {
+                let key = format!("resource.customizations.health.rtcfg.dvext.io_{kind}");
+                assert!(built["data"][key].is_string(), "{built}");
+            }
+        }
+    }
 }
