@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 use serde_json::json;
 
 use super::fixture::*;
-use crate::support::eventually_eq;
+use crate::support::{eventually, eventually_eq};
 
 const WINDOW: &str = "rtcfg.dvext.io/reload-window";
 
@@ -41,6 +41,12 @@ fn changes_gather_across_a_restart_and_roll_once_in_the_window() {
         json!({WINDOW: "00:00-24:00 Mars/Olympus"}),
     );
     fixture.expect_warning("web", "\"Mars/Olympus\" is not a known time zone");
+    let frozen = "freeze holidays 2020-12-23..2999-01-02 Europe/Berlin";
+    fixture.annotate("deployments/web", json!({WINDOW: frozen}));
+    eventually("an Event that names the freeze", || {
+        let messages = fixture.event_messages("web", "ReloadHeld").join("\n");
+        messages.contains("the freeze \"holidays\" ends at 2999-01-02T23:00:00Z")
+    });
     fixture.expect_rolls(&[("web", 0)]);
 
     fixture.annotate("deployments/web", json!({WINDOW: window_in(-1).0}));

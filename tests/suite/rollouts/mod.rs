@@ -1,6 +1,7 @@
 //! ConfigRollouts, carried out by the real controller over real sidecars.
 
 mod fixture;
+mod freezes;
 mod health;
 mod lifecycle;
 mod refusals;
