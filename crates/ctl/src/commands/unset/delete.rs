@@ -1,9 +1,9 @@
 //! Deletes Generics and rollouts, and tells the pods who is doing it.
 
 use configurator_api::{Generic, mark, rollout::StoredRollout};
-use configurator_cluster::k8s::CallError;
+use configurator_cluster::k8s::{CallError, Objects, until_no_conflict};
 use futures::future::join_all;
-use serde_json::json;
+use kube::ResourceExt;
 
 use super::FIELD_MANAGER;
 use crate::{clock, cluster::Cluster};
@@ -48,16 +48,29 @@ async fn announced(
     result
 }
 
-/// Errors are ignored: the undo matters more than the name, and a user who may delete need not have the right to patch.
+/// Errors are ignored: the undo matters more than the name, and a user who may delete need not have the right to update.
 async fn annotate(cluster: &Cluster, generics: &[&Generic], value: Option<&str>) {
-    let objects = cluster
-        .generics()
-        .field_manager(FIELD_MANAGER)
-        .metadata_only();
-    let patches = generics.iter().map(async |generic| {
-        let metadata = json!({"uid": generic.uid, "annotations": {mark::DELETING: value}});
-        let patch = json!({"metadata": metadata});
-        let _ = objects.patch(&generic.name, &patch).await;
+    let objects = cluster.generics().field_manager(FIELD_MANAGER);
+    let writes = generics.iter().map(async |generic| {
+        let _ = until_no_conflict(async || annotate_once(&objects, generic, value).await).await;
     });
-    join_all(patches).await;
+    join_all(writes).await;
+}
+
+async fn annotate_once(
+    objects: &Objects,
+    generic: &Generic,
+    value: Option<&str>,
+) -> Result<(), CallError> {
+    let mut object = objects.get(&generic.name).await?;
+    if object.metadata.uid.as_ref() != Some(&generic.uid) {
+        return Ok(());
+    }
+    let annotations = object.annotations_mut();
+    match value {
+        Some(value) => annotations.insert(mark::DELETING.to_owned(), value.to_owned()),
+        None => annotations.remove(mark::DELETING),
+    };
+    objects.replace(&generic.name, &object).await?;
+    Ok(())
 }
