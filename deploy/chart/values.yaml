@@ -29,6 +29,14 @@ setByPolicy:
   # Users who may write any name, such as the service account that restores backups.
   trustedUsers: []
 
+# Keeps the author of a ConfigRollout from approving it. See docs/guides/rights.md for what it does not prevent.
+approvalPolicy:
+  enabled: false
+  warnOnly: false
+  namespaceSelector: {}
+  # Users whom it does not check, such as the service account of your GitOps tool.
+  trustedUsers: []
+
 # Adds the sidecar to each new pod that has the label rtcfg.dvext.io/inject. It needs MutatingAdmissionPolicy, which is
 # on from Kubernetes 1.36, and can be turned on from 1.34.
 injection:

@@ -30,8 +30,12 @@ spec:
       expression: variables.now[?'rtcfg.dvext.io/set-by'].orValue('')
     - name: extendedBy
       expression: variables.now[?'rtcfg.dvext.io/extended-by'].orValue('')
-    - name: reapply
-      expression: variables.now[?'rtcfg.dvext.io/reapply'].orValue('')
+    # The annotations that record one act, as WHAT or WHAT by USER, and that this write puts in another's name.
+    - name: falseMarks
+      expression: >-
+        ['reapply', 'deleting', 'trimmed', 'promote', 'abort', 'retry'].map(name, 'rtcfg.dvext.io/' + name).filter(key,
+          key in variables.now && variables.now[?key] != variables.before[?key] &&
+          variables.now[key].contains(' by ') && variables.now[key].split(' by ', 2)[1] != variables.user)
     # set-by counts for the generation that signed-version names, or else for the first.
     - name: isSigned
       expression: >-
@@ -55,12 +59,10 @@ spec:
     - expression: variables.extendedBy in ['', variables.user, variables.before[?'rtcfg.dvext.io/extended-by'].orValue('')]
       reason: Forbidden
       messageExpression: "'the annotation rtcfg.dvext.io/extended-by must be your own name, ' + variables.user + ', or be left out'"
-    # Its value is TIME or TIME by USER.
-    - expression: >-
-        variables.reapply == variables.before[?'rtcfg.dvext.io/reapply'].orValue('') ||
-        !variables.reapply.contains(' by ') || variables.reapply.split(' by ', 2)[1] == variables.user
+    - expression: size(variables.falseMarks) == 0
       reason: Forbidden
-      messageExpression: "'the user in the annotation rtcfg.dvext.io/reapply must be your own name, ' + variables.user + ', or be left out'"
+      messageExpression: >-
+        'the user in the annotation ' + variables.falseMarks[0] + ' must be your own name, ' + variables.user + ', or be left out'
     # Another user stays named only while the values and the reason are theirs.
     - expression: >-
         variables.setBy in ['', variables.user] || !variables.isSigned ||

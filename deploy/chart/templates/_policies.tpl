@@ -6,3 +6,9 @@ matchResources:
   namespaceSelector: {{ toJson . }}
 {{- end }}
 {{- end }}
+
+{{/* CEL that is false for the controller and for the `trustedUsers` of `policy`. */}}
+{{- define "configurator.isNotTrusted" -}}
+{{- $controller := printf "system:serviceaccount:%s:configurator-controller" .root.Release.Namespace -}}
+!(request.userInfo.username in {{ prepend (.policy.trustedUsers | default list) $controller | toJson }})
+{{- end }}

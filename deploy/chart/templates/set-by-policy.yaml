@@ -2,7 +2,6 @@
 {{- if semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version }}
 {{- fail "setByPolicy needs Kubernetes 1.30" }}
 {{- end }}
-{{- $controller := printf "system:serviceaccount:%s:configurator-controller" .Release.Namespace }}
 # Keeps the annotations that say who set a Generic or a ConfigRollout true. A writer may always leave them out.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -21,7 +20,7 @@ spec:
     # The controller names a rollout's author on the Generics that it makes for it.
     - name: not-trusted
       expression: >-
-        !(request.userInfo.username in {{ prepend (.Values.setByPolicy.trustedUsers | default list) $controller | toJson }})
+        {{ include "configurator.isNotTrusted" (dict "root" . "policy" .Values.setByPolicy) }}
   variables:
     - name: user
       expression: request.userInfo.username
@@ -33,8 +32,12 @@ spec:
       expression: variables.now[?'rtcfg.dvext.io/set-by'].orValue('')
     - name: extendedBy
       expression: variables.now[?'rtcfg.dvext.io/extended-by'].orValue('')
-    - name: reapply
-      expression: variables.now[?'rtcfg.dvext.io/reapply'].orValue('')
+    # The annotations that record one act, as WHAT or WHAT by USER, and that this write puts in another's name.
+    - name: falseMarks
+      expression: >-
+        ['reapply', 'deleting', 'trimmed', 'promote', 'abort', 'retry'].map(name, 'rtcfg.dvext.io/' + name).filter(key,
+          key in variables.now && variables.now[?key] != variables.before[?key] &&
+          variables.now[key].contains(' by ') && variables.now[key].split(' by ', 2)[1] != variables.user)
     # set-by counts for the generation that signed-version names, or else for the first.
     {{- range $name, $of := dict "isSigned" (list "now" "object") "wasSigned" (list "before" "oldObject") }}
     {{- $object := last $of }}
@@ -56,12 +59,10 @@ spec:
     - expression: variables.extendedBy in ['', variables.user, variables.before[?'rtcfg.dvext.io/extended-by'].orValue('')]
       reason: Forbidden
       messageExpression: "'the annotation rtcfg.dvext.io/extended-by must be your own name, ' + variables.user + ', or be left out'"
-    # Its value is TIME or TIME by USER.
-    - expression: >-
-        variables.reapply == variables.before[?'rtcfg.dvext.io/reapply'].orValue('') ||
-        !variables.reapply.contains(' by ') || variables.reapply.split(' by ', 2)[1] == variables.user
+    - expression: size(variables.falseMarks) == 0
       reason: Forbidden
-      messageExpression: "'the user in the annotation rtcfg.dvext.io/reapply must be your own name, ' + variables.user + ', or be left out'"
+      messageExpression: >-
+        'the user in the annotation ' + variables.falseMarks[0] + ' must be your own name, ' + variables.user + ', or be left out'
     # Another user stays named only while the values and the reason are theirs.
     - expression: >-
         variables.setBy in ['', variables.user] || !variables.isSigned ||

@@ -1,13 +1,15 @@
 //! The controller, under both policies.
 
+use std::process::Command;
+
 use kube::config::Kubeconfig;
 use serde_json::json;
 
 use super::{CONTROLLER, User, rights, rollout, set_by};
 use crate::support::{APP, Program, TestPod, configurator, eventually_eq};
 
-/// Runs it as the chart's service account, with no right to a parameter but the one that the policy's manifest gives.
-fn start_controller(pod: &TestPod) -> Program {
+/// Sets up the chart's service account, with no right to a parameter but the one that the policy's manifest gives.
+pub(super) fn controller_command(pod: &TestPod) -> Command {
     let namespace = &pod.namespace;
     let ours = [
         "generics",
@@ -32,7 +34,7 @@ fn start_controller(pod: &TestPod) -> Program {
     command.args(["controller", "--rollouts", "--namespace", &namespace.name]);
     command.env("KUBECONFIG", pod.path("controller.kubeconfig"));
     command.env("POD_NAMESPACE", &namespace.name);
-    Program::start(&mut command)
+    command
 }
 
 #[test]
@@ -42,7 +44,7 @@ fn it_carries_out_a_rollout_in_the_name_of_its_author() {
     let dev = User::new(namespace, "dev", &["app:level"]);
     rights::enforce_for(&dev);
     set_by::enforce_for(&dev);
-    let _controller = start_controller(&pod);
+    let _controller = Program::start(&mut controller_command(&pod));
 
     let mut manifest = rollout("logs", json!({"level": "debug"}));
     manifest["metadata"]["annotations"] = json!({set_by::SET_BY: dev.name});

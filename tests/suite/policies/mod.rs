@@ -1,5 +1,6 @@
 //! The opt-in admission policies on Generics and ConfigRollouts, as the chart's manifests have them.
 
+mod approval;
 mod controller;
 mod rights;
 mod set_by;

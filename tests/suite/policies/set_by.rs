@@ -59,6 +59,10 @@ fn nobody_can_put_a_change_in_the_name_of_another() {
     for (patch, refusal) in [
         (reapply(&ann.name), NOT_YOUR_NAME),
         (
+            annotated(json!({"rtcfg.dvext.io/deleting": "now by eve"}), json!({})),
+            "deleting must be your own name",
+        ),
+        (
             annotated(json!({SET_BY: "eve"}), nothing.clone()),
             NOT_YOUR_NAME,
         ),
