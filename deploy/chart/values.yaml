@@ -70,6 +70,15 @@ rollouts:
   enabled: false
   # For health queries, such as http://prometheus.monitoring:9090.
   prometheus: ""
+  # Sent with each query, such as {X-Scope-OrgID: shop}.
+  prometheusHeaders: {}
+  # Credentials for Prometheus, from a Secret in the release's namespace. The controller follows changes to it.
+  prometheusSecret:
+    name: ""
+    # The key that holds a bearer token. Empty means none.
+    tokenKey: token
+    # For each header, the key that holds its value, such as {X-Api-Key: key}.
+    headerKeys: {}
 
 # Rolls workloads whose ConfigMaps or Secrets changed. It can read Secrets and edit workloads wherever it works.
 reloader:

@@ -4,7 +4,7 @@ use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use configurator_api::name;
 use configurator_cluster::runtime::{Runtime, RuntimeConfig, StopSignals};
-use configurator_controller::ControllerOptions;
+use configurator_controller::{ControllerOptions, Prometheus, PrometheusOptions};
 use configurator_util::time::parse_duration;
 
 use super::{Exit, host_name, logs::LogFlags, variable};
@@ -44,14 +44,29 @@ pub struct Args {
     /// The Prometheus server for the rollouts' health queries
     #[arg(long, value_name = "URL", requires = "rollouts")]
     prometheus: Option<String>,
+    /// Send this header to Prometheus, such as X-Scope-OrgID=shop. May be repeated
+    #[arg(long, value_name = "NAME=VALUE", requires = "prometheus")]
+    prometheus_header: Vec<String>,
+    /// Send a header whose value is in this file, which is read for each query. May be repeated
+    #[arg(long, value_name = "NAME=FILE", requires = "prometheus")]
+    prometheus_header_file: Vec<String>,
+    /// Send the bearer token in this file, which is read for each query
+    #[arg(long, value_name = "FILE", requires = "prometheus")]
+    prometheus_token_file: Option<PathBuf>,
     #[command(flatten)]
     logging: LogFlags,
 }
 
 impl Args {
     pub async fn run(self) -> Exit {
-        // Not by clap, whose error would repeat the URL with its password.
-        let prometheus = self.prometheus.map(|url| url.parse()).transpose()?;
+        // Not by clap, whose error would repeat a password.
+        let prometheus = self.prometheus.map(|url| PrometheusOptions {
+            url,
+            headers: self.prometheus_header,
+            header_files: self.prometheus_header_file,
+            token_file: self.prometheus_token_file,
+        });
+        let prometheus = prometheus.map(Prometheus::new).transpose()?;
         let runtime = Runtime::start(RuntimeConfig {
             logs: self.logging.config(),
             stop_signals: StopSignals::Standard,

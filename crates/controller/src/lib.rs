@@ -6,7 +6,7 @@ mod rollout;
 mod run;
 mod status;
 
-pub use rollout::Prometheus;
+pub use rollout::{Prometheus, PrometheusOptions};
 pub use run::{ControllerOptions, run};
 
 /// The controller's name in `managedFields`.

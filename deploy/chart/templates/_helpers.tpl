@@ -32,7 +32,7 @@ subjects:
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ . }}], verbs: [get, update]}
 {{- end }}
 
-{{/* The service account and Deployment of the subcommand .component. */}}
+{{/* The service account and Deployment of the subcommand .component. It mounts the Secret .secret.name at .secret.path. */}}
 {{- define "configurator.program" -}}
 {{- $values := get .root.Values .component -}}
 {{- $image := .root.Values.image -}}
@@ -111,4 +111,11 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+      {{- with .secret }}
+          volumeMounts:
+            - {name: credentials, mountPath: {{ .path }}, readOnly: true}
+      volumes:
+        # Optional, so that a missing Secret does not keep the program from its other work.
+        - {name: credentials, secret: {secretName: {{ quote .name }}, optional: true}}
+      {{- end }}
 {{- end }}

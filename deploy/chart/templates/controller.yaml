@@ -31,13 +31,30 @@
 {{- $lease := include "configurator.leaseRules" $name }}
 {{ include "configurator.grant" (merge (dict "name" (print $name "-lease") "namespace" .Release.Namespace "rules" $lease) $to) }}
 {{- $args := ternary (list "--delete-expired-after=24h") list (not (empty .Values.controller.deleteExpired)) }}
+{{- $secret := dict }}
 {{- if (.Values.rollouts).enabled }}
 {{- $args = append $args "--rollouts" }}
 {{- with .Values.rollouts.prometheus }}{{ $args = append $args (print "--prometheus=" .) }}{{ end }}
+{{- range $header, $value := .Values.rollouts.prometheusHeaders }}
+{{- $args = append $args (printf "--prometheus-header=%s=%s" $header $value) }}
+{{- end }}
+{{- $credentials := .Values.rollouts.prometheusSecret | default dict }}
+{{- if $credentials.name }}
+{{- $secret = dict "name" $credentials.name "path" "/etc/prometheus-credentials" }}
+{{- with $credentials.tokenKey }}{{ $args = append $args (printf "--prometheus-token-file=%s/%s" $secret.path .) }}{{ end }}
+{{- range $header, $key := $credentials.headerKeys }}
+{{- $args = append $args (printf "--prometheus-header-file=%s=%s/%s" $header $secret.path $key) }}
+{{- end }}
+{{- else if $credentials.headerKeys }}
+{{- fail "rollouts.prometheusSecret.headerKeys needs rollouts.prometheusSecret.name" }}
+{{- end }}
+{{- if and (or .Values.rollouts.prometheusHeaders $secret) (not .Values.rollouts.prometheus) }}
+{{- fail "rollouts.prometheusHeaders and rollouts.prometheusSecret need rollouts.prometheus" }}
+{{- end }}
 {{- end }}
 {{- range (.Values.attach).reattachNamespaces }}
 {{- $args = append $args (print "--reattach-in=" .) }}
 {{ include "configurator.grant" (merge (dict "name" (print $name "-reattach") "namespace" . "rules" (include "configurator.reattachRules" $)) $to) }}
 {{- end }}
-{{ include "configurator.program" (dict "root" . "component" "controller" "args" $args "strategy" "{type: RollingUpdate}" "live" "/livez" "ready" "/readyz") }}
+{{ include "configurator.program" (dict "root" . "component" "controller" "args" $args "secret" $secret "strategy" "{type: RollingUpdate}" "live" "/livez" "ready" "/readyz") }}
 {{- end }}

@@ -4,5 +4,6 @@ mod fixture;
 mod freezes;
 mod health;
 mod lifecycle;
+mod prometheus_access;
 mod refusals;
 mod watches;

@@ -15,4 +15,4 @@ mod request_events;
 mod worker;
 
 pub use controller::RolloutController;
-pub use prometheus::Prometheus;
+pub use prometheus::{Prometheus, PrometheusOptions};

@@ -265,7 +265,7 @@ impl<'a> Worker<'a> {
             let answers = join_all(round.texts.iter().map(async |text| {
                 let answer = prometheus.query(text).await;
                 metrics.count_query(answer.is_ok());
-                answer.map_err(|error| error.to_string())
+                answer
             }));
             let answers = answers.await;
             Readings { round, answers }
