@@ -117,6 +117,7 @@ fn the_rollouts_of_v1alpha1_open_whole_and_have_the_fields_of_the_crd() {
     let fixtures = [
         include_str!("../../../tests/fixtures/api/rollout-v1alpha1.yaml"),
         include_str!("../../../tests/fixtures/api/rollout-v1alpha1.requests.yaml"),
+        include_str!("../../../tests/fixtures/api/rollout-v1alpha1.expiry.yaml"),
     ];
     let stored = fixtures.map(|fixture| serde_saphyr::from_str::<Value>(fixture).unwrap());
     for rollout in &stored {

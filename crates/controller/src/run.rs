@@ -118,6 +118,7 @@ async fn feed_index(
     let mut updates = select_all(watches(client, namespace, detail));
     while let Some(update) = updates.next().await {
         if let Some(rollouts) = rollouts {
+            rollouts.note_departure(&update);
             rollouts.wake_for(&update);
         }
         let concerns_agents = agents.is_affected_by(&update);

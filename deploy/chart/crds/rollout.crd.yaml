@@ -19,6 +19,7 @@ spec:
         - {name: Step, type: integer, jsonPath: .status.step}
         - {name: Updated, type: string, jsonPath: .status.progress}
         - {name: Revision, type: string, jsonPath: .status.revision}
+        - {name: Expires, type: string, jsonPath: .spec.expiresAt, priority: 1}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
         - {name: Stable, type: string, jsonPath: .status.stableRevision, priority: 1}
         - {name: Message, type: string, jsonPath: .status.message, priority: 1}
@@ -27,6 +28,15 @@ spec:
           description: Rolls parameters of a running service out to its pods in steps, and rolls back if the pods turn unhealthy.
           type: object
           required: [spec]
+          x-kubernetes-validations:
+            # A controller writes the status before any Generic. One that ignores the expiry writes no such condition.
+            - rule: >-
+                !has(self.spec.expiresAt) || !has(self.status) || !has(self.status.conditions) ||
+                self.status.conditions.exists(c, c.type == 'Expired') ||
+                has(oldSelf.status) && has(oldSelf.status.conditions) &&
+                !oldSelf.status.conditions.exists(c, c.type == 'Expired') &&
+                self.status.observedGeneration == oldSelf.status.observedGeneration
+              message: this controller is too old for spec.expiresAt, and would make the change permanent; upgrade it
           properties:
             apiVersion: {type: string}
             kind: {type: string}
@@ -85,6 +95,10 @@ spec:
                   description: Works like a Generic's priority. The default is -100, so a plain Generic overrides the rollout.
                   type: integer
                   format: int64
+                expiresAt:
+                  description: When every pod undoes the change, such as 2027-01-05T10:00:00Z. Pods keep to it even if the controller is down.
+                  type: string
+                  format: date-time
                 steps:
                   description: Each step gives the change to more pods. A last step for all pods is added automatically.
                   type: array
@@ -239,7 +253,10 @@ spec:
               description: The state of the rollout. `configurator controller --rollouts` writes it, and resumes from it after a restart.
               type: object
               # Flux counts an object with no status as done.
-              default: {observedGeneration: -1}
+              default:
+                observedGeneration: -1
+                reason: AwaitingController
+                message: no controller has answered yet; it starts once a controller runs with --rollouts
               properties:
                 observedGeneration: {type: integer, format: int64}
                 phase: {type: string, enum: [Progressing, AwaitingApproval, AwaitingWindow, Held, Complete, RolledBack]}
@@ -251,6 +268,8 @@ spec:
                 step: {type: integer, description: The current step. The first is 1.}
                 steps: {type: integer, description: The number of steps including the automatic last one.}
                 approved: {type: boolean, description: Whether the current step has been promoted.}
+                acceptsUnhealthyPods: {type: boolean, description: Whether a promote has let the steps take pods that are unhealthy already.}
+                specHash: {type: string, description: Tells an edit that only moves the expiry from one that starts the rollout again.}
                 totalPods: {type: integer, description: The number of live pods that it selects and that report the service.}
                 targetPods: {type: integer, description: The number of pods that have the revision or are about to get it.}
                 updatedPods: {type: integer, description: "The number of pods that have applied the revision. When RolledBack, the number that still have to undo it."}
@@ -297,6 +316,11 @@ spec:
                       step: {type: integer}
                       restarts: {type: integer}
                       baseline: {type: string, enum: [Healthy, Starting, Unhealthy]}
+                      joinedAt: {type: string, format: date-time}
+                lostPods:
+                  description: The pods that were evicted, or ended unhealthy, with the change. They count against health.maxUnhealthy.
+                  type: array
+                  items: {type: string}
                 generics:
                   description: The Generics of this attempt.
                   type: array
@@ -325,7 +349,7 @@ spec:
                         type: array
                         items: {type: string}
                 conditions:
-                  description: Exactly one of Ready, Reconciling and Stalled is True.
+                  description: Exactly one of Ready, Reconciling and Stalled is True. A rollout with an expiry also has Expired.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]

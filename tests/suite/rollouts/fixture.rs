@@ -1,6 +1,9 @@
 //! A controller with the rights that the docs give it, and a ConfigRollout named `tuning`.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use serde_json::{Value, json};
 
@@ -32,7 +35,15 @@ pub fn documented_account(namespace: &Namespace) -> PathBuf {
 }
 
 pub fn start_controller(namespace: &Namespace, kubeconfig: &Path, flags: &[&str]) -> Program {
-    let mut command = configurator();
+    launch_controller(configurator(), namespace, kubeconfig, flags)
+}
+
+pub fn launch_controller(
+    mut command: Command,
+    namespace: &Namespace,
+    kubeconfig: &Path,
+    flags: &[&str],
+) -> Program {
     command.args(["controller", "--rollouts", "--listen=127.0.0.1:0"]);
     command.args(["--namespace", &namespace.name]).args(flags);
     command.env("KUBECONFIG", kubeconfig);

@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use super::fixture::*;
-use crate::support::{APP, Namespace, TestPod, configurator, eventually, finish, repository};
+use crate::support::{
+    APP, Namespace, TestPod, configurator, eventually, finish, released_configurator, repository,
+};
 
 #[test]
 fn the_api_server_refuses_what_it_can_and_keeps_what_was_stored() {
@@ -51,7 +53,8 @@ fn the_api_server_refuses_what_it_can_and_keeps_what_was_stored() {
     let fixture = std::fs::read_to_string(repository("tests/fixtures/api/rollout-v1alpha1.yaml"));
     let fixture: Value = serde_saphyr::from_str(&fixture.unwrap()).unwrap();
     let created = namespace.create("configrollouts", fixture.clone());
-    assert_eq!(created["status"], json!({"observedGeneration": -1}));
+    assert_eq!(created["status"]["observedGeneration"], -1);
+    assert_eq!(created["status"]["reason"], "AwaitingController");
     let stored = namespace.patch(
         "configrollouts/stored/status",
         json!({"status": fixture["status"]}),
@@ -131,6 +134,29 @@ fn the_rest_stalls_with_its_reason_and_changes_nothing() {
         assert_eq!(status["conditions"][2]["type"], "Stalled");
         assert_eq!(status["conditions"][2]["status"], "True");
     }
+    pod.expect_ran([]);
+}
+
+#[test]
+fn the_last_releases_controller_runs_set_in_steps_and_cannot_make_an_expiry_permanent() {
+    let pod = TestPod::start(APP);
+    let namespace = &pod.namespace;
+    let controller = launch_controller(released_configurator(), namespace, &pod.kubeconfig, &[]);
+    eventually("the controller", || page(&controller, "/readyz").0 == 200);
+    let mut set = configurator();
+    set.args("set app level=info --all --steps 1 --bake 0 --name tuning".split(' '));
+    set.args(["-n", &namespace.name])
+        .env("KUBECONFIG", namespace.cluster.kubeconfig());
+    finish(&mut set, "").ok();
+    pod.expect_ran(["set info", "reload"]);
+
+    edit(
+        namespace,
+        json!({"config": level("debug"), "expiresAt": "2099-01-01T00:00:00Z"}),
+    );
+
+    controller.expect_log("this controller is too old for spec.expiresAt");
+    assert_eq!(generics(namespace).len(), 1);
     pod.expect_ran([]);
 }
 

@@ -43,6 +43,6 @@ fn a_pod_that_crashed_for_good_counts_in_a_rollout_and_not_in_a_status() {
     namespace.patch("pods/web-0/status", json!({"status": {"phase": "Failed"}}));
 
     eventually_eq(progress, "0/0");
-    let status = expect_status(namespace, ROLLOUT, "RolledBack PodUnready 0/1");
+    let status = expect_status(namespace, ROLLOUT, "RolledBack PodUnready 0/0");
     assert_says(&status, "the pod has failed");
 }

@@ -25,9 +25,13 @@ pub use spec::{
     DEFAULT_BAKE, DEFAULT_DEADLINE, DEFAULT_PRIORITY, HealthQuery, OnFailure, RolloutSpec, Step,
 };
 pub use status::{
-    Baseline, DroppedParameter, Failure, Phase, PickedPod, QueryResult, Reason, RolloutStatus,
+    Baseline, DroppedParameter, EXPIRED_CONDITION, Failure, Phase, PickedPod, QueryResult, Reason,
+    RolloutStatus,
 };
 pub use stored::StoredRollout;
+
+/// The service of a rollout that sets nothing. A command makes one for a moment, to see whether a controller answers.
+pub const PROBE_SERVICE: &str = "(probe)";
 
 /// A well-formed ConfigRollout. The CRD cannot check that a parameter's value is a scalar, so decoding may fail.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

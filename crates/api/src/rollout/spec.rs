@@ -3,6 +3,7 @@
 use std::{str::FromStr, time::Duration};
 
 use configurator_util::{digest::Digest, text::head};
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
@@ -26,6 +27,8 @@ pub struct RolloutSpec {
     #[serde(default)]
     pub config: GenericConfig,
     pub priority: Option<i64>,
+    /// Each of its Generics carries it, so pods keep to it without the controller.
+    pub expires_at: Option<Timestamp>,
     /// From 1 to 32. A last step to all pods is implied.
     pub steps: Vec<Step>,
     /// For the steps that give none, and for the last.

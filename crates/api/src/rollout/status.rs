@@ -5,6 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use strum::{Display, EnumIter};
 
 use super::{HandledRequests, RequestRecord};
@@ -13,7 +14,11 @@ use crate::{
     conditions::{READY, RECONCILING, STALLED},
 };
 
-/// Every field is always written, so that a merge patch replaces all that was there.
+/// The type of the condition that a rollout has while it has an expiry. The CRD refuses such a rollout's status without
+/// it, which stops a controller that would ignore the expiry.
+pub const EXPIRED_CONDITION: &str = "Expired";
+
+/// Write it with [`Self::to_patch`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RolloutStatus {
@@ -35,6 +40,12 @@ pub struct RolloutStatus {
     pub steps: usize,
     /// Whether the current step has been promoted.
     pub approved: bool,
+    /// Whether a promote has let the steps of this attempt take pods that are unhealthy already.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub accepts_unhealthy_pods: bool,
+    /// Of a rollout with an expiry: stands for this attempt and its spec, but for the time of the expiry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spec_hash: Option<String>,
     /// The live pods that it selects and that report the service.
     pub total_pods: usize,
     /// The pods that have the revision, or are about to.
@@ -56,6 +67,9 @@ pub struct RolloutStatus {
     pub dropped_parameters: Vec<DroppedParameter>,
     /// In the order in which they were picked. Empty once it is Complete or RolledBack.
     pub pods: Vec<PickedPod>,
+    /// The pods of this attempt that ended badly with the change. They go on counting as unhealthy.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lost_pods: Vec<String>,
     /// The Generics of this attempt that have been seen to exist.
     pub generics: Vec<String>,
     pub stable_generic: Option<String>,
@@ -64,6 +78,29 @@ pub struct RolloutStatus {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub requests: Vec<RequestRecord>,
     pub conditions: Vec<Condition>,
+}
+
+impl RolloutStatus {
+    /// A merge patch keeps any key that it does not name, so an absent field is sent as null.
+    pub fn to_patch(&self) -> Value {
+        let mut patch = json!(self);
+        for field in ["acceptsUnhealthyPods", "specHash", "lostPods"] {
+            if patch.get(field).is_none() {
+                patch[field] = Value::Null;
+            }
+        }
+        patch
+    }
+
+    pub fn has_reason(&self, reason: Reason) -> bool {
+        self.reason == reason.to_string()
+    }
+
+    /// Whether the controller that wrote it knew of an expiry.
+    pub fn tells_of_expiry(&self) -> bool {
+        let mut conditions = self.conditions.iter();
+        conditions.any(|condition| condition.type_ == EXPIRED_CONDITION)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, EnumIter)]
@@ -93,6 +130,10 @@ impl Phase {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
 pub enum Reason {
     NoPods,
+    /// The step has only unhealthy pods to choose from. A promote lets it take them.
+    NoHealthyPods,
+    /// The last bake is over, and some pods do not run with the change. A promote completes it without them.
+    AwaitingPods,
     Applying,
     Baking,
     /// The spec is the stable revision again, and pods have yet to undo another.
@@ -100,6 +141,8 @@ pub enum Reason {
     AwaitingApproval,
     AwaitingWindow,
     Complete,
+    /// If it was not complete by then, this is a failure.
+    Expired,
 
     // These hold a rollout until the cause goes away.
     InvalidSpec,
@@ -116,6 +159,7 @@ pub enum Reason {
     PodRejected,
     PodRestarted,
     PodUnready,
+    PodEvicted,
     DeadlineExceeded,
     QueryFailed,
     Aborted,
@@ -152,6 +196,7 @@ pub struct DroppedParameter {
 
 /// A pod that gets the revision, and how it was before.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct PickedPod {
     pub name: String,
     pub uid: String,
@@ -160,15 +205,17 @@ pub struct PickedPod {
     /// Of all its containers together.
     pub restarts: u32,
     pub baseline: Baseline,
+    /// When a pod that is `Starting` was first seen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub joined_at: Option<Timestamp>,
 }
 
-/// Only the last step, which reaches all pods, has any that are not `Healthy`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Baseline {
     Healthy,
-    /// It came during the last step, and has yet to turn ready. Only a failure or a restart counts against it.
+    /// It came during the last step, and has yet to turn ready with the change.
     Starting,
-    /// Nothing counts against it.
+    /// Its restarts and its readiness say nothing of the change.
     Unhealthy,
 }
 

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{
+    PROBE_SERVICE,
     owned::revision_in_name,
     request::Request,
     spec::{DEFAULT_PRIORITY, RolloutSpec},
@@ -40,6 +41,7 @@ impl StoredRollout {
             "spec": {
                 "service": spec["service"],
                 "config": spec["config"],
+                "expiresAt": spec["expiresAt"],
                 "priority": spec["priority"].as_i64().unwrap_or(DEFAULT_PRIORITY),
             },
         });
@@ -63,6 +65,10 @@ impl StoredRollout {
 
     pub fn uid(&self) -> &str {
         &self.as_generic.uid
+    }
+
+    pub fn is_probe(&self) -> bool {
+        self.as_generic.service.as_deref() == Ok(PROBE_SERVICE)
     }
 
     /// Whether it selects this pod, and the pod has its service.

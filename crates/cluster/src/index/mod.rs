@@ -1,6 +1,7 @@
 //! The Generics, Pods and ConfigReports of a cluster, joined. The operator's commands read the cluster through it too.
 
 mod ended_agents;
+mod health;
 mod objects;
 mod pace;
 mod pod;
@@ -20,9 +21,10 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::Client;
 
 pub use self::{
+    health::{DepartedPods, Fate, PodHealth},
     objects::{Detail, OwnedReport, StoredGeneric},
     pace::rest_after,
-    pod::{IndexedPod, PodHealth, RolloutPod},
+    pod::{IndexedPod, RolloutPod},
 };
 use crate::{
     index::{ended_agents::StoredReports, pod::Phase},
@@ -313,9 +315,8 @@ impl Index {
             .collect()
     }
 
-    /// The pods that a rollout judges, in order. One that has crashed for good stays, as unready. Were it replaced like
-    /// the others, a bad value would end one pod after another.
-    pub fn live_and_crashed_pods(&self, namespace: &str) -> Vec<RolloutPod<'_>> {
+    /// The pods that a rollout judges, in order. One that has failed stays, since how it ended is evidence.
+    pub fn live_and_failed_pods(&self, namespace: &str) -> Vec<RolloutPod<'_>> {
         let pods = self.pods.in_namespace(Some(namespace));
         pods.map(|(key, pod)| RolloutPod {
             name: &key.name,
@@ -325,6 +326,19 @@ impl Index {
             report: self.reporting(key, pod).and_then(|pod| pod.report),
         })
         .collect()
+    }
+
+    /// The pod with a sidecar that `update` removes or replaces. Ask before it is applied.
+    pub fn departing_pod<'a>(&'a self, update: &IndexUpdate) -> Option<(&'a str, &'a PodHealth)> {
+        let IndexUpdate::Pods(SnapshotUpdate::Changed(key, after)) = update else {
+            return None;
+        };
+        let before = self.pods.get(key)?;
+        let stays = after.as_ref().is_some_and(|after| after.uid == before.uid);
+        if stays || self.reports.get(key).is_none() {
+            return None;
+        }
+        Some((&before.uid, before.health()))
     }
 
     fn reporting<'a>(&'a self, key: &'a Key, pod: &'a IndexedPod) -> Option<ReportingPod<'a>> {

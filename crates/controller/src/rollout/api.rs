@@ -44,7 +44,8 @@ impl RolloutApi {
         resource_version: &str,
         status: &RolloutStatus,
     ) -> Result<String, CallError> {
-        let patch = json!({"metadata": {"resourceVersion": resource_version}, "status": status});
+        let patch =
+            json!({"metadata": {"resourceVersion": resource_version}, "status": status.to_patch()});
         let written = self.rollouts.patch_status(name, &patch).await?;
         Ok(written.resource_version().unwrap_or_default())
     }

@@ -46,6 +46,7 @@ impl RolloutController {
                 client,
                 prometheus,
                 index,
+                departed_pods: RefCell::default(),
                 rollouts: RefCell::default(),
                 metrics: Metrics::new(registry),
             },
@@ -68,6 +69,13 @@ impl RolloutController {
             self.rollouts_changed.notify_one();
             self.shared.rollouts.borrow_mut().update(update);
             self.publish_readiness();
+        }
+    }
+
+    /// Remembers how a pod was before an update of the index removes it. A standby does too.
+    pub fn note_departure(&self, update: &IndexUpdate) {
+        if let Some((uid, health)) = self.shared.index.borrow().departing_pod(update) {
+            self.shared.departed_pods.borrow_mut().record(uid, health);
         }
     }
 

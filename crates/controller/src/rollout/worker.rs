@@ -8,7 +8,7 @@ use configurator_api::{
     snapshot::Snapshot,
 };
 use configurator_cluster::{
-    index::Index,
+    index::{DepartedPods, Index},
     k8s::{
         ApiBackoff, ApiKind, CallError,
         events::{Events, Severity, object_reference},
@@ -49,6 +49,7 @@ const MAX_SLEEP: Duration = Duration::from_secs(60);
 pub struct Shared {
     pub client: Client,
     pub index: Rc<RefCell<Index>>,
+    pub departed_pods: RefCell<DepartedPods>,
     pub rollouts: RefCell<Snapshot<Box<CheckedRollout>>>,
     pub prometheus: Option<Prometheus>,
     pub events: Events,
@@ -183,7 +184,8 @@ impl<'a> Worker<'a> {
             rollout,
             rollouts: &cache.rollouts(namespace),
             generics: &generics,
-            pods: &cache.index.live_and_crashed_pods(namespace),
+            pods: &cache.index.live_and_failed_pods(namespace),
+            departed_pods: &self.shared.departed_pods.borrow(),
             readings: self.readings.as_ref(),
             refusal: self.refusal.as_deref(),
             has_prometheus: self.shared.prometheus.is_some(),

@@ -42,7 +42,9 @@ fn goes_first(other: &CheckedRollout, parameter: &str, inputs: Inputs) -> bool {
         (true, false) => true,
         (false, true) => false,
         (true, true) => is_older,
-        (false, false) => is_older && is_about_to_set(other, parameter),
+        (false, false) => {
+            is_older && is_about_to_set(other, parameter) && !other.has_expired(inputs.now)
+        }
     }
 }
 
@@ -50,7 +52,7 @@ fn has_set(rollout: &CheckedRollout, parameter: &str, inputs: Inputs) -> bool {
     let generics = inputs
         .generics
         .iter()
-        .filter(|generic| generic.rollout_uid == rollout.uid);
+        .filter(|owned| owned.rollout_uid == rollout.uid && !owned.generic.has_expired(inputs.now));
     let mut parameters = generics.flat_map(|generic| generic.parameters());
     parameters.any(|(name, _value)| name == parameter)
 }

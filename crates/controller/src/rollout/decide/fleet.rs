@@ -6,6 +6,7 @@ use configurator_api::{
     report::{GenericReport, ServiceState},
     rollout::{OwnedGeneric, PickedPod, RolloutStatus, generic_name, revision_in_name},
 };
+use configurator_cluster::index::{Fate, PodHealth};
 
 use super::Inputs;
 use crate::rollout::model::Pod;
@@ -15,7 +16,7 @@ const MAX_SHARDS: usize = 20;
 
 pub struct Fleet<'a> {
     pub inputs: Inputs<'a>,
-    /// The pods that it selects and that report the service, in the order of their names.
+    /// The live pods that it selects and that report the service, in the order of their names.
     pub members: Vec<Pod<'a>>,
     pub stable: Option<&'a OwnedGeneric>,
     /// The Generics that this attempt has or may make.
@@ -49,7 +50,7 @@ impl<'a> Fleet<'a> {
         let mut selected = BTreeMap::new();
         if let Ok(revision) = &rollout.revision {
             for &pod in inputs.pods {
-                if revision.selector.matches(pod.labels) {
+                if revision.selector.matches(pod.labels) && !pod.health.fate.has_ended() {
                     selected.insert(pod.name, pod);
                     if pod.service(&revision.service).is_some() {
                         members.push(pod);
@@ -76,13 +77,22 @@ impl<'a> Fleet<'a> {
         }
     }
 
-    /// `None` if it is gone, is selected no longer, or has made way for a namesake.
+    /// `None` if it is gone or disrupted, is selected no longer, or has made way for a namesake.
     pub fn find(&self, picked: &PickedPod) -> Option<Pod<'a>> {
         let pod = *self.selected.get(picked.name.as_str())?;
-        if pod.uid == picked.uid {
+        if pod.uid == picked.uid && pod.health.fate != Fate::Disrupted {
             Some(pod)
         } else {
             None
+        }
+    }
+
+    /// How a pod is, or was when it went. `None` if it went while the controller was not watching.
+    pub fn last_health(&self, picked: &PickedPod) -> Option<&'a PodHealth> {
+        let pods = self.inputs.pods;
+        match pods.binary_search_by_key(&picked.name.as_str(), |pod| pod.name) {
+            Ok(index) if pods[index].uid == picked.uid => Some(pods[index].health),
+            _ => self.inputs.departed_pods.last_health(&picked.uid),
         }
     }
 
@@ -101,20 +111,38 @@ impl<'a> Fleet<'a> {
         entries.max_by_key(|entry| entry.state)
     }
 
-    /// Whether the pod has yet to undo a Generic of an attempt that is over.
-    pub fn has_leftovers(&self, pod: Pod) -> bool {
-        pod.generics().iter().any(|entry| {
+    /// What the pod says of any Generic of this rollout but the stable one.
+    pub fn unstable_entries(&self, pod: Pod<'a>) -> impl Iterator<Item = &'a GenericReport> {
+        pod.generics().iter().filter(|entry| {
             let is_ours = revision_in_name(&entry.name, &self.inputs.rollout.key.name).is_some();
-            is_ours && !self.is_stable(entry) && !self.is_shard(entry)
+            is_ours && !self.is_stable(entry)
         })
     }
 
+    /// Whether the pod has yet to undo a Generic of an attempt that is over.
+    pub fn has_leftovers(&self, pod: Pod<'a>) -> bool {
+        self.unstable_entries(pod)
+            .any(|entry| !self.is_shard(entry))
+    }
+
+    pub fn service_state(&self, pod: Pod) -> Option<ServiceState> {
+        let revision = self.inputs.rollout.revision.as_ref().ok()?;
+        Some(pod.service(&revision.service)?.state)
+    }
+
+    /// Whether the change could be tried on the pod, healthy or not.
+    pub fn is_available(&self, pod: Pod<'a>) -> bool {
+        let is_paused = self.service_state(pod) == Some(ServiceState::Paused);
+        pod.health.fate == Fate::Running && !is_paused && !self.has_leftovers(pod)
+    }
+
+    pub fn is_serving(&self, pod: Pod) -> bool {
+        self.service_state(pod) == Some(ServiceState::Ready) && pod.health.unready.is_none()
+    }
+
     /// Whether it would be fair to blame the change for whatever happens to the pod next.
-    pub fn is_healthy(&self, pod: Pod) -> bool {
-        let revision = self.inputs.rollout.revision.as_ref().ok();
-        let service = revision.and_then(|revision| pod.service(&revision.service));
-        let is_serving = service.is_some_and(|service| service.state == ServiceState::Ready);
-        is_serving && pod.health.unready.is_none() && !self.has_leftovers(pod)
+    pub fn is_healthy(&self, pod: Pod<'a>) -> bool {
+        self.is_serving(pod) && self.is_available(pod)
     }
 
     fn is_stable(&self, entry: &GenericReport) -> bool {

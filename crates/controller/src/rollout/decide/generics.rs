@@ -8,6 +8,7 @@ use configurator_api::{
     ConfigRollout, GenericObject, Scalar,
     author::{Signature, is_unbound},
     generic::PodSelector,
+    lifetime::RENEWED_AT,
     object::{GenericConfig, GenericSpec},
     rollout::{OwnedGeneric, Phase, REVISION_LABEL, ROLLOUT_LABEL, RolloutStatus},
 };
@@ -217,7 +218,7 @@ impl<'a> Template<'a> {
             && generic.service.as_ref() == Ok(&self.revision.service)
             && generic.parameters == Ok(parameters)
             && generic.priority == Ok(self.priority)
-            && generic.expiry == Ok(None);
+            && generic.expiry == self.rollout.expiry;
         let signature = self.signature();
         let author = &generic.author;
         let is_signed = author.user == signature.set_by
@@ -247,6 +248,11 @@ impl<'a> Template<'a> {
         let labels = metadata.labels.get_or_insert_default();
         labels.insert(ROLLOUT_LABEL.to_owned(), self.rollout.key.name.clone());
         labels.insert(REVISION_LABEL.to_owned(), self.revision.hash.clone());
+        // A `maxTTL` counts from then, and not from the making of the Generic.
+        if let Some(time) = self.rollout.annotations.get(RENEWED_AT) {
+            let annotations = metadata.annotations.get_or_insert_default();
+            annotations.insert(RENEWED_AT.to_owned(), time.clone());
+        }
 
         let spec = GenericSpec {
             service: self.revision.service.clone(),
@@ -255,6 +261,7 @@ impl<'a> Template<'a> {
             },
             pod_names,
             priority: Some(self.priority),
+            expires_at: self.rollout.expires_at(),
             ..GenericSpec::default()
         };
         let selector = self.revision.label_selector.clone();

@@ -3,8 +3,10 @@
 use std::mem::take;
 
 use configurator_api::rollout::{
-    Failure, HandledRequests, OnFailure, Phase, Reason, Request, RequestRecord, RolloutStatus,
+    Baseline, Failure, HandledRequests, OnFailure, Phase, Reason, Request, RequestRecord,
+    RolloutStatus,
 };
+use configurator_util::digest::Digest;
 use jiff::Timestamp;
 
 use super::Inputs;
@@ -21,8 +23,7 @@ pub fn notice_deleted_generics(status: &mut RolloutStatus, inputs: Inputs) {
     let deleted_stable = status.stable_generic.iter().find(is_deleted).cloned();
     let deleted_shard = status.generics.iter().find(is_deleted).cloned();
     if deleted_stable.is_some() {
-        status.stable_generic = None;
-        status.stable_revision = None;
+        forget_stable(status);
     }
     if let Some(name) = deleted_stable.or(deleted_shard) {
         let message = format!("its Generic {name} was deleted");
@@ -30,10 +31,26 @@ pub fn notice_deleted_generics(status: &mut RolloutStatus, inputs: Inputs) {
     }
 }
 
+pub fn forget_stable(status: &mut RolloutStatus) {
+    status.stable_generic = None;
+    status.stable_revision = None;
+}
+
+/// An edit starts another attempt, unless it only moves the expiry.
 pub fn notice_edit(status: &mut RolloutStatus, inputs: Inputs) {
-    if status.observed_generation != inputs.rollout.generation {
+    if status.observed_generation == inputs.rollout.generation {
+        return;
+    }
+    if status.spec_hash.is_some() && status.spec_hash == spec_hash(status.attempt, inputs) {
+        status.observed_generation = inputs.rollout.generation;
+    } else {
         start(status, inputs);
     }
+}
+
+fn spec_hash(attempt: u32, inputs: Inputs) -> Option<String> {
+    let spec = inputs.rollout.spec_without_expiry.as_ref()?;
+    Some(Digest::of_all([spec.short(), attempt.to_string()]).short())
 }
 
 pub fn handle_requests(status: &mut RolloutStatus, inputs: Inputs) {
@@ -93,14 +110,16 @@ fn record(request: Request, status: &mut RolloutStatus, inputs: Inputs) {
     });
 }
 
-fn start(status: &mut RolloutStatus, inputs: Inputs) {
+pub fn start(status: &mut RolloutStatus, inputs: Inputs) {
     let rollout = inputs.rollout;
     let revision = rollout.revision.as_ref().map(|revision| &revision.hash);
     let strategy = rollout.strategy.as_ref();
+    let attempt = status.attempt.wrapping_add(1);
     *status = RolloutStatus {
         observed_generation: rollout.generation,
         revision: revision.cloned().unwrap_or_default(),
-        attempt: status.attempt.wrapping_add(1),
+        attempt,
+        spec_hash: spec_hash(attempt, inputs),
         step: 1,
         steps: strategy.map_or(1, |strategy| strategy.steps.len()),
         stable_revision: take(&mut status.stable_revision),
@@ -117,10 +136,13 @@ fn start(status: &mut RolloutStatus, inputs: Inputs) {
 }
 
 fn promote(status: &mut RolloutStatus, inputs: Inputs) {
-    if status.failure.is_none() {
+    if status.failure.is_none() && status.has_reason(Reason::NoHealthyPods) {
+        accept_unhealthy_pods(status);
+    } else if status.failure.is_none() {
         status.approved = true;
     } else if status.phase == Phase::Held {
         status.failure = None;
+        status.lost_pods.clear();
         for picked in &mut status.pods {
             let found = inputs
                 .pods
@@ -128,6 +150,16 @@ fn promote(status: &mut RolloutStatus, inputs: Inputs) {
             if let Ok(index) = found {
                 picked.restarts = inputs.pods[index].health.restarts;
             }
+        }
+    }
+}
+
+/// It is no approval of the step, which has yet to be tried.
+fn accept_unhealthy_pods(status: &mut RolloutStatus) {
+    status.accepts_unhealthy_pods = true;
+    for picked in &mut status.pods {
+        if picked.baseline == Baseline::Starting {
+            picked.baseline = Baseline::Unhealthy;
         }
     }
 }
@@ -153,7 +185,7 @@ pub fn fail(status: &mut RolloutStatus, failure: Failure, on_failure: OnFailure)
 }
 
 /// The first failure stays, since it is the evidence.
-fn roll_back(status: &mut RolloutStatus, failure: Failure) {
+pub fn roll_back(status: &mut RolloutStatus, failure: Failure) {
     status.phase = Phase::RolledBack;
     status.failure.get_or_insert(failure);
     end_attempt(status);
@@ -168,6 +200,7 @@ pub fn complete(status: &mut RolloutStatus, generic: &str) {
 
 fn end_attempt(status: &mut RolloutStatus) {
     status.pods.clear();
+    status.lost_pods.clear();
     status.generics.clear();
     status.dropped_parameters.clear();
     stop_clocks(status);

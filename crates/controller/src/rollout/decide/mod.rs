@@ -11,10 +11,12 @@
 //! It may then die after any call, and read from caches of any age.
 
 mod conflict;
+mod expiry;
 mod fleet;
 mod generics;
 mod health;
 mod lifecycle;
+mod losses;
 mod pick;
 mod queries;
 mod standing;
@@ -23,6 +25,7 @@ mod step;
 mod tests;
 
 use configurator_api::rollout::{OwnedGeneric, Phase, Reason, RolloutStatus};
+use configurator_cluster::index::DepartedPods;
 pub use generics::{MAX_NAMES_PER_GENERIC, Write};
 use jiff::Timestamp;
 pub use queries::{QueryRound, Readings};
@@ -40,6 +43,7 @@ pub struct Inputs<'a> {
     pub generics: &'a [&'a OwnedGeneric],
     /// In the order of their names.
     pub pods: &'a [Pod<'a>],
+    pub departed_pods: &'a DepartedPods,
     pub readings: Option<&'a Readings>,
     /// Why the API server refused the last [`Write`], if it did.
     pub refusal: Option<&'a str>,
@@ -82,6 +86,7 @@ pub fn decide(inputs: Inputs) -> Plan {
     lifecycle::notice_deleted_generics(&mut status, inputs);
     lifecycle::notice_edit(&mut status, inputs);
     lifecycle::handle_requests(&mut status, inputs);
+    expiry::notice(&mut status, inputs);
 
     let fleet = Fleet::new(inputs, &status);
     let outcome = proceed(&mut status, &fleet);
@@ -96,11 +101,12 @@ pub fn decide(inputs: Inputs) -> Plan {
         };
         standing.write_to(&mut status, refusal);
     }
-    standing::set_conditions(&mut status, inputs.now);
+    standing::set_conditions(&mut status, inputs);
 
     let times_to_come = outcome
         .wake_at
         .into_iter()
+        .chain(expiry::times(&fleet))
         .filter(|&time| time > inputs.now);
     Plan {
         status,
@@ -115,7 +121,7 @@ fn proceed(status: &mut RolloutStatus, fleet: &Fleet) -> Outcome {
     if lifecycle::is_stable(status) {
         return Standing::of_stable(status, fleet).into();
     }
-    if let Some(standing) = Standing::of_failure(status) {
+    if let Some(standing) = Standing::of_failure(status, fleet) {
         return standing.into();
     }
     match (&rollout.revision, &rollout.strategy) {

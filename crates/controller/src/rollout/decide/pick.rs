@@ -6,35 +6,53 @@ use configurator_api::{
     ParameterSchema, Scalar,
     rollout::{Baseline, DroppedParameter, PickedPod, RolloutStatus},
 };
+use configurator_cluster::index::Fate;
 
 use super::{fleet::Fleet, lifecycle::stop_clocks};
 use crate::rollout::model::{Pod, Reach, Revision, Strategy};
 
-/// Forgets the pods that are gone, and those that got worse or better before the change could reach them.
+/// Forgets the pods that got worse or better before the change could reach them.
 pub fn forget_changed_pods(status: &mut RolloutStatus, fleet: &Fleet) {
     let count_before = status.pods.len();
     status.pods.retain(|picked| {
-        let Some(pod) = fleet.find(picked) else {
-            return false;
-        };
-        fleet.reaches(pod.name) || *picked == entry_for(pod, picked.step, fleet)
+        let is_unchanged = |pod| *picked == entry_for(pod, picked.step, fleet);
+        fleet.reaches(&picked.name) || fleet.find(picked).is_some_and(is_unchanged)
     });
-    // The last step has nothing to replace a pod with, and a fleet in which pods come and go must get through it.
-    if status.pods.len() < count_before && !fleet.reaches_all() {
+    if status.pods.len() < count_before {
         stop_clocks(status);
     }
+}
+
+/// An unhealthy pod that a promote would let the current step count on.
+pub fn unhealthy_candidate<'a>(
+    status: &RolloutStatus,
+    fleet: &Fleet<'a>,
+    reach: &Reach,
+) -> Option<Pod<'a>> {
+    let is_starting = |picked: &&PickedPod| picked.baseline == Baseline::Starting;
+    if status.accepts_unhealthy_pods {
+        return fleet.find(status.pods.iter().find(is_starting)?);
+    }
+    let is_in_reach = |pod: Pod| match reach {
+        Reach::Matching(selector) => selector.matches(pod.labels),
+        Reach::Count(_) | Reach::All => true,
+    };
+    let mut members = fleet.members.iter().copied();
+    members.find(|&pod| is_in_reach(pod) && fleet.is_available(pod) && !fleet.is_serving(pod))
 }
 
 /// The pods that the steps so far call for, and that are not picked yet.
 pub fn missing_pods(status: &RolloutStatus, fleet: &Fleet, strategy: &Strategy) -> Vec<PickedPod> {
     let picked: BTreeSet<&str> = status.pods.iter().map(|pod| pod.name.as_str()).collect();
     let mut candidates = fleet.members.clone();
-    candidates.retain(|pod| !picked.contains(pod.name));
+    candidates.retain(|pod| !picked.contains(pod.name) && pod.health.fate == Fate::Running);
     if status.step < strategy.steps.len() {
-        candidates.retain(|&pod| fleet.is_healthy(pod));
+        candidates.retain(|&pod| {
+            fleet.is_available(pod) && (fleet.is_serving(pod) || status.accepts_unhealthy_pods)
+        });
     }
     // A pod that has restarted before may well do so again, whatever the change.
-    candidates.sort_by_key(|pod| pod.health.restarts);
+    candidates.sort_by_key(|&pod| (!fleet.is_serving(pod), pod.health.restarts));
 
     let mut missing = Vec::new();
     for step in strategy.steps.iter().take(status.step) {
@@ -56,7 +74,7 @@ pub fn missing_pods(status: &RolloutStatus, fleet: &Fleet, strategy: &Strategy) 
     entries.collect()
 }
 
-fn entry_for(pod: Pod, step: usize, fleet: &Fleet) -> PickedPod {
+fn entry_for<'a>(pod: Pod<'a>, step: usize, fleet: &Fleet<'a>) -> PickedPod {
     let baseline = if fleet.reaches_all() {
         Baseline::Starting
     } else if fleet.is_healthy(pod) {
@@ -70,6 +88,7 @@ fn entry_for(pod: Pod, step: usize, fleet: &Fleet) -> PickedPod {
         step,
         restarts: pod.health.restarts,
         baseline,
+        joined_at: (baseline == Baseline::Starting).then_some(fleet.inputs.now),
     }
 }
 

@@ -72,11 +72,7 @@ impl<'a> Queries<'a> {
     pub fn results(&self) -> Vec<QueryResult> {
         let result = |(query, answer): (&Query, &Answer)| QueryResult {
             name: query.name.clone(),
-            result: match answer.as_ref().map(|values| query.worst(values)) {
-                Ok(Some(value)) => value.to_string(),
-                Ok(None) => "no data".to_owned(),
-                Err(error) => abridged(error),
-            },
+            result: describe(query, answer),
         };
         self.answered().map(result).collect()
     }
@@ -118,16 +114,38 @@ impl<'a> Queries<'a> {
     }
 }
 
+/// One series can fail a step. It takes all of them to pass it.
 fn judge(query: &Query, answer: &Answer) -> Verdict {
     let name = &query.name;
-    match answer.as_ref().map(|values| query.worst(values)) {
-        Ok(Some(value)) => query
-            .breach(value)
-            .map_or(Verdict::Passed, Verdict::Breached),
-        Ok(None) => Verdict::NoData(format!("the query {name} has no data")),
-        Err(error) => Verdict::NoAnswer(format!(
-            "the query {name} has no answer: {}",
-            abridged(error)
-        )),
+    let values = match answer {
+        Ok(values) => values,
+        Err(error) => {
+            let error = abridged(error);
+            return Verdict::NoAnswer(format!("the query {name} has no answer: {error}"));
+        }
+    };
+    if let Some(evidence) = query.worst(values).and_then(|value| query.breach(value)) {
+        Verdict::Breached(evidence)
+    } else if values.is_empty() {
+        Verdict::NoData(format!("the query {name} has no data"))
+    } else if let Some(gap) = Query::first_gap(values) {
+        Verdict::NoData(format!(
+            "the query {name} has no data for a series: it is {gap}"
+        ))
+    } else {
+        Verdict::Passed
+    }
+}
+
+fn describe(query: &Query, answer: &Answer) -> String {
+    let values = match answer {
+        Ok(values) => values,
+        Err(error) => return abridged(error),
+    };
+    match query.worst(values) {
+        Some(value) if query.breach(value).is_some() || Query::first_gap(values).is_none() => {
+            value.to_string()
+        }
+        _ => "no data".to_owned(),
     }
 }

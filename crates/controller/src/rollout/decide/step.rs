@@ -10,9 +10,9 @@ use super::{
     generics::Growth,
     health,
     health::Health,
-    lifecycle, pick,
+    lifecycle, losses, pick,
     queries::{Queries, Verdict},
-    standing::Standing,
+    standing::{Standing, describe_pods},
 };
 use crate::rollout::model::{Reach, Revision, Step, Strategy};
 
@@ -61,17 +61,18 @@ pub fn run(
         }
         Err(Halt::Fail(failure)) => {
             lifecycle::fail(run.status, failure, strategy.on_failure);
-            Standing::of_failure(run.status)
+            Standing::of_failure(run.status, fleet)
         }
     };
     run.outcome
 }
 
-impl StepRun<'_> {
+impl<'a> StepRun<'a> {
     fn advance(&mut self) -> Result<Standing, Halt> {
+        let losses = losses::forget_gone_pods(self.status, self.fleet);
         pick::forget_changed_pods(self.status, self.fleet);
         health::note_started_pods(self.status, self.fleet);
-        self.check_health()?;
+        self.check_health(losses)?;
         self.check_queries()?;
         self.check_obstacles()?;
         self.prepare()?;
@@ -79,12 +80,18 @@ impl StepRun<'_> {
         self.await_applied()?;
         self.bake()?;
         self.await_approval()?;
+        self.await_stragglers()?;
         self.go_on()
     }
 
-    fn check_health(&self) -> Result<(), Halt> {
-        let health = Health::of(self.status, self.fleet);
-        match health.failure(self.strategy.max_unhealthy, self.now) {
+    fn check_health(&mut self, losses: Vec<Failure>) -> Result<(), Halt> {
+        let health = self.health();
+        let failure = health.failure(&losses, self.strategy.max_unhealthy, self.now);
+        let lost_pods = losses.into_iter().filter_map(|loss| loss.pod);
+        self.status.lost_pods.extend(lost_pods);
+        let due_times = health.stragglers.iter().map(|(due, _)| *due);
+        self.outcome.wake_at.extend(due_times);
+        match failure {
             Some(failure) => Err(Halt::Fail(failure)),
             None => Ok(()),
         }
@@ -97,7 +104,7 @@ impl StepRun<'_> {
         };
         let bake = self.step().bake;
         let bake_start = bake_end.checked_sub(bake).unwrap_or(bake_end);
-        let pods = Health::of(self.status, self.fleet).pods_with_change();
+        let pods = self.health().pods_with_change();
         if pods.is_empty() {
             return Ok(());
         }
@@ -176,7 +183,7 @@ impl StepRun<'_> {
     }
 
     fn await_applied(&mut self) -> Result<(), Halt> {
-        let health = Health::of(self.status, self.fleet);
+        let health = self.health();
         if let Some(first) = health.pending.first() {
             let deadline = after(self.now, self.strategy.deadline);
             self.outcome
@@ -218,15 +225,27 @@ impl StepRun<'_> {
                 .filter_map(|picked| self.fleet.find(picked));
             if !pods.any(|pod| selector.matches(pod.labels)) {
                 let message = format!("no healthy pod matches {selector}");
-                return Err(self.progressing(Reason::NoPods, message));
+                return Err(self.no_pods(&message));
             }
         }
         if health.applied.is_empty() {
-            return Err(
-                self.progressing(Reason::NoPods, "no healthy pod is available for this step")
-            );
+            return Err(self.no_pods("no healthy pod is available for this step"));
         }
         Ok(())
+    }
+
+    /// The change may be the very fix that the pods need, but only a person can know that.
+    fn no_pods(&self, message: &str) -> Halt {
+        let Some(pod) = pick::unhealthy_candidate(self.status, self.fleet, &self.step().reach)
+        else {
+            return self.progressing(Reason::NoPods, message);
+        };
+        let message = format!(
+            "{message}; to try it on unhealthy pods such as {}, run {}",
+            pod.name,
+            self.promote_command()
+        );
+        self.progressing(Reason::NoHealthyPods, message)
     }
 
     fn bake(&mut self) -> Result<(), Halt> {
@@ -236,11 +255,9 @@ impl StepRun<'_> {
             .status
             .bake_ends_at
             .get_or_insert(after(self.now, bake));
-        let watched = self
-            .status
-            .pods
-            .iter()
-            .filter(|pod| pod.baseline != Baseline::Unhealthy);
+        let watched = self.status.pods.iter().filter(|pod| {
+            pod.baseline != Baseline::Unhealthy || self.status.accepts_unhealthy_pods
+        });
         let baking = format!("baking on {}", pod_count(watched.count()));
         if self.now < end {
             self.outcome.wake_at.push(end);
@@ -248,7 +265,7 @@ impl StepRun<'_> {
         }
 
         // Only what Prometheus says after the bake can pass it.
-        let pods = Health::of(self.status, self.fleet).pods_with_change();
+        let pods = self.health().pods_with_change();
         let patience_ends = after(end, self.strategy.deadline);
         self.outcome.wake_at.push(patience_ends);
         match self.ask(end, &pods) {
@@ -270,16 +287,42 @@ impl StepRun<'_> {
         if self.status.approved || !self.step().approve {
             return Ok(());
         }
-        let name = &self.fleet.inputs.rollout.key.name;
         let message = format!(
-            "{} has passed; to continue, run `configurator rollout promote {name}`",
-            self.step_name()
+            "{} has passed; to continue, run {}",
+            self.step_name(),
+            self.promote_command()
         );
         Err(Halt::Wait(Standing::new(
             Phase::AwaitingApproval,
             Reason::AwaitingApproval,
             message,
         )))
+    }
+
+    /// A rollout is not complete while pods refuse the change, or have yet to show that they can start with it.
+    fn await_stragglers(&self) -> Result<(), Halt> {
+        if !self.is_last_step() || self.status.approved {
+            return Ok(());
+        }
+        let health = self.health();
+        let Some((due, first)) = health.stragglers.iter().min_by_key(|(due, _)| due) else {
+            return Ok(());
+        };
+        if health.tolerates(health.stragglers.len(), self.strategy.max_unhealthy) {
+            return Ok(());
+        }
+        let names: Vec<&str> = health
+            .stragglers
+            .iter()
+            .map(|(_, found)| found.pod)
+            .collect();
+        let pods = describe_pods(&names, first.pod, &first.message);
+        if self.now < *due {
+            return Err(self.progressing(Reason::AwaitingPods, format!("waiting for {pods}")));
+        }
+        let promote = self.promote_command();
+        let message = format!("it is not working on {pods}; to complete it anyway, run {promote}");
+        Err(held(Reason::AwaitingPods, message))
     }
 
     fn go_on(&mut self) -> Result<Standing, Halt> {
@@ -327,6 +370,15 @@ impl StepRun<'_> {
         let verdict = queries.verdict()?;
         self.status.queries = queries.results();
         Some(verdict)
+    }
+
+    fn health(&self) -> Health<'a> {
+        Health::of(self.status, self.fleet, self.strategy)
+    }
+
+    fn promote_command(&self) -> String {
+        let name = &self.fleet.inputs.rollout.key.name;
+        format!("`configurator rollout promote {name}`")
     }
 
     fn step(&self) -> &Step {

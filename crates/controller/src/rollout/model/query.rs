@@ -46,7 +46,7 @@ impl Query {
         fill(&self.template, namespace, &regex_for(pods)).unwrap_or_default()
     }
 
-    /// The value that is nearest to a bound, or furthest beyond one. NaN, as `0/0` gives it, is no value.
+    /// The value that is nearest to a bound, or furthest beyond one. It passes over NaN.
     pub fn worst(&self, values: &[f64]) -> Option<f64> {
         let numbers = values.iter().copied().filter(|value| !value.is_nan());
         let lowest = numbers.clone().reduce(f64::min)?;
@@ -56,6 +56,11 @@ impl Query {
         } else {
             Some(highest)
         }
+    }
+
+    /// The first value that is no number, as a division by zero gives it. It shows nothing of its series.
+    pub fn first_gap(values: &[f64]) -> Option<f64> {
+        values.iter().copied().find(|value| !value.is_finite())
     }
 
     /// The evidence, if the value is out of bounds.

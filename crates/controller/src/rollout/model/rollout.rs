@@ -8,9 +8,10 @@ use configurator_api::{
     mark,
     rollout::{DEFAULT_PRIORITY, Request, RolloutSpec, RolloutStatus, StoredRollout},
 };
-use configurator_util::text::head;
+use configurator_util::{digest::Digest, text::head};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use serde_json::json;
 
 use super::strategy::{SpecError, Strategy};
 
@@ -27,6 +28,9 @@ pub struct CheckedRollout {
     pub author: Author,
     pub revision: Result<Revision, String>,
     pub strategy: Result<Strategy, String>,
+    pub expiry: Result<Option<Timestamp>, String>,
+    /// If it has an expiry, stands for all else in its spec.
+    pub spec_without_expiry: Option<Digest>,
     pub status: RolloutStatus,
 }
 
@@ -57,6 +61,14 @@ impl CheckedRollout {
             tracing::warn!("ignoring the ConfigRollout {key}: cannot read its status: {error}");
             return None;
         }
+        // Only an edit removes an expiry. An older CRD hides it, and its Generics must not lose theirs for that.
+        let is_unedited = status.observed_generation == as_generic.generation;
+        if is_unedited && status.tells_of_expiry() && as_generic.expiry == Ok(None) {
+            tracing::warn!(
+                "ignoring the ConfigRollout {key}: the CRD is too old for its expiry; run `configurator crd | kubectl apply -f -`"
+            );
+            return None;
+        }
         // Its parameters get the same limits and the same messages as a Generic's.
         let spec = as_generic.parameters.and(spec);
         let mut requesters = BTreeMap::new();
@@ -76,9 +88,24 @@ impl CheckedRollout {
             author: as_generic.author,
             revision: read_part(&spec, Revision::new),
             strategy: read_part(&spec, Strategy::new),
+            expiry: as_generic.expiry,
+            spec_without_expiry: spec.ok().and_then(digest_without_expiry),
             status,
         })
     }
+
+    pub fn expires_at(&self) -> Option<Timestamp> {
+        self.expiry.clone().unwrap_or_default()
+    }
+
+    pub fn has_expired(&self, now: Timestamp) -> bool {
+        self.expires_at().is_some_and(|expiry| expiry <= now)
+    }
+}
+
+fn digest_without_expiry(mut spec: RolloutSpec) -> Option<Digest> {
+    spec.expires_at.take()?;
+    Some(Digest::of_all([json!(spec).to_string()]))
 }
 
 fn read_part<T>(

@@ -6,24 +6,25 @@ use configurator_api::{
     Scalar,
     rollout::{Phase, Request},
 };
+use configurator_cluster::index::Fate;
 use configurator_util::time::after;
 use fastrand::Rng;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::world::{CRASHING, NAMES_PER_GENERIC, Objects, REFUSED, World, reaches, workers};
+use super::world::{
+    Ailment, CRASHING, EVICTING, NAMES_PER_GENERIC, Objects, REFUSED, World, out_of_memory,
+    reaches, workers,
+};
 use crate::rollout::model::Reach;
 
-/// `ROLLOUT_SEEDS` asks for another number.
-const SEEDS: u64 = 100;
 const EVENTS: usize = 250;
 const MAX_PODS: usize = 9;
 
 #[test]
 fn no_history_outruns_a_step_or_leaves_pods_astray() {
-    let seeds = std::env::var("ROLLOUT_SEEDS").map_or(SEEDS, |text| text.parse().unwrap());
     let mut reasons_seen = BTreeSet::new();
-    for seed in 0..seeds {
+    for seed in super::seeds() {
         let mut history = History::new(seed);
         for _ in 0..EVENTS {
             history.take_random_event();
@@ -43,6 +44,10 @@ fn no_history_outruns_a_step_or_leaves_pods_astray() {
         "PodFailed",
         "PodRestarted",
         "PodUnready",
+        "PodEvicted",
+        "NoHealthyPods",
+        "AwaitingPods",
+        "Expired",
         "DeadlineExceeded",
     ] {
         assert!(reasons_seen.contains(reason), "no history came to {reason}");
@@ -103,7 +108,7 @@ impl History {
         } = self;
         let number = random.usize(..MAX_PODS);
         let pod = format!("web-{number}");
-        match random.u32(..200) {
+        match random.u32(..213) {
             0..60 => {
                 let writes = if random.bool() {
                     usize::MAX
@@ -116,7 +121,10 @@ impl History {
             }
             60..90 => cache.rollout = world.objects.rollout.clone(),
             90..105 => cache.generics = world.objects.generics.clone(),
-            105..120 => cache.pods = world.objects.pods.clone(),
+            105..120 => {
+                cache.pods = world.objects.pods.clone();
+                cache.departed = world.objects.departed.clone();
+            }
             120..135 => drop(world.run_sidecar(&pod)),
             135..150 => world.settle(&mut |before, world| oracle.check(before, world)),
             150..172 => world.pass(random.u64(..40)),
@@ -124,20 +132,43 @@ impl History {
             174..176 => self.standby_cache = world.objects.clone(),
             176..178 => *cache = self.standby_cache.clone(),
             178..181 => world.create_pod(number),
-            181..183 => drop(world.objects.pods.remove(&pod)),
+            181..183 => world.delete_pod(&pod),
             183 => {
                 if let Some(pod) = world.objects.pods.get_mut(&pod) {
                     pod.health.unready = pod.health.unready.take().xor(Some("unready".to_owned()));
                 }
             }
             184..189 => {
-                let count = random.choice([1, 1, 2, 3, REFUSED, CRASHING]).unwrap();
+                let count = random
+                    .choice([1, 1, 2, 3, REFUSED, CRASHING, EVICTING])
+                    .unwrap();
                 world.edit(json!({"config": workers(count)}));
             }
             189 => world.edit(random_strategy(random)),
             190..195 => self.promote(),
             195 => world.request(Request::Abort),
             196..199 => world.request(Request::Retry),
+            199..201 => {
+                let fates = [
+                    Fate::Disrupted,
+                    Fate::Stopping,
+                    Fate::ShutDown,
+                    out_of_memory(),
+                ];
+                world.set_fate(&pod, random.choice(fates).unwrap());
+            }
+            201..203 => {
+                world.create_pod(number);
+                world.afflict(&pod, random.choice([Ailment::Starting, Ailment::Refusing]));
+            }
+            203..205 => world.afflict(&pod, None),
+            205 => {
+                world.restart_controller();
+                *cache = world.objects.clone();
+            }
+            206..208 => world.expire_in(random.u64(..2000)),
+            208 => world.edit(json!({"expiresAt": null})),
+            209..212 => world.revert(),
             _ => {
                 if let Some(name) = random.choice(world.objects.generics.keys()).cloned() {
                     world.objects.generics.remove(&name);
@@ -157,6 +188,8 @@ impl History {
     /// Once all is calm, and with a person to answer, every pod must be on the stable revision.
     fn expect_clean_end(&mut self) {
         let seed = self.oracle.seed;
+        let pods = &mut self.world.objects.pods;
+        pods.retain(|_name, pod| pod.health.fate == Fate::Running);
         for number in 0..2 {
             if !self
                 .world
@@ -169,6 +202,7 @@ impl History {
         }
         for pod in self.world.objects.pods.values_mut() {
             pod.health.unready = None;
+            pod.ailment = None;
         }
         self.oracle.most_pods = self.oracle.most_pods.max(self.world.objects.pods.len());
         for _ in 0..30 {
@@ -180,6 +214,8 @@ impl History {
                 Phase::AwaitingApproval => self.promote(),
                 Phase::AwaitingWindow => self.world.now = status.window_opens_at.unwrap(),
                 Phase::Held => self.world.request(Request::Abort),
+                // A value that has evicted every pod leaves none to go on with.
+                Phase::Progressing if status.total_pods == 0 => self.world.request(Request::Abort),
                 Phase::Progressing => self.world.pass(30),
             }
         }
@@ -192,12 +228,14 @@ impl History {
         assert_eq!(Vec::from_iter(generics.keys()), stable, "seed {seed}");
         let stable_values = generics
             .values()
+            .filter(|owned| !owned.generic.has_expired(self.world.now))
             .flat_map(|generic| generic.parameters().to_vec());
         let stable_values = BTreeMap::from_iter(stable_values);
         for pod in self.world.objects.pods.values() {
-            assert_eq!(pod.values, stable_values, "seed {seed}");
+            let is_right = pod.health.fate.has_ended() || pod.values == stable_values;
+            assert!(is_right, "seed {seed}: {:?}", pod.values);
         }
-        if status.phase == Phase::Complete {
+        if status.reason == "Complete" {
             assert_eq!(
                 json!(stable_values),
                 self.world.spec["config"]["parameters"],
@@ -207,7 +245,8 @@ impl History {
     }
 
     fn expect_good_revision_to_complete(&mut self) {
-        self.world.edit(json!({"config": workers(100)}));
+        self.world
+            .edit(json!({"config": workers(100), "expiresAt": null}));
         self.expect_clean_end();
         let status = self.world.status();
         assert_eq!(
@@ -250,6 +289,7 @@ impl Oracle {
         if let Err(fault) = self
             .check_status(before, world)
             .and(self.check_generics(before, world))
+            .and(check_expiries(before, world))
         {
             let (old, new) = (&before.rollout.status, world.status());
             panic!(
@@ -301,9 +341,15 @@ impl Oracle {
         self.last_growth = world.now;
 
         let parameters = &world.objects.rollout.revision.as_ref().unwrap().parameters;
-        let is_forgiven = world.spec["onFailure"] == "Hold" && is_approved;
+        let was_promoted = self
+            .promoted
+            .iter()
+            .any(|(attempt, _)| *attempt == old.attempt);
+        let is_forgiven =
+            was_promoted && (world.spec["onFailure"] == "Hold" || old.accepts_unhealthy_pods);
         match parameters["workers"] {
             Scalar::Integer(REFUSED) => Err("a value that is refused passed a step"),
+            Scalar::Integer(EVICTING) => Err("a value that gets pods evicted passed a step"),
             Scalar::Integer(CRASHING) if !is_forgiven => Err("a value that crashes passed a step"),
             _ => Ok(()),
         }
@@ -352,6 +398,29 @@ impl Oracle {
             "it is on more pods than its step allows",
         )
     }
+}
+
+/// Pods must be able to keep to the expiry alone, and what has expired on all of them must start with a canary again.
+fn check_expiries(before: &Objects, world: &World) -> Result<(), &'static str> {
+    for (name, owned) in &world.objects.generics {
+        let new = &owned.generic;
+        let old = before.generics.get(name).map(|owned| &owned.generic);
+        if old.is_some_and(|old| old.generation == new.generation) {
+            continue;
+        }
+        require(
+            new.expiry == world.objects.rollout.expiry,
+            "a Generic lacks the expiry",
+        )?;
+        let is_revived =
+            old.is_some_and(|old| old.has_expired(world.now)) && !new.has_expired(world.now);
+        let is_stable = world.status().stable_generic.as_ref() == Some(name);
+        require(
+            !(is_revived && is_stable),
+            "an expired value came back on all pods at once",
+        )?;
+    }
+    Ok(())
 }
 
 /// The numbers of the pods, present or to come, that would get any revision but the stable one.

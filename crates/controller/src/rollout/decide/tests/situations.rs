@@ -4,9 +4,10 @@ use configurator_api::{
     report::GenericState,
     rollout::{Phase, Request},
 };
+use configurator_cluster::index::Fate;
 use serde_json::{Value, json};
 
-use super::world::{CRASHING, Objects, REFUSED, World, workers};
+use super::world::{Ailment, CRASHING, Objects, REFUSED, World, out_of_memory, workers};
 use crate::rollout::model::CheckedRollout;
 
 impl World {
@@ -99,7 +100,7 @@ fn a_deleted_canary_is_replaced_and_bakes_again() {
     let mut world = World::after_edit(json!({}));
     world.expect("Baking", "8 4 4 4");
     world.pass(59);
-    world.objects.pods.remove("web-0");
+    world.delete_pod("web-0");
     world.create_pod(4);
     world.expect("Baking", "8 4 4 4");
     world.expect_after(59, "Baking", "8 4 4 4");
@@ -121,6 +122,139 @@ fn a_pod_that_starts_in_the_last_step_is_blamed_only_for_what_follows() {
     world.expect("Baking", "8 8 8 8");
     world.pod("web-3").unready = Some("unready".into());
     world.expect("PodUnready", "4 4 4 4");
+}
+
+#[test]
+fn a_pod_that_joins_has_until_the_deadline_to_start() {
+    let joined = |health: Value| {
+        let mut world = World::after_edit(health);
+        world.expect("Baking", "8 4 4 4");
+        world.expect_after(60, "Baking", "8 8 8 8");
+        world.create_pod(3);
+        world.afflict("web-3", Some(Ailment::Starting));
+        world.expect("Baking", "8 8 8 -");
+        world
+    };
+    let mut slow = joined(json!({}));
+    slow.expect_after(60, "AwaitingPods", "8 8 8 -");
+    assert_eq!(slow.status().phase, Phase::Progressing);
+    slow.expect_after(60, "AwaitingPods", "8 8 8 -");
+    assert_eq!(slow.status().phase, Phase::Held);
+    slow.afflict("web-3", None);
+    slow.expect("Complete", "8 8 8 8");
+
+    let mut crashing = joined(json!({}));
+    crashing.pod("web-3").restarts = 2;
+    crashing.expect_after(119, "AwaitingPods", "8 8 8 -");
+    crashing.expect_after(1, "PodRestarted", "4 4 4 -");
+
+    let mut started_without_it = joined(json!({}));
+    started_without_it.pod("web-3").unready = None;
+    started_without_it.expect_after(120, "PodFailed", "4 4 4 -");
+
+    let mut tolerated = joined(json!({"health": {"maxUnhealthy": 1}}));
+    let message = tolerated.expect_after(60, "Complete", "8 8 8 -");
+    assert!(message.contains("except on web-3"), "{message}");
+}
+
+#[test]
+fn lost_pods_add_up_across_a_restart_of_the_controller() {
+    let tolerant = json!({"steps": [{"pods": 3}], "health": {"maxUnhealthy": 1}});
+    let mut world = World::after_edit(tolerant);
+    world.expect("Baking", "8 8 8 4");
+    world.set_fate("web-0", out_of_memory());
+    world.create_pod(0);
+    world.expect("Baking", "8 8 8 4");
+    world.restart_controller();
+    world.set_fate("web-1", Fate::ShutDown);
+    world.create_pod(1);
+    world.expect("Baking", "8 8 8 4");
+
+    world.pod("web-2").restarts = 1;
+    world.create_pod(2);
+    let message = world.expect("PodRestarted", "4 4 4 4");
+    assert!(message.ends_with("2 pods are unhealthy"), "{message}");
+}
+
+#[test]
+fn the_last_step_bakes_again_if_a_pod_went_unseen() {
+    let mut world = World::after_edit(json!({}));
+    world.expect("Baking", "8 4 4 4");
+    world.expect_after(60, "Baking", "8 8 8 8");
+    world.create_pod(3);
+    world.restart_controller();
+    world.expect_after(3600, "Baking", "8 8 8 8");
+    world.expect_after(60, "Complete", "8 8 8 8");
+}
+
+#[test]
+fn a_promote_for_unhealthy_pods_approves_no_step() {
+    let mut world = World::after_edit(json!({"steps": [{"pods": 1, "approve": true}]}));
+    for number in 0..4 {
+        world.afflict(&format!("web-{number}"), Some(Ailment::ChokingOn(4)));
+    }
+    world.expect("NoHealthyPods", "4 4 4 4");
+    world.request(Request::Promote);
+    world.expect("Baking", "8 4 4 4");
+    world.expect_after(60, "AwaitingApproval", "8 4 4 4");
+}
+
+#[test]
+fn more_time_disturbs_no_step_and_an_expired_value_starts_again() {
+    let mut world = World::after_edit(json!({}));
+    world.expire_in(100);
+    world.expect("Baking", "8 4 4 4");
+    world.expect_after(60, "Baking", "8 8 8 8");
+    world.expire_in(100);
+    world.expect("Baking", "8 8 8 8");
+    world.expect_after(60, "Complete", "8 8 8 8");
+    world.expire_in(100);
+    world.expect("Complete", "8 8 8 8");
+    world.expect_after(99, "Complete", "8 8 8 8");
+    world.expect_after(1, "Expired", "- - - -");
+    assert_eq!(world.status().phase, Phase::Complete);
+
+    world.expire_in(100);
+    world.expect("Baking", "8 - - -");
+    world.expect_after(100, "Expired", "- - - -");
+    assert_eq!(world.status().phase, Phase::RolledBack);
+    world.expire_in(100);
+    world.expect("Baking", "8 - - -");
+}
+
+#[test]
+fn a_revision_that_does_not_complete_leaves_the_stable_ones_expiry_alone() {
+    let mut world = World::after_edit(json!({}));
+    world.expire_in(30);
+    world.expect("Baking", "8 4 4 4");
+    world.expect_after(3600, "Expired", "4 4 4 4");
+
+    world.edit(json!({"config": workers(4)}));
+    world.expire_in(30);
+    world.expect("Complete", "4 4 4 4");
+    world.edit(json!({"config": workers(REFUSED), "expiresAt": null}));
+    world.expect("PodFailed", "4 4 4 4");
+    world.expect_after(30, "PodFailed", "- - - -");
+}
+
+#[test]
+fn a_rollout_whose_expiry_an_older_crd_hides_is_left_alone() {
+    let mut world = World::after_edit(json!({}));
+    world.expire_in(100);
+    world.expect("Baking", "8 4 4 4");
+    let mut spec = world.spec.clone();
+    spec["expiresAt"].take();
+    let rollout = &world.objects.rollout;
+    let read = |generation: i64| {
+        let metadata = json!({
+            "name": "tuning", "uid": "u", "generation": generation, "resourceVersion": "1",
+            "creationTimestamp": world.now,
+        });
+        let object = json!({"metadata": metadata, "spec": spec, "status": rollout.status});
+        CheckedRollout::from_json(&rollout.key, &object.to_string())
+    };
+    assert!(read(rollout.generation).is_none());
+    assert!(read(rollout.generation + 1).is_some());
 }
 
 #[test]

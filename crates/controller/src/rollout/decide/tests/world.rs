@@ -7,7 +7,7 @@ use configurator_api::{
     report::Report,
     rollout::{OwnedGeneric, Request, RolloutStatus},
 };
-use configurator_cluster::index::PodHealth;
+use configurator_cluster::index::{DepartedPods, Fate, PodHealth};
 use configurator_util::time::after;
 use jiff::Timestamp;
 use serde_json::{Value, from_value, json};
@@ -21,6 +21,10 @@ use crate::rollout::{
 pub const REFUSED: i64 = 13;
 /// This one passes, and then crashes the app.
 pub const CRASHING: i64 = 66;
+/// With this one, the kubelet evicts the pod for its memory.
+pub const EVICTING: i64 = 77;
+/// A pod that runs takes this one well. One that starts with it never turns ready.
+pub const BLOCKING: i64 = 88;
 /// Small, so that a few pods need several Generics.
 pub const NAMES_PER_GENERIC: usize = 2;
 
@@ -30,6 +34,8 @@ pub struct Objects {
     pub rollout: CheckedRollout,
     pub generics: BTreeMap<String, OwnedGeneric>,
     pub pods: BTreeMap<String, SimulatedPod>,
+    /// Of the pods that are deleted, those that the controller has seen go.
+    pub departed: DepartedPods,
 }
 
 #[derive(Clone)]
@@ -39,6 +45,18 @@ pub struct SimulatedPod {
     pub health: PodHealth,
     pub report: Report,
     pub values: BTreeMap<String, Scalar>,
+    pub ailment: Option<Ailment>,
+}
+
+/// What keeps a pod unready.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ailment {
+    /// Its app is not up yet, so commands fail.
+    Starting,
+    /// It rejects every value.
+    Refusing,
+    /// It recovers once it has another number of workers.
+    ChokingOn(i64),
 }
 
 pub struct World {
@@ -68,6 +86,7 @@ impl World {
                 rollout: read_rollout(&full_spec),
                 generics: BTreeMap::new(),
                 pods: BTreeMap::new(),
+                departed: DepartedPods::default(),
             },
             spec: full_spec,
             answer: None,
@@ -93,10 +112,51 @@ impl World {
             health: PodHealth::default(),
             report: Report::default(),
             values: BTreeMap::new(),
+            ailment: None,
         };
         let name = format!("web-{number}");
+        self.delete_pod(&name);
         self.objects.pods.insert(name.clone(), pod);
         self.run_sidecar(&name);
+        if self.objects.pods[&name].has_workers(BLOCKING) {
+            self.afflict(&name, Some(Ailment::ChokingOn(BLOCKING)));
+        }
+    }
+
+    /// As a drain, a scale-down or a Deployment's own rollout does.
+    pub fn delete_pod(&mut self, name: &str) {
+        if let Some(pod) = self.objects.pods.remove(name) {
+            self.objects.departed.record(&pod.uid, &pod.health);
+        }
+    }
+
+    pub fn afflict(&mut self, name: &str, ailment: Option<Ailment>) {
+        if let Some(pod) = self.objects.pods.get_mut(name) {
+            pod.afflict(ailment);
+            self.run_sidecar(name);
+        }
+    }
+
+    /// A pod that has ended stays so.
+    pub fn set_fate(&mut self, name: &str, fate: Fate) {
+        if let Some(pod) = self.objects.pods.get_mut(name)
+            && !pod.health.fate.has_ended()
+        {
+            pod.health.unready = (fate != Fate::Running).then(|| "unready".to_owned());
+            pod.health.fate = fate;
+        }
+    }
+
+    /// The new controller has only the status, and the objects that still exist.
+    pub fn restart_controller(&mut self) {
+        self.objects.departed = DepartedPods::default();
+        self.readings = None;
+    }
+
+    /// Gives the rollout an expiry so many seconds from now.
+    pub fn expire_in(&mut self, seconds: u64) {
+        let expiry = after(self.now, Duration::from_secs(seconds));
+        self.edit(json!({"expiresAt": expiry}));
     }
 
     pub fn pod(&mut self, name: &str) -> &mut PodHealth {
@@ -114,8 +174,21 @@ impl World {
         let rollout = &mut self.objects.rollout;
         rollout.revision = edited.revision;
         rollout.strategy = edited.strategy;
+        rollout.expiry = edited.expiry;
+        rollout.spec_without_expiry = edited.spec_without_expiry;
         rollout.generation += 1;
         self.objects.rollout.resource_version = self.unique();
+    }
+
+    /// Edits the spec back to the stable revision, if there is one.
+    pub fn revert(&mut self) {
+        let name = self.status().stable_generic.as_ref();
+        let Some(stable) = name.and_then(|name| self.objects.generics.get(name)) else {
+            return;
+        };
+        let parameters = BTreeMap::from_iter(stable.parameters().to_vec());
+        let priority = stable.generic.priority.clone().unwrap();
+        self.edit(json!({"config": {"parameters": parameters}, "priority": priority}));
     }
 
     pub fn request(&mut self, request: Request) {
@@ -195,6 +268,7 @@ impl World {
             rollouts: &[other_rollouts, &[&cache.rollout]].concat(),
             generics: &generics.values().collect::<Vec<_>>(),
             pods: &pods.collect::<Vec<_>>(),
+            departed_pods: &cache.departed,
             readings: self.readings.as_ref(),
             refusal: None,
             has_prometheus: self.answer.is_some(),
@@ -236,28 +310,26 @@ impl World {
         let Some(pod) = self.objects.pods.get_mut(name) else {
             return false;
         };
-        if self.stuck.iter().any(|stuck| stuck == name) {
+        if self.stuck.iter().any(|stuck| stuck == name) || pod.health.fate.has_ended() {
             return false;
         }
         let mut generics: Vec<_> = self.objects.generics.values().collect();
         generics.retain(|owned| reaches(owned, name));
         generics.sort_by_key(|owned| (owned.generic.priority.clone(), owned.name()));
 
-        let workers = |count| ("workers".to_owned(), Scalar::Integer(count));
-        let is_refused = |owned: &OwnedGeneric| owned.parameters().contains(&workers(REFUSED));
-        let accepted = generics.iter().filter(|owned| !is_refused(owned));
+        let accepted = generics
+            .iter()
+            .filter(|owned| pod.refusal(owned, self.now).is_none());
         pod.values = accepted
             .flat_map(|owned| owned.parameters().to_vec())
             .collect();
-        if pod.values.get("workers") == Some(&Scalar::Integer(CRASHING)) {
-            pod.health.restarts += 1;
-        }
+        pod.suffer_values();
 
         let mut entries = Vec::new();
         for owned in generics {
             let mut parameters = owned.parameters().iter();
-            let (state, message) = if is_refused(owned) {
-                ("Failed", "check exited 1")
+            let (state, message) = if let Some(refusal) = pod.refusal(owned, self.now) {
+                refusal
             } else if parameters.all(|(name, value)| pod.values[name] == *value) {
                 ("Applied", "")
             } else {
@@ -293,6 +365,51 @@ impl World {
         self.last_number += 1;
         self.last_number.to_string()
     }
+}
+
+impl SimulatedPod {
+    pub fn has_workers(&self, count: i64) -> bool {
+        self.values.get("workers") == Some(&Scalar::Integer(count))
+    }
+
+    fn afflict(&mut self, ailment: Option<Ailment>) {
+        self.ailment = ailment;
+        self.health.unready = ailment.map(|_| "unready".to_owned());
+    }
+
+    /// The state and the message, if it does not take this Generic.
+    fn refusal(
+        &self,
+        owned: &OwnedGeneric,
+        now: Timestamp,
+    ) -> Option<(&'static str, &'static str)> {
+        let refused = ("workers".to_owned(), Scalar::Integer(REFUSED));
+        match self.ailment {
+            _ if owned.generic.has_expired(now) => Some(("Expired", "")),
+            Some(Ailment::Starting) => Some(("Failed", "the database is starting up")),
+            Some(Ailment::Refusing) => Some(("Rejected", "no such parameter")),
+            _ if owned.parameters().contains(&refused) => Some(("Failed", "check exited 1")),
+            _ => None,
+        }
+    }
+
+    fn suffer_values(&mut self) {
+        if self.has_workers(CRASHING) {
+            self.health.restarts += 1;
+        }
+        if self.has_workers(EVICTING) {
+            self.health.fate = out_of_memory();
+        }
+        if let Some(Ailment::ChokingOn(count)) = self.ailment
+            && !self.has_workers(count)
+        {
+            self.afflict(None);
+        }
+    }
+}
+
+pub fn out_of_memory() -> Fate {
+    Fate::Evicted("The node was low on resource: memory.".to_owned())
 }
 
 pub fn reaches(generic: &OwnedGeneric, pod: &str) -> bool {
