@@ -53,7 +53,10 @@ impl Controller {
     }
 
     pub fn with_rollouts(namespace: &Namespace) -> Self {
-        Self::launch(namespace, &namespace.cluster.kubeconfig(), &["--rollouts"])
+        let controller = Self::launch(namespace, &namespace.cluster.kubeconfig(), &["--rollouts"]);
+        // `set --steps` does not wait long for one.
+        eventually_eq(|| controller.page("/readyz").0, 200);
+        controller
     }
 
     pub fn launch(namespace: &Namespace, kubeconfig: &Path, flags: &[&str]) -> Self {

@@ -18,6 +18,7 @@ mod reapply;
 mod redis_pod;
 mod refusals;
 mod rollout_commands;
+mod rollout_trouble;
 mod scripts;
 mod sidecar_down;
 mod targets;

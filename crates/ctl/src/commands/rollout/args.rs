@@ -72,7 +72,7 @@ pub enum Verb {
     /// Follow a rollout until it is complete, rolled back or held
     #[command(after_help = STATUS_HELP)]
     Status(Target),
-    /// Approve the current step, or resume a rollout that is held after a failure
+    /// Approve the current step, or go on despite unhealthy pods or a failure
     #[command(after_help = PROMOTE_HELP)]
     Promote(Target),
     /// Stop a rollout, and roll every pod back to the values that it had before

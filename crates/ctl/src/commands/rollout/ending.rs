@@ -1,7 +1,7 @@
 //! The last words of a command that has followed a rollout: what came of it, and what to type next.
 
 use anyhow::{Result, bail};
-use configurator_api::rollout::StoredRollout;
+use configurator_api::rollout::{Reason, StoredRollout};
 use configurator_util::{console::print, text::pod_count};
 
 use super::standing::Standing;
@@ -57,10 +57,21 @@ impl Ending<'_> {
                 format!("{name} is held at {step}, with the change still on {pods}: {cause}")
             }
             Standing::Undoing => {
-                format!("{name} is rolled back, but not yet undone on {pods}: {cause}")
+                format!("{name} is not yet undone on {pods}: {}", status.message)
             }
             Standing::RolledBack => format!("{name} is rolled back from {step}: {cause}"),
-            Standing::Complete => format!("{name} is complete on {pods}."),
+            Standing::Complete if status.updated_pods < status.total_pods => {
+                let total = pod_count(status.total_pods);
+                format!(
+                    "{name} is complete, on {} of {total}: {cause}",
+                    status.updated_pods
+                )
+            }
+            Standing::Complete => match self.rollout.as_generic.expiry {
+                Ok(Some(expiry)) => format!("{name} is complete on {pods}, until {expiry}."),
+                Ok(None) | Err(_) => format!("{name} is complete on {pods}."),
+            },
+            Standing::Expired => format!("{name} was complete, and has expired."),
         }
     }
 
@@ -69,6 +80,7 @@ impl Ending<'_> {
         let command = |words: &[&str]| self.cluster.command_line(words);
         let [follow, promote, abort, retry] =
             ["status", "promote", "abort", "retry"].map(|verb| command(&["rollout", verb, name]));
+        let renew = format!("To roll it out again: {}", command(&["extend", name, "1h"]));
         match Standing::of(self.rollout) {
             Standing::Unseen => {
                 let way_back = way_back_without_controller(self.rollout, self.cluster);
@@ -84,6 +96,8 @@ impl Ending<'_> {
                 format!("To continue: {promote}\nTo roll back: {abort}")
             }
             Standing::Undoing => format!("To see why: {}", command(&["status"])),
+            Standing::Expired => renew,
+            Standing::RolledBack if self.rollout.status.has_reason(Reason::Expired) => renew,
             Standing::RolledBack => format!("To try again: {retry}"),
             Standing::Complete => format!("To undo: {}", command(&["unset", name])),
         }

@@ -26,7 +26,7 @@ pub enum Goal {
 impl Goal {
     fn is_met(self, standing: Standing) -> bool {
         match standing {
-            Standing::Complete => self != Self::RolledBack,
+            Standing::Complete | Standing::Expired => self != Self::RolledBack,
             Standing::AwaitingApproval | Standing::AwaitingWindow => self == Self::NextWait,
             Standing::RolledBack => self == Self::RolledBack,
             _ => false,
@@ -43,7 +43,8 @@ impl Goal {
             Standing::Blocked
             | Standing::HeldByFailure
             | Standing::RolledBack
-            | Standing::Complete => true,
+            | Standing::Complete
+            | Standing::Expired => true,
         }
     }
 }

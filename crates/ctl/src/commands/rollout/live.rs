@@ -27,7 +27,7 @@ impl LiveRollouts {
     pub async fn start(client: &Client, scope: &NamespaceScope) -> Self {
         let query = Query::new(ApiKind::of::<ConfigRollout>(), scope.namespace());
         let mut updates = list_and_watch(client.clone(), query, |_key, json| {
-            StoredRollout::from_json(json)
+            StoredRollout::from_json(json).filter(|rollout| !rollout.is_probe())
         });
         let mut snapshot = Snapshot::default();
         if let Some(first_list) = updates.next().await {

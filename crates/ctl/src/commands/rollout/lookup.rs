@@ -13,6 +13,7 @@ pub(super) async fn list(cluster: &Cluster) -> Result<Vec<StoredRollout>, CallEr
     Ok(objects
         .into_iter()
         .filter_map(StoredRollout::from_object)
+        .filter(|rollout| !rollout.is_probe())
         .collect())
 }
 

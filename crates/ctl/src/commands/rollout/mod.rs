@@ -7,6 +7,7 @@ mod ending;
 mod follow;
 mod live;
 mod lookup;
+mod probe;
 mod request;
 pub(super) mod show;
 mod standing;
@@ -23,6 +24,7 @@ use configurator_util::console::print;
 pub(super) use self::{
     args::Target,
     live::LiveRollouts,
+    probe::require_controller,
     start::{NewRollout, follow_new},
 };
 use self::{

@@ -1,12 +1,12 @@
 //! Asks the controller to promote, abort or retry a rollout.
 
 use anyhow::{Result, anyhow, bail};
-use configurator_api::rollout::{Phase, Request, StoredRollout};
+use configurator_api::rollout::{Phase, Reason, Request, StoredRollout};
 use jiff::Timestamp;
 use serde_json::json;
 
 use super::lookup::find;
-use crate::cluster::Cluster;
+use crate::{clock, cluster::Cluster};
 
 const FIELD_MANAGER: &str = "configurator-rollout";
 
@@ -27,6 +27,8 @@ pub enum Refusal {
     RolledBack(String),
     #[error("has not failed, so there is nothing to retry: {0}")]
     NothingToRetry(String),
+    #[error("has expired; give it more time with `extend` first")]
+    Expired,
 }
 
 /// Writes the request's annotation, and gives the rollout that it was written to.
@@ -74,15 +76,22 @@ pub(super) fn check(request: Request, rollout: &StoredRollout) -> Result<(), Ref
     };
     let has_failed = status.failure.is_some();
     let is_stable = status.stable_revision.as_ref() == Some(&status.revision);
+    let waits_for_pods =
+        status.has_reason(Reason::NoHealthyPods) || status.has_reason(Reason::AwaitingPods);
     let message = status.message.clone();
     match (request, status.phase) {
         (Request::Abort, _) if is_stable => Err(Refusal::AlreadyComplete),
         (Request::Abort, _) => Ok(()),
+        (Request::Retry, _) if rollout.as_generic.has_expired(clock::now()) => {
+            Err(Refusal::Expired)
+        }
         (Request::Retry, _) if has_failed => Ok(()),
         (Request::Retry, _) => Err(Refusal::NothingToRetry(message)),
         (Request::Promote, Phase::Complete) => Err(Refusal::NothingToPromote(message)),
         (Request::Promote, Phase::RolledBack) => Err(Refusal::RolledBack(message)),
-        (Request::Promote, _) if has_failed || step_needs_approval(rollout) => Ok(()),
+        (Request::Promote, _) if has_failed || waits_for_pods || step_needs_approval(rollout) => {
+            Ok(())
+        }
         (Request::Promote, _) => Err(Refusal::NothingToPromote(message)),
     }
 }

@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::ending::ENABLE_ROLLOUTS;
 use crate::{
+    clock,
     cluster::NamespaceScope,
     output::{field::field, format, format::Width, style::Cell, table::Table},
 };
@@ -56,7 +57,7 @@ pub fn table(rollouts: &[RolloutOverview], scope: &NamespaceScope, width: Width)
         rollout, status, ..
     } in rollouts
     {
-        let (phase, why) = phase_and_message(status);
+        let (phase, why) = phase_and_message(rollout, clock::now());
         table.push([
             Cell::new(rollout.namespace()),
             Cell::new(rollout.name()),
@@ -78,6 +79,9 @@ pub fn plan(rollout: &StoredRollout) -> String {
     text += &field("Service", service(rollout));
     text += &field("Sets", &assignments(rollout).join("\n"));
     text += &field("On", &pods(rollout));
+    if let Ok(Some(expiry)) = rollout.as_generic.expiry {
+        text += &field("Expires", &expiry.to_string());
+    }
     if let Ok(spec) = &rollout.spec {
         text += &field("Steps", &steps(spec).join("\n"));
     }
@@ -102,7 +106,7 @@ pub fn details(rollout: &StoredRollout, now: Timestamp) -> String {
     if let Some(stable) = &rollout.status.stable_revision {
         text += &field("Stable", stable);
     }
-    let (phase, message) = phase_and_message(rollout.current_status());
+    let (phase, message) = phase_and_message(rollout, now);
     text += &field("Phase", &format!("{phase}; {message}"));
     let Some(status) = rollout.current_status() else {
         return text;
@@ -150,8 +154,15 @@ pub(super) fn progress(status: &RolloutStatus, now: Timestamp) -> String {
     pods
 }
 
-fn phase_and_message(status: Option<&RolloutStatus>) -> (String, String) {
-    match status {
+fn phase_and_message(rollout: &StoredRollout, now: Timestamp) -> (String, String) {
+    // Pods keep to an expiry without the controller, whose status may be from before.
+    if let Ok(Some(expiry)) = rollout.as_generic.expiry
+        && expiry <= now
+        && rollout.status.phase != Phase::RolledBack
+    {
+        return ("Expired".to_owned(), format!("it expired at {expiry}"));
+    }
+    match rollout.current_status() {
         Some(status) => (status.phase.to_string(), status.message.clone()),
         None => (
             "Waiting".to_owned(),

@@ -2,6 +2,8 @@
 
 use configurator_api::rollout::{Phase, Reason, StoredRollout};
 
+use crate::clock;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Standing {
     /// The controller has yet to see the spec, or a promote, abort or retry.
@@ -17,6 +19,8 @@ pub enum Standing {
     Undoing,
     RolledBack,
     Complete,
+    /// It was complete, and its time is up.
+    Expired,
 }
 
 impl Standing {
@@ -30,10 +34,12 @@ impl Standing {
             Phase::AwaitingWindow => Self::AwaitingWindow,
             Phase::Held if status.failure.is_some() => Self::HeldByFailure,
             // Prometheus may well have data at its next scrape.
-            Phase::Held if status.reason == Reason::NoData.to_string() => Self::Moving,
+            Phase::Held if status.has_reason(Reason::NoData) => Self::Moving,
             Phase::Held => Self::Blocked,
             Phase::RolledBack if status.updated_pods > 0 => Self::Undoing,
             Phase::RolledBack => Self::RolledBack,
+            // Pods do not wait for the controller to say so.
+            Phase::Complete if rollout.as_generic.has_expired(clock::now()) => Self::Expired,
             Phase::Complete => Self::Complete,
         }
     }

@@ -64,6 +64,14 @@ fn only_a_request_that_would_do_something_is_sent() {
             rollout(json!({"phase": "Complete", "step": 3, "stableRevision": "new"})),
             [false, false, false],
         ),
+        (
+            rollout(json!({"step": 2, "reason": "NoHealthyPods"})),
+            [true, true, false],
+        ),
+        (
+            rollout(json!({"step": 3, "phase": "Held", "reason": "AwaitingPods"})),
+            [true, true, false],
+        ),
         (failed("Held", 1), [true, true, true]),
         (failed("RolledBack", 0), [false, true, true]),
     ];

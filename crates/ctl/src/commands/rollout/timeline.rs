@@ -117,6 +117,7 @@ impl<'a> Timeline<'a> {
                 "RolledBack",
                 format!("no pod has revision {}", status.revision),
             ),
+            Standing::Expired => ("Expired", "its time is up".to_owned()),
             _ => (status.reason.as_str(), describe(status)),
         };
         let state = Cell::state(state).render(self.screen, REASON_WIDTH);
@@ -137,7 +138,7 @@ impl<'a> Timeline<'a> {
 fn describe(status: &RolloutStatus) -> String {
     let added = status.pods.iter().filter(|pod| pod.step == status.step);
     let added: Vec<&str> = added.map(|pod| pod.name.as_str()).collect();
-    if status.reason != Reason::Baking.to_string() || added.is_empty() {
+    if !status.has_reason(Reason::Baking) || added.is_empty() {
         return status.message.clone();
     }
     format!("{} (new on {})", status.message, format::short_list(&added))

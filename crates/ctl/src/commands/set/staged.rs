@@ -10,7 +10,7 @@ use configurator_util::console::print;
 
 use super::{command::Set, forecast::Forecast, preview::Preview, refused};
 use crate::{
-    commands::rollout::{NewRollout, Target, follow_new},
+    commands::rollout::{NewRollout, Target, follow_new, require_controller},
     consent::{Consent, Verdict},
     notice::Act,
 };
@@ -25,6 +25,10 @@ pub async fn set_in_steps(mut command: Set) -> Result<()> {
 
     let previous = command.review().await?;
     let rollout = command.new_rollout();
+    let has_expiry = rollout.spec.expires_at.is_some();
+    require_controller(command.cluster(), has_expiry)
+        .await
+        .map_err(refused)?;
     let written = rollout.write(command.cluster()).await?;
     let line = describe_write(previous.as_ref(), &written);
     if rollout.dry_run {

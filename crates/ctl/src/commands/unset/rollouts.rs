@@ -65,7 +65,24 @@ impl Selection {
             owned.retain(|generic| rollout.owns(generic) && !self.has(generic));
             self.to_change
                 .splice(place..=place, owned.into_iter().cloned());
+            self.add_undos_of(rollout, known);
             self.rollouts.push(rollout.clone());
+        }
+    }
+
+    /// A rollback has deleted its Generics already, but a pod may have failed to undo them.
+    fn add_undos_of(&mut self, rollout: &StoredRollout, known: &Known) {
+        for entry in known.pods.iter().flat_map(|pod| pod.generics()) {
+            let exists = || {
+                known
+                    .generics
+                    .iter()
+                    .any(|generic| generic.uid == entry.uid)
+            };
+            if rollout.owns_name(&entry.name) && !exists() {
+                self.already_deleted
+                    .insert(entry.uid.clone(), entry.name.clone());
+            }
         }
     }
 

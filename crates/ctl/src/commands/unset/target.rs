@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use configurator_api::{
     Generic, ParameterSchema,
     report::{GenericReport, GenericState},
+    rollout::revision_in_name,
     status::ReportingPod,
 };
 
@@ -79,7 +80,7 @@ impl UnsetTarget {
     /// For a Generic that is deleted or edited, of which a pod's report may still list what was there before.
     pub fn matches_reported(&self, entry: &GenericReport, pod: ReportingPod) -> bool {
         let service = match self {
-            Self::Names(names) => return names.contains(&entry.name),
+            Self::Names(names) => return names.iter().any(|name| goes_by(entry, name)),
             Self::All => return true,
             Self::Service(service) | Self::Parameters(service, _) => service,
         };
@@ -96,6 +97,11 @@ impl UnsetTarget {
         values.any(|value| value.generic == entry.name && is_wanted(&value.name))
             || parameters.iter().any(|name| has_failed_at(entry, name))
     }
+}
+
+/// A Generic also goes by the name of its rollout, which may be deleted by now.
+fn goes_by(entry: &GenericReport, name: &str) -> bool {
+    entry.name == name || revision_in_name(&entry.name, name).is_some()
 }
 
 /// A parameter whose undo has failed is no longer listed as in effect. Only the message names it: `set of level ...`.
@@ -123,7 +129,11 @@ impl Known<'_> {
     }
 
     fn require_generics(&self, names: &[String], scope: &NamespaceScope) -> Result<()> {
-        let Some(unknown) = names.iter().find(|name| !self.has_generic(name)) else {
+        let is_known = |name: &str| {
+            let mut reported = self.pods.iter().flat_map(|pod| pod.generics());
+            self.has_generic(name) || reported.any(|entry| goes_by(entry, name))
+        };
+        let Some(unknown) = names.iter().find(|name| !is_known(name)) else {
             return Ok(());
         };
         let known = self.generics.iter().map(|generic| generic.name.as_str());
