@@ -85,6 +85,7 @@ impl Args {
     pub async fn run(self) -> Exit {
         let runtime = Runtime::start(self.sidecar.runtime_config(StopSignals::Standard))?;
         let spawner = Spawner::start(true)?;
+        let _descendants = spawner.adopt_descendants()?;
 
         let exit_policy = self.exit_policy();
         let (program, arguments) = self.command.split_first().context("there is no command")?;

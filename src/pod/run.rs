@@ -99,6 +99,7 @@ impl Args {
         config.logs.file = self.log_file;
         let runtime = Runtime::start(config)?;
         let spawner = Spawner::start(false)?;
+        let _descendants = spawner.adopt_descendants()?;
         self.sidecar
             .run(&runtime, spawner, None, runtime.shutdown())
             .await?;

@@ -65,8 +65,10 @@ impl Args {
             runtime.client().await?
         };
         let mode = settings.mode;
+        let spawner = Spawner::start(false)?;
+        let _descendants = spawner.adopt_descendants()?;
         tokio::select! {
-            result = k8s_sidecar::run(settings, client, Spawner::start(false)?) => result?,
+            result = k8s_sidecar::run(settings, client, spawner) => result?,
             () = runtime.shutdown() => {
                 // An init container that succeeds lets the app start.
                 if mode == Mode::List {

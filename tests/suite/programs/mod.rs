@@ -1,5 +1,6 @@
 //! The configs in config/ and examples/, each against its real program.
 
+mod app_as_pid_1;
 mod envoy;
 mod haproxy;
 mod haproxy_shapes;

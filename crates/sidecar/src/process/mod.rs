@@ -4,6 +4,7 @@ mod census;
 mod child;
 mod clock;
 mod command;
+mod descendants;
 mod follow;
 mod found;
 mod handle;

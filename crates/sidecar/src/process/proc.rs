@@ -24,6 +24,14 @@ pub fn stat(pid: i32) -> Option<Stat> {
     Some(stat)
 }
 
+pub fn zombie_children() -> impl Iterator<Item = Stat> {
+    let own_pid = std::process::id().cast_signed();
+    let all = pids()
+        .into_iter()
+        .filter_map(|pid| Process::new(pid).ok()?.stat().ok());
+    all.filter(move |stat| stat.state == 'Z' && stat.ppid == own_pid)
+}
+
 /// A file under `/proc/PID`. procfs's own readers refuse one that is not UTF-8, and any process can make it so.
 pub fn read_lossy(pid: i32, name: &str) -> Option<String> {
     let mut file = Process::new(pid).ok()?.open_relative(name).ok()?;

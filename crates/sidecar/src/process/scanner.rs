@@ -60,6 +60,9 @@ impl Scanner {
         let Ok((matches, table_size)) = answer.await else {
             return Look::default();
         };
+        if matches.0.contains(&1) {
+            self.spawner.note_app_is_init();
+        }
         Look {
             matches: matches.masters(|group| self.spawner.is_command_group(group)),
             table_size: table_size.try_into().unwrap_or(u32::MAX),

@@ -7,15 +7,18 @@ use std::{
     io,
     os::unix::process::{CommandExt, ExitStatusExt},
     process::{Command, ExitStatus},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
 };
 
 use parking_lot::Mutex;
 use rustix::{
     io::Errno,
     process::{
-        Pid, WaitOptions, WaitStatus, getpid, set_child_subreaper, test_kill_process_group, wait,
-        waitpid,
+        Pid, WaitId, WaitIdOptions, WaitOptions, WaitStatus, getpid, set_child_subreaper,
+        test_kill_process_group, wait, waitid, waitpid,
     },
 };
 use tokio::{
@@ -23,11 +26,18 @@ use tokio::{
     sync::oneshot,
 };
 
-use super::{clock::is_init, proc::stat};
+use super::{
+    clock::is_init,
+    proc::{stat, zombie_children},
+};
 
 #[derive(Clone, Default)]
 pub struct Spawner {
     children: Arc<Mutex<Children>>,
+    /// Whether PID 1 has been found to be a service's process.
+    is_app_init: Arc<AtomicBool>,
+    /// Whether the program is ending, and so starts nothing more.
+    is_closed: Arc<AtomicBool>,
 }
 
 #[derive(Default)]
@@ -36,7 +46,10 @@ struct Children {
     waiters: BTreeMap<i32, Waiter>,
     /// How many are being started, and so may run without a waiter.
     starting: usize,
+    /// Whether it reaps any child at all.
     reaps_orphans: bool,
+    /// Whether it reaps at least what commands have left running.
+    reaps_descendants: bool,
 }
 
 struct Waiter {
@@ -78,6 +91,9 @@ impl Spawner {
 
     /// Consumes `command`, which closes our copies of the pipes that it writes to.
     pub(super) fn spawn(&self, mut command: Command, purpose: Purpose) -> io::Result<Spawned> {
+        if self.is_closed.load(SeqCst) {
+            return Err(io::Error::other("the sidecar is stopping"));
+        }
         // The lock is not held meanwhile, since the program may be on a slow volume.
         self.children.lock().starting += 1;
         let started = command.process_group(0).spawn();
@@ -87,6 +103,24 @@ impl Spawner {
         // The reaper passes over a child that ends before it has a waiter.
         children.reap();
         spawned
+    }
+
+    /// Makes what a command leaves running our child, and not that of PID 1.
+    pub(super) fn become_subreaper(&self) -> io::Result<()> {
+        self.children.lock().reaps_descendants = true;
+        Ok(set_child_subreaper(Some(getpid()))?)
+    }
+
+    pub(super) fn note_app_is_init(&self) {
+        self.is_app_init.store(true, SeqCst);
+    }
+
+    pub(super) fn is_app_init(&self) -> bool {
+        self.is_app_init.load(SeqCst)
+    }
+
+    pub(super) fn close(&self) {
+        self.is_closed.store(true, SeqCst);
     }
 
     /// Whether this process group is that of a running command, or may be.
@@ -123,11 +157,14 @@ impl Children {
 
     fn reap(&mut self) {
         // A child that is being started cannot be told from an orphan, and its status must not be lost.
-        let exited = if self.reaps_orphans && self.starting == 0 {
+        let mut exited = if self.reaps_orphans && self.starting == 0 {
             reap_any()
         } else {
             reap_only(self.waiters.keys().copied())
         };
+        if self.reaps_descendants && self.starting == 0 {
+            exited.extend(reap_descendants());
+        }
         for (pid, status) in exited {
             if let Some(waiter) = self.waiters.remove(&pid.as_raw_pid()) {
                 // A command that timed out has nobody waiting for it.
@@ -143,6 +180,17 @@ fn reap_any() -> Vec<(Pid, WaitStatus)> {
         exited.push(exit);
     }
     exited
+}
+
+/// A child in our own process group is a kubeconfig's exec plugin, whose status kube is waiting for.
+fn reap_descendants() -> Vec<(Pid, WaitStatus)> {
+    let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    if !matches!(waitid(WaitId::All, peek), Ok(Some(_))) {
+        return Vec::new();
+    }
+    let own_group = stat(getpid().as_raw_pid()).map(|own| own.pgrp);
+    let zombies = zombie_children().filter(|zombie| Some(zombie.pgrp) != own_group);
+    reap_only(zombies.map(|zombie| zombie.pid))
 }
 
 fn reap_only(pids: impl Iterator<Item = i32>) -> Vec<(Pid, WaitStatus)> {
