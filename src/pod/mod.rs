@@ -1,5 +1,6 @@
 //! The subcommands that run in a pod, or try a config as a pod would. They exist only on Linux.
 
+mod agent;
 mod check;
 mod controller;
 mod copy;
@@ -30,6 +31,10 @@ pub enum Command {
     Reloader(Box<reloader::Args>),
     #[command(name = "k8s-sidecar")]
     K8sSidecar(k8s_sidecar::Args),
+    #[command(hide = true)]
+    Agent(agent::Args),
+    #[command(hide = true)]
+    AgentLoader(agent::LoaderArgs),
     Install(install::Args),
     Seed(seed::Args),
     Copy(copy::Args),
@@ -48,6 +53,8 @@ impl Command {
             Self::Controller(args) => args.run().await,
             Self::Reloader(args) => args.run().await,
             Self::K8sSidecar(args) => Box::pin(args.run()).await,
+            Self::Agent(args) => Box::pin(args.run()).await,
+            Self::AgentLoader(args) => args.run().await,
             Self::Install(args) => args.run(),
             Self::Seed(args) => args.run(),
             Self::Copy(args) => args.run(),

@@ -1,6 +1,6 @@
 //! `configurator run`
 
-use std::{future::ready, io, path::PathBuf, process::ExitCode, time::Duration};
+use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::{Result, bail};
 use configurator_api::name;
@@ -12,7 +12,7 @@ use configurator_config as config;
 use configurator_config::Role;
 use configurator_sidecar as sidecar;
 use configurator_sidecar::{
-    Backend, Options, SyncTimeouts,
+    Backend, Options, SyncTimeouts, failing_client,
     process::{Child, Spawner},
 };
 use configurator_util::time::parse_duration;
@@ -158,6 +158,7 @@ impl Sidecar {
             backend,
             spawner,
             child,
+            agent: None,
         };
         sidecar::run(options, config, stop).await
     }
@@ -198,14 +199,4 @@ impl Sidecar {
             _ => host_name(),
         }
     }
-}
-
-/// A client whose every call fails with `cause`, so that the log and `/readyz` show it as they show any outage.
-fn failing_client(cause: &ConnectError) -> Client {
-    let cause = cause.to_string();
-    let service = tower::service_fn(move |_request| {
-        let answer: io::Result<http::Response<String>> = Err(io::Error::other(cause.clone()));
-        ready(answer)
-    });
-    Client::new(service, "default")
 }

@@ -7,6 +7,7 @@ mod support;
 
 mod actions;
 mod admission;
+mod agent;
 mod completions;
 mod connections;
 mod convergence;

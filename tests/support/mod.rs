@@ -3,6 +3,7 @@
 // Each program that includes this uses a part of it.
 #![allow(dead_code, unused_imports)]
 
+mod agent;
 mod cluster;
 mod config_map;
 mod folder;

@@ -33,8 +33,8 @@ pub use load::{Config, load, load_for_either_role, parse};
 pub use recipe::{RECIPES, Recipe, Setting};
 pub use scope::{Env, EnvError, Peer, Pod, Process, Scope, Subject};
 pub use service::{
-    Absence, Body, Control, DriftAction, File, FileOwner, Hook, Matcher, Namespaces, Origin,
-    Parameter, Reapply, Search, Service, Source, Which,
+    Absence, Body, Control, DriftAction, DriftPolicy, File, FileOwner, Hook, Matcher, Namespaces,
+    Origin, Parameter, Reapply, Search, Service, Source, Which,
 };
 pub use signal::Signal;
 pub use template::Template;

@@ -15,7 +15,7 @@ use std::{
 use configurator_config::Env;
 
 /// Where Configurator's image has it.
-const IN_IMAGE: &str = "/bin/busybox";
+pub(crate) const IN_IMAGE: &str = "/bin/busybox";
 /// The folder beside the program, which holds BusyBox and a link for each applet.
 const FOLDER: &str = "applets";
 const PROGRAM: &str = "busybox";
@@ -35,17 +35,38 @@ pub fn install(folder: &Path) -> io::Result<()> {
     }
     let applets = folder.join(FOLDER);
     fs::create_dir_all(&applets)?;
-    let list = Command::new(IN_IMAGE).arg("--list").output()?;
+    // A copy that is running cannot be written to, but it can be replaced.
+    let temporary = applets.join(".busybox.new");
+    fs::copy(IN_IMAGE, &temporary)?;
+    fs::rename(temporary, applets.join(PROGRAM))?;
+    link_applets(Path::new(IN_IMAGE), &applets)
+}
+
+/// As [`install`], for a BusyBox that lies in `folder` itself. An empty file stands for none.
+pub(crate) fn adopt(folder: &Path) -> io::Result<()> {
+    let applets = folder.join(FOLDER);
+    fs::create_dir_all(&applets)?;
+    if fs::metadata(folder.join(PROGRAM))?.len() == 0 {
+        return Ok(());
+    }
+    let program = applets.join(PROGRAM);
+    fs::rename(folder.join(PROGRAM), &program)?;
+    link_applets(&program, &applets)
+}
+
+pub(crate) fn is_adopted(folder: &Path) -> bool {
+    folder.join(FOLDER).exists()
+}
+
+fn link_applets(busybox: &Path, applets: &Path) -> io::Result<()> {
+    let list = Command::new(busybox).arg("--list").output()?;
     for name in String::from_utf8_lossy(&list.stdout).lines() {
         let link = applets.join(name);
         if name != PROGRAM && !link.is_symlink() {
             symlink(PROGRAM, link)?;
         }
     }
-    // A copy that is running cannot be written to, but it can be replaced.
-    let temporary = applets.join(".busybox.new");
-    fs::copy(IN_IMAGE, &temporary)?;
-    fs::rename(temporary, applets.join(PROGRAM))
+    Ok(())
 }
 
 /// The PATH for a command with these variables, if there are applets to add to it.

@@ -4,6 +4,7 @@
 //! the core for a change, carries it out through `execute` and `actions`, and hands the result to `reporting`.
 
 mod actions;
+pub mod agent;
 pub mod attached;
 pub mod blank_file;
 pub mod busybox;
@@ -38,7 +39,7 @@ pub use copies::{CopyPaths, make_copy};
 pub use dry_run::DryRun;
 pub use inputs::namespaces;
 use inputs::spool::Spool;
-pub use options::{Backend, Options};
+pub use options::{Backend, Options, failing_client};
 pub use preview::Preview;
 pub use run::run;
 use standalone::{SourceInput, Standalone};

@@ -33,6 +33,7 @@ use tokio::{
 use tracing::{error, info, info_span, warn};
 
 use crate::{
+    agent::Standing,
     inputs::{
         audience::Audience,
         cache::{Cache, OwnPod},
@@ -50,6 +51,11 @@ use crate::{
 
 /// How long a service has to kill its command once the grace is over.
 const KILL_TIME: Duration = Duration::from_secs(1);
+
+/// How long an agent that is stopped gives its first try at the undo.
+const FIRST_UNDO_TIME: Duration = Duration::from_secs(20);
+/// How long it tries again. The app has usually ended too, and the pod must not be held up.
+const UNDO_RETRY_TIME: Duration = Duration::from_secs(2);
 
 type Updates<T> = BoxStream<'static, SnapshotUpdate<T>>;
 
@@ -126,8 +132,22 @@ impl Manager {
                 () = &mut stop => break Ok(()),
             }
         };
+        if result.is_ok() {
+            self.withdraw().await;
+        }
         self.shut_down().await;
         result
+    }
+
+    /// Nothing restarts an agent, so it undoes everything before it stops.
+    async fn withdraw(&self) {
+        let Some(agent) = &self.shared.options.agent else {
+            return;
+        };
+        self.cache.send_modify(|cache| cache.is_withdrawing = true);
+        // The ledger tells afterwards whether it has worked.
+        let _ = timeout(FIRST_UNDO_TIME, agent.ledger.until_withdrawn()).await;
+        let _ = timeout(UNDO_RETRY_TIME, agent.ledger.until_clear()).await;
     }
 
     async fn shut_down(&mut self) {
@@ -200,6 +220,9 @@ impl Manager {
     /// The config and the pod's files share an inotify instance, since a node has few, and its apps need them too.
     fn watch_files(&self) -> BoxStream<'static, ()> {
         let options = &self.shared.options;
+        if options.agent.is_some() {
+            return stream::pending().boxed();
+        }
         let mut paths = options.config_paths.clone();
         paths.extend(options.pod_info.clone());
         Notifier::new(paths).changes().boxed()
@@ -224,6 +247,9 @@ impl Manager {
 
     fn watch_pod(&self) -> Updates<OwnPod> {
         let options = &self.shared.options;
+        if let Some(agent) = &options.agent {
+            return unchanging(agent.own_pod());
+        }
         match &options.backend {
             Backend::Cluster(_) if options.pod_info.is_some() => stream::pending().boxed(),
             Backend::Cluster(client) => {
@@ -243,9 +269,7 @@ impl Manager {
                     pod: Arc::new(options.pod_with(labels.clone())),
                     ..OwnPod::default()
                 };
-                stream::iter([only_pod(pod)])
-                    .chain(stream::pending())
-                    .boxed()
+                unchanging(pod)
             }
         }
     }
@@ -431,6 +455,9 @@ impl Manager {
         if self.shared.status.borrow().services.contains_key(service) {
             return Ok(());
         }
+        self.shared
+            .options
+            .record_standing(service, Some(Standing::Starting));
         let name = service.to_owned();
         let span = info_span!("service", service);
         let shared = Arc::clone(&self.shared);
@@ -443,6 +470,12 @@ impl Manager {
         self.reconcilers.push(with_name.boxed());
         Ok(())
     }
+}
+
+fn unchanging(pod: OwnPod) -> Updates<OwnPod> {
+    stream::iter([only_pod(pod)])
+        .chain(stream::pending())
+        .boxed()
 }
 
 fn only_pod(pod: OwnPod) -> SnapshotUpdate<OwnPod> {

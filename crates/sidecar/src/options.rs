@@ -1,12 +1,14 @@
 //! What the sidecar is started with.
 
-use std::path::PathBuf;
+use std::{future::ready, io, path::PathBuf, sync::Arc};
 
 use configurator_api::Labels;
+use configurator_cluster::k8s::ConnectError;
 use configurator_config::{Pod, Role};
 use kube::Client;
 
 use crate::{
+    agent::{Agent, Standing},
     copies::CopyPaths,
     process::{Child, Spawner},
     start_up::SyncTimeouts,
@@ -28,6 +30,8 @@ pub struct Options {
     pub spawner: Spawner,
     /// Under `exec`.
     pub child: Option<Child>,
+    /// In an ephemeral container.
+    pub agent: Option<Arc<Agent>>,
 }
 
 /// Where the Generics and the pod's labels come from.
@@ -51,6 +55,13 @@ impl Options {
         }
     }
 
+    /// Only an agent keeps track of that. `None` is for a service that has left.
+    pub(super) fn record_standing(&self, service: &str, standing: Option<Standing>) {
+        if let Some(agent) = &self.agent {
+            agent.ledger.record(service, standing);
+        }
+    }
+
     pub(super) fn pod_with(&self, labels: Labels) -> Pod {
         Pod {
             name: self.pod_name.clone(),
@@ -58,4 +69,14 @@ impl Options {
             labels,
         }
     }
+}
+
+/// A client whose every call fails with `cause`, so that the log and `/readyz` show it as they show any outage.
+pub fn failing_client(cause: &ConnectError) -> Client {
+    let cause = cause.to_string();
+    let service = tower::service_fn(move |_request| {
+        let answer: io::Result<http::Response<String>> = Err(io::Error::other(cause.clone()));
+        ready(answer)
+    });
+    Client::new(service, "default")
 }

@@ -9,6 +9,7 @@ use configurator_config::Config;
 use tracing::info;
 
 use crate::{
+    agent,
     journal::{Journal, StateDir},
     manager::Manager,
     no_config,
@@ -18,7 +19,7 @@ use crate::{
     threads,
 };
 
-/// Runs until `stop` ends. Stopping undoes nothing. `config` is `None` if the files cannot be used yet.
+/// Runs until `stop` ends. Only an agent undoes anything when it stops. `config` is `None` if the files cannot be used yet.
 pub async fn run(
     options: Options,
     config: Option<Config>,
@@ -50,9 +51,22 @@ pub async fn run(
             client,
             shared.status.subscribe(),
             shared.reported_values.clone(),
+            shared.report_is_empty.clone(),
         ));
     }
-    manager.run(stop).await
+    let stop = async {
+        tokio::select! {
+            () = stop => {}
+            () = Box::pin(agent::until_idle(&shared)) => {}
+        }
+    };
+    manager.run(stop).await?;
+    if let Some(agent) = &shared.options.agent
+        && agent.ledger.is_clear()
+    {
+        agent::empty_report(&shared).await;
+    }
+    Ok(())
 }
 
 /// The services as they were before a restart. Without them, each would seem to have left the config, and be undone.

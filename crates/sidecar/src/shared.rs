@@ -29,6 +29,8 @@ pub struct Shared {
     pub status: watch::Sender<StatusStore>,
     pub reading_requests: broadcast::Sender<Arc<ReadingRequest>>,
     pub reported_values: ReportedValues,
+    /// Whether the report that was last written has no services.
+    pub report_is_empty: watch::Sender<bool>,
     pub metrics: Metrics,
     /// `None` without a cluster.
     pub events: Option<Events>,
@@ -41,15 +43,17 @@ pub struct Shared {
 impl Shared {
     pub fn new(options: Options, state_dir: StateDir, events: Option<Events>) -> Self {
         let spool = state_dir.path().map(Spool::open).unwrap_or_default();
+        let agent = options.agent.as_ref().map(|agent| agent.setup.number);
         Self {
             state_dir,
             watches: Watches::new(options.client(), spool),
             scanner: Scanner::start(options.spawner.clone()),
             edited_files: FileLocks::default(),
             copies: Arc::default(),
-            status: watch::Sender::default(),
+            status: watch::Sender::new(StatusStore::new(agent)),
             reading_requests: broadcast::Sender::new(MAX_QUEUED_REQUESTS),
             reported_values: ReportedValues::default(),
+            report_is_empty: watch::Sender::default(),
             metrics: Metrics::default(),
             events,
             files_changed: watch::Sender::default(),

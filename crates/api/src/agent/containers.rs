@@ -128,7 +128,9 @@ pub fn successor(pod: &Pod) -> Result<NewAgent, AttachError> {
         return Err(AttachError::StillLive(model.name()));
     }
     let mut user = None;
-    if let Some(last) = agents.last()
+    // The controller attaches where an undo is owed, and no text that a container has written may choose a user for it.
+    if !matches!(model.state, AgentState::Died { owes: true, .. })
+        && let Some(last) = agents.last()
         && let AgentState::Refused { cause, message } = &last.state
         && *cause == Refusal::WrongUser
     {

@@ -76,11 +76,33 @@ impl State {
 
     /// Whether nothing is in effect, and nothing is left to undo.
     pub fn is_clear(&self) -> bool {
-        self.desired.generics.is_empty()
-            && self.applied.parameters.all().is_empty()
-            && self.applied.reloads.is_empty()
-            && self.applied.files.edited_keys().is_empty()
-            && self.applied.files.unknown().is_empty()
+        self.desired.generics.is_empty() && !self.owes_undo()
+    }
+
+    /// Whether anything of a Generic is in effect, or may be.
+    pub fn owes_undo(&self) -> bool {
+        let mut uids = self.desired.generics.keys();
+        uids.any(|uid| self.applied.has_effect_of(uid))
+            || !self.applied.parameters.all().is_empty()
+            || !self.applied.reloads.is_empty()
+            || !self.applied.files.edited_keys().is_empty()
+            || !self.applied.files.unknown().is_empty()
+    }
+
+    /// Whether a Generic selects the pod and has not expired.
+    pub fn has_live_generic(&self) -> bool {
+        self.desired.generics.values().any(|generic| {
+            let applicability = self.desired.applicability(generic);
+            matches!(
+                applicability,
+                Applicability::Applies | Applicability::Ignored
+            )
+        })
+    }
+
+    /// Whether the Generics and the pod are known, from the cluster or from the journal.
+    pub fn is_synced(&self) -> bool {
+        self.desired.is_synced_for(self.service())
     }
 
     /// A work item in a user's words.

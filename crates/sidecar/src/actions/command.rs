@@ -2,6 +2,7 @@
 
 use std::io::ErrorKind;
 
+use configurator_api::agent::{SETUP_VARIABLE, TOKEN_VARIABLE};
 use configurator_config::Env;
 use configurator_core::Delivery;
 
@@ -30,6 +31,9 @@ impl ActionRunner {
         if let Some(path) = busybox::search_path(env) {
             command.env("PATH", path);
         }
+        command
+            .env_remove(TOKEN_VARIABLE)
+            .env_remove(SETUP_VARIABLE);
         command.env("CONFIGURATOR_PROGRAM", own_program());
         let (exit, output) = process::run(&self.spawner, command, deadline.at, &self.trace)
             .await

@@ -37,6 +37,15 @@ impl AppContainer {
         Some(self.member().ok()?.instance)
     }
 
+    pub fn first_process(&self) -> Option<i32> {
+        let members = self.members().into_iter();
+        Some(
+            members
+                .min_by_key(|member| (member.started, member.pid))?
+                .pid,
+        )
+    }
+
     fn member(&self) -> io::Result<Member> {
         let mut known = self.member.lock();
         if let Some(member) = known.as_ref().filter(|member| member.can_be_entered()) {

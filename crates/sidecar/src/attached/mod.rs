@@ -83,6 +83,11 @@ pub fn clean_up() -> anyhow::Result<()> {
     found_notes().map_or(Ok(()), FoundNotes::clean_up)
 }
 
+/// Whichever user runs it.
+pub(crate) fn first_process_of(container: &str) -> Option<i32> {
+    AppContainer::new(container).first_process()
+}
+
 pub(crate) fn is_agent() -> bool {
     ATTACHED.get().is_some()
 }

@@ -27,6 +27,8 @@ pub struct Cache {
     pub has_answers: bool,
     pub sync_timed_out: bool,
     pub server_was_unreachable: bool,
+    /// Whether all is to be undone, as it is before an agent leaves.
+    pub is_withdrawing: bool,
     pub is_stopping: bool,
 }
 
@@ -56,7 +58,7 @@ impl Cache {
 
     /// A service that has left the config has no Generics, so all of them are undone.
     pub fn generics_of(&self, service: &str) -> Option<Arc<[Arc<Generic>]>> {
-        if !self.services.contains_key(service) {
+        if self.is_withdrawing || !self.services.contains_key(service) {
             return Some(Arc::default());
         }
         let all = self.generics.as_ref()?.values();

@@ -9,4 +9,4 @@ mod write;
 pub use file::Journal;
 pub use lasting::existing_copy;
 pub use lost::{LostJournal, ReportedValues};
-pub use state_dir::{StateDir, create_private_folder};
+pub use state_dir::{StateDir, create_private_folder, is_ours_alone};

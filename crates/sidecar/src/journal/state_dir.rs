@@ -58,7 +58,7 @@ impl StateDir {
         Ok(Self::Memory)
     }
 
-    fn lock(path: &Path) -> Result<Self> {
+    pub fn lock(path: &Path) -> Result<Self> {
         let unusable = |error| anyhow!("cannot use the state folder: {}", explain(path, &error));
         create_private_folder(path).map_err(unusable)?;
         let lock = OpenOptions::new()
@@ -125,7 +125,7 @@ fn path_in_shared_memory(options: &Options) -> PathBuf {
 }
 
 /// Makes the folder if it is missing. Anyone may have made it first, and a journal holds commands that the sidecar runs.
-fn is_ours_alone(folder: &Path) -> bool {
+pub fn is_ours_alone(folder: &Path) -> bool {
     let made = DirBuilder::new().mode(0o700).create(folder);
     let is_private = |found: fs::Metadata| {
         found.is_dir() && found.uid() == geteuid().as_raw() && found.mode() & 0o077 == 0

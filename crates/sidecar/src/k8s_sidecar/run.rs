@@ -93,6 +93,7 @@ fn options(client: &Client, spawner: &Spawner) -> Options {
         sync_timeouts: SyncTimeouts::both(Duration::ZERO),
         spawner: spawner.clone(),
         child: None,
+        agent: None,
     }
 }
 

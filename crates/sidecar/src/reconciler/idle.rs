@@ -8,7 +8,7 @@ use configurator_core::{
 };
 
 use super::{Round, ServiceReconciler};
-use crate::{attached, process::Part};
+use crate::{agent::Standing, attached, process::Part};
 
 impl ServiceReconciler {
     pub(super) fn become_idle(&mut self, round: &Round) {
@@ -40,6 +40,10 @@ impl ServiceReconciler {
         self.watch_for_failed_starts(round);
         self.recorder
             .publish(status, inputs, &self.state, cache, secrets);
+        let standing = Standing::when_idle(&self.state, cache.is_withdrawing);
+        self.shared
+            .options
+            .record_standing(&inputs.service.name, Some(standing));
         self.shared.became_idle.send_replace(());
     }
 

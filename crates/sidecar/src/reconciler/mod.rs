@@ -22,6 +22,7 @@ use tracing::{Instrument, info, warn};
 
 use crate::{
     actions::ActionRunner,
+    agent::Standing,
     copies::ServiceCopies,
     drift_checks::DriftChecks,
     execute::{Executor, FileLock, note_what_is_there, remove_leftovers},
@@ -121,6 +122,7 @@ impl ServiceReconciler {
             .map(|_| shared.reported_values.clone());
         let lost_journal = LostJournal::new(reported, stored.is_some());
         let Some(state) = stored.or_else(|| new_state(service.as_ref()?, &shared)) else {
+            shared.options.record_standing(name, None);
             return Ok(None);
         };
         shared.metrics.introduce(name);
@@ -215,6 +217,7 @@ impl ServiceReconciler {
                             "the service has left the config, and all that it had in effect is undone"
                         );
                         self.executor.journal.remove();
+                        self.shared.options.record_standing(name, None);
                         return;
                     }
                     // It holds old versions of the sources, which must not stay in memory meanwhile.
@@ -261,6 +264,9 @@ impl ServiceReconciler {
             secrets,
         } = round;
         if !attempt.change.is_empty() {
+            self.shared
+                .options
+                .record_standing(&inputs.service.name, Some(Standing::Changing));
             self.drift_checks.cancel();
             self.reader.cancel();
         }

@@ -31,6 +31,10 @@ pub struct StatusStore {
     pub config_error: Option<String>,
     /// By service: what in its config has no effect, or could not be undone.
     pub config_warnings: BTreeMap<String, Vec<ConfigFileError>>,
+    /// Whether an agent is about to leave, and so reports no services.
+    pub is_leaving: bool,
+    /// The agent's number, if the sidecar is one.
+    agent: Option<u32>,
     /// Once true it stays so: it gates the app's start, and says nothing of later changes.
     is_ready: bool,
 }
@@ -42,6 +46,13 @@ pub struct ServiceEntry {
 }
 
 impl StatusStore {
+    pub fn new(agent: Option<u32>) -> Self {
+        Self {
+            agent,
+            ..Self::default()
+        }
+    }
+
     /// Tells whether that changed anything.
     pub fn update(&mut self, service: &str, entry: ServiceEntry) -> bool {
         let stored = self.services.entry(service.to_owned()).or_default();
@@ -99,7 +110,13 @@ impl StatusStore {
 
     /// `None` while a service has given no status: a Generic that is missing from a report counts as undone.
     pub fn report(&self, now: Instant) -> Option<Report> {
-        let mut report = Report::default();
+        let mut report = Report {
+            agent: self.agent,
+            ..Report::default()
+        };
+        if self.is_leaving {
+            return Some(report);
+        }
         for entry in self.services.values() {
             let status = &entry.as_ref()?.status;
             let mut service = status.service.clone();

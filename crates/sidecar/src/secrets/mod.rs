@@ -14,3 +14,4 @@ mod tests;
 pub use gather::LazySecrets;
 pub use memory::{note_copy, share_sources};
 pub use redact::Secrets;
+pub use remembered::forget_remembered;

@@ -10,14 +10,19 @@ use std::{
     time::{Duration, Instant},
 };
 
-use configurator_config::Process;
+use configurator_config::{Process, Reapply, Service};
 use configurator_core::Inputs;
+use rustix::{
+    fs::{Access, access},
+    process::geteuid,
+};
 
 use super::{
     app_files::as_seen_by,
     mounts::{Mount, Mounts},
     record_store::RecordStore,
 };
+use crate::agent::parts_of_volume;
 
 const FIRST_LOOK: Duration = Duration::from_secs(1);
 const LAST_LOOK: Duration = Duration::from_secs(60);
@@ -48,7 +53,11 @@ impl AppVolumes {
             None => Vec::new(),
         };
         // The sidecar cannot enter the container of another user.
-        folders.extend(volumes_of(own_pid, Mounts::own()));
+        for (volume, mount) in volumes_of(own_pid, Mounts::own()) {
+            let data_folder = data_folder_in(&volume);
+            folders.push((volume, mount));
+            folders.extend(data_folder.map(|folder| (folder, mount)));
+        }
 
         let mut store = RecordStore::of_service(&inputs.service.name);
         let mut distinct = BTreeSet::new();
@@ -87,8 +96,48 @@ fn folders_of(pid: i32, mounts: &Mounts) -> Vec<(PathBuf, &Mount)> {
 }
 
 fn volumes_of(pid: i32, mounts: &Mounts) -> Vec<(PathBuf, &Mount)> {
-    let volumes = mounts.persistent();
-    volumes
-        .map(|mount| (as_seen_by(pid, &mount.mount_point), mount))
-        .collect()
+    let mut folders = Vec::new();
+    for mount in mounts.persistent() {
+        for part in parts_of_volume(&mount.mount_point) {
+            folders.push((as_seen_by(pid, &part), mount));
+        }
+    }
+    folders
+}
+
+/// For where the app's working folder cannot be seen, and its volume belongs to root: the app's own folder in that.
+fn data_folder_in(volume: &Path) -> Option<PathBuf> {
+    if is_writable(volume) {
+        return None;
+    }
+    let entries = fs::read_dir(volume).ok()?.flatten();
+    let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    folders
+        .map(|entry| entry.path())
+        .filter(|path| is_writable(path))
+        .min()
+}
+
+fn is_writable(path: &Path) -> bool {
+    access(path, Access::WRITE_OK).is_ok()
+}
+
+/// Fails for a service whose values would stay on a volume to which no undo record can be written.
+pub fn check_room_for_record(service: &Service) -> Result<(), String> {
+    let mut parameters = service.parameters.iter();
+    if !parameters.any(|one| one.reapply == Reapply::Never && one.may_outlive_process()) {
+        return Ok(());
+    }
+    let mut volumes = volumes_of(std::process::id().cast_signed(), Mounts::own());
+    volumes.retain(|(path, _)| path.is_dir());
+    let has_room = |path: &Path| is_writable(path) || data_folder_in(path).is_some();
+    match volumes.first() {
+        Some((_, mount)) if !volumes.iter().any(|(path, _)| has_room(path)) => Err(format!(
+            "the values of {} outlive the pod, and user {} cannot write their undo record to {}",
+            service.name,
+            geteuid().as_raw(),
+            mount.mount_point.display()
+        )),
+        _ => Ok(()),
+    }
 }

@@ -11,6 +11,7 @@ mod undo_records;
 mod warnings;
 
 pub use app_files::{AppFiles, MountedFiles};
+pub use app_volumes::check_room_for_record;
 pub use folder_lock::{FolderLock, FolderLocks};
 pub use mounts::{Mounts, ends_with_pod, is_mount_point, is_on_no_volume, mount_of, resolve};
 pub use record_store::RecordStore;

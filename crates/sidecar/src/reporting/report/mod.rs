@@ -6,13 +6,14 @@ mod writer;
 
 use std::time::Duration;
 
-use configurator_api::ConfigReport;
+use configurator_api::{ConfigReport, report::Report};
 use configurator_cluster::k8s::{
     ApiBackoff, ApiKind, CallError, Objects, first_answer, heartbeat_renewals,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kube::Client;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::json;
 use tokio::{
     sync::watch,
     time::{Instant, sleep, sleep_until, timeout},
@@ -21,7 +22,7 @@ use tracing::{debug, info, warn};
 
 use self::writer::ReportWriter;
 use super::status_store::StatusStore;
-use crate::journal::ReportedValues;
+use crate::{inputs::cache::OwnPod, journal::ReportedValues};
 
 /// So that a stream of changes is not a stream of reports.
 const MIN_WRITE_INTERVAL: Duration = Duration::from_millis(100);
@@ -33,6 +34,7 @@ pub async fn keep_written(
     client: Client,
     mut status: watch::Receiver<StatusStore>,
     reported: ReportedValues,
+    is_empty: watch::Sender<bool>,
 ) {
     let own = status.wait_for(|status| status.pod.is_some()).await;
     let Some(own) = own.ok().and_then(|status| status.pod.clone()) else {
@@ -67,9 +69,13 @@ pub async fn keep_written(
         if let Some(report) = wanted
             && !writer.has_written(&report)
         {
+            let has_no_services = report.report.services.is_empty();
             // Boxed, so that the idle task does not hold room for a write.
             let delay = match Box::pin(writer.write(report)).await {
-                Ok(()) => retries.succeeded(),
+                Ok(()) => {
+                    is_empty.send_replace(has_no_services);
+                    retries.succeeded()
+                }
                 Err(error) => retries.failed(&error),
             };
             sleep(delay).await;
@@ -93,6 +99,25 @@ pub async fn keep_written(
     }
 }
 
+/// Has the API server judge both kinds of write, and store nothing.
+pub async fn try_writing(client: &Client, own: &OwnPod) -> Result<(), CallError> {
+    let report = ConfigReport::new(metadata_for(own), Report::default());
+    let reports = reports_beside::<IgnoredAny>(client, &report).dry_run(true);
+    let patch = json!(report);
+    let (created, patched) = tokio::join!(
+        reports.create(&report),
+        reports.patch(&own.pod.name, &patch)
+    );
+    for result in [created, patched] {
+        match result {
+            // One of the two finds that the report exists, or that it does not.
+            Err(error) if !error.is_stale() => return Err(error),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 /// The reports in the namespace of `report`. An answer is not decoded as a whole `ConfigReport`, which would compile
 /// each parameter's pattern once more.
 fn reports_beside<T: DeserializeOwned>(client: &Client, report: &ConfigReport) -> Objects<T> {
@@ -111,7 +136,12 @@ fn next_check() -> Instant {
 
 /// `None` until the pod has been read and every service has a status.
 fn config_report(status: &StatusStore) -> Option<ConfigReport> {
-    let own = status.pod.as_ref()?;
+    let metadata = metadata_for(status.pod.as_ref()?);
+    let report = status.report(Instant::now().into_std())?;
+    Some(ConfigReport::new(metadata, report))
+}
+
+fn metadata_for(own: &OwnPod) -> ObjectMeta {
     let owner = OwnerReference {
         api_version: "v1".to_owned(),
         kind: "Pod".to_owned(),
@@ -119,15 +149,13 @@ fn config_report(status: &StatusStore) -> Option<ConfigReport> {
         uid: own.uid.clone(),
         ..OwnerReference::default()
     };
-    let metadata = ObjectMeta {
+    ObjectMeta {
         name: Some(own.pod.name.clone()),
         namespace: Some(own.pod.namespace.clone()),
         labels: Some(own.pod.labels.clone()),
         owner_references: Some(vec![owner]),
         ..ObjectMeta::default()
-    };
-    let report = status.report(Instant::now().into_std())?;
-    Some(ConfigReport::new(metadata, report))
+    }
 }
 
 /// Logs the start and the end of a run of failed writes, and gives the delay before the next write.

@@ -123,6 +123,9 @@ fn merge_patch(report: &ConfigReport) -> Value {
     if report.report.omitted_generics.is_none() {
         patch["report"]["omittedGenerics"] = Value::Null;
     }
+    if report.report.agent.is_none() {
+        patch["report"]["agent"] = Value::Null;
+    }
     patch
 }
 
