@@ -219,7 +219,7 @@ parameters:
     edit: {path: /etc/pgbouncer/pgbouncer.ini, format: pgbouncer, key: pgbouncer.max_db_connections}
     effective: *effective
 # A PgBouncer that has yet to start reads the whole file anyway.
-check: test -z "$CONFIGURATOR_PID" || compare_with_file others
+check: test -z "$CONFIGURATOR_PID${CONFIGURATOR_UNTARGETED:-}" || compare_with_file others
 reload: {signal: HUP}
 # PgBouncer tells only its log of a line that it refuses: even RELOAD succeeds.
 verify: compare_with_file ours

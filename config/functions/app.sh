@@ -2,6 +2,9 @@
 # What a command can learn of the app: its command line, variables, files and sockets.
 #
 # A function that prints a list succeeds even if the list is empty, as it is while the config has no `process`.
+#
+# An agent with no target sees neither the app's process nor its root. It has the app's variables, volumes and network,
+# and in CONFIGURATOR_* what the pod's spec says of it.
 
 fail() {
   printf '%s\n' "$*" >&2
@@ -24,7 +27,25 @@ distinct() (
 
 # Prints the app's arguments, one a line.
 app_arguments() {
-  tr '\0' '\n' 2>/dev/null <"/proc/${CONFIGURATOR_PID:-0}/cmdline" || true
+  if is_untargeted; then
+    arguments_in_spec
+  else
+    tr '\0' '\n' 2>/dev/null <"/proc/${CONFIGURATOR_PID:-0}/cmdline" || true
+  fi
+}
+
+is_untargeted() {
+  [ -n "${CONFIGURATOR_UNTARGETED:-}" ]
+}
+
+# The image's entrypoint is not among them. The words of a script for `sh -c` count as arguments.
+arguments_in_spec() {
+  [ -n "${CONFIGURATOR_APP_ARGUMENTS:-}" ] || return 0
+  if printf '%s\n' "$CONFIGURATOR_APP_ARGUMENTS" | sed -n 1,2p | grep -qx -e '-[eux]*c[eux]*'; then
+    printf '%s\n' "$CONFIGURATOR_APP_ARGUMENTS" | tr -d "\"'\\\\" | tr -s ' \t' '\n'
+  else
+    printf '%s\n' "$CONFIGURATOR_APP_ARGUMENTS"
+  fi
 }
 
 # app_option NAME: prints each value that the app's command line gives as `NAME VALUE` or `NAME=VALUE`.
@@ -72,7 +93,7 @@ app_is_visible() {
 # Another user's process hides its root, but an injected sidecar has the app's volumes at the same paths.
 app_path() {
   if ! app_is_visible; then
-    printf '%s\n' "$1"
+    own_path "$1"
   else
     path_in_apps_root "$1"
   fi
@@ -113,7 +134,34 @@ path_behind_links() (
   printf '%s\n' "${resolved:-/}"
 )
 
-# Prints the TCP ports that the app listens on. Where it hides its open files, those of its user.
+# own_path PATH: an agent cannot have a `subPath`, and so has such a mount of the app's elsewhere. The deepest one counts.
+own_path() {
+  if [ -z "${CONFIGURATOR_APP_MOUNTS:-}" ]; then
+    printf '%s\n' "$1"
+    return
+  fi
+  printf '%s\n' "$CONFIGURATOR_APP_MOUNTS" | WANTED=$1 awk -F '\t' '
+    BEGIN { found = path = ENVIRON["WANTED"] }
+    index(path "/", $1 "/") == 1 && length($1) > depth { depth = length($1); found = $2 substr(path, depth + 1) }
+    END { print found }'
+}
+
+# likely_port USUAL: for an app that tells its port in no other way. It is the usual one, unless the pod's spec leaves
+# that out and names another that is open.
+likely_port() {
+  if ! printf '%s\n' "${CONFIGURATOR_APP_PORTS:-}" | grep -qx "$1" && ! app_ports | grep -qx "$1"; then
+    app_ports | grep -Fx -e "${CONFIGURATOR_APP_PORTS:-none}" | grep -m 1 . && return
+  fi
+  echo "$1"
+}
+
+# listener_of PORT: prints the inode of the socket that listens there, which is another after a restart.
+listener_of() {
+  grep -h ":$(printf %04X "$1") [0:]*:0000 0A " /proc/net/tcp /proc/net/tcp6 2>/dev/null | awk 'NR == 1 { print $10 }'
+}
+
+# Prints the TCP ports that the app listens on. Where it hides its open files, those of its user. With no process to go
+# by, all of the pod's that no other container declares.
 app_ports() {
   app_addresses | while read -r _ port; do echo "$port"; done | sort -nu
 }
@@ -126,6 +174,7 @@ app_addresses() (
   grep -h ':0000 0A ' /proc/net/tcp /proc/net/tcp6 2>/dev/null | while read -r _ address _ _ _ _ _ owner _ inode _; do
     case $sockets in
       hidden) [ "$owner" = "$user" ] || continue ;;
+      unknown) ! printf '%s\n' "${CONFIGURATOR_OTHER_PORTS:-}" | grep -qx "$((0x${address#*:}))" || continue ;;
       *"[$inode]"*) ;;
       *) continue ;;
     esac
@@ -150,14 +199,16 @@ app_sockets() (
   # 00010000 is the flag of a socket that listens. A path that starts with @ is no file.
   grep ' 00010000 ' /proc/net/unix | while read -r _ _ _ _ _ _ inode path; do
     case $sockets in
-      hidden | *"[$inode]"*) [ "${path#@}" != "$path" ] || printf '%s\n' "$path" ;;
+      hidden | unknown | *"[$inode]"*) [ "${path#@}" != "$path" ] || printf '%s\n' "$path" ;;
     esac
   done | distinct
 )
 
-# Prints a line `socket:[INODE]` for each socket of the app's, or else `hidden`.
+# Prints a line `socket:[INODE]` for each socket of the app's, or else `hidden` or `unknown`.
 open_sockets() {
-  if app_is_visible; then
+  if is_untargeted; then
+    echo unknown
+  elif app_is_visible; then
     # shellcheck disable=SC2010
     ls -ln "/proc/$CONFIGURATOR_PID/fd/" 2>/dev/null | grep -o 'socket:.*' || true
   elif [ -e "/proc/${CONFIGURATOR_PID:-0}" ]; then

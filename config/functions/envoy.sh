@@ -9,7 +9,7 @@ PORT_REMEDY="If its admin interface has another port, set \`with: {port: PORT}\`
 admin_port() {
   if [ -n "${WITH_PORT:-}" ]; then
     echo "$WITH_PORT"
-  elif app_arguments | grep -q 'etc/istio/proxy/'; then
+  elif app_arguments | grep -q 'etc/istio/proxy/' || { is_untargeted && [ -n "${ISTIO_META_CLUSTER_ID:-}" ]; }; then
     echo 15000
   else
     echo 9901
@@ -40,6 +40,10 @@ list_levels() (
 
 # A new Envoy has its own levels again. With its start time, a PID names one process and no other.
 this_process() {
+  if is_untargeted; then
+    echo "listener $(listener_of "$(admin_port)")"
+    return
+  fi
   echo "process ${CONFIGURATOR_PID:-} $(sed 's/.*) //' "/proc/${CONFIGURATOR_PID:-0}/stat" 2>/dev/null | cut -d ' ' -f 20)"
 }
 

@@ -182,7 +182,7 @@ list_routes() {
   if [ "${MYSQL_HOST:-}" = localhost ]; then
     list_sockets
     echo localhost
-  elif [ -n "${MYSQL_HOST:-}${MYSQL_TCP_PORT:-}" ] || [ -z "${CONFIGURATOR_PID:-}" ]; then
+  elif [ -n "${MYSQL_HOST:-}${MYSQL_TCP_PORT:-}" ] || [ -z "${CONFIGURATOR_PID:-}${CONFIGURATOR_UNTARGETED:-}" ]; then
     found=$(list_addresses | sed -n 1p)
     found=${found:-127.0.0.1 3306}
     echo "${MYSQL_HOST:-${found% *}} ${MYSQL_TCP_PORT:-${found##* }}"
@@ -211,6 +211,7 @@ list_addresses() {
   # MySQL's one socket serves both IPv4 and IPv6, and a pod may have no ::1.
   addresses=$(app_addresses | sed '/^::1 /{p;s/^::1/127.0.0.1/;}' | sort -n -r | distinct)
   port=${MYSQL_TCP_PORT:-$(app_option --port | tail -n 1)}
+  ! is_untargeted || port=${port:-$(app_variable MYSQL_PORT_NUMBER || app_variable MARIADB_PORT_NUMBER || likely_port 3306)}
   printf '%s\n' "$addresses" | grep -e " ${port:-3306}\$" ||
     { [ -n "$port" ] || printf '%s\n' "$addresses" | grep -Ev ' (33060|33061|4444|4567|4568)$|^$'; }
 }
@@ -298,6 +299,8 @@ answered() {
 problem_with_login() {
   if is_in_this_pod && [ -n "${CONFIGURATOR_PID:-}" ] && ! is_the_app; then
     echo "another server answers than process $CONFIGURATOR_PID"
+  elif is_in_this_pod && is_untargeted && ! is_on_this_host; then
+    echo "the server that answers is not in this pod"
   elif [ "${WITH_TLS:-}" = true ] && [ -z "$(answered Ssl_cipher)" ]; then
     echo 'the server offers no TLS'
   elif [ -z "${MYSQL_USER:-}" ] && ! may_set_globals; then
@@ -307,9 +310,13 @@ problem_with_login() {
 
 # A proxy in the pod may lead to another host, and a second server in the pod has a PID file of its own.
 is_the_app() {
-  [ "$(answered host)" = "$(cat /proc/sys/kernel/hostname)" ] || return
+  is_on_this_host || return
   pid=$(cat "$(app_path "$(answered pid_file)")" 2>/dev/null) || return 0
   [ "$pid" = "$CONFIGURATOR_PID" ]
+}
+
+is_on_this_host() {
+  [ "$(answered host)" = "$(cat /proc/sys/kernel/hostname)" ]
 }
 
 # An anonymous account lets any name in, with no rights.

@@ -16,6 +16,11 @@ compare_with_file() {
   printf '%s\n' "$tables" | awk -F '\t' -v subject="$1" "$COMPARE" >&2
 }
 
+# For an agent with no target, which can send no signal. It needs a login of `admin_users`.
+reload_by_console() {
+  with_login psql -XAtw -c RELOAD
+}
+
 # Ends the command if PgBouncer plainly does not read the file that the recipe edits.
 check_edited_file() {
   running_file=$(config_path)
@@ -37,6 +42,10 @@ check_edited_file() {
 
 # Prints the one argument of PgBouncer's that belongs to no option.
 config_path() {
+  if is_untargeted; then
+    { app_arguments | grep '\.ini$' || echo "$EDITED_FILE"; } | sed -n 1p
+    return
+  fi
   app_arguments | awk 'NR > 1 && !/^-/ && previous !~ /^(-[a-zA-Z]*u|--user)$/ { print; exit } { previous = $0 }'
 }
 
@@ -66,7 +75,10 @@ LOGIN_ADVICE="name a user of auth_file in stats_users, or give user and password
 
 check_app() { :; }
 
-own_port() { :; }
+own_port() {
+  is_untargeted || return 0
+  config_value listen_port | grep . || likely_port 6432
+}
 
 # shellcheck disable=SC2154
 login_users() {
@@ -74,6 +86,7 @@ login_users() {
   case $host in
     /*) echo pgbouncer ;;
   esac
+  ! is_untargeted || config_value admin_users | tr -d ' \t' | tr ',' '\n'
   printf '%s\n' "${listed:-pgbouncer}"
 }
 

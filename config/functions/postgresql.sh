@@ -123,6 +123,10 @@ check_app() (
 
 # Where the server hides its open files, its port would look like that of any other program of the same user.
 own_port() {
+  if is_untargeted; then
+    port_by_setup
+    return
+  fi
   for data in . "$(app_option -D)" "$(app_variable PGDATA)"; do
     pid_file=$(app_path "$data/postmaster.pid")
     if [ "$(sed -n 1p "$pid_file" 2>/dev/null)" = "${CONFIGURATOR_PID:-0}" ]; then
@@ -130,6 +134,18 @@ own_port() {
       return
     fi
   done
+}
+
+port_by_setup() {
+  {
+    for data in "$(app_option -D)" "$(app_variable PGDATA)"; do
+      sed -n 4p "$(app_path "$data/postmaster.pid")" 2>/dev/null || true
+    done
+    app_option -p
+    app_option --port
+    app_option -c | sed -n 's/^port=//p'
+    app_variable POSTGRESQL_PORT_NUMBER || likely_port 5432
+  } | grep -m 1 -x '[0-9][0-9]*' || true
 }
 
 # The image's user is the superuser on the official image. On Bitnami's it is not, but `postgres` and repmgr's user are.
@@ -163,10 +179,14 @@ login_passwords() {
 # What the config gives is not questioned: its user may have been granted ALTER SYSTEM, and its port may be one of several.
 check_login() {
   facts=$(PGOPTIONS='-c statement_timeout=0' psql -XAtw -F ' ' -c "SELECT current_setting('is_superuser'),
-    (SELECT min(pid) FROM pg_stat_activity WHERE backend_type = 'checkpointer')") || return
-  is_superuser=${facts% *} checkpointer=${facts#* }
+    (SELECT min(pid) FROM pg_stat_activity WHERE backend_type = 'checkpointer'), current_setting('port')") || return
+  is_superuser=${facts%% *} server_port=${facts##* } checkpointer=${facts#* }
+  checkpointer=${checkpointer% *}
   if [ "$is_superuser" != on ]; then
     [ -n "$given_user" ] || fail 'it is not a superuser'
+  elif is_untargeted; then
+    # A pooler in the pod may lead anywhere.
+    [ -n "$given_address" ] || [ "$server_port" = "$PGPORT" ] || fail "$PGHOST:$PGPORT leads to another server"
   elif [ -z "$given_address" ] && ! grep -qs "^PPid:[[:space:]]*${CONFIGURATOR_PID:-}\$" "/proc/$checkpointer/status"; then
     fail "another server than process ${CONFIGURATOR_PID:-} answers at $PGHOST:$PGPORT"
   fi

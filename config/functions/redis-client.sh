@@ -115,10 +115,12 @@ is_connection_stale() {
 
 # Sets $purpose to what a connection is good for: this run of this process, under these settings.
 name_purpose() {
+  purpose=${WITH_PORT:-},${WITH_TLS:-},${WITH_USER:-},${WITH_PASSWORD_FILE:-}
+  ! is_untargeted || return 0
   read -r stat <"/proc/$CONFIGURATOR_PID/stat" || fail "failed to connect to Redis, which has exited"
   # shellcheck disable=SC2086
   set -- ${stat##*) }
-  purpose="$CONFIGURATOR_PID ${20} ${WITH_PORT:-},${WITH_TLS:-},${WITH_USER:-},${WITH_PASSWORD_FILE:-}"
+  purpose="$CONFIGURATOR_PID ${20} $purpose"
 }
 
 recall_connection() {
@@ -195,6 +197,8 @@ server_ports() {
     title_port
     if app_is_visible; then
       app_ports
+    elif is_untargeted; then
+      ports_by_setup
     elif [ -z "$(title_port)" ] || [ "${WITH_TLS:-}" = true ]; then
       configured 'port|tls-port'
       app_variable REDIS_TLS_PORT || app_variable VALKEY_TLS_PORT
@@ -203,9 +207,22 @@ server_ports() {
   } | grep -x '[1-9][0-9]*' | distinct
 }
 
+# Only the surest source counts, so that another server of the pod is not taken while this one restarts.
+ports_by_setup() {
+  { app_option --port; app_option --tls-port; } | grep '^[1-9]' && return
+  {
+    configured 'port|tls-port'
+    for name in REDIS VALKEY; do
+      app_variable "${name}_PORT_NUMBER"
+      app_variable "${name}_TLS_PORT"
+    done
+    likely_port "$USUAL_PORT"
+  }
+}
+
 # Such as `redis-server *:6379`.
 title() {
-  app_arguments | sed -n 1p
+  is_untargeted || app_arguments | sed -n 1p
 }
 
 title_port() {

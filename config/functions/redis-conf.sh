@@ -10,7 +10,7 @@ SEPARATOR=$(printf '\037')
 # Prints the app's volumes, as the sidecar reaches them. Outside a pod, mounts are the machine's and not the app's.
 volumes() {
   [ -n "${KUBERNETES_SERVICE_HOST:-}" ] || return 0
-  cut -d ' ' -f 5 "/proc/$CONFIGURATOR_PID/mountinfo" | grep -vE '^/($|(proc|sys|dev)(/|$))' | sed 's/\\040/ /g' |
+  cut -d ' ' -f 5 "/proc/${CONFIGURATOR_PID:-self}/mountinfo" | grep -vE '^/($|(proc|sys|dev)(/|$))' | sed 's/\\040/ /g' |
     while IFS= read -r path; do app_path "$path"; done
 }
 
@@ -31,6 +31,7 @@ config_files() {
   {
     recall config_file
     app_arguments | sed -n 2p | grep -v '^-'
+    ! is_untargeted || app_arguments | grep '\.conf$'
     for name in redis valkey; do
       printf '%s\n' "/usr/local/etc/$name/$name.conf" "/etc/$name/$name.conf" "/etc/$name.conf" \
         "/opt/bitnami/$name/etc/$name.conf"

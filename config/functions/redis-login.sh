@@ -133,9 +133,23 @@ check_identity() {
   if [ "$(field redis_mode)$(field server_mode)" = sentinel ]; then
     fail "$place is a Sentinel, which has no such settings; give Redis's own port as \`with: {port}\`, or none"
   fi
+  if is_untargeted; then
+    check_port
+    return
+  fi
   # The last number is the one that the process knows itself by.
   own_pid=$(sed -n 's/^NSpid:.*[[:space:]]//p' "/proc/$CONFIGURATOR_PID/status")
   if [ "$(field process_id)" != "${own_pid:-$CONFIGURATOR_PID}" ]; then
     fail "another server than process $CONFIGURATOR_PID answers at $place; give its own port as \`with: {port}\`"
   fi
+}
+
+# Behind a proxy in the pod, the server would have another port.
+check_port() {
+  case $place in
+    *" port $(field tcp_port)" | /*) ;;
+    # A server with both kinds of port tells only the plain one.
+    *) [ -n "${WITH_PORT:-}" ] || [ "${address%--insecure*}" != "$address" ] ||
+      fail "$place leads to another server; give Redis's own port as \`with: {port}\`" ;;
+  esac
 }

@@ -12,7 +12,7 @@ use std::{
 use super::pod_with_recipe;
 use crate::{
     fleet::get::get,
-    support::{Generic, Program, TestPod, generic, wrapped},
+    support::{Generic, Program, TestPod, eventually_eq, generic, wrapped},
 };
 
 const LOGGERS: [(&str, &str); 3] = [("http", "warning"), ("main", "info"), ("misc", "error")];
@@ -278,4 +278,22 @@ parameters:
     pod.apply(for_envoy("note").set("note_port", true));
 
     pod.expect_file("port", "15000\n");
+}
+
+#[test]
+fn an_agent_with_no_target_sets_a_level_again_that_envoy_has_lost() {
+    let (admin, _process, mut pod) = Admin::without_sidecar(Version::Current);
+    pod.start_agent(serde_json::json!({}));
+
+    set(&pod, "one", "logger.http", "trace");
+    let mut levels = admin.levels.lock().unwrap();
+    assert_eq!(
+        levels.insert("http", "warning".to_owned()).unwrap(),
+        "trace"
+    );
+    drop(levels);
+    eventually_eq(|| admin.levels(), ["trace", "info", "error"]);
+
+    unset(&pod, "one");
+    assert_eq!(admin.levels(), ["warning", "info", "error"]);
 }

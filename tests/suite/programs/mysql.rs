@@ -94,3 +94,23 @@ fn a_limit_below_the_open_connections_is_refused() {
     pod.delete("tight");
     pod.expect_undone("tight");
 }
+
+#[test]
+fn an_agent_with_no_target_finds_the_server_and_its_password() {
+    // Without a host, the sockets of other tests' servers would be tried, which in a pod are not in sight.
+    let mut pod = TestPod::new("recipe: mysql\nwith: {host: 127.0.0.1}");
+    let server = Server::create(&pod, Maker::MariaDb, "volume", "");
+    let _process = server.start(&mut server.command());
+    pod.start_agent(serde_json::json!({
+        "args": [format!("--port={}", server.port)],
+        "env": [{"name": "MARIADB_ROOT_PASSWORD", "value": PASSWORD}],
+    }));
+    let limit = || server.run("root", "SELECT @@max_connections").ok();
+
+    pod.apply(generic("more").service("mysql").set("max_connections", 90));
+    pod.expect_state("more", "Applied");
+    assert_eq!(limit(), "90\n");
+    pod.delete("more");
+    pod.expect_undone("more");
+    assert_eq!(limit(), "40\n");
+}

@@ -329,3 +329,29 @@ fn a_config_that_is_elsewhere_is_named_with_the_setting_for_it() {
         &format!("with: {{config: {}}}", pod.path(INI).display()),
     );
 }
+
+#[test]
+fn an_agent_with_no_target_can_reload_through_the_console() {
+    let port = free_port();
+    let mut pod = pgbouncer_pod();
+    let _pgbouncer = start(&mut pod, port, free_port(), "");
+    let before = pod.read(INI);
+    let users = format!("auth_file = {}", pod.path("etc/users").display());
+    let before = before.replace("auth_file = users", &users);
+    pod.write(INI, &before);
+    console(port, "RELOAD");
+    pod.write(
+        "config.yaml",
+        pod.read("config.yaml") + "\nreload: reload_by_console",
+    );
+    pod.start_agent(serde_json::json!({}));
+    let config = || finish(&mut psql(port, "pgbouncer", "SHOW CONFIG"), "").ok();
+
+    pod.apply(for_pgbouncer("more").set("default_pool_size", 9));
+    pod.expect_state("more", "Applied");
+    assert!(config().contains("\ndefault_pool_size|9|"));
+    pod.delete("more");
+    pod.expect_undone("more");
+    assert!(config().contains("\ndefault_pool_size|5|"));
+    assert_eq!(pod.read(INI), before);
+}

@@ -2,9 +2,12 @@
 
 use std::fs;
 
+use configurator_api::agent::MOUNTS_VARIABLE;
+use serde_json::json;
+
 use super::pod_with;
 use crate::support::{
-    Generic, Program, TestPod, eventually, eventually_eq, finish, generic, start_redis,
+    Generic, Program, TestPod, eventually, eventually_eq, finish, free_port, generic, start_redis,
 };
 
 const MB_64: &str = "67108864";
@@ -317,4 +320,38 @@ fn the_next_pod_undoes_a_saved_value_whose_generic_has_gone_meanwhile() {
     eventually("the file to lose our value", || {
         !pod.read("redis.conf").contains("maxmemory 64mb")
     });
+}
+
+#[test]
+fn an_agent_with_no_target_goes_by_the_pods_spec_and_notices_a_restart() {
+    let mut pod = TestPod::new("recipe: redis");
+    let port = free_port().to_string();
+    let conf = format!("port {port}\nrequirepass \"it's secret\"\nmaxmemory 1gb");
+    pod.write("volume/redis.conf", conf);
+    let start = |pod: &TestPod| {
+        let mut command = pod.command("redis-server");
+        let redis = Program::start(command.args(["volume/redis.conf", "--bind", "127.0.0.1"]));
+        redis.expect_log("eady to accept connections");
+        redis
+    };
+    let maxmemory = |pod: &TestPod| {
+        let mut cli = pod.command("redis-cli");
+        cli.env("REDISCLI_AUTH", "it's secret");
+        finish(cli.args(["-p", &port, "config", "get", "maxmemory"]), "").ok()
+    };
+    let redis = start(&pod);
+    let app = json!({"command": ["sh", "-c", "exec redis-server '/conf/redis.conf'"]});
+    let mut agent = pod.agent_command(app, |_| {});
+    let moved = format!("/conf\t{}", pod.path("volume").display());
+    pod.launch(agent.env(MOUNTS_VARIABLE, moved));
+
+    limit(&pod, "64mb");
+    assert!(maxmemory(&pod).contains(MB_64));
+    drop(redis);
+    let _redis = start(&pod);
+    eventually("the limit to be set again", || {
+        maxmemory(&pod).contains(MB_64)
+    });
+    undo_limit(&pod);
+    assert!(maxmemory(&pod).contains(GB_1));
 }
