@@ -2,12 +2,13 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use configurator_api::{Generic, Scalar, generic::PodSelector};
+use configurator_api::{Generic, Scalar, generic::PodSelector, lifetime::Limit};
 use configurator_config::{File, Pod, Service};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    applied::AppliedState,
     inputs::{Inputs, Mode},
     reason::{Explanation, Reason},
 };
@@ -33,6 +34,11 @@ pub struct DesiredGeneric {
     pub selector: Option<PodSelector>,
     /// The last expiry that was valid.
     pub expiry: Option<Timestamp>,
+    /// The time from which a `maxTTL` counts. It is not stored.
+    pub start: Timestamp,
+    /// When a `maxTTL` ends the values that are in effect. A pod keeps those while it refuses a later version, whatever
+    /// that says of the expiry. It is not stored.
+    pub cutoff: Option<Timestamp>,
     /// The expiry that was seen to pass, so that a clock which steps back revives nothing.
     pub expired: Option<Timestamp>,
     pub deleted: bool,
@@ -66,7 +72,7 @@ pub(super) enum Applicability {
 
 impl DesiredState {
     /// Takes what is known of the cluster. An input that is not known changes nothing.
-    pub(super) fn observe(&mut self, inputs: &Inputs) {
+    pub(super) fn observe(&mut self, inputs: &Inputs, applied: &AppliedState) {
         if let Some((pod, mode)) = &inputs.pod {
             self.pod = Arc::clone(pod);
             self.mode = Some(mode.clone());
@@ -76,7 +82,10 @@ impl DesiredState {
         {
             self.replace_generics(generics, &inputs.service.name);
         }
-        for desired in self.generics.values_mut() {
+        for (uid, desired) in &mut self.generics {
+            desired.start = desired.generic.start(inputs.now.wall);
+            let limit = applied.limit_on(uid);
+            desired.cutoff = limit.map(|limit| limit.max_ttl.after(desired.start));
             desired.check_expiry(inputs.now.wall);
         }
     }
@@ -151,7 +160,7 @@ impl DesiredState {
         self.generics
             .values()
             .filter(|desired| desired.expired.is_none())
-            .filter_map(|desired| desired.expiry)
+            .filter_map(DesiredGeneric::end)
             .min()
     }
 
@@ -170,6 +179,8 @@ impl DesiredGeneric {
             generic: Arc::clone(generic),
             selector: None,
             expiry: None,
+            start: generic.created,
+            cutoff: None,
             expired: None,
             deleted: false,
             predates_journal,
@@ -198,9 +209,14 @@ impl DesiredGeneric {
         is_new
     }
 
+    /// When its values are undone on this pod.
+    pub(super) fn end(&self) -> Option<Timestamp> {
+        self.expiry.into_iter().chain(self.cutoff).min()
+    }
+
     fn check_expiry(&mut self, now: Timestamp) {
         let latest_seen = self.expired.map_or(now, |expired| expired.max(now));
-        self.expired = self.expiry.filter(|expiry| *expiry <= latest_seen);
+        self.expired = self.end().filter(|expiry| *expiry <= latest_seen);
     }
 
     /// Its latest generation as `service` reads it.
@@ -219,11 +235,27 @@ impl DesiredGeneric {
                 Err(error) => return Err(Reason::InvalidParameter.because(error)),
             };
         }
+        if let Some(limit) = service.limit_of(generic.parameter_names())
+            && !limit.max_ttl.allows(self.start, self.expiry)
+        {
+            return Err(self.over(limit));
+        }
         Ok(GenericVersion {
             generation: generic.generation,
             priority: *priority,
             values,
         })
+    }
+
+    fn over(&self, limit: Limit) -> Explanation {
+        let lasts = match self.expiry {
+            Some(expiry) => format!("lasts from {} until {expiry}", self.start),
+            None => "has no expiry".to_owned(),
+        };
+        Reason::OverMaxTTL.because(format_args!(
+            "{limit}, and the Generic {lasts}; create it with `ttl: {}` or less, or use `configurator set`",
+            limit.max_ttl
+        ))
     }
 
     /// Where two Generics set one parameter, the greater rank wins.

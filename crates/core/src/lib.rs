@@ -25,6 +25,7 @@ mod folder;
 mod inputs;
 pub mod journal;
 mod outcome;
+mod owner_values;
 mod plan;
 pub mod readings;
 mod reason;

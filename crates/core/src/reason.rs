@@ -9,6 +9,7 @@ use crate::{failure::Stage, retry::RetryEntry, work_item::WorkItem};
 pub enum Reason {
     InvalidGeneric,
     InvalidParameter,
+    OverMaxTTL,
     InvalidConfig,
     RenderFailed,
     WriteFailed,

@@ -87,7 +87,7 @@ impl Reader {
                 request = self.requests.recv() => {
                     // An error means that a flood of requests has pushed the oldest out.
                     if let Ok(request) = request {
-                        self.on_request(&request);
+                        self.on_request(&request, files, state);
                     }
                 }
                 Some(Ok(answers)) = self.running.join_next() => {
@@ -114,9 +114,16 @@ impl Reader {
         }
     }
 
-    fn on_request(&mut self, request: &ReadingRequest) {
+    fn on_request(&mut self, request: &ReadingRequest, files: &ExistingFiles, state: &State) {
+        if !self.tracker.add_request(request) {
+            return;
+        }
+        let secrets = LazyCell::new(|| Secrets::gather(&Inputs::new(Now::read()), state));
+        let redact = |text: &str| secrets.hide_in_output(text);
+        self.tracker
+            .add_file_edits(request, |path| files.read(path), &redact);
         // An operator does not wait for a survey that nobody asked for.
-        if self.tracker.add_request(request) && self.running_for.is_empty() {
+        if self.running_for.is_empty() {
             self.cancel();
         }
     }

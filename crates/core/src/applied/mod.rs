@@ -15,6 +15,7 @@ use std::{
 };
 
 pub(crate) use base::BaseInputs;
+use configurator_api::lifetime::Limit;
 use configurator_config::{Control, File, Process, Service};
 use configurator_util::digest::Digest;
 pub(crate) use exposure::Exposure;
@@ -71,6 +72,14 @@ impl AppliedState {
         self.generics
             .iter()
             .filter_map(|(uid, generic)| Some((uid, generic.confirmed.as_ref()?)))
+    }
+
+    /// The strictest `maxTTL` of the values that a Generic has in effect.
+    pub(super) fn limit_on(&self, uid: &str) -> Option<Limit<'_>> {
+        let version = self.version_of(uid).into_iter();
+        let in_version = version.flat_map(|version| version.values.keys());
+        let names = in_version.chain(self.parameters.set_by(uid));
+        self.base.service.limit_of(names.map(String::as_str))
     }
 
     /// Whether anything of this Generic is still in effect, or may be.

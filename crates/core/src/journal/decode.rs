@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -97,6 +98,7 @@ pub fn state(stored: v1::State, mut extras: Extras, now: Now) -> State {
         retries: RetryQueue::new(entries),
         verify_failure: stored.doubt.map(failure),
         crashes: extras.crashes.unwrap_or_default(),
+        baselines: extras.baselines,
         ..State::default()
     }
 }
@@ -116,10 +118,14 @@ fn mode(mode: v1::Mode) -> Mode {
     }
 }
 
-fn generic(record: v1::Record, extras: &Extras) -> (DesiredGeneric, AppliedGeneric) {
+fn generic(mut record: v1::Record, extras: &Extras) -> (DesiredGeneric, AppliedGeneric) {
+    let renewed = extras.renewed.get(&record.generic.uid).copied();
+    Arc::make_mut(&mut record.generic).notes.renewed = renewed;
     let desired = DesiredGeneric {
         predates_journal: extras.older_generics.contains(&record.generic.uid),
         reapplied: extras.reapplied.get(&record.generic.uid).cloned(),
+        start: record.generic.start(Timestamp::MAX),
+        cutoff: None,
         generic: record.generic,
         selector: record.reach,
         expiry: record.expiry,

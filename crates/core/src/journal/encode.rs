@@ -37,6 +37,7 @@ pub fn state(state: &State, clocks: Now) -> (v1::State, Extras) {
         undone_values: applied.parameters.undone.clone(),
         crashes: state.crashes.for_journal(),
         exposure: applied.exposure.clone(),
+        baselines: state.baselines.for_journal(applied),
         ..Extras::default()
     };
     // Drift is not stored, so the next sidecar asks the program again.
@@ -105,6 +106,9 @@ fn record(desired: &DesiredGeneric, applied: &AppliedState, extras: &mut Extras)
     }
     if let Some(request) = &desired.reapplied {
         extras.reapplied.insert(uid.clone(), request.clone());
+    }
+    if let Some(time) = desired.generic.notes.renewed {
+        extras.renewed.insert(uid.clone(), time);
     }
     let applied = applied.generics.get(uid);
     v1::Record {

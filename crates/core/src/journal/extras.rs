@@ -19,6 +19,7 @@ use crate::{
         UndoneValues,
     },
     crash::CrashGuard,
+    owner_values::Baselines,
 };
 
 #[derive(Default, Serialize, Deserialize)]
@@ -78,6 +79,12 @@ pub struct Extras {
     /// By uid, the last request to reapply a Generic that was taken up.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub reapplied: BTreeMap<String, String>,
+    /// By uid, the time from which a `maxTTL` counts, if that is not the Generic's creation.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub renewed: BTreeMap<String, Timestamp>,
+    /// The owner's values that have changed under a Generic's.
+    #[serde(skip_serializing_if = "Baselines::is_empty")]
+    pub baselines: Baselines,
     /// The changes that the app has yet to stay up with, and those that are kept out since it did not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub crashes: Option<CrashGuard>,

@@ -3,6 +3,7 @@
 //! The loop hands a [`Snapshot`] to the [`ReadingTracker`] whenever it is idle. The tracker says which [`Survey`] is due,
 //! takes its [`Answer`]s, and gives the [`ReadingStatus`] for the report.
 
+mod file_edits;
 mod secrecy;
 mod snapshot;
 mod starting;

@@ -15,6 +15,7 @@ use crate::{
     Diff, Inputs, State, Task,
     applied::{AppliedParameter, EditedKey, UndoneValues},
     inputs::version_of,
+    owner_values::OwnerChange,
     reason::{Explanation, no_process, no_source},
 };
 
@@ -30,7 +31,7 @@ pub struct Snapshot {
     /// The parameters that Generics have set, by name.
     pub(super) changed: BTreeMap<String, Changed>,
     pub(super) undone: UndoneValues,
-    edited_keys: Vec<EditedKey>,
+    pub(super) edited_keys: Vec<EditedKey>,
 }
 
 pub(super) struct Changed {
@@ -38,6 +39,7 @@ pub(super) struct Changed {
     pub generic: String,
     /// What the program had before, if that is known.
     pub original: Option<String>,
+    pub owner_change: Option<OwnerChange>,
 }
 
 impl Snapshot {
@@ -65,6 +67,7 @@ impl Snapshot {
                 None => snapshot.obstacle = Some(no_source(name)),
             }
         }
+        let mut owner_changes = state.baselines.changes(&state.applied, &state.desired);
         for (name, setting) in state.applied.settings() {
             if let Some(applied) = state.applied.parameters.get(&name) {
                 let parameter = &applied.definition.parameter;
@@ -77,7 +80,12 @@ impl Snapshot {
                     .and_then(|original| original.used_before.as_ref())
                     .or(state.applied.parameters.own_reading(&name))
                     .cloned();
+                let mut owner_change = owner_changes.remove(&name);
+                if let Some(OwnerChange::Hidden(value)) = &mut owner_change {
+                    value.take_if(|value| !may_show(value));
+                }
                 let changed = Changed {
+                    owner_change,
                     applied: applied.clone(),
                     generic: state.desired.name_of(&setting.owner).to_owned(),
                     original: used_before.or(setting.original).filter(may_show),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use configurator_api::{
-    reading::{FEATURE, Reading, Readings},
+    reading::{self, FEATURE, HIDDEN, NOT_NEEDED, Reading, Readings},
     report::{ServiceReport, ServiceState},
 };
 use configurator_config::{Control, Parameter};
@@ -18,6 +18,7 @@ use super::{
 };
 use crate::{
     Failure, Reason,
+    owner_values::OwnerChange,
     reason::{Explanation, came_back},
 };
 
@@ -83,7 +84,7 @@ impl ReadingTracker {
         let readings = Readings {
             values: self.readings(),
             answered: self.answered.iter().map(|(id, _)| id.clone()).collect(),
-            edits: Vec::new(),
+            edits: self.edits.clone(),
         };
         ReadingStatus {
             readings: Some(readings),
@@ -127,6 +128,7 @@ impl ReadingTracker {
             name: name.to_owned(),
             generic: changed.map(|changed| changed.generic.clone()),
             original: self.original(name, parameter),
+            owner_change: self.owner_change(name, parameter),
             ..Reading::default()
         };
         let Some(entry) = self.entries.get(name) else {
@@ -171,9 +173,24 @@ impl ReadingTracker {
 
     fn original(&self, name: &str, parameter: &Parameter) -> Option<String> {
         let original = self.snapshot.changed.get(name)?.original.as_ref()?;
+        self.shown_original(original, name, parameter)
+    }
+
+    fn owner_change(&self, name: &str, parameter: &Parameter) -> Option<reading::OwnerChange> {
+        let (reason, value) = match self.snapshot.changed.get(name)?.owner_change.as_ref()? {
+            OwnerChange::Hidden(value) => (HIDDEN, value.as_ref()),
+            OwnerChange::NotNeeded => (NOT_NEEDED, None),
+        };
+        Some(reading::OwnerChange {
+            reason: reason.to_owned(),
+            value: value.and_then(|value| self.shown_original(value, name, parameter)),
+        })
+    }
+
+    fn shown_original(&self, original: &str, name: &str, parameter: &Parameter) -> Option<String> {
         // Without a way to read it, the original is the config's default.
         if !is_readable(parameter) {
-            return Some(original.clone());
+            return Some(original.to_owned());
         }
         self.shown(original, name, parameter).ok()
     }

@@ -10,7 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use configurator_api::reading::{MAX_NAMES, ReadingRequest};
+use configurator_api::reading::{FileEdit, MAX_NAMES, ReadingRequest};
 use configurator_util::time::{Backoff, Now};
 
 use super::{Answer, Redact, Snapshot, Survey, starting::NotUp, survey::Finding};
@@ -44,6 +44,8 @@ pub struct ReadingTracker {
     /// The id of each request that has no answer yet, and the names in it.
     requests: VecDeque<(String, BTreeSet<String>)>,
     pub(super) answered: VecDeque<(String, Instant)>,
+    /// For those of these requests that came with values.
+    pub(super) edits: Vec<FileEdit>,
     /// How many surveys in a row have left something to try again.
     failed_surveys: u32,
     /// Whether those only found that the app is not up yet.
@@ -325,6 +327,12 @@ impl ReadingTracker {
         self.answered.extend(ids.into_iter().map(|id| (id, now)));
         let excess = self.answered.len().saturating_sub(MAX_REQUESTS);
         self.answered.drain(..excess);
+
+        let waiting = self.requests.iter().map(|(id, _)| id);
+        let known: BTreeSet<_> = waiting
+            .chain(self.answered.iter().map(|(id, _)| id))
+            .collect();
+        self.edits.retain(|edit| known.contains(&edit.request));
     }
 
     pub(super) fn tracked_entries(&self) -> impl Iterator<Item = (&String, &Entry)> {

@@ -24,6 +24,7 @@ use crate::{
     drift::{DriftCheck, DriftTracker},
     failure::Failure,
     inputs::Inputs,
+    owner_values::Baselines,
     retry::RetryQueue,
     throttle::Throttle,
     undo_record::RecordTracker,
@@ -41,6 +42,7 @@ pub struct State {
     pub(crate) drift: DriftTracker,
     pub(crate) records: RecordTracker,
     pub(crate) crashes: CrashGuard,
+    pub(crate) baselines: Baselines,
     /// The clock tick at which refused files were last taken back.
     pub(crate) last_rollback: u64,
 }

@@ -20,6 +20,8 @@ use crate::{
 impl State {
     /// An input that is not known changes nothing: what was last seen stands in for it.
     pub fn observe(&mut self, inputs: &Inputs) {
+        // First, since the steps below may replace what was known of the owner's values.
+        self.baselines.observe(&self.applied, &self.desired);
         self.observe_config(inputs);
         self.observe_pod(inputs);
         self.observe_generics(inputs);
@@ -110,7 +112,7 @@ impl State {
         for uid in self.desired.restored_generics(inputs) {
             self.retries.retain(|item| item.generic_uid() != Some(&uid));
         }
-        self.desired.observe(inputs);
+        self.desired.observe(inputs, &self.applied);
         self.repair_drift_of_edited_generics();
     }
 

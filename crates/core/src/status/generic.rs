@@ -75,7 +75,7 @@ impl StatusView<'_> {
             }
             (Applicability::Applies, Ok(version)) => self.unconfirmed(uid, &version),
             (Applicability::Applies | Applicability::InvalidSelector, Err(why)) => {
-                (GenericState::Rejected, Some(why))
+                self.rejected(desired, why)
             }
             (Applicability::Expired, version) if is_undone => {
                 let caveat = version
@@ -95,6 +95,21 @@ impl StatusView<'_> {
             }
             _ => self.leaving(uid),
         }
+    }
+
+    fn rejected(&self, desired: &DesiredGeneric, mut why: Explanation) -> Verdict {
+        let uid = &desired.generic.uid;
+        let applied = &self.state.applied;
+        let is_cut_off = why.reason == Reason::OverMaxTTL && applied.version_of(uid).is_none();
+        if is_cut_off && applied.has_effect_of(uid) {
+            return self.leaving(uid);
+        }
+        if let Some(cutoff) = desired.cutoff
+            && desired.end() == Some(cutoff)
+        {
+            why.message += &format!("; the maxTTL ends its earlier values at {cutoff}");
+        }
+        (GenericState::Rejected, Some(why))
     }
 
     /// The config that Generics are judged by: an edit that is about to be tried, or else the applied one.

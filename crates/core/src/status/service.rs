@@ -235,7 +235,7 @@ impl StatusView<'_> {
                 expiry: desired
                     .generics
                     .get(&applied.owner)
-                    .and_then(|owner| owner.expiry),
+                    .and_then(|owner| owner.end()),
             });
         }
         in_effect

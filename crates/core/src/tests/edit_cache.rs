@@ -2,9 +2,6 @@
 
 use std::path::Path;
 
-use configurator_api::Blob;
-use configurator_config::FileOwner;
-
 use super::*;
 
 const EDITS: &str = "
@@ -12,18 +9,6 @@ service: app
 parameters:
   key.*: {type: integer, edit: {path: f, format: json, key: '{{ key }}'}}
   trace: {enable: trace on, disable: trace off}";
-
-fn put_file(scenario: &mut Scenario, text: &str) {
-    let file = ExistingFile {
-        content: Blob::new(text.into()),
-        mode: 0o644,
-        owner: FileOwner {
-            uid: Some(0),
-            gid: Some(0),
-        },
-    };
-    scenario.inputs.edited_files.insert("f".into(), Ok(file));
-}
 
 /// Runs all that is due, and tells how often the file was parsed for it.
 fn parses(scenario: &mut Scenario) -> usize {
@@ -36,7 +21,7 @@ fn parses(scenario: &mut Scenario) -> usize {
 #[test]
 fn a_file_is_parsed_once_for_a_change_of_it_and_never_for_anything_else() {
     let mut scenario = Scenario::new(EDITS);
-    put_file(&mut scenario, r#"{"a": 0}"#);
+    scenario.put_file(r#"{"a": 0}"#);
     assert_eq!(parses(&mut scenario), 0);
 
     scenario.set("keys", json!({"key.a": 1, "key.b": 2, "key.c": 3}));
@@ -46,7 +31,7 @@ fn a_file_is_parsed_once_for_a_change_of_it_and_never_for_anything_else() {
     assert_eq!(parses(scenario.set("more", json!({"key.d": 4}))), 1);
     assert_eq!(parses(scenario.delete("keys")), 1);
 
-    put_file(&mut scenario, r#"{"d": 4, "other": 1}"#);
+    scenario.put_file(r#"{"d": 4, "other": 1}"#);
     assert_eq!(parses(&mut scenario), 1);
     assert_eq!(parses(scenario.delete("more")), 1);
     let file = scenario.inputs.edited_files[Path::new("f")].as_ref();

@@ -7,6 +7,8 @@ mod edit_cache;
 mod edits;
 mod files;
 mod journal;
+mod max_ttl;
+mod owner_files;
 mod parameters;
 mod readings;
 mod reapply;

@@ -6,16 +6,16 @@ use std::{
     time::{Duration, Instant},
 };
 
-use configurator_api::{Generic, Item, Key};
+use configurator_api::{Blob, Generic, Item, Key, generic::SetNotes};
 use configurator_config as config;
-use configurator_config::{Pod, Process, Role};
+use configurator_config::{FileOwner, Pod, Process, Role};
 use configurator_util::{digest::Digest, time::Now};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::{
-    Change, Content, Edit, Failure, Inputs, Mode, Next, Outcome, SourceCache, SourceObjects, Stage,
-    State, Status,
+    Change, Content, Edit, ExistingFile, Failure, Inputs, Mode, Next, Outcome, SourceCache,
+    SourceObjects, Stage, State, Status,
     journal::Document,
     outcome::{Step, StepError},
     plan,
@@ -96,6 +96,25 @@ impl Scenario {
         let generic = Arc::make_mut(self.generics.get_mut(name).unwrap());
         generic.reapply = Some(request.into());
         self.list()
+    }
+
+    pub fn note(&mut self, name: &str, change: fn(&mut SetNotes)) -> &mut Self {
+        change(&mut Arc::make_mut(self.generics.get_mut(name).unwrap()).notes);
+        self.list()
+    }
+
+    /// Makes this the content of the file `f`, for a config that edits its keys.
+    pub fn put_file(&mut self, text: &str) -> &mut Self {
+        let file = ExistingFile {
+            content: Blob::new(text.into()),
+            mode: 0o644,
+            owner: FileOwner {
+                uid: Some(0),
+                gid: Some(0),
+            },
+        };
+        self.inputs.edited_files.insert("f".into(), Ok(file));
+        self
     }
 
     pub fn delete(&mut self, name: &str) -> &mut Self {

@@ -137,7 +137,8 @@ impl State {
         if generic.generation < entry.generic.generation {
             return false;
         }
-        if generic.has_expired(inputs.now.wall) {
+        let is_cut_off = cutoff(generic, entry, inputs).is_some_and(|end| end <= inputs.now.wall);
+        if generic.has_expired(inputs.now.wall) || is_cut_off {
             return true;
         }
         if self.applies(uid) {
@@ -200,7 +201,19 @@ impl State {
 pub(crate) fn next_expiry_on_other_pods(inputs: &Inputs) -> Option<Timestamp> {
     let generics = inputs.generics_of_other_pods.iter().flatten();
     let expiries = generics.filter_map(|generic| generic.expiry.clone().ok()?);
-    expiries.filter(|expiry| *expiry > inputs.now.wall).min()
+    let cutoffs = entries(inputs).filter_map(|(_place, entry)| {
+        let generic = listed_generics(inputs).find(|generic| generic.uid == entry.generic.uid)?;
+        cutoff(generic, entry, inputs)
+    });
+    let ends = expiries.chain(cutoffs);
+    ends.filter(|end| *end > inputs.now.wall).min()
+}
+
+/// When a `maxTTL` ends the entry's value, even if this pod rejects its Generic.
+fn cutoff(generic: &Generic, entry: &Entry, inputs: &Inputs) -> Option<Timestamp> {
+    let limit = inputs.service.limit_of([entry.parameter.as_str()])?;
+    let is_ours = entry.service == inputs.service.name;
+    is_ours.then(|| limit.max_ttl.after(generic.start(inputs.now.wall)))
 }
 
 fn entries(inputs: &Inputs) -> impl Iterator<Item = (&Place, &Entry)> {

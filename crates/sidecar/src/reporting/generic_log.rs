@@ -105,7 +105,7 @@ impl GenericLog {
         undos
     }
 
-    /// A Generic stays listed after it has expired, and on a pod in `defaults` mode.
+    /// A Generic stays listed after it has expired or reached a `maxTTL`, and on a pod in `defaults` mode.
     fn undo_of_listed(
         &mut self,
         report: &GenericReport,
@@ -118,6 +118,9 @@ impl GenericLog {
         }
         let action = match report.state {
             GenericState::Expired => Action::Expired,
+            GenericState::Rejected if report.reason == Some(Reason::OverMaxTTL.to_string()) => {
+                Action::Expired
+            }
             GenericState::Overridden => Action::Undone,
             _ => return None,
         };

@@ -127,6 +127,7 @@ impl Cut {
             Self::DropReadings => {
                 for readings in services.flat_map(|service| &mut service.readings) {
                     readings.values.clear();
+                    readings.edits.clear();
                 }
             }
             Self::DropLabels => object.metadata.labels = None,
