@@ -7,8 +7,9 @@ use configurator_ctl::{ClusterOptions, Question, Wanted};
 
 use super::line::Line;
 
-const OPERATOR_COMMANDS: [&str; 10] = [
-    "get", "set", "unset", "extend", "reapply", "status", "knobs", "history", "rollout", "doctor",
+const OPERATOR_COMMANDS: [&str; 11] = [
+    "get", "set", "unset", "extend", "export", "reapply", "status", "knobs", "history", "rollout",
+    "doctor",
 ];
 
 /// `None` where the cluster has nothing to offer.
@@ -56,7 +57,7 @@ fn positional(line: &Line) -> Option<Wanted> {
         ("unset", first) => Some(Wanted::ToUnset {
             after: line.flags.get("service").cloned().or(first),
         }),
-        ("status", None) => Some(Wanted::GenericOrRollout),
+        ("status" | "export", None) => Some(Wanted::GenericOrRollout),
         ("extend" | "reapply", None) => Some(Wanted::Generic),
         ("knobs" | "history", None) => Some(Wanted::Service),
         ("rollout", None) => Some(Wanted::Rollout),

@@ -9,6 +9,7 @@ mod commands;
 mod consent;
 mod edit;
 mod flags;
+mod limits;
 mod live_cluster;
 mod live_index;
 mod not_found;

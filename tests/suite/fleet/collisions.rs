@@ -113,7 +113,7 @@ fn set_asks_before_it_replaces_a_colleagues_generic_and_only_on_a_terminal() {
     // Ann changes it again while Bob reads the question, so his yes was to something else.
     let mut terminal = bob.on_terminal(BOBS);
     terminal.expect_questions(1);
-    let own = ann.on_terminal("set web level=warn --all --reason INC-43");
+    let own = ann.on_terminal("set web level=warn --all --for never --reason INC-43");
     assert_contains(&own.expect_exit(0), "replaces level=debug, set by you");
     terminal.press("y\n");
     assert_contains(&terminal.expect_questions(2), "for INC-43, no expiry");
@@ -287,7 +287,9 @@ fn extend_changes_only_the_expiry_and_names_nobody_wrongly() {
     assert!(expiry(&spec) > Timestamp::now() + SignedDuration::from_mins(55));
 
     ann.run("set web pool=50 --all --name lasting").ok();
-    assert_contains(&ann.run("extend lasting 1h").failed(), "never expires");
+    assert_contains(&ann.run("extend lasting 1h").ok(), "made temporary, until");
+    let spec = spec_in_status(namespace, "lasting");
+    assert!(expiry(&spec) < Timestamp::now() + SignedDuration::from_mins(61));
     assert_contains(
         &ann.run("extend debgu 1h").failed(),
         "did you mean `debug`?",

@@ -52,7 +52,8 @@ fn an_operator_with_the_documented_rights_finds_sets_sees_and_unsets_a_knob() {
     );
     assert_row(&table, &format!("web level debug {name} web-0"));
 
-    let again = run(&operator, "set web level=info -l app=web --pod web-0").ok();
+    let line = "set web level=info -l app=web --pod web-0 --for never";
+    let again = run(&operator, line).ok();
     assert!(
         again.starts_with(&format!("generic/{name} updated, until it is unset")),
         "{again}"

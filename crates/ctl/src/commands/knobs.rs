@@ -38,6 +38,7 @@ Examples:
 
 A name that ends in .* stands for many parameters: for drain.* you can set drain.web-3, drain.web-4 and so on.
 The column NOW shows the values that the programs have, as `get` reads them. With -A they are the last readings.
+The column MAX-TTL shows for how long a parameter may be set, if its owner limits that.
 If RBAC allows you only some parameters, the column MAY-SET shows which.
 
 Exit status:
@@ -233,14 +234,16 @@ async fn mark_rights(client: &Client, knobs: &mut [Knob<'_>]) {
 }
 
 fn table(knobs: &[Knob], scope: &NamespaceScope) -> String {
-    const NOW_COLUMN: usize = 6;
-    const MAY_SET_COLUMN: usize = 7;
+    const MAX_TTL_COLUMN: usize = 5;
+    const NOW_COLUMN: usize = 7;
+    const MAY_SET_COLUMN: usize = 8;
     let mut table = Table::new([
         "NAMESPACE",
         "SERVICE",
         "PARAMETER",
         "VALUES",
         "DEFAULT",
+        "MAX-TTL",
         "PODS",
         "NOW",
         "MAY-SET",
@@ -249,6 +252,10 @@ fn table(knobs: &[Knob], scope: &NamespaceScope) -> String {
     for knob in knobs {
         let default = match &knob.schema.default {
             Some(value) => value.to_string(),
+            None => "-".to_owned(),
+        };
+        let max_ttl = match knob.schema.max_ttl {
+            Some(max_ttl) => max_ttl.to_string(),
             None => "-".to_owned(),
         };
         let may_set = match knob.may_set {
@@ -262,11 +269,15 @@ fn table(knobs: &[Knob], scope: &NamespaceScope) -> String {
             Cell::new(&knob.schema.name),
             Cell::new(allowed_values(&knob.schema.domain)).truncated(60),
             Cell::new(default).truncated(30),
+            Cell::new(max_ttl),
             Cell::new(knob.pods.len()),
             Cell::new(present_values(&knob.now)).truncated(50),
             Cell::new(may_set),
             Cell::new(&knob.schema.description),
         ]);
+    }
+    if knobs.iter().all(|knob| knob.schema.max_ttl.is_none()) {
+        table.hide(MAX_TTL_COLUMN);
     }
     if knobs.iter().all(|knob| knob.now.is_empty()) {
         table.hide(NOW_COLUMN);

@@ -3,6 +3,7 @@
 pub mod app_files;
 pub mod complete;
 mod doctor;
+mod export;
 mod get;
 mod history;
 pub mod inject;
@@ -24,6 +25,7 @@ pub enum Command {
     Unset(unset::Args),
     Reapply(reapply::Args),
     Extend(set::extend::Args),
+    Export(export::Args),
     Rollout(rollout::Args),
     Status(status::Args),
     History(history::Args),
@@ -39,6 +41,7 @@ impl Command {
             Self::Unset(args) => unset::run(args).await,
             Self::Reapply(args) => reapply::run(args).await,
             Self::Extend(args) => set::extend::run(args).await,
+            Self::Export(args) => export::run(args).await,
             Self::Rollout(args) => rollout::run(args).await,
             Self::Status(args) => status::run(args).await,
             Self::History(args) => history::run(args).await,

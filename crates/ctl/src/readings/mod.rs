@@ -4,11 +4,12 @@ mod request;
 
 use configurator_api::{
     ParameterSchema,
-    reading::{FEATURE, NO_READER, ONLY_WRITTEN, Reading},
+    reading::{FEATURE, HIDDEN, NO_READER, NOT_NEEDED, ONLY_WRITTEN, OwnerChange, Reading},
     report::ServiceReport,
     status::AGENT_DIED,
 };
-pub use request::{Freshness, read_anew, refresh};
+use configurator_util::text::quoted;
+pub use request::{Freshness, read_anew, refresh, send_and_wait};
 
 /// Stands in a table for a value that could not be read.
 pub const UNKNOWN: &str = "unknown";
@@ -54,6 +55,18 @@ pub fn is_readable(reading: &Reading) -> bool {
         reading.reason.as_deref(),
         Some(NO_READER | ONLY_WRITTEN | OLD_SIDECAR)
     )
+}
+
+/// Reads on from the parameter's name. `None` for a kind of change that only a later version knows.
+pub fn describe_owner_change(change: &OwnerChange) -> Option<String> {
+    match (change.reason.as_str(), &change.value) {
+        (HIDDEN, Some(value)) => Some(format!("hides the owner's new value {}", quoted(value))),
+        (HIDDEN, None) => Some("hides a change in the owner's config".to_owned()),
+        (NOT_NEEDED, _) => {
+            Some("is no longer needed, since the owner's config has this value".to_owned())
+        }
+        _ => None,
+    }
 }
 
 pub fn schema_of<'a>(service: &'a ServiceReport, name: &str) -> Option<&'a ParameterSchema> {

@@ -26,6 +26,8 @@ const EXIT_INTERRUPTED: i32 = 130;
 pub struct Freshness {
     /// Whether the user lacks the right to ask.
     pub is_forbidden: bool,
+    /// The id of the request, if one was sent.
+    pub request: Option<String>,
     /// Each is a pod and a service.
     answered: BTreeSet<(String, String)>,
     silent: BTreeSet<(String, String)>,
@@ -70,11 +72,27 @@ pub async fn read_anew(
     names: &ParameterNames,
     timeout: Duration,
 ) -> Freshness {
+    let request = ReadingRequest {
+        pods: pods.clone(),
+        parameters: names.clone(),
+        ..ReadingRequest::default()
+    };
+    send_and_wait(cluster, live, &request, timeout).await
+}
+
+/// [`read_anew`] for any request.
+pub async fn send_and_wait(
+    cluster: &Cluster,
+    live: &mut LiveIndex,
+    request: &ReadingRequest,
+    timeout: Duration,
+) -> Freshness {
+    let (pods, names) = (&request.pods, &request.parameters);
     let mut freshness = Freshness::default();
     if addressees(&live.index, pods, names).is_empty() {
         return freshness;
     }
-    let id = match send(cluster, pods, names).await {
+    let id = match send(cluster, request).await {
         Ok(id) => id,
         Err(error)
             if error.has_status(&[403]) && error.answer_contains("cannot create resource") =>
@@ -89,6 +107,8 @@ pub async fn read_anew(
             return freshness;
         }
     };
+
+    freshness.request = Some(id.clone());
 
     let deadline = Instant::now() + timeout;
     loop {
@@ -131,20 +151,11 @@ fn addressees<'a>(
 }
 
 /// Gives the id of the request, of which nothing is left in the cluster by then.
-async fn send(
-    cluster: &Cluster,
-    pods: &PodSelector,
-    names: &ParameterNames,
-) -> Result<String, CallError> {
+async fn send(cluster: &Cluster, request: &ReadingRequest) -> Result<String, CallError> {
     let sending = Arc::new(Mutex::new(()));
     let _until_deleted = sending.lock().await;
     tokio::spawn(exit_on_interrupt(Arc::clone(&sending)));
 
-    let request = ReadingRequest {
-        pods: pods.clone(),
-        parameters: names.clone(),
-        ..ReadingRequest::default()
-    };
     let generics = cluster.generics().timeout(CALL_TIMEOUT);
     let created = generics.create(&request.to_object()).await?;
     let id = created.name_any();

@@ -12,7 +12,7 @@ use crate::{
         style::{Cell, Screen},
         table::Table,
     },
-    readings::{Freshness, UNKNOWN},
+    readings::{Freshness, UNKNOWN, describe_owner_change},
 };
 
 const MAX_VALUE_WIDTH: usize = 40;
@@ -123,6 +123,7 @@ fn note(value: &PodValue, freshness: &Freshness) -> String {
     if value.differs_from_other_pods {
         notes.push("differs from other pods".to_owned());
     }
+    notes.extend(value.owner_change.as_ref().and_then(describe_owner_change));
     match (&value.written, &value.message, &value.file) {
         (Some(written), ..) => notes.push(format!(
             "the sidecar wrote {}; not read from the program",

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use configurator_api::{
     ParameterSchema,
     parameter::Domain,
-    reading::{ONLY_WRITTEN, ParameterNames},
+    reading::{ONLY_WRITTEN, OwnerChange, ParameterNames},
     report::{ServiceReport, ServiceState},
     spelling::{Comparison, compare},
     status::ReportingPod,
@@ -36,6 +36,7 @@ pub struct PodValue<'a> {
     pub generic: Option<String>,
     /// What the Generic has set.
     pub set: Option<&'a str>,
+    pub owner_change: Option<OwnerChange>,
     pub differs_from_generic: bool,
     pub differs_from_other_pods: bool,
     #[serde(skip)]
@@ -106,6 +107,7 @@ impl<'a> PodValue<'a> {
             original: reading.original,
             generic: reading.generic,
             set,
+            owner_change: reading.owner_change,
             differs_from_generic: reading.differs,
             differs_from_other_pods: false,
             schema,

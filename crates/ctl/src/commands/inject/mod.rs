@@ -52,6 +52,7 @@ use config_files::ConfigFiles;
 use configurator_util::yaml::ConfigFileError;
 pub use folders::USUAL_FOLDER;
 use injector::Injector;
+pub use manifest::to_yaml;
 use manifest::{Document, parse};
 use options::Options;
 pub use out_of_reach::INJECT_LABEL;

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use configurator_api::{lifetime, name::object_name, rollout::Step};
+use configurator_api::{name::object_name, rollout::Step};
 use configurator_util::time::{DurationError, parse_duration};
 
-use super::words::Words;
+use super::{terms::Lifetime, words::Words};
 use crate::{cluster::ClusterOptions, flags::ChangeFlags, targets::TargetFlags};
 
 const AFTER_HELP: &str = "\
@@ -37,16 +37,16 @@ pub struct Args {
     words: Vec<String>,
     #[command(flatten)]
     pub target: TargetFlags,
-    /// Undo the change after this long, such as 15m or 1d [default: keep it until `unset`]
-    #[arg(long = "for", value_name = "DURATION", value_parser = lifetime::parse)]
-    pub lifetime: Option<Duration>,
+    /// Undo the change after this long, such as 15m or 1d, or `never` [default: keep an earlier expiry, or else use the maxTTL, or else never]
+    #[arg(long = "for", value_name = "DURATION")]
+    pub lifetime: Option<Lifetime>,
     /// The name of the Generic to create or replace [default: generated from the parameters and the pods]
     #[arg(long, value_parser = object_name)]
     pub name: Option<String>,
     /// If two Generics set the same parameter, the higher priority wins [default: 0, or -100 with --steps]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     pub priority: Option<i64>,
-    /// Why you are making the change. `status` and `history` show it
+    /// Why you are making the change. `status` and `history` show it [default: keep an earlier reason]
     #[arg(long, value_name = "TEXT")]
     pub reason: Option<String>,
     /// Fail if a selected pod does not report the service, for example because it has no sidecar [default: only warn]

@@ -3,17 +3,26 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use configurator_api::{Generic, Key, Signature, report::ServiceState};
+use configurator_api::{Generic, Key, Signature, report::ServiceState, rollout::DEFAULT_PRIORITY};
 use configurator_cluster::index::Index;
 use configurator_util::console::{complain, print};
 
 use super::{
-    Args, forecast::Forecast, preview::Preview, refused, request::SetRequest, validate, wait,
-    words::Words, write,
+    Args,
+    forecast::{Forecast, Outcome},
+    preview::Preview,
+    refused,
+    replaced::replaced_values,
+    request::SetRequest,
+    terms::{Situation, Terms},
+    validate, wait,
+    words::Words,
+    write::{self, Written},
 };
 use crate::{
     clock,
     cluster::Cluster,
+    limits::limit_on,
     live_cluster::LiveCluster,
     notice::{Act, Viewpoint},
     output::escape::escape_for_terminal,
@@ -79,6 +88,29 @@ impl Set {
             .map(|stored| &stored.generic)
     }
 
+    /// Its expiry and its reason, if it replaces `previous` now.
+    pub fn terms(&self, previous: Option<&Generic>) -> Terms {
+        let now = clock::now();
+        let pods = self.index().all_pods();
+        let mut next = self.request.to_generic(&self.key.name, previous, None);
+        if self.args.is_staged() {
+            next.priority = Ok(self.request.priority.unwrap_or(DEFAULT_PRIORITY));
+        }
+        let mut effects = Forecast::new(&next, &self.index().all_generics(), now).effects(&pods);
+        effects.retain(|effect| !matches!(effect.outcome, Outcome::Drops));
+
+        let mut terms = Terms::of(&Situation {
+            lifetime: self.args.lifetime,
+            reason: self.args.reason.as_deref(),
+            limit: limit_on(&next, &pods),
+            previous,
+            overridden: effects.iter().map(|effect| effect.overridden).collect(),
+            now,
+        });
+        terms.notes.replaced = replaced_values(&self.request, &pods);
+        terms
+    }
+
     /// Finds every reason to write nothing.
     pub async fn check(&self) -> Result<()> {
         let pods = self.index().candidates(None);
@@ -87,6 +119,7 @@ impl Set {
             return Err(targets::explain_refusal(refusal, self.cluster()).await);
         }
         validate::against_namesake(&self.request, self.previous())?;
+        self.check_lifetime()?;
         self.check_rights().await?;
         if self.args.require_all
             && let Some(pods) = self.describe_unreported()
@@ -94,6 +127,17 @@ impl Set {
             bail!(pods);
         }
         Ok(())
+    }
+
+    fn check_lifetime(&self) -> Result<()> {
+        let next = self.request.to_generic(&self.key.name, None, None);
+        match (
+            self.args.lifetime,
+            limit_on(&next, &self.index().all_pods()),
+        ) {
+            (Some(lifetime), Some(limit)) => lifetime.check(limit),
+            _ => Ok(()),
+        }
     }
 
     /// Replacing a Generic undoes what it sets, so that takes the right to those parameters too.
@@ -154,36 +198,22 @@ impl Set {
         let index = self.index();
         let viewpoint = self.connected.viewpoint(self.args.change.width());
         let previous = self.previous();
+        let terms = self.terms(previous);
         let next = self
             .request
-            .to_generic(&self.key.name, previous, viewpoint.now);
+            .to_generic(&self.key.name, previous, terms.expiry);
         let existing = index.all_generics();
         let effects = Forecast::new(&next, &existing, viewpoint.now).effects(&index.all_pods());
 
         let mut notices = Vec::new();
         if let Some(previous) = previous
-            && self.takes_anything_from(previous, &next, &viewpoint)
+            && takes_anything_from(previous, &next, &terms, &viewpoint)
         {
             let results = index.results(&self.key.namespace, previous);
             let pods: Vec<&str> = results.iter().map(|result| result.pod).collect();
             notices.push(viewpoint.notice(Act::Replaces, "Generic", previous, &[], &pods));
         }
         Preview::new(&effects, notices, &viewpoint, &self.freshness)
-    }
-
-    /// False for the repeat of one's own `set`, and for a Generic whose time is over.
-    fn takes_anything_from(
-        &self,
-        previous: &Generic,
-        next: &Generic,
-        viewpoint: &Viewpoint,
-    ) -> bool {
-        if viewpoint.concerns_others(previous) {
-            return true;
-        }
-        let is_repeat =
-            next.is_same_version(previous) && previous.author.reason == self.signature.reason;
-        !is_repeat && !previous.has_expired(viewpoint.now)
     }
 
     /// Makes sure that a new Generic is the newest, as the preview has promised.
@@ -200,19 +230,11 @@ impl Set {
     /// Writes the Generic, and says so. In a dry run the API server only checks it.
     pub async fn write(&self) -> Result<Generic> {
         let dry_run = self.args.dry_run;
-        let name = &self.key.name;
-        let written = write::create_or_replace(
-            self.cluster(),
-            name,
-            &self.request,
-            &self.signature,
-            dry_run,
-        )
-        .await?;
-        let line = escape_for_terminal(&describe_write(self.previous(), &written));
+        let written = write::create_or_replace(self).await?;
+        let line = escape_for_terminal(&describe_write(&written));
         let remark = if dry_run { " (dry run)" } else { "" };
         print(&format!("{line}{remark}\n"))?;
-        Ok(written)
+        Ok(written.generic)
     }
 
     pub async fn wait_for_pods(&mut self, written: &mut Generic) -> Result<String> {
@@ -254,19 +276,34 @@ impl Set {
     }
 }
 
+/// False for the repeat of one's own `set`, and for a Generic whose time is over.
+fn takes_anything_from(
+    previous: &Generic,
+    next: &Generic,
+    terms: &Terms,
+    viewpoint: &Viewpoint,
+) -> bool {
+    if viewpoint.concerns_others(previous) {
+        return true;
+    }
+    let is_repeat = next.is_same_version(previous) && previous.author.reason == terms.reason;
+    !is_repeat && !previous.has_expired(viewpoint.now)
+}
+
 /// `generic/debug updated, until it is unset; it no longer sets trace`
-fn describe_write(previous: Option<&Generic>, written: &Generic) -> String {
+fn describe_write(written: &Written) -> String {
+    let Written {
+        generic: written,
+        previous,
+        terms,
+    } = written;
     let verb = match previous {
         None => "created",
         Some(previous) if previous.uid != written.uid => "created",
         Some(previous) if previous.generation == written.generation => "unchanged",
         Some(_) => "updated",
     };
-    let until = match written.expiry {
-        Ok(Some(time)) => time.to_string(),
-        Ok(None) | Err(_) => "it is unset".to_owned(),
-    };
-    let mut line = format!("generic/{} {verb}, until {until}", written.name);
+    let mut line = format!("generic/{} {verb}, {}", written.name, terms.describe());
 
     if let Some(previous) = previous {
         let names = previous.parameter_names();

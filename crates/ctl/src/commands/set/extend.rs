@@ -3,16 +3,19 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use configurator_api::{Generic, author::sign_extension, lifetime};
+use configurator_api::{
+    Generic, Keeper, author::sign_extension, generic::SetNotes, lifetime, status::ReportingPod,
+};
 use configurator_cluster::index::Index;
 use configurator_util::console::{complain, print};
 use jiff::Timestamp;
+use kube::api::ObjectMeta;
 use serde_json::json;
 
 use super::{
     forecast::{Forecast, rival_notices},
     refused,
-    request::expiry_after,
+    terms::{expiry_after, whole_second},
     wait,
 };
 use crate::{
@@ -20,6 +23,7 @@ use crate::{
     consent::{Consent, Verdict},
     edit::edit,
     flags::{ChangeFlags, WaitFlags},
+    limits::limit_on,
     live_cluster::LiveCluster,
     notice::{Act, Notice, Viewpoint},
     output::format,
@@ -30,6 +34,7 @@ Example:
   configurator extend debug-checkout 1h
 
 The time is added to the time that is left. If the Generic has expired, it is applied again for that long.
+If it has no expiry, it expires after that long. It cannot have more time left than a maxTTL allows.
 Its values, priority, author and reason stay the same.
 
 Exit status:
@@ -37,7 +42,7 @@ Exit status:
   1  it was not extended, or a pod has not applied it; the output says which
   2  the command line is wrong";
 
-/// Make a Generic expire later
+/// Make a Generic expire later, or give it an expiry
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Args {
@@ -62,7 +67,15 @@ pub async fn run(args: Args) -> Result<()> {
     let mut written = loop {
         let viewpoint = connected.viewpoint(args.change.width());
         let generic = connected.generic(&key).map_err(refused)?;
-        let expiry = later_expiry(generic, args.extra_time, viewpoint.now).map_err(refused)?;
+        if generic.author.keeper == Some(Keeper::Rollout) {
+            let name = &generic.name;
+            return Err(refused(format!(
+                "{name} is a part of a rollout, which decides its expiry"
+            )));
+        }
+        let pods = connected.live.index.all_pods();
+        let expiry =
+            later_expiry(generic, args.extra_time, &pods, viewpoint.now).map_err(refused)?;
         let notices = notices(&connected.live.index, generic, expiry, &viewpoint);
         match consent.review(&notices)? {
             Verdict::Proceed => {
@@ -85,14 +98,38 @@ pub async fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-/// The time is added to what is left, so that an extension never shortens.
-fn later_expiry(generic: &Generic, extra_time: Duration, now: Timestamp) -> Result<Timestamp> {
+/// The time is added to what is left. The `pods` may have a `maxTTL`.
+fn later_expiry(
+    generic: &Generic,
+    extra_time: Duration,
+    pods: &[ReportingPod],
+    now: Timestamp,
+) -> Result<Timestamp> {
     let name = &generic.name;
-    match &generic.expiry {
-        Ok(Some(expiry)) => Ok(expiry_after(now.max(*expiry), extra_time)),
-        Ok(None) => bail!("{name} never expires, so there is nothing to extend"),
+    let start = whole_second(now);
+    let present_end = match &generic.expiry {
+        Ok(expiry) => expiry.map_or(start, |expiry| expiry.max(start)),
         Err(cause) => bail!("the expiry of {name} cannot be read: {cause}"),
+    };
+    let expiry = expiry_after(present_end, extra_time);
+    if let Some(limit) = limit_on(generic, pods)
+        && !limit.max_ttl.allows(start, Some(expiry))
+    {
+        let left = format::time_between(start, present_end);
+        let room = format::time_between(present_end, limit.max_ttl.after(start));
+        bail!("{limit}, and {name} has {left} left, so at most {room} can be added now");
     }
+    Ok(expiry)
+}
+
+/// For an expiry that [`later_expiry`] has given at `viewpoint.now`.
+fn stamp(metadata: &mut ObjectMeta, viewpoint: &Viewpoint) {
+    sign_extension(metadata, viewpoint.user);
+    let notes = SetNotes {
+        renewed: Some(whole_second(viewpoint.now)),
+        ..SetNotes::of(metadata)
+    };
+    notes.write_to(metadata);
 }
 
 /// A Generic that has expired comes back into effect, and may then override others.
@@ -126,7 +163,7 @@ async fn write(
     viewpoint: &Viewpoint<'_>,
 ) -> Result<Generic> {
     let written = edit(cluster, generic, "configurator-extend", |object| {
-        sign_extension(&mut object.metadata, viewpoint.user);
+        stamp(&mut object.metadata, viewpoint);
         if let Some(spec) = object.data["spec"].as_object_mut() {
             // Of a `ttl` and an `expiresAt`, the earlier would count.
             spec.remove("ttl");
@@ -135,8 +172,12 @@ async fn write(
     })
     .await?;
     let left = format::time_between(viewpoint.now, expiry);
+    let verb = match generic.expiry {
+        Ok(None) => "made temporary",
+        _ => "extended",
+    };
     print(&format!(
-        "generic/{} extended, until {expiry} ({left} left)\n",
+        "generic/{} {verb}, until {expiry} ({left} left)\n",
         generic.name
     ))?;
     Ok(written)

@@ -19,6 +19,8 @@ pub struct Effect<'a> {
     pub from: Option<String>,
     pub to: Option<String>,
     pub outcome: Outcome<'a>,
+    /// The Generic that would have the parameter but for the new one, even if with the same value.
+    pub overridden: Option<&'a Generic>,
 }
 
 #[derive(Clone, Copy)]
@@ -102,6 +104,8 @@ impl<'a> Forecast<'a> {
         }
 
         let outcome = outcome(old.as_ref(), new.as_ref(), rival.as_ref());
+        let is_beaten = |rival: &&Claim| new.as_ref().is_some_and(|new| new.rank() > rival.rank());
+        let overridden = rival.as_ref().filter(is_beaten).map(|rival| rival.generic);
         let claims = new.into_iter().chain(rival);
         let winner = claims.max_by(|left, right| left.rank().cmp(&right.rank()));
         let default = || schema.default.as_ref().map(ToString::to_string);
@@ -116,6 +120,7 @@ impl<'a> Forecast<'a> {
                 .or_else(original)
                 .or_else(default),
             outcome,
+            overridden,
         })
     }
 

@@ -7,8 +7,10 @@ mod command;
 pub mod extend;
 mod forecast;
 mod preview;
+mod replaced;
 mod request;
 mod staged;
+mod terms;
 #[cfg(test)]
 mod tests;
 mod validate;

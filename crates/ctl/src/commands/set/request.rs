@@ -8,11 +8,8 @@ use configurator_api::{
     generic::PodSelector,
     object::{GenericConfig, GenericSpec},
 };
-use configurator_util::{
-    text::{head, quoted},
-    time::after,
-};
-use jiff::{Timestamp, Unit};
+use configurator_util::text::{head, quoted};
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use ring::digest::{SHA256, digest};
 use serde_json::json;
@@ -31,7 +28,6 @@ pub struct SetRequest {
     pub parameters: BTreeMap<String, Scalar>,
     pub pods: PodSelector,
     pub priority: Option<i64>,
-    pub lifetime: Option<Duration>,
 }
 
 impl SetRequest {
@@ -48,7 +44,6 @@ impl SetRequest {
             parameters,
             pods,
             priority: args.priority,
-            lifetime: args.lifetime,
         })
     }
 
@@ -69,7 +64,7 @@ impl SetRequest {
         words.join("-")
     }
 
-    pub fn to_object(&self, metadata: ObjectMeta, now: Timestamp) -> GenericObject {
+    pub fn to_object(&self, metadata: ObjectMeta, expiry: Option<Timestamp>) -> GenericObject {
         let spec = GenericSpec {
             service: self.service.clone(),
             config: GenericConfig {
@@ -78,13 +73,18 @@ impl SetRequest {
             pod_names: self.pods.pod_names.clone().map(Vec::from),
             priority: self.priority,
             ttl: None,
-            expires_at: self.expiry(now),
+            expires_at: expiry,
         };
         GenericObject::new(metadata, LabelSelector::from(&self.pods.selector), spec)
     }
 
     /// The Generic as pods would read it. One that replaces another keeps its age, and a new one is the newest.
-    pub fn to_generic(&self, name: &str, previous: Option<&Generic>, now: Timestamp) -> Generic {
+    pub fn to_generic(
+        &self,
+        name: &str,
+        previous: Option<&Generic>,
+        expiry: Option<Timestamp>,
+    ) -> Generic {
         let (uid, generation, created) = match previous {
             Some(previous) => (previous.uid.clone(), previous.generation, previous.created),
             None => (String::new(), 1, Timestamp::MAX),
@@ -96,7 +96,7 @@ impl SetRequest {
             created,
             service: Ok(self.service.clone()),
             selector: Ok(self.pods.clone()),
-            expiry: Ok(self.expiry(now)),
+            expiry: Ok(expiry),
             priority: Ok(self.priority.unwrap_or_default()),
             parameters: Ok(self.parameters.clone().into_iter().collect()),
             author: Author::default(),
@@ -113,7 +113,7 @@ impl SetRequest {
         existing: &[&Generic],
         now: Timestamp,
     ) -> Duration {
-        let newest = self.to_generic(name, None, now);
+        let newest = self.to_generic(name, None, None);
         let wins_only_a_tie = |other: &Generic| {
             let tied = Generic {
                 created: other.created,
@@ -135,14 +135,4 @@ impl SetRequest {
         }
         delay
     }
-
-    fn expiry(&self, now: Timestamp) -> Option<Timestamp> {
-        self.lifetime.map(|lifetime| expiry_after(now, lifetime))
-    }
-}
-
-/// In whole seconds, as Kubernetes writes times.
-pub fn expiry_after(start: Timestamp, lifetime: Duration) -> Timestamp {
-    let time = after(start, lifetime);
-    time.round(Unit::Second).unwrap_or(time)
 }

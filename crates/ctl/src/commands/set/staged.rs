@@ -101,7 +101,7 @@ impl Set {
         let viewpoint = self.connected.viewpoint(self.args.change.width());
         let next = Generic {
             priority: Ok(self.request.priority.unwrap_or(DEFAULT_PRIORITY)),
-            ..self.request.to_generic(&self.key.name, None, viewpoint.now)
+            ..self.request.to_generic(&self.key.name, None, None)
         };
 
         let mut existing = index.all_generics();

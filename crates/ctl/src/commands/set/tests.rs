@@ -17,7 +17,6 @@ fn request(service: &str, assignment: &str) -> SetRequest {
         parameters: [(name.to_owned(), Scalar::Text(value.to_owned()))].into(),
         pods: PodSelector::default(),
         priority: None,
-        lifetime: None,
     }
 }
 

@@ -50,6 +50,7 @@ pub fn deleted_generics<'a>(
             not_undone: Some(not_undone),
             pods: results,
             unreported: Vec::new(),
+            owner_changes: Vec::new(),
         });
     }
     generics

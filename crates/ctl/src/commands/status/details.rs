@@ -88,7 +88,7 @@ fn pod_table(generic: &GenericOverview) -> Table<3> {
         table.push([
             Cell::new(result.pod),
             Cell::state(result.state),
-            Cell::new(result.message),
+            Cell::new(generic.why(result)),
         ]);
     }
     for silent in &generic.unreported {

@@ -4,6 +4,7 @@ mod args;
 mod deleted;
 mod details;
 mod overview;
+mod owner_changes;
 mod render;
 mod tables;
 mod watch;

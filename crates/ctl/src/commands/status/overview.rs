@@ -12,7 +12,10 @@ use configurator_cluster::index::{Index, StoredGeneric};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::deleted::{NotUndone, deleted_generics};
+use super::{
+    deleted::{NotUndone, deleted_generics},
+    owner_changes::OwnerChanges,
+};
 use crate::{
     clock,
     commands::rollout::{LiveRollouts, show::RolloutOverview},
@@ -47,6 +50,9 @@ pub struct GenericOverview<'a> {
     pub not_undone: Option<NotUndone<'a>>,
     pub pods: Vec<PodResult<'a>>,
     pub unreported: Vec<UnreportedPod<'a>>,
+    /// Sorted by pod.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub owner_changes: Vec<OwnerChanges<'a>>,
 }
 
 #[derive(Serialize)]
@@ -205,6 +211,19 @@ impl GenericOverview<'_> {
         }
     }
 
+    /// The pod's own message, and what has changed under the Generic's values there.
+    pub fn why(&self, result: &PodResult) -> String {
+        let found = self
+            .owner_changes
+            .binary_search_by_key(&result.pod, |changes| changes.pod);
+        let changes = found.ok().map(|index| &self.owner_changes[index].message);
+        match (result.message, changes) {
+            (message, None) => message.to_owned(),
+            ("", Some(changes)) => changes.clone(),
+            (message, Some(changes)) => format!("{message}; {changes}"),
+        }
+    }
+
     fn depends_on(&self, service: &ServiceNote) -> bool {
         let is_for_service = self.service().is_none_or(|name| name == service.service);
         let is_on_pod = self.pods.iter().any(|result| result.pod == service.pod);
@@ -255,7 +274,13 @@ fn existing_generics<'a>(index: &'a Index, only_pod: Option<&str>) -> Vec<Generi
                 continue;
             }
         }
+        let owner_changes = index
+            .pods(Some(&key.namespace))
+            .filter(|(_namespace, pod)| only_pod.is_none_or(|name| name == pod.name))
+            .filter_map(|(_namespace, pod)| OwnerChanges::of(&stored.generic, pod))
+            .collect();
         generics.push(GenericOverview {
+            owner_changes,
             namespace: &key.namespace,
             name: &stored.generic.name,
             summary: Summary::of(&stored.generic, &pods),

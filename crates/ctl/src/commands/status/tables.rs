@@ -81,20 +81,24 @@ pub fn why_not_applied(
         let mut pods_by_message = BTreeMap::<_, Vec<&str>>::new();
         for result in &generic.pods {
             let is_done = matches!(result.state, GenericState::Applied | GenericState::Expired);
-            if !is_done || !result.message.is_empty() {
-                let message = (result.state.to_string(), result.message);
+            let why = generic.why(result);
+            if !is_done || !why.is_empty() {
+                let message = (result.state.to_string(), why);
                 pods_by_message.entry(message).or_default().push(result.pod);
             }
         }
         for silent in &generic.unreported {
-            let message = (UNREPORTED.to_owned(), silent.message);
+            let message = (UNREPORTED.to_owned(), silent.message.to_owned());
             pods_by_message.entry(message).or_default().push(silent.pod);
         }
         let is_explained =
             generic.summary.state == OverallState::NoPods && !generic.unreported.is_empty();
         if generic.pods.is_empty() && !is_explained {
             let summary = &generic.summary;
-            pods_by_message.insert((summary.state.to_string(), &summary.message), vec!["-"]);
+            pods_by_message.insert(
+                (summary.state.to_string(), summary.message.clone()),
+                vec!["-"],
+            );
         }
 
         for ((state, message), pods) in pods_by_message {
@@ -103,7 +107,7 @@ pub fn why_not_applied(
                 Cell::new(generic.name),
                 Cell::new(width.list(&pods)),
                 Cell::state(state),
-                Cell::new(abridged(message)),
+                Cell::new(abridged(&message)),
             ]);
         }
     }

@@ -12,7 +12,7 @@ use configurator_util::yaml::{ConfigError, ConfigFileError};
 pub(super) use node::map;
 pub use node::{Node, ShapeError};
 use serde_json::{Deserializer, Value};
-pub use write::write;
+pub use write::{to_yaml, write};
 
 const SEPARATOR: &str = "---";
 

@@ -12,6 +12,10 @@ pub fn write(node: &Node) -> String {
     text
 }
 
+pub fn to_yaml(json: serde_json::Value) -> String {
+    write(&json.into())
+}
+
 /// Starts where the text ends, and ends with a line break. Further lines are indented by `indent`.
 fn write_value(text: &mut String, node: &Node, indent: usize) {
     match node {
