@@ -88,6 +88,14 @@ fn no_edit_lets_the_author_approve() {
     assert_refused(bob.patch(LOGS, promote.clone()), NOT_YOURSELF);
     ann.patch(LOGS, promote).ok();
 
+    // More time takes no new approval, so it must come from someone else.
+    let until = |time: Value| edit(json!({}), json!({"expiresAt": time}));
+    bob.patch(LOGS, until(json!("2999-01-01T00:00:00Z"))).ok();
+    for later in [json!("2999-01-01T00:00:00-01:00"), Value::Null] {
+        assert_refused(bob.patch(LOGS, until(later)), "someone else must extend it");
+    }
+    ann.patch(LOGS, until(json!("2999-06-01T00:00:00Z"))).ok();
+
     // A false author cannot be slipped in before the step that needs approval.
     let mut free = rollout("free", json!({"level": "debug"}));
     free["metadata"]["annotations"] = json!({SET_BY: bob.name});
