@@ -7,9 +7,9 @@ use configurator_ctl::{ClusterOptions, Question, Wanted};
 
 use super::line::Line;
 
-const OPERATOR_COMMANDS: [&str; 11] = [
-    "get", "set", "unset", "extend", "export", "reapply", "status", "knobs", "history", "rollout",
-    "doctor",
+const OPERATOR_COMMANDS: [&str; 12] = [
+    "attach", "get", "set", "unset", "extend", "export", "reapply", "status", "knobs", "history",
+    "rollout", "doctor",
 ];
 
 /// `None` where the cluster has nothing to offer.
@@ -18,7 +18,7 @@ pub fn about(line: &Line) -> Option<Question> {
         return None;
     }
     let wanted = match &line.open_flag {
-        Some(flag) => value_of(flag)?,
+        Some(flag) => value_of(flag, line)?,
         None => positional(line)?,
     };
     let namespace = line.flags.get("namespace").map(|name| namespace(name));
@@ -34,10 +34,13 @@ pub fn about(line: &Line) -> Option<Question> {
     })
 }
 
-fn value_of(flag: &str) -> Option<Wanted> {
+fn value_of(flag: &str, line: &Line) -> Option<Wanted> {
     match flag {
         "namespace" => Some(Wanted::Namespace),
         "context" => Some(Wanted::Context),
+        "pod" if line.command == "attach" || line.flags.contains_key("attach") => {
+            Some(Wanted::AnyPod)
+        }
         "pod" => Some(Wanted::Pod),
         "service" => Some(Wanted::Service),
         "name" => Some(Wanted::Generic),
@@ -61,6 +64,7 @@ fn positional(line: &Line) -> Option<Wanted> {
         ("extend" | "reapply", None) => Some(Wanted::Generic),
         ("knobs" | "history", None) => Some(Wanted::Service),
         ("rollout", None) => Some(Wanted::Rollout),
+        ("attach", _) => Some(Wanted::Target),
         ("doctor", None) => Some(Wanted::PodOrWorkload),
         _ => None,
     }
@@ -107,6 +111,9 @@ mod tests {
             ),
             ("c set --priority -1 nginx ", assignment(), ""),
             ("c set nginx --pod=a,b", Wanted::Pod, "b"),
+            ("c attach --recipe redis dep", Wanted::Target, "dep"),
+            ("c attach --pod ", Wanted::AnyPod, ""),
+            ("c set redis --attach --pod ", Wanted::AnyPod, ""),
             ("c status -nsh", Wanted::Namespace, "sh"),
             ("c doctor deploy/", Wanted::PodOrWorkload, "deploy/"),
         ];

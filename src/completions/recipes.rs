@@ -1,4 +1,4 @@
-//! The names of recipes and of their settings, for `inject`. They need no cluster.
+//! The names of recipes and of their settings, for `inject` and `attach`. They need no cluster.
 
 use std::collections::BTreeSet;
 
@@ -9,8 +9,10 @@ use super::line::Line;
 /// Those that start with what has been typed.
 pub fn names_for(line: &Line) -> BTreeSet<String> {
     let mut names = match (line.command.as_str(), line.open_flag.as_deref()) {
-        ("inject", Some("recipe")) => RECIPES.iter().map(|it| it.name.to_owned()).collect(),
-        ("inject", Some("with")) => settings(line),
+        ("inject" | "attach" | "set", Some("recipe")) => {
+            RECIPES.iter().map(|it| it.name.to_owned()).collect()
+        }
+        ("inject" | "attach" | "set", Some("with")) => settings(line),
         _ => BTreeSet::new(),
     };
     names.retain(|name| name.starts_with(&line.typed));
@@ -19,7 +21,8 @@ pub fn names_for(line: &Line) -> BTreeSet<String> {
 
 /// `KEY=` for each setting of the line's recipe, or of all. After the `=` of a switch, its values.
 fn settings(line: &Line) -> BTreeSet<String> {
-    let named = line.flags.get("recipe");
+    let of_service = line.positionals.first().filter(|_| line.command == "set");
+    let named = line.flags.get("recipe").or(of_service);
     let recipes = RECIPES.iter();
     let recipes = recipes.filter(|recipe| named.is_none_or(|name| name == recipe.name));
     let mut names = BTreeSet::new();
@@ -49,6 +52,8 @@ mod tests {
             ("c inject --recipe zap --with ", "path= port="),
             ("c inject --with=password_", "password_env= password_file="),
             ("c inject --recipe redis --with tls=", "tls=false tls=true"),
+            ("c attach --recipe re", "redis"),
+            ("c set zap --attach --with ", "path= port="),
             ("c inject --with port=", ""),
             ("c inject ", ""),
         ];

@@ -36,6 +36,10 @@ impl Consent {
         }
     }
 
+    pub fn should_ask(&self) -> bool {
+        self.should_ask
+    }
+
     /// Shows the notices that are new, and asks if any of them needs consent.
     pub fn review(&mut self, notices: &[Notice]) -> io::Result<Verdict> {
         let mut needs_consent = false;
@@ -57,7 +61,7 @@ impl Consent {
 }
 
 /// Anything but a yes is a no, such as the next line of a pasted runbook.
-fn ask(question: &str) -> io::Result<bool> {
+pub fn ask(question: &str) -> io::Result<bool> {
     write!(io::stderr(), "{question} [y/N] ")?;
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;

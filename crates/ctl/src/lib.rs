@@ -24,7 +24,6 @@ mod warnings;
 mod workload;
 
 pub use cluster::ClusterOptions;
-pub use commands::app_files;
 pub use commands::{
     Command,
     complete::{Question, Wanted, complete},

@@ -1,6 +1,6 @@
 //! The pods that `set` and `get` are about: how the command line names them, and whether the cluster has them.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fmt::Display};
 
 use anyhow::{Error, Result, anyhow, bail};
 use configurator_api::{
@@ -9,6 +9,7 @@ use configurator_api::{
     name::object_name,
     status::{Candidate, ReportingPod, describe_unreported, unreported_pods},
 };
+use configurator_cluster::index::Index;
 use configurator_util::text::suggest;
 
 use crate::{
@@ -38,6 +39,15 @@ pub struct TargetWords {
     pub pods: Vec<String>,
 }
 
+/// How closely the command line says which pods it means.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reach {
+    /// A workload or pods, by name.
+    Named,
+    Labelled,
+    Namespace,
+}
+
 /// It has a type of its own, since the caller can ask the cluster whether the pod has ended.
 #[derive(Debug, thiserror::Error)]
 #[error("no live pod {pod} has the service {service}; {hint}")]
@@ -55,6 +65,16 @@ impl TargetFlags {
             bail!("--all cannot be used with a workload or a pod");
         }
         Ok(has_word || self.all || self.selector.is_some() || !self.pod.is_empty())
+    }
+
+    pub fn reach(&self, words: &TargetWords) -> Reach {
+        if words.workload.is_some() || !words.pods.is_empty() || !self.pod.is_empty() {
+            Reach::Named
+        } else if self.selector.is_some() {
+            Reach::Labelled
+        } else {
+            Reach::Namespace
+        }
     }
 
     /// The pods that the flags and the words all select. It does not depend on their order.
@@ -127,6 +147,25 @@ pub fn select<'a>(
         return Err(no_pod_selected(service, target, &serving, pods));
     }
     Ok(selected)
+}
+
+/// Whether one of the selected pods runs and has no report, so that it may have no sidecar.
+pub fn has_silent_pod(target: &PodSelector, pods: &[Candidate]) -> bool {
+    let mut selected = pods
+        .iter()
+        .filter(|pod| target.matches(pod.name, pod.labels));
+    selected.any(|pod| pod.reporting.is_none() && !pod.is_pending)
+}
+
+/// `text`, and a line that names `attach` if one of the selected pods may have no sidecar.
+pub fn with_attach_hint(text: impl Display, target: &PodSelector, index: &Index) -> String {
+    if has_silent_pod(target, &index.candidates(None)) {
+        format!(
+            "{text}\nTo reach running pods that have no sidecar, first run `configurator attach KIND/NAME`."
+        )
+    } else {
+        text.to_string()
+    }
 }
 
 /// Tells a pod that has ended from one that never was.

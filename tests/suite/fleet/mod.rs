@@ -1,5 +1,6 @@
 //! Several pods, as an operator sees them: through the controller, and through `set`, `unset`, `status` and `knobs`.
 
+mod attach;
 mod authors;
 mod changed_by_hand;
 mod collisions;

@@ -35,7 +35,11 @@ pub enum Wanted {
     Context,
     Namespace,
     Pod,
+    /// Any pod, with or without a sidecar.
+    AnyPod,
     PodOrWorkload,
+    /// `KIND/NAME`, where the kind may be `pod`.
+    Target,
     Service,
     Generic,
     Rollout,
@@ -82,6 +86,12 @@ async fn names(question: &Question) -> Option<Vec<String>> {
             everywhere.names(ApiKind::of::<Namespace>()).await
         }
         Wanted::Pod => connect().await?.names(ApiKind::of::<ConfigReport>()).await,
+        Wanted::AnyPod => connect().await?.names(ApiKind::of::<Pod>()).await,
+        Wanted::Target => {
+            let mut names = connect().await?.workloads(typed).await;
+            names.extend((!typed.contains('/')).then(|| "pod/".to_owned()));
+            names
+        }
         Wanted::Generic => connect().await?.names(api::generics().into()).await,
         Wanted::Rollout => connect().await?.names(ApiKind::of::<ConfigRollout>()).await,
         Wanted::GenericOrRollout => {

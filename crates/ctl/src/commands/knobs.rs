@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use configurator_api::{
     ParameterSchema, generic::PodSelector, parameter::Domain, reading::ParameterNames,
     report::ServiceReport,
@@ -27,6 +27,7 @@ use crate::{
     },
     readings::{Freshness, UNKNOWN, is_readable, reading_of, refresh},
     rights::{MAX_CONCURRENT_CALLS, Parameter, Rights},
+    targets::with_attach_hint,
     view::{View, ViewFlags},
     warnings::warn_of_services,
 };
@@ -128,8 +129,11 @@ pub async fn run(args: Args) -> Result<()> {
     let freshness = read_anew(&client, &mut live, &scope, service).await;
     let index = live.index;
     let pods = index.all_pods();
-    if let Some(service) = service {
-        require_service(service, &pods, &scope)?;
+    let with_hint = |error| with_attach_hint(error, &PodSelector::default(), &index);
+    if let Some(service) = service
+        && let Err(error) = require_service(service, &pods, &scope)
+    {
+        bail!(with_hint(error));
     }
     let mut knobs = collect(&index, service, &freshness);
     stream::iter(knobs.chunk_by_mut(|one, next| one.namespace == next.namespace))
@@ -139,7 +143,7 @@ pub async fn run(args: Args) -> Result<()> {
     if args.view.wants_json() {
         print_json(&serde_json::json!({"knobs": knobs}))?;
     } else if pods.is_empty() {
-        complain(&no_services(&scope).to_string());
+        complain(&with_hint(no_services(&scope)));
     } else if knobs.is_empty() {
         complain(&format!("No parameters are offered {scope}."));
     } else {

@@ -1,6 +1,7 @@
 //! One module for each command, with its flags and its `run`.
 
-pub mod app_files;
+mod app_files;
+mod attach;
 pub mod complete;
 mod doctor;
 mod export;
@@ -26,6 +27,7 @@ pub enum Command {
     Reapply(reapply::Args),
     Extend(set::extend::Args),
     Export(export::Args),
+    Attach(Box<attach::Args>),
     Rollout(rollout::Args),
     Status(status::Args),
     History(history::Args),
@@ -42,6 +44,7 @@ impl Command {
             Self::Reapply(args) => reapply::run(args).await,
             Self::Extend(args) => set::extend::run(args).await,
             Self::Export(args) => export::run(args).await,
+            Self::Attach(args) => attach::run(*args).await,
             Self::Rollout(args) => rollout::run(args).await,
             Self::Status(args) => status::run(args).await,
             Self::History(args) => history::run(args).await,

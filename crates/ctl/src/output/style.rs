@@ -52,7 +52,7 @@ impl Cell {
     pub fn state(state: impl ToString) -> Self {
         let text = state.to_string();
         let colour = match text.as_str() {
-            "Applied" | "Undone" | "Complete" => AnsiColor::Green,
+            "Applied" | "Attached" | "Undone" | "Complete" => AnsiColor::Green,
             "Failed" | "Rejected" | "Held" | "RolledBack" => AnsiColor::Red,
             _ => AnsiColor::Yellow,
         };

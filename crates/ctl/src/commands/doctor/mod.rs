@@ -18,7 +18,7 @@ mod sizing;
 use anyhow::{Result, bail};
 use configurator_util::console;
 
-pub use self::args::Args;
+pub use self::{args::Args, sidecar::Sidecar};
 use self::{commands::Commands, finding::Level};
 use crate::{
     live_index::LiveIndex,

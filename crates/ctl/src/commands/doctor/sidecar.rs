@@ -22,7 +22,7 @@ impl Sidecar {
         pod.all_containers().find_map(Self::in_container)
     }
 
-    fn in_container(container: &Container) -> Option<Self> {
+    pub fn in_container(container: &Container) -> Option<Self> {
         let command = container.command.as_deref().unwrap_or_default();
         let words = [command, container.args.as_deref().unwrap_or_default()].concat();
         let is_program = |word: &String| word.rsplit('/').next() == Some(PROGRAM);

@@ -5,7 +5,7 @@ mod names;
 mod table;
 mod values;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::error::ErrorKind;
 use configurator_api::{generic::PodSelector, reading::ParameterNames, status::UnreportedPod};
 use configurator_cluster::index::Index;
@@ -19,7 +19,7 @@ use crate::{
     live_index::LiveIndex,
     output::escape::{escape_for_terminal, print_json},
     readings::read_anew,
-    targets::explain_refusal,
+    targets::{explain_refusal, with_attach_hint},
     warnings::warn_of_dead_agents,
 };
 
@@ -36,7 +36,10 @@ pub async fn run(args: Args) -> Result<()> {
     )?;
     let names = match names::to_read(&words, &pods, &live.index.candidates(None), &scope) {
         Ok(names) => names,
-        Err(refusal) => return Err(explain_refusal(refusal, &cluster).await),
+        Err(refusal) => {
+            let refusal = explain_refusal(refusal, &cluster).await;
+            bail!(with_attach_hint(refusal, &pods, &live.index));
+        }
     };
 
     let freshness = read_anew(&cluster, &mut live, &pods, &names, args.timeout).await;
@@ -59,8 +62,9 @@ pub async fn run(args: Args) -> Result<()> {
         clock::now(),
         args.width(),
     ))?;
-    if let Some(pods) = describe_unreported(&unreported, args.width()) {
-        complain(&escape_for_terminal(&format!("warning: {pods}")));
+    if let Some(silent) = describe_unreported(&unreported, args.width()) {
+        let warning = with_attach_hint(silent, &pods, &live.index);
+        complain(&escape_for_terminal(&format!("warning: {warning}")));
     }
     Ok(())
 }

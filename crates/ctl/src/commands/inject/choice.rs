@@ -92,13 +92,18 @@ pub fn choose(
 
 impl Choice {
     pub fn config(&self, request: &Request) -> Result<ConfigFiles, Refusal> {
-        let recipes = self.record.recipes.iter();
-        let texts = recipes.map(|usage| (PathBuf::from(&usage.recipe), usage.text()));
-        let mut config = ConfigFiles::new(texts.chain(request.files.clone()).collect())?;
+        let mut config = ConfigFiles::new(self.texts(request))?;
         for (key, text) in &self.kept_files {
             config.keep(key, text)?;
         }
         Ok(config)
+    }
+
+    /// The path and text of each recipe, and of each file of `--config`.
+    pub fn texts(&self, request: &Request) -> Vec<(PathBuf, String)> {
+        let recipes = self.record.recipes.iter();
+        let texts = recipes.map(|usage| (PathBuf::from(&usage.recipe), usage.text()));
+        texts.chain(request.files.clone()).collect()
     }
 
     pub fn recipes(&self) -> impl Iterator<Item = &'static Recipe> {

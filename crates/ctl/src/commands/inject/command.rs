@@ -36,7 +36,8 @@ Examples:
   configurator inject --remove injected.yaml
 
 Without --recipe or --config, it picks the recipe and the container by the images. A second run keeps the config and
-the flags of the first, unless you give others. It needs no cluster and changes no file.";
+the flags of the first, unless you give others; `--with KEY=` takes a setting back.
+It needs no cluster and changes no file.";
 
 /// Add the sidecar, its config and its RBAC to the workloads in manifests, and print the result
 #[derive(clap::Args)]
@@ -44,15 +45,8 @@ the flags of the first, unless you give others. It needs no cluster and changes 
 pub struct Args {
     /// YAML or JSON files, or folders of YAML files [default: stdin]
     manifests: Vec<PathBuf>,
-    /// Use this built-in config (see `configurator recipes`); can be repeated [default: by the images]
-    #[arg(long, value_name = "NAME")]
-    recipe: Vec<String>,
-    /// A setting of the recipe (see `configurator recipes NAME`); can be repeated. `KEY=` takes an earlier one back
-    #[arg(long, value_name = "KEY=VALUE")]
-    with: Vec<String>,
-    /// A config file, or a folder of them; can be repeated
-    #[arg(long, value_name = "PATH")]
-    config: Vec<PathBuf>,
+    #[command(flatten)]
+    configs: ConfigFlags,
     /// Remove what an earlier inject added
     #[arg(long, conflicts_with_all = ["recipe", "with", "config", "container", "run_from", "service_account", "port", "requests", "limits", "copy_from_image"])]
     remove: bool,
@@ -88,8 +82,33 @@ impl Args {
 
     /// Checks all that can be checked without the manifests.
     pub(super) fn into_request(self) -> Result<Request> {
-        let settings = Settings::parse(&self.with)?;
         self.options.check()?;
+        self.configs.read(self.selection, self.options, self.given)
+    }
+}
+
+/// The flags that choose the config, for `attach` too.
+#[derive(Clone, Default, clap::Args)]
+pub struct ConfigFlags {
+    /// Use this built-in config (see `configurator recipes`); can be repeated [default: by the images]
+    #[arg(long, value_name = "NAME")]
+    pub recipe: Vec<String>,
+    /// A setting of the recipe (see `configurator recipes NAME`); can be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub with: Vec<String>,
+    /// A config file, or a folder of them; can be repeated
+    #[arg(long, value_name = "PATH")]
+    pub config: Vec<PathBuf>,
+}
+
+impl ConfigFlags {
+    pub(super) fn read(
+        &self,
+        selection: Selection,
+        options: Options,
+        given: GivenFlags,
+    ) -> Result<Request> {
+        let settings = Settings::parse(&self.with)?;
         let mut recipes = Vec::new();
         let mut texts = Vec::new();
         for name in &self.recipe {
@@ -104,16 +123,19 @@ impl Args {
             }
         }
         texts.extend(files.clone());
-        warn_of(ConfigFiles::new(texts)?.warnings());
+        let config = ConfigFiles::new(texts)?;
+        warn_of(config.warnings());
 
+        let services = config.services().iter();
         let request = Request {
-            selection: self.selection,
+            selection,
             recipes,
             recipes_in_files: recipes_in(&files),
             files,
+            services: services.map(|service| service.name.clone()).collect(),
             settings,
-            options: self.options,
-            given: self.given,
+            options,
+            given,
         };
         if request.names_config() {
             request.settings.check(&request.recipes)?;

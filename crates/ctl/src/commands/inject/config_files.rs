@@ -21,6 +21,10 @@ pub struct ConfigFiles {
 impl ConfigFiles {
     /// Takes each file's path and text, and refuses what the sidecar would.
     pub fn new(texts: Vec<(PathBuf, String)>) -> Result<Self, ConfigFileError> {
+        Self::for_role(texts, Role::Sidecar)
+    }
+
+    pub fn for_role(texts: Vec<(PathBuf, String)>, role: Role) -> Result<Self, ConfigFileError> {
         let mut config = Config::default();
         let mut files = BTreeMap::new();
         let mut bytes = 0;
@@ -31,7 +35,7 @@ impl ConfigFiles {
                 return Err(ConfigError::without_line(message).in_file(&path));
             }
             config
-                .add_file(&text, &path, Role::Sidecar)
+                .add_file(&text, &path, role)
                 .map_err(|error| error.in_file(&path))?;
             files.insert(free_key(&path, &files), text.replace("\r\n", "\n"));
         }
@@ -53,11 +57,11 @@ impl ConfigFiles {
         &self.config.warnings
     }
 
-    pub(super) fn files(&self) -> &BTreeMap<String, String> {
+    pub fn files(&self) -> &BTreeMap<String, String> {
         &self.files
     }
 
-    pub(super) fn services(&self) -> &[Arc<Service>] {
+    pub fn services(&self) -> &[Arc<Service>] {
         &self.config.services
     }
 }

@@ -57,7 +57,7 @@ fn check_pid_1(container: &Node) -> Result<(), Refusal> {
     Ok(())
 }
 
-fn runs_on_windows(spec: &Node) -> bool {
+pub fn runs_on_windows(spec: &Node) -> bool {
     let is_windows = |name: &Node| name.text() == Some("windows");
     let selector = spec.get("nodeSelector");
     let runtime_class = spec.get("runtimeClassName").text().unwrap_or_default();

@@ -2,6 +2,7 @@
 //!
 //! `survey` reads the manifests, `targets` picks the workloads, and `choice` the config and the container of each. Then
 //! `needs` reads the config, `plan` fits that to one pod, and `sidecar` and `companions` write the result.
+//! `running` makes the same choice for `attach`.
 
 mod account;
 mod choice;
@@ -34,6 +35,7 @@ mod refused;
 mod request;
 mod resources;
 mod rights;
+pub mod running;
 mod selection;
 mod sidecar;
 mod sizing;
@@ -46,22 +48,24 @@ mod workload;
 pub use account::{DEFAULT_ACCOUNT, copy_command as copy_default_account};
 use anyhow::Result;
 use choice::Choice;
-pub use command::{Args, try_on};
+pub use command::{Args, ConfigFlags, try_on};
 pub use companions::{INJECTED_FOR, MINIMAL_ROLE, POD_WATCHING_ROLE};
-use config_files::ConfigFiles;
+pub use config_files::ConfigFiles;
 use configurator_util::yaml::ConfigFileError;
 pub use folders::USUAL_FOLDER;
 use injector::Injector;
 pub use manifest::to_yaml;
 use manifest::{Document, parse};
+pub use needs::Needs;
 use options::Options;
+pub use options::{DEFAULT_IMAGE, image_name};
 pub use out_of_reach::INJECT_LABEL;
 use record::Record;
 use refused::Refused;
 use request::Request;
 pub use resources::amount;
 use selection::Selection;
-pub use sidecar::{INJECTED, JOURNAL_PATH, TOKEN_PATH};
+pub use sidecar::{INJECTED, JOURNAL_PATH, RunFrom, TOKEN_PATH};
 use survey::{Candidate, Survey};
 use targets::Verdict;
 use workload::Workload;

@@ -10,6 +10,8 @@ use super::{
     sidecar::RunFrom,
 };
 
+/// A release names its own here.
+pub const DEFAULT_IMAGE: &str = "localhost/configurator:dev";
 /// Below this, as with `64m` for `64Mi`, the container runtime itself runs out of memory, and the pod never starts.
 pub const LEAST_MEMORY: &str = "8Mi";
 
@@ -20,8 +22,8 @@ pub struct Options {
         long,
         env = "CONFIGURATOR_IMAGE",
         hide_env_values = true,
-        default_value = "localhost/configurator:dev",
-        value_parser = image
+        default_value = DEFAULT_IMAGE,
+        value_parser = image_name
     )]
     pub image: String,
     /// Run the sidecar from the app's image or from Configurator's [default: app, if the config needs the app's programs or UID]
@@ -68,7 +70,7 @@ impl Options {
     }
 }
 
-fn image(text: &str) -> Result<String> {
+pub fn image_name(text: &str) -> Result<String> {
     if text.is_empty() || !text.chars().all(|next| next.is_ascii_graphic()) {
         bail!("{} is not the name of an image", quoted(text));
     }

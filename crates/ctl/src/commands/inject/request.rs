@@ -16,6 +16,8 @@ pub struct Request {
     pub files: Vec<(PathBuf, String)>,
     /// For each service in those files, the recipe that it builds on.
     pub recipes_in_files: Vec<Option<&'static Recipe>>,
+    /// The names of the services in those recipes and files.
+    pub services: Vec<String>,
     pub settings: Settings,
     pub options: Options,
     pub given: GivenFlags,

@@ -16,7 +16,7 @@ use super::{
 };
 
 /// How sure it is that the sidecar is meant for a workload.
-enum Fit {
+pub enum Fit {
     Sure,
     /// Its images tell nothing.
     Possible,
@@ -193,7 +193,7 @@ fn why_none(survey: &Survey, request: &Request) -> Option<Refused> {
     Some(Refused::of(first, refusal))
 }
 
-fn fit(candidate: &Candidate, request: &Request) -> Fit {
+pub fn fit(candidate: &Candidate, request: &Request) -> Fit {
     let pod = candidate.pod();
     if let Some(name) = &request.selection.container
         && !program::containers(pod).iter().any(|it| it.name() == name)

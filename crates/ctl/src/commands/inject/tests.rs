@@ -48,6 +48,7 @@ impl Run {
     fn on(&self, manifests: &str) -> Result<Output> {
         let files = vec![(PathBuf::from("app.yaml"), self.config.clone())];
         let request = Request {
+            services: Vec::new(),
             selection: self.selection.clone(),
             recipes: Vec::new(),
             recipes_in_files: recipes_in(&files),

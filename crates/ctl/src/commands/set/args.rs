@@ -7,7 +7,9 @@ use configurator_api::{name::object_name, rollout::Step};
 use configurator_util::time::{DurationError, parse_duration};
 
 use super::{terms::Lifetime, words::Words};
-use crate::{cluster::ClusterOptions, flags::ChangeFlags, targets::TargetFlags};
+use crate::{
+    cluster::ClusterOptions, commands::attach::AgentFlags, flags::ChangeFlags, targets::TargetFlags,
+};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -15,6 +17,7 @@ Examples:
   configurator set nginx workers=8 -l app=checkout,zone=a --for 1d
   configurator set haproxy drain.app/web-3=true --all --reason 'bad disk'
   configurator set redis maxmemory=2gb --pod cache-0 --name more-memory
+  configurator set redis maxmemory=64mb deployment/cache --for 15m --attach
   configurator set nginx workers=8 deployment/checkout --steps 1,10%,50% --bake 2m
 
 The change is stored as a Generic, or with --steps as a ConfigRollout. `configurator unset` undoes it.
@@ -52,6 +55,9 @@ pub struct Args {
     /// Fail if a selected pod does not report the service, for example because it has no sidecar [default: only warn]
     #[arg(long)]
     pub require_all: bool,
+    /// First start an agent in each selected pod that has no sidecar, as `attach` does. The service names the recipe
+    #[arg(long, conflicts_with = "steps")]
+    pub attach: bool,
     /// Show which pods would change, from what to what, and write nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -62,6 +68,8 @@ pub struct Args {
     pub timeout: Option<Duration>,
     #[command(flatten)]
     pub staging: StepFlags,
+    #[command(flatten)]
+    pub agent: AgentFlags,
     #[command(flatten)]
     pub cluster: ClusterOptions,
 }
@@ -88,6 +96,11 @@ impl Args {
         }
         if self.is_staged() && !words.target.pods.is_empty() {
             bail!("--steps cannot be used with a pod, since a rollout picks its own pods");
+        }
+        if self.agent.are_given() && !self.attach {
+            bail!(
+                "--recipe, --with, --config, --container, --run-from and --idle are for an agent; add --attach"
+            );
         }
         Ok(words)
     }

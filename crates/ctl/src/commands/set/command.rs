@@ -113,10 +113,12 @@ impl Set {
 
     /// Finds every reason to write nothing.
     pub async fn check(&self) -> Result<()> {
+        validate::against_agents_labels(&self.request, self.index(), self.cluster())?;
         let pods = self.index().candidates(None);
         if let Err(refusal) = validate::against_pods(&self.request, &pods, &self.cluster().scope())
         {
-            return Err(targets::explain_refusal(refusal, self.cluster()).await);
+            let refusal = targets::explain_refusal(refusal, self.cluster()).await;
+            bail!(self.with_attach_hint(refusal));
         }
         validate::against_namesake(&self.request, self.previous())?;
         self.check_lifetime()?;
@@ -129,7 +131,7 @@ impl Set {
         Ok(())
     }
 
-    fn check_lifetime(&self) -> Result<()> {
+    pub fn check_lifetime(&self) -> Result<()> {
         let next = self.request.to_generic(&self.key.name, None, None);
         match (
             self.args.lifetime,
@@ -141,7 +143,7 @@ impl Set {
     }
 
     /// Replacing a Generic undoes what it sets, so that takes the right to those parameters too.
-    async fn check_rights(&self) -> Result<()> {
+    pub async fn check_rights(&self) -> Result<()> {
         let replaced = self
             .previous()
             .into_iter()
@@ -230,16 +232,20 @@ impl Set {
     /// Writes the Generic, and says so. In a dry run the API server only checks it.
     pub async fn write(&self) -> Result<Generic> {
         let dry_run = self.args.dry_run;
-        let written = write::create_or_replace(self).await?;
+        let written = write::create_or_replace(self, dry_run).await?;
         let line = escape_for_terminal(&describe_write(&written));
         let remark = if dry_run { " (dry run)" } else { "" };
         print(&format!("{line}{remark}\n"))?;
         Ok(written.generic)
     }
 
+    pub fn timeout(&self) -> Duration {
+        self.args.timeout.unwrap_or(DEFAULT_TIMEOUT)
+    }
+
     pub async fn wait_for_pods(&mut self, written: &mut Generic) -> Result<String> {
+        let timeout = self.timeout();
         let live = &mut self.connected.live;
-        let timeout = self.args.timeout.unwrap_or(DEFAULT_TIMEOUT);
         wait::for_pods(live, &self.key, written, timeout).await
     }
 
@@ -272,7 +278,8 @@ impl Set {
         let unreported = self
             .index()
             .unreported_among(&self.key.namespace, service, pods);
-        wait::describe_unreported(&unreported, self.args.change.width())
+        let text = wait::describe_unreported(&unreported, self.args.change.width())?;
+        Some(self.with_attach_hint(text))
     }
 }
 

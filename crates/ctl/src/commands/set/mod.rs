@@ -3,6 +3,7 @@
 //! `extend` is a `set` of the expiry alone.
 
 mod args;
+mod attach;
 mod command;
 pub mod extend;
 mod forecast;
@@ -25,7 +26,7 @@ pub use args::Args;
 use clap::error::ErrorKind;
 pub use wait::describe_unreported;
 
-use self::command::Set;
+use self::{attach::Next, command::Set};
 use crate::consent::{Consent, Verdict};
 
 pub async fn run(args: Args) -> Result<()> {
@@ -33,11 +34,14 @@ pub async fn run(args: Args) -> Result<()> {
         Ok(words) => words,
         Err(error) => clap::Error::raw(ErrorKind::InvalidValue, format!("{error}\n")).exit(),
     };
-    let command = Set::connect(args, &words).await?;
+    let reach = args.target.reach(&words.target);
+    let mut command = Set::connect(args, &words).await?;
     if command.args.is_staged() {
-        staged::set_in_steps(command).await
-    } else {
-        set_at_once(command).await
+        return staged::set_in_steps(command).await;
+    }
+    match command.attach_if_wanted(reach).await? {
+        Next::Set => set_at_once(command).await,
+        Next::End => Ok(()),
     }
 }
 

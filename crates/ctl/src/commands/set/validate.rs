@@ -5,10 +5,15 @@ use configurator_api::{
     Generic, ParameterSchema,
     status::{Candidate, ReportingPod},
 };
+use configurator_cluster::index::Index;
 use configurator_util::text::pod_count;
 
 use super::request::SetRequest;
-use crate::{cluster::NamespaceScope, targets};
+use crate::{
+    cluster::{Cluster, NamespaceScope},
+    output::format::short_list,
+    targets,
+};
 
 /// Refuses a request that would select no pod, miss one that it names, or be rejected by any.
 pub fn against_pods(
@@ -18,6 +23,29 @@ pub fn against_pods(
 ) -> Result<()> {
     let selected = targets::select(&request.service, &request.pods, pods, scope)?;
     check_values_on_each(request, &selected)
+}
+
+/// An agent goes by the labels that its pod had when it was attached, so it may miss a change or take one by mistake.
+pub fn against_agents_labels(request: &SetRequest, index: &Index, cluster: &Cluster) -> Result<()> {
+    let mut relabelled = Vec::new();
+    for pod in index.all_pods() {
+        if let Some(old_labels) = index.agent_labels(&cluster.key(pod.name))
+            && pod.service(&request.service).is_some()
+            && request.pods.matches(pod.name, old_labels)
+                != request.pods.matches(pod.name, pod.labels)
+        {
+            relabelled.push(pod.name);
+        }
+    }
+    if relabelled.is_empty() {
+        return Ok(());
+    }
+    bail!(
+        "{}: its labels have changed, and its agent still goes by the old ones, so {} would reach the wrong pods; \
+         choose the pods with --pod alone",
+        short_list(&relabelled),
+        request.pods.selector
+    )
 }
 
 /// A `--name` must not take over the Generic of another service.
@@ -35,7 +63,7 @@ pub fn against_namesake(request: &SetRequest, namesake: Option<&Generic>) -> Res
 }
 
 /// During a rollout pods may offer different schemas, so each pod is checked.
-fn check_values_on_each(request: &SetRequest, selected: &[ReportingPod]) -> Result<()> {
+pub fn check_values_on_each(request: &SetRequest, selected: &[ReportingPod]) -> Result<()> {
     let mut refusals = Vec::new();
     for pod in selected {
         if let Some(service) = pod.service(&request.service)
@@ -55,7 +83,7 @@ fn check_values_on_each(request: &SetRequest, selected: &[ReportingPod]) -> Resu
     bail!("{count} of {total} would reject it; {first_pod}: {refusal}")
 }
 
-fn check_values(request: &SetRequest, schemas: &[ParameterSchema]) -> Result<()> {
+pub fn check_values(request: &SetRequest, schemas: &[ParameterSchema]) -> Result<()> {
     for (name, value) in &request.parameters {
         let schema = ParameterSchema::find(schemas, |schema| schema, name)?;
         if let Err(error) = schema.domain.accept(value) {

@@ -17,12 +17,12 @@ pub struct Written {
 }
 
 /// Makes the Generic say just what the request does. One that exists keeps its metadata.
-pub async fn create_or_replace(command: &Set) -> Result<Written> {
+pub async fn create_or_replace(command: &Set, dry_run: bool) -> Result<Written> {
     let generics = command
         .cluster()
         .generics()
         .field_manager(SET_MANAGER)
-        .dry_run(command.args.dry_run)
+        .dry_run(dry_run)
         .needing("get, create, update");
     let written = match until_no_conflict(async || write_once(&generics, command).await).await {
         Err(error) if error.answer_contains("strict decoding error") => {

@@ -1,0 +1,81 @@
+//! What a pod already has in the way of a sidecar or an agent.
+
+use configurator_api::{
+    agent::{self, AgentState},
+    status::ReportingPod,
+};
+use configurator_config::{Config, Role};
+use k8s_openapi::api::core::v1::{Container, Pod};
+
+use crate::commands::{doctor::Sidecar, inject::INJECTED};
+
+#[derive(Debug, PartialEq)]
+pub enum Standing {
+    /// It has neither. Any agent that it had has ended owing nothing.
+    Bare,
+    /// With the services that it reports.
+    Sidecar(Vec<String>),
+    /// It has a sidecar that is down, or cannot write its report.
+    SilentSidecar,
+    LiveAgent {
+        number: u32,
+        services: Vec<String>,
+        has_reported: bool,
+    },
+    /// Its agent has died, and may owe an undo.
+    Owing,
+}
+
+impl Standing {
+    pub fn of(pod: &Pod, reporting: Option<ReportingPod>) -> Self {
+        let author = reporting.and_then(|pod| pod.report?.agent);
+        let agents = agent::agents(pod);
+        match agent::current(&agents).map(|agent| (agent.number, &agent.state)) {
+            Some((number, state)) if state.is_live() => Self::LiveAgent {
+                number,
+                services: services_of(pod, number),
+                has_reported: author == Some(number),
+            },
+            Some((_, AgentState::Died { owes: true, .. })) => Self::Owing,
+            _ => match reporting {
+                Some(reporting) if agents.is_empty() => {
+                    let services = reporting.services().iter();
+                    Self::Sidecar(services.map(|service| service.name.clone()).collect())
+                }
+                _ if has_sidecar(pod) => Self::SilentSidecar,
+                _ => Self::Bare,
+            },
+        }
+    }
+}
+
+/// By the config that this agent was given, since it may not have reported yet.
+fn services_of(pod: &Pod, number: u32) -> Vec<String> {
+    let setup = agent::setup_of(pod, number).unwrap_or_default();
+    let mut config = Config::default();
+    for (name, text) in &setup.config {
+        // The agent would have refused a file that cannot be read, so it has none of its services.
+        let _ = config.add_file(text, name.as_ref(), Role::ANY_AGENT);
+    }
+    let services = config.services.iter();
+    services.map(|service| service.name.clone()).collect()
+}
+
+fn has_sidecar(pod: &Pod) -> bool {
+    let annotations = pod.metadata.annotations.as_ref();
+    let mut containers = pod.spec.iter().flat_map(|spec| {
+        let init_containers = spec.init_containers.iter().flatten();
+        spec.containers.iter().chain(init_containers)
+    });
+    annotations.is_some_and(|annotations| annotations.contains_key(INJECTED))
+        || containers.any(runs_sidecar)
+}
+
+fn runs_sidecar(container: &Container) -> bool {
+    let is_script_for_it = |word: &String| {
+        let starts = ["configurator run ", "configurator exec --config"];
+        starts.iter().any(|start| word.contains(start))
+    };
+    let mut words = container.command.iter().chain(&container.args).flatten();
+    Sidecar::in_container(container).is_some() || words.any(is_script_for_it)
+}
