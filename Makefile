@@ -17,11 +17,16 @@ test:
 	scripts/release-binary
 	RELEASED_BINARY=$$(scripts/release-binary) scripts/with-cluster cargo test --locked --workspace -- --test-threads 6 $(T)
 
-# Measures the static release binary. `make bench B=latency` runs one part.
+# Measures the static release binary. `make bench B=latency` runs one part. The part `attach` starts a node, as root.
 bench:
+ifneq ($(B),attach)
 	scripts/install busybox-static iproute2:ss
 	program=$$(scripts/build-static) && TEST_BINARY=$$program scripts/with-cluster \
-		cargo bench --locked --profile dev --bench bench --config "target.'cfg(unix)'.runner = 'scripts/bare-env'" -- $(B)
+		cargo bench --locked --profile dev --bench bench --config "target.'cfg(unix)'.runner = 'scripts/bare-env'" -- $(filter-out attach,$(B))
+endif
+ifneq ($(filter attach,$(or $(B),attach)),)
+	scripts/bench-attach
+endif
 
 lint:
 	scripts/install shellcheck:shellcheck

@@ -7,6 +7,7 @@
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+mod attach;
 mod contender;
 mod controller;
 mod cpu;
@@ -24,7 +25,9 @@ mod rollout;
 mod sources;
 mod traffic;
 
-const PARTS: [(&str, fn()); 11] = [
+/// This part runs only if it is named, since it needs another cluster than the rest.
+const NEEDS_NODE: &str = "attach";
+const PARTS: [(&str, fn()); 12] = [
     ("latency", latency::measure),
     ("start", footprint::start),
     ("memory", footprint::memory),
@@ -36,6 +39,7 @@ const PARTS: [(&str, fn()); 11] = [
     ("controller", controller::measure),
     ("rollout", rollout::measure),
     ("reloader", reloader::measure),
+    (NEEDS_NODE, attach::measure),
 ];
 
 fn main() {
@@ -50,7 +54,8 @@ fn main() {
     }
 
     for (name, measure) in PARTS {
-        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+        let is_default = wanted.is_empty() && name != NEEDS_NODE;
+        if is_default || wanted.iter().any(|word| word == name) {
             println!("\n## {name}\n");
             measure();
         }
