@@ -60,8 +60,8 @@ fn positional(line: &Line) -> Option<Wanted> {
         ("unset", first) => Some(Wanted::ToUnset {
             after: line.flags.get("service").cloned().or(first),
         }),
-        ("status" | "export", None) => Some(Wanted::GenericOrRollout),
-        ("extend" | "reapply", None) => Some(Wanted::Generic),
+        ("status" | "export" | "extend", None) => Some(Wanted::GenericOrRollout),
+        ("reapply", None) => Some(Wanted::Generic),
         ("knobs" | "history", None) => Some(Wanted::Service),
         ("rollout", None) => Some(Wanted::Rollout),
         ("attach", _) => Some(Wanted::Target),

@@ -99,7 +99,8 @@ fn bash_completes_from_the_cluster_and_as_the_release_did() {
         ("unset -n NS t\t", "unset -n NS tuning"),
         ("status -n NS l\t", "status -n NS loud"),
         ("status -n NS t\t", "status -n NS tuning"),
-        ("extend -n NS \t", "extend -n NS loud"),
+        ("extend -n NS l\t", "extend -n NS loud"),
+        ("extend -n NS t\t", "extend -n NS tuning"),
         ("knobs -n NS \t", "knobs -n NS app"),
         ("doctor -n NS w\t", "doctor -n NS web-0"),
         (

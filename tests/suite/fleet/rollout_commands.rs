@@ -154,6 +154,62 @@ fn an_operator_with_the_documented_rights_promotes_aborts_and_overrides_a_rollou
 }
 
 #[test]
+fn a_temporary_rollout_keeps_its_expiry_is_extended_and_expires_without_the_controller() {
+    let namespace = Namespace::new();
+    let pods = WebPod::fleet::<3>(&namespace);
+    let mut controller = Controller::with_rollouts(&namespace);
+    let set = |more: &str| {
+        run(
+            &namespace,
+            &format!("set web -l app=web --name debug --steps 1 {more}"),
+        )
+    };
+    let expiry = || namespace.get("configrollouts/debug")["spec"]["expiresAt"].clone();
+    let await_generics_with = |expiry: &Value| {
+        eventually("one Generic, with the expiry", || {
+            let generics = &namespace.get("generics")["items"];
+            generics[0]["spec"]["expiresAt"] == *expiry && generics[1].is_null()
+        });
+    };
+
+    assert_contains(&set("level=info --for 1m").failed(), "2 steps bake for 2m");
+    assert_contains(
+        &set("level=info --bake 0 --for 1h").ok(),
+        "complete on 3 pods, until",
+    );
+    let first = expiry();
+    assert_contains(&set("level=debug --bake 0").ok(), "kept the earlier expiry");
+    await_generics_with(&first);
+
+    assert_contains(
+        &run(&namespace, "extend debug 1h").ok(),
+        "Extended on 3 pods",
+    );
+    assert_ne!(expiry(), first);
+    await_generics_with(&expiry());
+    assert_row(&run(&namespace, "status debug").ok(), "Expires:");
+    assert_eq!(levels(&pods), ["debug"; 3]);
+
+    let soon = json!(jiff::Timestamp::from_second(jiff::Timestamp::now().as_second() + 3).unwrap());
+    namespace.patch("configrollouts/debug", json!({"spec": {"expiresAt": soon}}));
+    await_generics_with(&soon);
+    controller.program.terminate();
+    eventually("the expiry", || levels(&pods) == ["warn"; 3]);
+    assert_contains(&run(&namespace, "rollout status debug").ok(), "has expired");
+    assert_contains(&run(&namespace, "status").ok(), "it expired at");
+
+    let _controller = Controller::with_rollouts(&namespace);
+    assert_contains(&run(&namespace, "extend debug 1h").ok(), "starts again");
+    run(&namespace, "rollout status debug").ok();
+    assert_eq!(levels(&pods), ["debug"; 3]);
+    assert_contains(
+        &set("level=debug --bake 0 --for never").ok(),
+        "until it is unset",
+    );
+    await_generics_with(&Value::Null);
+}
+
+#[test]
 fn steps_that_make_no_sense_are_refused_before_any_call() {
     let table = [
         ("--steps 0", "a step of 0 reaches no pod"),
@@ -161,7 +217,6 @@ fn steps_that_make_no_sense_are_refused_before_any_call() {
         ("--steps 1,,2", "\"\" is not a number of pods"),
         ("--steps 1 --bake soon", "\"soon\" is not a duration"),
         ("--bake 1m", "--steps"),
-        ("--steps 1 --for 1h", "cannot be used with"),
         ("--steps 1 --pod web-0", "cannot be used with"),
         ("--steps 1 pod/web-0", "a rollout picks its own pods"),
     ];

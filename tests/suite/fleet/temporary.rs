@@ -102,6 +102,32 @@ fn set_and_extend_keep_to_the_max_ttl_and_any_other_generic_is_rejected() {
 }
 
 #[test]
+fn a_rollout_keeps_to_the_max_ttl_and_its_generic_is_renewed_with_it() {
+    let pod = start(&CONFIG.replace("default: warn", "default: warn, maxTTL: 2h"));
+    let namespace = &pod.namespace;
+    let _controller = Controller::with_rollouts(namespace);
+    let set = |more: &str| {
+        run(
+            namespace,
+            &format!("set web level=debug --all --name r --steps 1 --bake 0{more}"),
+        )
+    };
+
+    assert_contains(&set(" --for 3h").failed(), "level has a maxTTL of 2h");
+    assert_contains(&set("").ok(), "level has a maxTTL of 2h");
+    assert_eq!(pod.read("level"), "debug");
+    assert_contains(&run(namespace, "extend r 1h").failed(), "can be added now");
+
+    set(" --for 1h").ok();
+    run(namespace, "extend r 1h").ok();
+    let renewed =
+        |object: &Value| object["metadata"]["annotations"]["rtcfg.dvext.io/renewed-at"].clone();
+    let of_rollout = renewed(&namespace.get("configrollouts/r"));
+    assert!(of_rollout.is_string());
+    assert_eq!(renewed(&namespace.get("generics")["items"][0]), of_rollout);
+}
+
+#[test]
 fn a_new_max_ttl_ends_a_generic_that_is_in_effect() {
     let mut pod = start(CONFIG);
     run(&pod.namespace, "set web level=debug --all --name old").ok();

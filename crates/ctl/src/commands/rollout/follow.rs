@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use configurator_api::rollout::StoredRollout;
+use configurator_util::console::print;
 use tokio::time::sleep;
 
 use super::{Target, ending::Ending, live::LiveRollouts, standing::Standing, timeline::Timeline};
@@ -92,4 +94,29 @@ pub async fn follow(
             () = sleep(TICK) => {}
         }
     }
+}
+
+/// Follows a rollout that this command has just written.
+pub async fn follow_new(cluster: &Cluster, target: &Target, written: &StoredRollout) -> Result<()> {
+    let is_over = matches!(
+        Standing::of(written),
+        Standing::Complete | Standing::RolledBack
+    );
+    if !is_over {
+        let abort = target
+            .cluster
+            .command_line(&["rollout", "abort", &target.name]);
+        print(&format!(
+            "The rollout continues if you press Ctrl-C. To roll back: {abort}\n"
+        ))?;
+    }
+    let revision = written.revision();
+    follow(
+        cluster,
+        target,
+        written.uid(),
+        Some(&revision),
+        Goal::Complete,
+    )
+    .await
 }

@@ -8,7 +8,7 @@ use kube::api::ListParams;
 
 use crate::cluster::Cluster;
 
-pub(super) async fn list(cluster: &Cluster) -> Result<Vec<StoredRollout>, CallError> {
+pub async fn list(cluster: &Cluster) -> Result<Vec<StoredRollout>, CallError> {
     let objects = cluster.rollouts().list(&ListParams::default()).await?;
     Ok(objects
         .into_iter()

@@ -11,7 +11,6 @@ mod probe;
 mod request;
 pub(super) mod show;
 mod standing;
-mod start;
 #[cfg(test)]
 mod tests;
 mod timeline;
@@ -22,10 +21,7 @@ use configurator_api::rollout::Request;
 use configurator_util::console::print;
 
 pub(super) use self::{
-    args::Target,
-    live::LiveRollouts,
-    probe::require_controller,
-    start::{NewRollout, follow_new},
+    args::Target, follow::follow_new, live::LiveRollouts, lookup::list, probe::require_controller,
 };
 use self::{
     args::Verb,

@@ -78,7 +78,12 @@ pub struct Args {
 #[command(next_help_heading = "Staged rollout")]
 pub struct StepFlags {
     /// Roll out in steps, such as 1,10%,50%, and then to all pods. Rolls back if a pod turns unhealthy
-    #[arg(long, value_name = "PODS", value_delimiter = ',', conflicts_with_all = ["lifetime", "pod"])]
+    #[arg(
+        long,
+        value_name = "PODS",
+        value_delimiter = ',',
+        conflicts_with = "pod"
+    )]
     pub steps: Vec<Step>,
     /// How long the pods must stay healthy before the next step [default: 1m]
     #[arg(long, value_name = "DURATION", requires = "steps", value_parser = bake)]

@@ -13,6 +13,7 @@ use kube::api::ObjectMeta;
 use serde_json::json;
 
 use super::{
+    extend_rollout,
     forecast::{Forecast, rival_notices},
     refused,
     terms::{expiry_after, whole_second},
@@ -35,6 +36,7 @@ Example:
 
 The time is added to the time that is left. If the Generic has expired, it is applied again for that long.
 If it has no expiry, it expires after that long. It cannot have more time left than a maxTTL allows.
+A rollout that has expired starts again at its first step.
 Its values, priority, author and reason stay the same.
 
 Exit status:
@@ -46,22 +48,27 @@ Exit status:
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Args {
-    /// The Generic, as `status` lists it
-    name: String,
+    /// The Generic or the rollout, as `status` lists it
+    pub(super) name: String,
     /// How much longer, such as 30m or 1d
     #[arg(value_name = "DURATION", value_parser = lifetime::parse)]
-    extra_time: Duration,
+    pub(super) extra_time: Duration,
     #[command(flatten)]
-    change: ChangeFlags,
+    pub(super) change: ChangeFlags,
     #[command(flatten)]
-    wait: WaitFlags,
+    pub(super) wait: WaitFlags,
     #[command(flatten)]
-    cluster: ClusterOptions,
+    pub(super) cluster: ClusterOptions,
 }
 
 pub async fn run(args: Args) -> Result<()> {
     let mut connected = LiveCluster::connect(&args.cluster).await?;
     let key = connected.cluster.key(&args.name);
+    if connected.live.index.generic(&key).is_none()
+        && let Some(rollout) = extend_rollout::find(&connected.cluster, &args.name).await
+    {
+        return extend_rollout::run(args, connected, rollout).await;
+    }
 
     let mut consent = Consent::new(args.change.yes);
     let mut written = loop {
@@ -70,7 +77,7 @@ pub async fn run(args: Args) -> Result<()> {
         if generic.author.keeper == Some(Keeper::Rollout) {
             let name = &generic.name;
             return Err(refused(format!(
-                "{name} is a part of a rollout, which decides its expiry"
+                "{name} is a part of a rollout, which decides its expiry; extend the rollout"
             )));
         }
         let pods = connected.live.index.all_pods();
@@ -99,7 +106,7 @@ pub async fn run(args: Args) -> Result<()> {
 }
 
 /// The time is added to what is left. The `pods` may have a `maxTTL`.
-fn later_expiry(
+pub(super) fn later_expiry(
     generic: &Generic,
     extra_time: Duration,
     pods: &[ReportingPod],
@@ -123,7 +130,7 @@ fn later_expiry(
 }
 
 /// For an expiry that [`later_expiry`] has given at `viewpoint.now`.
-fn stamp(metadata: &mut ObjectMeta, viewpoint: &Viewpoint) {
+pub(super) fn stamp(metadata: &mut ObjectMeta, viewpoint: &Viewpoint) {
     sign_extension(metadata, viewpoint.user);
     let notes = SetNotes {
         renewed: Some(whole_second(viewpoint.now)),

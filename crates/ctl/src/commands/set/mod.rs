@@ -6,6 +6,7 @@ mod args;
 mod attach;
 mod command;
 pub mod extend;
+mod extend_rollout;
 mod forecast;
 mod preview;
 mod replaced;
@@ -18,6 +19,7 @@ mod validate;
 mod wait;
 mod words;
 mod write;
+mod write_rollout;
 
 use std::fmt::Display;
 

@@ -1,18 +1,24 @@
 //! `set --steps`: checks the change as any `set` does, writes it as a ConfigRollout, and follows that.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use configurator_api::{
-    Generic,
+    Generic, Selector,
     object::GenericConfig,
-    rollout::{DEFAULT_PRIORITY, RolloutSpec, StoredRollout},
+    rollout::{DEFAULT_BAKE, DEFAULT_PRIORITY, RolloutSpec, StoredRollout},
 };
-use configurator_util::console::print;
+use configurator_util::{
+    console::print,
+    time::{after, parse_duration},
+};
+use jiff::Timestamp;
 
-use super::{command::Set, forecast::Forecast, preview::Preview, refused};
+use super::{command::Set, forecast::Forecast, preview::Preview, refused, write_rollout};
 use crate::{
-    commands::rollout::{NewRollout, Target, follow_new, require_controller},
+    clock,
+    commands::rollout::{self, Target, follow_new, require_controller},
     consent::{Consent, Verdict},
     notice::Act,
+    output::{escape::escape_for_terminal, format},
 };
 
 /// Keeps the default name apart from that of a plain `set` of the same parameters, which may be laid over it.
@@ -24,14 +30,15 @@ pub async fn set_in_steps(mut command: Set) -> Result<()> {
     }
 
     let previous = command.review().await?;
-    let rollout = command.new_rollout();
-    let has_expiry = rollout.spec.expires_at.is_some();
+    let has_expiry = command.expiry_in_place_of(previous.as_ref()).is_some();
     require_controller(command.cluster(), has_expiry)
         .await
         .map_err(refused)?;
-    let written = rollout.write(command.cluster()).await?;
+
+    let (written, terms) = write_rollout::create_or_update(&command).await?;
     let line = describe_write(previous.as_ref(), &written);
-    if rollout.dry_run {
+    let line = escape_for_terminal(&format!("{line}, {}", terms.describe()));
+    if command.args.dry_run {
         print(&format!("{line} (dry run)\n"))?;
         return Ok(());
     }
@@ -46,24 +53,74 @@ pub async fn set_in_steps(mut command: Set) -> Result<()> {
 }
 
 impl Set {
-    fn new_rollout(&self) -> NewRollout<'_> {
-        let spec = RolloutSpec {
+    pub(super) fn rollout_spec(&self, expires_at: Option<Timestamp>) -> RolloutSpec {
+        RolloutSpec {
             selector: (&self.request.pods.selector).into(),
             service: self.request.service.clone(),
             config: GenericConfig {
                 parameters: self.request.parameters.clone(),
             },
             priority: self.request.priority,
+            expires_at,
             steps: self.args.staging.steps.clone(),
             bake: self.args.staging.bake.clone(),
             ..RolloutSpec::default()
-        };
-        NewRollout {
-            name: &self.key.name,
-            spec,
-            signature: &self.signature,
-            dry_run: self.args.dry_run,
         }
+    }
+
+    fn expiry_in_place_of(&self, previous: Option<&StoredRollout>) -> Option<Timestamp> {
+        self.terms(previous.map(|previous| &previous.as_generic))
+            .expiry
+    }
+
+    /// The rollout that this one would replace. Refuses one whose immutable fields differ.
+    async fn previous_rollout(&self) -> Result<Option<StoredRollout>> {
+        let name = &self.key.name;
+        let mut all = rollout::list(self.cluster()).await?.into_iter();
+        let Some(previous) = all.find(|rollout| rollout.name() == name) else {
+            return Ok(None);
+        };
+        let new = self.rollout_spec(None);
+        let selector = |spec: &RolloutSpec| Selector::try_from(spec.selector.clone()).ok();
+        if let Ok(old) = &previous.spec
+            && (old.service != new.service || selector(old) != selector(&new))
+        {
+            bail!(
+                "{name} already exists for another service or other pods, and a rollout cannot change those; choose another --name"
+            );
+        }
+        Ok(Some(previous))
+    }
+
+    /// Refuses a rollout that would expire before its bakes are over. One that has begun them may need less time.
+    fn check_time_for_bakes(&self, previous: Option<&StoredRollout>) -> Result<()> {
+        let Some(expiry) = self.expiry_in_place_of(previous) else {
+            return Ok(());
+        };
+        let now = clock::now();
+        let spec = self.rollout_spec(None);
+        if let Some(previous) = previous
+            && previous.revision() == spec.revision()
+            && !previous.as_generic.has_expired(now)
+        {
+            return Ok(());
+        }
+        let bake = spec
+            .bake
+            .as_deref()
+            .map_or(Ok(DEFAULT_BAKE), parse_duration)?;
+        let bakes = u32::try_from(spec.steps.len() + 1)?;
+        let end = after(now, bake.saturating_mul(bakes));
+        if end >= expiry {
+            let (needed, left) = (
+                format::time_between(now, end),
+                format::time_between(now, expiry),
+            );
+            bail!(
+                "its {bakes} steps bake for {needed}, but it would expire in {left}; give a longer --for, a shorter --bake or fewer --steps"
+            );
+        }
+        Ok(())
     }
 
     /// Checks the rollout, and says what it touches. Gives the rollout that it replaces.
@@ -77,7 +134,9 @@ impl Set {
                 )));
             }
             self.check().await.map_err(refused)?;
-            let previous = self.new_rollout().previous(self.cluster()).await?;
+            let previous = self.previous_rollout().await?;
+            self.check_time_for_bakes(previous.as_ref())
+                .map_err(refused)?;
             self.read_anew_for_dry_run().await;
             self.warn_of_service(self.args.dry_run);
             self.warn_of_unreported();
