@@ -53,7 +53,9 @@ fn agents(namespace: &Namespace, pod: &str) -> Vec<String> {
     let containers = pod["spec"]["ephemeralContainers"].as_array().into_iter();
     let names = containers.flatten().map(|it| it["name"].as_str().unwrap());
     let agents = names.filter(|name| !name.contains("loader"));
-    agents.map(str::to_owned).collect()
+    let mut agents = Vec::from_iter(agents.map(str::to_owned));
+    agents.sort();
+    agents
 }
 
 /// As `KIND of POD`.

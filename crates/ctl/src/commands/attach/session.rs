@@ -189,7 +189,7 @@ impl Session {
         let elapsed = waited?;
         if let Err(error) = wait::conclude(&starts) {
             bail!(
-                "{error}\nThe apps there are as they were, but Kubernetes keeps each added container in the pod's spec."
+                "{error}\nKubernetes keeps each added container in the pod's spec. An agent that did start leaves when it is idle."
             );
         }
 

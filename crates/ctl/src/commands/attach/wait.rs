@@ -251,9 +251,8 @@ pub fn conclude(starts: &[Start]) -> Result<()> {
     }
     let lines = by_reason(reasons.iter().map(|(pod, reason)| (*pod, reason.as_str())));
     bail!(
-        "no agent has started in {} of {}\n  {}",
-        reasons.len(),
-        pod_count(starts.len()),
+        "the agent has not started in {}\n  {}",
+        pod_count(reasons.len()),
         lines.join("\n  ")
     )
 }
