@@ -49,11 +49,11 @@ mod tests {
     fn inject_offers_recipes_and_their_settings() {
         let table = [
             ("c inject --recipe re", "redis"),
-            ("c inject --recipe zap --with ", "path= port="),
+            ("c inject --recipe zap --with ", "max_ttl= path= port="),
             ("c inject --with=password_", "password_env= password_file="),
             ("c inject --recipe redis --with tls=", "tls=false tls=true"),
             ("c attach --recipe re", "redis"),
-            ("c set zap --attach --with ", "path= port="),
+            ("c set zap --attach --with ", "max_ttl= path= port="),
             ("c inject --with port=", ""),
             ("c inject ", ""),
         ];
