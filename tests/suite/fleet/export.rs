@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::helpers::{assert_contains, command, run};
-use crate::support::{TestPod, eventually, finish};
+use crate::support::{TestPod, eventually, finish, rollout};
 
 #[test]
 fn an_exported_manifest_takes_over_with_the_same_values_and_no_undo() {
@@ -51,6 +51,18 @@ parameters:
     assert_contains(&warnings, "it selects pods by name");
     let refusal = run(namespace, "export unfit --diff").failed();
     assert_contains(&refusal, "edits no key");
+
+    let spec = json!({
+        "service": "web",
+        "selector": {"matchLabels": {"app": "web"}},
+        "config": {"parameters": {"text.g": "1"}},
+        "steps": [{"pods": 1}],
+    });
+    namespace.apply(rollout("staged", spec));
+    let export = run(namespace, "export staged");
+    assert_contains(&export.stderr, "the rollout is not Complete");
+    namespace.apply(export.ok());
+    pod.expect_state("staged-permanent", "Applied");
 }
 
 #[test]

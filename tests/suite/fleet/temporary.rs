@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::helpers::{Controller, assert_contains, assert_row, command, expect_status, run};
-use crate::support::{Namespace, Program, TestPod, eventually_eq, generic};
+use crate::support::{Folder, Namespace, Program, TestPod, eventually_eq, finish, generic};
 
 const CONFIG: &str = "
 service: web
@@ -138,4 +138,20 @@ fn a_new_max_ttl_ends_a_generic_that_is_in_effect() {
 
     eventually_eq(|| pod.read("level"), "warn");
     assert_contains(&pod.expect_state("old", "Rejected"), "maxTTL of 1s");
+}
+
+#[test]
+fn check_and_plan_know_of_the_max_ttl() {
+    let folder = Folder::new();
+    folder.write("config.yaml", format!("{CONFIG}maxTTL: 1d\n"));
+    let run = |line: &str| finish(folder.configurator().args(line.split(' ')), "");
+    assert_contains(&run("check config.yaml").ok(), "for at most 24h");
+
+    for (ttl, code, verdict) in [("24h", 0, "Applied"), ("25h", 1, "Rejected: level has")] {
+        let manifest = generic("g").service("web").set("level", "debug");
+        folder.write("g.yaml", manifest.spec("ttl", ttl).to_string());
+        let plan = run("plan --config config.yaml --generics g.yaml");
+        assert_contains(&plan.stdout, verdict);
+        assert_eq!(plan.code, Some(code));
+    }
 }

@@ -64,6 +64,20 @@ fn with_its_journal_on_the_volume_the_next_pod_undoes_what_the_last_one_set() {
 }
 
 #[test]
+fn the_next_pod_undoes_what_has_outlasted_a_max_ttl_though_it_rejects_the_generic() {
+    let mut pod = pod_with_lasting_values(LASTING);
+    end_pod(&mut pod);
+
+    pod.write("config.yaml", format!("{LASTING}\nmaxTTL: 1s"));
+    pod.start_sidecar();
+
+    eventually_eq(|| lasting_values(&pod), ["4MB", "workers = 2"]);
+    for name in ["command", "edit"] {
+        pod.expect_state(name, "Rejected");
+    }
+}
+
+#[test]
 fn without_any_record_the_original_is_unknown_and_nothing_is_called_undone() {
     let mut pod = pod_with_lasting_values(LASTING);
     end_pod(&mut pod);
