@@ -176,7 +176,8 @@ fn through_a_link_it_is_a_kubectl_plugin() {
     let name = &namespace.name;
 
     let knobs = run_plugin("knobs web -A").ok();
-    assert_row(&knobs, &format!("{name} web level debug|info - 1"));
+    // The later columns depend on what other tests' pods offer.
+    assert_row(&knobs, &format!("{name} web level debug|info -"));
 
     let set = format!("set web level=info --all --name g --timeout 0s -n {name}");
     let refusal = run_plugin(&set).failed();

@@ -10,10 +10,10 @@ use crate::support::{Namespace, configurator, finish, released_configurator};
 
 /// It meets a Generic of another's, a pod without a sidecar, and a Generic that is named like the service.
 const SCRIPT: [&str; 14] = [
-    "set web level=debug -l app=web --name theirs --for 1h",
+    "set web level=debug -l app=web --name theirs",
     "set web level=info -l app=web --priority 1",
     "set web level=info -l app=web --priority 1",
-    "set web level=debug --all --name web",
+    "set web level=debug --all --name web --for 1h",
     "set web level=debug --pod bare",
     "set web level=debug",
     "set web level --all",

@@ -40,7 +40,7 @@ fn a_handover_keeps_the_expiry_and_the_reason() {
 
     let said = set("level=info --pod web-0 --name narrower");
     assert_contains(&said, "kept the expiry of first, which it overrides");
-    assert_eq!(expiry_and_reason(namespace, "narrower"), first);
+    assert_eq!(expiry_and_reason(namespace, "narrower")[0], first[0]);
 
     let said = set("level=info pool=20 --all --name wider");
     assert_contains(&said, "until it is unset; it sets more than narrower");

@@ -80,7 +80,7 @@ impl Terms {
             remarks: Vec::from_iter(remark),
         };
         if terms.reason.is_none()
-            && let Some(earlier) = situation.continued()
+            && let Some(earlier) = situation.live_previous()
             && let Some(reason) = &earlier.author.reason
         {
             terms.reason = Some(reason.clone());
@@ -142,8 +142,8 @@ impl<'a> Situation<'a> {
 
     /// The change that this one carries on: its namesake, or else temporary ones that had all that it sets.
     fn continued(&self) -> Option<&'a Generic> {
-        if self.live_previous().is_some() || self.lifetime.is_some() {
-            return self.live_previous();
+        if let Some(previous) = self.live_previous() {
+            return Some(previous);
         }
         let is_temporary = |other: &Option<&Generic>| other.and_then(expiry_of).is_some();
         if self.overridden.iter().all(is_temporary) {
@@ -248,7 +248,7 @@ mod tests {
             (Situation { lifetime: "5m".parse().ok(), ..after(&live) }, "10:05:00Z; kept the reason \"INC-live\"", Some("INC-live")),
             (after(&expired), "it is unset; the earlier expiry had passed (add --for to give it an end)", None),
             (Situation { overridden: vec![Some(&live)], ..after(&lasting) }, "it is unset; kept the reason \"INC-lasting\"", Some("INC-lasting")),
-            (over(vec![Some(&later), Some(&live)]), "13:00:00Z; kept the expiry of later, which it overrides (--for never removes the expiry); kept the reason \"INC-later\"", Some("INC-later")),
+            (over(vec![Some(&later), Some(&live)]), "13:00:00Z; kept the expiry of later, which it overrides (--for never removes the expiry)", None),
             (over(vec![Some(&live), None]), "it is unset; it sets more than live and outlasts it (add --for to give it an end)", None),
             (over(vec![Some(&lasting)]), "it is unset", None),
             (Situation { limit: hour, ..plain() }, "11:00:00Z; level has a maxTTL of 1h", None),
