@@ -49,8 +49,8 @@ pub fn notice_edit(status: &mut RolloutStatus, inputs: Inputs) {
 }
 
 fn spec_hash(attempt: u32, inputs: Inputs) -> Option<String> {
-    let spec = inputs.rollout.spec_without_expiry.as_ref()?;
-    Some(Digest::of_all([spec.short(), attempt.to_string()]).short())
+    let spec = inputs.rollout.spec_without_expiry?;
+    Some(Digest::of_named([(attempt.to_string(), spec)]).into())
 }
 
 pub fn handle_requests(status: &mut RolloutStatus, inputs: Inputs) {
@@ -129,10 +129,32 @@ pub fn start(status: &mut RolloutStatus, inputs: Inputs) {
         conditions: take(&mut status.conditions),
         ..RolloutStatus::default()
     };
+    if is_stable(status) && !has_values_of_stable(status, inputs) {
+        // The stable Generic stays, as the way back.
+        status.stable_revision = None;
+    }
     if is_stable(status) {
         status.step = status.steps;
         status.reason = Reason::Reverting.to_string();
     }
+}
+
+/// A revision's hash is short. Other values with the same hash must not skip the steps and their approvals.
+fn has_values_of_stable(status: &RolloutStatus, inputs: Inputs) -> bool {
+    let name = status.stable_generic.as_deref();
+    let stable = name.and_then(|name| inputs.own_generic(name));
+    let (Some(stable), Ok(revision)) = (stable, &inputs.rollout.revision) else {
+        return false;
+    };
+    let stable_values = stable
+        .parameters()
+        .iter()
+        .map(|(name, value)| (name, value.to_string()));
+    let values = revision
+        .parameters
+        .iter()
+        .map(|(name, value)| (name, value.to_string()));
+    stable.generic.priority == Ok(revision.priority) && stable_values.eq(values)
 }
 
 fn promote(status: &mut RolloutStatus, inputs: Inputs) {

@@ -78,6 +78,20 @@ fn a_failed_revision_stays_back_until_it_is_retried() {
 }
 
 #[test]
+fn other_values_with_the_stable_revisions_hash_take_every_step() {
+    let mut world = World::after_edit(json!({}));
+    let stable_hash = world.status().revision.clone();
+    world.objects.rollout.revision.as_mut().unwrap().hash = stable_hash;
+    world.expect("Baking", "8 4 4 4");
+    world.request(Request::Abort);
+    world.expect("Aborted", "4 4 4 4");
+    world.request(Request::Retry);
+    world.expect("Baking", "8 4 4 4");
+    world.expect_after(60, "Baking", "8 8 8 8");
+    world.expect_after(60, "Complete", "8 8 8 8");
+}
+
+#[test]
 fn a_request_for_another_revision_does_nothing() {
     let mut world = World::after_edit(json!({}));
     world.request(Request::Abort);
