@@ -85,6 +85,7 @@ impl EndedAgent {
         };
 
         let mut report = last.cloned().unwrap_or_default();
+        report.agent = Some(self.agent.number);
         if report.services.is_empty() {
             report.services.push(unknown_service());
         }
