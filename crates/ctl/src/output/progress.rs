@@ -49,14 +49,9 @@ impl Progress {
         self.status_line.print(&new_lines, &status_line)
     }
 
-    /// Erases the status line, and gives the time that the wait took: `120ms`, `2.5s`.
+    /// Erases the status line, and gives the time that the wait took.
     pub fn finish(self) -> String {
-        let elapsed = self.started.elapsed();
-        if elapsed < Duration::from_secs(1) {
-            format!("{}ms", elapsed.as_millis())
-        } else {
-            format!("{:.1}s", elapsed.as_secs_f64())
-        }
+        time_since(self.started)
     }
 
     fn new_lines(&mut self, results: &[PodResult]) -> String {
@@ -126,6 +121,16 @@ impl Progress {
         let settled = total - waiting.len();
         let seconds = self.started.elapsed().as_secs();
         format!("  {settled}/{total} after {seconds}s, {why}")
+    }
+}
+
+/// `120ms`, `2.5s`
+pub fn time_since(start: Instant) -> String {
+    let elapsed = start.elapsed();
+    if elapsed < Duration::from_secs(1) {
+        format!("{}ms", elapsed.as_millis())
+    } else {
+        format!("{:.1}s", elapsed.as_secs_f64())
     }
 }
 

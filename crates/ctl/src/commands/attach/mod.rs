@@ -64,7 +64,6 @@ pub async fn run(args: Args) -> Result<()> {
 }
 
 /// Starts a successor in each of these pods whose agent has died, and waits until it reports.
-#[expect(dead_code)]
 pub async fn start_successors(
     connected: &mut LiveCluster,
     pods: &[String],

@@ -15,6 +15,7 @@ Examples:
 It deletes Generics and rollouts. If you name parameters, it removes only those from each Generic that sets them.
 It first lists what belongs to someone else, or to Flux or Argo CD, and on a terminal asks you to confirm.
 If a Generic is already deleted, it waits for the pods that have not undone it yet.
+Where an attached agent has died, it starts another, which takes the same rights as `attach`.
 
 Exit status:
   0  every pod has undone the change

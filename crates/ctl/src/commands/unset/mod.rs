@@ -1,6 +1,7 @@
 //! `unset`: deletes Generics or takes parameters out of them, and waits until each pod has undone them.
 
 mod args;
+mod dead_agents;
 mod delete;
 mod rollouts;
 mod selection;
@@ -17,19 +18,24 @@ use configurator_api::{
     report::GenericState,
     status::{PodResult, ReportingPod, describe_pods_in},
 };
+use configurator_cluster::index::Index;
 use configurator_util::{
     console::{complain, print},
     text::pod_count,
 };
+use tokio::time::Instant;
 
 use self::{selection::Selection, target::Known, trim::trim, undo::UndoTracker};
-use super::rollout::LiveRollouts;
+use super::{attach::start_successors, rollout::LiveRollouts};
 use crate::{
     cluster::Cluster,
     consent::{Consent, Verdict},
     live_cluster::LiveCluster,
     notice::Notice,
-    output::{escape::escape_for_terminal, progress::gave_up},
+    output::{
+        escape::escape_for_terminal,
+        progress::{gave_up, time_since},
+    },
 };
 
 const FIELD_MANAGER: &str = "configurator-unset";
@@ -65,8 +71,7 @@ pub async fn run(args: Args) -> Result<()> {
     let caveats = unknown_originals(&selection, &connected.live.index.all_pods());
     let trimmed = remove(&connected.cluster, &selection, connected.user.as_deref()).await?;
 
-    let mut live = connected.live;
-    let pods = live.index.all_pods();
+    let pods = connected.live.index.all_pods();
     let min_wait = min_wait(&selection.to_delete(), &pods);
     let mut undo = UndoTracker::new(
         selection.uids_to_delete(),
@@ -74,23 +79,47 @@ pub async fn run(args: Args) -> Result<()> {
         trimmed,
         &pods,
     );
-    let elapsed = live
-        .wait_for_pods("Undone", min_wait, args.wait.timeout, |index| {
-            Ok(undo.results(&index.all_pods()))
-        })
-        .await?;
+    undo.follow(&selection.with_dead_agent);
 
-    let results = undo.results(&live.index.all_pods());
+    // Only now, so that the new agents do not apply the Generics again.
+    let began = Instant::now();
+    let mut started = Ok(());
+    if !selection.with_dead_agent.is_empty() {
+        started = start_successors(
+            &mut connected,
+            &selection.with_dead_agent,
+            args.wait.timeout,
+        )
+        .await;
+    }
+    let timeout = args.wait.timeout.saturating_sub(began.elapsed());
+
+    let mut live = connected.live;
+    live.wait_for_pods("Undone", min_wait, timeout, |index| {
+        Ok(undo.results(&undoing_pods(index)))
+    })
+    .await?;
+
+    let elapsed = time_since(began);
+    let results = undo.results(&undoing_pods(&live.index));
     for caveat in caveats {
         complain(&format!("warning: {}", escape_for_terminal(&caveat)));
     }
     let status_command = args.cluster.command_line(&["status"]);
+    dead_agents::conclude(&results, started, &args.cluster)?;
     conclude(
         &results,
         &elapsed,
         live.index.stale_reason(),
         status_command,
     )
+}
+
+/// An agent may leave as soon as it has undone all that it had.
+fn undoing_pods(index: &Index) -> Vec<ReportingPod<'_>> {
+    let mut pods = index.all_pods();
+    pods.extend(index.pods_that_agents_left(None));
+    pods
 }
 
 /// What is to go, and what to say of it first.
@@ -120,6 +149,7 @@ fn select(
     }
     let notices = selection.notices(&rollouts, &known.pods, &viewpoint);
     selection.expand_rollouts(&rollouts, &known);
+    selection.with_dead_agent = dead_agents::concerned(&selection, &target, args.mine, &known.pods);
     Ok((selection, notices))
 }
 

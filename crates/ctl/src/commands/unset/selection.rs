@@ -21,6 +21,8 @@ pub struct Selection {
     pub rollouts: Vec<StoredRollout>,
     /// Other people's, with `--mine`, and what only an edit of a rollout can take out.
     pub spared: Vec<Generic>,
+    /// The pods that need a new agent for the undo.
+    pub with_dead_agent: Vec<String>,
 }
 
 impl Selection {
@@ -128,6 +130,7 @@ impl Selection {
             && self.rollouts.is_empty()
             && self.already_deleted.is_empty()
             && self.already_trimmed.is_empty()
+            && self.with_dead_agent.is_empty()
     }
 
     pub fn to_delete(&self) -> Vec<&Generic> {

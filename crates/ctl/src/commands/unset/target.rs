@@ -148,7 +148,7 @@ impl Known<'_> {
     }
 
     fn require_service(&self, service: &str, scope: &NamespaceScope) -> Result<()> {
-        if self.has_service(service) {
+        if self.has_service(service) || self.pods.iter().any(|pod| pod.may_have_service(service)) {
             return Ok(());
         }
         require_service(service, &self.pods, scope)

@@ -41,6 +41,13 @@ impl UndoTracker {
         }
     }
 
+    /// These pods count even if they list none of the Generics.
+    pub fn follow(&mut self, pods: &[String]) {
+        for pod in pods {
+            self.earlier_failures.entry(pod.clone()).or_default();
+        }
+    }
+
     /// The state of the undo on each pod that has had any of the Generics. Applied means that the undo is done.
     pub fn results<'a>(&mut self, pods: &[ReportingPod<'a>]) -> Vec<PodResult<'a>> {
         pods.iter().filter_map(|&pod| self.result(pod)).collect()
@@ -49,6 +56,9 @@ impl UndoTracker {
     /// The first of a pod's results that is Waiting, or else Failed, or else done.
     fn result<'a>(&mut self, pod: ReportingPod<'a>) -> Option<PodResult<'a>> {
         let of_deleted = self.result_of_deleted(pod);
+        if of_deleted.is_some() && pod.dead_agent().is_some() {
+            return pod.dead_agent_result();
+        }
         let of_trimmed = self
             .trimmed
             .iter()
