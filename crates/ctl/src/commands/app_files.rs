@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::{Container, PodSpec, Volume, VolumeMount};
 use super::inject::paths::is_within;
 
 /// Whether the config has a file that an agent reaches only through the app's processes.
-pub fn needs_target(_spec: &PodSpec, app: &Container, services: &[Arc<Service>]) -> bool {
+pub fn needs_target(app: &Container, services: &[Arc<Service>]) -> bool {
     services.iter().any(|service| {
         let paths = paths_of(service);
         service.editable.is_some() || paths.iter().any(|path| !is_shared(app, path))
@@ -288,7 +288,7 @@ parameters:
                 "service: app\nparameters: {{a: {{type: string, set: {{socket: {{address: {path}, send: a}}}}, default: a}}}}"
             );
             assert_eq!(
-                needs_target(&spec, &spec.containers[0], &services(&config)),
+                needs_target(&spec.containers[0], &services(&config)),
                 expected,
                 "{path}"
             );

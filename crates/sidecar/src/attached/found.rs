@@ -74,7 +74,10 @@ impl FoundNotes {
         let mut found = FoundFiles::new();
         for file in &service.files {
             // A new container starts with the files of its image, which are then what was found.
-            if self.read(&file.path).is_some_and(|note| !note.is_current()) {
+            if self
+                .read(&file.path)
+                .is_some_and(|note| note.is_of_earlier_container())
+            {
                 self.forget(&file.path);
                 if let Err(error) = self.note(&file.path) {
                     warn!("cannot look at {}: {error}", file.path.display());
@@ -156,6 +159,11 @@ impl FoundNotes {
 impl Note {
     fn is_current(&self) -> bool {
         self.instance.is_none() || self.instance == app_instance()
+    }
+
+    /// While the app is out of sight, nothing tells that its container has gone.
+    fn is_of_earlier_container(&self) -> bool {
+        !self.is_current() && app_instance().is_some()
     }
 
     fn is_given_back(&self) -> bool {

@@ -13,14 +13,18 @@ use std::{
     io,
     path::{Path, PathBuf, absolute},
     sync::OnceLock,
+    time::{Duration, Instant},
 };
 
 use configurator_config::{Config, FileAccess, Role, check_for_agent};
+use configurator_core::State;
 
 use self::app_container::AppContainer;
 pub use self::commands::enter_root;
 pub(crate) use self::{commands::command, found::FoundNotes, writable::must_write_in_place};
 use crate::{journal::create_private_folder, roots, volumes::Mounts};
+
+const LOOK_INTERVAL: Duration = Duration::from_secs(2);
 
 static ATTACHED: OnceLock<Attached> = OnceLock::new();
 static PRIVATE_FOLDER: OnceLock<String> = OnceLock::new();
@@ -103,6 +107,13 @@ pub(crate) fn in_app(path: &Path) -> io::Result<Cow<'_, Path>> {
         Some(attached) => attached.in_app(&absolute(path)?).map(Cow::Owned),
         None => Ok(Cow::Borrowed(path)),
     }
+}
+
+/// A container that restarts has the files of its image again. Without a `process`, nothing else would tell of that.
+pub(crate) fn next_look(state: &State, now: Instant) -> Option<Instant> {
+    ATTACHED.get()?.app.as_ref()?;
+    let has_values = !state.applied.settings().is_empty();
+    (has_values && state.service().process.is_none()).then(|| now + LOOK_INTERVAL)
 }
 
 /// Differs for each start of the app's container.

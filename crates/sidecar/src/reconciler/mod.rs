@@ -23,6 +23,7 @@ use tracing::{Instrument, info, warn};
 use crate::{
     actions::ActionRunner,
     agent::Standing,
+    attached,
     copies::ServiceCopies,
     drift_checks::DriftChecks,
     execute::{Executor, FileLock, note_what_is_there, remove_leftovers},
@@ -211,6 +212,7 @@ impl ServiceReconciler {
                         .into_iter()
                         .chain(self.start_drift_check(&round))
                         .chain(self.executor.records.next_look(round.inputs.now.instant))
+                        .chain(attached::next_look(&self.state, round.inputs.now.instant))
                         .min();
                     if !round.cache.services.contains_key(name) && self.state.is_clear() {
                         info!(

@@ -131,7 +131,7 @@ impl Mounts {
     }
 
     pub fn container(&self) -> Option<Container> {
-        self.0.iter().find_map(|mount| {
+        self.0.iter().rev().find_map(|mount| {
             let path = mount.source.path.to_str()?;
             let names: Vec<&str> = path.split('/').collect();
             let [.., "pods", pod, "containers", name, instance] = names[..] else {

@@ -41,7 +41,7 @@ pub fn choose(pod: &Pod, picked: &Picked, order: &Order, image: &str) -> Result<
     let mut choices = Choices::new(&app.name, image, picked.config.files().clone());
     choices.target = picked.needs.signal
         || services.iter().any(|service| needs_process(service))
-        || app_files::needs_target(spec, app, services);
+        || app_files::needs_target(app, services);
     choices.from_app_image = match order.flags.run_from {
         Some(run_from) => run_from == RunFrom::App,
         None => needs_app_image(picked, choices.target, names_user(spec, app)),
