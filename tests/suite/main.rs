@@ -8,6 +8,7 @@ mod support;
 mod actions;
 mod admission;
 mod agent;
+mod agent_files;
 mod completions;
 mod connections;
 mod convergence;

@@ -3,9 +3,9 @@
 use std::process::Command;
 
 use configurator_api::agent::{Choices, first};
-use serde_json::{Value, from_value};
+use serde_json::{Value, from_value, json};
 
-use super::TestPod;
+use super::{TestPod, program::wrapped};
 
 impl TestPod {
     /// An agent with no target and the pod's config.yaml. `app` holds keys of the app's container, such as `args`.
@@ -31,6 +31,34 @@ impl TestPod {
             command.envs(variable.value.map(|value| (variable.name, value)));
         }
         command
+    }
+
+    /// An agent whose target is what [`Self::in_app_container`] runs.
+    pub fn targeted_agent_command(&self) -> Command {
+        let app = &self.namespace.name;
+        let agent = self.agent_command(json!({"name": app}), |agent| {
+            agent.app.clone_from(app);
+            agent.target = true;
+        });
+        self.in_container("agent", 1, &agent)
+    }
+
+    /// `command` in that `start` of the app's container. It is named after the namespace, since all tests see it.
+    pub fn in_app_container(&self, start: u32, command: &Command) -> Command {
+        self.in_container(&self.namespace.name, start, command)
+    }
+
+    /// A mount namespace with the mounts by which the kubelet's containers are known.
+    fn in_container(&self, name: &str, start: u32, command: &Command) -> Command {
+        let log = format!("pods/uid/containers/{name}/{start}");
+        let hosts = format!("pods/uid/{name}/etc-hosts");
+        for file in [&log, &hosts] {
+            if !self.has(file) {
+                self.write(file, "");
+            }
+        }
+        let script = format!("mount --bind {log} {log}; mount --bind {hosts} {hosts}; exec \"$@\"");
+        wrapped(&["unshare", "--mount", "sh", "-ec", &script, "-"], command)
     }
 
     /// Starts an agent for such an app, and waits until it is ready.

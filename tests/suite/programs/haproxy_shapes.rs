@@ -1,6 +1,6 @@
 //! The recipe `haproxy`, against a HAProxy that nobody has prepared for it.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fs};
 
 use super::{haproxy::reload_by_hand, pod_with_recipe};
 use crate::support::{Program, TestPod, eventually, eventually_eq, free_port, generic, get};
@@ -262,4 +262,40 @@ fn a_haproxy_with_no_socket_and_no_way_to_get_one_is_left_alone_and_told_what_it
     }
     haproxy.expect_servers(BOTH);
     assert_eq!(haproxy.pod.read("haproxy.cfg"), config);
+}
+
+#[test]
+fn an_agent_closes_the_socket_that_it_has_opened() {
+    let mut haproxy = Haproxy::new();
+    let recipe = RECIPE.replace("with: {folder: FOLDER/run}\n", "");
+    haproxy.pod.write("config.yaml", haproxy.in_folder(&recipe));
+    let config = haproxy.write_config("haproxy.cfg", GLOBAL);
+    let mut command = haproxy.pod.command("haproxy");
+    command
+        .args(["-W", "-db", "-f"])
+        .arg(haproxy.pod.path("haproxy.cfg"));
+    haproxy.process = Some(Program::start(
+        &mut haproxy.pod.in_app_container(1, &command),
+    ));
+    eventually("HAProxy", || haproxy.maxconn().is_some());
+    haproxy
+        .pod
+        .launch(&mut haproxy.pod.targeted_agent_command());
+    haproxy.pod.catch_up();
+    assert_eq!(haproxy.reloads(), 0);
+    let socket = haproxy.in_folder("FOLDER/configurator-haproxy");
+    let is_listening = || {
+        let sockets = fs::read_to_string("/proc/net/unix").unwrap();
+        let mut lines = sockets.lines();
+        lines.any(|line| line.contains(" 00010000 ") && line.contains(&socket))
+    };
+
+    haproxy.drain_and_limit(100);
+    assert!(is_listening());
+    haproxy.undo_both(300);
+
+    assert!(!is_listening());
+    assert_eq!(haproxy.pod.read("haproxy.cfg"), config);
+    let mut entries = fs::read_dir(haproxy.pod.root()).unwrap().flatten();
+    assert!(!entries.any(|entry| entry.path().to_string_lossy().starts_with(&socket)));
 }
