@@ -27,10 +27,11 @@ pub(super) fn receiving_command(folders: Vec<String>) -> Vec<String> {
     // It holds no `$(` or `$$`, which the kubelet would rewrite, but for `$$((`, which it turns into `$((`.
     let script = format!(
         r#"no(){{ echo "$1" >/dev/termination-log;exit {code};}}
+trap "no stopped" TERM INT QUIT USR1
 echo 1000 >/proc/self/oom_score_adj
 f=$1 n=0;shift
 until [ -p $f ];do n=$$((n+1));[ $n -lt {polls} ]||no "its loader did not start";sleep 0.05||sleep 1;done
-for d;do d=$d/{FOLDER_PREFIX}$0;mkdir -m755 $d&&break;d=;done
+for d;do d=$d/{FOLDER_PREFIX}$0;mkdir -m755 $d 2>&-&&break;d=;done
 [ "$d" ]||no "the app's image lets it write to none of $*"
 cat $f{BUSYBOX_SUFFIX} >$d/busybox&&cat $f >$d/configurator&&chmod 755 $d/*&&exec $d/configurator agent
 rm -r $d;no "cannot copy its program to $d""#
