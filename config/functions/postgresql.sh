@@ -94,9 +94,43 @@ write_if() {
   # Our overrides of the timeouts hide a pending edit of those, so they are only for a second try.
   error=$(PGOPTIONS='' sql "$script" 2>&1) && return
   case $error in
+    *'shutting down'* | *'onnection refused'* | *'terminating connection'* | *'closed the connection'*) undo_in_file ;;
+  esac
+  case $error in
     *'not ours'* | *'cannot log in'*) fail "$error" ;;
     *) sql "$script" ;;
   esac
+}
+
+# When the pod ends, the server stops as soon as its agent does, and the next pod has none. So the agent takes its value
+# out of the file. If the server comes back, the undo is tried again as usual.
+undo_in_file() (
+  is_untargeted && [ -n "${CONFIGURATOR_UNDO:-}" ] || exit 0
+  file=$(file_in_data postgresql.auto.conf) || exit 0
+  stored=$(sed -n "s/^$CONFIGURATOR_PARAMETER = '\(.*\)'\$/\1/p" "$file")
+  # Without our note of it, the value is someone else's.
+  grep -qF "configurator.$CONFIGURATOR_PARAMETER = '$stored, originally " "$file" || exit 0
+  if cp -p "$file" "$file.undo" && lines_after_undo "$file" >"$file.undo" && sync "$file.undo"; then
+    mv "$file.undo" "$file" || true
+  fi
+  rm -f "$file.undo"
+)
+
+lines_after_undo() {
+  sed -e "/^$CONFIGURATOR_PARAMETER = /d" -e "/^configurator\.$CONFIGURATOR_PARAMETER = /d" "$1" || return
+  [ -z "$CONFIGURATOR_ORIGINAL" ] ||
+    printf "%s = '%s'\n" "$CONFIGURATOR_PARAMETER" "$(printf '%s' "$CONFIGURATOR_ORIGINAL" | sed "s/['\\\\]/&&/g")"
+}
+
+# file_in_data NAME: prints where an agent with no target has that file of the server's.
+file_in_data() {
+  for data in "$(app_option -D)" "$(app_variable PGDATA)"; do
+    if [ -n "$data" ] && [ -f "$(app_path "$data/$1")" ]; then
+      app_path "$data/$1"
+      return
+    fi
+  done
+  return 1
 }
 
 # The rest is what psql.sh asks for.
@@ -138,9 +172,7 @@ own_port() {
 
 port_by_setup() {
   {
-    for data in "$(app_option -D)" "$(app_variable PGDATA)"; do
-      sed -n 4p "$(app_path "$data/postmaster.pid")" 2>/dev/null || true
-    done
+    ! pid_file=$(file_in_data postmaster.pid) || sed -n 4p "$pid_file"
     app_option -p
     app_option --port
     app_option -c | sed -n 's/^port=//p'

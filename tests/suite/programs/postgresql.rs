@@ -458,3 +458,28 @@ fn get_shows_what_postgres_uses_and_what_it_used_before() {
     pod.expect_service("Ready", "password authentication failed");
     assert_eq!(get(&pod)["reason"], "ReadFailed");
 }
+
+#[test]
+fn an_agent_that_is_stopped_with_the_server_takes_its_values_out_of_the_file() {
+    let mut pod = TestPod::new("recipe: postgresql");
+    let postgres = Postgres::start(&pod, free_port(), &[]);
+    postgres.run("ALTER SYSTEM SET lock_timeout = '7s'").ok();
+    postgres.reload();
+    let before = pod.read(AUTO_CONF);
+    pod.start_agent(serde_json::json!({
+        "args": ["-p", postgres.port.to_string()],
+        "env": [
+            {"name": "PGDATA", "value": pod.path("volume/data")},
+            {"name": "POSTGRES_PASSWORD", "value": PASSWORD},
+        ],
+    }));
+    let values = generic("tight").service("postgresql");
+    pod.apply(values.set("lock_timeout", "1s").set("work_mem", "64MB"));
+    pod.expect_state("tight", "Applied");
+    assert_eq!(postgres.show("work_mem"), "64MB");
+
+    drop(postgres);
+    pod.sidecar().signal(Signal::TERM);
+    pod.await_agent_exit();
+    assert_eq!(pod.read(AUTO_CONF), before);
+}
