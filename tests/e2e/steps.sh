@@ -50,6 +50,24 @@ use_namespace() {
   await default field serviceaccount/default '{.metadata.name}'
 }
 
+# Our own node has no provisioner, so the claim `data` gets a folder.
+provide_volume() {
+  [ "${E2E_CLUSTER:-}" != current ] || return 0
+  kubectl create -f - >/dev/null <<YAML
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: $NAMESPACE}
+spec:
+  accessModes: [ReadWriteOnce]
+  capacity: {storage: 1Gi}
+  claimRef: {namespace: $NAMESPACE, name: data}
+  hostPath: {path: $(mktemp -d)}
+YAML
+  made "persistentvolume/$NAMESPACE"
+  # A binder that has not seen this volume would give the claim another scenario's.
+  await Available field "persistentvolume/$NAMESPACE" '{.status.phase}'
+}
+
 apply_example() {
   use_namespace "example-$1"
   kubectl apply -k "examples/$1" >/dev/null
