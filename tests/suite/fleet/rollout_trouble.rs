@@ -68,6 +68,25 @@ fn a_drained_canary_is_replaced_and_an_evicted_one_stops_the_rollout() {
 }
 
 #[test]
+fn an_evicted_canary_stops_the_rollout_even_if_its_app_exits_cleanly() {
+    let namespace = Namespace::new();
+    let pods = WebPod::fleet::<2>(&namespace);
+    let _controller = Controller::with_rollouts(&namespace);
+    let mut set = Program::start(&mut command(&namespace, &format!("{SET} --bake 1h")));
+    set.expect_log("new on web-0");
+
+    // This is all that a kubelet writes when it evicts such a pod for an emptyDir's sizeLimit.
+    let unready = json!({"type": "Ready", "status": "False", "reason": "PodCompleted"});
+    let status = json!({"phase": "Succeeded", "conditions": [unready]});
+    set_status(&namespace, "web-0", status);
+    namespace.delete("pod", "web-0");
+
+    assert_eq!(set.wait().code(), Some(1));
+    assert_contains(&set.log(), "web-0: the kubelet evicted it");
+    assert_eq!(pods[1].level(), "");
+}
+
+#[test]
 fn unready_pods_get_a_fix_once_promoted_and_those_that_refuse_it_are_named() {
     let namespace = Namespace::new();
     let pods = WebPod::fleet::<3>(&namespace);

@@ -10,6 +10,10 @@ use k8s_openapi::api::core::v1::{
 /// A rollout looks its pods up within a moment of their going. This outlasts a change of leader in a busy cluster.
 const MAX_DEPARTED_PODS: usize = 4096;
 
+/// Stands in for the kubelet's message, which only its Event has if the containers exit 0.
+const UNEXPLAINED_EVICTION: &str =
+    "it is probably over a storage limit; the pod's Events give the cause";
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PodHealth {
     /// Why it is not ready, if Kubernetes says that it is not.
@@ -46,31 +50,34 @@ pub(super) static HEALTHY: PodHealth = PodHealth {
 };
 
 impl PodHealth {
-    pub(super) fn of(status: &PodStatus) -> Self {
+    /// `restarts_always` is whether the pod's `restartPolicy` is `Always`.
+    pub(super) fn of(status: &PodStatus, restarts_always: bool) -> Self {
         let counts = containers(status).map(|container| container.restart_count.unsigned_abs());
         Self {
             unready: why_unready(status),
             restarts: counts.fold(0, u32::saturating_add),
             last_restart: last_restart(status),
-            fate: Fate::of(status),
+            fate: Fate::of(status, restarts_always),
         }
     }
 }
 
 impl Fate {
-    fn of(status: &PodStatus) -> Self {
+    fn of(status: &PodStatus, restarts_always: bool) -> Self {
         let disruption = condition(status, "DisruptionTarget").filter(|found| is_true(found));
         if let Some(message) = eviction_message(status, disruption) {
             return Self::Evicted(abridged(message));
         }
-        if status.phase.as_deref() == Some("Failed") {
-            // The kubelet gives a reason only if it was not the containers that ended the pod.
-            let has_outside_cause = disruption.is_some() || status.reason.is_some();
-            return if has_outside_cause {
-                Self::ShutDown
-            } else {
-                Self::Crashed
-            };
+        // The kubelet gives a reason only if it was not the containers that ended the pod.
+        let has_outside_cause = disruption.is_some() || status.reason.is_some();
+        match status.phase.as_deref() {
+            Some("Failed" | "Succeeded") if has_outside_cause => return Self::ShutDown,
+            Some("Failed") => return Self::Crashed,
+            // The kubelet drops the reason `Evicted` if the containers exit 0. But such a pod never ends by itself.
+            Some("Succeeded") if restarts_always => {
+                return Self::Evicted(UNEXPLAINED_EVICTION.to_owned());
+            }
+            _ => {}
         }
         if disruption.is_some() {
             return Self::Disrupted;
@@ -182,7 +189,7 @@ mod tests {
     use super::*;
 
     fn health(status: Value) -> PodHealth {
-        PodHealth::of(&from_value(status).unwrap())
+        PodHealth::of(&from_value(status).unwrap(), true)
     }
 
     #[test]
@@ -211,6 +218,7 @@ mod tests {
         let disruption = |reason, message| json!([{"type": "DisruptionTarget", "status": "True", "reason": reason, "message": message}]);
         let by_kubelet = |message| disruption("TerminationByKubelet", message);
         let failed = |reason: Option<&str>, message, conditions| json!({"phase": "Failed", "reason": reason, "message": message, "conditions": conditions});
+        let succeeded = |conditions| json!({"phase": "Succeeded", "conditions": conditions});
         let running = |conditions| json!({"phase": "Running", "conditions": conditions});
         let unready = |reason: Option<&str>, containers| {
             running(json!([
@@ -244,6 +252,9 @@ mod tests {
                 Fate::ShutDown,
             ),
             (failed(None, "", json!([])), Fate::Crashed),
+            (succeeded(by_kubelet(memory)), evicted(memory)),
+            (succeeded(json!([])), evicted(UNEXPLAINED_EVICTION)),
+            (succeeded(by_kubelet(shutdown)), Fate::ShutDown),
             (
                 running(disruption("EvictionByEvictionAPI", "")),
                 Fate::Disrupted,

@@ -113,10 +113,12 @@ fn slim_down(report: &mut Report, detail: Detail) {
     report.generics.shrink_to_fit();
 }
 
-/// Any of the three kinds. `status` and `report` are decoded apart, so that a bad one does not hide the object.
+/// Any of the three kinds. All but the metadata are decoded apart, so that a bad one does not hide the object.
 #[derive(Deserialize)]
 pub(super) struct PartialObject<'a> {
     pub metadata: PartialMetadata,
+    #[serde(borrow)]
+    pub spec: Option<&'a RawValue>,
     #[serde(borrow)]
     pub status: Option<&'a RawValue>,
     report: Option<&'a RawValue>,

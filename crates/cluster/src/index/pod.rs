@@ -8,6 +8,7 @@ use configurator_api::{
 };
 use k8s_openapi::api::core::v1::ContainerStatus;
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use super::{
     health::{HEALTHY, PodHealth},
@@ -85,12 +86,17 @@ impl IndexedPod {
         }
 
         let PartialObject {
-            metadata, status, ..
+            metadata,
+            spec,
+            status,
+            ..
         } = serde_json::from_str(json).ok()?;
         let outline: Outline = decode(status).unwrap_or_default();
         let phase = outline.phase;
         let health = match detail {
-            Detail::Rollouts => PodHealth::of(&decode(status).unwrap_or_default()),
+            Detail::Rollouts => {
+                PodHealth::of(&decode(status).unwrap_or_default(), restarts_always(spec))
+            }
             Detail::Status | Detail::Commands => PodHealth::default(),
         };
         let is_wanted = phase.is_live() || health.fate.has_ended();
@@ -127,7 +133,17 @@ impl IndexedPod {
     }
 }
 
-/// The pod's spec is not decoded, so an agent counts from when the kubelet lists it.
+fn restarts_always(spec: Option<&RawValue>) -> bool {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Outline {
+        restart_policy: String,
+    }
+
+    decode::<Outline>(spec).is_some_and(|outline| outline.restart_policy == "Always")
+}
+
+/// The pod's containers are not decoded, so an agent counts from when the kubelet lists it.
 fn ended_agent(statuses: &[ContainerStatus]) -> Option<Box<EndedAgent>> {
     let names = statuses.iter().map(|status| status.name.as_str());
     EndedAgent::among(&agents_in(names, statuses)).map(Box::new)
@@ -138,6 +154,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::index::Fate;
 
     fn pod(status: &Value, detail: Detail) -> Option<IndexedPod> {
         let pod = json!({"metadata": {"uid": "1"}, "status": status});
@@ -153,5 +170,18 @@ mod tests {
             assert_eq!(pod(&status, Detail::Status), None);
         }
         assert_eq!(pod(&json!({"phase": "Succeeded"}), Detail::Rollouts), None);
+    }
+
+    #[test]
+    fn a_pod_that_succeeds_was_evicted_unless_it_may_end_by_itself() {
+        let fate = |policy: &str| {
+            let spec = json!({"restartPolicy": policy});
+            let pod = json!({"metadata": {}, "spec": spec, "status": {"phase": "Succeeded"}});
+            let kept = IndexedPod::from_json(&pod.to_string(), Detail::Rollouts)?;
+            Some(kept.health().fate.clone())
+        };
+        assert!(matches!(fate("Always"), Some(Fate::Evicted(_))));
+        assert_eq!(fate("OnFailure"), None);
+        assert_eq!(fate("Never"), None);
     }
 }
