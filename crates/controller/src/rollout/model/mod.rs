@@ -1,5 +1,6 @@
 //! The part of each ConfigRollout and Pod that decisions need.
 
+mod matchers;
 mod query;
 mod rollout;
 mod strategy;

@@ -3,6 +3,11 @@
 use configurator_api::rollout::HealthQuery;
 use configurator_util::text::quoted;
 
+use super::matchers;
+
+/// Stands for the pods while a query is checked.
+const PODS_MARK: &str = "{{ pods }}";
+
 /// A checked [`HealthQuery`].
 #[derive(Clone, Debug)]
 pub struct Query {
@@ -18,6 +23,10 @@ pub enum QueryError {
     UnknownPlaceholder(String),
     #[error("a {{{{ is not closed")]
     Unclosed,
+    #[error("{{{{ pods }}}} is a regex, so it matches no pod after = or !=; write =~ or !~")]
+    PodsAsText,
+    #[error("{} has a dashboard's variable, which nothing fills in here; write its value, {{{{ pods }}}} or {{{{ namespace }}}}, or [$] in a regex for a dollar sign", quoted(.0))]
+    DashboardVariable(String),
     #[error("min is above max")]
     EmptyRange,
 }
@@ -32,7 +41,7 @@ impl Query {
         if min > max {
             return Err(QueryError::EmptyRange);
         }
-        fill(&spec.query, "", "")?;
+        check_matchers(&fill(&spec.query, "", PODS_MARK)?)?;
         Ok(Self {
             name: spec.name.clone(),
             template: spec.query.clone(),
@@ -78,6 +87,19 @@ impl Query {
             None
         }
     }
+}
+
+/// Refuses a matcher that Prometheus takes, and that selects nothing. With `or vector(0)`, it would pass every step.
+fn check_matchers(query: &str) -> Result<(), QueryError> {
+    for matcher in matchers::in_query(query) {
+        if !matcher.is_regex && matcher.value.contains(PODS_MARK) {
+            return Err(QueryError::PodsAsText);
+        }
+        if matcher.has_dashboard_variable() {
+            return Err(QueryError::DashboardVariable(matcher.value.to_owned()));
+        }
+    }
+    Ok(())
 }
 
 fn fill(mut template: &str, namespace: &str, pods: &str) -> Result<String, QueryError> {
@@ -129,6 +151,29 @@ mod tests {
         );
         assert!(query("{{ pods", None, None).is_err());
         assert!(query("up", Some(2.0), Some(1.0)).is_err());
+    }
+
+    #[test]
+    fn matchers_that_can_select_nothing_are_refused() {
+        let refused = [
+            (r#"errors{pod="{{ pods }}"} or vector(0)"#, "write =~"),
+            (r#"errors{job="a", pod != '{{pods}}'}"#, "write =~"),
+            (r#"errors{namespace="$namespace"}"#, "$namespace"),
+            (r#"errors{pod=~`web-${pod:regex}.*`}"#, "${pod:regex}"),
+            ("# the pod's errors\nerrors{pod=~'$pod'}", "$pod"),
+        ];
+        for (text, words) in refused {
+            let error = query(text, None, None).unwrap_err().to_string();
+            assert!(error.contains(words), "{text}: {error}");
+        }
+        for text in [
+            r#"errors{pod=~"{{ pods }}", pod!~"{{ pods }}-old", namespace="{{ namespace }}"}"#,
+            r#"errors{path=~"^/a$|^/b$", class="Outer$Inner", topic=~"[$]SYS", b=~"\\$SYS"}"#,
+            r#"label_replace(errors{a="\"="}, "to", "$name", "from", "(?P<name>.*)")"#,
+            "errors # {pod='$pod'}",
+        ] {
+            assert!(query(text, None, None).is_ok(), "{text}");
+        }
     }
 
     #[test]
