@@ -5,6 +5,11 @@
 #
 # An agent with no target sees neither the app's process nor its root. It has the app's variables, volumes and network,
 # and in CONFIGURATOR_* what the pod's spec says of it.
+#
+# Each part of a pipeline and each `$(...)` starts a process, and those take most of a command's time.
+
+LINE_BREAK='
+'
 
 fail() {
   printf '%s\n' "$*" >&2
@@ -13,17 +18,21 @@ fail() {
 
 # Copies each line of its input that is neither empty nor a repeat.
 distinct() (
-  line_break='
-'
-  seen=$line_break$line_break
+  seen=
   while IFS= read -r line; do
-    case $seen in
-      *"$line_break$line$line_break"*) continue ;;
-    esac
-    seen=$seen$line$line_break
+    ! has_line "$seen" "$line" || continue
+    seen=$seen$LINE_BREAK$line
     printf '%s\n' "$line"
   done
 )
+
+# has_line TEXT LINE
+has_line() {
+  case $LINE_BREAK$1$LINE_BREAK in
+    *"$LINE_BREAK$2$LINE_BREAK"*) true ;;
+    *) false ;;
+  esac
+}
 
 # Prints the app's arguments, one a line.
 app_arguments() {
@@ -41,11 +50,21 @@ is_untargeted() {
 # The image's entrypoint is not among them. The words of a script for `sh -c` count as arguments.
 arguments_in_spec() {
   [ -n "${CONFIGURATOR_APP_ARGUMENTS:-}" ] || return 0
-  if printf '%s\n' "$CONFIGURATOR_APP_ARGUMENTS" | sed -n 1,2p | grep -qx -e '-[eux]*c[eux]*'; then
+  if starts_with_script_flag "$CONFIGURATOR_APP_ARGUMENTS" ||
+    starts_with_script_flag "${CONFIGURATOR_APP_ARGUMENTS#*"$LINE_BREAK"}"; then
     printf '%s\n' "$CONFIGURATOR_APP_ARGUMENTS" | tr -d "\"'\\\\" | tr -s ' \t' '\n'
   else
     printf '%s\n' "$CONFIGURATOR_APP_ARGUMENTS"
   fi
+}
+
+# Succeeds if the text's first line is a shell's `-c`, `-ec` or the like.
+starts_with_script_flag() {
+  case ${1%%"$LINE_BREAK"*} in
+    -*[!ceux]*) false ;;
+    -*c*) true ;;
+    *) false ;;
+  esac
 }
 
 # app_option NAME: prints each value that the app's command line gives as `NAME VALUE` or `NAME=VALUE`.
@@ -64,7 +83,7 @@ app_option() (
 # app_variable NAME: prints the variable, and fails if it is empty. An injected sidecar has the app's variables itself.
 app_variable() (
   value=$(own_variable "$1")
-  [ -n "$value" ] || value=$(process_variable "$1")
+  [ -n "$value" ] || is_untargeted || value=$(process_variable "$1")
   [ -n "$value" ] && printf '%s\n' "$value"
 )
 
@@ -79,6 +98,7 @@ own_variable() {
 # process_variable NAME: prints the variable as the app's process got it. Another user's process hides it, and a server
 # that rewrites its title may have written over it.
 process_variable() {
+  ! is_untargeted || return 0
   # While \001 stands in for line breaks, a line within a value cannot pass for a variable.
   tr '\0\n' '\n\001' 2>/dev/null <"/proc/${CONFIGURATOR_PID:-0}/environ" |
     LC_ALL=C sed -n "s/^$1=//p" | tr '\001' '\n'
@@ -149,8 +169,8 @@ own_path() {
 # likely_port USUAL: for an app that tells its port in no other way. It is the usual one, unless the pod's spec leaves
 # that out and names another that is open.
 likely_port() {
-  if ! printf '%s\n' "${CONFIGURATOR_APP_PORTS:-}" | grep -qx "$1" && ! app_ports | grep -qx "$1"; then
-    app_ports | grep -Fx -e "${CONFIGURATOR_APP_PORTS:-none}" | grep -m 1 . && return
+  if [ -n "${CONFIGURATOR_APP_PORTS:-}" ] && ! has_line "$CONFIGURATOR_APP_PORTS" "$1" && ! app_ports | grep -qx "$1"; then
+    app_ports | grep -Fx -e "$CONFIGURATOR_APP_PORTS" | grep -m 1 . && return
   fi
   echo "$1"
 }
@@ -169,12 +189,14 @@ app_ports() {
 # Like app_ports, but each line is `HOST PORT`, with a host at which the port can be reached.
 app_addresses() (
   sockets=$(open_sockets)
-  user=$(sed -n 's/^Uid:[[:space:]]*[0-9]*[[:space:]]*\([0-9]*\).*/\1/p' "/proc/${CONFIGURATOR_PID:-0}/status" 2>/dev/null) || true
+  if [ "$sockets" = hidden ]; then
+    user=$(sed -n 's/^Uid:[[:space:]]*[0-9]*[[:space:]]*\([0-9]*\).*/\1/p' "/proc/$CONFIGURATOR_PID/status" 2>/dev/null) || true
+  fi
   # 0A is the state of a socket that listens.
   grep -h ':0000 0A ' /proc/net/tcp /proc/net/tcp6 2>/dev/null | while read -r _ address _ _ _ _ _ owner _ inode _; do
     case $sockets in
       hidden) [ "$owner" = "$user" ] || continue ;;
-      unknown) ! printf '%s\n' "${CONFIGURATOR_OTHER_PORTS:-}" | grep -qx "$((0x${address#*:}))" || continue ;;
+      unknown) ! has_line "${CONFIGURATOR_OTHER_PORTS:-}" "$((0x${address#*:}))" || continue ;;
       *"[$inode]"*) ;;
       *) continue ;;
     esac

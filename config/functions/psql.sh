@@ -12,8 +12,6 @@
 #   login_passwords   prints the passwords that $user may have
 #   check_login       runs psql, and fails with the reason if the login is of no use
 
-LINE_BREAK='
-'
 # The status with which psql ends if it has no connection.
 NO_CONNECTION=2
 

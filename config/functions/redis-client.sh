@@ -5,8 +5,6 @@
 # The functions share $connection, which has the client's options one a line, $password, and the server's last $answer.
 # shellcheck disable=SC2154
 
-LINE_BREAK='
-'
 USUAL_PORT=6379
 
 # redis COMMAND...: uses the connection that worked last time, and looks for one if that no longer does.
@@ -82,6 +80,8 @@ fail_without_chosen() {
 
 # Notes which server gets a value. One that was chosen only for having run alone gets no more than its undo.
 claim_server() {
+  # Only a sidecar that sees the servers' processes chooses among them.
+  ! is_untargeted || return 0
   [ -z "${WITH_PORT:-}${CONFIGURATOR_UNDO:-}" ] || return 0
   if [ -z "${CONFIGURATOR_PIDS:-}" ]; then
     remember changed-server "$(server_places | sed -n 1p)"
@@ -142,6 +142,8 @@ recall_password() {
 connect() {
   check_password_file
   dead_ends=
+  # With no process to go by, the sockets, the ports and the login are all looked for in the config.
+  ! is_untargeted || load_config
   first_of "$(server_addresses)" reach || fail_to_reach
   log_in
   remember config_file "$(field config_file)"
@@ -185,6 +187,8 @@ server_addresses() (
 server_sockets() {
   if app_is_visible; then
     app_sockets
+  elif is_untargeted; then
+    configured unixsocket
   else
     title | sed -n 's/^[^ ]* unixsocket:\(.*[^ ]\) *$/\1/p' | sed 's/ \[cluster\]$//'
     [ -n "$(title_port)" ] || configured unixsocket
@@ -222,10 +226,11 @@ ports_by_setup() {
 
 # Such as `redis-server *:6379`.
 title() {
-  is_untargeted || app_arguments | sed -n 1p
+  app_arguments | sed -n 1p
 }
 
 title_port() {
+  ! is_untargeted || return 0
   title | grep -v ' unixsocket:' | sed -n 's/^[^ ]* [^ ]*:\([0-9][0-9]*\)\( .*\)\{0,1\}$/\1/p'
 }
 
@@ -299,7 +304,17 @@ fail_without() {
     "take \`rename-command $1\` out of its config"
 }
 
-# One field of the last INFO.
-field() {
-  printf '%s\n' "$info" | tr -d '\r' | sed -n "s/^$1://p"
-}
+# field PATTERN: prints each field of the last INFO with such a name, without the CR that ends its line.
+field() (
+  IFS=$LINE_BREAK
+  set -f
+  for line in $info; do
+    # shellcheck disable=SC2254
+    case $line in
+      $1:*)
+        value=${line#*:}
+        printf '%s\n' "${value%[[:cntrl:]]}"
+        ;;
+    esac
+  done
+)

@@ -45,7 +45,7 @@ config_files() {
 config_lines() (
   lines=$(
     arguments_as_config
-    printf ' %s' "${REDIS_ARGS:-}" "${REDIS_EXTRA_FLAGS:-}" "${VALKEY_EXTRA_FLAGS:-}" | awk '{ gsub(/ --/, "\n"); print }'
+    flags_as_config
     config_files | lines_of_files
   )
   # Files include others, three deep at most.
@@ -67,6 +67,12 @@ arguments_as_config() {
       *) name= ;;
     esac
   done
+}
+
+# Images take more arguments from these variables.
+flags_as_config() {
+  [ -n "${REDIS_ARGS:-}${REDIS_EXTRA_FLAGS:-}${VALKEY_EXTRA_FLAGS:-}" ] || return 0
+  printf ' %s' "${REDIS_ARGS:-}" "${REDIS_EXTRA_FLAGS:-}" "${VALKEY_EXTRA_FLAGS:-}" | awk '{ gsub(/ --/, "\n"); print }'
 }
 
 # Reads paths, and prints the lines that matter of each file that is not a Sentinel's.
@@ -131,6 +137,7 @@ load_config() {
 # configured REGEX: prints the arguments of that directive, wherever the config has it.
 configured() {
   load_config
+  [ -n "$loaded_config" ] || return 0
   printf '%s\n' "$loaded_config" | directive "$1" | distinct
 }
 
