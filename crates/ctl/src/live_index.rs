@@ -60,6 +60,7 @@ impl LiveIndex {
         let earliest_end = Instant::now() + min_wait;
         let deadline = Instant::now() + timeout.max(min_wait);
         let mut progress = Progress::start(done_label);
+        self.begin_look();
         loop {
             let results = results(&self.index)?;
             progress.show(&results, self.index.stale_reason())?;
@@ -70,6 +71,11 @@ impl LiveIndex {
             }
             self.advance(deadline).await;
         }
+    }
+
+    /// Begins a wait that follows other calls. Their time is no work on the index, and must not be followed by a rest.
+    pub fn begin_look(&mut self) {
+        self.looked_at = Instant::now();
     }
 
     /// Takes in the next update and those that closely follow it, but returns by `deadline` or when the progress line
@@ -88,5 +94,32 @@ impl LiveIndex {
             }
         }
         self.looked_at = Instant::now();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use configurator_api::snapshot::SnapshotUpdate;
+    use futures::stream;
+    use tokio::time::sleep;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn calls_before_a_wait_do_not_delay_its_first_report() {
+        let report = IndexUpdate::Reports(SnapshotUpdate::Listed([].into()));
+        let watch = stream::iter([report]).chain(stream::pending());
+        let mut live = LiveIndex {
+            index: Index::default(),
+            updates: select_all([watch.boxed()]),
+            looked_at: Instant::now(),
+        };
+        sleep(Duration::from_secs(1)).await;
+
+        let start = Instant::now();
+        live.begin_look();
+        live.advance(start + Duration::from_secs(60)).await;
+
+        assert_eq!(start.elapsed(), Duration::ZERO);
     }
 }

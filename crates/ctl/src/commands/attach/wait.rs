@@ -210,6 +210,7 @@ pub async fn for_agents(
     let LiveCluster { cluster, live, .. } = connected;
     let deadline = Instant::now() + timeout;
     let mut progress = Progress::start("Attached");
+    live.begin_look();
     loop {
         let reports = live.index.all_pods().into_iter();
         let reports: BTreeMap<&str, ReportingPod> = reports.map(|pod| (pod.name, pod)).collect();
