@@ -69,14 +69,17 @@ async fn check(client: &Client, agent: &Agent) -> Result<(), Refused> {
     let generics = Objects::<IgnoredAny>::new(client, api::generics(), namespace)
         .needing("list, watch")
         .timeout(CALL_TIMEOUT);
-    generics.list(&ListParams::default().limit(1)).await?;
-
+    let first_page = ListParams::default().limit(1);
     let query = Query::new(ApiKind::from(api::generics()), namespace);
     let own_pod = agent.own_pod();
-    let (may_not_watch, written) = tokio::join!(
-        is_watch_forbidden(client, &query),
-        report::try_writing(client, &own_pod)
-    );
+    let other_rights = async {
+        Ok(tokio::join!(
+            is_watch_forbidden(client, &query),
+            report::try_writing(client, &own_pod)
+        ))
+    };
+    // A list that fails says the most, and ends the wait for the other calls.
+    let (_, (may_not_watch, written)) = tokio::try_join!(generics.list(&first_page), other_rights)?;
     if may_not_watch {
         return Err(Refused {
             cause: Refusal::NoRight,
