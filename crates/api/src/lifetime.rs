@@ -14,7 +14,7 @@ use crate::{Generic, ParameterSchema};
 /// When `set` or `extend` last chose the expiry.
 pub const RENEWED_AT: &str = "rtcfg.dvext.io/renewed-at";
 /// How far a pod's clock may be behind the cluster's. A start that is further ahead would buy time.
-pub const CLOCK_TOLERANCE: Duration = Duration::from_secs(60);
+pub const CLOCK_TOLERANCE: Duration = Duration::from_secs(5 * 60);
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub enum LifetimeError {
@@ -144,6 +144,11 @@ impl Generic {
             _ => created,
         }
     }
+
+    /// Its [start](Self::start) on a pod whose clock has caught up with it.
+    pub fn stated_start(&self) -> Timestamp {
+        self.start(Timestamp::MAX)
+    }
 }
 
 #[cfg(test)]
@@ -176,11 +181,11 @@ mod tests {
         let at = |time: &str| format!("2027-01-05T{time}:00Z");
         let table = [
             ("09:00", "09:30", "09:30"),
-            ("09:00", "10:01", "10:01"),
+            ("09:00", "10:05", "10:05"),
             ("09:00", "08:00", "09:00"),
             ("09:00", "23:00", "09:00"),
             ("09:00", "never", "09:00"),
-            ("23:00", "never", "10:01"),
+            ("23:00", "never", "10:05"),
         ];
         for (created, renewed, start) in table {
             let metadata = json!({

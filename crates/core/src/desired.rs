@@ -2,7 +2,11 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use configurator_api::{Generic, Scalar, generic::PodSelector, lifetime::Limit};
+use configurator_api::{
+    Generic, Scalar,
+    generic::PodSelector,
+    lifetime::{CLOCK_TOLERANCE, Limit},
+};
 use configurator_config::{File, Pod, Service};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -164,6 +168,17 @@ impl DesiredState {
             .min()
     }
 
+    /// When this pod's clock catches up with a Generic that its `maxTTL` may refuse until then.
+    pub(super) fn next_start(&self, service: &Service) -> Option<Timestamp> {
+        self.generics
+            .values()
+            .filter(|desired| desired.is_ahead_of_clock())
+            .map(|desired| &desired.generic)
+            .filter(|generic| service.limit_of(generic.parameter_names()).is_some())
+            .filter_map(|generic| generic.stated_start().checked_sub(CLOCK_TOLERANCE).ok())
+            .min()
+    }
+
     /// The name of the Generic with this uid.
     pub fn name_of(&self, uid: &str) -> &str {
         match self.generics.get(uid) {
@@ -247,9 +262,19 @@ impl DesiredGeneric {
         })
     }
 
+    fn is_ahead_of_clock(&self) -> bool {
+        self.start < self.generic.stated_start()
+    }
+
     fn over(&self, limit: Limit) -> Explanation {
+        let start = self.generic.stated_start();
+        if self.is_ahead_of_clock() && limit.max_ttl.allows(start, self.expiry) {
+            return Reason::OverMaxTTL.because(format_args!(
+                "{limit}, which counts from {start}, and that is in the future for this pod; check its node's clock"
+            ));
+        }
         let lasts = match self.expiry {
-            Some(expiry) => format!("lasts from {} until {expiry}", self.start),
+            Some(expiry) => format!("lasts from {start} until {expiry}"),
             None => "has no expiry".to_owned(),
         };
         Reason::OverMaxTTL.because(format_args!(

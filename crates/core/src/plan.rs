@@ -32,12 +32,14 @@ pub fn plan(inputs: &Inputs, state: &State) -> (Next, Diff) {
     leave_parameters_to_their_generics(&mut diff, state);
     let feedback_hold = hold_back_feedback(&mut diff, inputs, state);
     let next_expiry = state.desired.next_expiry();
+    let next_start = state.desired.next_start(state.service());
     let wait_until = |deadline: Option<Instant>| {
         let deadlines = [
             deadline,
             feedback_hold,
             state.crashes.next_deadline(context),
             next_expiry.map(|expiry| inputs.now.to_instant(expiry)),
+            next_start.map(|start| inputs.now.to_instant(start)),
             next_expiry_on_other_pods(inputs).map(|expiry| inputs.now.to_instant(expiry)),
             next_look_at_keys(inputs, state),
         ];

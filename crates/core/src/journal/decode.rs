@@ -124,7 +124,7 @@ fn generic(mut record: v1::Record, extras: &Extras) -> (DesiredGeneric, AppliedG
     let desired = DesiredGeneric {
         predates_journal: extras.older_generics.contains(&record.generic.uid),
         reapplied: extras.reapplied.get(&record.generic.uid).cloned(),
-        start: record.generic.start(Timestamp::MAX),
+        start: record.generic.stated_start(),
         cutoff: None,
         generic: record.generic,
         selector: record.reach,

@@ -115,3 +115,31 @@ fn a_renewal_counts_also_after_a_restart_without_the_api_server() {
         .expect("level warn")
         .expect_states("g Expired");
 }
+
+/// A full-length `set`, by a clock that says `minute` past 09:00 when the pod's says 09:00.
+fn set_at(minute: u32) -> Scenario {
+    let mut scenario = Scenario::new(&limited());
+    let until = json!({"expiresAt": format!("2027-01-05T10:{minute:02}:00Z")});
+    scenario
+        .apply("g", json!({"level": "debug"}), until)
+        .note("g", |notes| {
+            notes.renewed = format!("2027-01-05T09:{minute:02}:00Z").parse().ok();
+        });
+    scenario
+}
+
+#[test]
+fn a_pod_whose_clock_is_a_little_behind_takes_a_full_length_set() {
+    set_at(4).expect("level debug").expect_states("g Applied");
+}
+
+#[test]
+fn a_pod_whose_clock_is_far_behind_says_so_and_wakes_when_it_has_caught_up() {
+    let mut scenario = set_at(20);
+    scenario.expect("").expect_states("g Rejected");
+    let report = scenario.status().generics.remove(0);
+    assert!(report.message.ends_with("check its node's clock"));
+
+    assert_eq!(scenario.next_wake(), Some(900.0));
+    scenario.wait(900.0).expect("level debug");
+}

@@ -98,7 +98,7 @@ impl Scenario {
         self.list()
     }
 
-    pub fn note(&mut self, name: &str, change: fn(&mut SetNotes)) -> &mut Self {
+    pub fn note(&mut self, name: &str, change: impl Fn(&mut SetNotes)) -> &mut Self {
         change(&mut Arc::make_mut(self.generics.get_mut(name).unwrap()).notes);
         self.list()
     }
