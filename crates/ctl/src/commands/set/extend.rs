@@ -51,7 +51,7 @@ pub struct Args {
     /// The Generic or the rollout, as `status` lists it
     pub(super) name: String,
     /// How much longer, such as 30m or 1d
-    #[arg(value_name = "DURATION", value_parser = lifetime::parse)]
+    #[arg(value_name = "DURATION", value_parser = parse_extra_time)]
     pub(super) extra_time: Duration,
     #[command(flatten)]
     pub(super) change: ChangeFlags,
@@ -59,6 +59,13 @@ pub struct Args {
     pub(super) wait: WaitFlags,
     #[command(flatten)]
     pub(super) cluster: ClusterOptions,
+}
+
+fn parse_extra_time(text: &str) -> Result<Duration> {
+    if text == "never" {
+        bail!("to remove the expiry, run the same `set` again with --for never");
+    }
+    Ok(lifetime::parse(text)?)
 }
 
 pub async fn run(args: Args) -> Result<()> {

@@ -3,12 +3,7 @@
 use std::{str::FromStr, time::Duration};
 
 use anyhow::{Result, bail};
-use configurator_api::{
-    Generic, Signature,
-    generic::SetNotes,
-    lifetime,
-    lifetime::{LifetimeError, Limit},
-};
+use configurator_api::{Generic, Signature, generic::SetNotes, lifetime, lifetime::Limit};
 use configurator_util::{text::quoted, time::after};
 use jiff::{Timestamp, Unit};
 use kube::api::ObjectMeta;
@@ -23,13 +18,16 @@ pub enum Lifetime {
 }
 
 impl FromStr for Lifetime {
-    type Err = LifetimeError;
+    type Err = String;
 
-    fn from_str(text: &str) -> Result<Self, LifetimeError> {
+    fn from_str(text: &str) -> Result<Self, String> {
         if text == "never" {
             return Ok(Self::Never);
         }
-        lifetime::parse(text).map(Self::For)
+        match lifetime::parse(text) {
+            Ok(lifetime) => Ok(Self::For(lifetime)),
+            Err(error) => Err(format!("{error}; `never` means no expiry")),
+        }
     }
 }
 
