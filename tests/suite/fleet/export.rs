@@ -99,6 +99,11 @@ parameters:
     let edited = pod.read("app.ini");
     assert_eq!(patched_by("export fix --diff", &["--unidiff-zero"]), edited);
     assert_eq!(patched_by("export fix --file base.ini", &[]), edited);
+    let by_full_path = format!(
+        "export fix --file {}",
+        pod.path("checkout/base.ini").display()
+    );
+    assert_eq!(patched_by(&by_full_path, &[]), edited);
 
     let expect_note = |in_status: &str, in_get: &str| {
         eventually(in_status, || {

@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    fs,
     path::{Component, Path},
     time::Duration,
 };
@@ -14,12 +13,6 @@ use configurator_api::{
     reading::{FileEdit, ReadingRequest},
     report::ServiceReport,
 };
-use configurator_config::{
-    KeyEdit,
-    formats::{Key, MAX_FILE_BYTES},
-};
-use configurator_util::text::quoted;
-use similar::TextDiff;
 
 use crate::{
     cluster::Cluster,
@@ -181,60 +174,17 @@ fn signed(sign: char, lines: &str) -> String {
     text
 }
 
-/// Relative, and with `/` on any system.
-fn header_path(path: &Path) -> String {
+/// Relative, and with `/` on any system. As in Git's diffs, a tab ends a name that has a space.
+pub fn header_path(path: &Path) -> String {
     let mut parts = Vec::new();
     for component in path.components() {
         if let Component::Normal(part) = component {
             parts.push(part.to_string_lossy());
         }
     }
-    parts.join("/")
-}
-
-/// Edits the user's own copy as a sidecar would, in memory. Empty if it has the values already.
-pub fn to_local_file(
-    file: &Path,
-    edit: &FileEdit,
-    values: &BTreeMap<String, Scalar>,
-) -> Result<String> {
-    let name = file.display();
-    let cannot_read = |error| anyhow!("cannot read {name}: {error}");
-    let metadata = fs::metadata(file).map_err(cannot_read)?;
-    if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES as u64 {
-        bail!("{name} must be a regular file of at most 4 MiB");
+    let mut path = parts.join("/");
+    if path.contains(' ') {
+        path.push('\t');
     }
-    let old = fs::read_to_string(file).map_err(cannot_read)?;
-    let Ok(format) = edit.format.parse() else {
-        bail!(
-            "the pod edits it as {}, which this version does not know; upgrade the command line",
-            quoted(&edit.format)
-        );
-    };
-    let in_pod = KeyEdit {
-        path: edit.path.clone().into(),
-        from: None,
-        format,
-        key: Vec::new(),
-        in_place: false,
-    };
-
-    let mut keys = Vec::new();
-    for key in &edit.keys {
-        let in_file = Key {
-            parts: &key.key,
-            original: None,
-        };
-        keys.extend(values.get(&key.parameter).map(|value| (in_file, value)));
-    }
-    let edited = in_pod.editor().set_all(old.as_bytes(), &keys);
-    let edited = edited.map_err(|error| anyhow!("cannot edit {name}: {error}"))?;
-    let new = String::from_utf8(edited.file)?;
-    if new == old {
-        return Ok(String::new());
-    }
-    let path = header_path(file);
-    let diff = TextDiff::from_lines(&old, &new);
-    let (from, to) = (format!("a/{path}"), format!("b/{path}"));
-    Ok(diff.unified_diff().header(&from, &to).to_string())
+    path
 }

@@ -1,6 +1,8 @@
 //! `export`: prints a change as a manifest to commit, or as a diff to the owner's own files.
 
 mod diff;
+mod embedded;
+mod local_file;
 mod manifest;
 #[cfg(test)]
 mod tests;
@@ -27,8 +29,8 @@ use crate::{
 const AFTER_HELP: &str = "\
 Examples:
   configurator export nginx-log-level-350078 > settings/log-level.yaml
-  configurator export more-clients --diff | patch conf/pgbouncer.ini
   configurator export more-clients --file conf/pgbouncer.ini | git apply
+  configurator export more-clients --diff | patch conf/pgbouncer.ini
 
 The manifest is a Generic with no expiry. Once it is applied, `unset` the original; the pods keep the value throughout.
 Only the manifest or the diff goes to stdout. Nothing is changed, in the pods or in your files.
@@ -51,7 +53,7 @@ pub struct Args {
     /// Print only the diff to the files in which the change edits keys
     #[arg(long)]
     diff: bool,
-    /// Print only the diff to this copy of such a file, with context lines
+    /// Print only the diff to this copy of such a file, or to a ConfigMap's manifest that holds it
     #[arg(long, value_name = "FILE")]
     file: Option<PathBuf>,
     #[command(flatten)]
@@ -164,12 +166,19 @@ fn print_diff(args: &Args, answer: &Answer, generic: &Generic) -> Result<()> {
     let (edits, text) = match &args.file {
         Some(file) => {
             let edit = answer.edit_for(file)?;
-            let text = diff::to_local_file(file, edit, &answer.typed_values)?;
+            let text = local_file::diff(file, edit, &answer.typed_values)?;
             (vec![edit], text)
         }
         None => {
             let texts: Result<Vec<_>> = answer.edits.iter().map(diff::as_reported).collect();
-            (answer.edits.iter().collect(), texts?.concat())
+            let text = texts?.concat();
+            let mut hunks = answer.edits.iter().flat_map(|edit| &edit.hunks);
+            if hunks.any(|hunk| hunk.removed.is_empty()) {
+                tell(
+                    "warning: new lines are placed by number alone; if your file differs from the pod's, use --file",
+                );
+            }
+            (answer.edits.iter().collect(), text)
         }
     };
     print(&text)?;

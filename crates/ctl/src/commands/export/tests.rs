@@ -3,6 +3,7 @@ use serde_json::{Value, from_value, json};
 
 use super::{
     diff::as_reported,
+    local_file::Change,
     manifest::{Export, Manifest},
 };
 
@@ -86,4 +87,61 @@ fn hunks_are_numbered_in_both_files_and_a_report_cannot_add_a_header() {
     );
     let edit = from_value(json!({"path": "f\n+++ b/other", "hunks": hunks})).unwrap();
     assert!(as_reported(&edit).is_err());
+}
+
+/// The pod's `/etc/app.conf` has `pool: 20` or its like, and the change sets `pool` and adds `queue`.
+fn edit_local(format: &str, file: &str, text: &str) -> anyhow::Result<String> {
+    let keys = ["pool", "queue"].map(|name| json!({"parameter": name, "key": [name]}));
+    let hunks = json!([{"removed": "pool: 20\n"}]);
+    let edit = json!({"path": "/etc/app.conf", "format": format, "keys": keys, "hunks": hunks});
+    let change = Change {
+        edit: &from_value(edit).unwrap(),
+        values: &from_value(json!({"pool": 50, "queue": 5})).unwrap(),
+    };
+    change.apply(file.as_ref(), text)
+}
+
+#[test]
+fn a_file_in_a_manifest_is_edited_in_its_block() {
+    let head = "kind: Service\n---\nkind: ConfigMap\ndata:\n  other: |\n    pool 1\n  # Ours.\n  app.conf: |- # é\n\n    # é\n  \n";
+    let savings: [fn(&str) -> String; 3] = [
+        str::to_owned,
+        |text| text.replace('\n', "\r\n"),
+        |text| format!("\u{feff}{text}"),
+    ];
+    for saved in savings {
+        for tail in ["", "\n  next: x\n"] {
+            let old = saved(&format!("{head}    pool 20\n    port 1\n{tail}"));
+            let new = saved(&format!(
+                "{head}    pool 50\n    port 1\n    queue 5\n{tail}"
+            ));
+            assert_eq!(edit_local("redis", "all.yaml", &old).unwrap(), new);
+            assert_eq!(edit_local("redis", "all.yaml", &new).unwrap(), new);
+        }
+    }
+    assert_eq!(
+        edit_local("yaml", "values.yml", "app.conf: |\n pool: 20\n z: 1").unwrap(),
+        "app.conf: |\n pool: 50\n z: 1\n queue: 5\n"
+    );
+}
+
+#[test]
+fn a_file_that_is_no_copy_of_the_pods_is_refused() {
+    let no_block = "has no block `app.conf: |`; set pool=50 queue=5 by hand";
+    #[rustfmt::skip]
+    let table = [
+        ("redis", "prod.yaml", "config: |\n  pool 20\n", no_block),
+        ("yaml", "values-prod.yaml", "pool: 20\n", no_block),
+        ("yaml", "map.yaml", "kind: ConfigMap\ndata:\n  app.conf: \"pool: 20\\n\"\n", no_block),
+        ("yaml", "map.yaml", "kind: ConfigMap\ndata:\n  app.conf: >\n    pool: 20\n", no_block),
+        ("yaml", "map.yaml", "app.conf: |\n a: 1\n---\napp.conf: |\n a: 1\n", "the lines 1 and 4"),
+        ("yaml", "other.yaml", "replicas: 1\n", "it lacks the keys"),
+    ];
+    for (format, file, text, expected) in table {
+        let error = edit_local(format, file, text).unwrap_err().to_string();
+        assert!(error.contains(expected), "{error}");
+    }
+    for (file, text) in [("renamed.yaml", "pool: 30\n"), ("app.conf", "port: 1\n")] {
+        assert!(edit_local("yaml", file, text).unwrap().contains("pool: 50"));
+    }
 }
