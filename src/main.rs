@@ -6,6 +6,7 @@
 mod completions;
 #[cfg(test)]
 mod example_tests;
+mod leading_flags;
 #[cfg(target_os = "linux")]
 mod pod;
 mod recipes;
@@ -56,7 +57,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let arguments: Vec<_> = std::env::args_os().collect();
+    let arguments = leading_flags::move_behind_subcommand(std::env::args_os().collect());
     #[cfg(target_os = "linux")]
     let arguments = pod::go_flags::translate(arguments);
     let command = match arguments.get(1) {
