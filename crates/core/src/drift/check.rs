@@ -8,7 +8,7 @@ use crate::{
     change::{ParameterChange, Task},
     context::PlanContext,
     diff::Diff,
-    failure::Failure,
+    failure::{Failure, Stage},
 };
 
 /// The actions of one check. None of them changes anything.
@@ -27,6 +27,12 @@ pub struct DriftReadings {
 }
 
 impl DriftReadings {
+    /// Whether a `get` has found the app down, or still starting.
+    pub fn found_no_app(&self) -> bool {
+        let mut failures = self.values.iter().filter_map(|(_, it)| it.as_ref().err());
+        failures.any(|failure| failure.stage == Stage::Delivery)
+    }
+
     /// The name of each parameter whose `get` has passed, and what it printed.
     pub(crate) fn found_values(&self) -> impl Iterator<Item = (&String, &String)> {
         let values = self.values.iter();

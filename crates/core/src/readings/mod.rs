@@ -13,8 +13,7 @@ mod tracker;
 
 pub use secrecy::Redact;
 pub use snapshot::Snapshot;
-pub(crate) use starting::action_failure;
-pub use starting::explain_exit_code;
+pub use starting::{action_failure, explain_exit_code};
 pub use status::ReadingStatus;
 pub use survey::{Answer, KeyQuestion, Survey};
 pub use tracker::ReadingTracker;

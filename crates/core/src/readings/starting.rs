@@ -76,7 +76,7 @@ fn lacks_socket(line: &str) -> bool {
 }
 
 /// The failure of a parameter's action. If the app is not up yet, the change waits as for a reload that did not arrive.
-pub(crate) fn action_failure(error: TaskError) -> Failure {
+pub fn action_failure(error: TaskError) -> Failure {
     if NotUp::of(&error).is_none() {
         return error.failure;
     }

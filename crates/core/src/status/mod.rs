@@ -6,6 +6,7 @@ mod generic;
 mod left_out;
 mod originals;
 mod service;
+mod silent_app;
 mod spellings;
 mod unseen_files;
 mod view;

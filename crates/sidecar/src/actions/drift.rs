@@ -5,6 +5,7 @@ use std::time::Duration;
 use configurator_core::{
     Stage,
     drift::{DriftCheck, DriftReadings},
+    readings::action_failure,
 };
 use tracing::debug;
 
@@ -18,7 +19,7 @@ impl ActionRunner {
             let reading = self
                 .run_task(&task, &check.scope, Stage::Action)
                 .await
-                .map_err(|error| error.failure);
+                .map_err(action_failure);
             if let Err(failure) = &reading {
                 debug!("cannot check for drift: {}", failure.summary);
             }

@@ -33,6 +33,9 @@ impl ServiceReconciler {
         self.reader.observe(inputs, &self.state, diff, secrets);
         status.readings = self.reader.status();
         self.add_volumes_to(&mut status, inputs);
+        if self.is_app_silent {
+            status.mark_app_silent(&self.state);
+        }
         if inputs.service.has_child() && status.not_ready.is_empty() {
             self.start_child(round, &mut status);
         }
@@ -114,6 +117,9 @@ impl ServiceReconciler {
 
     pub(super) fn record_drift_check(&mut self, mut readings: DriftReadings, round: &Round) {
         let Round { inputs, diff, .. } = round;
+        let agent = self.shared.options.agent.as_ref();
+        let is_untargeted = agent.is_some_and(|agent| !agent.setup.target);
+        self.is_app_silent = is_untargeted && readings.found_no_app();
         for (_, failure) in &mut readings.failed_verifies {
             let secrets = round.secrets.get(inputs, &self.state);
             failure.detail = secrets.hide_in_output(&failure.detail);

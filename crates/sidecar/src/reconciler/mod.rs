@@ -91,6 +91,8 @@ struct ServiceReconciler {
     app_files: AppFiles,
     recorder: EventRecorder,
     drift_checks: DriftChecks,
+    /// For an agent that cannot see the app's process: whether its last drift check found the app down.
+    is_app_silent: bool,
     reader: Reader,
     opens: OpenWatcher,
     /// When to report that changes are under way, if they still are by then.
@@ -143,6 +145,7 @@ impl ServiceReconciler {
             copies: ServiceCopies::new(Arc::clone(&shared.copies)),
             edit_cache: EditCache::default(),
             drift_checks: DriftChecks::default(),
+            is_app_silent: false,
             reader: Reader::new(Arc::clone(&shared), name),
             opens: OpenWatcher::default(),
             report_progress_at: None,
@@ -285,6 +288,9 @@ impl ServiceReconciler {
                     let mut status = Status::new(inputs, &self.state, diff);
                     status.readings = self.reader.status();
                     self.app_files.correct(&mut status, &self.state);
+                    if self.is_app_silent {
+                        status.mark_app_silent(&self.state);
+                    }
                     self.recorder
                         .publish(status, inputs, &self.state, cache, secrets);
                     execution.await
@@ -308,6 +314,9 @@ impl ServiceReconciler {
         }
 
         if !attempt.change.is_empty() {
+            if outcome.refusal.is_none() && outcome.step_errors.is_empty() {
+                self.is_app_silent = false;
+            }
             self.save();
             if !inputs.can_act() {
                 // An app that starts as soon as we are ready must not seem older than its files,
