@@ -2,7 +2,7 @@
 
 use std::{fs, time::Duration};
 
-use configurator_api::agent::{MAY_OWE, OWES_NOTHING, Refusal};
+use configurator_api::agent::{MAY_OWE, OWES_NOTHING, Refusal, SETUP_VARIABLE, Setup};
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -83,6 +83,57 @@ fn a_successor_undoes_what_has_expired_with_the_api_server_out_of_reach() {
     pod.remove("hold-disable");
     assert_eq!(pod.await_agent_exit(), (Some(0), OWES_NOTHING.to_owned()));
     assert_eq!(pod.ran(), ["reload"]);
+}
+
+#[test]
+fn a_successor_reports_whether_the_journal_that_it_expects_is_lost() {
+    let mut pod = pod();
+    let start_successor = |pod: &mut TestPod, number: u32| {
+        let mut command = pod.agent_command(json!({}), |_| {});
+        let mut variables = command.get_envs();
+        let (_, setup) = variables.find(|(name, _)| *name == SETUP_VARIABLE).unwrap();
+        let mut setup: Setup = serde_json::from_slice(setup.unwrap().as_encoded_bytes()).unwrap();
+        setup.number = number;
+        setup.expects_journal = true;
+        pod.launch(command.env(SETUP_VARIABLE, json!(setup).to_string()));
+        eventually_eq(|| pod.report()["agent"].clone(), json!(number));
+    };
+
+    start_successor(&mut pod, 2);
+    assert_eq!(pod.report()["journalLost"], true);
+    pod.expect_service("Ready", "the journal of the agent before is lost");
+
+    pod.kill_sidecar();
+    start_successor(&mut pod, 3);
+    assert!(pod.report()["journalLost"].is_null());
+}
+
+#[test]
+fn with_no_target_a_value_waits_while_the_app_does_not_answer() {
+    let mut pod = TestPod::new(
+        r#"
+service: app
+process: {cmdline: unseen}
+drift: {every: 1s, action: repair}
+parameters:
+  level:
+    type: string
+    get: cat level || { echo connection refused >&2; exit 1; }
+    set: echo {{ value }} >next && mv next level
+"#,
+    );
+    pod.write("level", "info");
+    pod.start_agent(json!({}));
+    pod.apply(generic("debug").set("level", "debug"));
+    pod.expect_state("debug", "Applied");
+
+    pod.remove("level");
+    let message = pod.expect_state("debug", "Waiting");
+    assert!(message.contains("does not answer"), "{message}");
+
+    pod.write("level", "info");
+    pod.expect_file("level", "debug\n");
+    pod.expect_state("debug", "Applied");
 }
 
 #[test]

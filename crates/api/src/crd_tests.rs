@@ -337,6 +337,7 @@ fn full_report() -> ConfigReport {
             generics: vec![generic],
             omitted_generics: Some(1),
             agent: Some(1),
+            journal_lost: true,
         },
     }
 }

@@ -176,3 +176,6 @@ spec:
                 agent:
                   description: N, if the report is from the ephemeral container configurator-N that `configurator attach` added.
                   type: integer
+                journalLost:
+                  description: That agent did not find the journal of the one before. A change that was never reported may still be in effect.
+                  type: boolean

@@ -21,6 +21,9 @@ pub struct Report {
     /// The number of the [agent](super::agent) that wrote it. `None` for a sidecar that started with its pod.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<u32>,
+    /// Whether that agent did not find the journal of the one before, and knows only what that one had reported.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub journal_lost: bool,
 }
 
 #[skip_serializing_none]

@@ -43,14 +43,14 @@ pub struct Shared {
 impl Shared {
     pub fn new(options: Options, state_dir: StateDir, events: Option<Events>) -> Self {
         let spool = state_dir.path().map(Spool::open).unwrap_or_default();
-        let agent = options.agent.as_ref().map(|agent| agent.setup.number);
+        let status = StatusStore::new(options.agent.as_deref());
         Self {
             state_dir,
             watches: Watches::new(options.client(), spool),
             scanner: Scanner::start(options.spawner.clone()),
             edited_files: FileLocks::default(),
             copies: Arc::default(),
-            status: watch::Sender::new(StatusStore::new(agent)),
+            status: watch::Sender::new(status),
             reading_requests: broadcast::Sender::new(MAX_QUEUED_REQUESTS),
             reported_values: ReportedValues::default(),
             report_is_empty: watch::Sender::default(),

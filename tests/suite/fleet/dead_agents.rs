@@ -9,7 +9,7 @@ use super::helpers::{
     expect_status, run,
 };
 use crate::support::{
-    Namespace, Program, ScriptedAgent, eventually, eventually_eq, finish, rollout,
+    Namespace, Program, ScriptedAgent, eventually, eventually_eq, finish, generic, rollout,
 };
 
 const DIED: &str = "its agent configurator-1 died (OOMKilled, exit code 137), so its changes may still be in effect";
@@ -195,6 +195,54 @@ fn unset_starts_a_successor_and_waits_for_its_undo_or_says_which_right_is_missin
     agent.leave();
     assert!(unset.wait().success());
     assert_contains(&unset.log(), "Undone on 1 pod");
+}
+
+#[test]
+fn unset_does_not_say_undone_of_an_unreported_change_whose_journal_is_lost() {
+    let namespace = Namespace::new();
+    namespace.create("serviceaccounts", json!({"metadata": {"name": "app"}}));
+    let [reported, kept, lost] =
+        ["reported", "kept", "lost"].map(|name| ScriptedAgent::attach(&namespace, name));
+    reported.report(&[&create_generic(&namespace, "debug", "debug")]);
+    kept.report(&[]);
+    lost.report(&[]);
+    for agent in [&reported, &kept, &lost] {
+        agent.die_owing();
+    }
+
+    let mut unset = Program::start(&mut command(&namespace, "unset debug --yes"));
+    for (agent, name) in [(&reported, "reported"), (&lost, "lost")] {
+        agent.start_next();
+        let report = json!({"report": {"journalLost": true}});
+        namespace.patch(&format!("configreports/{name}"), report);
+        agent.report(&[]);
+    }
+    kept.start_next();
+    kept.report(&[]);
+
+    assert!(!unset.wait().success());
+    assert_contains(&unset.log(), "may not be undone on lost: ");
+    assert_row(&unset.log(), "kept Undone");
+    assert_row(&unset.log(), "reported Undone");
+}
+
+#[test]
+fn unset_warns_that_a_replaced_pod_may_have_a_saved_value() {
+    let namespace = Namespace::new();
+    namespace.create_pod("db-0", json!({"app": "db"}));
+    let unset = |service: &str, parameter: &str| {
+        let manifest = generic(service)
+            .service(service)
+            .selecting(json!({"app": "db"}))
+            .set(parameter, "64MB");
+        namespace.create("generics", manifest.0);
+        run(&namespace, &format!("unset --service {service} --yes")).stderr
+    };
+
+    let warning = unset("postgresql", "work_mem");
+    assert_contains(&warning, "no sidecar or agent runs in db-0");
+    assert_contains(&warning, "configurator attach --pod db-0");
+    assert!(!unset("redis", "maxmemory").contains("no sidecar"));
 }
 
 #[test]

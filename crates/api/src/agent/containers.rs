@@ -127,9 +127,10 @@ pub fn successor(pod: &Pod) -> Result<NewAgent, AttachError> {
     if model.state.is_live() {
         return Err(AttachError::StillLive(model.name()));
     }
+    let is_owed = matches!(model.state, AgentState::Died { owes: true, .. });
     let mut user = None;
     // The controller attaches where an undo is owed, and no text that a container has written may choose a user for it.
-    if !matches!(model.state, AgentState::Died { owes: true, .. })
+    if !is_owed
         && let Some(last) = agents.last()
         && let AgentState::Refused { cause, message } = &last.state
         && *cause == Refusal::WrongUser
@@ -141,7 +142,8 @@ pub fn successor(pod: &Pod) -> Result<NewAgent, AttachError> {
     let mut agent = container(pod, &model.name())
         .ok_or(AttachError::NoAgent)?
         .clone();
-    let setup = Setup::of(&agent).ok_or(AttachError::NoAgent)?;
+    let mut setup = Setup::of(&agent).ok_or(AttachError::NoAgent)?;
+    setup.expects_journal = is_owed;
     if let Some(user) = user {
         let context = agent.security_context.get_or_insert_default();
         context.run_as_user = Some(user.uid.into());

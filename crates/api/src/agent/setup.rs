@@ -31,6 +31,9 @@ pub struct Setup {
     /// Whether the agent sees the app's process, and a config's paths mean the app's files.
     pub target: bool,
     pub idle_seconds: u64,
+    /// Whether the agent before has died owing an undo, and so has left a journal.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub expects_journal: bool,
 }
 
 impl Setup {

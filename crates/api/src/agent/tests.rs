@@ -141,8 +141,28 @@ fn a_successor_has_the_same_config_and_token_and_todays_labels() {
     let setup = setup_of(&pod, 2).unwrap();
     assert_eq!((setup.number, &setup.config), (2, &choices.config));
     assert_eq!(setup.labels["app"], "other");
+    assert!(setup.expects_journal);
+    assert!(!setup_of(&pod, 1).unwrap().expects_journal);
     assert_eq!(token_secret_of(&pod, 2), Some("bound"));
     assert!(matches!(successor(&pod), Err(AttachError::StillLive(_))));
+}
+
+#[test]
+fn a_dead_agent_of_an_earlier_release_gets_a_successor() {
+    let stored = include_str!("../../../../tests/fixtures/agent/pod-v1.json");
+    let mut pod: Pod = serde_json::from_str(stored).unwrap();
+    let next = successor(&pod).unwrap();
+    let loader_arguments = next.containers[0].args.clone().unwrap();
+    let agent_command = next.containers[1].command.clone().unwrap();
+    assert!(agent_command.contains(&loader_arguments[1]));
+    add(&mut pod, next, json!({"running": {}}));
+
+    let setup = setup_of(&pod, 2).unwrap();
+    assert_eq!(setup.config["redis.yaml"], "recipe: redis\n");
+    assert_eq!((setup.app.as_str(), setup.idle_seconds), ("redis", 40));
+    assert!(setup.expects_journal);
+    assert_eq!(token_secret_of(&pod, 2), token_secret_of(&pod, 1));
+    assert!(token_secret_of(&pod, 2).is_some());
 }
 
 #[test]

@@ -58,6 +58,8 @@ pub struct Surroundings {
 pub struct Agent {
     pub setup: Setup,
     pub(crate) ledger: Ledger,
+    /// Whether the agent before owed an undo, and its journal has gone with the pod's shared memory.
+    pub(crate) is_journal_lost: bool,
 }
 
 /// Why the agent ends before it has changed anything.
@@ -111,6 +113,7 @@ async fn start(
     log.check().map_err(Refused::unusable)?;
     let folder_name = format!("configurator-agent-{}", setup.uid);
     let state_dir = surroundings.shared_memory.join(&folder_name);
+    let is_journal_lost = setup.expects_journal && !state_dir.exists();
     let config = config::load(&setup, &state_dir).map_err(Refused::unusable)?;
     if setup.target {
         user::become_that_of_app(&setup.app, &config, &state_dir, program).await?;
@@ -125,6 +128,7 @@ async fn start(
     let files = attached::start(&state_dir, target, &config).map_err(Refused::unusable);
     let agent = Arc::new(Agent {
         ledger: Ledger::new(log.clone()),
+        is_journal_lost,
         setup,
     });
     let (client, access) =

@@ -13,10 +13,12 @@ use configurator_core::{Reason, Status, readings::ReadingStatus};
 use configurator_util::yaml::ConfigFileError;
 use tracing::info;
 
+use crate::agent::Agent;
 use crate::inputs::{cache::OwnPod, outage::Outages};
 
 /// For each service. The log has them all.
 const MAX_CONFIG_WARNINGS: usize = 5;
+const JOURNAL_LOST: &str = "the journal of the agent before is lost, so a change that it never reported may still be in effect";
 
 #[derive(Default)]
 pub struct StatusStore {
@@ -35,6 +37,8 @@ pub struct StatusStore {
     pub is_leaving: bool,
     /// The agent's number, if the sidecar is one.
     agent: Option<u32>,
+    /// Whether that agent did not find the journal of the one before.
+    is_journal_lost: bool,
     /// Once true it stays so: it gates the app's start, and says nothing of later changes.
     is_ready: bool,
 }
@@ -46,9 +50,10 @@ pub struct ServiceEntry {
 }
 
 impl StatusStore {
-    pub fn new(agent: Option<u32>) -> Self {
+    pub fn new(agent: Option<&Agent>) -> Self {
         Self {
-            agent,
+            agent: agent.map(|agent| agent.setup.number),
+            is_journal_lost: agent.is_some_and(|agent| agent.is_journal_lost),
             ..Self::default()
         }
     }
@@ -112,6 +117,7 @@ impl StatusStore {
     pub fn report(&self, now: Instant) -> Option<Report> {
         let mut report = Report {
             agent: self.agent,
+            journal_lost: self.is_journal_lost,
             ..Report::default()
         };
         if self.is_leaving {
@@ -124,6 +130,9 @@ impl StatusStore {
             let warnings = self.config_warnings.get(&service.name);
             for warning in warnings.into_iter().flatten().take(MAX_CONFIG_WARNINGS) {
                 service.note(&warning.to_string());
+            }
+            if self.is_journal_lost {
+                service.note(JOURNAL_LOST);
             }
             report.services.push(service);
             report.generics.extend(status.generics.iter().cloned());

@@ -4,6 +4,7 @@ mod args;
 mod dead_agents;
 mod delete;
 mod rollouts;
+mod saved_values;
 mod selection;
 mod target;
 mod trim;
@@ -68,7 +69,14 @@ pub async fn run(args: Args) -> Result<()> {
         print(&format!("Nothing to unset {scope}.\n"))?;
         return Ok(());
     }
-    let caveats = unknown_originals(&selection, &connected.live.index.all_pods());
+    let index = &connected.live.index;
+    let mut caveats = unknown_originals(&selection, &index.all_pods());
+    caveats.extend(saved_values::warning(
+        &selection.to_change,
+        index,
+        &connected.cluster.namespace,
+        &args.cluster,
+    ));
     let trimmed = remove(&connected.cluster, &selection, connected.user.as_deref()).await?;
 
     let pods = connected.live.index.all_pods();
@@ -79,7 +87,10 @@ pub async fn run(args: Args) -> Result<()> {
         trimmed,
         &pods,
     );
-    undo.follow(&selection.with_dead_agent);
+    undo.follow(
+        &selection.with_dead_agent,
+        dead_agents::with_unreported_change(&selection, &pods),
+    );
 
     // Only now, so that the new agents do not apply the Generics again.
     let began = Instant::now();
@@ -107,6 +118,7 @@ pub async fn run(args: Args) -> Result<()> {
     }
     let status_command = args.cluster.command_line(&["status"]);
     dead_agents::conclude(&results, started, &args.cluster)?;
+    dead_agents::require_certainty(&results, &args.cluster)?;
     conclude(
         &results,
         &elapsed,

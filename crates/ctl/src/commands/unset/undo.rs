@@ -8,13 +8,15 @@ use configurator_api::{
     status::{PodResult, ReportingPod},
 };
 
-use super::trim;
+use super::{dead_agents, trim};
 
 pub struct UndoTracker {
     uids: BTreeSet<String>,
     /// The pods that have listed any of the Generics, each with the failures that it listed before the delete.
     earlier_failures: BTreeMap<String, Vec<GenericReport>>,
     trimmed: Vec<Generic>,
+    /// The pods whose agent may have died before it reported a change.
+    unreported: Vec<String>,
 }
 
 impl UndoTracker {
@@ -38,11 +40,13 @@ impl UndoTracker {
             uids: &just_deleted | &already_deleted,
             earlier_failures,
             trimmed,
+            unreported: Vec::new(),
         }
     }
 
     /// These pods count even if they list none of the Generics.
-    pub fn follow(&mut self, pods: &[String]) {
+    pub fn follow(&mut self, pods: &[String], unreported: Vec<String>) {
+        self.unreported = unreported;
         for pod in pods {
             self.earlier_failures.entry(pod.clone()).or_default();
         }
@@ -50,7 +54,9 @@ impl UndoTracker {
 
     /// The state of the undo on each pod that has had any of the Generics. Applied means that the undo is done.
     pub fn results<'a>(&mut self, pods: &[ReportingPod<'a>]) -> Vec<PodResult<'a>> {
-        pods.iter().filter_map(|&pod| self.result(pod)).collect()
+        let mut results: Vec<_> = pods.iter().filter_map(|&pod| self.result(pod)).collect();
+        dead_agents::doubt_without_journal(&mut results, &self.unreported, pods);
+        results
     }
 
     /// The first of a pod's results that is Waiting, or else Failed, or else done.

@@ -126,6 +126,9 @@ fn merge_patch(report: &ConfigReport) -> Value {
     if report.report.agent.is_none() {
         patch["report"]["agent"] = Value::Null;
     }
+    if !report.report.journal_lost {
+        patch["report"]["journalLost"] = Value::Null;
+    }
     patch
 }
 
