@@ -76,6 +76,20 @@ fn an_agent_gets_the_apps_image_and_a_target_only_if_its_config_needs_them() {
 }
 
 #[test]
+fn bitnamis_pgbouncer_has_its_config_on_the_volume_at_its_own_folder() {
+    let mut pod = pod("pool", "bitnami/pgbouncer:1");
+    let mount = json!({"name": "conf", "mountPath": "/opt/bitnami/pgbouncer/conf/"});
+    pod["spec"]["containers"][0]["volumeMounts"] = json!([mount]);
+    pod["spec"]["volumes"] = json!([{"name": "conf", "emptyDir": {}}]);
+
+    let config = &choices(pod, None).config["pgbouncer.yaml"];
+    assert!(
+        config.contains("config: /opt/bitnami/pgbouncer/conf/pgbouncer.ini"),
+        "{config}"
+    );
+}
+
+#[test]
 fn the_password_of_the_command_line_reaches_the_agent_by_reference() {
     let args = json!(["--requirepass", "$(LOGIN)"]);
     let variables = choices(redis_with("/spec/containers/0/args", args), None).env;

@@ -19,6 +19,8 @@ use super::{
 };
 
 pub const PASSWORD_ENV: &str = "password_env";
+/// That image names its config in a script, and not in the container's command line.
+const BITNAMI_PGBOUNCER_FOLDER: &str = "/opt/bitnami/pgbouncer/conf";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RecipeUse {
@@ -59,7 +61,7 @@ impl RecipeUse {
         let named = words.flat_map(str::split_whitespace).map(str::to_owned);
         let named = named.filter(|word| word.starts_with('/') && word.ends_with(".ini"));
         let mounted = app.get("volumeMounts").items().iter().map(mount_path);
-        let mounted = mounted.filter(|path| path.ends_with("/pgbouncer.ini"));
+        let mounted = mounted.filter_map(pgbouncer_config_at);
         if let Some(path) = named.chain(mounted).next()
             && let Some(setting) = self.setting("config")
             && setting.default_value() != Some(&path)
@@ -86,6 +88,14 @@ impl RecipeUse {
         }
         text
     }
+}
+
+/// The path of pgbouncer.ini, if a mount at this path tells it.
+fn pgbouncer_config_at(mount: String) -> Option<String> {
+    if mount == BITNAMI_PGBOUNCER_FOLDER {
+        return Some(format!("{BITNAMI_PGBOUNCER_FOLDER}/pgbouncer.ini"));
+    }
+    mount.ends_with("/pgbouncer.ini").then_some(mount)
 }
 
 impl Settings {
