@@ -234,17 +234,17 @@ spec:
                       from:
                         description: A time such as 09:00. For a freeze, a date such as 2027-12-23 or 2027-12-23T18:00.
                         type: string
-                        maxLength: 40
+                        maxLength: 16
                         x-kubernetes-validations:
                           - rule: self.matches('^(([01]?[0-9]|2[0-3]):[0-5][0-9]|[0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9]{2}:[0-9]{2})?)$')
-                            message: write a time from 00:00 to 23:59, or for a freeze a date such as 2027-12-23 or 2027-12-23T18:00, with any zone in timeZone
+                            message: write a time from 00:00 to 23:59, or for a freeze a date such as 2027-12-23 or 2027-12-23T18:00
                       to:
                         description: When the window closes. A time earlier than `from` means the next day. For a freeze, a date without a time includes that day.
                         type: string
-                        maxLength: 40
+                        maxLength: 16
                         x-kubernetes-validations:
                           - rule: self.matches('^(([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00|[0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9]{2}:[0-9]{2})?)$')
-                            message: write a time from 00:00 to 24:00, or for a freeze a date such as 2028-01-02 or 2028-01-02T09:00, with any zone in timeZone
+                            message: write a time from 00:00 to 24:00, or for a freeze a date such as 2028-01-02 or 2028-01-02T09:00
                       timeZone:
                         description: A name such as Europe/Berlin. The default is UTC.
                         type: string
