@@ -207,6 +207,12 @@ fn a_starting_agent_is_given_up_only_for_what_will_not_pass() {
         stage_at(pull("pull QPS exceeded")),
         Stage::Starting(_)
     ));
+    let config_error =
+        |message| json!({"waiting": {"reason": "CreateContainerConfigError", "message": message}});
+    let slow = config_error("failed to sync secret cache: timed out waiting for the condition");
+    assert!(matches!(stage_at(slow), Stage::Starting(_)));
+    let missing = config_error("secret \"login\" not found");
+    assert!(matches!(stage_at(missing), Stage::Failed(_)));
     assert_eq!(stage_at(exit(84)), Stage::NeedsOtherUser);
     for state in [pull("not found"), exit(0), exit(80), exit(83), exit(137)] {
         assert!(matches!(stage_at(state), Stage::Failed(_)));

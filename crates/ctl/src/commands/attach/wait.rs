@@ -27,6 +27,8 @@ use crate::{cluster::Cluster, live_cluster::LiveCluster, output::progress::Progr
 const APP_POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// The kubelet says this when many pods of its node pull at once, and then tries again.
 const PULL_LIMIT: &str = "pull QPS exceeded";
+/// The kubelet says this when its first read of a Secret or ConfigMap takes over a second, and then tries again.
+const SLOW_READ: &str = "failed to sync ";
 
 /// The start of one pod's agent.
 pub struct Start {
@@ -172,6 +174,9 @@ fn judge(pod: &Pod, number: u32, reporting: Option<ReportingPod>) -> Stage {
         AgentState::Running => return Stage::Starting("the agent runs, and has not reported yet"),
         AgentState::CannotPull { message } if message.contains(PULL_LIMIT) => {
             return Stage::Starting("the node is busy pulling images");
+        }
+        AgentState::CannotStart { message } if message.contains(SLOW_READ) => {
+            return Stage::Starting("the kubelet has not been able to read a Secret or ConfigMap");
         }
         AgentState::Refused { cause, message } => match cause {
             Refusal::WrongUser => return Stage::NeedsOtherUser,
