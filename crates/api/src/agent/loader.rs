@@ -13,7 +13,7 @@ pub const BUSYBOX_SUFFIX: &str = ".busybox";
 /// The program is copied into a folder with such a name, which the agent removes when it leaves.
 pub const FOLDER_PREFIX: &str = ".configurator-";
 /// How long each of the two containers waits for the other.
-pub const LOAD_SECONDS: u64 = 120;
+pub const LOAD_SECONDS: u64 = 300;
 const POLLS_PER_SECOND: u64 = 20;
 
 /// The shell's arguments before the folders that it may copy to: `sh -c SCRIPT NAME FIFO`.

@@ -54,14 +54,14 @@ fn given_token() -> Option<GivenToken> {
 }
 
 async fn check_patiently(client: &Client, agent: &Agent) -> Result<(), Refused> {
+    let mut access = check(client, agent).await;
+    // It counts from here, so that one slow call does not end the agent.
     let deadline = Instant::now() + PATIENCE;
-    loop {
-        let access = check(client, agent).await;
-        if access.is_ok() || Instant::now() >= deadline {
-            return access;
-        }
+    while access.is_err() && Instant::now() < deadline {
         sleep(RETRY_DELAY).await;
+        access = check(client, agent).await;
     }
+    access
 }
 
 async fn check(client: &Client, agent: &Agent) -> Result<(), Refused> {
