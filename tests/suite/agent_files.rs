@@ -48,10 +48,13 @@ fn start_app(pod: &TestPod, start: u32) -> Program {
         fs::set_permissions(&path, fs::Permissions::from_mode(0o640)).unwrap();
         chown(&path, Some(101), Some(102)).expect("this test needs root");
     }
-    let script = format!("mount --bind {layer} etc; echo started; exec sleep 600");
     let mut app = pod.command("sh");
-    app.args(["-ec", &script]);
-    let app = Program::start(&mut pod.in_app_container(start, &app));
+    app.args(["-c", "echo started; exec sleep 600"]);
+    let container = pod.in_app_container(start, &app);
+    // Its files must be in place before a running agent can take it for the app's container.
+    let script = format!("mount --bind {layer} etc; exec \"$@\"");
+    let with_files = ["unshare", "--mount", "sh", "-ec", &script, "-"];
+    let app = Program::start(&mut wrapped(&with_files, &container));
     app.expect_log("started");
     app
 }

@@ -57,7 +57,8 @@ impl TestPod {
                 self.write(file, "");
             }
         }
-        let script = format!("mount --bind {log} {log}; mount --bind {hosts} {hosts}; exec \"$@\"");
+        // An agent finds the container by its log, so that comes last.
+        let script = format!("mount --bind {hosts} {hosts}; mount --bind {log} {log}; exec \"$@\"");
         wrapped(&["unshare", "--mount", "sh", "-ec", &script, "-"], command)
     }
 
