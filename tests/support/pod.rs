@@ -227,7 +227,7 @@ impl TestPod {
     /// Waits until the first service has dealt with all Generics so far, by sending one more that sets nothing.
     #[track_caller]
     pub fn catch_up(&self) {
-        eventually("a report", || !self.report().is_null());
+        eventually("a report", || !self.report()["services"][0].is_null());
         let report = self.report();
         let service = report["services"][0]["name"].as_str().unwrap();
         let marker = generic("marker").service(service);

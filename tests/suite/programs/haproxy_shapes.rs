@@ -291,10 +291,11 @@ fn an_agent_closes_the_socket_that_it_has_opened() {
     };
 
     haproxy.drain_and_limit(100);
-    assert!(is_listening());
+    eventually("the socket to open", is_listening);
     haproxy.undo_both(300);
 
-    assert!(!is_listening());
+    // The old worker holds it until it has stopped.
+    eventually("the socket to close", || !is_listening());
     assert_eq!(haproxy.pod.read("haproxy.cfg"), config);
     let mut entries = fs::read_dir(haproxy.pod.root()).unwrap().flatten();
     assert!(!entries.any(|entry| entry.path().to_string_lossy().starts_with(&socket)));
