@@ -6,7 +6,7 @@
 use std::{future::pending, time::Duration};
 
 use configurator_api as api;
-use configurator_api::{Generic, agent::Setup};
+use configurator_api::{Generic, Keeper, agent::Setup};
 use configurator_cluster::k8s::{CallError, Objects};
 use jiff::Timestamp;
 use kube::{Client, api::ListParams};
@@ -31,7 +31,7 @@ pub async fn until_idle(shared: &Shared) {
         empty_report(shared).await;
         match has_generic(&client, &agent.setup, &services).await {
             Ok(false) => return,
-            Ok(true) => info!("a Generic has come as the agent was leaving, so it stays"),
+            Ok(true) => info!("a Generic or a rollout needs the agent, so it stays"),
             Err(error) if shared.status.borrow().outages.is_up() => warn!("{error}"),
             // Its token may have expired, and nothing else would end it then.
             Err(error) => return warn!("{error}. Nothing is in effect, so the agent leaves"),
@@ -73,12 +73,9 @@ async fn has_generic(
     services: &[String],
 ) -> Result<bool, CallError> {
     let is_for_agent = |generic: Generic| {
-        let selector = generic.selector.as_ref();
-        generic
-            .service
-            .as_ref()
-            .is_ok_and(|name| services.contains(name))
-            && selector.is_ok_and(|pods| pods.matches(&setup.pod, &setup.labels))
+        let service = generic.service.as_ref();
+        service.is_ok_and(|name| services.contains(name))
+            && may_reach(&generic, setup)
             && !generic.has_expired(Timestamp::now())
     };
     let generics = Objects::<Value>::new(client, api::generics(), Some(&setup.namespace));
@@ -97,4 +94,16 @@ async fn has_generic(
             return Ok(false);
         }
     }
+}
+
+/// A rollout's Generics name only the pods of its steps so far. If the other pods' agents left meanwhile, it would
+/// complete without those pods.
+fn may_reach(generic: &Generic, setup: &Setup) -> bool {
+    let Ok(pods) = &generic.selector else {
+        return false;
+    };
+    if generic.author.keeper == Some(Keeper::Rollout) {
+        return pods.selector.matches(&setup.labels);
+    }
+    pods.matches(&setup.pod, &setup.labels)
 }
