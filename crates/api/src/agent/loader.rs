@@ -22,19 +22,41 @@ const FIFO_INDEX: usize = 4;
 
 /// The agent's command. It takes the first of `folders` that it can write to.
 pub(super) fn receiving_command(folders: Vec<String>) -> Vec<String> {
-    let polls = LOAD_SECONDS * POLLS_PER_SECOND;
+    let max_polls = LOAD_SECONDS * POLLS_PER_SECOND;
     let code = Refusal::Unusable.exit_code();
-    // It holds no `$(` or `$$`, which the kubelet would rewrite, but for `$$((`, which it turns into `$((`.
+    // The script stays in the pod's spec, so its comments are here:
+    // - The kubelet rewrites `$(NAME)` and `$$`. It turns `$$((` into `$((`.
+    // - The OOM score makes the kernel kill the agent before the app.
+    // - Not every `sleep` takes a fraction.
     let script = format!(
-        r#"no(){{ echo "$1" >/dev/termination-log;exit {code};}}
-trap "no stopped" TERM INT QUIT USR1
+        r#"refuse() {{
+  echo "$1" >/dev/termination-log
+  exit {code}
+}}
+trap 'refuse stopped' TERM INT QUIT USR1
 echo 1000 >/proc/self/oom_score_adj
-f=$1 n=0;shift
-until [ -p $f ];do n=$$((n+1));[ $n -lt {polls} ]||no "its loader did not start";sleep 0.05||sleep 1;done
-for d;do d=$d/{FOLDER_PREFIX}$0;mkdir -m755 $d 2>&-&&break;d=;done
-[ "$d" ]||no "the app's image lets it write to none of $*"
-cat $f{BUSYBOX_SUFFIX} >$d/busybox&&cat $f >$d/configurator&&chmod 755 $d/*&&exec $d/configurator agent
-rm -r $d;no "cannot copy its program to $d""#
+
+fifo=$1
+shift
+polls=0
+until [ -p "$fifo" ]; do
+  polls=$$((polls + 1))
+  [ "$polls" -lt {max_polls} ] || refuse "its loader did not start"
+  sleep 0.05 || sleep 1
+done
+
+for parent in "$@"; do
+  folder=$parent/{FOLDER_PREFIX}$0
+  mkdir -m 755 "$folder" 2>/dev/null || continue
+  cat "$fifo{BUSYBOX_SUFFIX}" >"$folder/busybox" &&
+    cat "$fifo" >"$folder/configurator" &&
+    chmod 755 "$folder"/* &&
+    exec "$folder/configurator" agent
+  rm -r "$folder"
+  refuse "cannot copy its program to $folder"
+done
+refuse "the app's image lets it write to none of $*"
+"#
     );
     let mut command = vec!["sh".to_owned(), "-c".to_owned(), script];
     // `address` fills these in.
