@@ -127,7 +127,7 @@ pub fn successor(pod: &Pod) -> Result<NewAgent, AttachError> {
     if model.state.is_live() {
         return Err(AttachError::StillLive(model.name()));
     }
-    let is_owed = matches!(model.state, AgentState::Died { owes: true, .. });
+    let is_owed = model.state.owes_undo();
     let mut user = None;
     // The controller attaches where an undo is owed, and no text that a container has written may choose a user for it.
     if !is_owed

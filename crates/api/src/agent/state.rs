@@ -90,8 +90,13 @@ impl AgentState {
         matches!(self, Self::Starting | Self::Running)
     }
 
-    fn has_run(&self) -> bool {
+    /// Whether it got to work, and has ended since.
+    pub fn has_run(&self) -> bool {
         matches!(self, Self::Left | Self::Died { .. })
+    }
+
+    pub fn owes_undo(&self) -> bool {
+        matches!(self, Self::Died { owes: true, .. })
     }
 
     fn of(agent: Option<&ContainerState>, loader: Option<&ContainerState>, was_owed: bool) -> Self {
@@ -202,7 +207,7 @@ pub fn agents_in<'a>(
         let loader = state_of(loader_name_of(number));
         let state = AgentState::of(state_of(name_of(number)), loader, is_owed);
         if state.has_run() {
-            is_owed = matches!(state, AgentState::Died { owes: true, .. });
+            is_owed = state.owes_undo();
         }
         agents.push(Agent { number, state });
     }

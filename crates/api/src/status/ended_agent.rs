@@ -35,16 +35,16 @@ pub struct EndedAgent {
 impl EndedAgent {
     /// `agents` are oldest first. `None` if none of them has run and ended.
     pub fn among(agents: &[Agent]) -> Option<Self> {
-        let agent = agents.iter().rfind(|agent| has_ended(agent))?;
+        let agent = agents.iter().rfind(|agent| agent.state.has_run())?;
         let newest = agents.last()?;
         let live = agents.iter().rfind(|agent| agent.state.is_live());
         let later = Some(newest).filter(|newest| newest.number > agent.number);
 
         let settled = agents
             .iter()
-            .rposition(|agent| has_ended(agent) && !owes_undo(agent));
+            .rposition(|agent| agent.state.has_run() && !agent.state.owes_undo());
         let since_settled = agents.iter().skip(settled.map_or(0, |index| index + 1));
-        let since_death = since_settled.skip_while(|agent| !owes_undo(agent));
+        let since_death = since_settled.skip_while(|agent| !agent.state.owes_undo());
         Some(Self {
             agent: agent.clone(),
             successor: live.or(later).cloned(),
@@ -54,7 +54,7 @@ impl EndedAgent {
     }
 
     pub fn owes_undo(&self) -> bool {
-        owes_undo(&self.agent)
+        self.agent.state.owes_undo()
     }
 
     /// Whether it owes an undo, and nothing is on its way to do that. The kubelet keeps trying to pull an image.
@@ -154,14 +154,6 @@ pub fn why_not_started(agent: &Agent) -> Option<&str> {
             None
         }
     }
-}
-
-fn has_ended(agent: &Agent) -> bool {
-    matches!(agent.state, AgentState::Left | AgentState::Died { .. })
-}
-
-fn owes_undo(agent: &Agent) -> bool {
-    matches!(agent.state, AgentState::Died { owes: true, .. })
 }
 
 fn unknown_service() -> ServiceReport {
