@@ -16,6 +16,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use anyhow::{Error, Result, anyhow};
 use configurator_config::{Config, FileAccess, Role, check_for_agent};
 use configurator_core::State;
 
@@ -37,15 +38,6 @@ struct Attached {
     found: FoundNotes,
 }
 
-/// Why an agent cannot work in this pod.
-#[derive(Debug, thiserror::Error)]
-pub enum Unfit {
-    #[error("{0}")]
-    WrongUser(String),
-    #[error("{0}")]
-    Unusable(String),
-}
-
 /// The role with which an agent loads its config.
 pub fn role(state_dir: &Path) -> Role {
     Role::Agent {
@@ -60,7 +52,7 @@ fn private_folder(state_dir: &Path) -> &'static str {
 /// Comes before any service starts, and writes only to the absolute `state_dir`. `target` names the app's container.
 ///
 /// Paths are resolved for an agent even if this fails, so that one which owes an undo can go on.
-pub fn start(state_dir: &Path, target: Option<&str>, config: &Config) -> Result<(), Unfit> {
+pub fn start(state_dir: &Path, target: Option<&str>, config: &Config) -> Result<()> {
     let folder = private_folder(state_dir);
     let made = create_private_folder(Path::new(folder));
     let app = target.map(AppContainer::new);
@@ -72,18 +64,15 @@ pub fn start(state_dir: &Path, target: Option<&str>, config: &Config) -> Result<
         found: FoundNotes::new(state_dir.join("found")),
     });
 
-    made.map_err(|error| Unfit::Unusable(format!("cannot create {folder}: {error}")))?;
-    if let Some(Err(error)) = attached.app.as_ref().map(AppContainer::root) {
-        return Err(match error.kind() {
-            io::ErrorKind::PermissionDenied => Unfit::WrongUser(error.to_string()),
-            _ => Unfit::Unusable(error.to_string()),
-        });
+    made.map_err(|error| anyhow!("cannot create {folder}: {error}"))?;
+    if let Some(app) = &attached.app {
+        app.root()?;
     }
-    check_for_agent(&config.services, &[], |path| attached.access(path)).map_err(Unfit::Unusable)
+    check_for_agent(&config.services, &[], |path| attached.access(path)).map_err(Error::msg)
 }
 
 /// Removes what the agent has made outside its state folder. To be called once everything is undone.
-pub fn clean_up() -> anyhow::Result<()> {
+pub fn clean_up() -> Result<()> {
     found_notes().map_or(Ok(()), FoundNotes::clean_up)
 }
 
