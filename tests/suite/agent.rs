@@ -61,6 +61,25 @@ fn it_stays_for_a_generic_and_then_leaves_nothing_behind() {
 }
 
 #[test]
+fn it_stays_for_a_rollout_that_has_reached_only_other_pods() {
+    let mut pod = pod();
+    let mut canary = generic("canary")
+        .set("trace", true)
+        .selecting(json!({"app": "web"}))
+        .spec("podNames", json!(["another"]));
+    canary.0["metadata"]["ownerReferences"] = json!([
+        {"apiVersion": "rtcfg.dvext.io/v1alpha1", "kind": "ConfigRollout", "name": "trace", "uid": "1"}
+    ]);
+    pod.apply(canary);
+    start_hasty_agent(&mut pod);
+    pod.sidecar().expect_log("so it stays");
+
+    pod.delete("canary");
+    assert_eq!(pod.await_agent_exit(), (Some(0), OWES_NOTHING.to_owned()));
+    assert!(pod.ran().is_empty());
+}
+
+#[test]
 fn a_successor_undoes_what_has_expired_with_the_api_server_out_of_reach() {
     let mut pod = pod();
     let relay = Relay::start(&pod.namespace.cluster);
