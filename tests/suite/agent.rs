@@ -106,7 +106,7 @@ fn a_successor_undoes_what_has_expired_with_the_api_server_out_of_reach() {
 
 #[test]
 fn a_successor_reports_whether_the_journal_that_it_expects_is_lost() {
-    let mut pod = pod();
+    let mut lost = pod();
     let start_successor = |pod: &mut TestPod, number: u32| {
         let mut command = pod.agent_command(json!({}), |_| {});
         let mut variables = command.get_envs();
@@ -118,13 +118,19 @@ fn a_successor_reports_whether_the_journal_that_it_expects_is_lost() {
         eventually_eq(|| pod.report()["agent"].clone(), json!(number));
     };
 
-    start_successor(&mut pod, 2);
-    assert_eq!(pod.report()["journalLost"], true);
-    pod.expect_service("Ready", "the journal of the agent before is lost");
+    start_successor(&mut lost, 2);
+    assert_eq!(lost.report()["journalLost"], true);
+    lost.expect_service("Ready", "the journal of the agent before is lost");
+    lost.kill_sidecar();
+    start_successor(&mut lost, 3);
+    assert_eq!(lost.report()["journalLost"], true);
 
-    pod.kill_sidecar();
-    start_successor(&mut pod, 3);
-    assert!(pod.report()["journalLost"].is_null());
+    let mut kept = pod();
+    kept.start_agent(json!({}));
+    kept.expect_file("termination-log", OWES_NOTHING);
+    kept.kill_sidecar();
+    start_successor(&mut kept, 2);
+    assert!(kept.report()["journalLost"].is_null());
 }
 
 #[test]

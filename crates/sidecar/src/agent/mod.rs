@@ -46,6 +46,8 @@ use crate::{
 /// An agent that is leaving holds the lock for a moment longer.
 const LOCK_WAIT: Duration = Duration::from_secs(3);
 const LOCK_POLL: Duration = Duration::from_millis(50);
+/// A file in the state folder. It tells the next agent that the journals there began anew after a loss.
+const LOSS_MARKER: &str = "journal-lost";
 
 /// What differs outside a container.
 pub struct Surroundings {
@@ -113,7 +115,8 @@ async fn start(
     log.check().map_err(Refused::unusable)?;
     let folder_name = format!("configurator-agent-{}", setup.uid);
     let state_dir = surroundings.shared_memory.join(&folder_name);
-    let is_journal_lost = setup.expects_journal && !state_dir.exists();
+    let loss_marker = state_dir.join(LOSS_MARKER);
+    let is_journal_lost = setup.expects_journal && (!state_dir.exists() || loss_marker.exists());
     let config = config::load(&setup, &state_dir).map_err(Refused::unusable)?;
     if setup.target {
         user::become_that_of_app(&setup.app, &config, &state_dir, program).await?;
@@ -123,6 +126,9 @@ async fn start(
         program.unpack().map_err(Refused::unusable)?;
     }
     let owes_undo = open_journals(&state_dir).map_err(Refused::unusable)?;
+    if is_journal_lost && let Err(error) = fs::write(&loss_marker, "") {
+        warn!("cannot write {}: {error}", loss_marker.display());
+    }
 
     let target = setup.target.then_some(setup.app.as_str());
     let files = attached::start(&state_dir, target, &config).map_err(Refused::unusable);
