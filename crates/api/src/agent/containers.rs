@@ -158,13 +158,6 @@ pub fn setup_of(pod: &Pod, number: u32) -> Option<Setup> {
     Setup::of(container(pod, &name_of(number))?)
 }
 
-/// The Secret from which that agent has its token. `None` if it uses the pod's own.
-pub fn token_secret_of(pod: &Pod, number: u32) -> Option<&str> {
-    let mut variables = container(pod, &name_of(number))?.env.iter().flatten();
-    let token = variables.rfind(|variable| variable.name == TOKEN_VARIABLE)?;
-    Some(&token.value_from.as_ref()?.secret_key_ref.as_ref()?.name)
-}
-
 fn container<'a>(pod: &'a Pod, name: &str) -> Option<&'a EphemeralContainer> {
     let containers = pod.spec.as_ref()?.ephemeral_containers.as_ref()?;
     containers.iter().find(|container| container.name == name)

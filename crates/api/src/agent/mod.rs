@@ -12,7 +12,7 @@ mod volumes;
 
 use std::{collections::BTreeMap, time::Duration};
 
-pub use containers::{NewAgent, first, setup_of, successor, token_secret_of};
+pub use containers::{NewAgent, first, setup_of, successor};
 use k8s_openapi::api::core::v1::{Container, EnvVar, Pod, VolumeMount};
 pub use loader::{BUSYBOX_SUFFIX, FOLDER_PREFIX, LOAD_SECONDS};
 pub use setup::Setup;

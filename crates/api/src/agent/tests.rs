@@ -126,6 +126,14 @@ fn what_cannot_work_is_refused() {
     }
 }
 
+fn token_secret_of(pod: &Pod, number: u32) -> Option<&str> {
+    let mut containers = pod.spec.as_ref()?.ephemeral_containers.iter().flatten();
+    let agent = containers.find(|container| container.name == name_of(number))?;
+    let mut variables = agent.env.iter().flatten();
+    let token = variables.rfind(|variable| variable.name == TOKEN_VARIABLE)?;
+    Some(&token.value_from.as_ref()?.secret_key_ref.as_ref()?.name)
+}
+
 #[test]
 fn a_successor_has_the_same_config_and_token_and_todays_labels() {
     let mut pod = pod();
