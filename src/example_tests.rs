@@ -19,18 +19,19 @@ fn check_examples(command: &Command, name: &str) {
             panic!("{example}: {error}");
         }
     }
-    for subcommand in command.get_subcommands() {
+    // Nobody types the hidden ones.
+    for subcommand in command.get_subcommands().filter(|it| !it.is_hide_set()) {
         check_examples(subcommand, &format!("{name} {}", subcommand.get_name()));
     }
 }
 
-/// Our own command in each line under the heading, without the rest of its pipeline.
+/// Our own command in each line under the heading, without the rest of its pipeline or a redirection.
 fn examples_in(help: &str) -> Vec<String> {
     let from_heading = help.lines().skip_while(|line| !line.starts_with("Example"));
     let mut examples = Vec::new();
     for line in from_heading.skip(1).take_while(|line| !line.is_empty()) {
         let start = line.find("configurator ").unwrap();
-        let command = line[start..].split(['|', ')']).next().unwrap();
+        let command = line[start..].split(['|', ')', '>']).next().unwrap();
         examples.push(command.to_owned());
     }
     examples
