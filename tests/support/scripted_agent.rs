@@ -25,7 +25,7 @@ impl ScriptedAgent {
         let config = [("web.yaml".to_owned(), "service: web".to_owned())];
         let mut choices = Choices::new("app", "configurator", config.into());
         choices.target = true;
-        choices.token_secret = Some(configurator_cluster::agent::token_secret_name(&pod));
+        choices.token_secret = Some(configurator_cluster::agent::grant_name(&pod));
         let patch = agent::first(&pod, &choices).unwrap().patch();
         namespace.patch(&format!("pods/{name}/ephemeralcontainers"), patch);
 

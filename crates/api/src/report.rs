@@ -49,6 +49,22 @@ pub struct ServiceReport {
 }
 
 impl ServiceReport {
+    /// One that stands in for services which cannot report. Every reader shows the message of a service that has failed.
+    pub fn stand_in(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            pid: None,
+            state: ServiceState::Failed,
+            reason: None,
+            message: String::new(),
+            parameters: Vec::new(),
+            in_effect: Vec::new(),
+            features: Vec::new(),
+            history: None,
+            readings: None,
+        }
+    }
+
     /// Adds a clause to the message.
     pub fn note(&mut self, text: &str) {
         if !self.message.is_empty() {

@@ -11,7 +11,7 @@ use k8s_openapi::api::{
 };
 use kube::{Client, ResourceExt, api::ListParams, core::PartialObjectMeta};
 use serde::de::{DeserializeOwned, IgnoredAny};
-use serde_json::json;
+use serde_json::{Value, json};
 use tracing::debug;
 
 use crate::k8s::{ApiKind, CallError, Objects, until_no_conflict};
@@ -70,8 +70,19 @@ pub async fn add_agent(
     Ok(())
 }
 
-pub fn token_secret_name(pod: &Pod) -> String {
+/// Of the RoleBinding and of the token's Secret. It has the uid, since a StatefulSet's next pod has the same name.
+pub fn grant_name(pod: &Pod) -> String {
     format!("configurator-agent-{}", pod.uid().unwrap_or_default())
+}
+
+pub fn reference_to(pod: &Pod) -> Value {
+    json!({"apiVersion": "v1", "kind": "Pod", "name": pod.name_any(), "uid": pod.uid()})
+}
+
+pub fn service_account_of(pod: &Pod) -> &str {
+    let spec = pod.spec.as_ref();
+    let account = spec.and_then(|spec| spec.service_account_name.as_deref());
+    account.unwrap_or("default")
 }
 
 /// Puts a token of the pod's own account into a Secret. Both end with the pod.
@@ -80,18 +91,15 @@ pub async fn store_token(
     pod: &Pod,
     dry_run: bool,
 ) -> Result<StoredToken, CallError> {
-    let owner =
-        json!({"apiVersion": "v1", "kind": "Pod", "name": pod.name_any(), "uid": pod.uid()});
-    let spec = pod.spec.as_ref();
-    let account = spec.and_then(|spec| spec.service_account_name.as_deref());
+    let owner = reference_to(pod);
     let request = json!({"spec": {"boundObjectRef": owner, "expirationSeconds": TOKEN_SECONDS}});
     let issued = beside::<TokenRequest>(client, pod, ApiKind::of::<ServiceAccount>())
         .dry_run(dry_run)
-        .create_token(account.unwrap_or("default"), &request)
+        .create_token(service_account_of(pod), &request)
         .await?;
     let issued = json!(issued.status);
 
-    let name = token_secret_name(pod);
+    let name = grant_name(pod);
     let secret = json!({
         "metadata": {"name": name, "ownerReferences": [owner]},
         "stringData": {TOKEN_KEY: issued["token"]},

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use super::{
     AgentState, AttachError, CA_VARIABLE, Choices, MOUNTS_VARIABLE, Refusal, SETUP_VARIABLE, Setup,
-    TOKEN_KEY, TOKEN_VARIABLE, User, agents, app_in, containers_of, current, loader,
-    loader_name_of, mounts_token, name_of,
+    TOKEN_KEY, TOKEN_VARIABLE, User, agents, app_in, containers_of, current, forbids_root, loader,
+    loader_name_of, mounts_token, name_of, user_in_spec,
     volumes::{AgentMounts, roomy_empty_dir},
 };
 use crate::GROUP;
@@ -171,11 +171,9 @@ fn security_context(spec: &PodSpec, app: &Container, choices: &Choices) -> Secur
     } else if choices.from_app_image {
         context.read_only_root_filesystem = None;
     }
-    let of_pod = spec.security_context.clone().unwrap_or_default();
-    let names_user = context.run_as_user.or(of_pod.run_as_user).is_some();
-    let forbids_root = context.run_as_non_root.or(of_pod.run_as_non_root) == Some(true);
+    let names_user = user_in_spec(spec, app).is_some();
     // Only the app's image knows its user then, and only root can become that one.
-    if choices.target && !choices.from_app_image && !names_user && !forbids_root {
+    if choices.target && !choices.from_app_image && !names_user && !forbids_root(spec, app) {
         context.run_as_user = Some(0);
     }
     context

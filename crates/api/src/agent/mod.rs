@@ -13,7 +13,7 @@ mod volumes;
 use std::{collections::BTreeMap, time::Duration};
 
 pub use containers::{NewAgent, first, setup_of, successor};
-use k8s_openapi::api::core::v1::{Container, EnvVar, Pod, VolumeMount};
+use k8s_openapi::api::core::v1::{Container, EnvVar, Pod, PodSpec, VolumeMount};
 pub use loader::{BUSYBOX_SUFFIX, FOLDER_PREFIX, LOAD_SECONDS};
 pub use setup::Setup;
 pub use state::{
@@ -126,11 +126,30 @@ fn number_in(name: &str) -> Option<u32> {
 }
 
 /// The init containers are among them, since a native sidecar may be the app.
-fn containers_of(pod: &Pod) -> impl Iterator<Item = &Container> {
+pub fn containers_of(pod: &Pod) -> impl Iterator<Item = &Container> {
     pod.spec.iter().flat_map(|spec| {
         let init_containers = spec.init_containers.iter().flatten();
         spec.containers.iter().chain(init_containers)
     })
+}
+
+/// `None` if only the app's image knows its user.
+pub fn user_in_spec(spec: &PodSpec, app: &Container) -> Option<i64> {
+    let of_app = app.security_context.as_ref().and_then(|it| it.run_as_user);
+    let of_pod = spec.security_context.as_ref().and_then(|it| it.run_as_user);
+    of_app.or(of_pod)
+}
+
+pub fn forbids_root(spec: &PodSpec, app: &Container) -> bool {
+    let of_app = app
+        .security_context
+        .as_ref()
+        .and_then(|it| it.run_as_non_root);
+    let of_pod = spec
+        .security_context
+        .as_ref()
+        .and_then(|it| it.run_as_non_root);
+    of_app.or(of_pod) == Some(true)
 }
 
 fn app_in<'a>(pod: &'a Pod, name: &str) -> Result<&'a Container, AttachError> {

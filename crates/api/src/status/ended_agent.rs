@@ -87,7 +87,9 @@ impl EndedAgent {
         let mut report = last.cloned().unwrap_or_default();
         report.agent = Some(self.agent.number);
         if report.services.is_empty() {
-            report.services.push(unknown_service());
+            report
+                .services
+                .push(ServiceReport::stand_in(UNKNOWN_SERVICE));
         }
         for service in &mut report.services {
             service.state = service_state;
@@ -138,6 +140,14 @@ impl EndedAgent {
     }
 }
 
+impl Report {
+    /// In what stands in for a dead agent's report, all services say the same. This is one of them.
+    pub fn service_of_dead_agent(&self) -> Option<&ServiceReport> {
+        let first = self.services.first();
+        first.filter(|service| service.has_dead_agent())
+    }
+}
+
 impl ServiceReport {
     pub fn has_dead_agent(&self) -> bool {
         self.reason.as_deref() == Some(AGENT_DIED)
@@ -153,21 +163,6 @@ pub fn why_not_started(agent: &Agent) -> Option<&str> {
         AgentState::Starting | AgentState::Running | AgentState::Left | AgentState::Died { .. } => {
             None
         }
-    }
-}
-
-fn unknown_service() -> ServiceReport {
-    ServiceReport {
-        name: UNKNOWN_SERVICE.to_owned(),
-        pid: None,
-        state: ServiceState::Failed,
-        reason: None,
-        message: String::new(),
-        parameters: Vec::new(),
-        in_effect: Vec::new(),
-        features: Vec::new(),
-        history: None,
-        readings: None,
     }
 }
 

@@ -50,10 +50,7 @@ impl<'a> ReportingPod<'a> {
 
     /// The state there of whatever a dead agent may have applied.
     pub fn dead_agent_result(self) -> Option<PodResult<'a>> {
-        let service = self.services().first()?;
-        if !service.has_dead_agent() {
-            return None;
-        }
+        let service = self.report?.service_of_dead_agent()?;
         Some(PodResult {
             pod: self.name,
             state: match service.state {

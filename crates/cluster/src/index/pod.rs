@@ -63,9 +63,8 @@ impl<'a> RolloutPod<'a> {
 
     /// What to say of the pod, if its agent has died before an undo and no other is starting.
     pub fn dead_agent(self) -> Option<&'a str> {
-        let service = self.report?.services.first()?;
-        let is_dead = service.has_dead_agent() && service.state == ServiceState::Failed;
-        is_dead.then_some(service.message.as_str())
+        let service = self.report?.service_of_dead_agent()?;
+        (service.state == ServiceState::Failed).then_some(service.message.as_str())
     }
 
     pub fn generics(self) -> &'a [GenericReport] {

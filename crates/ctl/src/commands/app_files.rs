@@ -2,10 +2,11 @@
 
 use std::{path::Path, sync::Arc};
 
+use configurator_api::agent::{forbids_root, user_in_spec};
 use configurator_config::{FileAccess, Form, Origin, Role, Service, check_for_agent};
 use k8s_openapi::api::core::v1::{Container, PodSpec, Volume, VolumeMount};
 
-use super::inject::paths::is_within;
+use super::inject::{is_run_by_s6, paths::is_within};
 
 /// Whether the config has a file that an agent reaches only through the app's processes.
 pub fn needs_target(app: &Container, services: &[Arc<Service>]) -> bool {
@@ -36,8 +37,7 @@ pub fn check(
 }
 
 fn check_supervisor(service: &Service) -> Result<(), String> {
-    let parent = service.process.as_ref().and_then(|it| it.parent.as_ref());
-    if parent.is_some_and(|parent| parent.0.as_str().contains("s6-supervise")) {
+    if is_run_by_s6(service) {
         return Err(format!(
             "`{}` is restarted by s6, whose `run` script must be written for Configurator; run the sidecar as an s6 service",
             service.name
@@ -141,17 +141,14 @@ fn has_read_only_root(app: &Container) -> bool {
 
 /// Whether the agent may be root with `SYS_CHROOT`. The spec does not tell the image's user.
 fn may_enter_root(spec: &PodSpec, app: &Container) -> bool {
-    let of_pod = spec.security_context.clone().unwrap_or_default();
     let of_app = app.security_context.clone().unwrap_or_default();
-    let user = of_app.run_as_user.or(of_pod.run_as_user);
-    let is_non_root = of_app.run_as_non_root.or(of_pod.run_as_non_root) == Some(true);
     let capabilities = of_app.capabilities.unwrap_or_default();
     let covers_chroot = |names: Option<Vec<String>>| {
         let mut names = names.into_iter().flatten();
         names.any(|name| name.eq_ignore_ascii_case("ALL") || name.ends_with("SYS_CHROOT"))
     };
     let may_chroot = covers_chroot(capabilities.add) || !covers_chroot(capabilities.drop);
-    user.unwrap_or(0) == 0 && !is_non_root && may_chroot
+    user_in_spec(spec, app).unwrap_or(0) == 0 && !forbids_root(spec, app) && may_chroot
 }
 
 /// Each path that the service writes, reads or connects to, as the config has it.

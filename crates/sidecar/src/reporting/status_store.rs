@@ -138,7 +138,9 @@ impl StatusStore {
             report.generics.extend(status.generics.iter().cloned());
         }
         if report.services.is_empty() && self.config_error.is_some() {
-            report.services.push(stand_in_service());
+            report
+                .services
+                .push(ServiceReport::stand_in(NO_CONFIG_SERVICE));
         }
         let errors = self.errors_to_report(now);
         for service in &mut report.services {
@@ -174,21 +176,5 @@ impl StatusStore {
             }
         }
         missing.into_iter().collect()
-    }
-}
-
-/// Every reader of reports shows the message of a service that has failed, so this one carries why there is no config.
-fn stand_in_service() -> ServiceReport {
-    ServiceReport {
-        name: NO_CONFIG_SERVICE.to_owned(),
-        pid: None,
-        state: ServiceState::Failed,
-        reason: None,
-        message: String::new(),
-        parameters: Vec::new(),
-        in_effect: Vec::new(),
-        features: Vec::new(),
-        history: None,
-        readings: None,
     }
 }

@@ -2,9 +2,9 @@
 
 use anyhow::{Error, Result, bail};
 use configurator_api::agent::{self, AttachError, Choices};
-use configurator_cluster::agent::token_secret_name;
+use configurator_cluster::agent::grant_name;
 use configurator_config::{Control, Service};
-use k8s_openapi::api::core::v1::{Container, Pod, PodSpec};
+use k8s_openapi::api::core::v1::{Pod, PodSpec};
 
 use super::plan::Order;
 use crate::commands::{
@@ -42,12 +42,13 @@ pub fn choose(pod: &Pod, picked: &Picked, order: &Order, image: &str) -> Result<
     choices.target = picked.needs.signal
         || services.iter().any(|service| needs_process(service))
         || app_files::needs_target(app, services);
+    let names_user = agent::user_in_spec(spec, app).is_some();
     choices.from_app_image = match order.flags.run_from {
         Some(run_from) => run_from == RunFrom::App,
-        None => needs_app_image(picked, choices.target, names_user(spec, app)),
+        None => needs_app_image(picked, choices.target, names_user),
     };
     if !agent::mounts_token(pod) {
-        choices.token_secret = Some(token_secret_name(pod));
+        choices.token_secret = Some(grant_name(pod));
     }
     choices.env.clone_from(&picked.variables);
     choices.mounts.clone_from(&picked.mounts);
@@ -98,10 +99,4 @@ fn needs_app_image(picked: &Picked, has_target: bool, names_user: bool) -> bool 
     }
     // An agent with a target finds out who the app's user is. One without has only the app's image to tell it.
     picked.needs.app_user() && !names_user && !has_target
-}
-
-fn names_user(spec: &PodSpec, app: &Container) -> bool {
-    let of_app = app.security_context.as_ref().and_then(|it| it.run_as_user);
-    let of_pod = spec.security_context.as_ref().and_then(|it| it.run_as_user);
-    of_app.or(of_pod).is_some()
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Error, Result, anyhow};
 use configurator_cluster::{
-    agent::{StoredToken, store_token, token_secret_name},
+    agent::{StoredToken, grant_name, reference_to, service_account_of, store_token},
     k8s::{ApiKind, CallError},
 };
 use k8s_openapi::api::{
@@ -11,7 +11,6 @@ use k8s_openapi::api::{
 };
 use serde_json::{Value, json};
 
-use super::pods::name_of;
 use crate::{cluster::Cluster, commands::inject::MINIMAL_ROLE};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -78,20 +77,20 @@ async fn delete(
     secret: Option<&str>,
     dry_run: bool,
 ) -> Result<()> {
-    let delete_one = async |kind: ApiKind, name: String, uid: Option<&str>| {
+    let delete_one = async |kind: ApiKind, uid: Option<&str>| {
         let Some(uid) = uid else {
             return Ok(());
         };
         let objects = cluster.objects(kind).dry_run(dry_run);
-        match objects.delete(&name, uid, None).await {
+        match objects.delete(&grant_name(pod), uid, None).await {
             // The object of that name is not the one that this run has made.
             Err(error) if error.is_stale() => Ok(()),
             result => result,
         }
     };
     let (binding, secret) = tokio::join!(
-        delete_one(ApiKind::of::<RoleBinding>(), binding_name(pod), binding),
-        delete_one(ApiKind::of::<Secret>(), token_secret_name(pod), secret),
+        delete_one(ApiKind::of::<RoleBinding>(), binding),
+        delete_one(ApiKind::of::<Secret>(), secret),
     );
     binding.and(secret).map_err(explain)
 }
@@ -116,27 +115,17 @@ pub fn is_for_lack_of_right(error: &CallError) -> bool {
     error.has_status(&[403]) && error.answer_contains("\" cannot ")
 }
 
-/// By the uid, since a StatefulSet's next pod has the same name.
-fn binding_name(pod: &Pod) -> String {
-    let uid = pod.metadata.uid.as_deref().unwrap_or_default();
-    format!("configurator-agent-{uid}")
-}
-
 fn binding(pod: &Pod) -> Value {
-    let spec = pod.spec.as_ref();
-    let account = spec.and_then(|spec| spec.service_account_name.as_deref());
-    let owner =
-        json!({"apiVersion": "v1", "kind": "Pod", "name": name_of(pod), "uid": pod.metadata.uid});
     json!({
         "metadata": {
-            "name": binding_name(pod),
+            "name": grant_name(pod),
             "labels": {"app.kubernetes.io/managed-by": "configurator"},
-            "ownerReferences": [owner],
+            "ownerReferences": [reference_to(pod)],
         },
         "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": MINIMAL_ROLE},
         "subjects": [{
             "kind": "ServiceAccount",
-            "name": account.unwrap_or("default"),
+            "name": service_account_of(pod),
             "namespace": pod.metadata.namespace,
         }],
     })

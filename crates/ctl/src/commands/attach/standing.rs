@@ -1,9 +1,6 @@
 //! What a pod already has in the way of a sidecar or an agent.
 
-use configurator_api::{
-    agent::{self, AgentState},
-    status::ReportingPod,
-};
+use configurator_api::{agent, status::ReportingPod};
 use configurator_config::{Config, Role};
 use k8s_openapi::api::core::v1::{Container, Pod};
 
@@ -36,7 +33,7 @@ impl Standing {
                 services: services_of(pod, number),
                 has_reported: author == Some(number),
             },
-            Some((_, AgentState::Died { owes: true, .. })) => Self::Owing,
+            Some((_, state)) if state.owes_undo() => Self::Owing,
             _ => match reporting {
                 Some(reporting) if agents.is_empty() => {
                     let services = reporting.services().iter();
@@ -63,12 +60,8 @@ fn services_of(pod: &Pod, number: u32) -> Vec<String> {
 
 fn has_sidecar(pod: &Pod) -> bool {
     let annotations = pod.metadata.annotations.as_ref();
-    let mut containers = pod.spec.iter().flat_map(|spec| {
-        let init_containers = spec.init_containers.iter().flatten();
-        spec.containers.iter().chain(init_containers)
-    });
     annotations.is_some_and(|annotations| annotations.contains_key(INJECTED))
-        || containers.any(runs_sidecar)
+        || agent::containers_of(pod).any(runs_sidecar)
 }
 
 fn runs_sidecar(container: &Container) -> bool {

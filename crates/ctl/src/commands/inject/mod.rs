@@ -56,7 +56,7 @@ pub use folders::USUAL_FOLDER;
 use injector::Injector;
 pub use manifest::to_yaml;
 use manifest::{Document, parse};
-pub use needs::Needs;
+pub use needs::{Needs, is_run_by_s6};
 use options::Options;
 pub use options::{DEFAULT_IMAGE, image_name};
 pub use out_of_reach::INJECT_LABEL;

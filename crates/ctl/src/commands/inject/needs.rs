@@ -58,7 +58,8 @@ impl Needs {
     pub fn of(services: &[Arc<Service>]) -> Self {
         let mut needs = Self::default();
         for service in services {
-            needs.add_process(service);
+            needs.process |= service.process.is_some();
+            needs.supervisor |= is_run_by_s6(service);
             needs.add_paths(service);
             needs.editable.extend(service.editable.clone());
             needs.add_placeholder(service);
@@ -80,16 +81,6 @@ impl Needs {
     /// Whether it may fail under another UID than the app's.
     pub fn app_user(&self) -> bool {
         self.signal || !self.paths.is_empty()
-    }
-
-    fn add_process(&mut self, service: &Service) {
-        let Some(matcher) = &service.process else {
-            return;
-        };
-        self.process = true;
-        if let Some(parent) = &matcher.parent {
-            self.supervisor |= parent.0.as_str().contains("s6-supervise");
-        }
     }
 
     fn add_paths(&mut self, service: &Service) {
@@ -162,4 +153,9 @@ impl Needs {
             self.paths.push(entry);
         }
     }
+}
+
+pub fn is_run_by_s6(service: &Service) -> bool {
+    let parent = service.process.as_ref().and_then(|it| it.parent.as_ref());
+    parent.is_some_and(|parent| parent.0.as_str().contains("s6-supervise"))
 }

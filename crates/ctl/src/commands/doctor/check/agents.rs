@@ -26,8 +26,7 @@ pub fn is_attached(pod: &Pod, subject: &Subject) -> bool {
 /// What to say of the pod, if its agent has died before an undo.
 pub fn dead_agent<'a>(pod: &Pod, subject: &'a Subject) -> Option<&'a str> {
     let report = subject.report_of(pod)?.as_ref()?;
-    let service = report.services.first()?;
-    service.has_dead_agent().then_some(service.message.as_str())
+    Some(&report.service_of_dead_agent()?.message)
 }
 
 /// In place of the finding on the sidecar. `None` if no pod is attached.
