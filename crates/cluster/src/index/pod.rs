@@ -94,7 +94,9 @@ impl IndexedPod {
         let phase = outline.phase;
         let health = match detail {
             Detail::Rollouts => {
-                PodHealth::of(&decode(status).unwrap_or_default(), restarts_always(spec))
+                // The spec is large, and matters for no other phase.
+                let restarts_always = phase == Phase::Succeeded && restarts_always(spec);
+                PodHealth::of(&decode(status).unwrap_or_default(), restarts_always)
             }
             Detail::Status | Detail::Commands => PodHealth::default(),
         };
