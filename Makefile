@@ -17,11 +17,13 @@ test:
 	scripts/release-binary
 	RELEASED_BINARY=$$(scripts/release-binary) scripts/with-cluster cargo test --locked --workspace -- --test-threads 6 $(T)
 
-# Measures the static release binary. `make bench B=latency` runs one part. The part `attach` starts a node, as root.
+# Measures the static release binary beside the last release's. `make bench B=latency` runs one part or one row, and
+# `B="inject --alone"` leaves the last release out. The part `attach` starts a node, as root.
 bench:
 ifneq ($(B),attach)
 	scripts/install busybox-static iproute2:ss
-	program=$$(scripts/build-static) && TEST_BINARY=$$program scripts/with-cluster \
+	program=$$(scripts/build-static) && released=$$(scripts/release-binary --static) && \
+		TEST_BINARY=$$program RELEASED_BINARY=$$released scripts/with-cluster \
 		cargo bench --locked --profile dev --bench bench --config "target.'cfg(unix)'.runner = 'scripts/bare-env'" -- $(filter-out attach,$(B))
 endif
 ifneq ($(filter attach,$(or $(B),attach)),)

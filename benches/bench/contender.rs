@@ -11,11 +11,11 @@ use crate::{
     figures::{Samples, millis},
     pipe::{COMMAND, DonePipe},
     raw_client::RawClient,
-    support::{Namespace, Program, TestPod, eventually, generic},
+    support::{Build, Namespace, Program, TestPod, eventually, generic},
 };
 
 /// Lets what follows a change, such as its report, end before the next contender's turn.
-const PAUSE: Duration = Duration::from_millis(20);
+const PAUSE: Duration = Duration::from_millis(15);
 
 pub type Named = (&'static str, Contender);
 
@@ -76,6 +76,14 @@ impl Contender {
         contender
     }
 
+    /// The least that a script for a ConfigMap can cost: it writes no file.
+    pub fn bare_shell_for_config_maps() -> Self {
+        let mut contender = Self::bare_watch_of_config_maps();
+        let watch = RawClient::watch(&contender.pod.namespace, "configmaps");
+        contender.reaction = Reaction::EventThenShell(Box::new(watch));
+        contender
+    }
+
     /// The least that a shell command can cost.
     pub fn bare_shell() -> Self {
         let mut contender = Self::new(&Namespace::new());
@@ -99,46 +107,26 @@ impl Contender {
     }
 
     /// A sidecar whose parameter is set by this action.
-    pub fn action(namespace: &Namespace, action: &str) -> Self {
-        Self::sidecar(namespace, &parameter_config(action))
+    pub fn action(build: Build, namespace: &Namespace, action: &str) -> Self {
+        Self::sidecar(build, namespace, &parameter_config(action))
     }
 
     /// A sidecar whose command is run by a static BusyBox, as in the image.
     pub fn busybox(namespace: &Namespace) -> Self {
         let config = format!("interpreter: busybox sh -c\n{}", parameter_config(COMMAND));
-        Self::sidecar(namespace, &config)
-    }
-
-    /// A sidecar whose parameter edits a key of this YAML file, in which `other_keys` more are set already.
-    pub fn edit(file: &str, other_keys: usize) -> Self {
-        let config = format!(
-            "parameters:\n  \
-               n: {{type: integer, edit: {{path: app.yaml, format: yaml, key: settings.key0}}}}\n  \
-               other.*: {{type: integer, edit: {{path: app.yaml, format: yaml, key: 'settings.{{{{ key }}}}'}}}}\n\
-             reload: {COMMAND}"
-        );
-        let mut contender = Self::sidecar(&Namespace::new(), &config);
-        contender.pod.write("app.yaml", file);
-        if other_keys > 0 {
-            let mut others = generic("others");
-            for number in 1..=other_keys {
-                others = others.set(&format!("other.key{number}"), -1);
-            }
-            contender.pod.apply(others);
-            contender.wait_for_reaction();
-        }
-        contender
+        Self::sidecar(Build::This, namespace, &config)
     }
 
     /// A sidecar that writes the ConfigMaps of its namespace into a folder, and then runs this action.
-    pub fn source(namespace: &Namespace, reload: &str) -> Self {
+    pub fn source(build: Build, reload: &str) -> Self {
+        let namespace = &Namespace::new();
         let config = format!(
             "sources: {{all: {{kind: ConfigMap, selector: ''}}}}\n\
              files: [{{path: out, from: all}}]\n\
              reload: {reload}"
         );
         create_written_config_map(namespace);
-        let mut contender = Self::sidecar(namespace, &config);
+        let mut contender = Self::sidecar(build, namespace, &config);
         contender.written = WrittenObject::ConfigMap;
         // The first sync reloads too.
         contender.wait_for_reaction();
@@ -146,9 +134,10 @@ impl Contender {
     }
 
     /// A sidecar beside an app that reacts to a HUP. `config` is all but its `service` and `process`.
-    fn sidecar(namespace: &Namespace, config: &str) -> Self {
+    fn sidecar(build: Build, namespace: &Namespace, config: &str) -> Self {
         let mut contender = Self::new(namespace);
         let pod = &mut contender.pod;
+        pod.folder.build = build;
 
         // The app is named after the namespace, so that each sidecar finds only its own.
         let app_name = &namespace.name;

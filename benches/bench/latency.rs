@@ -5,12 +5,13 @@ use std::{fs, process::Command};
 use crate::{
     contender::{Contender, Named, crowded_namespace, take_turns},
     figures::{Samples, mib, print_heading},
+    growth::builds,
     pipe::COMMAND,
     plot,
-    support::{Namespace, Program, repository, status_kib},
+    support::{Build, Namespace, Program, repository, status_kib},
 };
 
-const ROUNDS: usize = 500;
+const ROUNDS: usize = 300;
 const SIGNAL: &str = "{signal: HUP}";
 /// The first so many contenders are measured again on a machine with many processes.
 const MEASURED_WHEN_BUSY: usize = 6;
@@ -36,19 +37,18 @@ pub fn measure() {
 
 /// The contenders, with the floor first, and the pid of the kubectl among them.
 fn start_contenders() -> (Vec<Named>, i32) {
-    // These take long to fill, so they come first. The server would close connections that waited for them.
-    let crowded_for_command = crowded_namespace();
-    let crowded_for_signal = crowded_namespace();
+    // This takes long to fill, so it comes first. The server would close connections that waited for it.
+    let crowded = crowded_namespace();
 
     let kubectl = Contender::kubectl_loop();
     let kubectl_pid = kubectl.pod.read("kubectl").trim().parse().unwrap();
-    let contenders = vec![
+    let mut contenders = vec![
         ("a bare watch (the floor)", Contender::bare_watch()),
         ("a bare watch that runs the shell", Contender::bare_shell()),
         ("kubectl into a shell loop", kubectl),
         (
             "Generic to shell command",
-            Contender::action(&Namespace::new(), COMMAND),
+            Contender::action(Build::This, &Namespace::new(), COMMAND),
         ),
         (
             "the same with the image's shell",
@@ -56,17 +56,18 @@ fn start_contenders() -> (Vec<Named>, i32) {
         ),
         (
             "Generic to signal",
-            Contender::action(&Namespace::new(), SIGNAL),
+            Contender::action(Build::This, &Namespace::new(), SIGNAL),
         ),
         (
             "command, among 5,000 Generics",
-            Contender::action(&crowded_for_command, COMMAND),
-        ),
-        (
-            "signal, among 5,000 Generics",
-            Contender::action(&crowded_for_signal, SIGNAL),
+            Contender::action(Build::This, &crowded, COMMAND),
         ),
     ];
+    if builds().contains(&Build::Released) {
+        let released = |action| Contender::action(Build::Released, &Namespace::new(), action);
+        contenders.push(("the last release, to shell command", released(COMMAND)));
+        contenders.push(("the last release, to signal", released(SIGNAL)));
+    }
     (contenders, kubectl_pid)
 }
 

@@ -1,6 +1,6 @@
-//! Measures the release binary on a real API server, beside a bare watch and a kubectl loop. Run it with `make bench`.
+//! Measures the release binary on a real API server, beside the last release, a bare watch and a kubectl loop.
 //!
-//! It prints the tables of docs/reference/performance.md and draws its plot.
+//! Run it with `make bench`. It prints the tables of docs/reference/performance.md and draws its plot.
 
 #![allow(clippy::unwrap_used)]
 
@@ -10,30 +10,32 @@ mod support;
 mod attach;
 mod contender;
 mod controller;
+mod copies;
 mod cpu;
-mod edits;
+mod features;
 mod figures;
 mod fleet;
-mod footprint;
+mod growth;
+mod inject;
 mod latency;
-mod loads;
+mod memory;
 mod pipe;
 mod plot;
 mod raw_client;
 mod reloader;
 mod rollout;
 mod sources;
+mod start;
 mod traffic;
 
 /// This part runs only if it is named, since it needs another cluster than the rest.
 const NEEDS_NODE: &str = "attach";
-const PARTS: [(&str, fn()); 12] = [
+/// Each prints a table of its own.
+const PARTS: &[(&str, fn())] = &[
     ("latency", latency::measure),
-    ("start", footprint::start),
-    ("memory", footprint::memory),
+    ("start", start::measure),
+    ("memory", memory::measure),
     ("sources", sources::measure),
-    ("edits", edits::measure),
-    ("loads", loads::measure),
     ("fleet", fleet::measure),
     ("idle", fleet::idle),
     ("controller", controller::measure),
@@ -42,22 +44,46 @@ const PARTS: [(&str, fn()); 12] = [
     (NEEDS_NODE, attach::measure),
 ];
 
+/// The part that is all rows of [`GROWTH`], in one table.
+const ALL_ROWS: &str = "growth";
+const GROWTH: &[&[growth::Row]] = &[
+    // What one pod or one command does.
+    copies::ROWS,
+    features::ROWS,
+    inject::ROWS,
+];
+
 fn main() {
     // Cargo passes flags of its own, such as `--bench`.
     let wanted: Vec<String> = std::env::args()
         .skip(1)
         .filter(|word| !word.starts_with('-'))
         .collect();
-    let names = PARTS.map(|(name, _measure)| name);
+    let mut rows: Vec<&growth::Row> = GROWTH.iter().copied().flatten().collect();
+
+    let mut names = vec![ALL_ROWS];
+    names.extend(PARTS.iter().map(|(name, _measure)| name));
+    names.extend(rows.iter().map(|row| row.name));
     for word in &wanted {
-        assert!(names.contains(&word.as_str()), "the parts are {names:?}");
+        assert!(
+            names.contains(&word.as_str()),
+            "the parts and rows are {names:?}"
+        );
     }
+    let is_wanted = |name: &str| {
+        let is_default = wanted.is_empty() && name != NEEDS_NODE;
+        is_default || wanted.iter().any(|word| word == name)
+    };
 
     for (name, measure) in PARTS {
-        let is_default = wanted.is_empty() && name != NEEDS_NODE;
-        if is_default || wanted.iter().any(|word| word == name) {
+        if is_wanted(name) {
             println!("\n## {name}\n");
             measure();
         }
+    }
+    rows.retain(|row| is_wanted(ALL_ROWS) || is_wanted(row.name));
+    if !rows.is_empty() {
+        println!("\n## {ALL_ROWS}\n");
+        growth::print_table(&rows);
     }
 }

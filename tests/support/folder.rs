@@ -10,7 +10,7 @@ use std::{
 use tempfile::TempDir;
 
 use super::{
-    program::{Program, configurator, finish},
+    program::{Build, Program, finish},
     wait::eventually_eq,
 };
 
@@ -23,11 +23,18 @@ while [ -e "hold-$1" ]; do sleep 0.02; done
 "#;
 
 /// A temporary folder that programs are run in.
-pub struct Folder(TempDir);
+pub struct Folder {
+    dir: TempDir,
+    /// The program that [`Self::configurator`] runs.
+    pub build: Build,
+}
 
 impl Folder {
     pub fn new() -> Self {
-        let folder = Self(tempfile::tempdir().unwrap());
+        let folder = Self {
+            dir: tempfile::tempdir().unwrap(),
+            build: Build::This,
+        };
         // nginx's workers run as another user, and must be able to read the folder.
         fs::set_permissions(folder.root(), Permissions::from_mode(0o755)).unwrap();
         folder.script("act", ACT);
@@ -35,11 +42,11 @@ impl Folder {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.dir.path().join(name)
     }
 
     pub fn root(&self) -> &Path {
-        self.0.path()
+        self.dir.path()
     }
 
     /// Replaces the file atomically.
@@ -126,7 +133,7 @@ impl Folder {
     }
 
     pub fn configurator(&self) -> Command {
-        let mut command = configurator();
+        let mut command = self.build.command();
         command.current_dir(self.root());
         command
     }

@@ -25,7 +25,8 @@ pub use generic::{Generic, generic, rollout};
 pub use memory::Memory;
 pub use pod::{APP, TestPod, app_without_warning};
 pub use program::{
-    Finished, Program, configurator, finish, is_alive, released_configurator, status_kib, wrapped,
+    Build, Finished, Program, configurator, finish, is_alive, released_configurator, status_kib,
+    wrapped,
 };
 pub use prometheus::Prometheus;
 pub use redis::start_redis;

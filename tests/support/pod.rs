@@ -10,7 +10,7 @@ use super::{
     folder::Folder,
     generic::generic,
     memory::Memory,
-    program::{Program, released_configurator},
+    program::{Build, Program},
     wait::{eventually, eventually_eq},
     web::get,
 };
@@ -109,14 +109,9 @@ impl TestPod {
     /// Like [`Self::start_sidecar`], with the last release's program.
     #[track_caller]
     pub fn start_released_sidecar(&mut self) {
-        let ours = self.sidecar_command("run");
-        let mut released = released_configurator();
-        released.args(ours.get_args()).current_dir(self.root());
-        for (name, value) in ours.get_envs() {
-            released.env(name, value.unwrap_or_default());
-        }
-        self.launch(&mut released);
-        self.sidecar().expect_log(" ready\n");
+        self.folder.build = Build::Released;
+        self.start_sidecar();
+        self.folder.build = Build::This;
     }
 
     /// Sends SIGKILL. The commands that the sidecar has started outlive it.

@@ -30,6 +30,31 @@ pub fn released_configurator() -> Command {
     without_cluster(binary)
 }
 
+/// Which of the two programs to run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Build {
+    This,
+    Released,
+}
+
+impl Build {
+    pub const BOTH: [Self; 2] = [Self::This, Self::Released];
+
+    pub fn command(self) -> Command {
+        match self {
+            Self::This => configurator(),
+            Self::Released => released_configurator(),
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::This => "this build",
+            Self::Released => "the last release",
+        }
+    }
+}
+
 fn without_cluster(binary: String) -> Command {
     let mut command = Command::new(binary);
     command.env("KUBECONFIG", "/nonexistent");
