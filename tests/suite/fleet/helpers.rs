@@ -168,11 +168,12 @@ pub fn report_as(namespace: &Namespace, pod: &str, generic: &Value, state: &str,
     patch_report(namespace, pod, json!({"generics": [entry]}));
 }
 
-/// The RBAC rules of the YAML block in the docs that opens with the comment `# title`, so that the docs are tested.
+/// The RBAC rules of the YAML document in the docs that opens with the comment `# title`, so that the docs are tested.
 pub fn documented_rules(title: &str) -> Value {
-    let page = include_str!("../../../docs/reference/controller.md");
+    let page = include_str!("../../../docs/guides/rights.md");
     let start = page.find(&format!("# {title}:")).unwrap();
     let (block, _rest) = page[start..].split_once("```").unwrap();
-    let mut role: Value = serde_saphyr::from_str(block).unwrap();
+    let document = block.split("\n---\n").next().unwrap();
+    let mut role: Value = serde_saphyr::from_str(document).unwrap();
     role["rules"].take()
 }

@@ -11,7 +11,7 @@ mod export;
 mod first_reading;
 pub mod get;
 mod gitops;
-mod helpers;
+pub mod helpers;
 mod history;
 mod incident;
 mod originals;

@@ -83,15 +83,8 @@ fn set_in_steps_completes_goes_back_with_evidence_and_is_retried_and_unset() {
 fn an_operator_with_the_documented_rights_promotes_aborts_and_overrides_a_rollout() {
     let namespace = Namespace::new();
     let pods = WebPod::fleet::<3>(&namespace);
-    let page = include_str!("../../../docs/guides/rollout-commands.md");
-    let block = page
-        .split("```yaml")
-        .nth(1)
-        .unwrap()
-        .split("```")
-        .next()
-        .unwrap();
-    let mut rules: Vec<Value> = serde_saphyr::from_str(block).unwrap();
+    let rollout_rules = documented_rules("An operator of rollouts");
+    let mut rules = rollout_rules.as_array().unwrap().clone();
     let older_rules = documented_rules("An operator");
     rules.extend(older_rules.as_array().unwrap().clone());
     let operator = namespace.account("operator", json!(rules));

@@ -1,11 +1,12 @@
 //! A namespace with workloads and sources, and a reloader that is confined to it.
 
-use std::{collections::BTreeMap, fs, ops::Deref, path::PathBuf, process::Command};
+use std::{collections::BTreeMap, ops::Deref, path::PathBuf, process::Command};
 
 use serde_json::{Value, json};
 
-use crate::support::{
-    Namespace, Program, configurator, eventually, eventually_eq, get, repository,
+use crate::{
+    fleet::helpers,
+    support::{Namespace, Program, configurator, eventually, eventually_eq, get},
 };
 
 pub const AUTO: &str = "reloader.stakater.com/auto";
@@ -40,10 +41,7 @@ pub fn pod_using(sources: &[&str]) -> Value {
 
 /// The rules that the documentation asks for.
 pub fn documented_rules() -> Value {
-    let page = fs::read_to_string(repository("docs/guides/reloader.md")).unwrap();
-    let (_, from_block) = page.split_once("```yaml").unwrap();
-    let (block, _) = from_block.split_once("```").unwrap();
-    serde_saphyr::from_str(block).unwrap()
+    helpers::documented_rules("The reloader")
 }
 
 /// The value of a series, or 0.

@@ -7,25 +7,23 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::support::{Namespace, Program, configurator, eventually_eq, get, rollout};
+use crate::{
+    fleet::helpers,
+    support::{Namespace, Program, configurator, eventually_eq, get, rollout},
+};
 
 pub const ROLLOUT: &str = "configrollouts/tuning";
 
-/// The rules in the YAML blocks of the docs that open with `# The controller`.
+/// The rules that the docs give a controller that runs rollouts.
 pub fn documented_rules() -> Vec<Value> {
-    let pages = [
-        include_str!("../../../docs/reference/controller.md"),
-        include_str!("../../../docs/guides/rollouts.md"),
-    ];
     let mut rules = Vec::new();
-    for block in pages
-        .iter()
-        .flat_map(|page| page.split("```yaml\n").skip(1))
-    {
-        if block.starts_with("# The controller") {
-            let role: Value = serde_saphyr::from_str(block.split("```").next().unwrap()).unwrap();
-            rules.extend(role["rules"].as_array().unwrap().clone());
-        }
+    for title in [
+        "The controller",
+        "The controller's Lease",
+        "To run rollouts",
+    ] {
+        let documented = helpers::documented_rules(title);
+        rules.extend(documented.as_array().unwrap().clone());
     }
     rules
 }
