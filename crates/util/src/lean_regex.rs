@@ -3,6 +3,8 @@
 //! `\w` stands for all of Unicode's letters, so `[\w.-]{1,63}` compiles to 15 MiB. But only the characters of the text
 //! at hand matter. So each class is narrowed to those before it is compiled: once for all ASCII texts, and anew for any
 //! other.
+//!
+//! regex-lite is small too, but would accept different values.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -3,6 +3,8 @@
 //! An [`Editor`] works out the file's dialect, and has a reader parse it into a document. The document answers each
 //! key from an index, and all changes are spliced into the text at once.
 //!
+//! The `ini` and `kv` editors are our own, since no crate keeps every byte or knows each program's quotes.
+//!
 //! Nothing here does I/O. See docs/guides/edit.md for what each format takes.
 
 mod detect;

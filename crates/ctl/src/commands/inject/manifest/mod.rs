@@ -1,4 +1,7 @@
 //! Manifests as text and as trees. A document that is not changed is written back as it came, comments and all.
+//!
+//! yaml-edit is not used. It edits in place, so a mount added to `volumeMounts: &m` would also reach every container
+//! that uses `*m`.
 
 mod node;
 mod read;
