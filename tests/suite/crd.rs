@@ -30,7 +30,7 @@ fn mistakes_that_would_widen_a_generic_are_refused_with_what_to_write() {
             "top level, beside spec",
         ),
         ("spec: {service: s, podNames: []}", "name a pod"),
-        ("spec: {service: s, ttl: 2d}", "such as 15m"),
+        ("spec: {service: s, ttl: 2d}", "24h for 1d"),
     ];
     for (fields, words) in table {
         // Without kubectl's own check, as Helm and client libraries send it.

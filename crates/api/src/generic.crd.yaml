@@ -90,7 +90,7 @@ spec:
                   maxLength: 32
                   x-kubernetes-validations:
                     - rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+$')
-                      message: write a number with ms, s, m or h, such as 15m or 1h30m
+                      message: write a number with ms, s, m or h, such as 15m or 1h30m, and days as hours (24h for 1d)
                 expiresAt:
                   description: The time at which the Generic expires. If ttl is set too, the earlier time is used.
                   type: string

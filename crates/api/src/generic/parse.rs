@@ -2,6 +2,8 @@
 //!
 //! It refuses all that the CRD refuses, since an object may be older than the CRD's rules or come from a folder.
 
+use std::time::Duration;
+
 use configurator_util::{
     text::quoted,
     time::{after, parse_duration},
@@ -18,7 +20,8 @@ use super::{
     field::{Field, FieldError, Mapping},
 };
 use crate::{
-    Author, Labels, Scalar, Selector, reading::REQUEST_SERVICE, reapply, selector::SelectorError,
+    Author, Labels, Scalar, Selector, lifetime::MaxTtl, reading::REQUEST_SERVICE, reapply,
+    selector::SelectorError,
 };
 
 const MAX_PARAMETERS: usize = 256;
@@ -38,6 +41,8 @@ enum GenericError {
     EmptyPodNames,
     #[error("spec.ttl: {0}")]
     Ttl(Box<dyn std::error::Error>),
+    #[error("spec.ttl: {} is not a duration, since days are no unit here; write {in_hours}", quoted(.given))]
+    TtlInDays { given: String, in_hours: MaxTtl },
     #[error("{0} parameters are over the limit of {MAX_PARAMETERS}")]
     TooManyParameters(usize),
     #[error("{}: a value of {bytes} bytes is over the limit of 64 KiB", quoted(.name))]
@@ -187,13 +192,20 @@ fn expiry(spec: &Mapping, created: Timestamp) -> Result<Option<Timestamp>, Gener
     let mut deadlines = Vec::new();
     if let Some(ttl) = spec.get("ttl") {
         let ttl: String = ttl.parse("a duration such as 15m or 1h30m")?;
-        let ttl = parse_duration(&ttl).map_err(|error| GenericError::Ttl(error.into()))?;
-        deadlines.push(after(created, ttl));
+        deadlines.push(after(created, parse_ttl(ttl)?));
     }
     if let Some(time) = spec.get("expiresAt") {
         deadlines.push(time.parse("a time with its zone, such as 2027-01-05T10:00:00Z")?);
     }
     Ok(deadlines.into_iter().min())
+}
+
+/// It takes no days, as `--for` does, since a pod with an older sidecar would reject the Generic.
+fn parse_ttl(given: String) -> Result<Duration, GenericError> {
+    parse_duration(&given).map_err(|error| match given.parse() {
+        Ok(in_hours) => GenericError::TtlInDays { given, in_hours },
+        Err(_) => GenericError::Ttl(error.into()),
+    })
 }
 
 fn parameters(spec: &Mapping) -> Result<Box<[(String, Scalar)]>, GenericError> {

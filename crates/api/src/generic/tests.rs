@@ -56,7 +56,7 @@ fn each_error_is_named() {
         (json!({"spec": {"podNames": []}}), "podNames is empty"),
         (
             json!({"spec": {"ttl": "2d"}}),
-            "spec.ttl: \"2d\" is not a duration",
+            "spec.ttl: \"2d\" is not a duration, since days are no unit here; write 48h",
         ),
         (with_parameters(json!({"ratio": 1.1})), "quote it"),
         (with_parameters(json!(many)), "limit of 256"),
