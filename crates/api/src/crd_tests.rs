@@ -338,6 +338,7 @@ fn full_report() -> ConfigReport {
             omitted_generics: Some(1),
             agent: Some(1),
             journal_lost: true,
+            config_hash: Some("5c1f".into()),
         },
     }
 }

@@ -176,6 +176,9 @@ spec:
                 agent:
                   description: N, if the report is from the ephemeral container configurator-N that `configurator attach` added.
                   type: integer
+                configHash:
+                  description: A short hash of the config files that the sidecar uses.
+                  type: string
                 journalLost:
                   description: That agent did not find the journal of the one before. A change that was never reported may still be in effect.
                   type: boolean

@@ -24,6 +24,9 @@ pub struct Report {
     /// Whether that agent did not find the journal of the one before, and knows only what that one had reported.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub journal_lost: bool,
+    /// A short hash of the config files in use, by which a command tells that an edit has not reached the pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config_hash: Option<String>,
 }
 
 #[skip_serializing_none]

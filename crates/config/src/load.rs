@@ -7,6 +7,8 @@ use std::{
 };
 
 use configurator_util::{
+    digest::Digest,
+    text::{head, is_plain},
     yaml,
     yaml::{At, ConfigError, ConfigFileError},
 };
@@ -14,12 +16,16 @@ use serde_saphyr::DuplicateKeyPolicy;
 
 use crate::{legacy, recipe, service::Service, shape::Shape, spec, validate, validate::Role};
 
+const MAX_SHOWN_NAME_BYTES: usize = 80;
+
 #[derive(Debug, Default)]
 pub struct Config {
     pub services: Vec<Arc<Service>>,
     pub warnings: Vec<ConfigFileError>,
     /// The same warnings, by the name of the service that each is about.
     pub warnings_by_service: BTreeMap<String, Vec<ConfigFileError>>,
+    /// Of the texts of its files, in order.
+    digest: Digest,
 }
 
 /// A list is in the legacy form, and a mapping is one service.
@@ -96,8 +102,17 @@ pub fn parse(text: &str, role: Role) -> Result<Config, ConfigError> {
 }
 
 impl Config {
+    /// Tells one version of the files from another. It is too short to confirm a guess at a secret in them.
+    pub fn short_hash(&self) -> String {
+        const DIGITS: usize = 4;
+        head(&self.digest.short(), DIGITS).to_owned()
+    }
+
     /// Adds the services in the text of a file.
     pub fn add_file(&mut self, text: &str, file: &Path, role: Role) -> Result<(), ConfigError> {
+        // Reading a file drops its byte order mark, and reading a ConfigMap does not.
+        let content = text.trim_start_matches('\u{feff}');
+        self.digest = Digest::of_named([(content, self.digest)]);
         let mut warnings = Vec::new();
         let mut names_by_line = BTreeMap::new();
         for service in read_services(text, role, &mut warnings)? {
@@ -244,8 +259,25 @@ fn read_documents(
             warnings.push(error);
             Ok(documents)
         }
-        _ => Err(error),
+        _ => Err(explain_bare_process(error, text)),
     }
+}
+
+/// `process: nginx` could mean a name, a regex or a command line, so it is not taken for any.
+fn explain_bare_process(mut error: ConfigError, text: &str) -> ConfigError {
+    let line = text.lines().nth(error.line.saturating_sub(1));
+    let value = line.and_then(|line| line.strip_prefix("process:"));
+    let word = value.and_then(|value| value.split_whitespace().next());
+    let name = word.unwrap_or_default().trim_matches(['"', '\'', '^', '$']);
+    if is_plain(name) {
+        let name = head(name, MAX_SHOWN_NAME_BYTES)
+            .replace('.', r"\.")
+            .replace('+', r"\+");
+        error.message = format!(
+            "`process` takes regexes under `name`, `cmdline` or `parent`; write process: {{name: '^{name}$'}}"
+        );
+    }
+    error
 }
 
 fn is_legacy(document: &Document) -> bool {

@@ -28,6 +28,8 @@ fn each_mistake_is_named_with_its_line() {
         ),
         ("check: a\ncheck: b", 3, "`check` is given twice"),
         ("process:\n  name: '('", 3, "bad regex `(`: unclosed group"),
+        ("process: nginx", 2, "write process: {name: '^nginx$'}"),
+        ("process: '^php8.2$'", 2, r"{name: '^php8\.2$'}"),
         ("process: {}", 2, "needs a name, cmdline or parent"),
         ("maxTTL: 30", 2, "bad maxTTL \"30\": write a number with"),
         ("parameters:\n  a: {maxTTL: 0s}", 3, "give 1s or more"),

@@ -365,10 +365,12 @@ impl Manager {
                 warn!("{warning}");
             }
         }
+        let hash = config.short_hash();
         self.warnings = config.warnings;
-        self.shared
-            .status
-            .send_modify(|store| store.config_warnings = config.warnings_by_service);
+        self.shared.status.send_modify(|store| {
+            store.config_warnings = config.warnings_by_service;
+            store.config_hash = Some(hash);
+        });
 
         // A child that belongs to no service has no service to wait for.
         if let Some(child) = &self.shared.options.child

@@ -31,6 +31,8 @@ pub struct StatusStore {
     pub outages: Outages,
     /// Why the config files, as they are now, cannot be used.
     pub config_error: Option<String>,
+    /// Of the config files that are in use.
+    pub config_hash: Option<String>,
     /// By service: what in its config has no effect, or could not be undone.
     pub config_warnings: BTreeMap<String, Vec<ConfigFileError>>,
     /// Whether an agent is about to leave, and so reports no services.
@@ -118,6 +120,7 @@ impl StatusStore {
         let mut report = Report {
             agent: self.agent,
             journal_lost: self.is_journal_lost,
+            config_hash: self.config_hash.clone(),
             ..Report::default()
         };
         if self.is_leaving {
