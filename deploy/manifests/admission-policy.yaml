@@ -27,7 +27,7 @@ spec:
       expression: request.userInfo.?extra[?'authentication.kubernetes.io/pod-uid'].orValue([''])[0]
   validations:
     - expression: >-
-        object.metadata.name == variables.pod &&
+        object.metadata.name in [variables.pod, 'settings-' + variables.uid] &&
         request.userInfo.username.startsWith('system:serviceaccount:' + request.namespace + ':')
       reason: Forbidden
       message: a sidecar may write only the ConfigReport of its own pod, with that pod's token; check POD_NAME

@@ -74,6 +74,12 @@ fn summary(service: &Service, process: Option<&Process>) -> String {
         }
         text += "\n";
     }
+    if let Some(settings) = service.settings.as_ref().filter(|it| !it.offer.is_empty()) {
+        text += &format!(
+            "  offer {}: of the settings that the running program lists\n",
+            settings.offer.join(", ")
+        );
+    }
     for name in service.sources.keys() {
         text += &format!("  source {name}\n");
     }

@@ -18,6 +18,7 @@ use crate::{
     CRDS, ConfigReport, ConfigRollout, GenericObject, Scalar, Selector, history,
     history::{History, HistoryEntry},
     object::{GenericConfig, GenericSpec},
+    offer::Offer,
     reading::{FileEdit, Hunk, OwnerChange, ParameterKey, Reading, Readings},
     report::{
         GenericReport, GenericState, InEffect, Leftover, Report, ServiceReport, ServiceState,
@@ -252,6 +253,7 @@ fn full_report() -> ConfigReport {
         {"name": "workers", "type": "integer", "min": 1, "max": 64, "maxTTL": "1h"},
         {"name": "level", "type": "enum", "values": ["debug", "warn"]},
         {"name": "tag.*", "type": "string", "key": "[a-z]+", "pattern": "[a-z]+"},
+        {"name": "delay", "type": "string", "range": {"min": 0.5, "max": 9.5, "unit": "s", "suffixes": ["ms"], "real": true}},
     ]);
     let service = ServiceReport {
         name: "nginx".into(),
@@ -260,6 +262,12 @@ fn full_report() -> ConfigReport {
         reason: Some("SourceMissing".into()),
         message: "waiting for the source tls".into(),
         parameters: from_value(one_parameter_of_each_type).unwrap(),
+        offer: Some(Offer {
+            digest: Some("0123".into()),
+            count: Some(200),
+            max_ttl: "1h".parse().ok(),
+            catalog: Default::default(),
+        }),
         in_effect: vec![InEffect {
             name: "level".into(),
             value: "debug".into(),
@@ -339,6 +347,7 @@ fn full_report() -> ConfigReport {
             agent: Some(1),
             journal_lost: true,
             config_hash: Some("5c1f".into()),
+            catalogs: vec!["{}".into()],
         },
     }
 }

@@ -9,7 +9,7 @@ use configurator_util::{
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::lifetime::MaxTtl;
+use crate::{Range, lifetime::MaxTtl};
 
 /// A parameter's value.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -55,9 +55,18 @@ pub struct ParameterSchema {
 #[serde(tag = "type", rename_all = "lowercase")]
 pub enum Domain {
     Boolean,
-    Integer { min: Option<i64>, max: Option<i64> },
-    Enum { values: Vec<String> },
-    String { pattern: Option<Pattern> },
+    Integer {
+        min: Option<i64>,
+        max: Option<i64>,
+    },
+    Enum {
+        values: Vec<String>,
+    },
+    /// A setting with a `range` is a number. It is stored as a string, since released readers know no other type.
+    String {
+        pattern: Option<Pattern>,
+        range: Option<Box<Range>>,
+    },
 }
 
 /// Why a service does not take `name: value`.
@@ -73,6 +82,15 @@ pub enum ParameterError {
     },
     #[error("{name}: {reason}")]
     BadValue { name: String, reason: ValueError },
+    /// A setting of the program's that is not offered.
+    #[error("{name} {why}")]
+    Refused { name: String, why: String },
+    /// It may be a setting that is offered.
+    #[error(
+        "waiting for the program to list its settings, to check {}",
+        quoted(name)
+    )]
+    NotListedYet { name: String },
 }
 
 /// Why a parameter does not take a value.
@@ -144,6 +162,19 @@ impl ParameterSchema {
 }
 
 impl Domain {
+    /// Text that matches the pattern, or without one, plain text.
+    pub const fn text(pattern: Option<Pattern>) -> Self {
+        Self::String {
+            pattern,
+            range: None,
+        }
+    }
+
+    /// Whether its values are neither numbers nor choices.
+    pub fn is_text(&self) -> bool {
+        matches!(self, Self::String { range: None, .. })
+    }
+
     /// The value in this domain's own type, or why it is refused and what is allowed.
     pub fn accept(&self, value: &Scalar) -> Result<Scalar, ValueError> {
         let typed = match (self, value) {
@@ -182,7 +213,10 @@ impl Domain {
                 (min.unwrap_or(i64::MIN)..=max.unwrap_or(i64::MAX)).contains(number)
             }
             (Self::Enum { values }, Scalar::Text(text)) => values.contains(text),
-            (Self::String { pattern }, Scalar::Text(text)) => is_allowed(text, pattern.as_ref()),
+            (Self::String { pattern, range }, Scalar::Text(text)) => match range {
+                Some(range) => range.contains(text),
+                None => is_allowed(text, pattern.as_ref()),
+            },
             _ => false,
         }
     }
@@ -199,7 +233,10 @@ impl fmt::Display for Domain {
                 (None, None) => f.write_str("an integer"),
             },
             Self::Enum { values } => write!(f, "one of {}", values.join(", ")),
-            Self::String { pattern } => f.write_str(&describe_allowed(pattern.as_ref())),
+            Self::String { pattern, range } => match range {
+                Some(range) => range.fmt(f),
+                None => f.write_str(&describe_allowed(pattern.as_ref())),
+            },
         }
     }
 }
@@ -234,6 +271,14 @@ impl Pattern {
             source: source.to_owned(),
             compiled: OnceLock::from(Some(regex)),
         })
+    }
+
+    /// For a regex that is known to be valid. One that is not matches nothing.
+    pub fn lazy(source: String) -> Self {
+        Self {
+            source,
+            compiled: OnceLock::new(),
+        }
     }
 
     pub fn matches(&self, text: &str) -> bool {

@@ -52,10 +52,28 @@ spec:
                             min: {type: integer, format: int64}
                             max: {type: integer, format: int64}
                             pattern: {type: string}
+                            range:
+                              description: For a string that is a number with a fraction or a unit.
+                              type: object
+                              properties:
+                                min: {type: number}
+                                max: {type: number}
+                                unit: {type: string}
+                                suffixes:
+                                  type: array
+                                  items: {type: string}
+                                real: {type: boolean}
                             key: {type: string}
                             default: {x-kubernetes-preserve-unknown-fields: true}
                             maxTTL: {type: string, description: A Generic that sets it must expire within this time.}
                             description: {type: string}
+                      offer:
+                        description: The program's own settings that can be set too. The ConfigReport settings-POD_UID lists them.
+                        type: object
+                        properties:
+                          digest: {type: string, description: Of that list. Absent until the program has given it.}
+                          count: {type: integer}
+                          maxTTL: {type: string}
                       inEffect:
                         type: array
                         items:
@@ -182,3 +200,7 @@ spec:
                 journalLost:
                   description: That agent did not find the journal of the one before. A change that was never reported may still be in effect.
                   type: boolean
+                catalogs:
+                  description: Only in a ConfigReport named settings-POD_UID. For each service of that pod, the settings that it offers, as JSON.
+                  type: array
+                  items: {type: string}

@@ -7,7 +7,13 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use strum::{Display, EnumIter};
 
-use crate::{ParameterSchema, history::History, reading::Readings};
+use crate::{
+    ParameterSchema,
+    history::History,
+    offer::{Catalog, Offer},
+    parameter::ParameterError,
+    reading::Readings,
+};
 
 /// The `report` field of a [`super::ConfigReport`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -27,6 +33,9 @@ pub struct Report {
     /// A short hash of the config files in use, by which a command tells that an edit has not reached the pod.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub config_hash: Option<String>,
+    /// Only in a pod's [second report](crate::offer): the JSON of each service's [`Catalog`].
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub catalogs: Vec<String>,
 }
 
 #[skip_serializing_none]
@@ -40,8 +49,10 @@ pub struct ServiceReport {
     pub reason: Option<String>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
+    /// Those that are declared, and the offered settings that a Generic names.
     #[serde(default)]
     pub parameters: Vec<ParameterSchema>,
+    pub offer: Option<Offer>,
     #[serde(default)]
     pub in_effect: Vec<InEffect>,
     /// The optional requests that its sidecar takes.
@@ -61,11 +72,46 @@ impl ServiceReport {
             reason: None,
             message: String::new(),
             parameters: Vec::new(),
+            offer: None,
             in_effect: Vec::new(),
             features: Vec::new(),
             history: None,
             readings: None,
         }
+    }
+
+    /// `None` unless the service offers settings, and the reader has loaded them.
+    pub fn catalog(&self) -> Option<&Catalog> {
+        self.offer.as_ref()?.catalog.get()
+    }
+
+    /// Its parameters, and then the other settings of its catalog.
+    pub fn schemas(&self) -> impl Iterator<Item = &ParameterSchema> {
+        let is_new = |setting: &&ParameterSchema| {
+            let mut parameters = self.parameters.iter();
+            !parameters.any(|schema| schema.name == setting.name)
+        };
+        let catalog = self.catalog().into_iter();
+        let offered = catalog.flat_map(|catalog| &catalog.parameters);
+        self.parameters.iter().chain(offered.filter(is_new))
+    }
+
+    /// The schema that covers a parameter or an offered setting.
+    pub fn schema(&self, name: &str) -> Result<&ParameterSchema, ParameterError> {
+        if let Some(schema) = self.catalog().and_then(|catalog| catalog.get(name)) {
+            return Ok(schema);
+        }
+        let found = ParameterSchema::find(&self.parameters, |schema| schema, name);
+        if self.offer.is_none() || !matches!(found, Err(ParameterError::Unknown { .. })) {
+            return found;
+        }
+        let declared = self.parameters.iter().map(|schema| schema.name.as_str());
+        Err(match self.catalog() {
+            Some(catalog) => catalog.refusal(name, declared),
+            None => ParameterError::NotListedYet {
+                name: name.to_owned(),
+            },
+        })
     }
 
     /// Adds a clause to the message.

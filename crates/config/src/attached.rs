@@ -31,9 +31,13 @@ pub fn check_for_agent(
         for name in wanted {
             if let Ok(parameter) = service.parameter(name) {
                 check_parameter(parameter, &access)?;
+            } else if let Some(each) = service.each_setting()
+                && service.permits(name, None)
+            {
+                check_parameter(each, &access)?;
             }
         }
-        for parameter in &service.parameters {
+        for parameter in service.definitions() {
             match check_parameter(parameter, &access) {
                 Ok(()) => has_usable_parameter = true,
                 Err(problem) => problems.push(problem),

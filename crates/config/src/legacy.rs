@@ -258,6 +258,7 @@ impl ParameterCommands {
             },
             effective: None,
             lasting: false,
+            is_offered: false,
             members: Vec::new(),
             reload: in_sequence(self.reload).map_or(Hook::Nothing, Hook::Own),
             verify: Hook::Nothing,

@@ -1,7 +1,7 @@
 //! The service config: which parameters exist and how each is changed. Both file forms become one [`Service`].
 //!
 //! `spec` is the config as it is written, and `validate` turns that into a `Service`. `template` renders values within
-//! limits, `recipe` holds the configs that are built in, and `formats` edits one key in a file.
+//! limits, `recipe` holds the configs that are built in, `settings` offers what a program lists, and `formats` edits one key in a file.
 
 mod action;
 mod attached;
@@ -17,6 +17,7 @@ mod recipe;
 mod schema;
 mod scope;
 mod service;
+mod settings;
 mod shape;
 mod signal;
 mod spec;
@@ -36,6 +37,7 @@ pub use service::{
     Absence, Body, Control, DriftAction, DriftPolicy, File, FileOwner, Hook, Matcher, Namespaces,
     Origin, Parameter, Reapply, Search, Service, Source, Which,
 };
+pub use settings::{Listing, Offering, SettingList, Settings};
 pub use signal::Signal;
 pub use template::Template;
 pub use validate::Role;

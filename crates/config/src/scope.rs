@@ -111,6 +111,8 @@ pub struct Scope {
     pub subject: Option<Subject>,
     /// The object and the key that a file in a `from` folder is made of.
     pub entry: Option<(Value, Value)>,
+    /// Whether the action is a reading that an operator has asked for.
+    pub is_asked: bool,
 }
 
 /// Why a program cannot be given its environment.
@@ -176,7 +178,7 @@ impl Scope {
         Ok(env)
     }
 
-    fn facts_of_change(&self) -> [(&'static str, String); 4] {
+    fn facts_of_change(&self) -> [(&'static str, String); 5] {
         let subject = self.subject.as_ref();
         let original = subject.and_then(|subject| subject.original.as_ref());
         let goes_back = |name: &String| !self.values.contains_key(name);
@@ -194,6 +196,10 @@ impl Scope {
                 if is_undo { "true" } else { "" }.to_owned(),
             ),
             ("CONFIGURATOR_EDITED_KEYS", self.edited_keys().join(" ")),
+            (
+                "CONFIGURATOR_ASKED",
+                if self.is_asked { "true" } else { "" }.to_owned(),
+            ),
             ("CONFIGURATOR_PIDS", self.several_pids().join(" ")),
         ]
     }

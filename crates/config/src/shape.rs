@@ -20,7 +20,7 @@ pub type Text = At<Typed>;
 /// A value that means one thing as a scalar, another as a list and a third as a mapping.
 ///
 /// serde's untagged enums would buffer it, which loses both the lines and what was wrong.
-#[cfg_attr(test, derive(JsonSchema), schemars(untagged, inline))]
+#[cfg_attr(test, derive(JsonSchema), schemars(untagged, inline, description = ""))]
 pub enum Shape<Item, Map> {
     Scalar(Typed),
     List(Vec<Item>),

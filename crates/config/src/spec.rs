@@ -43,6 +43,10 @@ pub struct Service {
     pub env: Option<BTreeMap<String, Text>>,
     /// What operators may set. A name that ends in `.*`, such as `logger.*`, declares a family of parameters.
     pub parameters: Option<BTreeMap<String, At<Option<Parameter>>>>,
+    /// Which of the program's own settings operators may set too: `all`, or a list of names and patterns such as `log_*`.
+    pub offer: Option<At<OneOrMany<Typed>>>,
+    /// How to ask the program for its settings, and how to set one, for `offer`.
+    pub settings: Option<At<Settings>>,
     /// Objects and local paths that templates and files are made from.
     pub sources: Option<BTreeMap<String, At<Source>>>,
     /// Files to write, each atomically.
@@ -71,6 +75,20 @@ pub struct Drift {
     pub every: Option<Text>,
     /// What to do about drift. The default is `report`.
     pub action: Option<DriftAction>,
+}
+
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    /// Prints a line for each setting: its name, and then fields such as `type=integer` and `value=8`, with tabs between them.
+    pub list: Option<At<Action>>,
+    /// How any one of them is read and set. It takes the keys of a parameter, but for those that the list gives.
+    pub each: Option<At<Parameter>>,
+    /// For each reason, the names and patterns that are offered only by their exact name.
+    pub withhold: Option<BTreeMap<String, Vec<Text>>>,
+    /// For a setting that a declared parameter sets under another name, that name.
+    pub aliases: Option<BTreeMap<String, Text>>,
 }
 
 /// One key of an existing file.

@@ -6,6 +6,7 @@ use configurator_api::{
     Generic, Scalar,
     generic::PodSelector,
     lifetime::{CLOCK_TOLERANCE, Limit},
+    parameter::ParameterError,
 };
 use configurator_config::{File, Pod, Service};
 use jiff::Timestamp;
@@ -247,6 +248,9 @@ impl DesiredGeneric {
         for (name, value) in parameters {
             match service.accept(name, value) {
                 Ok(value) => values.insert(name.clone(), value),
+                Err(error @ ParameterError::NotListedYet { .. }) => {
+                    return Err(Reason::WaitingForSettings.because(error));
+                }
                 Err(error) => return Err(Reason::InvalidParameter.because(error)),
             };
         }

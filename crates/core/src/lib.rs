@@ -78,6 +78,7 @@ mod failure;
 mod folder;
 mod inputs;
 pub mod journal;
+mod offered;
 mod outcome;
 mod owner_values;
 mod plan;

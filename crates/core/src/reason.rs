@@ -37,6 +37,7 @@ pub enum Reason {
     WaitingForProcess,
     WaitingForSource,
     WaitingForGenerics,
+    WaitingForSettings,
     NoEffect,
     InProgress,
     Paused,

@@ -45,6 +45,11 @@ impl DryRun {
             ..Process::default()
         };
         let mut state = State::new(Arc::clone(service), pod.clone(), Digest::default());
+        // No program is asked for its settings, so each one that the config permits takes any value.
+        let values = generics
+            .iter()
+            .flat_map(|it| it.parameters.iter().flatten());
+        let assumed: Vec<_> = values.cloned().collect();
         let mut inputs = Inputs {
             service: Arc::clone(service),
             pod: Some((Arc::new(pod), Mode::Normal)),
@@ -65,6 +70,7 @@ impl DryRun {
         let mut steps = Vec::new();
         let mut failures = Vec::new();
         loop {
+            state.add_offered(&mut inputs, None, &assumed);
             state.observe(&inputs);
             let (next, diff) = plan(&inputs, &state);
             let Next::Try(attempt) = next else {

@@ -99,6 +99,14 @@ fn write_service(f: &mut fmt::Formatter<'_>, service: &Service, dry_run: &DryRun
     if dry_run.steps.is_empty() {
         writeln!(f, "nothing to do")?;
     }
+    let schemas = dry_run.status.service.parameters.iter();
+    for schema in schemas.filter(|schema| !service.declares(&schema.name)) {
+        let name = &schema.name;
+        writeln!(
+            f,
+            "{name} is not checked, since only the running program knows its settings"
+        )?;
+    }
     let message = &dry_run.status.service.message;
     if !message.is_empty() {
         writeln!(f, "{message}")?;

@@ -3,9 +3,10 @@
 use std::{cell::LazyCell, sync::Arc, time::Instant};
 
 use configurator_api::reading::ReadingRequest;
+use configurator_config::SettingList;
 use configurator_core::{
     Change, Diff, Inputs, Outcome, State,
-    readings::{Answer, ReadingStatus, ReadingTracker, Snapshot},
+    readings::{Findings, ReadingStatus, ReadingTracker, Snapshot},
 };
 use configurator_util::time::Now;
 use tokio::{sync::broadcast, task::JoinSet, time::sleep_until};
@@ -24,7 +25,7 @@ pub struct Reader {
     tracker: ReadingTracker,
     requests: broadcast::Receiver<Arc<ReadingRequest>>,
     /// Holds at most one survey. Dropping it cancels that.
-    running: JoinSet<Vec<(String, Answer)>>,
+    running: JoinSet<Findings>,
     /// The ids of the requests that the running survey answers.
     running_for: Vec<String>,
     /// Until the loop has first been idle, there is nothing to read by.
@@ -73,6 +74,10 @@ impl Reader {
         self.tracker.status()
     }
 
+    pub fn settings(&self) -> Option<&Arc<SettingList>> {
+        self.tracker.settings()
+    }
+
     /// Reads whatever becomes due. It ends when a reading has news for the loop, and may be dropped and called again
     /// at any time.
     pub async fn serve(&mut self, runner: ActionRunner, files: &ExistingFiles, state: &mut State) {
@@ -81,6 +86,9 @@ impl Reader {
         }
         loop {
             let now = Instant::now();
+            if self.tracker.forget_old_answers(now) {
+                self.publish();
+            }
             self.start_survey(&runner, files, now);
             let deadline = self.tracker.next_deadline(now);
             tokio::select! {
@@ -90,10 +98,10 @@ impl Reader {
                         self.on_request(&request, files, state);
                     }
                 }
-                Some(Ok(answers)) = self.running.join_next() => {
-                    let has_news = state.record_answers(&answers, !self.running_for.is_empty());
-                    self.on_answers(answers, state);
-                    if has_news {
+                Some(Ok(findings)) = self.running.join_next() => {
+                    let has_news = state.record_answers(&findings.answers, !self.running_for.is_empty());
+                    let has_new_list = self.on_findings(findings, state);
+                    if has_news || has_new_list {
                         return;
                     }
                 }
@@ -128,13 +136,25 @@ impl Reader {
         }
     }
 
-    fn on_answers(&mut self, answers: Vec<(String, Answer)>, state: &State) {
+    /// Tells whether the program has other settings than was known.
+    fn on_findings(&mut self, findings: Findings, state: &State) -> bool {
         let now = Now::read();
         // The actions ran with what is applied, so no newer input matters.
         let secrets = LazyCell::new(|| Secrets::gather(&Inputs::new(now), state));
         let requests = std::mem::take(&mut self.running_for);
+        let redact = |text: &str| secrets.hide_in_output(text);
+        let list = findings.list;
+        let has_new_list = list.is_some_and(|list| self.tracker.record_list(list, now, &redact));
         self.tracker
-            .record_survey(requests, answers, now, &|text| secrets.hide_in_output(text));
+            .record_survey(requests, findings.answers, now, &redact);
+        // Otherwise the loop publishes the readings together with the new catalog.
+        if !has_new_list {
+            self.publish();
+        }
+        has_new_list
+    }
+
+    fn publish(&mut self) {
         let status = self.status();
         match (status.failure(), self.is_failing) {
             (Some(failure), false) => warn!("{failure}"),

@@ -5,7 +5,7 @@ mod request;
 
 pub use file_edit::{FileEdit, Hunk, ParameterKey};
 use jiff::Timestamp;
-pub use request::{MAX_NAMES, ParameterNames, REQUEST_SERVICE, ReadingRequest};
+pub use request::{ALL_SETTINGS, MAX_NAMES, ParameterNames, REQUEST_SERVICE, ReadingRequest};
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 

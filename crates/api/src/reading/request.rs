@@ -15,6 +15,8 @@ use crate::{
 
 /// The `spec.service` of a request.
 pub const REQUEST_SERVICE: &str = "(reading)";
+/// Among a request's names, this stands for every setting that the service offers.
+pub const ALL_SETTINGS: &str = "*";
 /// For one service in one request.
 pub const MAX_NAMES: usize = 1024;
 /// Holds the [`ParameterNames`] as JSON.

@@ -52,6 +52,11 @@ impl Selector {
         Ok(Self(expressions.into()))
     }
 
+    /// Selects what does not have this label.
+    pub fn without(key: &'static str) -> Self {
+        Self([Expression::DoesNotExist(key.to_owned())].into())
+    }
+
     pub fn matches(&self, labels: &Labels) -> bool {
         self.0.iter().all(|expression| expression.matches(labels))
     }

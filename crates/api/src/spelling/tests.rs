@@ -1,6 +1,6 @@
 use super::{Comparison::*, *};
 
-const TEXT: Domain = Domain::String { pattern: None };
+const TEXT: Domain = Domain::text(None);
 
 #[track_caller]
 fn expect(expected: Comparison, pairs: &[(&str, &str)]) {

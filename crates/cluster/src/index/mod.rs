@@ -9,7 +9,7 @@ mod pod;
 use std::sync::LazyLock;
 
 use configurator_api::{
-    ConfigReport, Generic, GenericObject, Key, Labels,
+    Generic, GenericObject, Key, Labels,
     generic::PodSelector,
     report::{GenericState, Report},
     snapshot::{Snapshot, SnapshotUpdate},
@@ -75,7 +75,7 @@ pub fn watches(
     );
     let reports = list_and_watch(
         client.clone(),
-        Query::new(ApiKind::of::<ConfigReport>(), namespace),
+        Query::reports(namespace),
         move |_key, json| Some(OwnedReport::from_json(json)?.with_detail(detail)),
     );
     [

@@ -94,6 +94,7 @@ fn slim_down(report: &mut Report, detail: Detail) {
         service.message = String::new();
         service.in_effect = Vec::new();
         service.features = Vec::new();
+        service.offer = None;
         service.history = None;
         service.readings = None;
         if detail == Detail::Status {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use configurator_api::Selector;
+use configurator_api::{ConfigReport, Selector, offer::CATALOG_LABEL};
 
 use super::kind::ApiKind;
 
@@ -52,6 +52,12 @@ impl Query {
         }
     }
 
+    /// The pods' own reports, without the large ones that hold their catalogs.
+    pub fn reports(namespace: Option<&str>) -> Self {
+        let reports = Self::new(ApiKind::of::<ConfigReport>(), namespace);
+        reports.selecting(&Selector::without(CATALOG_LABEL))
+    }
+
     pub fn selecting(mut self, selector: &Selector) -> Self {
         if !selector.selects_all() {
             self.label_selector = Some(selector.to_string());
@@ -81,7 +87,10 @@ impl fmt::Display for Query {
             None if has_irregular_plural => write!(f, "{kind} objects")?,
             None => write!(f, "{kind}s")?,
         }
-        if let Some(selector) = &self.label_selector {
+        // That the catalogs are left out would only puzzle a user.
+        if let Some(selector) = &self.label_selector
+            && selector.strip_prefix('!') != Some(CATALOG_LABEL)
+        {
             write!(f, " with {selector}")?;
         }
         if let Some(namespace) = &self.namespace {

@@ -31,6 +31,14 @@ pub fn service(own: spec::Service, base: spec::Service) -> Result<spec::Service,
         base.sources.unwrap_or_default(),
     );
     let files = files(own_files, base_files);
+    let mut settings = settings(own.settings, base.settings);
+    if let (Some(settings), Some(removed)) = (&mut settings, own.remove) {
+        let withheld = settings.value.withhold.get_or_insert_default();
+        withheld.insert(
+            "the config lists it under `remove`".to_owned(),
+            removed.value,
+        );
+    }
     Ok(spec::Service {
         service: if own.service.is_given() {
             own.service
@@ -48,6 +56,8 @@ pub fn service(own: spec::Service, base: spec::Service) -> Result<spec::Service,
         max_ttl: own.max_ttl.or(base.max_ttl),
         env: Some(env),
         parameters: Some(parameters),
+        offer: own.offer.or(base.offer),
+        settings,
         sources: Some(sources),
         files: Some(files),
         check: own.check.or(base.check),
@@ -173,6 +183,36 @@ fn parameter(own: spec::Parameter, mut base: spec::Parameter, line: usize) -> sp
         reapply: own.reapply.or(base.reapply),
         lasting: own.lasting.or(base.lasting),
     }
+}
+
+fn settings(
+    own: Option<At<spec::Settings>>,
+    base: Option<At<spec::Settings>>,
+) -> Option<At<spec::Settings>> {
+    let (At { value: own, line }, base) = match (own, base) {
+        (Some(own), Some(base)) => (own, base.value),
+        (own, base) => return own.or(base),
+    };
+    let each = match (own.each, base.each) {
+        (Some(At { value, line }), Some(base)) => Some(At {
+            value: parameter(value, base.value, line),
+            line,
+        }),
+        (own, base) => own.or(base),
+    };
+    let mut withhold = base.withhold.unwrap_or_default();
+    for (reason, patterns) in own.withhold.unwrap_or_default() {
+        withhold.entry(reason).or_default().extend(patterns);
+    }
+    let mut aliases = base.aliases.unwrap_or_default();
+    aliases.extend(own.aliases.unwrap_or_default());
+    let value = spec::Settings {
+        list: own.list.or(base.list),
+        each,
+        withhold: Some(withhold),
+        aliases: Some(aliases),
+    };
+    Some(At { value, line })
 }
 
 fn sources(own: Sources, mut merged: Sources) -> Sources {

@@ -1,5 +1,6 @@
 //! The model of a service. The journal stores it, so a change here is a change of the journal's format.
 
+mod offered;
 mod parameter;
 
 use std::{
@@ -20,17 +21,24 @@ use crate::{
     action::Action,
     dependencies::{Dependencies, Input},
     key_edit::KeyEdit,
+    settings::{Offering, Settings},
     template::Template,
 };
 
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Service {
     pub name: String,
     pub process: Option<Matcher>,
     pub absence: Absence,
     pub debounce: Duration,
     pub env: BTreeMap<String, Template>,
+    /// Those that are declared, and then the offered settings that are in use.
     pub parameters: Vec<Arc<Parameter>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settings: Option<Arc<Settings>>,
+    /// What it offers of the program's settings, once the program has listed them.
+    #[serde(skip)]
+    pub offering: Option<Arc<Offering>>,
     pub sources: BTreeMap<String, Source>,
     pub files: Vec<File>,
     pub check: Option<Arc<Action>>,
@@ -76,6 +84,13 @@ pub struct Derived {
     revision: OnceLock<Digest>,
 }
 
+/// A service is copied to be changed, so the copy works all out anew.
+impl Clone for Derived {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
 /// Equal definitions are equal services, whatever has been worked out of either so far.
 impl PartialEq for Derived {
     fn eq(&self, _: &Self) -> bool {
@@ -102,7 +117,7 @@ pub struct Matcher {
     pub exclude: Option<Search>,
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct File {
     pub path: PathBuf,
     pub mode: u32,
@@ -142,7 +157,7 @@ impl FileOwner {
     }
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Body {
     Template(Template),
     /// A folder with a file for each key of a source.
@@ -192,7 +207,7 @@ impl Service {
     /// Whether it can leave something on a volume that no undo record covers: a stored value without `get`, or the files
     /// of selected objects.
     pub fn needs_lasting_journal(&self) -> bool {
-        let has_unrecorded_value = self.parameters.iter().any(|parameter| {
+        let has_unrecorded_value = self.definitions().any(|parameter| {
             parameter.control != Control::Templates
                 && parameter.survives_restart()
                 && parameter.get().is_none()
@@ -209,6 +224,14 @@ impl Service {
     }
 
     pub fn parameter(&self, name: &str) -> Result<&Arc<Parameter>, ParameterError> {
+        // Both the declared and the offered ones are sorted by name.
+        for sorted in [self.declared(), self.offered()] {
+            if let Ok(index) = sorted.binary_search_by_key(&name, |it| &it.schema.name)
+                && sorted[index].schema.family().is_none()
+            {
+                return Ok(&sorted[index]);
+            }
+        }
         ParameterSchema::find(&self.parameters, |parameter| &parameter.schema, name)
     }
 
@@ -219,12 +242,20 @@ impl Service {
 
     /// The value in its parameter's own type, or why this service refuses it.
     pub fn accept(&self, name: &str, value: &Scalar) -> Result<Scalar, ParameterError> {
-        self.parameter(name)?
-            .accept(value)
-            .map_err(|reason| ParameterError::BadValue {
-                name: name.to_owned(),
-                reason,
-            })
+        let parameter = match self.parameter(name) {
+            Err(unknown @ ParameterError::Unknown { .. }) => {
+                return Err(self.why_not_offered(name).unwrap_or(unknown));
+            }
+            found => found?,
+        };
+        parameter.accept(value).map_err(|reason| {
+            let name = name.to_owned();
+            // Until the list is known, an offered setting may take only the value that it has.
+            if parameter.is_offered && self.offering.is_none() {
+                return ParameterError::NotListedYet { name };
+            }
+            ParameterError::BadValue { name, reason }
+        })
     }
 
     /// Whether its process is the child of `exec`.
@@ -260,7 +291,7 @@ impl Service {
 
     /// Without parameters, no Generic can change it.
     pub fn needs_generics(&self) -> bool {
-        !self.parameters.is_empty()
+        self.definitions().next().is_some()
     }
 
     pub fn needs_pod(&self) -> bool {
@@ -289,16 +320,17 @@ impl Service {
         let own = [&self.check, &self.reload, &self.verify]
             .into_iter()
             .flatten();
-        let of_parameters = self
-            .parameters
-            .iter()
-            .flat_map(|parameter| parameter.actions());
-        own.chain(of_parameters)
+        let list = self.settings_in_use().map(|settings| &settings.list);
+        let of_parameters = self.definitions().flat_map(|parameter| parameter.actions());
+        own.chain(list).chain(of_parameters)
     }
 
-    /// A digest of the whole definition. It has nothing to do with `revision` in a template, which is of the files.
+    /// A digest of the whole definition, whichever offered settings are in use. It has nothing to do with `revision` in a template, which is of the files.
     pub fn revision(&self) -> Digest {
         *self.derived.revision.get_or_init(|| {
+            if !self.offered().is_empty() {
+                return self.with_offered(Vec::new(), None).revision();
+            }
             // Only a path that is not UTF-8 would fail, and every path here was read from YAML or JSON.
             let definition = serde_json::to_vec(self).unwrap_or_default();
             Digest::of(&definition)
@@ -340,7 +372,7 @@ impl Service {
 
     /// The `edit` of each parameter that has one.
     pub fn edits(&self) -> impl Iterator<Item = &KeyEdit> {
-        let parameters = self.parameters.iter();
+        let parameters = self.definitions();
         parameters.filter_map(|parameter| parameter.edit.as_ref())
     }
 
@@ -351,7 +383,7 @@ impl Service {
 
     /// Whether going back from a parameter's value can need this source.
     pub fn undo_needs(&self, source: &str) -> bool {
-        if self.parameters.is_empty() {
+        if !self.needs_generics() {
             return false;
         }
         if self.action_dependencies().reads_source(source) {

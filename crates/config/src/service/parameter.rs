@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{action::Action, key_edit::KeyEdit};
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Parameter {
     #[serde(rename = "offer")]
     pub schema: ParameterSchema,
@@ -26,10 +26,13 @@ pub struct Parameter {
     /// Of a family: the full names of members that are read even while they are not set.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<String>,
+    /// Whether it stands for a setting that the program has listed, and is not declared.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_offered: bool,
 }
 
 /// How a parameter is turned.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Control {
     /// With no action: through the templates that name it, or its `edit`.
     Templates,
@@ -48,7 +51,7 @@ pub enum Control {
 }
 
 /// A parameter's `reload` or `verify`.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Hook {
     Service,
     Own(Arc<Action>),
@@ -93,6 +96,14 @@ impl Parameter {
     /// The action that prints the value which the running program uses.
     pub fn reader(&self) -> Option<&Arc<Action>> {
         self.effective.as_ref().or(self.get())
+    }
+
+    /// What its actions see as `key`: that of a family's member, or the name of an offered setting.
+    pub fn key_of<'a>(&self, name: &'a str) -> Option<&'a str> {
+        if self.is_offered {
+            return Some(name);
+        }
+        self.schema.key_of(name)
     }
 
     /// The key that it edits, under this name of it or of a member of its family.

@@ -8,6 +8,7 @@ mod http;
 mod keys;
 mod parameter;
 mod paths;
+mod settings;
 mod source;
 mod template;
 mod unused_keys;
@@ -119,6 +120,7 @@ fn build_service(context: &Context<'_>) -> Result<Service, ConfigError> {
         let parameter = context.parameter(name, parameter, service.reload.as_ref())?;
         service.parameters.push(Arc::new(parameter));
     }
+    service.settings = context.settings(service.reload.as_ref())?.map(Arc::new);
     for (name, source) in spec.sources() {
         service
             .sources

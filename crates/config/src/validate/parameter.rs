@@ -39,11 +39,20 @@ impl Context<'_> {
         let no_keys = spec::Parameter::default();
         let spec = spec.with_value(spec.value.as_ref().unwrap_or(&no_keys));
         let schema = schema(name, &spec, self.spec.max_ttl.as_ref())?;
-        let context = self.for_parameter(&schema, &spec)?;
+        self.parameter_with(schema, &spec, service_reload)
+    }
+
+    pub(super) fn parameter_with(
+        &self,
+        schema: ParameterSchema,
+        spec: &ParameterSpec<'_>,
+        service_reload: Option<&Arc<Action>>,
+    ) -> Result<Parameter, ConfigError> {
+        let context = self.for_parameter(&schema, spec)?;
         let edit = edit::key_edit(spec.value, &schema)?;
         let control = match schema.domain {
-            Domain::Boolean => context.switch(name, &spec)?,
-            _ => context.setter(&schema, &spec)?,
+            Domain::Boolean => context.switch(&schema.name, spec)?,
+            _ => context.setter(&schema, spec)?,
         };
         let reload = context.hook(&spec.reload)?;
         let reapply = match &spec.reapply {
@@ -53,7 +62,7 @@ impl Context<'_> {
             None => Reapply::Restart,
         };
         Ok(Parameter {
-            members: members(&schema, &spec)?,
+            members: members(&schema, spec)?,
             schema,
             control,
             edit,
@@ -62,6 +71,7 @@ impl Context<'_> {
             verify: context.hook(&spec.verify)?,
             reapply,
             lasting: spec.lasting.unwrap_or(false),
+            is_offered: false,
         })
     }
 
@@ -200,9 +210,7 @@ fn domain(spec: &ParameterSpec<'_>) -> Result<Domain, ConfigError> {
     match type_name {
         "integer" => integer_domain(spec),
         "enum" => enum_domain(spec),
-        "string" => Ok(Domain::String {
-            pattern: optional(&spec.pattern, pattern)?,
-        }),
+        "string" => Ok(Domain::text(optional(&spec.pattern, pattern)?)),
         _ => Ok(Domain::Boolean),
     }
 }
@@ -252,6 +260,6 @@ fn enum_domain(spec: &ParameterSpec<'_>) -> Result<Domain, ConfigError> {
     }
 }
 
-fn pattern(text: &Text) -> Result<Pattern, ConfigError> {
+pub(super) fn pattern(text: &Text) -> Result<Pattern, ConfigError> {
     Pattern::new(text.as_str()).map_err(|error| bad_regex(text, &error))
 }

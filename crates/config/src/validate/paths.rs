@@ -42,7 +42,9 @@ pub fn check(spec: &spec::Service, service: &Service) -> Result<Vec<ConfigError>
 
 fn check_edits(spec: &spec::Service, service: &Service) -> Result<(), ConfigError> {
     let mut earlier: Vec<&KeyEdit> = Vec::new();
-    for ((_, definition), parameter) in spec.parameters().zip(&service.parameters) {
+    let declared = spec.parameters().map(|(_, keys)| keys.with_value(()));
+    let of_offer = spec.offer.iter().map(|offer| offer.with_value(()));
+    for (definition, parameter) in declared.chain(of_offer).zip(service.definitions()) {
         let Some(edit) = &parameter.edit else {
             continue;
         };

@@ -113,6 +113,18 @@ impl AppliedState {
         }
     }
 
+    /// For a config that has taken the place of `old_base`'s without a change. What it does not take is to be undone.
+    pub(crate) fn retire_parameters_of(&mut self, old_base: &BaseInputs) {
+        let service = &self.base.service;
+        self.parameters.adopt_definitions(service, old_base);
+        self.reloads.retire_definitions(service, old_base);
+        for generic in self.generics.values_mut() {
+            for version in generic.confirmed.iter_mut().chain(&mut generic.staged) {
+                version.keep_values_accepted_by(service);
+            }
+        }
+    }
+
     pub(crate) fn withdraw_value(&mut self, uid: &str, parameter: &str) {
         let Some(generic) = self.generics.get_mut(uid) else {
             return;

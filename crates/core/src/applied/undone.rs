@@ -83,6 +83,10 @@ impl UndoneValues {
         })
     }
 
+    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
+        self.0.keys()
+    }
+
     pub(crate) fn names_that_came_back(&self) -> impl Iterator<Item = &String> {
         self.0
             .iter()

@@ -255,7 +255,7 @@ impl HookPlanner<'_> {
             .or(parameter.schema.default.as_ref());
         let subject = Subject {
             name: name.clone(),
-            key: parameter.schema.key_of(name).map(str::to_owned),
+            key: parameter.key_of(name).map(str::to_owned),
             value: value.cloned(),
             previous: value.cloned(),
             original: None,

@@ -52,6 +52,15 @@ impl Task {
         }
     }
 
+    /// Asks for the program's settings, which is a reading too.
+    pub(crate) fn listing(action: &Arc<Action>) -> Self {
+        Self {
+            owner: "the settings".to_owned(),
+            subject: None,
+            ..Self::reading(action, Subject::default())
+        }
+    }
+
     pub fn is_reading(&self) -> bool {
         self.verb == "reading"
     }

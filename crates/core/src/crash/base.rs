@@ -113,14 +113,7 @@ impl BaseProbation {
             return;
         }
 
-        let service = &applied.base.service;
-        applied.parameters.adopt_definitions(service, &later);
-        applied.reloads.retire_definitions(service, &later);
-        for generic in applied.generics.values_mut() {
-            for version in generic.confirmed.iter_mut().chain(&mut generic.staged) {
-                version.keep_values_accepted_by(service);
-            }
-        }
+        applied.retire_parameters_of(&later);
         applied.files.mark_unwanted(self.new_files);
     }
 }

@@ -100,7 +100,7 @@ impl Snapshot {
     ) -> BTreeMap<PathBuf, Vec<AskedKey<'a>>> {
         let mut files = BTreeMap::<_, Vec<_>>::new();
         for (name, value) in request.values.iter().take(MAX_VALUES) {
-            if let Some(parameter) = self.parameter(name)
+            if let Ok(parameter) = self.scope.service.parameter(name)
                 && let Some(edit) = parameter.key_edit(name)
                 && let Ok(value) = parameter.schema.domain.accept(value)
             {

@@ -4,6 +4,7 @@
 //! takes its [`Answer`]s, and gives the [`ReadingStatus`] for the report.
 
 mod file_edits;
+mod listing;
 mod secrecy;
 mod snapshot;
 mod starting;
@@ -11,9 +12,10 @@ mod status;
 mod survey;
 mod tracker;
 
+pub use listing::ListAnswer;
 pub use secrecy::Redact;
 pub use snapshot::Snapshot;
 pub use starting::{action_failure, explain_exit_code};
 pub use status::ReadingStatus;
-pub use survey::{Answer, KeyQuestion, Survey};
+pub use survey::{Answer, Findings, KeyQuestion, Survey};
 pub use tracker::ReadingTracker;

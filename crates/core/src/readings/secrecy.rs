@@ -31,7 +31,7 @@ pub(super) fn why_withheld(
     parameter: &Parameter,
     service: &Service,
 ) -> Option<Explanation> {
-    let is_text = matches!(parameter.schema.domain, Domain::String { .. });
+    let is_text = parameter.schema.domain.is_text();
     let is_harmless = !is_text && (value.is_empty() || is_offered(value, parameter));
     if is_harmless && !service.has_secret_source() {
         return None;

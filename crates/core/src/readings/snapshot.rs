@@ -7,7 +7,7 @@ use std::{
 };
 
 use configurator_api::spelling::{Comparison, resembles};
-use configurator_config::{Parameter, Process, Scope, Subject};
+use configurator_config::{Parameter, Process, Scope, Service, Subject};
 use configurator_util::digest::Digest;
 
 use super::{KeyQuestion, Redact, secrecy::holds_secret};
@@ -45,7 +45,7 @@ pub(super) struct Changed {
 impl Snapshot {
     pub fn new(inputs: &Inputs, state: &State, diff: &Diff, redact: Redact) -> Self {
         let service = state.service();
-        if service.parameters.is_empty() {
+        if !service.needs_generics() {
             return Self::default();
         }
         let mut snapshot = Self {
@@ -96,15 +96,23 @@ impl Snapshot {
         snapshot
     }
 
-    pub(super) fn parameter(&self, name: &str) -> Option<&Arc<Parameter>> {
-        self.scope.service.parameter(name).ok()
+    pub(super) fn parameter(&self, name: &str) -> Option<Arc<Parameter>> {
+        parameter_to_read(&self.scope.service, name)
     }
 
-    /// The parameters that are read without being asked for: all that can be, and of a family the members that are set
-    /// or listed.
+    /// `None` unless the program can be asked for its settings now.
+    pub(super) fn list_task(&self) -> Option<Task> {
+        let settings = self.scope.service.settings_in_use()?;
+        self.obstacle
+            .is_none()
+            .then(|| Task::listing(&settings.list))
+    }
+
+    /// The parameters that are read without being asked for: all declared ones that can be, of a family the members that
+    /// are set or listed, and the offered settings that are set.
     pub(super) fn tracked(&self) -> BTreeSet<&String> {
         let mut names = BTreeSet::new();
-        for parameter in &self.scope.service.parameters {
+        for parameter in self.scope.service.declared() {
             if !is_readable(parameter) {
                 continue;
             }
@@ -116,7 +124,7 @@ impl Snapshot {
         for name in self.changed.keys() {
             if self
                 .parameter(name)
-                .is_some_and(|parameter| is_readable(parameter))
+                .is_some_and(|parameter| is_readable(&parameter))
             {
                 names.insert(name);
             }
@@ -155,7 +163,7 @@ impl Snapshot {
             .or(parameter.schema.default.as_ref());
         let subject = Subject {
             name: name.to_owned(),
-            key: parameter.schema.key_of(name).map(str::to_owned),
+            key: parameter.key_of(name).map(str::to_owned),
             value: value.cloned(),
             previous: value.cloned(),
             original: None,
@@ -184,4 +192,10 @@ impl Changed {
 
 pub(super) fn is_readable(parameter: &Parameter) -> bool {
     parameter.reader().is_some() || parameter.edit.is_some()
+}
+
+/// An offered setting can be read while it is not in use.
+pub(super) fn parameter_to_read(service: &Service, name: &str) -> Option<Arc<Parameter>> {
+    let listed = service.listed_setting(name);
+    listed.or_else(|| service.parameter(name).ok().cloned())
 }

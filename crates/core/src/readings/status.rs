@@ -67,10 +67,10 @@ impl ReadingStatus {
 
 impl ReadingTracker {
     pub fn status(&self) -> ReadingStatus {
-        if self.snapshot.scope.service.parameters.is_empty() {
+        if !self.snapshot.scope.service.needs_generics() {
             return ReadingStatus::default();
         }
-        let trouble = self.trouble();
+        let trouble = self.trouble().or_else(|| self.trouble_with_list());
         let mut unreadable = 0;
         if trouble
             .as_ref()
@@ -90,7 +90,7 @@ impl ReadingTracker {
             readings: Some(readings),
             trouble,
             unreadable,
-            is_incomplete: self.survey_of_missing().is_some(),
+            is_incomplete: self.first_listing().is_some() || self.survey_of_missing().is_some(),
         }
     }
 
@@ -101,21 +101,21 @@ impl ReadingTracker {
             .keys()
             .chain(self.snapshot.changed.keys())
             .collect();
-        for parameter in &self.snapshot.scope.service.parameters {
+        for parameter in self.snapshot.scope.service.declared() {
             let schema = &parameter.schema;
             if schema.family().is_none() {
                 names.insert(&schema.name);
-            } else if !is_readable(parameter) || self.snapshot.obstacle.is_some() {
+            } else if let Some(why) = self.why_family_is_not_read(parameter) {
                 let family = Reading {
                     name: schema.name.clone(),
                     ..Reading::default()
                 };
-                readings.push(explained(family, self.why_not_read(parameter)));
+                readings.push(explained(family, why));
             }
         }
         for name in names {
             if let Some(parameter) = self.snapshot.parameter(name) {
-                readings.push(self.reading(name, parameter));
+                readings.push(self.reading(name, &parameter));
             }
         }
         readings.sort_by(|a, b| a.name.cmp(&b.name));
@@ -208,12 +208,19 @@ impl ReadingTracker {
     fn describe(&self, failure: &Failure, name: &str) -> String {
         let service = &self.snapshot.scope.service;
         let parameter = self.snapshot.parameter(name);
-        match parameter.and_then(|parameter| why_secret(name, parameter, service)) {
+        match parameter.and_then(|parameter| why_secret(name, &parameter, service)) {
             Some(why) if !failure.detail.is_empty() => {
                 format!("{}: details {}", failure.summary, why.message)
             }
             _ => failure.to_string(),
         }
+    }
+
+    fn why_family_is_not_read(&self, family: &Parameter) -> Option<Explanation> {
+        if !is_readable(family) || self.snapshot.obstacle.is_some() {
+            return Some(self.why_not_read(family));
+        }
+        self.list.trouble(&self.snapshot.scope.service)
     }
 
     fn why_not_read(&self, parameter: &Parameter) -> Explanation {
@@ -247,6 +254,11 @@ impl ReadingTracker {
             return None;
         }
         Some(wait?.prefixed("waiting for the app to answer"))
+    }
+
+    fn trouble_with_list(&self) -> Option<Explanation> {
+        self.listing_task()?;
+        self.list.trouble(&self.snapshot.scope.service)
     }
 
     /// Whether the app has shown that it is up: by another answer, or for a key in a file by any value at all.

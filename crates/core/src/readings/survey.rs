@@ -1,6 +1,9 @@
 //! One round of questions to the program and its files, and what each answer means.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use configurator_api::{parameter::Domain, spelling::is_of_type};
 use configurator_config::{
@@ -8,11 +11,17 @@ use configurator_config::{
     formats::{Key as FileKey, OriginalKey},
 };
 
-use super::{Redact, secrecy::holds_secret, starting::NotUp};
+use super::{
+    ListAnswer, Redact, secrecy::holds_secret, snapshot::parameter_to_read, starting::NotUp,
+};
 use crate::{ExistingFile, Failure, Stage, Task, TaskError, UnreadableFile};
 
 /// It changes nothing, and may be dropped at any time.
 pub struct Survey {
+    /// Lists the program's settings. It runs first, and its answer goes to [`Self::take_listing`].
+    pub list: Option<Task>,
+    /// Of all the parameters that it is about.
+    pub(super) names: BTreeSet<String>,
     /// Each with the name of its parameter.
     pub tasks: Vec<(String, Task)>,
     /// By their file.
@@ -24,6 +33,14 @@ pub struct Survey {
     pub slow: Vec<String>,
     /// The ids of the requests that it answers.
     pub requests: Vec<String>,
+}
+
+/// What a survey has found.
+#[derive(Default)]
+pub struct Findings {
+    pub list: Option<ListAnswer>,
+    /// Each with the name of its parameter.
+    pub answers: Vec<(String, Answer)>,
 }
 
 pub struct KeyQuestion {
@@ -82,11 +99,11 @@ impl Answer {
 
     /// A command that fails in a pipe exits 0, and prints nothing or its error. That is not the parameter's value.
     pub fn checked_for(self, name: &str, scope: &Scope) -> Self {
-        let (Finding::Value(printed), Ok(parameter)) = (&self.0, scope.service.parameter(name))
-        else {
+        let parameter = parameter_to_read(&scope.service, name);
+        let (Finding::Value(printed), Some(parameter)) = (&self.0, parameter) else {
             return self;
         };
-        if may_be_value(printed, parameter) {
+        if may_be_value(printed, &parameter) {
             return self;
         }
         let what = if printed.is_empty() {
@@ -165,13 +182,18 @@ impl KeyQuestion {
 }
 
 impl Finding {
-    pub fn without_secrets(mut self, parameter: &Parameter, redact: Redact) -> Self {
-        match &mut self {
-            Self::Value(value) if holds_secret(value, parameter, redact) => return Self::Secret,
-            Self::NotUp(_, failure) | Self::Failed(failure) | Self::TimedOut(failure) => {
-                failure.detail = redact(&failure.detail);
-            }
-            _ => {}
+    pub fn without_secrets(self, parameter: &Parameter, redact: Redact) -> Self {
+        match &self {
+            Self::Value(value) if holds_secret(value, parameter, redact) => Self::Secret,
+            _ => self.redacted(redact),
+        }
+    }
+
+    /// With no secret in its failure.
+    pub fn redacted(mut self, redact: Redact) -> Self {
+        if let Self::NotUp(_, failure) | Self::Failed(failure) | Self::TimedOut(failure) = &mut self
+        {
+            failure.detail = redact(&failure.detail);
         }
         self
     }

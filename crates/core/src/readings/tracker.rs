@@ -1,27 +1,33 @@
 //! Remembers the last readings, and decides what is read next.
 //!
-//! 1. What an operator has asked for.
-//! 2. What has no reading: at first, after a restart of the app, and after a change of that parameter.
-//! 3. After a change, the other parameters, since a change can touch more than the name that it sets.
-//! 4. What has failed, with a backoff.
+//! 1. Which settings the program has, if any are offered: at first, and after a restart of the app.
+//! 2. What an operator has asked for.
+//! 3. What has no reading: at first, after a restart of the app, and after a change of that parameter.
+//! 4. After a change, the other parameters, since a change can touch more than the name that it sets.
+//! 5. What has failed, with a backoff.
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
-use configurator_api::reading::{FileEdit, MAX_NAMES, ReadingRequest};
+use configurator_api::reading::{ALL_SETTINGS, FileEdit, MAX_NAMES, ReadingRequest};
+use configurator_config::SettingList;
 use configurator_util::time::{Backoff, Now};
 
-use super::{Answer, Redact, Snapshot, Survey, starting::NotUp, survey::Finding};
-use crate::{Change, Outcome};
+use super::{
+    Answer, ListAnswer, Redact, Snapshot, Survey, listing::ListTracker, starting::NotUp,
+    survey::Finding,
+};
+use crate::{Change, Outcome, Task};
 
 /// Asking an app that is not up yet costs it nothing.
-const WAITING_BACKOFF: Backoff = Backoff {
+pub(super) const WAITING_BACKOFF: Backoff = Backoff {
     first: Duration::from_millis(200),
     max: Duration::from_secs(5),
 };
-const FAILURE_BACKOFF: Backoff = Backoff {
+pub(super) const FAILURE_BACKOFF: Backoff = Backoff {
     first: Duration::from_secs(1),
     max: Duration::from_secs(120),
 };
@@ -52,6 +58,9 @@ pub struct ReadingTracker {
     is_waiting: bool,
     retry_at: Option<Instant>,
     silent_since: Option<Instant>,
+    pub(super) list: ListTracker,
+    /// When to forget the values that a list has given for an operator. They would be in each later report.
+    forget_at: Option<Instant>,
 }
 
 pub(super) struct Entry {
@@ -70,6 +79,7 @@ impl ReadingTracker {
         let starts_over = !new.has_process_of(&old) || new.setup != old.setup;
         if starts_over {
             self.entries.clear();
+            self.list.start_over();
             self.silent_since = None;
             self.failed_surveys = 0;
             self.retry_at = None;
@@ -110,7 +120,7 @@ impl ReadingTracker {
         }
     }
 
-    /// Forgets the members of families that someone once asked for.
+    /// Forgets the members of families and the offered settings that someone once asked for.
     fn forget_untracked(&mut self) {
         let tracked = self.snapshot.tracked();
         self.entries.retain(|name, _| tracked.contains(name));
@@ -136,9 +146,12 @@ impl ReadingTracker {
 
     /// The survey that is due, if any.
     pub fn next_survey(&self, now: Instant) -> Option<Survey> {
+        if let Some(survey) = self.first_listing() {
+            return Some(survey);
+        }
         if !self.requests.is_empty() {
-            let names = self.requests.iter().flat_map(|(_, names)| names);
-            let mut survey = self.survey(names.collect(), MAX_FAILURES);
+            let mut survey = self.survey(self.requested_names(), MAX_FAILURES);
+            survey.scope.is_asked = true;
             survey.requests = self.requests.iter().map(|(id, _)| id.clone()).collect();
             for (name, entry) in &self.entries {
                 if matches!(entry.finding, Finding::TimedOut(_)) {
@@ -158,7 +171,79 @@ impl ReadingTracker {
                 is_retry_due && entry.is_some_and(|entry| !entry.finding.is_success())
             })
         };
-        self.survey_of_missing().or_else(outdated).or_else(retry)
+        let retry_of_list = || {
+            let is_due = self.list.retry_at().is_some_and(|time| time <= now);
+            is_due.then(|| self.listing())?
+        };
+        self.survey_of_missing()
+            .or_else(outdated)
+            .or_else(retry_of_list)
+            .or_else(retry)
+    }
+
+    fn requested_names(&self) -> BTreeSet<&String> {
+        let requested = self.requests.iter().flat_map(|(_, names)| names);
+        let mut names: BTreeSet<&String> = requested.collect();
+        if names.iter().any(|name| *name == ALL_SETTINGS)
+            && let Some(offering) = &self.snapshot.scope.service.offering
+        {
+            names.extend(offering.catalog.parameters.iter().map(|it| &it.name));
+        }
+        names
+    }
+
+    pub(super) fn first_listing(&self) -> Option<Survey> {
+        self.list.is_unasked().then(|| self.listing())?
+    }
+
+    /// A survey only of which settings the program has.
+    fn listing(&self) -> Option<Survey> {
+        if self.snapshot.is_paused && self.requests.is_empty() {
+            return None;
+        }
+        Some(Survey {
+            list: Some(self.listing_task()?),
+            ..self.survey(BTreeSet::new(), 1)
+        })
+    }
+
+    /// `None` unless settings are offered, and the program can be asked for them.
+    pub(super) fn listing_task(&self) -> Option<Task> {
+        let offers_settings = self.snapshot.scope.service.offers_settings();
+        self.snapshot.list_task().filter(|_| offers_settings)
+    }
+
+    /// Whether these are read by the list: several offered settings, or a whole family if the list is there for that.
+    fn needs_list(&self, names: &BTreeSet<&String>) -> bool {
+        let service = &self.snapshot.scope.service;
+        if !service.offers_settings() {
+            return names.iter().any(|name| name.ends_with(".*"));
+        }
+        let offered = names.iter().filter(|name| !service.declares(name));
+        offered.count() > 1 || names.iter().any(|name| *name == ALL_SETTINGS)
+    }
+
+    /// What the program has last said of its settings.
+    pub fn settings(&self) -> Option<&Arc<SettingList>> {
+        self.list.last.as_ref()
+    }
+
+    /// Takes what the `list` of a survey gave. Tells whether [`Self::settings`] has changed.
+    pub fn record_list(&mut self, answer: ListAnswer, now: Now, redact: Redact) -> bool {
+        if !self.requests.is_empty() {
+            self.forget_at = Some(now.instant + ANSWER_LIFETIME);
+        }
+        let is_new = self.list.record(answer, now.instant, redact);
+        is_new && self.snapshot.scope.service.offers_settings()
+    }
+
+    /// Tells whether it was time for that.
+    pub fn forget_old_answers(&mut self, now: Instant) -> bool {
+        let is_due = self.forget_at.take_if(|time| *time <= now).is_some();
+        if is_due {
+            self.forget_untracked();
+        }
+        is_due
     }
 
     pub(super) fn survey_of_missing(&self) -> Option<Survey> {
@@ -182,6 +267,7 @@ impl ReadingTracker {
     }
 
     fn survey(&self, names: BTreeSet<&String>, max_failures: usize) -> Survey {
+        let list = self.needs_list(&names).then(|| self.snapshot.list_task());
         let mut names = Vec::from_iter(names);
         // What has failed comes last, and takes turns, so that it cannot keep the rest from being asked.
         names.sort_by_key(|name| {
@@ -189,6 +275,8 @@ impl ReadingTracker {
             entry.finding.failure().map(|_| entry.asked)
         });
         let mut survey = Survey {
+            list: list.flatten(),
+            names: names.iter().map(|name| (*name).clone()).collect(),
             tasks: Vec::new(),
             keys: BTreeMap::new(),
             scope: self.snapshot.scope.clone(),
@@ -212,7 +300,12 @@ impl ReadingTracker {
 
     /// When a survey may next be due by the clock.
     pub fn next_deadline(&self, now: Instant) -> Option<Instant> {
-        self.retry_at.filter(|time| *time > now)
+        let deadlines = [self.retry_at, self.list.retry_at(), self.forget_at];
+        deadlines
+            .into_iter()
+            .flatten()
+            .filter(|time| *time > now)
+            .min()
     }
 
     /// Takes the answers of a survey, and the ids of its requests.
@@ -232,7 +325,7 @@ impl ReadingTracker {
             let Some(parameter) = self.snapshot.parameter(&name) else {
                 continue;
             };
-            let finding = finding.without_secrets(parameter, redact);
+            let finding = finding.without_secrets(&parameter, redact);
             is_silent |= matches!(finding, Finding::NotUp(NotUp::Silent, _));
             let before = self.entries.get(&name);
             has_recovered |=

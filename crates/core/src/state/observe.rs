@@ -27,6 +27,8 @@ impl State {
         self.observe_generics(inputs);
         self.observe_records(inputs);
         self.observe_crashes(inputs);
+        // A crash may have put back a copy of the config from before an offered setting came into use.
+        self.observe_config(inputs);
         self.observe_process(inputs);
         self.observe_reapply_requests(inputs);
         self.observe_reloads(inputs);

@@ -74,6 +74,9 @@ impl StatusView<'_> {
                 self.confirmed(uid, &version)
             }
             (Applicability::Applies, Ok(version)) => self.unconfirmed(uid, &version),
+            (Applicability::Applies, Err(why)) if why.reason == Reason::WaitingForSettings => {
+                waiting(why)
+            }
             (Applicability::Applies | Applicability::InvalidSelector, Err(why)) => {
                 self.rejected(desired, why)
             }

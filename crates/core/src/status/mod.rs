@@ -4,6 +4,7 @@ mod copies;
 mod crashes;
 mod generic;
 mod left_out;
+mod offer;
 mod originals;
 mod service;
 mod silent_app;
@@ -11,7 +12,7 @@ mod spellings;
 mod unseen_files;
 mod view;
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use configurator_api::report::{GenericReport, ServiceReport};
 pub use left_out::LeftOutObject;
@@ -32,6 +33,8 @@ pub struct Status {
     pub drifted: usize,
     /// Empty until the sidecar fills it in, since readings run beside the loop.
     pub readings: ReadingStatus,
+    /// The JSON of the catalog that the service's report names.
+    pub catalog: Option<Arc<str>>,
 }
 
 impl Status {
@@ -58,6 +61,7 @@ impl Status {
             left_out: view.left_out_objects(),
             drifted: state.drift.found.len(),
             readings: ReadingStatus::default(),
+            catalog: view.catalog(),
         }
     }
 }

@@ -49,6 +49,7 @@ impl StatusView<'_> {
         notes.extend(self.unknown_originals());
         notes.extend(self.saved_values());
         notes.extend(self.values_that_came_back());
+        notes.extend(self.problems_of_offer());
         notes.extend(waits.into_iter().map(|why| why.message));
         if notes.len() > MAX_NOTES {
             let more = format!("and {} more", notes.len() - MAX_NOTES);
@@ -63,11 +64,8 @@ impl StatusView<'_> {
             state,
             reason,
             message: notes.join("; "),
-            parameters: service
-                .parameters
-                .iter()
-                .map(|parameter| parameter.schema.clone())
-                .collect(),
+            parameters: self.schemas(),
+            offer: self.offer(),
             in_effect: self.in_effect(),
             features: vec![reapply::FEATURE.to_owned()],
             history: None,

@@ -8,6 +8,7 @@ mod edits;
 mod files;
 mod journal;
 mod max_ttl;
+mod offer;
 mod owner_files;
 mod parameters;
 mod readings;

@@ -8,7 +8,7 @@ use std::{
 
 use configurator_api::{Blob, Generic, Item, Key, generic::SetNotes};
 use configurator_config as config;
-use configurator_config::{FileOwner, Pod, Process, Role};
+use configurator_config::{FileOwner, Pod, Process, Role, SettingList};
 use configurator_util::{digest::Digest, time::Now};
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -28,6 +28,8 @@ pub struct Scenario {
     pub failing: Vec<(&'static str, Stage)>,
     /// What `get` prints.
     pub found_by_get: &'static str,
+    /// What the program has last listed.
+    pub settings: Option<Arc<SettingList>>,
     generics: BTreeMap<String, Arc<Generic>>,
 }
 
@@ -62,6 +64,7 @@ impl Scenario {
             state: State::new(service, pod, Digest::default()),
             failing: Vec::new(),
             found_by_get: "7",
+            settings: None,
             generics: BTreeMap::new(),
         }
     }
@@ -202,8 +205,10 @@ impl Scenario {
     /// Goes through the journal's JSON, and knows nothing of the cluster yet.
     pub fn restart(&mut self) -> &mut Self {
         self.open(self.stored());
+        self.inputs.service = Arc::new(self.inputs.service.with_offered(Vec::new(), None));
         self.inputs.generics = None;
         self.inputs.sources.clear();
+        self.settings = None;
         self
     }
 
@@ -212,6 +217,8 @@ impl Scenario {
     pub fn run(&mut self) -> String {
         let mut changes = Vec::new();
         for _ in 0..1000 {
+            self.state
+                .add_offered(&mut self.inputs, self.settings.as_ref(), &[]);
             self.state.observe(&self.inputs);
             let (Next::Try(attempt), diff) = plan(&self.inputs, &self.state) else {
                 return changes.join(" | ");

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use configurator_api::{Author, Generic, Scalar, generic::PodSelector};
-use configurator_config::{Control, KeyEdit, Parameter};
+use configurator_config::{Control, KeyEdit, Parameter, Service};
 use jiff::Timestamp;
 
 use super::entry::{Entry, GenericId, Place, Undo};
@@ -43,7 +43,8 @@ impl State {
     pub(super) fn adopt_entry(&mut self, place: &Place, entry: &Entry, inputs: &Inputs) {
         let service = Arc::clone(self.service());
         let name = &entry.parameter;
-        let adopted = service.parameter(name).ok().map(|parameter| Adopted {
+        let parameter = parameter_to_undo(&service, name, &entry.value, entry.is_offered);
+        let adopted = parameter.as_ref().map(|parameter| Adopted {
             generic: &entry.generic,
             name,
             parameter,
@@ -107,8 +108,11 @@ impl State {
             ..
         } = adopted;
         self.remember_generic(generic, name, &value);
+        let mut definition = ParameterDefinition::current(parameter);
         // A value that is still wanted passes `check` and `verify` as any new one does.
-        if !self.wants(&generic.uid, name) {
+        if self.service().parameter(name).is_err() {
+            definition = definition.retired_from(&self.applied.base);
+        } else if !self.wants(&generic.uid, name) {
             let applied = self
                 .applied
                 .generics
@@ -122,7 +126,7 @@ impl State {
             version.values.insert(name.to_owned(), value.clone());
         }
         let applied = AppliedParameter {
-            definition: ParameterDefinition::current(parameter),
+            definition,
             value,
             owner: generic.uid.clone(),
             since: adopted.since,
@@ -161,6 +165,20 @@ impl State {
                 desired.deleted = true;
                 desired
             });
+    }
+}
+
+/// The config's parameter, or else one that can only take this value back from a setting that `was_offered`.
+pub(super) fn parameter_to_undo(
+    service: &Service,
+    name: &str,
+    value: &Scalar,
+    was_offered: bool,
+) -> Option<Arc<Parameter>> {
+    match service.parameter(name) {
+        Ok(parameter) => Some(Arc::clone(parameter)),
+        Err(_) if was_offered => service.setting_with_values(name, &[value]),
+        Err(_) => None,
     }
 }
 

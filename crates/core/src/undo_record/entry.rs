@@ -40,6 +40,9 @@ pub(super) struct Entry {
     /// While a change is under way, this may still be in effect.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) earlier_value: Option<Scalar>,
+    /// Whether the parameter is a setting of the program's, which `each` can undo also when it is no longer offered.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_offered: bool,
     pub(super) undo: Undo,
 }
 

@@ -16,8 +16,15 @@ use crate::{
 
 /// Whether anything that the service sets may outlive the pod.
 pub fn has_lasting_values(service: &Service) -> bool {
-    let mut parameters = service.parameters.iter();
-    parameters.any(|parameter| parameter.edit.is_some() || parameter.may_outlive_process())
+    service.edits().next().is_some() || has_values_stored_by_app(service)
+}
+
+/// An earlier pod may have set a setting that is no longer offered, so those count as well.
+pub fn has_values_stored_by_app(service: &Service) -> bool {
+    let settings = service.settings.as_ref();
+    let each = settings.and_then(|settings| settings.each.as_ref());
+    let mut parameters = service.declared().iter().chain(each);
+    parameters.any(|parameter| parameter.may_outlive_process())
 }
 
 /// The edited files that exist, and that others may write to. A copy is made anew from its base, and needs no record.
@@ -88,7 +95,10 @@ impl State {
             original: original.text.clone(),
             read_back: applied.read_back.clone(),
         };
-        self.entry(&applied.owner, name, &applied.value, undo)
+        Some(Entry {
+            is_offered: applied.definition.parameter.is_offered,
+            ..self.entry(&applied.owner, name, &applied.value, undo)?
+        })
     }
 
     fn entry(&self, uid: &str, parameter: &str, value: &Scalar, undo: Undo) -> Option<Entry> {
@@ -104,6 +114,7 @@ impl State {
             parameter: parameter.to_owned(),
             value: value.clone(),
             earlier_value: None,
+            is_offered: false,
             undo,
         })
     }

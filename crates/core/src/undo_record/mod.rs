@@ -13,8 +13,8 @@ mod observe;
 mod reported;
 
 pub use entry::{Place, Record, Records};
-pub use held::{edited_files, has_lasting_values};
+pub use held::{edited_files, has_lasting_values, has_values_stored_by_app};
 pub use key_changes::KeyChanges;
 pub(crate) use keys::KeyNotes;
-pub(crate) use observe::{RecordTracker, next_expiry_on_other_pods};
+pub(crate) use observe::{RecordTracker, next_expiry_on_other_pods, recorded_values};
 pub use reported::ReportedValue;

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use configurator_api::Generic;
+use configurator_api::{Generic, Scalar};
 use jiff::Timestamp;
 
 use super::{
@@ -214,6 +214,13 @@ fn cutoff(generic: &Generic, entry: &Entry, inputs: &Inputs) -> Option<Timestamp
     let limit = inputs.service.limit_of([entry.parameter.as_str()])?;
     let is_ours = entry.service == inputs.service.name;
     is_ours.then(|| limit.max_ttl.after(generic.start(inputs.now.wall)))
+}
+
+/// Each parameter of this service that a record has a value for, and that value.
+pub(crate) fn recorded_values(inputs: &Inputs) -> impl Iterator<Item = (&str, &Scalar)> {
+    entries(inputs)
+        .filter(|(_, entry)| entry.service == inputs.service.name)
+        .map(|(_, entry)| (entry.parameter.as_str(), &entry.value))
 }
 
 fn entries(inputs: &Inputs) -> impl Iterator<Item = (&Place, &Entry)> {

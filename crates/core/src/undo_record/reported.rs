@@ -9,7 +9,10 @@ use configurator_api::{
 use configurator_config::Parameter;
 use jiff::Timestamp;
 
-use super::{adopt::Adopted, entry::GenericId};
+use super::{
+    adopt::{Adopted, parameter_to_undo},
+    entry::GenericId,
+};
 use crate::{
     Inputs, State,
     applied::{EditedKey, Original, WayBack},
@@ -21,6 +24,8 @@ pub struct ReportedValue {
     generic: GenericId,
     name: String,
     value: String,
+    /// The value in its own type, if the service offered settings and so this may be one.
+    as_setting: Option<Scalar>,
     since: Option<Timestamp>,
     original: Option<String>,
     /// How the program spelt the value.
@@ -65,7 +70,11 @@ impl ReportedValue {
     ) -> Self {
         let readings = service.readings.as_ref();
         let reading = readings.and_then(|readings| readings.get(name));
+        let text = Scalar::Text(value.to_owned());
+        let schema = service.schema(name).ok();
+        let typed = schema.and_then(|schema| schema.domain.accept(&text).ok());
         Self {
+            as_setting: service.offer.is_some().then(|| typed.unwrap_or(text)),
             service: service.name.clone(),
             generic: GenericId {
                 name: generic.name.clone(),
@@ -80,6 +89,11 @@ impl ReportedValue {
                 .filter(|reading| !reading.differs)
                 .and_then(|reading| reading.value.clone()),
         }
+    }
+
+    /// Its name and value, for [`State::add_offered`].
+    pub fn as_setting(&self) -> Option<(String, Scalar)> {
+        Some((self.name.clone(), self.as_setting.clone()?))
     }
 
     /// An original that the report does not give is unknown, so the undo says that it cannot be done.
@@ -111,7 +125,9 @@ impl State {
             if self.applied.parameters.get(name).is_some() {
                 continue;
             }
-            let Ok(parameter) = service.parameter(name) else {
+            let text = Scalar::Text(reported.value.clone());
+            let was_offered = reported.as_setting.is_some();
+            let Some(parameter) = &parameter_to_undo(&service, name, &text, was_offered) else {
                 beyond_undoing.push(format!(
                     "{name}, which {} had set, cannot be undone: the journal is lost, and the config no longer has that parameter",
                     reported.generic.name

@@ -324,7 +324,18 @@ fn allowed_values(domain: &Domain) -> String {
         Domain::Integer { min, max } if min.is_none() && max.is_none() => "integer".to_owned(),
         Domain::Integer { min, max } => format!("{}..{}", bound(min), bound(max)),
         Domain::Enum { values } => values.join("|"),
-        Domain::String { pattern } => match pattern {
+        Domain::String {
+            range: Some(range), ..
+        } => {
+            let bound = |bound: Option<f64>| bound.map(|n| n.to_string()).unwrap_or_default();
+            let unit = range.unit.as_deref().unwrap_or_default();
+            let text = match (range.min, range.max) {
+                (None, None) => format!("number {unit}"),
+                (min, max) => format!("{}..{} {unit}", bound(min), bound(max)),
+            };
+            text.trim_end().to_owned()
+        }
+        Domain::String { pattern, .. } => match pattern {
             Some(pattern) => format!("/{}/", pattern.source),
             None => "text".to_owned(),
         },

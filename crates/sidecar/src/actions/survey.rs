@@ -5,7 +5,7 @@ use std::time::Duration;
 use configurator_config::Scope;
 use configurator_core::{
     Stage, Task,
-    readings::{Answer, Survey},
+    readings::{Answer, Findings, Survey},
 };
 use tokio::{
     task::yield_now,
@@ -19,7 +19,15 @@ const PATIENCE_WITH_SLOW: Duration = Duration::from_millis(400);
 
 impl ActionRunner {
     /// Runs one command at a time, since each takes its memory from the sidecar's limit. Dropping this kills it.
-    pub async fn survey(&self, survey: Survey, files: &ExistingFiles) -> Vec<(String, Answer)> {
+    pub async fn survey(&self, mut survey: Survey, files: &ExistingFiles) -> Findings {
+        let mut findings = Findings::default();
+        if let Some(task) = &survey.list {
+            let printed = self.ask(task, &survey.scope).await;
+            let (list, answers) = survey.take_listing(printed);
+            findings.list = Some(list);
+            findings.answers = answers;
+        }
+
         let mut from_files = Vec::new();
         for (path, keys) in &survey.keys {
             // A large file takes a while to parse, so a change that has come meanwhile goes first.
@@ -39,8 +47,9 @@ impl ActionRunner {
             };
             answers.push((name.clone(), answer.checked_for(name, &survey.scope)));
         }
-        answers.extend(from_files);
-        answers
+        findings.answers.extend(answers);
+        findings.answers.extend(from_files);
+        findings
     }
 
     async fn ask(&self, task: &Task, scope: &Scope) -> Answer {

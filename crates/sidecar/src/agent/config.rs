@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
 use configurator_api::agent::Setup;
-use configurator_config::{Absence, Config, DriftAction, DriftPolicy, Reapply, Service};
+use configurator_config::{Absence, Config, DriftAction, DriftPolicy, Parameter, Reapply, Service};
 
 use crate::attached;
 
@@ -37,8 +37,8 @@ fn poll_in_place_of_process(service: &mut Service) {
     }
     service.absence = Absence::Proceed;
     // A value that is never set again after a restart must not be set again over someone else's change.
-    let mut parameters = service.parameters.iter();
-    let action = if parameters.any(|parameter| parameter.reapply == Reapply::Never) {
+    let is_never_set_again = |parameter: &Arc<Parameter>| parameter.reapply == Reapply::Never;
+    let action = if service.definitions().any(is_never_set_again) {
         DriftAction::Report
     } else {
         DriftAction::Repair

@@ -2,6 +2,7 @@
 
 use std::{future::pending, time::Duration};
 
+use configurator_api::Scalar;
 use configurator_core::{Inputs, State, undo_record::ReportedValue};
 use tokio::{
     sync::watch,
@@ -81,6 +82,19 @@ impl LostJournal {
             _ => pending().await,
         }
         self.wait_until = None;
+    }
+
+    /// The values that [`Self::recover`] is yet to adopt, and that may be of offered settings.
+    pub fn reported_settings(&self, service: &str) -> Vec<(String, Scalar)> {
+        let Some(reported) = self.reported.as_ref().filter(|_| !self.has_journal) else {
+            return Vec::new();
+        };
+        let all = reported.0.borrow();
+        let values = all.iter().flatten();
+        values
+            .filter(|value| value.service == service)
+            .filter_map(ReportedValue::as_setting)
+            .collect()
     }
 
     /// Comes before the first plan for any Generic.

@@ -193,6 +193,9 @@ impl ServiceReconciler {
             self.lost_journal.hold_back_generics(&mut inputs).await;
             self.drift_checks.set_process(inputs.process.as_ref());
             secrets::share_sources(&inputs);
+            let reported = self.lost_journal.reported_settings(name);
+            self.state
+                .add_offered(&mut inputs, self.reader.settings(), &reported);
             self.state.observe(&inputs);
             self.lost_journal.recover(&mut self.state, &inputs);
             self.executor.records.begin(&self.state);

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    sync::Arc,
     time::Instant,
 };
 
@@ -163,6 +164,17 @@ impl StatusStore {
             .generics
             .dedup_by(|later, first| later.uid == first.uid);
         Some(report)
+    }
+
+    /// The JSON of each catalog that the report names.
+    pub fn catalogs(&self) -> Vec<Arc<str>> {
+        if self.is_leaving {
+            return Vec::new();
+        }
+        let entries = self.services.values().flatten();
+        entries
+            .filter_map(|entry| entry.status.catalog.clone())
+            .collect()
     }
 
     pub fn is_ready(&self) -> bool {

@@ -124,7 +124,7 @@ fn is_writable(path: &Path) -> bool {
 
 /// Fails for a service whose values would stay on a volume to which no undo record can be written.
 pub fn check_room_for_record(service: &Service) -> Result<(), String> {
-    let mut parameters = service.parameters.iter();
+    let mut parameters = service.definitions();
     if !parameters.any(|one| one.reapply == Reapply::Never && one.may_outlive_process()) {
         return Ok(());
     }

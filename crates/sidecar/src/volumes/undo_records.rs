@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::Path, time::Instant};
 
 use configurator_core::{
     Inputs, State,
-    undo_record::{Place, Record, Records, edited_files},
+    undo_record::{Place, Record, Records, edited_files, has_values_stored_by_app},
 };
 
 use super::{
@@ -51,9 +51,8 @@ impl UndoRecords {
                 );
             }
         }
-        let mut parameters = inputs.service.parameters.iter();
-        let has_app_values = self.held.contains_key(&Place::App)
-            || parameters.any(|parameter| parameter.may_outlive_process());
+        let has_app_values =
+            self.held.contains_key(&Place::App) || has_values_stored_by_app(&inputs.service);
         if has_app_values {
             stores.insert(Place::App, self.app_volumes.store(inputs));
         }

@@ -223,11 +223,7 @@ impl ParameterChange {
     fn subject_for(&self, value: Option<&Scalar>, previous: Option<&Scalar>) -> Subject {
         Subject {
             name: self.name.clone(),
-            key: self
-                .parameter()
-                .schema
-                .key_of(&self.name)
-                .map(str::to_owned),
+            key: self.parameter().key_of(&self.name).map(str::to_owned),
             value: value.cloned().or_else(|| self.resting_value()),
             previous: previous.cloned().or_else(|| self.resting_value()),
             original: self.resting_value(),

@@ -1,5 +1,6 @@
 //! Keeps this pod's ConfigReport written.
 
+mod catalogs;
 mod earlier;
 mod truncate;
 mod writer;
@@ -20,7 +21,7 @@ use tokio::{
 };
 use tracing::{debug, info, warn};
 
-use self::writer::ReportWriter;
+use self::{catalogs::CatalogWriter, writer::ReportWriter};
 use super::status_store::StatusStore;
 use crate::{inputs::cache::OwnPod, journal::ReportedValues};
 
@@ -46,6 +47,7 @@ pub async fn keep_written(
     reported.publish(values);
 
     let mut writer = ReportWriter::new(client.clone());
+    let mut catalog_writer = CatalogWriter::new(&client, &own);
     let mut retries = WriteRetries::default();
     let mut check_at = next_check();
     let mut renewals = heartbeat_renewals();
@@ -65,6 +67,9 @@ pub async fn keep_written(
         let mut wanted = config_report(&status.borrow_and_update());
         if let Some(report) = &mut wanted {
             earlier_histories.prepend_to(report);
+            // First, so that whoever reads the report finds the catalogs that it names.
+            let catalogs = status.borrow().catalogs();
+            catalog_writer.store(catalogs).await;
         }
         if let Some(report) = wanted
             && !writer.has_written(&report)
@@ -81,7 +86,9 @@ pub async fn keep_written(
             sleep(delay).await;
             continue;
         }
+        let catalog_retry = catalog_writer.next_try();
         tokio::select! {
+            () = sleep_until(catalog_retry.unwrap_or(check_at)), if catalog_retry.is_some() => {}
             changed = status.changed() => {
                 if changed.is_err() {
                     return;
@@ -92,6 +99,7 @@ pub async fn keep_written(
                 if heartbeat_renewals() == renewals {
                     writer.check_stored().await;
                 }
+                catalog_writer.check_stored().await;
                 renewals = heartbeat_renewals();
                 check_at = next_check();
             }

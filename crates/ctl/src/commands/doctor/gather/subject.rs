@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Error, Result, anyhow};
-use configurator_api::{ConfigReport, WorkloadKind, report::Report, status::EndedAgent};
+use configurator_api::{WorkloadKind, report::Report, status::EndedAgent};
 use configurator_cluster::{
     index::OwnedReport,
     k8s::{ApiKind, Query},
@@ -222,7 +222,7 @@ fn decode_pod(json: &str) -> Option<Pod> {
 }
 
 async fn reports(cluster: &Cluster) -> Fact<BTreeMap<String, Option<Report>>> {
-    let query = Query::new(ApiKind::of::<ConfigReport>(), Some(&cluster.namespace));
+    let query = Query::reports(Some(&cluster.namespace));
     let reports = cluster.list(query, OwnedReport::from_json).await?;
     let by_pod = reports
         .into_values()
