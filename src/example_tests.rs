@@ -19,8 +19,9 @@ fn check_examples(command: &Command, name: &str) {
             panic!("{example}: {error}");
         }
     }
-    // Nobody types the hidden ones.
-    for subcommand in command.get_subcommands().filter(|it| !it.is_hide_set()) {
+    // A hidden one need not have any.
+    let is_documented = |it: &&Command| !it.is_hide_set() || it.get_after_help().is_some();
+    for subcommand in command.get_subcommands().filter(is_documented) {
         check_examples(subcommand, &format!("{name} {}", subcommand.get_name()));
     }
 }

@@ -9,31 +9,53 @@ use clap::CommandFactory;
 use super::Cli;
 
 const LONG_FLAGS: [&str; 3] = ["--namespace", "--context", "--kubeconfig"];
+const ALL_NAMESPACES: [&str; 2] = ["-A", "--all-namespaces"];
 
-/// Takes and returns the whole command line, with the program's name. One with no subcommand is left alone.
-pub fn move_behind_subcommand(mut arguments: Vec<OsString>) -> Vec<OsString> {
-    let mut flags_end = 1;
-    while let Some(words) = arguments.get(flags_end).and_then(words_of_flag) {
-        flags_end += words;
-    }
-    if flags_end == 1 {
+/// Takes and returns the whole command line, with the program's name. That of a sidecar is left alone.
+pub fn move_behind_subcommand(arguments: Vec<OsString>) -> Vec<OsString> {
+    let Some((program, mut rest)) = arguments.split_first() else {
+        return arguments;
+    };
+    if !rest
+        .iter()
+        .take(2)
+        .any(|word| words_of_flag(word).is_some())
+    {
         return arguments;
     }
 
     let cli = Cli::command();
-    let mut command = &cli;
-    let mut depth = 0;
-    for word in arguments.iter().skip(flags_end) {
-        let Some(subcommand) = command.find_subcommand(word) else {
+    let mut command = Some(&cli);
+    let mut names = vec![program.clone()];
+    let mut flags = Vec::new();
+    while let (Some(parent), Some(word)) = (command.filter(|it| it.has_subcommands()), rest.first())
+    {
+        if let Some(count) = words_of_flag(word) {
+            let Some((flag, after)) = rest.split_at_checked(count) else {
+                return arguments;
+            };
+            flags.extend_from_slice(flag);
+            rest = after;
+        } else if word.as_encoded_bytes().starts_with(b"-") {
             break;
-        };
-        command = subcommand;
-        depth += 1;
+        } else {
+            // A misspelt subcommand moves too, so that the error is about it.
+            command = parent.find_subcommand(word);
+            names.push(word.clone());
+            rest = &rest[1..];
+        }
     }
-    if depth > 0 {
-        arguments[1..flags_end + depth].rotate_right(depth);
+
+    let is_bare = names.len() == 1;
+    let wants_help = rest.iter().all(|word| word == "-h" || word == "--help");
+    if is_bare && wants_help
+        || names
+            .last()
+            .is_some_and(|name| name == "help" || name == "version")
+    {
+        flags.clear();
     }
-    arguments
+    [&names, &flags, rest].concat()
 }
 
 /// How many words the flag takes up with its value. `None` for any other argument.
@@ -42,8 +64,10 @@ fn words_of_flag(argument: &OsString) -> Option<usize> {
     if text == "-n" || LONG_FLAGS.contains(&text) {
         return Some(2);
     }
-    let (name, _value) = text.split_once('=')?;
-    (name == "-n" || LONG_FLAGS.contains(&name)).then_some(1)
+    let name = text.split('=').next()?;
+    // `-namespace` is a flag of the sidecar, in Go's spelling.
+    let is_short = name.starts_with("-n") && name != "-namespace";
+    (is_short || LONG_FLAGS.contains(&name) || ALL_NAMESPACES.contains(&text)).then_some(1)
 }
 
 #[cfg(test)]
@@ -57,6 +81,13 @@ mod tests {
             ("c -n status get", "c get -n status"),
             ("c --context=a -n b status", "c status --context=a -n b"),
             ("c -n b rollout status x", "c rollout status -n b x"),
+            ("c rollout -n b status x", "c rollout status -n b x"),
+            ("c -nshop -A status", "c status -nshop -A"),
+            ("c -n shop stauts", "c stauts -n shop"),
+            ("c -n shop --help", "c --help"),
+            ("c -n shop version", "c version"),
+            ("c -namespace status", "c -namespace status"),
+            ("c run --namespace a b", "c run --namespace a b"),
             ("c get -n shop", "c get -n shop"),
             ("c --namespace a --config b", "c --namespace a --config b"),
             ("c -n", "c -n"),

@@ -6,6 +6,8 @@
 mod completions;
 #[cfg(test)]
 mod example_tests;
+mod help;
+mod kubectl_habits;
 mod leading_flags;
 #[cfg(target_os = "linux")]
 mod pod;
@@ -13,9 +15,9 @@ mod recipes;
 #[cfg(test)]
 mod reference;
 
-use std::process::ExitCode;
+use std::{ffi::OsString, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use configurator_util::console;
 
 /// How a subcommand ends: with an exit code, or with an error that is printed and exits 1.
@@ -25,13 +27,13 @@ const AFTER_HELP: &str = "\
 Examples:
   configurator knobs
   configurator get nginx
-  configurator set nginx log_level=info deployment/checkout --for 15m
+  configurator set log_level=info deployment/checkout --for 15m
   configurator status
-  configurator unset nginx log_level
+  configurator unset log_level deployment/checkout
 
 Each command's --help has more examples.";
 
-/// Change how a running process behaves by applying a Kubernetes object
+/// Change the settings of programs that run in Kubernetes, and undo them, without a restart
 #[derive(Parser)]
 #[command(name = "configurator", version, after_help = AFTER_HELP)]
 struct Cli {
@@ -52,6 +54,9 @@ enum Command {
     #[command(after_help = "Example:\n  configurator crd | kubectl apply -f -")]
     Crd,
     Completions(completions::Args),
+    /// Print the version
+    #[command(after_help = "Example:\n  configurator version")]
+    Version,
     #[command(skip)]
     Complete(completions::Callback),
 }
@@ -64,7 +69,7 @@ fn main() -> ExitCode {
         Some(first) if first == completions::CALLBACK => {
             Command::Complete(Parser::parse_from(&arguments[1..]))
         }
-        _ => Cli::parse_from(arguments).command,
+        _ => parse(arguments).unwrap_or_else(|error| error.exit()),
     };
     match run_to_completion(command) {
         Ok(code) => code,
@@ -73,6 +78,12 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn parse(arguments: Vec<OsString>) -> Result<Command, clap::Error> {
+    let matches = help::cli().try_get_matches_from(&arguments);
+    let mut matches = matches.map_err(|error| kubectl_habits::explain(error, &arguments))?;
+    Ok(Cli::from_arg_matches_mut(&mut matches)?.command)
 }
 
 fn run_to_completion(command: Command) -> Exit {
@@ -95,6 +106,7 @@ impl Command {
             #[cfg(target_os = "linux")]
             Self::Pod(command) => return command.run().await,
             Self::Crd => console::print(configurator_api::CRDS)?,
+            Self::Version => console::print(&Cli::command().render_version())?,
             Self::Completions(args) => args.run()?,
             Self::Complete(callback) => callback.run().await?,
         }

@@ -1,19 +1,23 @@
 //! Makes the reference of the command line from its own help.
 
-use clap::{Command, CommandFactory};
+use clap::Command;
 use configurator_util::testing::assert_generated;
 
-use crate::Cli;
+use crate::help;
 
 #[test]
 fn command_line_reference_is_up_to_date() {
-    let mut cli = Cli::command().disable_help_subcommand(true);
+    let mut cli = help::cli().disable_help_subcommand(true);
     cli.build();
 
     let mut page =
         "# The command line\n\nMade from the program's own help by `make generate`.\n".to_owned();
     page += &section(&mut cli);
-    for subcommand in cli.get_subcommands_mut().filter(|it| !it.is_hide_set()) {
+    // A hidden command has examples if people meet it in manifests and configs.
+    for subcommand in cli
+        .get_subcommands_mut()
+        .filter(|it| it.get_after_help().is_some())
+    {
         page += &section(subcommand);
         for nested in subcommand.get_subcommands_mut() {
             page += &section(nested);

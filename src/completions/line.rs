@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use clap::{Arg, Command};
 
+use crate::leading_flags;
+
 /// Stands for the cursor while the line is split, so that a last word that is empty is still a word.
 const CURSOR: char = '\0';
 
@@ -30,13 +32,17 @@ impl Line {
         let last = words.pop()?;
         let last = last.strip_suffix(CURSOR)?;
 
+        let words =
+            leading_flags::move_behind_subcommand(words.into_iter().map(Into::into).collect());
+
         let mut line = Self::default();
         let mut command = &cli;
         for word in words.into_iter().skip(1) {
+            let word = word.into_string().ok()?;
             if command.has_subcommands() {
                 command = command.find_subcommand(&word)?;
                 if line.command.is_empty() {
-                    line.command = word;
+                    command.get_name().clone_into(&mut line.command);
                 }
             } else {
                 line.add(word, command);
@@ -72,7 +78,8 @@ impl Line {
             self.positionals.push(word);
         } else if let Some((flag, value)) = find_flag(&word, command) {
             let name = flag.get_long().unwrap_or_default().to_owned();
-            if value.is_none() && flag.get_action().takes_values() {
+            if value.is_none() && flag.get_action().takes_values() && !flag.is_require_equals_set()
+            {
                 self.open_flag = Some(name);
             } else {
                 self.flags

@@ -18,7 +18,7 @@ pub fn about(line: &Line) -> Option<Question> {
         return None;
     }
     let wanted = match &line.open_flag {
-        Some(flag) => value_of(flag, line)?,
+        Some(flag) => vec![value_of(flag, line)?],
         None => positional(line)?,
     };
     let namespace = line.flags.get("namespace").map(|name| namespace(name));
@@ -48,30 +48,38 @@ fn value_of(flag: &str, line: &Line) -> Option<Wanted> {
     }
 }
 
-fn positional(line: &Line) -> Option<Wanted> {
-    let first = line.positionals.first().cloned();
-    match (line.command.as_str(), first) {
-        ("get", _) => {
-            Some(service_in(line).map_or(Wanted::Service, |service| Wanted::Parameter { service }))
+fn positional(line: &Line) -> Option<Vec<Wanted>> {
+    let service = line
+        .flags
+        .get("service")
+        .cloned()
+        .or_else(|| first_name(line));
+    let is_first = line.positionals.is_empty();
+    let wanted = match (line.command.as_str(), service) {
+        ("set", None) if line.positionals.iter().any(|word| word.contains('=')) => {
+            vec![Wanted::Assignment { service: None }]
         }
-        ("set", _) => {
-            Some(service_in(line).map_or(Wanted::Service, |service| Wanted::Assignment { service }))
-        }
-        ("unset", first) => Some(Wanted::ToUnset {
-            after: line.flags.get("service").cloned().or(first),
-        }),
-        ("status" | "export" | "extend", None) => Some(Wanted::GenericOrRollout),
-        ("reapply", None) => Some(Wanted::Generic),
-        ("knobs" | "history", None) => Some(Wanted::Service),
-        ("rollout", None) => Some(Wanted::Rollout),
-        ("attach", _) => Some(Wanted::Target),
-        ("doctor", None) => Some(Wanted::PodOrWorkload),
-        _ => None,
-    }
+        ("set", None) => vec![Wanted::Service, Wanted::Assignment { service: None }],
+        ("set", service) => vec![Wanted::Assignment { service }],
+        ("get" | "history", None) => vec![Wanted::Service, Wanted::Parameter { service: None }],
+        ("get" | "history", service) => vec![Wanted::Parameter { service }],
+        ("status" | "unset" | "extend" | "export" | "reapply", service) => vec![
+            Wanted::Change {
+                after: service.clone(),
+            },
+            Wanted::Parameter { service },
+        ],
+        ("knobs", None) => vec![Wanted::Service, Wanted::Target],
+        ("knobs" | "attach", _) => vec![Wanted::Target],
+        ("rollout", _) if is_first => vec![Wanted::Rollout],
+        ("doctor", _) if is_first => vec![Wanted::PodOrWorkload],
+        _ => return None,
+    };
+    Some(wanted)
 }
 
-/// The workload may come anywhere, also before the service.
-fn service_in(line: &Line) -> Option<String> {
+/// The service, if the line has one. The workload may come anywhere, also before it.
+fn first_name(line: &Line) -> Option<String> {
     let mut words = line.positionals.iter();
     words.find(|word| !word.contains(['/', '='])).cloned()
 }
@@ -98,7 +106,7 @@ mod tests {
     #[test]
     fn the_place_of_the_cursor_tells_what_is_wanted() {
         let assignment = || Wanted::Assignment {
-            service: "nginx".to_owned(),
+            service: Some("nginx".to_owned()),
         };
         let table = [
             ("c set ", Wanted::Service, ""),
@@ -110,6 +118,13 @@ mod tests {
                 "level=d",
             ),
             ("c set --priority -1 nginx ", assignment(), ""),
+            ("c -n shop set nginx --dry-run ", assignment(), ""),
+            (
+                "c set level=debug d",
+                Wanted::Assignment { service: None },
+                "d",
+            ),
+            ("c undo deploy/web ", Wanted::Change { after: None }, ""),
             ("c set nginx --pod=a,b", Wanted::Pod, "b"),
             ("c attach --recipe redis dep", Wanted::Target, "dep"),
             ("c attach --pod ", Wanted::AnyPod, ""),
@@ -120,8 +135,8 @@ mod tests {
         for (text, wanted, typed) in table {
             let question = ask(text).unwrap();
             assert_eq!(
-                (question.wanted, &*question.typed),
-                (wanted, typed),
+                (&question.wanted[0], &*question.typed),
+                (&wanted, typed),
                 "{text}"
             );
         }
@@ -140,7 +155,7 @@ mod tests {
             "c set -",
             "c set --for ",
             "c set 'ng",
-            "c status a ",
+            "c doctor a ",
             "c status --kubeconfig ",
             "c run --namespace ",
             "c status -n $NS ",

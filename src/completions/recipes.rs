@@ -21,7 +21,10 @@ pub fn names_for(line: &Line) -> BTreeSet<String> {
 
 /// `KEY=` for each setting of the line's recipe, or of all. After the `=` of a switch, its values.
 fn settings(line: &Line) -> BTreeSet<String> {
-    let of_service = line.positionals.first().filter(|_| line.command == "set");
+    let of_service = line
+        .positionals
+        .first()
+        .filter(|word| line.command == "set" && !word.contains(['/', '=']));
     let named = line.flags.get("recipe").or(of_service);
     let recipes = RECIPES.iter();
     let recipes = recipes.filter(|recipe| named.is_none_or(|name| name == recipe.name));

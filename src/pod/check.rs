@@ -25,14 +25,17 @@ Exit status:
 )]
 pub struct Args {
     /// Config files, or folders of them
-    #[arg(required = true)]
+    #[arg(required_unless_present = "flagged")]
     config: Vec<PathBuf>,
+    /// The same, as `run` and `plan` take it; can be repeated
+    #[arg(long = "config", value_name = "PATH")]
+    flagged: Vec<PathBuf>,
 }
 
 impl Args {
     /// Fails only where loading does, which is all that keeps `run` or `exec` from starting with a config.
     pub fn run(self) -> Exit {
-        let config = config::load_for_either_role(&self.config)?;
+        let config = config::load_for_either_role(&[self.config, self.flagged].concat())?;
         for warning in &config.warnings {
             complain(&format!("warning: {warning}"));
         }

@@ -35,10 +35,15 @@ pub enum Command {
     Agent(agent::Args),
     #[command(hide = true)]
     AgentLoader(agent::LoaderArgs),
+    #[command(hide = true)]
     Install(install::Args),
+    #[command(hide = true)]
     Seed(seed::Args),
+    #[command(hide = true)]
     Copy(copy::Args),
+    #[command(hide = true)]
     Ready(ready::Args),
+    #[command(hide = true)]
     Request(request::Args),
     InRoot(in_root::Args),
 }

@@ -19,7 +19,7 @@ use k8s_openapi::api::{authentication::v1::SelfSubjectReview, core::v1::Pod};
 use kube::{Client, api::ListParams};
 
 /// For a question whose answer a command can do without.
-const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
+pub const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// kubectl's flags for finding a cluster. What is `None` is found as kubectl finds it.
 #[derive(Default, clap::Args)]

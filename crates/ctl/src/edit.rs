@@ -13,12 +13,14 @@ pub async fn edit(
     cluster: &Cluster,
     seen: &Generic,
     manager: &'static str,
+    dry_run: bool,
     change: impl Fn(&mut DynamicObject),
 ) -> Result<Generic> {
     let name = &seen.name;
     let generics = cluster
         .generics()
         .field_manager(manager)
+        .dry_run(dry_run)
         .needing("get, update");
     let edit_once = async || {
         let current = generics.get_opt(name).await?;

@@ -13,7 +13,7 @@ use futures::{
 use kube::Client;
 use tokio::time::{Instant, timeout_at};
 
-use crate::{clock, cluster::NamespaceScope, output::progress::Progress};
+use crate::{clock, cluster::NamespaceScope, namespace, output::progress::Progress};
 
 /// How often the progress line is drawn again while nothing changes.
 const REDRAW_INTERVAL: Duration = Duration::from_millis(250);
@@ -35,6 +35,16 @@ impl LiveIndex {
         let mut index = Index::default();
         for list in first_lists.into_iter().flatten() {
             index.apply(list);
+        }
+        let is_answered = index
+            .stale_reason()
+            .is_none_or(|reason| reason.contains("forbidden"));
+        if let Some(name) = scope.namespace()
+            && is_answered
+            && index.candidates(None).is_empty()
+            && namespace::is_missing(client, name).await
+        {
+            bail!("there is no namespace {name}; check -n and --context");
         }
         if let Some(reason) = index.stale_reason() {
             // The watch's explanation names the remedy.

@@ -17,6 +17,8 @@ pub enum Act {
     Extends,
     Removes,
     Leaves,
+    /// It keeps a value in effect that another no longer sets.
+    Uncovers,
 }
 
 impl Act {
@@ -28,6 +30,7 @@ impl Act {
             Self::Extends => "extends",
             Self::Removes => "removes",
             Self::Leaves => "leaves",
+            Self::Uncovers => "still in effect:",
         }
     }
 
@@ -109,7 +112,7 @@ impl Viewpoint<'_> {
             // Extending an expired Generic applies it again, so its owner matters even then.
             Act::Extends => !self.owns(generic),
             Act::Replaces | Act::Overrides | Act::Removes => self.concerns_others(generic),
-            Act::LosesTo | Act::Leaves => false,
+            Act::LosesTo | Act::Leaves | Act::Uncovers => false,
         };
         let version = (&generic.uid, generic.generation, &generic.author);
         Notice {

@@ -1,4 +1,4 @@
-//! The pods that `set` and `get` are about: how the command line names them, and whether the cluster has them.
+//! The pods that a command is about: how the command line names them, and whether the cluster has them.
 
 use std::{collections::BTreeSet, fmt::Display};
 
@@ -18,7 +18,7 @@ use crate::{
     workload::{Workload, is_pod_kind},
 };
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(group = clap::ArgGroup::new("pods").multiple(true))]
 pub struct TargetFlags {
     /// Select the pods with these labels, such as app=web,tier!=canary
@@ -33,7 +33,7 @@ pub struct TargetFlags {
 }
 
 /// The words of the form `KIND/NAME`.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct TargetWords {
     pub workload: Option<Workload>,
     pub pods: Vec<String>,
@@ -58,13 +58,16 @@ struct UnknownPod {
 }
 
 impl TargetFlags {
-    /// Whether the command line says which pods it means.
-    pub fn has_target(&self, words: &TargetWords) -> Result<bool> {
-        let has_word = words.workload.is_some() || !words.pods.is_empty();
-        if has_word && self.all {
+    pub fn check(&self, words: &TargetWords) -> Result<()> {
+        if self.all && *words != TargetWords::default() {
             bail!("--all cannot be used with a workload or a pod");
         }
-        Ok(has_word || self.all || self.selector.is_some() || !self.pod.is_empty())
+        Ok(())
+    }
+
+    /// Whether the command line says which pods it means.
+    pub fn has_target(&self, words: &TargetWords) -> bool {
+        self.all || self.reach(words) != Reach::Namespace
     }
 
     pub fn reach(&self, words: &TargetWords) -> Reach {
@@ -75,6 +78,17 @@ impl TargetFlags {
         } else {
             Reach::Namespace
         }
+    }
+
+    pub async fn resolve_if_given(
+        &self,
+        words: &TargetWords,
+        cluster: &Cluster,
+    ) -> Result<Option<PodSelector>> {
+        if !self.has_target(words) {
+            return Ok(None);
+        }
+        self.resolve(words, cluster).await.map(Some)
     }
 
     /// The pods that the flags and the words all select. It does not depend on their order.

@@ -1,19 +1,22 @@
 //! What the commands that only read, such as `status` and `knobs`, have in common.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use configurator_api::generic::PodSelector;
 use kube::Client;
 
 use crate::{
-    cluster::{ClusterOptions, NamespaceScope},
+    cluster::{Cluster, ClusterOptions, NamespaceScope},
+    flags::OutputFlag,
     live_index::LiveIndex,
+    subject::{self, Known, Words},
+    targets::TargetFlags,
 };
 
 /// The flags of a command that only reads.
 #[derive(clap::Args)]
 pub struct ViewFlags {
-    /// Print JSON instead of tables
-    #[arg(short, long, value_name = "FORMAT", value_parser = ["json"])]
-    output: Option<String>,
+    #[command(flatten)]
+    pub output: OutputFlag,
     #[command(flatten)]
     pub scope: ScopeFlags,
 }
@@ -26,12 +29,6 @@ pub struct ScopeFlags {
     all_namespaces: bool,
     #[command(flatten)]
     cluster: ClusterOptions,
-}
-
-impl ViewFlags {
-    pub fn wants_json(&self) -> bool {
-        self.output.is_some()
-    }
 }
 
 /// The cluster as it is now.
@@ -54,5 +51,23 @@ impl View {
             client: cluster.client,
             scope,
         })
+    }
+
+    /// As [`subject::select_pods`], in one namespace or in all.
+    pub async fn select_pods(
+        &self,
+        words: &mut Words,
+        flags: &TargetFlags,
+        known: &Known<'_>,
+    ) -> Result<Option<PodSelector>> {
+        let namespace = self.scope.namespace();
+        if let (Some(workload), None) = (&words.target.workload, namespace) {
+            bail!("{workload} is in one namespace; give -n in place of -A");
+        }
+        let cluster = Cluster {
+            client: self.client.clone(),
+            namespace: namespace.unwrap_or_default().to_owned(),
+        };
+        subject::select_pods(words, flags, known, &cluster).await
     }
 }

@@ -29,3 +29,4 @@ mod temporary;
 mod terminal;
 mod web;
 mod whole_truth;
+mod words;

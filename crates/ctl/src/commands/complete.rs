@@ -26,7 +26,8 @@ const TIMEOUT: Duration = Duration::from_secs(3);
 pub struct Question {
     pub cluster: ClusterOptions,
     pub all_namespaces: bool,
-    pub wanted: Wanted,
+    /// The first that has a name for what is typed gives the answer.
+    pub wanted: Vec<Wanted>,
     pub typed: String,
 }
 
@@ -43,26 +44,38 @@ pub enum Wanted {
     Service,
     Generic,
     Rollout,
-    GenericOrRollout,
     /// `NAME=VALUE`, or the workload that `set` takes among those.
     Assignment {
-        service: String,
+        service: Option<String>,
     },
     /// A parameter's name, or the workload that `get` takes among those.
     Parameter {
-        service: String,
+        service: Option<String>,
     },
     /// A Generic, a rollout or a service, or `after` a service one of its parameters.
-    ToUnset {
+    Change {
         after: Option<String>,
     },
 }
 
 /// The names that start with what was typed. None if the cluster refuses or is slow.
 pub async fn complete(question: &Question) -> BTreeSet<String> {
-    let names = timeout(TIMEOUT, names(question)).await.unwrap_or_default();
-    let fits = |name: &String| name.starts_with(&question.typed) && is_inert(name);
-    names.into_iter().flatten().filter(fits).collect()
+    timeout(TIMEOUT, first_answer(question))
+        .await
+        .unwrap_or_default()
+}
+
+async fn first_answer(question: &Question) -> BTreeSet<String> {
+    for wanted in &question.wanted {
+        let Some(mut names) = names(question, wanted).await else {
+            break;
+        };
+        names.retain(|name| name.starts_with(&question.typed) && is_inert(name));
+        if !names.is_empty() {
+            return names.into_iter().collect();
+        }
+    }
+    BTreeSet::new()
 }
 
 /// A pod can write anything into its report, and the shell puts a name on the command line as it is.
@@ -73,10 +86,10 @@ fn is_inert(name: &str) -> bool {
             .all(|c| c.is_ascii_alphanumeric() || "_-./=:@+,%".contains(c))
 }
 
-async fn names(question: &Question) -> Option<Vec<String>> {
+async fn names(question: &Question, wanted: &Wanted) -> Option<Vec<String>> {
     let typed = &question.typed;
     let connect = async || Lister::connect(question).await;
-    let names = match &question.wanted {
+    let names = match wanted {
         Wanted::Context => contexts(&question.cluster)?,
         Wanted::Namespace => {
             let everywhere = Lister {
@@ -94,10 +107,6 @@ async fn names(question: &Question) -> Option<Vec<String>> {
         }
         Wanted::Generic => connect().await?.names(api::generics().into()).await,
         Wanted::Rollout => connect().await?.names(ApiKind::of::<ConfigRollout>()).await,
-        Wanted::GenericOrRollout => {
-            let changes = connect().await?.generics_and_rollouts().await;
-            changes.into_iter().map(|change| change.name).collect()
-        }
         Wanted::Service => {
             let services = connect().await?.services().await;
             services.into_iter().map(|service| service.name).collect()
@@ -111,12 +120,12 @@ async fn names(question: &Question) -> Option<Vec<String>> {
         Wanted::Assignment { service } | Wanted::Parameter { service } => {
             let lister = connect().await?;
             let mut services = lister.services().await;
-            services.retain(|offered| offered.name == *service);
+            services.retain(|offered| service.as_ref().is_none_or(|name| offered.name == *name));
             let mut names: Vec<_> = services
                 .iter()
                 .flat_map(|service| assignments(service, typed))
                 .collect();
-            if matches!(question.wanted, Wanted::Parameter { .. }) {
+            if matches!(wanted, Wanted::Parameter { .. }) {
                 let without_sign = |name: &String| name.trim_end_matches('=').to_owned();
                 names = names.iter().map(without_sign).collect();
             }
@@ -126,7 +135,7 @@ async fn names(question: &Question) -> Option<Vec<String>> {
             }
             names
         }
-        Wanted::ToUnset { after } => to_unset(
+        Wanted::Change { after } => changes_or_their_words(
             &connect().await?.generics_and_rollouts().await,
             after.as_deref(),
         ),
@@ -169,7 +178,7 @@ fn assignments(service: &ServiceReport, typed: &str) -> Vec<String> {
         .collect()
 }
 
-fn to_unset(generics: &[Generic], after: Option<&str>) -> Vec<String> {
+fn changes_or_their_words(generics: &[Generic], after: Option<&str>) -> Vec<String> {
     let mut names = Vec::new();
     let mut parameters = Vec::new();
     for generic in generics {

@@ -20,7 +20,6 @@ use crate::{
     live_index::LiveIndex,
     not_found::{no_services, require_service},
     output::{
-        escape::print_json,
         format::{Width, time_between},
         style::{Cell, Screen},
         table::Table,
@@ -140,8 +139,8 @@ pub async fn run(args: Args) -> Result<()> {
         .for_each_concurrent(MAX_CONCURRENT_CALLS, |knobs| mark_rights(&client, knobs))
         .await;
 
-    if args.view.wants_json() {
-        print_json(&serde_json::json!({"knobs": knobs}))?;
+    if let Some(format) = args.view.output.data_format() {
+        format.print(&serde_json::json!({"knobs": knobs}))?;
     } else if pods.is_empty() {
         complain(&with_hint(no_services(&scope)));
     } else if knobs.is_empty() {

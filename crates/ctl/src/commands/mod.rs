@@ -17,12 +17,14 @@ mod unset;
 
 use anyhow::{Result, anyhow};
 
+pub(crate) use self::rollout::LiveRollouts;
 use crate::output::escape::escape_for_terminal;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     Get(get::Args),
     Set(Box<set::Args>),
+    #[command(alias = "undo")]
     Unset(unset::Args),
     Reapply(reapply::Args),
     Extend(set::extend::Args),

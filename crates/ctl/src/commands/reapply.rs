@@ -18,10 +18,12 @@ use kube::ResourceExt;
 
 use crate::{
     cluster::{Cluster, ClusterOptions},
-    flags::WaitFlags,
+    flags::{WaitFlags, or_usage_error},
     live_cluster::LiveCluster,
     live_index::LiveIndex,
     output::{escape::escape_for_terminal, progress::gave_up},
+    subject::{CHANGE_USAGE, Known, Words, find_change},
+    targets::TargetFlags,
 };
 
 const AFTER_HELP: &str = "\
@@ -37,10 +39,13 @@ Exit status:
 
 /// Apply a Generic again on each pod, including the pods where it failed
 #[derive(clap::Args)]
-#[command(after_help = AFTER_HELP)]
+#[command(after_help = AFTER_HELP, override_usage = format!("configurator reapply {CHANGE_USAGE} [OPTIONS]"))]
 pub struct Args {
-    /// The Generic, as `status` lists it
-    name: String,
+    /// The Generic, as `status` lists it; or the service, the parameters or the workload that it changes
+    #[arg(value_name = "NAME", required_unless_present = "pods")]
+    words: Vec<String>,
+    #[command(flatten)]
+    target: TargetFlags,
     #[command(flatten)]
     wait: WaitFlags,
     #[command(flatten)]
@@ -48,8 +53,15 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
+    let words = or_usage_error(Words::parse_without_values(&args.words, &args.target));
     let connected = LiveCluster::connect(&args.cluster).await?;
-    let key = connected.cluster.key(&args.name);
+    let (cluster, index) = (&connected.cluster, &connected.live.index);
+    let known = Known {
+        generics: index.all_generics(),
+        ..Known::of_pods(index, cluster.scope())
+    };
+    let found = find_change(words, &args.target, &known, cluster, |_| true).await?;
+    let key = cluster.key(&found.name);
     let mut generic = connected.generic(&key)?.clone();
     let LiveCluster {
         cluster,
@@ -59,7 +71,7 @@ pub async fn run(args: Args) -> Result<()> {
     refuse_if_idle(&generic, &live.index.results(&key.namespace, &generic))?;
 
     let request = reapply::new_request(reapply::Extent::All, Timestamp::now(), user.as_deref());
-    write_request(&cluster, &args.name, &request).await?;
+    write_request(&cluster, &key.name, &request).await?;
     generic.reapply = Some(request);
 
     let elapsed = wait_for_pods(&mut live, &key, &generic, args.wait.timeout).await?;

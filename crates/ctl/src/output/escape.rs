@@ -2,7 +2,6 @@
 
 use std::io;
 
-use configurator_util::console::print;
 use serde::Serialize;
 
 /// Spells out the characters that a terminal would act on. Line breaks stay.
@@ -11,11 +10,6 @@ pub fn escape_for_terminal(text: &str) -> String {
     replace_unsafe(&text, |c| c.escape_default().to_string())
 }
 
-pub fn print_json(value: &impl Serialize) -> io::Result<()> {
-    print(&json_text(value)?)
-}
-
-/// What [`print_json`] prints.
 pub fn json_text(value: &impl Serialize) -> io::Result<String> {
     let json = serde_json::to_string_pretty(value)?;
     // serde_json escapes only the control characters below the space.
@@ -35,7 +29,7 @@ fn replace_unsafe(text: &str, escape: impl Fn(char) -> String) -> String {
     escaped
 }
 
-fn is_unsafe(c: char) -> bool {
+pub(super) fn is_unsafe(c: char) -> bool {
     let is_bidi_control = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     is_bidi_control || (c.is_control() && c != '\n')
 }

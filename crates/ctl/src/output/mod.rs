@@ -1,5 +1,6 @@
-//! How the operator's commands show things: tables, colour, progress and JSON.
+//! How the operator's commands show things: tables, colour, progress, JSON and YAML.
 
+pub mod data;
 pub mod escape;
 pub mod field;
 pub mod format;

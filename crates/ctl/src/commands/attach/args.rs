@@ -10,7 +10,7 @@ use configurator_util::text::quoted;
 use crate::{
     cluster::ClusterOptions,
     commands::inject::{ConfigFlags, RunFrom, image_name, running::Wish},
-    flags::WaitFlags,
+    flags::{WaitFlags, with_kubectl_modes},
     targets::{TargetFlags, TargetWords},
 };
 
@@ -33,6 +33,7 @@ Exit status:
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP, override_usage = "configurator attach <KIND/NAME|-l SELECTOR|--pod POD|--all> [OPTIONS]")]
 #[command(mut_arg("all", |all| all.help("Select every pod in the namespace whose image is known as the program's")))]
+#[command(mut_arg("dry_run", with_kubectl_modes))]
 pub struct Args {
     /// A workload, such as deployment/cache, or pods, such as pod/cache-0
     #[arg(value_name = "KIND/NAME")]
@@ -78,13 +79,14 @@ impl Args {
         for word in &self.words {
             if !word.contains('/') {
                 bail!(
-                    "{} is not KIND/NAME; write a target such as deployment/NAME or pod/NAME, and a recipe after --recipe",
+                    "{} is not KIND/NAME; write a target such as deployment/{word} or pod/{word}, and a recipe after --recipe",
                     quoted(word)
                 );
             }
             words.add(word, "Write a workload as KIND/NAME")?;
         }
-        if !self.target.has_target(&words)? {
+        self.target.check(&words)?;
+        if !self.target.has_target(&words) {
             bail!("no pods are chosen; add deployment/NAME, --selector, --pod or --all");
         }
         Ok(words)

@@ -20,7 +20,6 @@ mod wait;
 use std::{collections::BTreeMap, fmt::Display, time::Duration};
 
 use anyhow::{Error, Result, anyhow};
-use clap::error::ErrorKind;
 use configurator_api::generic::PodSelector;
 use configurator_util::console::print;
 
@@ -30,16 +29,15 @@ pub use self::{
     session::Session,
 };
 use self::{pods::WatchedPods, wait::Start};
-use crate::{consent::Consent, live_cluster::LiveCluster, output::format::short_list};
+use crate::{
+    consent::Consent, flags::or_usage_error, live_cluster::LiveCluster, output::format::short_list,
+};
 
 /// Most of a call's time is the way to the API server and back, so many pods take little longer than one.
 const MAX_CONCURRENT_PODS: usize = 32;
 
 pub async fn run(args: Args) -> Result<()> {
-    let words = match args.parse_words() {
-        Ok(words) => words,
-        Err(error) => clap::Error::raw(ErrorKind::InvalidValue, format!("{error}\n")).exit(),
-    };
+    let words = or_usage_error(args.parse_words());
     let mut connected = LiveCluster::connect(&args.cluster).await?;
     let pods = args.target.resolve(&words, &connected.cluster).await;
     let order = Order {

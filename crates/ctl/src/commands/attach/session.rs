@@ -78,12 +78,11 @@ impl Session {
         starts.count()
     }
 
-    /// This service, as each new agent would have it.
-    pub fn new_services(&self, name: &str) -> Vec<&Service> {
+    /// The services of each new agent.
+    pub fn new_services(&self) -> impl Iterator<Item = &Service> {
         let attachments = self.plan.attachments();
         let services = attachments.flat_map(|(_pod, it)| it.picked.config.services());
-        let named = services.filter(|service| service.name == name);
-        named.map(AsRef::as_ref).collect()
+        services.map(AsRef::as_ref)
     }
 
     /// For `set --require-all`, which would refuse only once the other pods have their agents.

@@ -26,8 +26,8 @@ pub struct Args {
     /// The pod or workload to check, such as deployment/checkout [default: check only the installation]
     #[arg(value_name = "POD|KIND/NAME", value_parser = target)]
     pub target: Option<Target>,
-    /// Print JSON instead of text
-    #[arg(short, long, value_name = "FORMAT", value_parser = ["json"])]
+    /// Print JSON or YAML instead of text
+    #[arg(short, long, value_name = "FORMAT", value_parser = ["json", "yaml"])]
     pub output: Option<String>,
     #[command(flatten)]
     pub cluster: ClusterOptions,

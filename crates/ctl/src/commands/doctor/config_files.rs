@@ -44,6 +44,8 @@ pub struct ConfigPath {
     /// If there are any, only these keys become files.
     items: Vec<KeyToPath>,
     within_volume: Vec<String>,
+    /// The kubelet never updates such a mount.
+    pub is_sub_path: bool,
 }
 
 impl ConfigPath {
@@ -69,6 +71,7 @@ impl ConfigPath {
             config_map: volume.name,
             items: volume.items.unwrap_or_default(),
             within_volume: within_volume.into_iter().map(str::to_owned).collect(),
+            is_sub_path: mount.sub_path.as_ref().is_some_and(|path| !path.is_empty()),
         })
     }
 

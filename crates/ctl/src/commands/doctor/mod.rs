@@ -18,11 +18,11 @@ mod sizing;
 use anyhow::{Result, bail};
 use configurator_util::console;
 
-pub use self::{args::Args, sidecar::Sidecar};
+pub use self::{args::Args, gather::explain_old_config, sidecar::Sidecar};
 use self::{commands::Commands, finding::Level};
 use crate::{
     live_index::LiveIndex,
-    output::{escape::print_json, style::Screen},
+    output::{data::DataFormat, style::Screen},
 };
 
 pub async fn run(args: Args) -> Result<()> {
@@ -44,8 +44,8 @@ pub async fn run(args: Args) -> Result<()> {
         findings.extend(check::agents::check(&pods, &commands));
     }
 
-    if args.output.is_some() {
-        print_json(&serde_json::json!({"findings": findings}))?;
+    if let Some(format) = args.output.as_deref().and_then(DataFormat::named) {
+        format.print(&serde_json::json!({"findings": findings}))?;
     } else {
         console::print(&print::render(&findings, Screen::of_stdout()))?;
     }

@@ -21,14 +21,18 @@ use super::rollout::LiveRollouts;
 use crate::{
     clock,
     cluster::{Cluster, ClusterOptions},
+    flags::or_usage_error,
     live_index::LiveIndex,
     not_found::no_generic,
     output::escape::escape_for_terminal,
+    subject::{CHANGE_USAGE, Known, Words, find_change},
+    targets::TargetFlags,
 };
 
 const AFTER_HELP: &str = "\
 Examples:
   configurator export nginx-log-level-350078 > settings/log-level.yaml
+  configurator export log_level deployment/checkout
   configurator export more-clients --file conf/pgbouncer.ini | git apply
   configurator export more-clients --diff | patch conf/pgbouncer.ini
 
@@ -42,11 +46,13 @@ Exit status:
 
 /// Print a change as a manifest to commit, or as a diff to the app's own config
 #[derive(clap::Args)]
-#[command(after_help = AFTER_HELP)]
+#[command(after_help = AFTER_HELP, override_usage = format!("configurator export {CHANGE_USAGE} [OPTIONS]"))]
 pub struct Args {
-    /// The Generic or the rollout, as `status` lists it
-    #[arg(value_name = "NAME")]
-    source: String,
+    /// The Generic or the rollout, as `status` lists it; or the service, the parameters or the workload that it changes
+    #[arg(value_name = "NAME", required_unless_present = "pods")]
+    words: Vec<String>,
+    #[command(flatten)]
+    target: TargetFlags,
     /// The name in the manifest [default: NAME-permanent]
     #[arg(long, value_name = "NEW_NAME", value_parser = object_name, conflicts_with_all = ["diff", "file"])]
     name: Option<String>,
@@ -67,6 +73,7 @@ struct Source {
 }
 
 pub async fn run(args: Args) -> Result<()> {
+    let words = or_usage_error(Words::parse_without_values(&args.words, &args.target));
     let cluster = args.cluster.connect().await?;
     let scope = cluster.scope();
     let (live, rollouts) = tokio::join!(
@@ -74,9 +81,14 @@ pub async fn run(args: Args) -> Result<()> {
         LiveRollouts::start(&cluster.client, &scope),
     );
     let mut live = live?;
-    let source = Source::find(&args.source, &cluster, &live.index, &rollouts)?;
+    rollouts.warn_if_unlisted(&live.index);
+    let known = Known::of(&live.index, &rollouts, scope);
+    let name = find_change(words, &args.target, &known, &cluster, |_| true)
+        .await?
+        .name;
+    let source = Source::find(&name, &cluster, &live.index, &rollouts)?;
     if let Some(error) = source.generic.error() {
-        bail!("{} is invalid: {error}", args.source);
+        bail!("{name} is invalid: {error}");
     }
 
     if args.diff || args.file.is_some() {
@@ -85,7 +97,7 @@ pub async fn run(args: Args) -> Result<()> {
     }
     print_manifest(&args, &source, &cluster, &live.index)?;
     match diff::ask(&cluster, &mut live, &source.generic).await {
-        Ok(answer) => mention_diff(&args, &answer),
+        Ok(answer) => mention_diff(&args, &name, &answer),
         Err(error) => tell(&format!("warning: {error}")),
     }
     Ok(())
@@ -111,7 +123,6 @@ impl Source {
                 rollout: Some(rollout.clone()),
             });
         }
-        rollouts.warn_if_unlisted(index);
         let generics = index.generics(None).map(|(key, _)| key.name.as_str());
         let known = generics.chain(rollouts.all().map(StoredRollout::name));
         Err(no_generic(name, &cluster.scope(), known))
@@ -146,8 +157,8 @@ fn print_manifest(args: &Args, source: &Source, cluster: &Cluster, index: &Index
     for warning in &manifest.warnings {
         tell(&format!("warning: {warning}"));
     }
-    if manifest.name != args.source {
-        let unset = args.cluster.command_line(&["unset", &args.source]);
+    if manifest.name != source.generic.name {
+        let unset = args.cluster.command_line(&["unset", &source.generic.name]);
         tell(&format!(
             "Once {} is applied on the pods, run: {unset}",
             manifest.name
@@ -160,7 +171,7 @@ fn print_diff(args: &Args, answer: &Answer, generic: &Generic) -> Result<()> {
     if answer.edits.is_empty() {
         bail!(
             "{} edits no key of a file, so there is no diff; export it as a manifest",
-            args.source
+            generic.name
         );
     }
     let (edits, text) = match &args.file {
@@ -198,7 +209,7 @@ fn print_diff(args: &Args, answer: &Answer, generic: &Generic) -> Result<()> {
 }
 
 /// Beside the manifest, on stderr.
-fn mention_diff(args: &Args, answer: &Answer) {
+fn mention_diff(args: &Args, name: &str, answer: &Answer) {
     let mut has_diff = false;
     for edit in &answer.edits {
         match diff::as_reported(edit) {
@@ -214,9 +225,7 @@ fn mention_diff(args: &Args, answer: &Answer) {
         }
     }
     if has_diff {
-        let command = args
-            .cluster
-            .command_line(&["export", &args.source, "--diff"]);
+        let command = args.cluster.command_line(&["export", name, "--diff"]);
         tell(&format!("To print only the diff: {command}"));
     }
 }

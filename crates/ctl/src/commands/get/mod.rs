@@ -6,7 +6,6 @@ mod table;
 mod values;
 
 use anyhow::{Result, bail};
-use clap::error::ErrorKind;
 use configurator_api::{generic::PodSelector, reading::ParameterNames, status::UnreportedPod};
 use configurator_cluster::index::Index;
 use configurator_util::console::{complain, print};
@@ -16,29 +15,32 @@ pub use self::args::Args;
 use super::set::describe_unreported;
 use crate::{
     clock,
+    flags::or_usage_error,
     live_index::LiveIndex,
-    output::escape::{escape_for_terminal, print_json},
+    output::escape::escape_for_terminal,
     readings::read_anew,
+    subject::{ChangeKind, Known, Purpose, Subject, Words, select_pods},
     targets::{explain_refusal, with_attach_hint},
     warnings::warn_of_dead_agents,
 };
 
 pub async fn run(args: Args) -> Result<()> {
-    let words = match args.parse_words() {
-        Ok(words) => words,
-        Err(error) => clap::Error::raw(ErrorKind::InvalidValue, format!("{error}\n")).exit(),
-    };
+    let mut words = or_usage_error(Words::parse_without_values(&args.words, &args.target));
     let cluster = args.cluster.connect().await?;
     let scope = cluster.scope();
-    let (mut live, pods) = tokio::try_join!(
-        LiveIndex::start(&cluster.client, &scope),
-        args.target.resolve(&words.target, &cluster),
-    )?;
-    let names = match names::to_read(&words, &pods, &live.index.candidates(None), &scope) {
+    let mut live = LiveIndex::start(&cluster.client, &scope).await?;
+    let known = Known::of_pods(&live.index, cluster.scope());
+    let pods = select_pods(&mut words, &args.target, &known, &cluster).await?;
+    let subject = Subject::of(&words, pods, Purpose::Programs, &known)?;
+    let pods = subject.target();
+    let names = match names::to_read(&subject, &pods, &known.candidates, &scope) {
         Ok(names) => names,
         Err(refusal) => {
             let refusal = explain_refusal(refusal, &cluster).await;
-            bail!(with_attach_hint(refusal, &pods, &live.index));
+            match kubectl_hint(&words.names, &known) {
+                Some(hint) => bail!("{refusal}\n{hint}"),
+                None => bail!(with_attach_hint(refusal, &pods, &live.index)),
+            }
         }
     };
 
@@ -49,8 +51,8 @@ pub async fn run(args: Args) -> Result<()> {
     warn_of_dead_agents(&selected, args.width());
     let values = values::collect(&selected, &names, &freshness);
     let unreported = unreported(&live.index, &cluster.namespace, &pods, &names);
-    if args.wants_json() {
-        print_json(&json!({"values": values, "unreported": unreported}))?;
+    if let Some(format) = args.output.data_format() {
+        format.print(&json!({"values": values, "unreported": unreported}))?;
         return Ok(());
     }
     if values.is_empty() {
@@ -67,6 +69,20 @@ pub async fn run(args: Args) -> Result<()> {
         complain(&escape_for_terminal(&format!("warning: {warning}")));
     }
     Ok(())
+}
+
+/// For words that `kubectl get` would take.
+fn kubectl_hint(names: &[String], known: &Known) -> Option<String> {
+    if names
+        .first()
+        .is_some_and(|first| ChangeKind::called(first).is_some())
+    {
+        return Some(
+            "`get` shows values. To list Generics and rollouts, run `configurator status`."
+                .to_owned(),
+        );
+    }
+    known.target_hint(names)
 }
 
 fn unreported<'a>(

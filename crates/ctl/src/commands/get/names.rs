@@ -11,26 +11,25 @@ use configurator_api::{
     status::{Candidate, ReportingPod},
 };
 
-use super::args::Words;
-use crate::{cluster::NamespaceScope, not_found::no_services, targets::select};
+use crate::{cluster::NamespaceScope, not_found::no_services, subject::Subject, targets::select};
 
 /// A family stands for the members that are set on any of the pods, so that the pods can be compared. If none is set,
 /// it keeps its own name.
 pub fn to_read(
-    words: &Words,
+    subject: &Subject,
     target: &PodSelector,
     pods: &[Candidate],
     scope: &NamespaceScope,
 ) -> Result<ParameterNames> {
     let mut names = ParameterNames::new();
-    let selected = match &words.service {
+    let selected = match &subject.service {
         Some(service) => select(service, target, pods, scope)?,
         None => select_with_any_service(target, pods, scope)?,
     };
     let mut services: Vec<&ServiceReport> =
         selected.iter().flat_map(|pod| pod.services()).collect();
     services.retain(|service| {
-        words
+        subject
             .service
             .as_ref()
             .is_none_or(|name| *name == service.name)
@@ -39,7 +38,7 @@ pub fn to_read(
 
     for namesakes in services.chunk_by(|a, b| a.name == b.name) {
         let service = &namesakes[0].name;
-        let of_service = names_in(namesakes, &words.parameters)?;
+        let of_service = names_in(namesakes, &subject.parameters)?;
         if of_service.len() > MAX_NAMES {
             bail!(
                 "{} parameters of {service} are over the limit of {MAX_NAMES} for one `get`; name fewer",

@@ -1,6 +1,7 @@
 //! `history`: shows what the pods did with each Generic, in order, from Events and from the tails of their reports.
 
 mod events;
+mod filter;
 mod reach;
 mod requests;
 mod timeline;
@@ -19,13 +20,15 @@ use super::rollout::LiveRollouts;
 use crate::{
     clock,
     cluster::NamespaceScope,
-    not_found::require_service,
+    flags::or_usage_error,
     output::{
-        escape::{escape_for_terminal, print_json},
-        format,
+        escape::escape_for_terminal,
+        format::Width,
         style::{Cell, Screen},
         table::Table,
     },
+    subject::{Known, Words},
+    targets::TargetFlags,
     view::{View, ViewFlags},
 };
 
@@ -33,8 +36,10 @@ const AFTER_HELP: &str = "\
 Examples:
   configurator history
   configurator history nginx -o json
+  configurator history log_level deployment/checkout
 
 The history comes from the cluster's Events and from each pod's ConfigReport. The last lines say how far back it goes.
+A workload or -l selects only live pods. A deleted pod can be named with --pod.
 
 Exit status:
   0  the history was printed, even if it is empty
@@ -43,10 +48,13 @@ Exit status:
 
 /// Show who changed what and when, including Generics that have been deleted
 #[derive(clap::Args)]
-#[command(after_help = AFTER_HELP)]
+#[command(after_help = AFTER_HELP, override_usage = "configurator history [NAME|[SERVICE] [PARAMETER]...] [KIND/NAME|-l SELECTOR|--pod POD] [OPTIONS]")]
 pub struct Args {
-    /// Show only this service
-    service: Option<String>,
+    /// Show only this Generic, or this service or these parameters. Add a workload, such as deployment/web, to select its pods
+    #[arg(value_name = "NAME")]
+    words: Vec<String>,
+    #[command(flatten)]
+    target: TargetFlags,
     #[command(flatten)]
     view: ViewFlags,
 }
@@ -59,38 +67,35 @@ struct Output {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let service = args.service.as_deref();
+    let mut words = or_usage_error(Words::parse_without_values(&args.words, &args.target));
+    let view = View::load(&args.view.scope).await?;
     let View {
         client,
         live,
         scope,
-    } = View::load(&args.view.scope).await?;
-    let index = live.index;
-    let events = events::list(&client, &scope).await;
-    let reach = Reach::of(&index, service, &events);
+    } = &view;
+    let index = &live.index;
+    let events = events::list(client, scope).await;
 
-    let mut records = records_in_reports(&index);
-    records.extend(events.unwrap_or_default());
-    let rollouts = LiveRollouts::start(&client, &scope).await;
-    rollouts.warn_if_unlisted(&index);
-    let requests = Requests::list(&client, &scope, &rollouts).await;
+    let mut records = records_in_reports(index);
+    records.extend(events.iter().flatten().cloned());
+    let rollouts = LiveRollouts::start(client, scope).await;
+    rollouts.warn_if_unlisted(index);
+    let requests = Requests::list(client, scope, &rollouts).await;
     requests.add_to(&mut records);
-    if let Some(service) = service {
-        // A service whose pods are all gone still has a history.
-        if !records.iter().any(|record| record.service == service) {
-            require_service(service, &index.all_pods(), &scope)?;
-        }
-        records.retain(|record| record.service == service);
-    }
+
+    let known = Known::of_pods(index, scope.clone());
+    let pods = view.select_pods(&mut words, &args.target, &known).await?;
+    let subject = filter::subject(&words, pods, &records, &known)?;
+    filter::narrow(&mut records, &subject, index);
 
     let output = Output {
         entries: timeline::rows(records),
-        reach,
+        reach: Reach::of(index, subject.service.as_deref(), &events),
     };
-    if args.view.wants_json() {
-        print_json(&output)?;
-    } else {
-        print(&render(&output, &scope))?;
+    match args.view.output.data_format() {
+        Some(format) => format.print(&output)?,
+        None => print(&render(&output, scope, args.view.output.width()))?,
     }
     Ok(())
 }
@@ -112,17 +117,17 @@ fn records_in_reports(index: &Index) -> Vec<Record> {
     records
 }
 
-fn render(output: &Output, scope: &NamespaceScope) -> String {
+fn render(output: &Output, scope: &NamespaceScope, width: Width) -> String {
     let entries = if output.entries.is_empty() {
         format!("Nothing is recorded {scope}.\n")
     } else {
-        table(&output.entries, scope).render(Screen::of_stdout())
+        table(&output.entries, scope, width).render(Screen::of_stdout())
     };
     let reach = escape_for_terminal(&output.reach.describe(clock::now()));
     format!("{entries}\n{reach}\n")
 }
 
-fn table(rows: &[Row], scope: &NamespaceScope) -> Table<9> {
+fn table(rows: &[Row], scope: &NamespaceScope, width: Width) -> Table<9> {
     let mut table = Table::new([
         "NAMESPACE",
         "TIME",
@@ -145,8 +150,8 @@ fn table(rows: &[Row], scope: &NamespaceScope) -> Table<9> {
             Cell::new(&row.service),
             or_dash(&entry.generic),
             Cell::new(&entry.action),
-            or_dash(&entry.change).truncated(60),
-            or_dash(&format::short_list(&row.pods)),
+            width.fit(or_dash(&entry.change).into_text(), 60),
+            or_dash(&width.list(&row.pods)),
             or_dash(&entry.by),
             Cell::new(why.join("; ")),
         ]);

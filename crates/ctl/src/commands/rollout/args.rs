@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use anyhow::{Result, bail};
 use configurator_util::time::parse_duration;
 
-use crate::cluster::ClusterOptions;
+use crate::{cluster::ClusterOptions, subject::ChangeKind};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -86,10 +87,24 @@ pub enum Verb {
 #[derive(clap::Args)]
 pub struct Target {
     /// The ConfigRollout, as `status` lists it
+    #[arg(value_parser = rollout_name)]
     pub name: String,
     /// Stop waiting after this long. The rollout itself continues [default: no limit]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     pub timeout: Option<Duration>,
     #[command(flatten)]
     pub cluster: ClusterOptions,
+}
+
+/// `set --steps` prints it as `configrollout/NAME`.
+fn rollout_name(word: &str) -> Result<String> {
+    match word.split_once('/') {
+        None => Ok(word.to_owned()),
+        Some((kind, name)) if ChangeKind::called(kind) == Some(ChangeKind::ConfigRollout) => {
+            Ok(name.to_owned())
+        }
+        Some(_) => {
+            bail!("name a ConfigRollout; `configurator status KIND/NAME` lists those of a workload")
+        }
+    }
 }

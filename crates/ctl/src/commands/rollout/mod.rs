@@ -20,9 +20,8 @@ pub use args::Args;
 use configurator_api::rollout::Request;
 use configurator_util::console::print;
 
-pub(super) use self::{
-    args::Target, follow::follow_new, live::LiveRollouts, lookup::list, probe::require_controller,
-};
+pub use self::live::LiveRollouts;
+pub(super) use self::{args::Target, follow::follow_new, lookup::list, probe::require_controller};
 use self::{
     args::Verb,
     follow::{Goal, follow},

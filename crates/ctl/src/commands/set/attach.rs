@@ -14,7 +14,7 @@ use crate::{
     targets::{Reach, has_silent_pod},
 };
 
-const HINT: &str = "To reach running pods that have no sidecar, add --attach.";
+pub const ATTACH_HINT: &str = "To reach running pods that have no sidecar, add --attach.";
 
 pub enum Next {
     /// The pods now have what they are going to have.
@@ -24,17 +24,17 @@ pub enum Next {
 }
 
 impl Set {
-    pub async fn attach_if_wanted(&mut self, reach: Reach) -> Result<Next> {
+    pub async fn attach_if_wanted(&mut self) -> Result<Next> {
         let consent = Consent::new(self.args.change.yes);
         let is_offer = !self.args.attach;
         let may_offer = consent.should_ask()
             && !self.args.dry_run
-            && reach != Reach::Namespace
+            && self.reach != Reach::Namespace
             && has_silent_pod(&self.request.pods, &self.index().candidates(None));
         if is_offer && !may_offer {
             return Ok(Next::Set);
         }
-        let session = match self.plan_agents(reach).await {
+        let session = match self.plan_agents().await {
             Ok(session) if session.agents_to_start() > 0 => session,
             Err(reason) if !is_offer => return Err(refused(reason)),
             // Nothing is offered that would be refused.
@@ -61,11 +61,11 @@ impl Set {
     }
 
     /// Finds every reason to touch no pod, also those for which the change itself would be refused afterwards.
-    async fn plan_agents(&self, reach: Reach) -> Result<Session> {
+    async fn plan_agents(&self) -> Result<Session> {
         let parameters: Vec<&str> = self.request.parameters.keys().map(String::as_str).collect();
         let order = Order {
             pods: &self.request.pods,
-            reach,
+            reach: self.reach,
             flags: &self.args.agent,
             service: Some(&self.request.service),
             parameters: &parameters,
@@ -75,7 +75,10 @@ impl Set {
             return Ok(session);
         }
 
-        for service in session.new_services(&self.request.service) {
+        for service in session
+            .new_services()
+            .filter(|it| it.name == self.request.service)
+        {
             let schemas = Vec::from_iter(service.parameters.iter().map(|it| it.schema.clone()));
             validate::check_values(&self.request, &schemas)?;
             let limit = Limit::strictest(&schemas, |schema| schema, parameters.iter().copied());
@@ -126,7 +129,7 @@ impl Set {
             && !self.args.is_staged()
             && has_silent_pod(&self.request.pods, &self.index().candidates(None));
         if may_help {
-            format!("{text}\n{HINT}")
+            format!("{text}\n{ATTACH_HINT}")
         } else {
             text.to_string()
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, bail};
 use configurator_api::{Generic, Key, Signature, report::ServiceState, rollout::DEFAULT_PRIORITY};
 use configurator_cluster::index::Index;
 use configurator_util::console::{complain, print};
@@ -14,21 +14,24 @@ use super::{
     refused,
     replaced::replaced_values,
     request::SetRequest,
+    service,
     terms::{Situation, Terms},
     validate, wait,
-    words::Words,
     write::{self, Written},
 };
 use crate::{
     clock,
     cluster::Cluster,
+    commands::doctor::explain_old_config,
+    flags::or_usage_error,
     limits::limit_on,
     live_cluster::LiveCluster,
     notice::{Act, Viewpoint},
     output::escape::escape_for_terminal,
     readings::{self, Freshness},
     rights::Rights,
-    targets,
+    subject::{Known, Words, select_pods},
+    targets::{self, Reach},
     warnings::warn_of_services,
 };
 
@@ -38,6 +41,7 @@ pub struct Set {
     pub args: Args,
     pub connected: LiveCluster,
     pub request: SetRequest,
+    pub reach: Reach,
     /// The Generic to make or replace.
     pub key: Key,
     pub signature: Signature,
@@ -46,15 +50,20 @@ pub struct Set {
 }
 
 impl Set {
-    pub async fn connect(args: Args, words: &Words) -> Result<Self> {
+    pub async fn connect(args: Args, mut words: Words) -> Result<Self> {
         let connected = LiveCluster::connect(&args.cluster).await?;
         let cluster = &connected.cluster;
-        let pods = args
-            .target
-            .resolve(&words.target, cluster)
-            .await
-            .map_err(refused)?;
-        let request = SetRequest::new(&args, words, pods)?;
+        let known = Known::of_pods(&connected.live.index, cluster.scope());
+        let pods = select_pods(&mut words, &args.target, &known, cluster).await;
+        or_usage_error(args.check_names(&words, &known));
+        let pods = pods.map_err(refused)?.unwrap_or_default();
+        let service = match words.names.first() {
+            Some(service) => service.clone(),
+            None => service::infer(&args, &words, &pods, &connected)
+                .await
+                .map_err(refused)?,
+        };
+        let request = SetRequest::new(&args, &words, service, pods)?;
         let key = match &args.name {
             Some(name) => cluster.key(name),
             None => cluster.key(&request.default_name()),
@@ -64,6 +73,7 @@ impl Set {
             reason: args.reason.clone(),
         };
         Ok(Self {
+            reach: args.target.reach(&words.target),
             args,
             connected,
             request,
@@ -113,15 +123,8 @@ impl Set {
 
     /// Finds every reason to write nothing.
     pub async fn check(&self) -> Result<()> {
-        validate::against_agents_labels(&self.request, self.index(), self.cluster())?;
-        let pods = self.index().candidates(None);
-        if let Err(refusal) = validate::against_pods(&self.request, &pods, &self.cluster().scope())
-        {
-            let refusal = targets::explain_refusal(refusal, self.cluster()).await;
-            bail!(self.with_attach_hint(refusal));
-        }
+        self.check_on_pods().await?;
         validate::against_namesake(&self.request, self.previous())?;
-        self.check_lifetime()?;
         self.check_rights().await?;
         if self.args.require_all
             && let Some(pods) = self.describe_unreported()
@@ -129,6 +132,30 @@ impl Set {
             bail!(pods);
         }
         Ok(())
+    }
+
+    /// Finds the reasons for which a pod would not take the change.
+    pub async fn check_on_pods(&self) -> Result<()> {
+        match self.check_against_reports().await {
+            Ok(()) => Ok(()),
+            Err(refusal) => Err(self.explain_old_config(refusal).await),
+        }
+    }
+
+    pub async fn explain_old_config(&self, error: Error) -> Error {
+        let pods = self.index().candidates(None);
+        explain_old_config(error, &self.request.pods, &pods, self.cluster()).await
+    }
+
+    async fn check_against_reports(&self) -> Result<()> {
+        validate::against_agents_labels(&self.request, self.index(), self.cluster())?;
+        let pods = self.index().candidates(None);
+        if let Err(refusal) = validate::against_pods(&self.request, &pods, &self.cluster().scope())
+        {
+            let refusal = targets::explain_refusal(refusal, self.cluster()).await;
+            bail!(self.with_attach_hint(refusal));
+        }
+        self.check_lifetime()
     }
 
     pub fn check_lifetime(&self) -> Result<()> {

@@ -7,7 +7,10 @@ use configurator_api::{
     Generic, Keeper, author::sign_extension, generic::SetNotes, lifetime, status::ReportingPod,
 };
 use configurator_cluster::index::Index;
-use configurator_util::console::{complain, print};
+use configurator_util::{
+    console::{complain, print},
+    text::quoted,
+};
 use jiff::Timestamp;
 use kube::api::ObjectMeta;
 use serde_json::json;
@@ -21,21 +24,25 @@ use super::{
 };
 use crate::{
     cluster::{Cluster, ClusterOptions},
+    commands::LiveRollouts,
     consent::{Consent, Verdict},
     edit::edit,
-    flags::{ChangeFlags, WaitFlags},
+    flags::{ChangeFlags, WaitFlags, or_usage_error},
     limits::limit_on,
     live_cluster::LiveCluster,
     notice::{Act, Notice, Viewpoint},
     output::format,
+    subject::{CHANGE_USAGE, Known, Words, find_change},
+    targets::TargetFlags,
 };
 
 const AFTER_HELP: &str = "\
-Example:
+Examples:
   configurator extend debug-checkout 1h
+  configurator extend log_level deployment/checkout 30m
 
 The time is added to the time that is left. If the Generic has expired, it is applied again for that long.
-If it has no expiry, it expires after that long. It cannot have more time left than a maxTTL allows.
+If it has no expiry and you name it, it expires after that long. It cannot have more time left than a maxTTL allows.
 A rollout that has expired starts again at its first step.
 Its values, priority, author and reason stay the same.
 
@@ -46,13 +53,13 @@ Exit status:
 
 /// Make a Generic expire later, or give it an expiry
 #[derive(clap::Args)]
-#[command(after_help = AFTER_HELP)]
+#[command(after_help = AFTER_HELP, override_usage = format!("configurator extend {CHANGE_USAGE} DURATION [OPTIONS]"))]
 pub struct Args {
-    /// The Generic or the rollout, as `status` lists it
-    pub(super) name: String,
-    /// How much longer, such as 30m or 1d
-    #[arg(value_name = "DURATION", value_parser = parse_extra_time)]
-    pub(super) extra_time: Duration,
+    /// The Generic or the rollout, as `status` lists it, or what it changes; and last how much longer, such as 30m or 1d
+    #[arg(value_name = "NAME", required = true)]
+    words: Vec<String>,
+    #[command(flatten)]
+    target: TargetFlags,
     #[command(flatten)]
     pub(super) change: ChangeFlags,
     #[command(flatten)]
@@ -61,20 +68,57 @@ pub struct Args {
     pub(super) cluster: ClusterOptions,
 }
 
-fn parse_extra_time(text: &str) -> Result<Duration> {
-    if text == "never" {
-        bail!("to remove the expiry, run the same `set` again with --for never");
+impl Args {
+    /// The words that tell which change is meant, and the time to add.
+    fn parse_words(&self) -> Result<(Words, Duration)> {
+        const FORM: &str =
+            "write what to extend and then how much longer, as in: extend debug-checkout 1h";
+
+        let mut words = Words::parse_without_values(&self.words, &self.target)?;
+        let Some(last) = words.names.pop() else {
+            bail!(FORM);
+        };
+        if last == "never" {
+            bail!("to remove the expiry, run the same `set` again with --for never");
+        }
+        let extra_time = match lifetime::parse(&last) {
+            Ok(extra_time) => extra_time,
+            Err(error) => bail!("{} is not a time to add: {error}\n{FORM}", quoted(&last)),
+        };
+        if words == Words::default() && !self.target.has_target(&words.target) {
+            bail!(FORM);
+        }
+        Ok((words, extra_time))
     }
-    Ok(lifetime::parse(text)?)
+}
+
+/// The name of the Generic or the rollout. An expiry ends a change that has none, so such a one must be named.
+async fn find(words: Words, args: &Args, known: &Known<'_>, cluster: &Cluster) -> Result<String> {
+    let is_temporary = |change: &Generic| change.expiry != Ok(None);
+    let found = find_change(words, &args.target, known, cluster, is_temporary).await?;
+    let name = found.name;
+    if !found.is_named
+        && known
+            .changes()
+            .any(|it| it.name == name && !is_temporary(it))
+    {
+        bail!("{name} has no expiry; to give it one, write its name: extend {name} DURATION");
+    }
+    Ok(name)
 }
 
 pub async fn run(args: Args) -> Result<()> {
+    let (words, extra_time) = or_usage_error(args.parse_words());
     let mut connected = LiveCluster::connect(&args.cluster).await?;
-    let key = connected.cluster.key(&args.name);
+    let cluster = &connected.cluster;
+    let rollouts = LiveRollouts::start(&cluster.client, &cluster.scope()).await;
+    let known = Known::of(&connected.live.index, &rollouts, cluster.scope());
+    let name = find(words, &args, &known, cluster).await.map_err(refused)?;
+    let key = cluster.key(&name);
     if connected.live.index.generic(&key).is_none()
-        && let Some(rollout) = extend_rollout::find(&connected.cluster, &args.name).await
+        && let Some(rollout) = rollouts.all().find(|rollout| rollout.name() == name)
     {
-        return extend_rollout::run(args, connected, rollout).await;
+        return extend_rollout::run(args, extra_time, connected, rollout.clone()).await;
     }
 
     let mut consent = Consent::new(args.change.yes);
@@ -88,8 +132,7 @@ pub async fn run(args: Args) -> Result<()> {
             )));
         }
         let pods = connected.live.index.all_pods();
-        let expiry =
-            later_expiry(generic, args.extra_time, &pods, viewpoint.now).map_err(refused)?;
+        let expiry = later_expiry(generic, extra_time, &pods, viewpoint.now).map_err(refused)?;
         let notices = notices(&connected.live.index, generic, expiry, &viewpoint);
         match consent.review(&notices)? {
             Verdict::Proceed => {
@@ -176,7 +219,7 @@ async fn write(
     expiry: Timestamp,
     viewpoint: &Viewpoint<'_>,
 ) -> Result<Generic> {
-    let written = edit(cluster, generic, "configurator-extend", |object| {
+    let written = edit(cluster, generic, "configurator-extend", false, |object| {
         stamp(&mut object.metadata, viewpoint);
         if let Some(spec) = object.data["spec"].as_object_mut() {
             // Of a `ttl` and an `expiresAt`, the earlier would count.

@@ -19,21 +19,20 @@ use super::{
 };
 use crate::{
     cluster::Cluster,
-    commands::rollout::{self, require_controller},
+    commands::rollout::require_controller,
     consent::{Consent, Verdict},
     live_cluster::LiveCluster,
     notice::{Act, Viewpoint},
     output::format,
 };
 
-/// `None` also for a user who may not list rollouts, and who is then told that there is no such Generic.
-pub async fn find(cluster: &Cluster, name: &str) -> Option<StoredRollout> {
-    let mut rollouts = rollout::list(cluster).await.ok()?.into_iter();
-    rollouts.find(|rollout| rollout.name() == name)
-}
-
-pub async fn run(args: Args, mut connected: LiveCluster, rollout: StoredRollout) -> Result<()> {
-    let name = &args.name;
+pub async fn run(
+    args: Args,
+    extra_time: Duration,
+    mut connected: LiveCluster,
+    rollout: StoredRollout,
+) -> Result<()> {
+    let name = rollout.name();
     ask_consent(&args, &mut connected, &rollout).await?;
     let viewpoint = connected.viewpoint(args.change.width());
     let has_expired = rollout.as_generic.has_expired(viewpoint.now);
@@ -43,8 +42,8 @@ pub async fn run(args: Args, mut connected: LiveCluster, rollout: StoredRollout)
         )));
     }
     let pods = connected.live.index.all_pods();
-    let expiry = later_expiry(&rollout.as_generic, args.extra_time, &pods, viewpoint.now)
-        .map_err(refused)?;
+    let expiry =
+        later_expiry(&rollout.as_generic, extra_time, &pods, viewpoint.now).map_err(refused)?;
     require_controller(&connected.cluster, true)
         .await
         .map_err(refused)?;

@@ -8,16 +8,17 @@ mod command;
 pub mod extend;
 mod extend_rollout;
 mod forecast;
+mod manifest;
 mod preview;
 mod replaced;
 mod request;
+mod service;
 mod staged;
 mod terms;
 #[cfg(test)]
 mod tests;
 mod validate;
 mod wait;
-mod words;
 mod write;
 mod write_rollout;
 
@@ -25,23 +26,25 @@ use std::fmt::Display;
 
 use anyhow::{Error, Result, anyhow};
 pub use args::Args;
-use clap::error::ErrorKind;
 pub use wait::describe_unreported;
 
 use self::{attach::Next, command::Set};
-use crate::consent::{Consent, Verdict};
+use crate::{
+    consent::{Consent, Verdict},
+    flags::or_usage_error,
+};
 
 pub async fn run(args: Args) -> Result<()> {
-    let words = match args.parse_words() {
-        Ok(words) => words,
-        Err(error) => clap::Error::raw(ErrorKind::InvalidValue, format!("{error}\n")).exit(),
-    };
-    let reach = args.target.reach(&words.target);
-    let mut command = Set::connect(args, &words).await?;
+    let words = or_usage_error(args.parse_words());
+    let mut command = Set::connect(args, words).await?;
+    if let Some(format) = command.args.change.data_format() {
+        command.check_on_pods().await.map_err(refused)?;
+        return Ok(format.print(&command.manifest())?);
+    }
     if command.args.is_staged() {
         return staged::set_in_steps(command).await;
     }
-    match command.attach_if_wanted(reach).await? {
+    match command.attach_if_wanted().await? {
         Next::Set => set_at_once(command).await,
         Next::End => Ok(()),
     }
@@ -70,7 +73,10 @@ async fn set_at_once(mut command: Set) -> Result<()> {
     command.wait_out_tie().await;
     let mut written = command.write().await?;
     let elapsed = command.wait_for_pods(&mut written).await?;
-    command.conclude(&written, &elapsed)
+    match command.conclude(&written, &elapsed) {
+        Ok(()) => Ok(()),
+        Err(error) => Err(command.explain_old_config(error).await),
+    }
 }
 
 /// The error for a reason that was found before anything was written.

@@ -14,7 +14,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use ring::digest::{SHA256, digest};
 use serde_json::json;
 
-use super::{Args, words::Words};
+use super::Args;
+use crate::subject::Words;
 
 const MAX_NAME_PREFIX_BYTES: usize = 40;
 const NAME_HASH_BYTES: usize = 3;
@@ -31,16 +32,16 @@ pub struct SetRequest {
 }
 
 impl SetRequest {
-    pub fn new(args: &Args, words: &Words, pods: PodSelector) -> Result<Self> {
+    pub fn new(args: &Args, words: &Words, service: String, pods: PodSelector) -> Result<Self> {
         let mut parameters = BTreeMap::new();
-        for (name, value) in &words.parameters {
+        for (name, value) in &words.assignments {
             let earlier = parameters.insert(name.clone(), Scalar::Text(value.clone()));
             if earlier.is_some() {
                 bail!("{} is given twice; keep one", quoted(name));
             }
         }
         Ok(Self {
-            service: words.service.clone(),
+            service,
             parameters,
             pods,
             priority: args.priority,

@@ -15,35 +15,42 @@ use configurator_util::console::{complain, print};
 
 pub use self::args::Args;
 use self::{
+    args::Query,
     overview::Overview,
     render::{render, why_empty},
 };
 use super::rollout::LiveRollouts;
-use crate::{output::escape::print_json, view::View};
+use crate::{
+    flags::or_usage_error,
+    subject::{Known, Purpose, Subject, Words},
+    view::View,
+};
 
 pub async fn run(args: Args) -> Result<()> {
-    let View {
-        client,
-        live,
-        scope,
-    } = View::load(&args.scope).await?;
-    let rollouts = LiveRollouts::start(&client, &scope).await;
-    rollouts.warn_if_unlisted(&live.index);
-    args.require_subjects(&live.index, &rollouts, &scope)?;
+    let mut words = or_usage_error(Words::parse_without_values(&args.words, &args.target));
+    let view = View::load(&args.scope).await?;
+    let rollouts = LiveRollouts::start(&view.client, &view.scope).await;
+    rollouts.warn_if_unlisted(&view.live.index);
+    let known = Known::of(&view.live.index, &rollouts, view.scope.clone());
+    let pods = view.select_pods(&mut words, &args.target, &known).await?;
+    let query = Query {
+        subject: Subject::of(&words, pods, Purpose::Changes, &known)?,
+        output: args.output,
+    };
+    let View { live, scope, .. } = view;
     if args.watch {
-        return watch::watch(&args, live, rollouts, &scope).await;
+        return watch::watch(&query, live, rollouts, &scope).await;
     }
 
     let index = live.index;
-    let overview = args.overview(&index, &rollouts);
-
-    if args.wants_json() {
-        print_json(&overview)?;
+    let overview = query.overview(&index, &rollouts);
+    if let Some(format) = query.data_format() {
+        format.print(&overview)?;
     } else {
         if overview.is_empty() {
-            complain(&why_empty(&index, &args, &scope));
+            complain(&why_empty(&index, &query, &scope));
         }
-        print(&render(&overview, &args, &scope))?;
+        print(&render(&overview, &query, &scope))?;
     }
     if args.require_all {
         require_all(&overview)?;

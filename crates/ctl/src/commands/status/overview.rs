@@ -1,6 +1,6 @@
 //! All that `status` shows. The field names are those of `-o json`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use configurator_api::{
     Author, Scalar,
@@ -20,6 +20,7 @@ use crate::{
     clock,
     commands::rollout::{LiveRollouts, show::RolloutOverview},
     readings::reading_of,
+    subject::Subject,
 };
 
 #[derive(Serialize)]
@@ -107,17 +108,23 @@ pub struct ServiceNote<'a> {
 }
 
 impl<'a> Overview<'a> {
-    /// Of every pod, or of those with one name.
-    pub fn of(index: &'a Index, rollouts: &'a LiveRollouts, only_pod: Option<&str>) -> Self {
+    /// Of every pod, or of the selected ones.
+    pub fn of(
+        index: &'a Index,
+        rollouts: &'a LiveRollouts,
+        only_pods: Option<&PodSelector>,
+    ) -> Self {
         let pods: Vec<_> = index
             .pods(None)
-            .filter(|(_namespace, pod)| only_pod.is_none_or(|name| name == pod.name))
+            .filter(|(_namespace, pod)| {
+                only_pods.is_none_or(|only| only.matches(pod.name, pod.labels))
+            })
             .collect();
-        let mut generics = existing_generics(index, only_pod);
+        let mut generics = existing_generics(index, only_pods);
         generics.extend(deleted_generics(index, &pods));
         generics.sort_by_key(|generic| (generic.namespace, generic.name));
         let mut rollouts: Vec<_> = rollouts.all().collect();
-        if only_pod.is_some() {
+        if only_pods.is_some() {
             rollouts.retain(|rollout| {
                 pods.iter()
                     .any(|&(namespace, pod)| rollout.is_for(namespace, pod))
@@ -155,23 +162,33 @@ impl<'a> Overview<'a> {
         services.filter(|service| !is_repeat(service)).collect()
     }
 
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        let rollouts = self.rollouts.iter().map(|shown| shown.rollout.name());
-        self.generics
-            .iter()
-            .map(|generic| generic.name)
-            .chain(rollouts)
-    }
-
     pub fn is_empty(&self) -> bool {
         self.generics.is_empty() && self.rollouts.is_empty()
     }
 
-    /// Keeps only what concerns the Generics and the rollouts of that name.
-    pub fn narrow_to(&mut self, name: &str) {
-        self.rollouts.retain(|shown| shown.rollout.name() == name);
+    /// Keeps only what concerns the service and the parameters of `subject`.
+    pub fn narrow_to_parameters(&mut self, subject: &Subject) {
+        self.rollouts
+            .retain(|shown| subject.matches(&shown.rollout.as_generic));
+        self.generics.retain(|generic| {
+            let parameters = generic.parameter_names();
+            subject.covers(generic.service(), parameters.into_iter())
+        });
+        self.in_effect.retain(|ValueInEffect { setting, .. }| {
+            subject.covers(Some(setting.service), [setting.parameter].into_iter())
+        });
+        if let Some(service) = &subject.service {
+            self.unready_services.retain(|note| note.service == service);
+            self.warnings.retain(|note| note.service == service);
+        }
+    }
+
+    /// Keeps only what concerns the Generics and the rollouts with these names.
+    pub fn narrow_to_changes(&mut self, names: &[String]) {
+        let is_named = |change: &str| names.iter().any(|name| name == change);
+        self.rollouts.retain(|shown| is_named(shown.rollout.name()));
         let is_wanted = |generic: &str| {
-            generic == name
+            is_named(generic)
                 || self
                     .rollouts
                     .iter()
@@ -195,6 +212,16 @@ impl GenericOverview<'_> {
             Some(spec) => Some(spec.service),
             None => self.not_undone.as_ref()?.service,
         }
+    }
+
+    fn parameter_names(&self) -> Vec<&str> {
+        let of_spec = self
+            .spec
+            .iter()
+            .flat_map(|spec| spec.parameters.keys().copied());
+        let left = self.not_undone.iter().flat_map(|left| &left.values);
+        let of_left = left.filter_map(|assignment| assignment.split('=').next());
+        of_spec.chain(of_left).collect()
     }
 
     /// What it sets, or what is left of it if it is deleted, each as `name=value`.
@@ -258,7 +285,11 @@ impl<'a> SpecOverview<'a> {
     }
 }
 
-fn existing_generics<'a>(index: &'a Index, only_pod: Option<&str>) -> Vec<GenericOverview<'a>> {
+fn existing_generics<'a>(
+    index: &'a Index,
+    only_pods: Option<&PodSelector>,
+) -> Vec<GenericOverview<'a>> {
+    let mut selected_by_namespace = BTreeMap::<&str, BTreeSet<&str>>::new();
     let mut generics = Vec::new();
     for (key, stored) in index.generics(None) {
         let mut pods = index.results_as_of(&key.namespace, &stored.generic, clock::now());
@@ -267,16 +298,25 @@ fn existing_generics<'a>(index: &'a Index, only_pod: Option<&str>) -> Vec<Generi
         if Summary::of(&stored.generic, &pods).state == OverallState::Expired {
             unreported.clear();
         }
-        if let Some(name) = only_pod {
-            pods.retain(|result| result.pod == name);
-            unreported.retain(|silent| silent.pod == name);
+        if let Some(only) = only_pods {
+            let selected = selected_by_namespace
+                .entry(&key.namespace)
+                .or_insert_with(|| {
+                    let pods = index.candidates(Some(&key.namespace)).into_iter();
+                    let selected = pods.filter(|pod| only.matches(pod.name, pod.labels));
+                    selected.map(|pod| pod.name).collect()
+                });
+            pods.retain(|result| selected.contains(result.pod));
+            unreported.retain(|silent| selected.contains(silent.pod));
             if pods.is_empty() && unreported.is_empty() {
                 continue;
             }
         }
         let owner_changes = index
             .pods(Some(&key.namespace))
-            .filter(|(_namespace, pod)| only_pod.is_none_or(|name| name == pod.name))
+            .filter(|(_namespace, pod)| {
+                only_pods.is_none_or(|only| only.matches(pod.name, pod.labels))
+            })
             .filter_map(|(_namespace, pod)| OwnerChanges::of(&stored.generic, pod))
             .collect();
         generics.push(GenericOverview {

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::{
-    args::Args,
+    args::Query,
     overview::Overview,
     render::{render, why_empty},
 };
@@ -32,12 +32,12 @@ const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
 
 /// Ends only with an error, or when the reader of its output has gone.
 pub async fn watch(
-    args: &Args,
+    query: &Query,
     mut live: LiveIndex,
     mut rollouts: LiveRollouts,
     scope: &NamespaceScope,
 ) -> Result<()> {
-    let mut frames = Frames::new(args, scope);
+    let mut frames = Frames::new(query, scope);
     loop {
         rollouts.catch_up();
         match frames.show(&live.index, &rollouts) {
@@ -52,7 +52,7 @@ pub async fn watch(
 }
 
 struct Frames<'a> {
-    args: &'a Args,
+    query: &'a Query,
     scope: &'a NamespaceScope,
     /// On a terminal each frame replaces the last. In a pipe they follow each other.
     redraws: bool,
@@ -62,18 +62,18 @@ struct Frames<'a> {
 }
 
 impl<'a> Frames<'a> {
-    fn new(args: &'a Args, scope: &'a NamespaceScope) -> Self {
+    fn new(query: &'a Query, scope: &'a NamespaceScope) -> Self {
         Self {
-            args,
+            query,
             scope,
-            redraws: !args.wants_json() && Screen::of_stdout() != Screen::Pipe,
+            redraws: query.data_format().is_none() && Screen::of_stdout() != Screen::Pipe,
             shown: String::new(),
             stale_reason: None,
         }
     }
 
     fn show(&mut self, index: &Index, rollouts: &LiveRollouts) -> io::Result<()> {
-        let overview = self.args.overview(index, rollouts);
+        let overview = self.query.overview(index, rollouts);
         let warning = index.stale_reason().map(out_of_date);
         if self.redraws {
             let text = self.tables(index, &overview) + &warning.unwrap_or_default();
@@ -87,8 +87,8 @@ impl<'a> Frames<'a> {
         }
         self.stale_reason = warning;
         let json = json_text(&overview)?;
-        let frame = if self.args.wants_json() {
-            json.clone()
+        let frame = if let Some(format) = self.query.data_format() {
+            format.document(&overview)?
         } else {
             format!(
                 "--- {:.0}\n{}",
@@ -100,9 +100,9 @@ impl<'a> Frames<'a> {
     }
 
     fn tables(&self, index: &Index, overview: &Overview) -> String {
-        let tables = render(overview, self.args, self.scope);
+        let tables = render(overview, self.query, self.scope);
         if overview.is_empty() {
-            return format!("{}\n{tables}", why_empty(index, self.args, self.scope));
+            return format!("{}\n{tables}", why_empty(index, self.query, self.scope));
         }
         tables
     }

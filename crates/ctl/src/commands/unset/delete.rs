@@ -12,9 +12,13 @@ pub async fn generic(
     cluster: &Cluster,
     generic: &Generic,
     user: Option<&str>,
+    dry_run: bool,
 ) -> Result<(), CallError> {
-    let generics = cluster.generics();
+    let generics = cluster.generics().dry_run(dry_run);
     let deletion = generics.delete(&generic.name, &generic.uid, None);
+    if dry_run {
+        return deletion.await;
+    }
     announced(cluster, &[generic], user, deletion).await
 }
 
@@ -24,11 +28,15 @@ pub async fn rollout(
     rollout: &StoredRollout,
     generics: &[Generic],
     user: Option<&str>,
+    dry_run: bool,
 ) -> Result<(), CallError> {
     let owned = generics.iter().filter(|generic| rollout.owns(generic));
     let owned: Vec<&Generic> = owned.collect();
-    let rollouts = cluster.rollouts();
+    let rollouts = cluster.rollouts().dry_run(dry_run);
     let deletion = rollouts.delete(rollout.name(), rollout.uid(), None);
+    if dry_run {
+        return deletion.await;
+    }
     announced(cluster, &owned, user, deletion).await
 }
 

@@ -1,6 +1,8 @@
 //! `unset`: deletes Generics or takes parameters out of them, and waits until each pod has undone them.
 
 mod args;
+mod choose;
+mod confine;
 mod dead_agents;
 mod delete;
 mod rollouts;
@@ -8,11 +10,12 @@ mod saved_values;
 mod selection;
 mod target;
 mod trim;
+mod uncovered;
 mod undo;
 
 use std::{collections::BTreeSet, time::Duration};
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, anyhow, bail};
 pub use args::Args;
 use configurator_api::{
     Generic,
@@ -26,15 +29,17 @@ use configurator_util::{
 };
 use tokio::time::Instant;
 
-use self::{selection::Selection, target::Known, trim::trim, undo::UndoTracker};
+use self::{choose::choose, selection::Selection, trim::trim, undo::UndoTracker};
 use super::{attach::start_successors, rollout::LiveRollouts};
 use crate::{
     cluster::Cluster,
     consent::{Consent, Verdict},
+    flags::or_usage_error,
     live_cluster::LiveCluster,
-    notice::Notice,
+    notice::Viewpoint,
     output::{
         escape::escape_for_terminal,
+        format::Width,
         progress::{gave_up, time_since},
     },
 };
@@ -46,14 +51,21 @@ const REPORT_DELAY: Duration = Duration::from_secs(1);
 const ORIGINAL_UNKNOWN: &str = "OriginalUnknown";
 
 pub async fn run(args: Args) -> Result<()> {
+    let words = or_usage_error(args.parse_words());
     let mut connected = LiveCluster::connect(&args.cluster).await?;
+    let target = args
+        .target
+        .resolve_if_given(&words.target, &connected.cluster)
+        .await
+        .map_err(refused)?;
     let scope = connected.cluster.scope();
     let mut rollouts = LiveRollouts::start(&connected.cluster.client, &scope).await;
     rollouts.warn_if_unlisted(&connected.live.index);
 
-    let mut consent = Consent::new(args.change.yes);
+    let mut consent = Consent::new(args.change.yes || args.dry_run);
     let selection = loop {
-        let (selection, notices) = select(&args, &connected, &rollouts)?;
+        let (selection, notices) =
+            choose(&args, &words, target.clone(), &connected, &rollouts).map_err(refused)?;
         match consent.review(&notices)? {
             Verdict::Proceed => break selection,
             Verdict::LookAgain => {
@@ -77,7 +89,17 @@ pub async fn run(args: Args) -> Result<()> {
         &connected.cluster.namespace,
         &args.cluster,
     ));
-    let trimmed = remove(&connected.cluster, &selection, connected.user.as_deref()).await?;
+    let user = connected.user.as_deref();
+    let trimmed = remove(&connected.cluster, &selection, user, args.dry_run).await?;
+    if args.dry_run {
+        tell_what_remains(
+            &caveats,
+            &selection,
+            index,
+            &connected.viewpoint(args.change.width()),
+        );
+        return conclude_dry_run(&selection, index, args.change.width());
+    }
 
     let pods = connected.live.index.all_pods();
     let min_wait = min_wait(&selection.to_delete(), &pods);
@@ -105,26 +127,25 @@ pub async fn run(args: Args) -> Result<()> {
     }
     let timeout = args.wait.timeout.saturating_sub(began.elapsed());
 
-    let mut live = connected.live;
+    let live = &mut connected.live;
     live.wait_for_pods("Undone", min_wait, timeout, |index| {
         Ok(undo.results(&undoing_pods(index)))
     })
     .await?;
 
     let elapsed = time_since(began);
-    let results = undo.results(&undoing_pods(&live.index));
-    for caveat in caveats {
-        complain(&format!("warning: {}", escape_for_terminal(&caveat)));
-    }
+    let index = &connected.live.index;
+    let results = undo.results(&undoing_pods(index));
+    tell_what_remains(
+        &caveats,
+        &selection,
+        index,
+        &connected.viewpoint(args.change.width()),
+    );
     let status_command = args.cluster.command_line(&["status"]);
     dead_agents::conclude(&results, started, &args.cluster)?;
     dead_agents::require_certainty(&results, &args.cluster)?;
-    conclude(
-        &results,
-        &elapsed,
-        live.index.stale_reason(),
-        status_command,
-    )
+    conclude(&results, &elapsed, index.stale_reason(), status_command)
 }
 
 /// An agent may leave as soon as it has undone all that it had.
@@ -134,35 +155,50 @@ fn undoing_pods(index: &Index) -> Vec<ReportingPod<'_>> {
     pods
 }
 
-/// What is to go, and what to say of it first.
-fn select(
-    args: &Args,
-    connected: &LiveCluster,
-    rollouts: &LiveRollouts,
-) -> Result<(Selection, Vec<Notice>)> {
-    let index = &connected.live.index;
-    let viewpoint = connected.viewpoint(args.change.width());
-    let mut known = Known {
-        generics: index.all_generics(),
-        pods: index.all_pods(),
-    };
-    let target = args.target();
-    let rollouts = known.add_rollouts(rollouts, &target);
-    let target = target.resolve(&known, &connected.cluster.scope())?;
-    let mut selection = Selection::of(&target, &known);
-    selection.defer_to_rollouts(&rollouts, &target);
-    if args.mine {
-        if viewpoint.user.is_none() {
-            bail!(
-                "the cluster does not say who you are, which --mine needs; see `kubectl auth whoami`"
-            );
-        }
-        selection.keep_only_own(&viewpoint);
+/// The error for a reason that was found before anything was removed.
+fn refused(reason: Error) -> Error {
+    anyhow!("{reason}\nNothing was deleted.")
+}
+
+/// Says why a pod may not go back to its original value.
+fn tell_what_remains(
+    caveats: &BTreeSet<String>,
+    selection: &Selection,
+    index: &Index,
+    viewpoint: &Viewpoint,
+) {
+    for caveat in caveats {
+        complain(&format!("warning: {}", escape_for_terminal(caveat)));
     }
-    let notices = selection.notices(&rollouts, &known.pods, &viewpoint);
-    selection.expand_rollouts(&rollouts, &known);
-    selection.with_dead_agent = dead_agents::concerned(&selection, &target, args.mine, &known.pods);
-    Ok((selection, notices))
+    for notice in uncovered::notices(selection, index, viewpoint) {
+        complain(&notice.text);
+    }
+}
+
+fn conclude_dry_run(selection: &Selection, index: &Index, width: Width) -> Result<()> {
+    if !selection.with_dead_agent.is_empty() {
+        let pods = width.list(&selection.with_dead_agent);
+        print(&format!("Would start a new agent in {pods}.\n"))?;
+    }
+    let mut names = Vec::new();
+    for pod in index.all_pods() {
+        if selection
+            .to_change
+            .iter()
+            .any(|generic| pod.result(generic).is_some())
+        {
+            names.push(pod.name);
+        }
+    }
+    if !names.is_empty() {
+        print(&format!(
+            "Would be undone on {}: {}.\n",
+            pod_count(names.len()),
+            width.list(&names)
+        ))?;
+    }
+    print("Nothing was changed (dry run).\n")?;
+    Ok(())
 }
 
 /// Deletes and edits, with a line for each. Gives the Generics that stay without the parameters.
@@ -170,7 +206,9 @@ async fn remove(
     cluster: &Cluster,
     selection: &Selection,
     user: Option<&str>,
+    dry_run: bool,
 ) -> Result<Vec<Generic>> {
+    let remark = if dry_run { " (dry run)" } else { "" };
     for name in selection.already_deleted.values() {
         let name = escape_for_terminal(name);
         print(&format!("generic/{name} is already deleted\n"))?;
@@ -183,21 +221,21 @@ async fn remove(
 
     for rollout in &selection.rollouts {
         let name = rollout.name();
-        delete::rollout(cluster, rollout, &selection.to_change, user).await?;
-        print(&format!("configrollout/{name} deleted\n"))?;
+        delete::rollout(cluster, rollout, &selection.to_change, user, dry_run).await?;
+        print(&format!("configrollout/{name} deleted{remark}\n"))?;
     }
     for generic in &selection.to_change {
         let name = &generic.name;
         if selection.goes_whole(generic) {
-            delete::generic(cluster, generic, user).await?;
-            print(&format!("generic/{name} deleted\n"))?;
+            delete::generic(cluster, generic, user, dry_run).await?;
+            print(&format!("generic/{name} deleted{remark}\n"))?;
         } else {
-            trimmed.push(trim(cluster, generic, &selection.parameters, user).await?);
+            trimmed.push(trim(cluster, generic, &selection.parameters, user, dry_run).await?);
             let mut dropped = selection.parameters.clone();
             dropped.retain(|parameter| generic.sets(parameter));
             let dropped = escape_for_terminal(&dropped.join(", "));
             print(&format!(
-                "generic/{name} updated; it no longer sets {dropped}\n"
+                "generic/{name} updated; it no longer sets {dropped}{remark}\n"
             ))?;
         }
     }

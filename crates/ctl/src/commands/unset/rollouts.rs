@@ -5,27 +5,19 @@
 
 use configurator_api::{Generic, rollout::StoredRollout};
 
-use super::{
-    selection::Selection,
-    target::{Known, UnsetTarget},
-};
-use crate::commands::rollout::LiveRollouts;
+use super::{selection::Selection, target::UnsetTarget};
+use crate::subject::Known;
 
-impl<'a> Known<'a> {
-    /// Gives the rollouts that it has added. If a Generic and a rollout share a name, that name means only the Generic.
-    pub fn add_rollouts(
-        &mut self,
-        rollouts: &'a LiveRollouts,
-        target: &UnsetTarget,
-    ) -> Vec<&'a StoredRollout> {
-        let mut added: Vec<&StoredRollout> = rollouts.all().collect();
-        if let UnsetTarget::Names(_) = target {
-            added.retain(|rollout| !self.has_generic(rollout.name()));
-        }
-        self.generics
-            .extend(added.iter().map(|rollout| &rollout.as_generic));
-        added
+/// Puts the rollouts among the Generics. If a Generic and a rollout share a name, that name means only the Generic.
+pub fn add_to_generics<'a>(known: &mut Known<'a>, target: &UnsetTarget) -> Vec<&'a StoredRollout> {
+    let mut added = std::mem::take(&mut known.rollouts);
+    if let UnsetTarget::Names(_) = target {
+        added.retain(|rollout| !known.has_generic(rollout.name()));
     }
+    known
+        .generics
+        .extend(added.iter().map(|rollout| &rollout.as_generic));
+    added
 }
 
 impl Selection {

@@ -4,8 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use configurator_api::{Generic, rollout::StoredRollout, status::ReportingPod};
 
-use super::target::{Known, UnsetTarget};
-use crate::notice::{Act, Notice, Viewpoint};
+use super::target::UnsetTarget;
+use crate::{
+    notice::{Act, Notice, Viewpoint},
+    subject::Known,
+};
 
 #[derive(Default)]
 pub struct Selection {
@@ -26,7 +29,8 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub fn of(target: &UnsetTarget, known: &Known) -> Self {
+    /// `pods` are those whose pending undos count.
+    pub fn of(target: &UnsetTarget, known: &Known, pods: &[ReportingPod]) -> Self {
         let mut selection = Self {
             parameters: target.parameters().to_vec(),
             ..Self::default()
@@ -42,7 +46,7 @@ impl Selection {
                 .to_change
                 .sort_by(|left, right| left.rank().cmp(&right.rank()));
         }
-        for &pod in &known.pods {
+        for &pod in pods {
             selection.add_pending_undos(target, pod, &known.generics);
         }
         selection
@@ -55,6 +59,13 @@ impl Selection {
         goes_with_rollout
             || self.parameters.is_empty()
             || generic.parameter_names().all(is_taken_out)
+    }
+
+    /// Those that one of [`Self::to_change`] is to lose.
+    pub fn removed_parameters<'a>(&self, generic: &'a Generic) -> Vec<&'a str> {
+        let goes_whole = self.goes_whole(generic);
+        let is_removed = |name: &&str| goes_whole || self.parameters.iter().any(|it| it == name);
+        generic.parameter_names().filter(is_removed).collect()
     }
 
     fn add_pending_undos(

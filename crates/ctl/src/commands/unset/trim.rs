@@ -18,6 +18,7 @@ pub async fn trim(
     generic: &Generic,
     parameters: &[String],
     user: Option<&str>,
+    dry_run: bool,
 ) -> Result<Generic> {
     let author = &generic.author;
     let signature = Signature {
@@ -35,7 +36,7 @@ pub async fn trim(
             values.retain(|name, _value| !parameters.contains(name));
         }
     };
-    edit(cluster, generic, FIELD_MANAGER, take_out).await
+    edit(cluster, generic, FIELD_MANAGER, dry_run, take_out).await
 }
 
 /// The state of the undo on a pod. It is done, and so Applied, once the pod has taken the trimmed version.

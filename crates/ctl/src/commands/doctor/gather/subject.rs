@@ -187,7 +187,7 @@ fn kubectl_name(owner: &OwnerReference) -> String {
 }
 
 /// By a list, which is the right that the operator's role has.
-async fn read_pod(cluster: &Cluster, name: &str) -> Result<Json> {
+pub(super) async fn read_pod(cluster: &Cluster, name: &str) -> Result<Json> {
     let pods = cluster
         .list(pods_query(cluster).named(name), |json| {
             serde_json::from_str(json).ok()
@@ -261,7 +261,11 @@ async fn setup(cluster: &Cluster, pod: &Pod) -> Option<Setup> {
     })
 }
 
-async fn config(cluster: &Cluster, sidecar: &Sidecar, pod: &Pod) -> Result<Config, ConfigFault> {
+pub(super) async fn config(
+    cluster: &Cluster,
+    sidecar: &Sidecar,
+    pod: &Pod,
+) -> Result<Config, ConfigFault> {
     if let Some(config) = config_files::from_annotation(sidecar, pod) {
         return config;
     }
