@@ -6,6 +6,7 @@ mod blob;
 pub mod conditions;
 #[cfg(test)]
 mod crd_tests;
+mod crowd;
 pub mod generic;
 pub mod history;
 mod item;
@@ -33,6 +34,7 @@ use std::collections::BTreeMap;
 
 pub use author::{Author, Signature};
 pub use blob::{Blob, Storage};
+pub use crowd::Crowd;
 pub use generic::Generic;
 pub use item::Item;
 pub use keeper::Keeper;

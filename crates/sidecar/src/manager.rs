@@ -190,11 +190,13 @@ impl Manager {
             Backend::Cluster(client) => {
                 let query = Query::new(ApiKind::from(api::generics()), Some(&options.namespace));
                 let reading_requests = self.shared.reading_requests.clone();
+                let turns = Arc::clone(&self.shared.turns);
                 let decode = move |_: &Key, json: &str| {
                     let Some(generic) = Generic::from_json(json) else {
                         // A request is deleted at once, so it is passed on as it arrives and not kept as a state.
                         let request = ReadingRequest::from_json(json)?;
                         if audience.is_selected_by(&request.pods) {
+                            turns.take(request.crowd);
                             // This fails only while there is no service.
                             let _ = reading_requests.send(Arc::new(request));
                         }

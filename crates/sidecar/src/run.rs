@@ -52,6 +52,7 @@ pub async fn run(
             shared.status.subscribe(),
             shared.reported_values.clone(),
             shared.report_is_empty.clone(),
+            Arc::clone(&shared.turns),
         ));
     }
     let stop = async {

@@ -13,7 +13,7 @@ use crate::{
     journal::{ReportedValues, StateDir},
     options::Options,
     process::Scanner,
-    reporting::{metrics::Metrics, status_store::StatusStore},
+    reporting::{metrics::Metrics, status_store::StatusStore, turns::Turns},
 };
 
 /// For a service that is busy with a change.
@@ -34,6 +34,7 @@ pub struct Shared {
     pub metrics: Metrics,
     /// `None` without a cluster.
     pub events: Option<Events>,
+    pub turns: Arc<Turns>,
     /// Told each time that a service has written or removed files.
     pub files_changed: watch::Sender<()>,
     /// Told each time that a service has done all that is due.
@@ -55,6 +56,7 @@ impl Shared {
             reported_values: ReportedValues::default(),
             report_is_empty: watch::Sender::default(),
             metrics: Metrics::default(),
+            turns: Arc::new(Turns::new(events.clone())),
             events,
             files_changed: watch::Sender::default(),
             became_idle: watch::Sender::default(),

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::json;
 
-use crate::lifetime::RENEWED_AT;
+use crate::{Crowd, lifetime::RENEWED_AT};
 
 /// Holds [`SetNotes::replaced`] as JSON.
 const REPLACED: &str = "rtcfg.dvext.io/replaced";
@@ -17,6 +17,7 @@ pub struct SetNotes {
     pub renewed: Option<Timestamp>,
     /// By parameter, the owner's value at the time of the `set`. A newer pod can tell from it that this has changed.
     pub replaced: BTreeMap<String, String>,
+    pub crowd: Crowd,
 }
 
 impl SetNotes {
@@ -27,11 +28,13 @@ impl SetNotes {
         Self {
             renewed: read(RENEWED_AT).and_then(|time| time.parse().ok()),
             replaced: replaced.unwrap_or_default(),
+            crowd: Crowd::noted_in(metadata),
         }
     }
 
     /// Replaces the earlier notes, and leaves other annotations alone.
     pub fn write_to(&self, metadata: &mut ObjectMeta) {
+        self.crowd.write_to(metadata);
         let annotations = metadata.annotations.get_or_insert_default();
         annotations.remove(RENEWED_AT);
         annotations.remove(REPLACED);

@@ -20,7 +20,7 @@ use super::{
     field::{Field, FieldError, Mapping},
 };
 use crate::{
-    Author, Labels, Scalar, Selector, lifetime::MaxTtl, reading::REQUEST_SERVICE, reapply,
+    Author, Crowd, Labels, Scalar, Selector, lifetime::MaxTtl, reading::REQUEST_SERVICE, reapply,
     selector::SelectorError,
 };
 
@@ -57,6 +57,7 @@ struct RawGeneric<'a> {
     metadata: &'a RawValue,
     selector: Option<&'a RawValue>,
     spec: Option<&'a RawValue>,
+    status: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -96,6 +97,9 @@ impl Generic {
                 path: "spec".to_owned(),
             }),
         };
+        let mut notes = SetNotes::of(&whole);
+        // What kubectl or Flux has written has no note.
+        notes.crowd = notes.crowd.max(counted_crowd(raw.status));
         Some(Self {
             name: metadata.name,
             uid: metadata.uid,
@@ -108,9 +112,21 @@ impl Generic {
             parameters: read_part(&spec, parameters),
             author: Author::of(&whole),
             reapply: reapply::request_of(&whole),
-            notes: SetNotes::of(&whole),
+            notes,
         })
     }
+}
+
+/// The pods that the controller has counted.
+fn counted_crowd(status: Option<&RawValue>) -> Crowd {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Counts {
+        seen_by: usize,
+    }
+
+    let counts = status.and_then(|json| serde_json::from_str::<Counts>(json.get()).ok());
+    Crowd::of(counts.map_or(0, |counts| counts.seen_by))
 }
 
 /// Turns a part's error into the message that a [`Generic`] keeps. Without a readable `spec`, every part fails.

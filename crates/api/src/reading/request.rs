@@ -10,7 +10,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta, 
 use serde_json::json;
 
 use crate::{
-    API_VERSION, Generic, GenericObject, Scalar, generic::PodSelector, object, object::GenericSpec,
+    API_VERSION, Crowd, Generic, GenericObject, Scalar, generic::PodSelector, object,
+    object::GenericSpec,
 };
 
 /// The `spec.service` of a request.
@@ -39,6 +40,7 @@ pub struct ReadingRequest {
     pub parameters: ParameterNames,
     /// Asks what these would change in the owner's files. See [`FileEdit`](super::FileEdit).
     pub values: BTreeMap<String, Scalar>,
+    pub crowd: Crowd,
 }
 
 impl ReadingRequest {
@@ -57,12 +59,13 @@ impl ReadingRequest {
             uid: NO_UID.to_owned(),
             ..OwnerReference::default()
         };
-        let metadata = ObjectMeta {
+        let mut metadata = ObjectMeta {
             generate_name: Some(NAME_PREFIX.to_owned()),
             annotations: Some(annotations),
             owner_references: Some(vec![missing_owner]),
             ..ObjectMeta::default()
         };
+        self.crowd.write_to(&mut metadata);
         let spec = GenericSpec {
             service: REQUEST_SERVICE.to_owned(),
             pod_names: self.pods.pod_names.clone().map(Vec::from),
@@ -87,6 +90,7 @@ impl ReadingRequest {
             pods: generic.selector.ok()?,
             parameters: serde_json::from_str(annotations.get(ANNOTATION)?).ok()?,
             values,
+            crowd: generic.notes.crowd,
         })
     }
 }
@@ -105,6 +109,7 @@ mod tests {
             },
             parameters: [("envoy".to_owned(), ["logger.http".to_owned()].into())].into(),
             values: [("workers".to_owned(), Scalar::Integer(8))].into(),
+            crowd: Crowd::of(500),
         };
         let mut stored = json!(request.to_object());
         stored["metadata"]["name"] = json!(request.id);

@@ -3,6 +3,8 @@
 //! kube's `Recorder` is not used: it needs rights in `events.k8s.io` that installed roles do not have, merges Events
 //! for six minutes whatever they say, and does not cut long messages.
 
+use std::{sync::Arc, time::Duration};
+
 use configurator_api::Key;
 use configurator_util::text::{abridged, head};
 use jiff::Timestamp;
@@ -11,8 +13,12 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time},
 };
 use kube::Client;
+use parking_lot::Mutex;
 use serde::de::IgnoredAny;
-use tokio::{sync::mpsc, time::sleep};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, sleep, sleep_until},
+};
 use tracing::{debug, warn};
 
 use super::{backoff::ApiBackoff, error::CallError, kind::ApiKind, objects::Objects};
@@ -20,6 +26,8 @@ use super::{backoff::ApiBackoff, error::CallError, kind::ApiKind, objects::Objec
 const MAX_QUEUED_EVENTS: usize = 256;
 /// How often one Event is sent again because the server asked for a wait.
 const MAX_RESENDS: usize = 10;
+/// So that a stream of postponements does not fill the queue.
+const MAX_POSTPONEMENT: Duration = Duration::from_secs(120);
 const MAX_NAME_PREFIX_BYTES: usize = 50;
 
 /// An Event's `type`.
@@ -31,7 +39,10 @@ pub enum Severity {
 
 /// A queue of Events. One that cannot be written is dropped, and never holds up the work.
 #[derive(Clone)]
-pub struct Events(mpsc::Sender<QueuedEvent>);
+pub struct Events {
+    queue: mpsc::Sender<QueuedEvent>,
+    not_before: Arc<Mutex<Instant>>,
+}
 
 struct QueuedEvent {
     about: ObjectReference,
@@ -40,6 +51,7 @@ struct QueuedEvent {
     message: String,
     annotation: Option<(&'static str, String)>,
     time: Timestamp,
+    queued_at: Instant,
 }
 
 /// The object that an Event is about.
@@ -58,13 +70,24 @@ impl Events {
     /// Starts the writer. `instance` is the name of this pod.
     pub fn start(client: Client, component: &'static str, instance: String) -> Self {
         let (sender, receiver) = mpsc::channel(MAX_QUEUED_EVENTS);
+        let not_before = Arc::new(Mutex::new(Instant::now()));
         let writer = EventWriter {
             client,
             component,
             instance,
+            not_before: Arc::clone(&not_before),
         };
         tokio::spawn(writer.run(receiver));
-        Self(sender)
+        Self {
+            queue: sender,
+            not_before,
+        }
+    }
+
+    /// Writes none before `time`. Each still tells when it was recorded.
+    pub fn postpone_until(&self, time: Instant) {
+        let mut not_before = self.not_before.lock();
+        *not_before = time.max(*not_before);
     }
 
     pub fn record(
@@ -93,8 +116,9 @@ impl Events {
             message: abridged(message),
             annotation,
             time: Timestamp::now(),
+            queued_at: Instant::now(),
         };
-        if self.0.try_send(event).is_err() {
+        if self.queue.try_send(event).is_err() {
             debug!("dropped a {reason} Event: the queue is full");
         }
     }
@@ -104,12 +128,14 @@ struct EventWriter {
     client: Client,
     component: &'static str,
     instance: String,
+    not_before: Arc<Mutex<Instant>>,
 }
 
 impl EventWriter {
     async fn run(self, mut queue: mpsc::Receiver<QueuedEvent>) {
         let mut is_failing = false;
         while let Some(queued) = queue.recv().await {
+            self.await_turn(queued.queued_at + MAX_POSTPONEMENT).await;
             // Boxed, so that the idle task does not hold room for a whole Event.
             let Err(error) = Box::pin(self.write(queued)).await else {
                 is_failing = false;
@@ -122,6 +148,16 @@ impl EventWriter {
                 warn!("cannot write Events: {reason}");
             }
             is_failing = true;
+        }
+    }
+
+    async fn await_turn(&self, latest: Instant) {
+        loop {
+            let turn = latest.min(*self.not_before.lock());
+            if turn <= Instant::now() {
+                return;
+            }
+            sleep_until(turn).await;
         }
     }
 

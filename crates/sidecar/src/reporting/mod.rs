@@ -7,4 +7,5 @@ pub mod metrics;
 pub mod recorder;
 pub mod report;
 pub mod status_store;
+pub mod turns;
 pub mod value_changes;

@@ -22,6 +22,7 @@ use tracing::{info, warn};
 use super::{
     generic_log::{GenericLog, Occurrence},
     status_store::ServiceEntry,
+    turns::CrowdedGenerics,
 };
 use crate::{
     inputs::cache::{Cache, OwnPod},
@@ -37,6 +38,7 @@ pub struct EventRecorder {
     shared: Arc<Shared>,
     service: String,
     generics: GenericLog,
+    crowded: CrowdedGenerics,
     history: History,
     left_out: Vec<LeftOutObject>,
     last_pid: Option<i32>,
@@ -50,6 +52,7 @@ impl EventRecorder {
             shared,
             service: state.service().name.clone(),
             generics: GenericLog::new(state),
+            crowded: CrowdedGenerics::default(),
             history: History::starting(now()),
             left_out: Vec::new(),
             last_pid: None,
@@ -77,6 +80,7 @@ impl EventRecorder {
         {
             status.service.note(&warning);
         }
+        self.take_turn(&status, state);
         self.record_service(&status.service);
         self.record_left_out(&status.left_out);
         for mut occurrence in self.generics.observe(&status, state, &cache.deleters) {
@@ -96,6 +100,16 @@ impl EventRecorder {
         self.shared
             .status
             .send_if_modified(|store| store.update(&service.name, entry));
+    }
+
+    fn take_turn(&mut self, status: &Status, state: &State) {
+        let crowd = self.crowded.observe(&status.generics, |uid| {
+            let desired = state.desired.generics.get(uid);
+            desired
+                .map(|desired| desired.generic.notes.crowd)
+                .unwrap_or_default()
+        });
+        self.shared.turns.take(crowd);
     }
 
     fn add_process_hints(&mut self, report: &mut ServiceReport, inputs: &Inputs, cache: &Cache) {

@@ -5,7 +5,7 @@ mod earlier;
 mod truncate;
 mod writer;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use configurator_api::{ConfigReport, report::Report};
 use configurator_cluster::k8s::{
@@ -22,7 +22,7 @@ use tokio::{
 use tracing::{debug, info, warn};
 
 use self::{catalogs::CatalogWriter, writer::ReportWriter};
-use super::status_store::StatusStore;
+use super::{status_store::StatusStore, turns::Turns};
 use crate::{inputs::cache::OwnPod, journal::ReportedValues};
 
 /// So that a stream of changes is not a stream of reports.
@@ -36,6 +36,7 @@ pub async fn keep_written(
     mut status: watch::Receiver<StatusStore>,
     reported: ReportedValues,
     is_empty: watch::Sender<bool>,
+    turns: Arc<Turns>,
 ) {
     let own = status.wait_for(|status| status.pod.is_some()).await;
     let Some(own) = own.ok().and_then(|status| status.pod.clone()) else {
@@ -64,6 +65,7 @@ pub async fn keep_written(
         let has_readings = status.wait_for(|status| !status.awaits_readings());
         // Both errors end the wait, which is all that matters here.
         let _ = timeout(MAX_WAIT_FOR_READINGS, has_readings).await;
+        turns.await_report().await;
         let mut wanted = config_report(&status.borrow_and_update());
         if let Some(report) = &mut wanted {
             earlier_histories.prepend_to(report);
