@@ -1,10 +1,10 @@
 //! Feeds one index from the cluster, and has the leader write statuses and run rollouts from it.
 
-use std::{io, rc::Rc, time::Duration};
+use std::{cell::RefCell, io, rc::Rc, time::Duration};
 
 use configurator_api::controller_lease_name;
 use configurator_cluster::{
-    index::{Detail, watches},
+    index::{Detail, Index, watches},
     k8s::{current_fault, lease},
     runtime::{
         Shutdown,
@@ -62,7 +62,7 @@ pub async fn run(client: Client, options: ControllerOptions, shutdown: Shutdown)
     );
     let status = StatusController::new(
         client.clone(),
-        index,
+        Rc::clone(&index),
         options.delete_expired_after,
         &mut registry,
     );
@@ -88,7 +88,7 @@ pub async fn run(client: Client, options: ControllerOptions, shutdown: Shutdown)
     let observe_rollouts = rollouts.map(|rollouts| rollouts.observe(namespace));
     tokio::select! {
         Some(()) = OptionFuture::from(observe_rollouts) => {}
-        () = feed_index(&client, namespace, &status, &agents, rollouts) => {}
+        () = feed_index(&client, namespace, &index, &status, &agents, rollouts) => {}
         _ = write_while_leading => {}
     }
     Ok(())
@@ -107,6 +107,7 @@ fn admin_page(path: &str, registry: &Registry) -> Option<Page> {
 async fn feed_index(
     client: &Client,
     namespace: Option<&str>,
+    index: &RefCell<Index>,
     status: &StatusController,
     agents: &AgentController,
     rollouts: Option<&RolloutController>,
@@ -117,17 +118,11 @@ async fn feed_index(
     };
     let mut updates = select_all(watches(client, namespace, detail));
     while let Some(update) = updates.next().await {
+        let change = index.borrow_mut().apply(update);
+        status.notice(&change);
+        agents.notice(&change);
         if let Some(rollouts) = rollouts {
-            rollouts.note_departure(&update);
-            rollouts.wake_for(&update);
-        }
-        let concerns_agents = agents.is_affected_by(&update);
-        status.apply(update);
-        if concerns_agents {
-            agents.observe();
-        }
-        if let Some(rollouts) = rollouts {
-            rollouts.publish_readiness();
+            rollouts.notice(&change);
         }
     }
 }

@@ -1,12 +1,15 @@
 //! An index of the cluster that a command keeps up to date while it waits for the pods.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::{Result, bail};
-use configurator_api::status::PodResult;
-use configurator_cluster::index::{Detail, Index, IndexUpdate, rest_after, watches};
+use configurator_api::{
+    Key,
+    status::{PodResult, ReportingPod},
+};
+use configurator_cluster::index::{Detail, Index, IndexChange, IndexUpdate, watches};
 use futures::{
-    StreamExt,
+    FutureExt, StreamExt,
     future::join_all,
     stream::{BoxStream, SelectAll, select_all},
 };
@@ -21,8 +24,40 @@ const REDRAW_INTERVAL: Duration = Duration::from_millis(250);
 pub struct LiveIndex {
     pub index: Index,
     updates: SelectAll<BoxStream<'static, IndexUpdate>>,
-    /// When the command was last given the index to look at.
-    looked_at: Instant,
+}
+
+/// The pods that a command has to look at again. Looking at all for each report would cost the square of the fleet.
+pub enum Changed {
+    All,
+    Only(BTreeSet<Key>),
+}
+
+impl Changed {
+    pub fn is_empty(&self) -> bool {
+        matches!(self, Self::Only(keys) if keys.is_empty())
+    }
+
+    /// Those of [`Index::all_pods`] that have changed.
+    pub fn pods<'a>(&self, index: &'a Index) -> Vec<ReportingPod<'a>> {
+        match self {
+            Self::All => index.all_pods(),
+            Self::Only(keys) => keys
+                .iter()
+                .filter_map(|key| index.reporting_pod(key))
+                .collect(),
+        }
+    }
+
+    /// Those of [`Index::pods_that_agents_left`] that have changed.
+    pub fn pods_that_agents_left<'a>(&self, index: &'a Index) -> Vec<ReportingPod<'a>> {
+        match self {
+            Self::All => index.pods_that_agents_left(None).collect(),
+            Self::Only(keys) => keys
+                .iter()
+                .filter_map(|key| index.pod_that_agent_left(key))
+                .collect(),
+        }
+    }
 }
 
 impl LiveIndex {
@@ -53,83 +88,63 @@ impl LiveIndex {
         Ok(Self {
             index,
             updates: select_all(watches),
-            looked_at: Instant::now(),
         })
     }
 
     /// Shows the pods' `results` until none is Waiting or the time is up, and gives the time that it took.
     ///
-    /// `done_label` is what to call a pod that is done.
+    /// `done_label` is what to call a pod that is done. `results` gives those of the pods that have changed.
     pub async fn wait_for_pods(
         &mut self,
         done_label: &'static str,
         min_wait: Duration,
         timeout: Duration,
-        mut results: impl FnMut(&Index) -> Result<Vec<PodResult<'_>>>,
+        mut results: impl for<'a> FnMut(&'a Index, &Changed) -> Result<Vec<PodResult<'a>>>,
     ) -> Result<String> {
         let earliest_end = Instant::now() + min_wait;
         let deadline = Instant::now() + timeout.max(min_wait);
         let mut progress = Progress::start(done_label);
-        self.begin_look();
+        let mut changed = Changed::All;
         loop {
-            let results = results(&self.index)?;
+            let results = results(&self.index, &changed)?;
+            match &changed {
+                Changed::All => progress.forget_all(),
+                Changed::Only(keys) => keys.iter().for_each(|key| progress.forget(&key.name)),
+            }
             progress.show(&results, self.index.stale_reason())?;
-            let is_settled = !results.iter().any(PodResult::is_waiting);
-            let end = if is_settled { earliest_end } else { deadline };
+            let end = if progress.is_settled() {
+                earliest_end
+            } else {
+                deadline
+            };
             if Instant::now() >= end {
                 return Ok(progress.finish());
             }
-            self.advance(deadline).await;
+            changed = self.advance(deadline).await;
         }
     }
 
-    /// Begins a wait that follows other calls. Their time is no work on the index, and must not be followed by a rest.
-    pub fn begin_look(&mut self) {
-        self.looked_at = Instant::now();
-    }
-
-    /// Takes in the next update and those that closely follow it, but returns by `deadline` or when the progress line
-    /// is due.
-    pub async fn advance(&mut self, deadline: Instant) {
-        let now = Instant::now();
-        let rested_at = now + rest_after(now - self.looked_at);
-        let mut wake_at = deadline.min(now + REDRAW_INTERVAL);
-        while let Ok(Some(update)) = timeout_at(wake_at, self.updates.next()).await {
-            // A command must see each version of its Generic.
-            let is_generic = matches!(update, IndexUpdate::Generics(_));
-            self.index.apply(update);
-            wake_at = wake_at.min(rested_at);
-            if is_generic || Instant::now() >= wake_at {
+    /// Takes in the next update and any that have come with it, but returns by `deadline` or when the progress line is
+    /// due.
+    pub async fn advance(&mut self, deadline: Instant) -> Changed {
+        let wake_at = deadline.min(Instant::now() + REDRAW_INTERVAL);
+        let mut pods = BTreeSet::new();
+        let mut next = timeout_at(wake_at, self.updates.next()).await.ok();
+        while let Some(Some(update)) = next {
+            match self.index.apply(update) {
+                IndexChange::Nothing => {}
+                IndexChange::Pod(change) => {
+                    pods.insert(change.key);
+                }
+                change if change.is_only_of_status(&self.index) => {}
+                // At once, since a command must see each version of its Generic.
+                _ => return Changed::All,
+            }
+            if Instant::now() >= wake_at {
                 break;
             }
+            next = self.updates.next().now_or_never();
         }
-        self.looked_at = Instant::now();
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use configurator_api::snapshot::SnapshotUpdate;
-    use futures::stream;
-    use tokio::time::sleep;
-
-    use super::*;
-
-    #[tokio::test(start_paused = true)]
-    async fn calls_before_a_wait_do_not_delay_its_first_report() {
-        let report = IndexUpdate::Reports(SnapshotUpdate::Listed([].into()));
-        let watch = stream::iter([report]).chain(stream::pending());
-        let mut live = LiveIndex {
-            index: Index::default(),
-            updates: select_all([watch.boxed()]),
-            looked_at: Instant::now(),
-        };
-        sleep(Duration::from_secs(1)).await;
-
-        let start = Instant::now();
-        live.begin_look();
-        live.advance(start + Duration::from_secs(60)).await;
-
-        assert_eq!(start.elapsed(), Duration::ZERO);
+        Changed::Only(pods)
     }
 }

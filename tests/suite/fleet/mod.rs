@@ -6,6 +6,7 @@ mod changed_by_hand;
 mod collisions;
 mod commands;
 mod controller;
+mod crowds;
 mod dead_agents;
 mod export;
 mod first_reading;

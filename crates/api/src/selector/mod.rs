@@ -61,6 +61,17 @@ impl Selector {
         self.0.iter().all(|expression| expression.matches(labels))
     }
 
+    /// Each label that a pod must have, with the values of which it must have one.
+    pub fn required_labels(&self) -> impl Iterator<Item = (&str, Vec<&str>)> {
+        self.0.iter().filter_map(|expression| match expression {
+            Expression::Equal(key, value) => Some((key.as_str(), vec![value.as_str()])),
+            Expression::In(key, values) => {
+                Some((key.as_str(), values.iter().map(String::as_str).collect()))
+            }
+            _ => None,
+        })
+    }
+
     /// Selects what both select.
     pub fn and(&self, other: &Self) -> Self {
         Self([&*self.0, &*other.0].concat().into())

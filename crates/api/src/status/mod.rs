@@ -3,6 +3,7 @@
 mod ended_agent;
 mod pod;
 mod summary;
+mod tally;
 #[cfg(test)]
 mod tests;
 mod unreported;
@@ -14,8 +15,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 pub use pod::{PodResult, ReportingPod};
 use serde::{Deserialize, Serialize};
 pub use summary::{OverallState, Summary, count_pods_in, describe_pods_in};
-pub use unreported::{Candidate, Silence, UnreportedPod, describe_unreported, unreported_pods};
+pub use tally::Tally;
+pub use unreported::{
+    Candidate, Silence, UnreportedPod, WorkloadServices, describe_unreported, unreported_pods,
+};
 
+use self::unreported::describe_unreported_names;
 use crate::{
     Generic, conditions,
     conditions::{NextConditions, READY, RECONCILING, STALLED},
@@ -71,29 +76,23 @@ impl GenericStatus {
     }
 
     /// The status that follows this one. The two are equal unless the Generic or a pod's result has changed.
-    pub fn next(
-        &self,
-        generic: &Generic,
-        results: &[PodResult],
-        unreported: &[UnreportedPod],
-        now: Timestamp,
-    ) -> Self {
-        let summary = Summary::of(generic, results);
-        let count = |state| count_pods_in(state, results);
+    pub fn next(&self, generic: &Generic, tally: &Tally, now: Timestamp) -> Self {
+        let summary = Summary::of_worst(generic, |state| tally.describe(state));
+        let count = |state| tally.count(state);
         let applied = count(GenericState::Applied);
         Self {
             observed_generation: generic.generation,
-            seen_by: results.len(),
+            seen_by: tally.total(),
             applied,
             waiting: count(GenericState::Waiting),
             overridden: count(GenericState::Overridden),
             expired: count(GenericState::Expired),
             failed: count(GenericState::Failed) + count(GenericState::Rejected),
-            progress: format!("{applied}/{}", results.len()),
+            progress: format!("{applied}/{}", tally.total()),
             expires_at: generic.expiry.clone().unwrap_or_default(),
-            failures: first_failures(results),
-            unreported: first_unreported(unreported),
-            conditions: self.next_conditions(generic, &summary, unreported, now),
+            failures: first_failures(tally),
+            unreported: first_unreported(tally),
+            conditions: self.next_conditions(generic, &summary, tally, now),
         }
     }
 
@@ -101,7 +100,7 @@ impl GenericStatus {
         &self,
         generic: &Generic,
         summary: &Summary,
-        unreported: &[UnreportedPod],
+        tally: &Tally,
         now: Timestamp,
     ) -> Vec<Condition> {
         let next = NextConditions {
@@ -114,7 +113,7 @@ impl GenericStatus {
             next.standard(true_condition(summary.state), &reason, &summary.message);
 
         let is_applied = summary.state == OverallState::Applied;
-        conditions.push(match describe_unreported(unreported) {
+        conditions.push(match describe_unreported_names(tally.unreported()) {
             Some(missing) if is_applied => {
                 let message = format!("{}; {missing}", summary.message);
                 next.one(APPLIED, false, "Unreported", &message)
@@ -134,10 +133,14 @@ fn true_condition(state: OverallState) -> &'static str {
     }
 }
 
-fn first_failures(results: &[PodResult]) -> Vec<PodFailure> {
-    results
+fn first_failures(tally: &Tally) -> Vec<PodFailure> {
+    let mut failures = Vec::new();
+    for state in [GenericState::Failed, GenericState::Rejected] {
+        failures.extend(tally.results_in(state).take(MAX_LISTED_PODS));
+    }
+    failures.sort_by_key(|result| result.pod);
+    failures
         .iter()
-        .filter(|result| result.is_failure())
         .take(MAX_LISTED_PODS)
         .map(|result| PodFailure {
             pod: result.pod.to_owned(),
@@ -147,13 +150,11 @@ fn first_failures(results: &[PodResult]) -> Vec<PodFailure> {
         .collect()
 }
 
-fn first_unreported(unreported: &[UnreportedPod]) -> Option<Unreported> {
-    if unreported.is_empty() {
-        return None;
-    }
-    let first = unreported.iter().take(MAX_LISTED_PODS);
-    Some(Unreported {
-        count: unreported.len(),
-        pods: first.map(|silent| silent.pod.to_owned()).collect(),
+fn first_unreported(tally: &Tally) -> Option<Unreported> {
+    let pods = tally.unreported();
+    let count = pods.len();
+    (count > 0).then(|| Unreported {
+        count,
+        pods: pods.take(MAX_LISTED_PODS).map(str::to_owned).collect(),
     })
 }

@@ -28,6 +28,14 @@ pub struct Summary {
 impl Summary {
     /// The worst result decides, and the message names the first pod that has it.
     pub fn of(generic: &Generic, results: &[PodResult]) -> Self {
+        Self::of_worst(generic, |state| describe_pods_in(state, results))
+    }
+
+    /// `describe` tells of the pods in a state, if there are any.
+    pub(super) fn of_worst(
+        generic: &Generic,
+        describe: impl Fn(GenericState) -> Option<String>,
+    ) -> Self {
         const WORST_FIRST: [(GenericState, OverallState); 6] = [
             (GenericState::Rejected, OverallState::Rejected),
             (GenericState::Failed, OverallState::Failed),
@@ -43,7 +51,7 @@ impl Summary {
             };
         }
         for (on_pod, state) in WORST_FIRST {
-            if let Some(message) = describe_pods_in(on_pod, results) {
+            if let Some(message) = describe(on_pod) {
                 return Self { state, message };
             }
         }
@@ -65,14 +73,19 @@ pub fn count_pods_in(state: GenericState, results: &[PodResult]) -> usize {
 pub fn describe_pods_in(state: GenericState, results: &[PodResult]) -> Option<String> {
     let first = results.iter().find(|result| result.state == state)?;
     let count = count_pods_in(state, results);
-    let tally = format!("{state} on {count} of {}", pod_count(results.len()));
+    Some(describe_pods(*first, count, results.len()))
+}
+
+/// `first` is the first of `count` results in its state.
+pub(super) fn describe_pods(first: PodResult, count: usize, total: usize) -> String {
+    let state = first.state;
+    let share = format!("{state} on {count} of {}", pod_count(total));
 
     if matches!(state, GenericState::Applied | GenericState::Expired) {
-        return Some(tally);
+        return share;
     }
     if first.message.is_empty() {
-        return Some(format!("{tally}; {}", first.pod));
+        return format!("{share}; {}", first.pod);
     }
-    let message = abridged(first.message);
-    Some(format!("{tally}; {}: {message}", first.pod))
+    format!("{share}; {}: {}", first.pod, abridged(first.message))
 }

@@ -33,6 +33,10 @@ fn results(states: &[GenericState]) -> Vec<PodResult<'static>> {
     .collect()
 }
 
+fn tally(states: &[GenericState]) -> Tally {
+    Tally::of(&results(states), &[])
+}
+
 fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()
 }
@@ -140,7 +144,7 @@ fn the_worst_result_decides_the_one_true_condition() {
         ),
     ];
     for (states, type_, message) in table {
-        let status = GenericStatus::default().next(&for_shop(), &results(states), &[], at(0));
+        let status = GenericStatus::default().next(&for_shop(), &tally(states), at(0));
 
         let true_conditions: Vec<_> = status
             .conditions
@@ -166,13 +170,16 @@ fn an_invalid_generic_is_rejected_even_with_no_pod_to_reject_it() {
 #[test]
 fn a_status_stays_small_and_keeps_both_ends_of_a_message() {
     let message = format!("check exited 1: {}no such file", "é".repeat(2000));
-    let failed = PodResult {
-        pod: "a",
-        state: Failed,
-        reason: None,
-        message: &message,
-    };
-    let status = GenericStatus::default().next(&for_shop(), &[failed; 500], &[], at(0));
+    let mut tally = Tally::default();
+    for number in 0..500 {
+        tally.insert(PodResult {
+            pod: &format!("web-{number}"),
+            state: Failed,
+            reason: None,
+            message: &message,
+        });
+    }
+    let status = GenericStatus::default().next(&for_shop(), &tally, at(0));
 
     assert_eq!(status.failed, 500);
     assert_eq!(status.failures.len(), 10);
@@ -184,14 +191,11 @@ fn a_status_stays_small_and_keeps_both_ends_of_a_message() {
 
 #[test]
 fn time_alone_changes_nothing_and_a_transition_is_dated_once() {
-    let first = GenericStatus::default().next(&for_shop(), &results(&[Waiting]), &[], at(1));
+    let first = GenericStatus::default().next(&for_shop(), &tally(&[Waiting]), at(1));
     let stored: GenericStatus = from_value(json!(first)).unwrap();
-    assert_eq!(
-        stored.next(&for_shop(), &results(&[Waiting]), &[], at(2)),
-        first
-    );
+    assert_eq!(stored.next(&for_shop(), &tally(&[Waiting]), at(2)), first);
 
-    let ready = stored.next(&for_shop(), &results(&[Applied]), &[], at(3));
+    let ready = stored.next(&for_shop(), &tally(&[Applied]), at(3));
     let dates: Vec<_> = ready
         .conditions
         .iter()
@@ -215,8 +219,11 @@ fn applied_is_true_only_if_it_is_in_effect_on_every_selected_pod() {
         (&[], &[], "False NoPods"),
     ];
     for (states, unreported, expected) in table {
-        let status =
-            GenericStatus::default().next(&for_shop(), &results(states), unreported, at(0));
+        let status = GenericStatus::default().next(
+            &for_shop(),
+            &Tally::of(&results(states), unreported),
+            at(0),
+        );
         let applied = &status.conditions[3];
         assert_eq!(applied.type_, APPLIED);
         assert_eq!(format!("{} {}", applied.status, applied.reason), expected);

@@ -1,11 +1,12 @@
 //! The pods that a Generic is meant for and cannot reach, since no sidecar in them reports its service.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use serde::Serialize;
 
-use super::pod::ReportingPod;
-use crate::{Labels, NO_CONFIG_SERVICE, generic::PodSelector};
+use super::pod::{PodResult, ReportingPod};
+use crate::{Generic, Labels, NO_CONFIG_SERVICE, generic::PodSelector};
 
 const MAX_NAMED_PODS: usize = 3;
 
@@ -51,7 +52,20 @@ impl Silence {
     }
 }
 
-impl Candidate<'_> {
+/// Of no known workload.
+impl<'a> From<ReportingPod<'a>> for Candidate<'a> {
+    fn from(pod: ReportingPod<'a>) -> Self {
+        Self {
+            name: pod.name,
+            labels: pod.labels,
+            workload: None,
+            is_pending: false,
+            reporting: Some(pod),
+        }
+    }
+}
+
+impl<'a> Candidate<'a> {
     /// `None` if it reports the service. A report that cannot be read counts as Waiting, not as unreported.
     pub fn silence(self, service: &str) -> Option<Silence> {
         match self.reporting {
@@ -63,62 +77,127 @@ impl Candidate<'_> {
         }
     }
 
-    fn has_service(self, service: &str) -> bool {
-        self.reporting
-            .is_some_and(|pod| pod.service(service).is_some())
+    /// `None` if it has no report, or the Generic does not concern it.
+    pub fn result_as_of(self, generic: &Generic, now: Timestamp) -> Option<PodResult<'a>> {
+        Some(self.reporting?.result(generic)?.as_of(generic, now))
+    }
+
+    /// `None` unless it is selected, should have the service, and does not report it.
+    ///
+    /// A pod should have the service if it is chosen by name, or another pod of its workload has it. One with no report
+    /// or no config also counts if labels select it. A Generic for all pods does not count the namespace's unrelated ones.
+    pub fn unreported(
+        self,
+        service: &str,
+        selection: &PodSelector,
+        workloads: &WorkloadServices,
+    ) -> Option<UnreportedPod<'a>> {
+        let reason = self.silence(service)?;
+        if !selection.matches(self.name, self.labels) {
+            return None;
+        }
+        let is_named = selection.pod_names.is_some();
+        let is_sibling = self
+            .workload
+            .is_some_and(|workload| workloads.has(workload, service));
+        let is_labelled = reason != Silence::NoService && !selection.selector.selects_all();
+        (is_named || is_sibling || is_labelled).then_some(UnreportedPod {
+            pod: self.name,
+            reason,
+            message: reason.message(),
+        })
+    }
+
+    /// [`Self::unreported`] for a Generic's own service and pods.
+    pub fn unreported_for(
+        self,
+        generic: &Generic,
+        workloads: &WorkloadServices,
+    ) -> Option<UnreportedPod<'a>> {
+        let service = generic.service.as_ref().ok()?;
+        self.unreported(service, generic.selector.as_ref().ok()?, workloads)
+    }
+
+    /// Its workload with each of its services.
+    fn workload_services(self) -> Vec<(String, String)> {
+        let (Some(workload), Some(pod)) = (self.workload, self.reporting) else {
+            return Vec::new();
+        };
+        let services = pod.services().iter();
+        services
+            .map(|service| (workload.to_owned(), service.name.clone()))
+            .collect()
     }
 }
 
-/// Those of a namespace's `pods` that are selected, should have the service, and do not report it.
-///
-/// A pod should have the service if it is chosen by name, or another pod of its workload has it. One with no report or
-/// no config also counts if labels select it. A Generic for all pods does not count the namespace's unrelated ones.
+/// For each workload of a namespace and each service, how many of its pods report that.
+#[derive(Clone, Debug, Default)]
+pub struct WorkloadServices(BTreeMap<(String, String), usize>);
+
+impl WorkloadServices {
+    pub fn of(pods: &[Candidate]) -> Self {
+        let mut workloads = Self::default();
+        for &pod in pods {
+            workloads.replace(None, Some(pod));
+        }
+        workloads
+    }
+
+    /// Counts one version of a pod in place of another. Gives the services that a workload has gained or lost by that.
+    pub fn replace(&mut self, before: Option<Candidate>, after: Option<Candidate>) -> Vec<String> {
+        let mut gained_or_lost = Vec::new();
+        for key in after.into_iter().flat_map(Candidate::workload_services) {
+            if !self.0.contains_key(&key) {
+                gained_or_lost.push(key.1.clone());
+            }
+            *self.0.entry(key).or_default() += 1;
+        }
+        for key in before.into_iter().flat_map(Candidate::workload_services) {
+            match self.0.get_mut(&key) {
+                Some(pods) if *pods > 1 => *pods -= 1,
+                _ => {
+                    self.0.remove(&key);
+                    gained_or_lost.push(key.1);
+                }
+            }
+        }
+        gained_or_lost
+    }
+
+    fn has(&self, workload: &str, service: &str) -> bool {
+        self.0
+            .contains_key(&(workload.to_owned(), service.to_owned()))
+    }
+}
+
+/// Those of all the `pods` of a namespace that are [unreported](Candidate::unreported).
 pub fn unreported_pods<'a>(
     pods: &[Candidate<'a>],
     service: &str,
     selection: &PodSelector,
 ) -> Vec<UnreportedPod<'a>> {
-    let workloads_with_service: BTreeSet<&str> = pods
-        .iter()
-        .filter(|pod| pod.has_service(service))
-        .filter_map(|pod| pod.workload)
-        .collect();
-
-    let mut unreported = Vec::new();
-    for pod in pods {
-        let Some(reason) = pod.silence(service) else {
-            continue;
-        };
-        let is_named = selection.pod_names.is_some();
-        let is_sibling = pod
-            .workload
-            .is_some_and(|workload| workloads_with_service.contains(workload));
-        let is_labelled = reason != Silence::NoService && !selection.selector.selects_all();
-        if (is_named || is_sibling || is_labelled) && selection.matches(pod.name, pod.labels) {
-            unreported.push(UnreportedPod {
-                pod: pod.name,
-                reason,
-                message: reason.message(),
-            });
-        }
-    }
-    unreported
+    let workloads = WorkloadServices::of(pods);
+    pods.iter()
+        .filter_map(|pod| pod.unreported(service, selection, &workloads))
+        .collect()
 }
 
 /// `2 selected pods have not reported: web-4, web-5`, if there are any.
 pub fn describe_unreported(pods: &[UnreportedPod]) -> Option<String> {
-    let names: Vec<&str> = pods
-        .iter()
-        .take(MAX_NAMED_PODS)
-        .map(|pod| pod.pod)
-        .collect();
-    let mut names = names.join(", ");
-    if pods.len() > MAX_NAMED_PODS {
-        names += &format!(" and {} more", pods.len() - MAX_NAMED_PODS);
+    describe_unreported_names(pods.iter().map(|silent| silent.pod))
+}
+
+pub(super) fn describe_unreported_names<'a>(
+    pods: impl ExactSizeIterator<Item = &'a str>,
+) -> Option<String> {
+    let count = pods.len();
+    let mut names = Vec::from_iter(pods.take(MAX_NAMED_PODS)).join(", ");
+    if count > MAX_NAMED_PODS {
+        names += &format!(" and {} more", count - MAX_NAMED_PODS);
     }
-    match pods.len() {
+    match count {
         0 => None,
         1 => Some(format!("1 selected pod has not reported: {names}")),
-        count => Some(format!("{count} selected pods have not reported: {names}")),
+        _ => Some(format!("{count} selected pods have not reported: {names}")),
     }
 }

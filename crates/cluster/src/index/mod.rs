@@ -1,10 +1,14 @@
 //! The Generics, Pods and ConfigReports of a cluster, joined. The operator's commands read the cluster through it too.
 
+mod change;
 mod ended_agents;
 mod health;
 mod objects;
-mod pace;
 mod pod;
+mod roster;
+mod tallies;
+#[cfg(test)]
+mod tests;
 
 use std::sync::LazyLock;
 
@@ -21,13 +25,15 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::Client;
 
 pub use self::{
+    change::{IndexChange, JoinedPod, PodChange},
     health::{DepartedPods, Fate, PodHealth},
     objects::{Detail, OwnedReport, StoredGeneric},
-    pace::rest_after,
     pod::{IndexedPod, RolloutPod},
+    roster::Roster,
+    tallies::Tallies,
 };
 use crate::{
-    index::{ended_agents::StoredReports, pod::Phase},
+    index::ended_agents::StoredReports,
     k8s::{ApiKind, Query, list_and_watch},
 };
 
@@ -44,17 +50,6 @@ pub enum IndexUpdate {
     Generics(SnapshotUpdate<Box<StoredGeneric>>),
     Pods(SnapshotUpdate<IndexedPod>),
     Reports(SnapshotUpdate<OwnedReport>),
-}
-
-impl IndexUpdate {
-    /// The one namespace that it concerns, if it is only one.
-    pub fn namespace(&self) -> Option<&str> {
-        match self {
-            Self::Generics(update) => update.namespace(),
-            Self::Pods(update) => update.namespace(),
-            Self::Reports(update) => update.namespace(),
-        }
-    }
 }
 
 /// The watches that feed an [`Index`]. The first update of each is its list, or the reason why it has none.
@@ -86,84 +81,47 @@ pub fn watches(
 }
 
 impl Index {
-    pub fn apply(&mut self, update: IndexUpdate) {
+    pub fn apply(&mut self, update: IndexUpdate) -> IndexChange {
         match update {
-            IndexUpdate::Generics(update) => self.generics.update(update),
+            IndexUpdate::Generics(update) => self.change_generics(update),
             IndexUpdate::Pods(update) => {
-                self.change_pods(update.key().cloned(), |index| index.pods.update(update));
+                self.change_pods(update.key().cloned(), |index| index.pods.update(update))
             }
             IndexUpdate::Reports(update) => {
-                self.change_pods(update.key().cloned(), |index| index.reports.update(update));
+                self.change_pods(update.key().cloned(), |index| index.reports.update(update))
             }
         }
     }
 
+    fn change_generics(&mut self, update: SnapshotUpdate<Box<StoredGeneric>>) -> IndexChange {
+        let change = match (update.key(), &mut self.generics.objects) {
+            (Some(key), Some(generics)) => IndexChange::Generic {
+                key: key.clone(),
+                before: generics.remove(key),
+            },
+            _ => IndexChange::Everything,
+        };
+        self.generics.update(update);
+        change
+    }
+
     /// Makes a change to one pod or its report, or to any.
-    fn change_pods(&mut self, only: Option<Key>, change: impl FnOnce(&mut Self)) {
+    fn change_pods(&mut self, only: Option<Key>, change: impl FnOnce(&mut Self)) -> IndexChange {
+        let pod_change = only.as_ref().map(|key| PodChange::starting(key, self));
         self.set_aside.put_back(only.as_ref(), &mut self.reports);
         change(self);
         self.set_aside
             .set_aside(only.as_ref(), &self.pods, &mut self.reports);
-    }
-
-    /// Whether `update` may concern a pod whose agent has ended. Ask before it is applied.
-    pub fn affects_ended_agents(&self, update: &IndexUpdate) -> bool {
-        match update {
-            IndexUpdate::Generics(_) => false,
-            IndexUpdate::Pods(SnapshotUpdate::Changed(_, Some(pod)))
-                if pod.ended_agent.is_some() =>
-            {
-                true
-            }
-            IndexUpdate::Pods(SnapshotUpdate::Changed(key, _))
-            | IndexUpdate::Reports(SnapshotUpdate::Changed(key, _)) => self
-                .pods
-                .get(key)
-                .is_some_and(|pod| pod.ended_agent.is_some()),
-            _ => true,
-        }
-    }
-
-    /// The Generics whose status `update` may change. Ask before it is applied.
-    pub fn affected_by(&self, update: &IndexUpdate) -> Vec<Key> {
-        match update {
-            IndexUpdate::Generics(SnapshotUpdate::Changed(key, _)) => vec![key.clone()],
-            IndexUpdate::Generics(SnapshotUpdate::Listed(all)) => all.keys().cloned().collect(),
-            IndexUpdate::Pods(SnapshotUpdate::Changed(key, pod)) => {
-                self.affected_by_pod(key, pod.as_ref())
-            }
-            _ => self.generic_keys(update.namespace()),
+        match pod_change {
+            Some(pod) if pod.matters(self) => IndexChange::Pod(Box::new(pod)),
+            Some(_) => IndexChange::Nothing,
+            None => IndexChange::Everything,
         }
     }
 
     pub fn generic_keys(&self, namespace: Option<&str>) -> Vec<Key> {
         let generics = self.generics.in_namespace(namespace);
         generics.map(|(key, _stored)| key.clone()).collect()
-    }
-
-    /// Most changes to a pod are to fields that are not kept, and most of a cluster's pods have no sidecar.
-    fn affected_by_pod(&self, key: &Key, after: Option<&IndexedPod>) -> Vec<Key> {
-        let before = self.pods.get(key);
-        let is_unchanged = match (before, after) {
-            (Some(before), Some(after)) => before.is_same_for_status(after),
-            (before, after) => before.is_none() && after.is_none(),
-        };
-        if is_unchanged {
-            return Vec::new();
-        }
-        if self.reports.get(key).is_some() || self.set_aside.has(key) {
-            return self.generic_keys(Some(&key.namespace));
-        }
-        let mut selecting = Vec::new();
-        for (generic_key, stored) in self.generics(Some(&key.namespace)) {
-            let mut versions = before.into_iter().chain(after);
-            if let Ok(selection) = &stored.generic.selector
-                && versions.any(|pod| selection.matches(&key.name, &pod.labels))
-            {
-                selecting.push(generic_key.clone());
-            }
-        }
-        selecting
     }
 
     /// For each kind, why its objects may be out of date, or `None` if they are current.
@@ -208,11 +166,26 @@ impl Index {
     ) -> impl Iterator<Item = (&'a str, ReportingPod<'a>)> {
         self.reports
             .in_namespace(namespace)
-            .filter_map(|(key, owned)| {
-                let live = self.pods.get(key).filter(|pod| pod.is_live())?;
-                let pod = join(key, live, owned)?;
-                Some((key.namespace.as_str(), pod))
-            })
+            .filter_map(|(key, _owned)| Some((key.namespace.as_str(), self.reporting_pod(key)?)))
+    }
+
+    /// One of [`Self::pods`].
+    pub fn reporting_pod(&self, key: &Key) -> Option<ReportingPod<'_>> {
+        self.pod(key)?.candidate()?.reporting
+    }
+
+    /// All that is known of one pod.
+    pub fn pod(&self, key: &Key) -> Option<JoinedPod<'_>> {
+        let (key, pod) = self.pods.objects.as_ref()?.get_key_value(key)?;
+        Some(self.join(key, pod))
+    }
+
+    fn join<'a>(&'a self, key: &'a Key, pod: &'a IndexedPod) -> JoinedPod<'a> {
+        JoinedPod {
+            name: &key.name,
+            pod,
+            report: self.reports.get(key),
+        }
     }
 
     /// [`Self::pods`] of every namespace that is watched.
@@ -227,15 +200,16 @@ impl Index {
             .collect()
     }
 
-    /// [`Self::results`], in which a pod that has not confirmed an expiry is Waiting.
-    pub fn results_as_of(
-        &self,
+    /// [`Self::results`] on these `pods`, which are all that it may concern. One that has not confirmed an expiry is Waiting.
+    pub fn results_as_of<'a>(
+        &'a self,
         namespace: &str,
         generic: &Generic,
+        pods: &[Candidate<'a>],
         now: Timestamp,
-    ) -> Vec<PodResult<'_>> {
-        let results = self.results(namespace, generic).into_iter();
-        let results: Vec<_> = results.map(|result| result.as_of(generic, now)).collect();
+    ) -> Vec<PodResult<'a>> {
+        let results = pods.iter().filter_map(|pod| pod.result_as_of(generic, now));
+        let results: Vec<_> = results.collect();
         if results.is_empty() && generic.has_expired(now) {
             return self.expired_where_agents_left(namespace, generic);
         }
@@ -263,14 +237,19 @@ impl Index {
         &self,
         namespace: Option<&str>,
     ) -> impl Iterator<Item = ReportingPod<'_>> {
+        let keys = self.set_aside.pods(namespace);
+        keys.filter_map(|key| self.pod_that_agent_left(key))
+    }
+
+    /// One of [`Self::pods_that_agents_left`].
+    pub fn pod_that_agent_left(&self, key: &Key) -> Option<ReportingPod<'_>> {
         static NOTHING_IN_EFFECT: LazyLock<Report> = LazyLock::new(Report::default);
-        self.set_aside.pods(namespace).filter_map(|key| {
-            let (pod, agent) = self.ended_agent(key)?;
-            (!agent.owes_undo()).then(|| ReportingPod {
-                name: &key.name,
-                labels: &pod.labels,
-                report: Some(&NOTHING_IN_EFFECT),
-            })
+        let (pod, agent) = self.ended_agent(key)?;
+        let name = self.pod(key)?.name;
+        (!agent.owes_undo()).then(|| ReportingPod {
+            name,
+            labels: &pod.labels,
+            report: Some(&NOTHING_IN_EFFECT),
         })
     }
 
@@ -296,53 +275,28 @@ impl Index {
 
     /// The labels that the pod had when its live agent was attached, and that this agent goes by.
     pub fn agent_labels(&self, key: &Key) -> Option<&Labels> {
-        self.reporting(key, self.pods.get(key)?)?;
+        self.pod(key)?.reporting()?;
         self.reports.get(key)?.agent_labels.as_ref()
     }
 
     /// Every live pod, with or without a sidecar, in order.
     pub fn candidates(&self, namespace: Option<&str>) -> Vec<Candidate<'_>> {
         let pods = self.pods.in_namespace(namespace);
-        let live_pods = pods.filter(|(_key, pod)| pod.is_live());
-        live_pods
-            .map(|(key, live)| Candidate {
-                name: &key.name,
-                labels: &live.labels,
-                workload: live.workload.as_deref(),
-                is_pending: live.phase == Phase::Pending,
-                reporting: self.reporting(key, live),
-            })
+        pods.filter_map(|(key, pod)| self.join(key, pod).candidate())
             .collect()
     }
 
-    /// The pods that a rollout judges, in order. One that has failed stays, since how it ended is evidence.
-    pub fn live_and_failed_pods(&self, namespace: &str) -> Vec<RolloutPod<'_>> {
+    /// The pods that a rollout judges, in order, if they are wanted by their name and labels. One that has failed stays,
+    /// since how it ended is evidence.
+    pub fn live_and_failed_pods(
+        &self,
+        namespace: &str,
+        is_wanted: impl Fn(&str, &Labels) -> bool,
+    ) -> Vec<RolloutPod<'_>> {
         let pods = self.pods.in_namespace(Some(namespace));
-        pods.map(|(key, pod)| RolloutPod {
-            name: &key.name,
-            uid: &pod.uid,
-            labels: &pod.labels,
-            health: pod.health(),
-            report: self.reporting(key, pod).and_then(|pod| pod.report),
-        })
-        .collect()
-    }
-
-    /// The pod with a sidecar that `update` removes or replaces. Ask before it is applied.
-    pub fn departing_pod<'a>(&'a self, update: &IndexUpdate) -> Option<(&'a str, &'a PodHealth)> {
-        let IndexUpdate::Pods(SnapshotUpdate::Changed(key, after)) = update else {
-            return None;
-        };
-        let before = self.pods.get(key)?;
-        let stays = after.as_ref().is_some_and(|after| after.uid == before.uid);
-        if stays || self.reports.get(key).is_none() {
-            return None;
-        }
-        Some((&before.uid, before.health()))
-    }
-
-    fn reporting<'a>(&'a self, key: &'a Key, pod: &'a IndexedPod) -> Option<ReportingPod<'a>> {
-        join(key, pod, self.reports.get(key)?)
+        pods.filter(|(key, pod)| is_wanted(&key.name, &pod.labels))
+            .map(|(key, pod)| self.join(key, pod).for_rollouts())
+            .collect()
     }
 
     /// The pods that a Generic is meant for, and that do not report its service.
@@ -362,20 +316,4 @@ impl Index {
     ) -> Vec<UnreportedPod<'_>> {
         unreported_pods(&self.candidates(Some(namespace)), service, selection)
     }
-}
-
-/// A StatefulSet's new pod has the name of the old one, and must not inherit its report.
-fn join<'a>(
-    key: &'a Key,
-    live: &'a IndexedPod,
-    owned: &'a OwnedReport,
-) -> Option<ReportingPod<'a>> {
-    if *live.uid != owned.pod_uid {
-        return None;
-    }
-    Some(ReportingPod {
-        name: &key.name,
-        labels: &live.labels,
-        report: owned.report.as_ref(),
-    })
 }

@@ -53,7 +53,7 @@ impl StoredGeneric {
 }
 
 /// A report, and the pod that owns it.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct OwnedReport {
     pub pod_uid: String,
     /// `None` if the report cannot be read.

@@ -16,7 +16,7 @@ use super::{
 };
 
 /// A pod that is live, or that has failed.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct IndexedPod {
     pub(super) uid: Box<str>,
     pub(super) labels: Labels,
@@ -117,15 +117,6 @@ impl IndexedPod {
     /// Whether it counts in a Generic's status.
     pub(super) fn is_live(&self) -> bool {
         self.phase.is_live()
-    }
-
-    /// Whether the two are equal but for their health.
-    pub(super) fn is_same_for_status(&self, other: &Self) -> bool {
-        self.uid == other.uid
-            && self.labels == other.labels
-            && self.workload == other.workload
-            && self.phase == other.phase
-            && self.ended_agent == other.ended_agent
     }
 
     /// Known only with [`Detail::Rollouts`].

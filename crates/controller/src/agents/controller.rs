@@ -5,7 +5,7 @@ use std::{cell::RefCell, collections::BTreeSet, rc::Rc, time::Duration};
 use configurator_api::{Key, agent, status::EndedAgent};
 use configurator_cluster::{
     agent::{Succession, Token, start_successor},
-    index::{Index, IndexUpdate},
+    index::{Index, IndexChange},
     k8s::{
         ApiBackoff, ApiKind,
         events::{Events, Severity, object_reference},
@@ -77,14 +77,12 @@ impl AgentController {
         }
     }
 
-    /// Ask before the update is applied.
-    pub fn is_affected_by(&self, update: &IndexUpdate) -> bool {
-        self.index.borrow().affects_ended_agents(update)
-    }
-
-    /// Comes after each update that it is affected by.
-    pub fn observe(&self) {
+    /// Comes after each change to the index.
+    pub fn notice(&self, change: &IndexChange) {
         let index = self.index.borrow();
+        if !change.may_concern_ended_agent(&index) {
+            return;
+        }
         self.dead_agents.clear();
         for key in index.pods_with_dead_agent() {
             let labels = [("pod_namespace", key.namespace.clone())];

@@ -22,7 +22,8 @@ impl RolloutApi {
         let objects =
             |kind| Objects::new(client, kind, Some(namespace)).field_manager(FIELD_MANAGER);
         Self {
-            rollouts: objects(ApiKind::of::<ConfigRollout>()),
+            // A status lists each pod, and the watch brings it anyway.
+            rollouts: objects(ApiKind::of::<ConfigRollout>()).metadata_only(),
             generics: objects(generics().into()),
         }
     }

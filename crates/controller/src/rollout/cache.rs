@@ -5,7 +5,7 @@ use std::{cell::Ref, collections::BTreeSet};
 use configurator_api::{Key, rollout::OwnedGeneric, snapshot::Snapshot};
 use configurator_cluster::index::Index;
 
-use super::model::CheckedRollout;
+use super::model::{CheckedRollout, Pod};
 
 /// It borrows both, and so must not be held across an `await`.
 pub struct Cache<'a> {
@@ -45,6 +45,16 @@ impl Cache<'_> {
         generics
             .filter_map(|(_key, stored)| stored.owned.as_deref())
             .collect()
+    }
+
+    /// The pods that it selects or has picked.
+    pub fn pods(&self, rollout: &CheckedRollout) -> Vec<Pod<'_>> {
+        let picked = rollout.status.pods.iter();
+        let picked: BTreeSet<&str> = picked.map(|pod| pod.name.as_str()).collect();
+        self.index
+            .live_and_failed_pods(&rollout.key.namespace, |name, labels| {
+                rollout.selects(labels) || picked.contains(name)
+            })
     }
 
     /// The Generics of an earlier rollout of this name.

@@ -8,7 +8,7 @@ use std::{
 
 use configurator_api::{ConfigRollout, Key, snapshot::SnapshotUpdate};
 use configurator_cluster::{
-    index::{Index, IndexUpdate},
+    index::{Index, IndexChange, PodChange, StoredGeneric},
     k8s::{ApiKind, FaultSlot, Query, events::Events, list_and_watch},
 };
 use futures::{StreamExt, stream::FuturesUnordered};
@@ -17,6 +17,7 @@ use prometheus_client::registry::Registry;
 use tokio::sync::{Notify, watch};
 
 use super::{
+    decide::{concerns_rivals, is_concerned_by_pod, takes_steps},
     metrics::Metrics,
     model::CheckedRollout,
     prometheus::Prometheus,
@@ -25,8 +26,8 @@ use super::{
 
 pub struct RolloutController {
     shared: Shared,
-    /// For each namespace that has workers, what wakes them.
-    changes: RefCell<BTreeMap<String, watch::Sender<()>>>,
+    /// For each rollout that has a worker, what wakes it.
+    changes: RefCell<BTreeMap<Key, watch::Sender<()>>>,
     rollouts_changed: Notify,
     stale_cache: FaultSlot,
 }
@@ -65,30 +66,67 @@ impl RolloutController {
             CheckedRollout::from_json(key, json).map(Box::new)
         });
         while let Some(update) = updates.next().await {
-            self.wake_workers(update.namespace());
+            self.wake_for_rollout(&update);
             self.rollouts_changed.notify_one();
             self.shared.rollouts.borrow_mut().update(update);
             self.publish_readiness();
         }
     }
 
-    /// Remembers how a pod was before an update of the index removes it. A standby does too.
-    pub fn note_departure(&self, update: &IndexUpdate) {
-        if let Some((uid, health)) = self.shared.index.borrow().departing_pod(update) {
-            self.shared.departed_pods.borrow_mut().record(uid, health);
+    /// Comes after each change to the index, and wakes the workers that it concerns.
+    pub fn notice(&self, change: &IndexChange) {
+        match change {
+            IndexChange::Nothing => {}
+            IndexChange::Pod(change) => self.notice_pod(change),
+            IndexChange::Generic { key, before } => self.notice_generic(key, before.as_deref()),
+            IndexChange::Everything => {
+                self.wake_all();
+                self.rollouts_changed.notify_one();
+            }
+        }
+        self.publish_readiness();
+    }
+
+    fn notice_pod(&self, change: &PodChange) {
+        let index = self.shared.index.borrow();
+        // A standby remembers them too.
+        if let Some(pod) = change.departed_pod(&index) {
+            let mut departed_pods = self.shared.departed_pods.borrow_mut();
+            departed_pods.record(pod.uid, pod.health);
+        }
+        let before = change.before().map(|pod| pod.for_rollouts());
+        let after = index.pod(&change.key).map(|pod| pod.for_rollouts());
+        self.wake_where(&change.key.namespace, |rollout| {
+            is_concerned_by_pod(rollout, before, after)
+        });
+    }
+
+    fn notice_generic(&self, key: &Key, before: Option<&StoredGeneric>) {
+        let index = self.shared.index.borrow();
+        let [before, after] = [before, index.generic(key)].map(|stored| stored?.owned.as_deref());
+        for owned in before.iter().chain(&after) {
+            self.wake(&Key {
+                namespace: key.namespace.clone(),
+                name: owned.rollout.clone(),
+            });
+        }
+        if before.map(|owned| &owned.generic) != after.map(|owned| &owned.generic) {
+            self.wake_where(&key.namespace, takes_steps);
+        }
+        // It may be an orphan, which has no worker yet.
+        if after.is_some() {
+            self.rollouts_changed.notify_one();
         }
     }
 
-    /// Wakes what an update of the index concerns. That runs only when this task waits, after the update is applied.
-    pub fn wake_for(&self, update: &IndexUpdate) {
-        self.wake_workers(update.namespace());
-        let may_bring_orphans = match update {
-            IndexUpdate::Generics(SnapshotUpdate::Listed(_)) => true,
-            IndexUpdate::Generics(SnapshotUpdate::Changed(_, Some(stored))) => stored.is_of_rollout,
-            _ => false,
+    /// The workers run only when this task waits, after the update is applied.
+    fn wake_for_rollout(&self, update: &SnapshotUpdate<Box<CheckedRollout>>) {
+        let SnapshotUpdate::Changed(key, after) = update else {
+            return self.wake_all();
         };
-        if may_bring_orphans {
-            self.rollouts_changed.notify_one();
+        self.wake(key);
+        if concerns_rivals(self.shared.cache().rollout(key), after.as_deref()) {
+            self.wake_where(&key.namespace, takes_steps);
         }
     }
 
@@ -106,7 +144,7 @@ impl RolloutController {
             tokio::select! {
                 Some(key) = workers.next() => {
                     running.remove(&key);
-                    self.changes.borrow_mut().retain(|_namespace, sender| !sender.is_closed());
+                    self.changes.borrow_mut().remove(&key);
                 }
                 () = self.rollouts_changed.notified() => {}
             }
@@ -114,27 +152,34 @@ impl RolloutController {
     }
 
     async fn work(&self, key: Key) -> Key {
-        let namespace = key.namespace.clone();
-        let changes = self
-            .changes
-            .borrow_mut()
-            .entry(namespace)
-            .or_default()
-            .subscribe();
+        let (sender, changes) = watch::channel(());
+        self.changes.borrow_mut().insert(key.clone(), sender);
         Worker::new(&self.shared, key.clone()).run(changes).await;
         key
     }
 
-    fn wake_workers(&self, namespace: Option<&str>) {
-        let changes = self.changes.borrow();
-        let wake = |sender: &watch::Sender<()>| sender.send_replace(());
-        match namespace {
-            Some(namespace) => changes.get(namespace).into_iter().for_each(wake),
-            None => changes.values().for_each(wake),
+    fn wake(&self, key: &Key) {
+        if let Some(sender) = self.changes.borrow().get(key) {
+            sender.send_replace(());
         }
     }
 
-    pub fn publish_readiness(&self) {
+    fn wake_where(&self, namespace: &str, is_concerned: impl Fn(&CheckedRollout) -> bool) {
+        let rollouts = self.shared.rollouts.borrow();
+        for (key, rollout) in rollouts.in_namespace(Some(namespace)) {
+            if is_concerned(rollout) {
+                self.wake(key);
+            }
+        }
+    }
+
+    fn wake_all(&self) {
+        for sender in self.changes.borrow().values() {
+            sender.send_replace(());
+        }
+    }
+
+    fn publish_readiness(&self) {
         let cache = self.shared.cache();
         let reason = cache.stale_reason();
         self.shared.metrics.watches_up.set(reason.is_none().into());

@@ -38,7 +38,7 @@ use super::{
     request_events,
 };
 
-/// A decision looks at every pod. One for each report of a large step would cost the square of that.
+/// A decision looks at every pod of its rollout. One for each report of a large step would cost the square of that.
 const MIN_DECISION_INTERVAL: Duration = Duration::from_millis(100);
 /// The least time between two writes of a status that differ only in their counts.
 const MIN_PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
@@ -94,7 +94,7 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Ends when the rollout and its Generics are gone. `changes` tells of each change in the namespace.
+    /// Ends when the rollout and its Generics are gone. `changes` tells of each change that concerns it.
     pub async fn run(mut self, mut changes: watch::Receiver<()>) {
         while self.has_work() {
             changes.mark_unchanged();
@@ -184,7 +184,7 @@ impl<'a> Worker<'a> {
             rollout,
             rollouts: &cache.rollouts(namespace),
             generics: &generics,
-            pods: &cache.index.live_and_failed_pods(namespace),
+            pods: &cache.pods(rollout),
             departed_pods: &self.shared.departed_pods.borrow(),
             readings: self.readings.as_ref(),
             refusal: self.refusal.as_deref(),

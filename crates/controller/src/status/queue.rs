@@ -1,7 +1,8 @@
 //! Hands Generics to kube's controller runtime, which runs one reconcile at a time for each and folds repeats into one.
 
 use configurator_api as api;
-use configurator_api::{Key, snapshot::SnapshotUpdate};
+use configurator_api::Key;
+use configurator_cluster::index::{Index, IndexChange};
 use futures::{Stream, stream::poll_fn};
 use kube::{
     api::DynamicObject,
@@ -38,20 +39,22 @@ impl ReconcileQueue {
         poll_fn(move |context| receiver.poll_recv(context))
     }
 
-    /// Keeps the runtime's store in step with the watch of Generics.
-    pub fn track<T>(&mut self, update: &SnapshotUpdate<T>) {
+    /// Keeps the runtime's store in step with the index.
+    pub fn track(&mut self, change: &IndexChange, index: &Index) {
         let mut apply = |event| self.names.apply_watcher_event(&event);
-        match update {
-            SnapshotUpdate::Listed(generics) => {
+        match change {
+            IndexChange::Everything => {
                 apply(Event::Init);
-                for key in generics.keys() {
+                for (key, _stored) in index.generics(None) {
                     apply(Event::InitApply(name_only(key)));
                 }
                 apply(Event::InitDone);
             }
-            SnapshotUpdate::Changed(key, Some(_)) => apply(Event::Apply(name_only(key))),
-            SnapshotUpdate::Changed(key, None) => apply(Event::Delete(name_only(key))),
-            SnapshotUpdate::Down(_) => {}
+            IndexChange::Generic { key, .. } => match index.generic(key) {
+                Some(_) => apply(Event::Apply(name_only(key))),
+                None => apply(Event::Delete(name_only(key))),
+            },
+            IndexChange::Pod(_) | IndexChange::Nothing => {}
         }
     }
 

@@ -5,7 +5,7 @@ use std::{cell::RefCell, convert::Infallible, pin::pin, rc::Rc, sync::Arc, time:
 use configurator_api as api;
 use configurator_api::{Key, status::GenericStatus};
 use configurator_cluster::{
-    index::{Index, IndexUpdate, rest_after},
+    index::{Index, IndexChange, Tallies},
     k8s::{ApiBackoff, CallError, Objects},
 };
 use configurator_util::time::time_until;
@@ -20,7 +20,7 @@ use prometheus_client::registry::Registry;
 use serde_json::{Value, json};
 use tokio::{
     sync::{Notify, Semaphore},
-    time::{Instant, sleep, sleep_until},
+    time::{Instant, sleep_until},
 };
 use tracing::{debug, info, warn};
 
@@ -45,6 +45,7 @@ const MAX_CLEANUP_WAIT: Duration = Duration::from_secs(600);
 pub struct StatusController {
     client: Client,
     index: Rc<RefCell<Index>>,
+    tallies: RefCell<Tallies>,
     index_changed: Notify,
     queue: RefCell<ReconcileQueue>,
     write_permits: Semaphore,
@@ -82,6 +83,7 @@ impl StatusController {
         Self {
             client,
             index,
+            tallies: RefCell::default(),
             index_changed: Notify::new(),
             queue: RefCell::new(ReconcileQueue::new()),
             write_permits: Semaphore::new(MAX_CONCURRENT_WRITES),
@@ -91,14 +93,15 @@ impl StatusController {
         }
     }
 
-    /// Puts an update into the index, and queues the Generics that it may concern.
-    pub fn apply(&self, update: IndexUpdate) {
-        if let IndexUpdate::Generics(generics) = &update {
-            self.queue.borrow_mut().track(generics);
-        }
-        let affected = self.index.borrow().affected_by(&update);
-        self.index.borrow_mut().apply(update);
-        self.health.observe(&self.index.borrow());
+    /// Comes after each change to the index, and queues the Generics that it concerns.
+    pub fn notice(&self, change: &IndexChange) {
+        let index = self.index.borrow();
+        self.queue.borrow_mut().track(change, &index);
+        self.health.observe(&index);
+        let affected = self
+            .tallies
+            .borrow_mut()
+            .update(change, &index, Timestamp::now());
         self.enqueue(&affected);
     }
 
@@ -132,14 +135,11 @@ impl StatusController {
 
     async fn reconcile(&self, key: Key) -> Result<Action, CallError> {
         let permit = self.write_permits.acquire().await;
-        let started = Instant::now();
         let next = match self.time_to_expiry(&key) {
             Some(wait) => Action::requeue((wait + TIME_TO_UNDO).min(MAX_CLEANUP_WAIT)),
             None => self.clean_up(&key).await,
         };
         let Some(patch) = self.needed_patch(&key) else {
-            drop(permit);
-            sleep(rest_after(started.elapsed())).await;
             return Ok(next);
         };
         let next_write_at = Instant::now() + self.write_interval(&key);
@@ -204,8 +204,9 @@ impl StatusController {
             return None;
         }
         let stored = index.generic(key)?;
-        let results = index.results(&key.namespace, &stored.generic);
-        let due = deletion_time(&stored.generic, &results, keep_for, now)?;
+        let mut tallies = self.tallies.borrow_mut();
+        let tally = tallies.get(key, &index, now)?;
+        let due = deletion_time(&stored.generic, &tally, keep_for, now)?;
         Some((
             due,
             stored.generic.uid.clone(),
@@ -214,7 +215,9 @@ impl StatusController {
     }
 
     fn generics_in(&self, namespace: &str) -> Objects {
-        Objects::new(&self.client, api::generics(), Some(namespace)).field_manager(FIELD_MANAGER)
+        Objects::new(&self.client, api::generics(), Some(namespace))
+            .field_manager(FIELD_MANAGER)
+            .metadata_only()
     }
 
     /// `None` if the status is up to date, or if the index is too stale to say what it should be.
@@ -225,17 +228,9 @@ impl StatusController {
         }
         let stored = index.generic(key)?;
         let now = Timestamp::now();
-        let results = index.results_as_of(&key.namespace, &stored.generic, now);
-        let mut unreported = index.unreported(&key.namespace, &stored.generic);
-        // A pod that its agent has left counts as Expired, though it has no report.
-        unreported.retain(|silent| {
-            results
-                .binary_search_by_key(&silent.pod, |result| result.pod)
-                .is_err()
-        });
-        let status = stored
-            .status
-            .next(&stored.generic, &results, &unreported, now);
+        let mut tallies = self.tallies.borrow_mut();
+        let tally = tallies.get(key, &index, now)?;
+        let status = stored.status.next(&stored.generic, &tally, now);
         if status == stored.status {
             return None;
         }
@@ -248,15 +243,13 @@ impl StatusController {
     /// Ends when the watch has brought the last write back, and the next one would say Ready.
     async fn becomes_ready(&self, key: &Key, last: &StatusPatch) {
         loop {
-            let started = Instant::now();
             if let Some(next) = self.needed_patch(key)
                 && next.resource_version != last.resource_version
                 && next.status.is_ready()
             {
                 return;
             }
-            let rest = sleep(rest_after(started.elapsed()));
-            tokio::join!(self.index_changed.notified(), rest);
+            self.index_changed.notified().await;
         }
     }
 

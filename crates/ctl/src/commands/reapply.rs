@@ -116,7 +116,7 @@ async fn wait_for_pods(
     timeout: Duration,
 ) -> Result<String> {
     let mut has_seen_request = false;
-    live.wait_for_pods("Applied", Duration::ZERO, timeout, |index| {
+    live.wait_for_pods("Applied", Duration::ZERO, timeout, |index, changed| {
         let latest = index.generic(key).map(|stored| &stored.generic);
         let has_request = latest.is_some_and(|latest| latest.reapply == generic.reapply);
         let is_same_version = latest.is_some_and(|latest| latest.is_same_version(generic));
@@ -127,14 +127,15 @@ async fn wait_for_pods(
             );
         }
         has_seen_request = has_request;
-        Ok(results(index, generic))
+        Ok(results(&changed.pods(index), generic))
     })
     .await
 }
 
-pub(super) fn results<'a>(index: &'a Index, generic: &Generic) -> Vec<PodResult<'a>> {
-    let pods = index.all_pods().into_iter();
-    pods.filter_map(|pod| result(pod, generic)).collect()
+pub(super) fn results<'a>(pods: &[ReportingPod<'a>], generic: &Generic) -> Vec<PodResult<'a>> {
+    pods.iter()
+        .filter_map(|&pod| result(pod, generic))
+        .collect()
 }
 
 /// What a pod says of the Generic counts only once it has taken the request up.
@@ -162,7 +163,7 @@ fn result<'a>(pod: ReportingPod<'a>, generic: &Generic) -> Option<PodResult<'a>>
 }
 
 fn conclude(index: &Index, generic: &Generic, elapsed: &str) -> Result<()> {
-    let results = results(index, generic);
+    let results = results(&index.all_pods(), generic);
     let summary = Summary::of(generic, &results);
     let pods = pod_count(results.len());
     match summary.state {

@@ -79,9 +79,15 @@ pub fn expiry(expiry: Option<Timestamp>, now: Timestamp) -> String {
 
 /// The first few names, and how many more there are: `web-0,web-1,web-2 +97`.
 pub fn short_list(names: &[impl AsRef<str>]) -> String {
-    match names.split_at_checked(MAX_LISTED_NAMES) {
-        Some((first, rest)) if !rest.is_empty() => format!("{} +{}", join(first), rest.len()),
-        _ => join(names),
+    first_few(names.iter().map(AsRef::as_ref), names.len())
+}
+
+/// [`short_list`] of `count` names, of which it reads no more than it shows.
+pub fn first_few<'a>(names: impl Iterator<Item = &'a str>, count: usize) -> String {
+    let first = Vec::from_iter(names.take(MAX_LISTED_NAMES));
+    match count.saturating_sub(first.len()) {
+        0 => join(&first),
+        more => format!("{} +{more}", join(&first)),
     }
 }
 

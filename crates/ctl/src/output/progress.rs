@@ -2,7 +2,10 @@
 
 use std::{collections::HashMap, io, time::Duration};
 
-use configurator_api::{report::GenericState, status::PodResult};
+use configurator_api::{
+    report::GenericState,
+    status::{PodResult, Tally},
+};
 use tokio::time::Instant;
 
 use super::{
@@ -23,6 +26,10 @@ pub struct Progress {
     /// What to call a pod that is done: `Applied` or `Undone`.
     done_label: &'static str,
     started: Instant,
+    tally: Tally,
+    shows_waiting: bool,
+    /// Of the longest name so far.
+    pod_width: usize,
     /// By pod, the state and message of its last line.
     shown: HashMap<String, (GenericState, String)>,
     /// By message, the pod for which it was first printed.
@@ -36,16 +43,41 @@ impl Progress {
             screen: Screen::of_stdout(),
             done_label,
             started: Instant::now(),
+            tally: Tally::default(),
+            shows_waiting: false,
+            pod_width: 0,
             shown: HashMap::new(),
             first_pod_with: HashMap::new(),
             status_line: StatusLine::new(),
         }
     }
 
-    /// Prints what has changed. `stale_reason` is why the results may be out of date.
+    /// The pod counts no more, unless it is shown again.
+    pub fn forget(&mut self, pod: &str) {
+        self.tally.remove(pod);
+    }
+
+    pub fn forget_all(&mut self) {
+        self.tally = Tally::default();
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.tally.count(GenericState::Waiting) == 0
+    }
+
+    /// Takes in the results of some pods, and prints what has changed. `stale_reason` is why the results may be out of date.
     pub fn show(&mut self, results: &[PodResult], stale_reason: Option<&str>) -> io::Result<()> {
-        let new_lines = self.new_lines(results);
-        let status_line = self.next_status_line(results, stale_reason);
+        for &result in results {
+            self.pod_width = self.pod_width.max(result.pod.len());
+            self.tally.insert(result);
+        }
+        let mut new_lines = self.new_lines(results);
+        if !self.shows_waiting && self.started.elapsed() >= HIDE_WAITING_FOR {
+            self.shows_waiting = true;
+            let tally = self.tally.clone();
+            new_lines += &self.new_lines(&Vec::from_iter(tally.results_in(GenericState::Waiting)));
+        }
+        let status_line = self.next_status_line(stale_reason);
         self.status_line.print(&new_lines, &status_line)
     }
 
@@ -55,18 +87,14 @@ impl Progress {
     }
 
     fn new_lines(&mut self, results: &[PodResult]) -> String {
-        let name_lengths = results.iter().map(|result| result.pod.len());
-        let pod_width = name_lengths.max().unwrap_or(0);
-        let hide_waiting = self.started.elapsed() < HIDE_WAITING_FOR;
-
         let mut lines = String::new();
         for result in results {
-            if (hide_waiting && result.is_waiting()) || self.is_shown(result) {
+            if (result.is_waiting() && !self.shows_waiting) || self.is_shown(result) {
                 continue;
             }
             let shown = (result.state, result.message.to_owned());
             self.shown.insert(result.pod.to_owned(), shown);
-            lines.push_str(self.line(result, pod_width).trim_end());
+            lines.push_str(self.line(result).trim_end());
             lines.push('\n');
         }
         lines
@@ -79,12 +107,12 @@ impl Progress {
         }
     }
 
-    fn line(&mut self, result: &PodResult, pod_width: usize) -> String {
+    fn line(&mut self, result: &PodResult) -> String {
         let state = match result.state {
             GenericState::Applied => Cell::state(self.done_label),
             other => Cell::state(other),
         };
-        let pod = Cell::new(result.pod).render(self.screen, pod_width);
+        let pod = Cell::new(result.pod).render(self.screen, self.pod_width);
         let state = state.render(self.screen, STATE_WIDTH);
         let message = self.message_or_reference(result);
         format!("  {pod}   {state}   {message}")
@@ -104,21 +132,21 @@ impl Progress {
         }
     }
 
-    fn next_status_line(&self, results: &[PodResult], stale_reason: Option<&str>) -> String {
-        let waiting: Vec<&str> = results
-            .iter()
-            .filter(|result| result.is_waiting())
-            .map(|result| result.pod)
-            .collect();
-        if waiting.is_empty() {
+    fn next_status_line(&self, stale_reason: Option<&str>) -> String {
+        if self.is_settled() {
             return String::new();
         }
+        let waiting = self.tally.count(GenericState::Waiting);
+        let pods = self
+            .tally
+            .results_in(GenericState::Waiting)
+            .map(|result| result.pod);
         let why = match stale_reason {
             Some(reason) => reason.to_owned(),
-            None => format!("waiting for {}", format::short_list(&waiting)),
+            None => format!("waiting for {}", format::first_few(pods, waiting)),
         };
-        let total = results.len();
-        let settled = total - waiting.len();
+        let total = self.tally.total();
+        let settled = total - waiting;
         let seconds = self.started.elapsed().as_secs();
         format!("  {settled}/{total} after {seconds}s, {why}")
     }

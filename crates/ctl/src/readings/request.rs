@@ -1,19 +1,30 @@
 //! Asks the pods to read their values anew, and waits for their reports.
 
-use std::{collections::BTreeSet, process, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    process,
+    sync::Arc,
+    time::Duration,
+};
 
 use configurator_api::{
+    Crowd,
     generic::PodSelector,
     reading::{ParameterNames, ReadingRequest},
     report::ServiceReport,
+    status::ReportingPod,
 };
-use configurator_cluster::{index::Index, k8s::CallError};
+use configurator_cluster::k8s::CallError;
 use configurator_util::console::complain;
 use kube::ResourceExt;
 use tokio::{signal::ctrl_c, sync::Mutex, time::Instant};
 
 use super::{is_readable, reading_of};
-use crate::{cluster::Cluster, live_index::LiveIndex, output::escape::escape_for_terminal};
+use crate::{
+    cluster::Cluster,
+    live_index::{Changed, LiveIndex},
+    output::escape::escape_for_terminal,
+};
 
 /// For a command whose main job is another.
 const SHORT_WAIT: Duration = Duration::from_secs(2);
@@ -30,7 +41,8 @@ pub struct Freshness {
     pub request: Option<String>,
     /// Each is a pod and a service.
     answered: BTreeSet<(String, String)>,
-    silent: BTreeSet<(String, String)>,
+    /// By pod, the services that have yet to answer.
+    silent: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Freshness {
@@ -41,7 +53,20 @@ impl Freshness {
 
     /// Whether it was asked, and did not answer in time.
     pub fn is_silent(&self, pod: &str, service: &str) -> bool {
-        self.silent.contains(&(pod.to_owned(), service.to_owned()))
+        self.silent
+            .get(pod)
+            .is_some_and(|services| services.contains(service))
+    }
+
+    /// Takes in what a service on a pod reports.
+    fn observe(&mut self, pod: &str, service: &ServiceReport, request: &String) {
+        let name = service.name.clone();
+        let mut readings = service.readings.iter();
+        if readings.any(|readings| readings.answered.contains(request)) {
+            self.answered.insert((pod.to_owned(), name));
+        } else if !self.has_answered(pod, &name) {
+            self.silent.entry(pod.to_owned()).or_default().insert(name);
+        }
     }
 }
 
@@ -53,7 +78,7 @@ pub async fn refresh(
     mut names: ParameterNames,
 ) -> Freshness {
     let mut readable = BTreeSet::new();
-    for (_pod, service) in addressees(&live.index, pods, &names) {
+    for (_pod, service) in addressees(&live.index.all_pods(), pods, &names) {
         let mut asked = names[&service.name].iter();
         if asked.any(|name| is_readable(&reading_of(service, name))) {
             readable.insert(service.name.clone());
@@ -72,7 +97,10 @@ pub async fn read_anew(
     names: &ParameterNames,
     timeout: Duration,
 ) -> Freshness {
+    let mut selected = live.index.all_pods();
+    selected.retain(|pod| pods.matches(pod.name, pod.labels));
     let request = ReadingRequest {
+        crowd: Crowd::of(selected.len()),
         pods: pods.clone(),
         parameters: names.clone(),
         ..ReadingRequest::default()
@@ -89,7 +117,7 @@ pub async fn send_and_wait(
 ) -> Freshness {
     let (pods, names) = (&request.pods, &request.parameters);
     let mut freshness = Freshness::default();
-    if addressees(&live.index, pods, names).is_empty() {
+    if addressees(&live.index.all_pods(), pods, names).is_empty() {
         return freshness;
     }
     let id = match send(cluster, request).await {
@@ -110,33 +138,35 @@ pub async fn send_and_wait(
 
     freshness.request = Some(id.clone());
 
-    let deadline = Instant::now() + timeout;
+    let deadline = Instant::now() + request.crowd.longest_report_delay() + timeout;
+    let mut changed = Changed::All;
     loop {
-        freshness.silent.clear();
-        for (pod, service) in addressees(&live.index, pods, names) {
-            let key = (pod.to_owned(), service.name.clone());
-            let mut readings = service.readings.iter();
-            if readings.any(|readings| readings.answered.contains(&id)) {
-                freshness.answered.insert(key);
-            } else if !freshness.answered.contains(&key) {
-                freshness.silent.insert(key);
+        match &changed {
+            Changed::All => freshness.silent.clear(),
+            Changed::Only(keys) => {
+                for key in keys {
+                    freshness.silent.remove(&key.name);
+                }
             }
+        }
+        for (pod, service) in addressees(&changed.pods(&live.index), pods, names) {
+            freshness.observe(pod, service, &id);
         }
         if freshness.silent.is_empty() || Instant::now() >= deadline {
             return freshness;
         }
-        live.advance(deadline).await;
+        changed = live.advance(deadline).await;
     }
 }
 
 /// The services that can answer, each with the name of its pod.
 fn addressees<'a>(
-    index: &'a Index,
+    candidates: &[ReportingPod<'a>],
     pods: &PodSelector,
     names: &ParameterNames,
 ) -> Vec<(&'a str, &'a ServiceReport)> {
     let mut addressees = Vec::new();
-    for pod in index.all_pods() {
+    for pod in candidates {
         if !pods.matches(pod.name, pod.labels) {
             continue;
         }

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use configurator_api::{
-    ConfigRollout, GenericObject, Scalar,
+    ConfigRollout, Crowd, GenericObject, Scalar,
     author::{Signature, is_unbound},
     generic::PodSelector,
     lifetime::RENEWED_AT,
@@ -23,8 +23,9 @@ use super::{
 };
 use crate::rollout::model::{CheckedRollout, Revision};
 
-/// Each write of a Generic goes to every sidecar of the namespace, with all its names.
-pub const MAX_NAMES_PER_GENERIC: usize = 256;
+/// Each write of a Generic goes to every sidecar of the namespace, with all its names, and so does its deletion. The
+/// first Generic is widened in the end and not deleted, so its names travel least.
+pub const MAX_NAMES_PER_GENERIC: usize = 1024;
 
 #[derive(Debug)]
 pub enum Write {
@@ -52,6 +53,8 @@ struct Template<'a> {
     revision: &'a Revision,
     parameters: BTreeMap<String, Scalar>,
     priority: i64,
+    /// How many pods a Generic reaches that names none.
+    all_pods: usize,
 }
 
 /// Gives the writes, and notes in the status which Generics must not go missing from now on.
@@ -71,7 +74,7 @@ pub fn reconcile(status: &mut RolloutStatus, fleet: &Fleet, growth: Growth) -> V
     let Ok(revision) = &inputs.rollout.revision else {
         return writes;
     };
-    let template = Template::new(inputs.rollout, revision);
+    let template = Template::new(fleet, revision);
     if is_under_way {
         let template = template.laid_over(fleet.stable, status);
         writes.extend(reconcile_shards(status, fleet, &template, growth));
@@ -164,12 +167,13 @@ fn delete(generic: &OwnedGeneric) -> Write {
 }
 
 impl<'a> Template<'a> {
-    fn new(rollout: &'a CheckedRollout, revision: &'a Revision) -> Self {
+    fn new(fleet: &Fleet<'a>, revision: &'a Revision) -> Self {
         Self {
-            rollout,
+            rollout: fleet.inputs.rollout,
             revision,
             parameters: revision.parameters.clone(),
             priority: revision.priority,
+            all_pods: fleet.members.len(),
         }
     }
 
@@ -253,6 +257,8 @@ impl<'a> Template<'a> {
             let annotations = metadata.annotations.get_or_insert_default();
             annotations.insert(RENEWED_AT.to_owned(), time.clone());
         }
+        let pods = pod_names.as_ref().map_or(self.all_pods, Vec::len);
+        Crowd::of(pods).write_to(&mut metadata);
 
         let spec = GenericSpec {
             service: self.revision.service.clone(),

@@ -10,6 +10,7 @@
 //!
 //! It may then die after any call, and read from caches of any age.
 
+mod concern;
 mod conflict;
 mod expiry;
 mod fleet;
@@ -24,6 +25,7 @@ mod step;
 #[cfg(test)]
 mod tests;
 
+pub use concern::{concerns_rivals, is_concerned_by_pod, takes_steps};
 use configurator_api::rollout::{OwnedGeneric, Phase, Reason, RolloutStatus};
 use configurator_cluster::index::DepartedPods;
 pub use generics::{MAX_NAMES_PER_GENERIC, Write};
@@ -41,7 +43,7 @@ pub struct Inputs<'a> {
     pub rollouts: &'a [&'a CheckedRollout],
     /// Those of every rollout.
     pub generics: &'a [&'a OwnedGeneric],
-    /// In the order of their names.
+    /// At least those that it selects or has picked, in the order of their names.
     pub pods: &'a [Pod<'a>],
     pub departed_pods: &'a DepartedPods,
     pub readings: Option<&'a Readings>,

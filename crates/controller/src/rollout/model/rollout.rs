@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use configurator_api::{
-    Author, Key, Scalar, Selector,
+    Author, Key, Labels, Scalar, Selector,
     history::MAX_USER_BYTES,
     mark,
     rollout::{DEFAULT_PRIORITY, Request, RolloutSpec, RolloutStatus, StoredRollout},
@@ -92,6 +92,11 @@ impl CheckedRollout {
             spec_without_expiry: spec.ok().and_then(digest_without_expiry),
             status,
         })
+    }
+
+    pub fn selects(&self, labels: &Labels) -> bool {
+        let revision = self.revision.as_ref();
+        revision.is_ok_and(|revision| revision.selector.matches(labels))
     }
 
     pub fn expires_at(&self) -> Option<Timestamp> {

@@ -215,7 +215,6 @@ pub async fn for_agents(
     let LiveCluster { cluster, live, .. } = connected;
     let deadline = Instant::now() + timeout;
     let mut progress = Progress::start("Attached");
-    live.begin_look();
     loop {
         let reports = live.index.all_pods().into_iter();
         let reports: BTreeMap<&str, ReportingPod> = reports.map(|pod| (pod.name, pod)).collect();
@@ -228,12 +227,13 @@ pub async fn for_agents(
             .await;
 
         let results: Vec<PodResult> = starts.iter().filter_map(Start::result).collect();
+        progress.forget_all();
         progress.show(&results, live.index.stale_reason())?;
-        if !results.iter().any(PodResult::is_waiting) || Instant::now() >= deadline {
+        if progress.is_settled() || Instant::now() >= deadline {
             return Ok(progress.finish());
         }
         tokio::select! {
-            () = live.advance(deadline) => {}
+            _ = live.advance(deadline) => {}
             () = watched.follow() => {}
         }
     }

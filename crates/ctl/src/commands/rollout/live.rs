@@ -36,11 +36,14 @@ impl LiveRollouts {
         Self { snapshot, updates }
     }
 
-    /// Takes in the updates that have arrived, and waits for none.
-    pub fn catch_up(&mut self) {
+    /// Takes in the updates that have arrived, and waits for none. Tells whether there were any.
+    pub fn catch_up(&mut self) -> bool {
+        let mut has_changed = false;
         while let Some(Some(update)) = self.updates.next().now_or_never() {
             self.snapshot.update(update);
+            has_changed = true;
         }
+        has_changed
     }
 
     /// Waits for one update, and takes it in.

@@ -47,7 +47,7 @@ impl Set {
             return Ok(Next::End);
         }
         if is_offer && !session.offer()? {
-            self.connected.reload().await?;
+            self.reload().await?;
             return Ok(Next::Set);
         }
         if !is_offer {

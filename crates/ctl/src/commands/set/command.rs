@@ -1,15 +1,17 @@
 //! The steps of one run of `set`. `set --steps` shares its checks.
 
-use std::time::Duration;
+use std::{cell::OnceCell, time::Duration};
 
 use anyhow::{Error, Result, bail};
-use configurator_api::{Generic, Key, Signature, report::ServiceState, rollout::DEFAULT_PRIORITY};
+use configurator_api::{
+    Crowd, Generic, Key, Signature, report::ServiceState, rollout::DEFAULT_PRIORITY,
+};
 use configurator_cluster::index::Index;
 use configurator_util::console::{complain, print};
 
 use super::{
     Args,
-    forecast::{Forecast, Outcome},
+    forecast::{Forecast, overridden_generics},
     preview::Preview,
     refused,
     replaced::replaced_values,
@@ -47,6 +49,8 @@ pub struct Set {
     pub signature: Signature,
     /// Which pods have read their values anew for a dry run.
     pub freshness: Freshness,
+    /// From the first forecast since the cluster was listed, so that the terms need none of their own.
+    overridden: OnceCell<Vec<Option<Generic>>>,
 }
 
 impl Set {
@@ -80,7 +84,13 @@ impl Set {
             key,
             signature,
             freshness: Freshness::default(),
+            overridden: OnceCell::new(),
         })
+    }
+
+    pub async fn reload(&mut self) -> Result<()> {
+        self.overridden.take();
+        self.connected.reload().await
     }
 
     pub fn cluster(&self) -> &Cluster {
@@ -106,18 +116,22 @@ impl Set {
         if self.args.is_staged() {
             next.priority = Ok(self.request.priority.unwrap_or(DEFAULT_PRIORITY));
         }
-        let mut effects = Forecast::new(&next, &self.index().all_generics(), now).effects(&pods);
-        effects.retain(|effect| !matches!(effect.outcome, Outcome::Drops));
+        let overridden = self.overridden.get_or_init(|| {
+            let existing = self.index().all_generics();
+            overridden_generics(&Forecast::new(&next, &existing, now).effects(&pods))
+        });
 
         let mut terms = Terms::of(&Situation {
             lifetime: self.args.lifetime,
             reason: self.args.reason.as_deref(),
             limit: limit_on(&next, &pods),
             previous,
-            overridden: effects.iter().map(|effect| effect.overridden).collect(),
+            overridden: overridden.iter().map(Option::as_ref).collect(),
             now,
         });
         terms.notes.replaced = replaced_values(&self.request, &pods);
+        let reached = pods.iter().filter(|pod| pod.result(&next).is_some());
+        terms.notes.crowd = Crowd::of(reached.count());
         terms
     }
 
@@ -227,16 +241,15 @@ impl Set {
         let index = self.index();
         let viewpoint = self.connected.viewpoint(self.args.change.width());
         let previous = self.previous();
-        let terms = self.terms(previous);
-        let next = self
-            .request
-            .to_generic(&self.key.name, previous, terms.expiry);
+        let next = self.request.to_generic(&self.key.name, previous, None);
         let existing = index.all_generics();
         let effects = Forecast::new(&next, &existing, viewpoint.now).effects(&index.all_pods());
+        self.overridden
+            .get_or_init(|| overridden_generics(&effects));
 
         let mut notices = Vec::new();
         if let Some(previous) = previous
-            && takes_anything_from(previous, &next, &terms, &viewpoint)
+            && takes_anything_from(previous, &next, &self.terms(Some(previous)), &viewpoint)
         {
             let results = index.results(&self.key.namespace, previous);
             let pods: Vec<&str> = results.iter().map(|result| result.pod).collect();
@@ -320,6 +333,10 @@ fn takes_anything_from(
     if viewpoint.concerns_others(previous) {
         return true;
     }
+    let next = Generic {
+        expiry: Ok(terms.expiry),
+        ..next.clone()
+    };
     let is_repeat = next.is_same_version(previous) && previous.author.reason == terms.reason;
     !is_repeat && !previous.has_expired(viewpoint.now)
 }

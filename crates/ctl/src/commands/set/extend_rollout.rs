@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow, bail};
 use configurator_api::{
     report::GenericState,
     rollout::{Phase, Reason, StoredRollout, revision_in_name},
-    status::{PodResult, describe_pods_in},
+    status::{PodResult, ReportingPod, describe_pods_in},
 };
 use configurator_cluster::{index::Index, k8s::until_no_conflict};
 use configurator_util::{console::print, text::pod_count};
@@ -126,11 +126,14 @@ async fn wait_for_pods(
 ) -> Result<String> {
     let live = &mut connected.live;
     let elapsed = live
-        .wait_for_pods("Applied", Duration::ZERO, args.wait.timeout, |index| {
-            Ok(results(index, rollout, expiry))
-        })
+        .wait_for_pods(
+            "Applied",
+            Duration::ZERO,
+            args.wait.timeout,
+            |index, changed| Ok(results(index, &changed.pods(index), rollout, expiry)),
+        )
         .await?;
-    let results = results(&live.index, rollout, expiry);
+    let results = results(&live.index, &live.index.all_pods(), rollout, expiry);
     for state in [
         GenericState::Rejected,
         GenericState::Failed,
@@ -148,7 +151,12 @@ async fn wait_for_pods(
 }
 
 /// The state of the new expiry on each pod that has the rollout's revision.
-fn results<'a>(index: &'a Index, rollout: &StoredRollout, expiry: Timestamp) -> Vec<PodResult<'a>> {
+fn results<'a>(
+    index: &Index,
+    pods: &[ReportingPod<'a>],
+    rollout: &StoredRollout,
+    expiry: Timestamp,
+) -> Vec<PodResult<'a>> {
     let revision = rollout.revision();
     let mut results = Vec::new();
     for generic in index.all_generics() {
@@ -157,7 +165,7 @@ fn results<'a>(index: &'a Index, rollout: &StoredRollout, expiry: Timestamp) -> 
         {
             continue;
         }
-        for mut result in index.results(rollout.namespace(), generic) {
+        for mut result in pods.iter().filter_map(|pod| pod.result(generic)) {
             if generic.expiry != Ok(Some(expiry)) {
                 result.state = GenericState::Waiting;
                 result.message = "the controller has not passed the expiry on";
@@ -165,5 +173,7 @@ fn results<'a>(index: &'a Index, rollout: &StoredRollout, expiry: Timestamp) -> 
             results.push(result);
         }
     }
+    // Of two results on one pod, the later counts for the wait.
+    results.sort_by_key(PodResult::is_waiting);
     results
 }

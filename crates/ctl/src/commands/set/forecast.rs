@@ -1,12 +1,13 @@
 //! What a Generic would change on each pod, and which others it would win or lose against. It ranks as a sidecar does.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use configurator_api::{
     Generic, ParameterSchema,
     report::{GenericState, ServiceReport},
-    status::ReportingPod,
+    status::{Candidate, ReportingPod},
 };
+use configurator_cluster::index::Roster;
 use jiff::Timestamp;
 
 use crate::notice::{Act, Notice, Viewpoint};
@@ -76,14 +77,35 @@ impl<'a> Forecast<'a> {
             .map(|(name, _value)| name.as_str())
             .collect();
 
+        let others_by_pod = self.others_by_pod(pods);
         let mut effects = Vec::new();
         for parameter in parameters {
-            effects.extend(pods.iter().filter_map(|&pod| self.effect(pod, parameter)));
+            for &pod in pods {
+                let others = others_by_pod.get(pod.name).map_or(&[][..], Vec::as_slice);
+                effects.extend(self.effect(pod, parameter, others));
+            }
         }
         effects
     }
 
-    fn effect(&self, pod: ReportingPod<'a>, parameter: &'a str) -> Option<Effect<'a>> {
+    /// The other Generics that may reach each pod.
+    fn others_by_pod(&self, pods: &[ReportingPod<'a>]) -> HashMap<&'a str, Vec<&'a Generic>> {
+        let roster = Roster::new(pods.iter().copied().map(Candidate::from).collect());
+        let mut others_by_pod = HashMap::<_, Vec<_>>::new();
+        for &other in &self.others {
+            for pod in roster.pods_near(other) {
+                others_by_pod.entry(pod.name).or_default().push(other);
+            }
+        }
+        others_by_pod
+    }
+
+    fn effect(
+        &self,
+        pod: ReportingPod<'a>,
+        parameter: &'a str,
+        others: &[&'a Generic],
+    ) -> Option<Effect<'a>> {
         let service = pod.service(self.next.service.as_ref().ok()?)?;
         let schema = ParameterSchema::find(&service.parameters, |schema| schema, parameter).ok()?;
         let in_effect = service.in_effect.iter().find(|set| set.name == parameter);
@@ -93,8 +115,7 @@ impl<'a> Forecast<'a> {
         let old = self.previous.and_then(claim_of);
         let is_in_effect =
             |generic: &Generic| in_effect.is_some_and(|set| set.generic == generic.name);
-        let rival = self
-            .others
+        let rival = others
             .iter()
             .filter(|generic| is_in_effect(generic) || !has_failed_on(pod, generic))
             .filter_map(|generic| claim_of(generic))
@@ -165,6 +186,23 @@ fn outcome<'a>(old: Option<&Claim>, new: Option<&Claim>, rival: Option<&Claim<'a
     } else {
         Outcome::Overrides(rival.generic)
     }
+}
+
+/// The Generics that the new one takes a parameter over from, each once, and `None` if it sets one that no other has.
+pub fn overridden_generics(effects: &[Effect]) -> Vec<Option<Generic>> {
+    let mut by_name = BTreeMap::new();
+    for effect in effects {
+        if !matches!(effect.outcome, Outcome::Drops) {
+            by_name.insert(
+                effect.overridden.map(|other| &other.name),
+                effect.overridden,
+            );
+        }
+    }
+    by_name
+        .into_values()
+        .map(Option::<&Generic>::cloned)
+        .collect()
 }
 
 /// A notice for each Generic that would be overridden, and for each that would win.

@@ -65,7 +65,7 @@ async fn set_at_once(mut command: Set) -> Result<()> {
         }
         match consent.review(&preview.notices)? {
             Verdict::Proceed => break,
-            Verdict::LookAgain => command.connected.reload().await?,
+            Verdict::LookAgain => command.reload().await?,
             Verdict::Declined => return Err(refused("cancelled")),
         }
     }

@@ -148,7 +148,7 @@ impl Set {
             }
             match consent.review(&preview.notices)? {
                 Verdict::Proceed => return Ok(previous),
-                Verdict::LookAgain => self.connected.reload().await?,
+                Verdict::LookAgain => self.reload().await?,
                 Verdict::Declined => return Err(refused("cancelled")),
             }
         }

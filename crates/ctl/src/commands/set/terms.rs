@@ -51,7 +51,7 @@ pub struct Situation<'a> {
     pub limit: Option<Limit<'a>>,
     /// The Generic or the rollout of the same name.
     pub previous: Option<&'a Generic>,
-    /// For each of its parameters on each of its pods, the Generic that it takes that over from.
+    /// The Generics that it takes a parameter over from on some pod. `None` stands for one that no other has set.
     pub overridden: Vec<Option<&'a Generic>>,
     pub now: Timestamp,
 }

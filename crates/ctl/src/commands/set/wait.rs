@@ -26,7 +26,7 @@ pub async fn for_pods(
     // Until the watch brings our own write, a Generic that is missing has not been deleted.
     let mut has_seen_write = false;
     let mut has_seen_request = false;
-    live.wait_for_pods("Applied", Duration::ZERO, timeout, |index| {
+    live.wait_for_pods("Applied", Duration::ZERO, timeout, |index, changed| {
         match index.generic(key) {
             Some(stored) if stored.generic.uid == written.uid => {
                 if stored.generic.generation > written.generation {
@@ -42,7 +42,7 @@ pub async fn for_pods(
             _ if has_seen_write => bail!("someone else has deleted {} meanwhile", key.name),
             _ => {}
         }
-        Ok(reapply::results(index, written))
+        Ok(reapply::results(&changed.pods(index), written))
     })
     .await
 }
@@ -57,7 +57,7 @@ pub fn conclude(
     undo_command: &str,
 ) -> Result<String> {
     let name = &key.name;
-    let results = reapply::results(index, written);
+    let results = reapply::results(&index.all_pods(), written);
     let summary = Summary::of(written, &results);
     let outlook = match summary.state {
         OverallState::Applied => {

@@ -8,7 +8,7 @@ use configurator_api::{
     report::ServiceState,
     status::{OverallState, PodResult, ReportingPod, Summary, UnreportedPod},
 };
-use configurator_cluster::index::{Index, StoredGeneric};
+use configurator_cluster::index::{Index, Roster, StoredGeneric};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -291,9 +291,17 @@ fn existing_generics<'a>(
 ) -> Vec<GenericOverview<'a>> {
     let mut selected_by_namespace = BTreeMap::<&str, BTreeSet<&str>>::new();
     let mut generics = Vec::new();
+    let mut rosters = BTreeMap::new();
     for (key, stored) in index.generics(None) {
-        let mut pods = index.results_as_of(&key.namespace, &stored.generic, clock::now());
-        let mut unreported = index.unreported(&key.namespace, &stored.generic);
+        let roster = rosters
+            .entry(&key.namespace)
+            .or_insert_with(|| Roster::new(index.candidates(Some(&key.namespace))));
+        let near = roster.pods_near(&stored.generic);
+        let mut pods = index.results_as_of(&key.namespace, &stored.generic, &near, clock::now());
+        let mut unreported: Vec<_> = near
+            .iter()
+            .filter_map(|pod| pod.unreported_for(&stored.generic, &roster.workloads))
+            .collect();
         // An expired Generic asks nothing of any pod, so no pod is missing.
         if Summary::of(&stored.generic, &pods).state == OverallState::Expired {
             unreported.clear();
@@ -312,12 +320,11 @@ fn existing_generics<'a>(
                 continue;
             }
         }
-        let owner_changes = index
-            .pods(Some(&key.namespace))
-            .filter(|(_namespace, pod)| {
-                only_pods.is_none_or(|only| only.matches(pod.name, pod.labels))
-            })
-            .filter_map(|(_namespace, pod)| OwnerChanges::of(&stored.generic, pod))
+        let owner_changes = near
+            .iter()
+            .filter_map(|pod| pod.reporting)
+            .filter(|pod| only_pods.is_none_or(|only| only.matches(pod.name, pod.labels)))
+            .filter_map(|pod| OwnerChanges::of(&stored.generic, pod))
             .collect();
         generics.push(GenericOverview {
             owner_changes,

@@ -17,6 +17,7 @@ use super::{
     render::{render, why_empty},
 };
 use crate::{
+    clock,
     cluster::NamespaceScope,
     commands::rollout::LiveRollouts,
     live_index::LiveIndex,
@@ -28,6 +29,11 @@ use crate::{
 
 /// Changes within this time are shown as one.
 const FRAME_INTERVAL: Duration = Duration::from_millis(250);
+/// On a terminal, ages tick while nothing changes.
+const MIN_TICK_INTERVAL: Duration = Duration::from_secs(1);
+const MAX_TICK_INTERVAL: Duration = Duration::from_secs(15);
+/// Very long tables tick more rarely, so that the clock alone takes a small share of a core.
+const TICK_INTERVAL_PER_DRAWING_TIME: u32 = 200;
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
 
 /// Ends only with an error, or when the reader of its output has gone.
@@ -38,17 +44,43 @@ pub async fn watch(
     scope: &NamespaceScope,
 ) -> Result<()> {
     let mut frames = Frames::new(query, scope);
+    rollouts.catch_up();
     loop {
-        rollouts.catch_up();
+        let started = Instant::now();
+        let next_expiry = next_expiry(&live.index);
         match frames.show(&live.index, &rollouts) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(()),
             shown => shown?,
         }
-        let next_frame = Instant::now() + FRAME_INTERVAL;
-        while Instant::now() < next_frame {
-            live.advance(next_frame).await;
+        let tick_interval = started.elapsed() * TICK_INTERVAL_PER_DRAWING_TIME;
+        let next_tick = started + tick_interval.clamp(MIN_TICK_INTERVAL, MAX_TICK_INTERVAL);
+        loop {
+            let has_changed = take_in_changes(&mut live, &mut rollouts).await;
+            let has_expired = next_expiry.is_some_and(|expiry| expiry <= clock::now());
+            let has_aged = frames.redraws && next_tick <= Instant::now();
+            if has_changed || has_expired || has_aged {
+                break;
+            }
         }
     }
+}
+
+/// Follows the cluster for the time of one frame. Tells whether anything has changed that a frame may show.
+async fn take_in_changes(live: &mut LiveIndex, rollouts: &mut LiveRollouts) -> bool {
+    let end = Instant::now() + FRAME_INTERVAL;
+    let mut has_changed = false;
+    while Instant::now() < end {
+        has_changed |= !live.advance(end).await.is_empty();
+    }
+    rollouts.catch_up() || has_changed
+}
+
+/// No watch tells of an expiry if the pods' sidecars are down.
+fn next_expiry(index: &Index) -> Option<Timestamp> {
+    let now = clock::now();
+    let generics = index.all_generics().into_iter();
+    let expiries = generics.filter_map(|generic| generic.expiry.clone().ok()?);
+    expiries.filter(|&expiry| expiry > now).min()
 }
 
 struct Frames<'a> {

@@ -36,6 +36,7 @@ use crate::{
     consent::{Consent, Verdict},
     flags::or_usage_error,
     live_cluster::LiveCluster,
+    live_index::Changed,
     notice::Viewpoint,
     output::{
         escape::escape_for_terminal,
@@ -128,14 +129,14 @@ pub async fn run(args: Args) -> Result<()> {
     let timeout = args.wait.timeout.saturating_sub(began.elapsed());
 
     let live = &mut connected.live;
-    live.wait_for_pods("Undone", min_wait, timeout, |index| {
-        Ok(undo.results(&undoing_pods(index)))
+    live.wait_for_pods("Undone", min_wait, timeout, |index, changed| {
+        Ok(undo.results(&undoing_pods(index, changed)))
     })
     .await?;
 
     let elapsed = time_since(began);
     let index = &connected.live.index;
-    let results = undo.results(&undoing_pods(index));
+    let results = undo.results(&undoing_pods(index, &Changed::All));
     tell_what_remains(
         &caveats,
         &selection,
@@ -149,9 +150,9 @@ pub async fn run(args: Args) -> Result<()> {
 }
 
 /// An agent may leave as soon as it has undone all that it had.
-fn undoing_pods(index: &Index) -> Vec<ReportingPod<'_>> {
-    let mut pods = index.all_pods();
-    pods.extend(index.pods_that_agents_left(None));
+fn undoing_pods<'a>(index: &'a Index, changed: &Changed) -> Vec<ReportingPod<'a>> {
+    let mut pods = changed.pods(index);
+    pods.extend(changed.pods_that_agents_left(index));
     pods
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use configurator_api::{
     Scalar,
+    report::{GenericState, ServiceState},
     rollout::{Phase, Request},
 };
 use configurator_cluster::index::Fate;
@@ -16,7 +17,7 @@ use super::world::{
     Ailment, CRASHING, EVICTING, NAMES_PER_GENERIC, Objects, REFUSED, World, out_of_memory,
     reaches, workers,
 };
-use crate::rollout::model::Reach;
+use crate::rollout::{decide::is_concerned_by_pod, model::Reach};
 
 const EVENTS: usize = 250;
 const MAX_PODS: usize = 9;
@@ -52,6 +53,58 @@ fn no_history_outruns_a_step_or_leaves_pods_astray() {
     ] {
         assert!(reasons_seen.contains(reason), "no history came to {reason}");
     }
+}
+
+#[test]
+fn a_change_to_a_pod_that_wakes_no_worker_changes_no_decision() {
+    let mut changes_ignored = 0;
+    for seed in super::seeds().step_by(3) {
+        let mut history = History::new(seed);
+        let mut earlier = history.world.objects.clone();
+        for _ in 0..EVENTS / 10 {
+            for _ in 0..10 {
+                history.take_random_event();
+            }
+            let world = &mut history.world;
+            world.settle(&mut |before, world| history.oracle.check(before, world));
+            let before = &world.objects;
+            let name = format!("web-{}", history.random.usize(..MAX_PODS));
+            let after = with_pod_changed(before, &name, &earlier, &mut history.random);
+            if !is_concerned_by_pod(&before.rollout, before.pod(&name), after.pod(&name)) {
+                let plan = world.decide(&after, &after.generics, &[]);
+                assert_eq!(plan.status, before.rollout.status, "seed {seed}");
+                assert!(plan.writes.is_empty(), "seed {seed}");
+                changes_ignored += usize::from(before.pods.contains_key(&name));
+            }
+            earlier = before.clone();
+        }
+    }
+    assert!(changes_ignored > 30, "only {changes_ignored} were ignored");
+}
+
+fn with_pod_changed(objects: &Objects, name: &str, earlier: &Objects, random: &mut Rng) -> Objects {
+    let mut changed = objects.clone();
+    let Some(pod) = changed.pods.get_mut(name) else {
+        return changed;
+    };
+    let states = [GenericState::Waiting, GenericState::Failed];
+    match random.u32(..7) {
+        0 => pod.health.restarts += 1,
+        1 => pod.health.unready = pod.health.unready.take().xor(Some("unready".to_owned())),
+        2 => pod.health.fate = random.choice([Fate::Disrupted, Fate::Crashed]).unwrap(),
+        3 => pod.labels.clear(),
+        4 => pod.report.services[0].state = ServiceState::Paused,
+        5 => {
+            for entry in &mut pod.report.generics {
+                entry.state = random.choice(states).unwrap();
+            }
+        }
+        _ => {
+            let report = earlier.pods.get(name).map(|pod| pod.report.clone());
+            pod.report = report.unwrap_or_default();
+        }
+    }
+    changed
 }
 
 struct History {

@@ -74,6 +74,19 @@ pub struct World {
 /// Sees each write just after it is made, with what was there before.
 pub type Observer<'a> = &'a mut dyn FnMut(&Objects, &World);
 
+impl Objects {
+    pub fn pod<'a>(&'a self, name: &'a str) -> Option<Pod<'a>> {
+        let pod = self.pods.get(name)?;
+        Some(Pod {
+            name,
+            uid: &pod.uid,
+            labels: &pod.labels,
+            health: &pod.health,
+            report: Some(&pod.report),
+        })
+    }
+}
+
 impl World {
     /// The pods `web-0` and so on, of which the odd ones are in the zone `b`. It is a Monday at 10:00 UTC.
     pub fn new(pods: usize, spec: Value) -> Self {
@@ -256,13 +269,7 @@ impl World {
         generics: &BTreeMap<String, OwnedGeneric>,
         other_rollouts: &[&CheckedRollout],
     ) -> Plan {
-        let pods = cache.pods.iter().map(|(name, pod)| Pod {
-            name,
-            uid: &pod.uid,
-            labels: &pod.labels,
-            health: &pod.health,
-            report: Some(&pod.report),
-        });
+        let pods = cache.pods.keys().filter_map(|name| cache.pod(name));
         decide(Inputs {
             rollout: &cache.rollout,
             rollouts: &[other_rollouts, &[&cache.rollout]].concat(),
