@@ -1,138 +1,122 @@
-//! The CPU time that the controller and `configurator set` take to follow one change on many pods.
-//!
-//! One pod has a real sidecar. The benchmark writes that sidecar's report for each of the others.
+//! The controller's CPU time for the same few updates, in a small cluster and a large one.
 
-use std::{process::Command, time::Duration};
+use std::{process::Command, thread::sleep, time::Duration};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
-    contender::parameter_config,
-    cpu::CpuUse,
-    figures::{Samples, mib, millis, print_heading},
-    raw_client::RawClient,
-    support::{Namespace, Program, TestPod, configurator, eventually_within, is_alive},
+    cpu,
+    figures::millis,
+    growth::{Figure, Row},
+    simulated::SimulatedFleet,
+    support::{Build, Namespace, Program, eventually, generic, rollout},
 };
 
-const SIZES: [usize; 2] = [300, 3000];
-const CHANGES: usize = 3;
-const GENERIC: &str = "g";
-const PATIENCE: Duration = Duration::from_secs(300);
+pub const ROWS: &[Row] = &[
+    Row {
+        name: "reports",
+        case: "the controller's CPU for 150 reports one by one, among so many pods",
+        sizes: [150, 1500],
+        released_sizes: None,
+        target: 2.0,
+        measure: cpu_for_reports,
+    },
+    Row {
+        name: "pod-updates",
+        case: "the controller's CPU for 25 pod updates, with so many rollouts under way",
+        sizes: [5, 50],
+        released_sizes: None,
+        target: 2.0,
+        measure: cpu_for_pod_updates,
+    },
+];
 
-pub fn measure() {
-    print_heading(&[
-        "pods",
-        "the controller's CPU time",
-        "that of `set`",
-        "the controller's peak resident",
-    ]);
-    let [small, large] = SIZES.map(measure_size);
-    println!(
-        "\nTen times the pods take the controller {:.1} times as long, and `set` {:.1} times.",
-        large.controller.median() / small.controller.median(),
-        large.set.median() / small.set.median()
-    );
+const REPORTS: usize = 150;
+/// Long enough for the controller to deal with each on its own.
+const REPORT_INTERVAL: Duration = Duration::from_millis(20);
+const POD_UPDATES: usize = 25;
+/// Longer than a rollout waits between two decisions.
+const POD_UPDATE_INTERVAL: Duration = Duration::from_millis(150);
+/// Longer than the controller holds back the write of a status.
+const TIME_TO_SETTLE: Duration = Duration::from_millis(1200);
+
+fn cpu_for_reports(build: Build, pods: usize) -> Figure {
+    let fleet = SimulatedFleet::create(pods, 1);
+    let namespace = &fleet.namespace;
+    let change = namespace.create("generics", generic("g").set("m", 1).0);
+    let controller = start(build, namespace);
+    let count = |state: &str| namespace.get("generics/g")["status"][state].take();
+    eventually("the first status", || count("waiting") == pods);
+
+    cpu_of(&controller, || {
+        for pod in &fleet.pods[..REPORTS] {
+            fleet.report(pod, Some(&change));
+            sleep(REPORT_INTERVAL);
+        }
+        eventually("the last status", || count("applied") == REPORTS);
+    })
 }
 
-#[derive(Default)]
-struct CpuMillis {
-    controller: Samples,
-    set: Samples,
-}
-
-fn measure_size(size: usize) -> CpuMillis {
-    let config = format!("service: app\n{}", parameter_config("'true'"));
-    let real = TestPod::start(&config);
-    let namespace = &real.namespace;
-    let others = create_reporting_pods(&real, size - 1);
-    let controller = start(namespace, &[]);
-    controller.expect_log("leading");
-
-    let mut cpu = CpuMillis::default();
-    for value in 1..=CHANGES {
-        let before = CpuUse::of(&controller);
-        let mut set = start_set(namespace, value);
-        set.expect_log(&format!("generic/{GENERIC} "));
-        real.expect_state(GENERIC, "Applied");
-        copy_report(&real, &others);
-
-        eventually_within(PATIENCE, "`set` to end", || {
-            !is_alive(&set.pid().to_string())
-        });
-        cpu.set.push(millis(CpuUse::of(&set).running));
-        assert!(set.wait().success(), "{}", set.log());
-        eventually_within(PATIENCE, "Ready", || {
-            is_ready(&namespace.get(&format!("generics/{GENERIC}")), value as u64)
-        });
-        let after = CpuUse::of(&controller);
-        cpu.controller.push(millis(after.running - before.running));
-    }
-    println!(
-        "| {size} | {:.0} ms | {:.0} ms | {} |",
-        cpu.controller.median(),
-        cpu.set.median(),
-        mib(controller.kib("VmHWM"))
-    );
-    cpu
-}
-
-/// Pods with no sidecar, each with a report like that of `real`. Gives their names.
-fn create_reporting_pods(real: &TestPod, count: usize) -> Vec<String> {
-    real.catch_up();
-    let original = real.namespace.get(&format!("configreports/{}", real.name));
-    let names: Vec<String> = (1..=count).map(|n| format!("web-{n}")).collect();
+/// Each update is a restart of a pod that some rollout has yet to reach, and that it must take note of.
+fn cpu_for_pod_updates(build: Build, rollouts: usize) -> Figure {
+    const APPS: usize = 50;
+    let fleet = SimulatedFleet::create(3 * APPS, APPS);
+    let namespace = &fleet.namespace;
+    let names: Vec<String> = (0..rollouts).map(|app| format!("app-{app}")).collect();
     for name in &names {
-        let pod = real.namespace.create_pod(name, json!({"app": "web"}));
-        let mut owner = original["metadata"]["ownerReferences"][0].clone();
-        owner["name"] = json!(name);
-        owner["uid"] = pod["metadata"]["uid"].clone();
-        let labels = &original["metadata"]["labels"];
-        let mut copy = original.clone();
-        copy["metadata"] = json!({"name": name, "labels": labels, "ownerReferences": [owner]});
-        real.namespace.create("configreports", copy);
+        let spec = json!({
+            "selector": {"matchLabels": {"app": name}},
+            "service": "app",
+            "config": {"parameters": {"m": 1}},
+            "steps": [{"pods": 1}],
+            "health": {"deadline": "1h"},
+        });
+        namespace.create("configrollouts", rollout(name, spec));
     }
-    names
+    let controller = start(build, namespace);
+    let status = |name: &str| namespace.get(&format!("configrollouts/{name}"))["status"].take();
+    for name in &names {
+        eventually("a canary", || status(name)["deadlineAt"].is_string());
+    }
+    let canary = status(&names[0])["pods"][0]["name"].take();
+    let mut pods_of_app = fleet.pods.iter().step_by(APPS);
+    let pod = pods_of_app.find(|pod| canary != pod.name).unwrap();
+
+    cpu_of(&controller, || {
+        for count in 1..=POD_UPDATES {
+            report_restarts(namespace, &pod.name, count);
+            sleep(POD_UPDATE_INTERVAL);
+        }
+    })
 }
 
-fn copy_report(real: &TestPod, pods: &[String]) {
-    let patch = json!({"report": real.report()}).to_string();
-    let mut writer = RawClient::connect(&real.namespace);
-    for pod in pods {
-        let path = real.namespace.path(&format!("configreports/{pod}"));
-        writer.send(&writer.encode("PATCH", &path, &patch));
-        writer.next_object();
-    }
+fn cpu_of(controller: &Program, updates: impl FnOnce()) -> Figure {
+    sleep(TIME_TO_SETTLE);
+    let before = cpu::time_once_quiet(controller);
+    updates();
+    let time = cpu::time_once_quiet(controller) - before;
+    Figure::millis(millis(time)).with_peak(controller.kib("VmHWM"))
+}
+
+/// As the kubelet would.
+pub fn report_restarts(namespace: &Namespace, pod: &str, count: usize) {
+    let container =
+        json!({"name": "app", "image": "app", "imageID": "", "ready": true, "restartCount": count});
+    let patch = json!({"status": {"containerStatuses": [container]}});
+    namespace.patch(&format!("pods/{pod}/status"), patch);
 }
 
 /// A controller for this namespace alone.
-pub fn start(namespace: &Namespace, flags: &[&str]) -> Program {
-    let mut command = command_in(namespace, "controller");
-    command.env("POD_NAMESPACE", &namespace.name);
-    Program::start(command.args(flags))
+pub fn start(build: Build, namespace: &Namespace) -> Program {
+    let mut command = command_in(build, namespace, "controller --rollouts");
+    Program::start(command.env("POD_NAMESPACE", &namespace.name))
 }
 
-fn start_set(namespace: &Namespace, value: usize) -> Program {
-    let mut command = command_in(namespace, "set");
-    command.args(["app", &format!("n={value}"), "--all", "--for", "1h"]);
-    command.args(["--name", GENERIC, "--timeout", "5m"]);
-    Program::start(&mut command)
-}
-
-fn command_in(namespace: &Namespace, subcommand: &str) -> Command {
-    let mut command = configurator();
-    command.args([subcommand, "--namespace", &namespace.name]);
+/// The program with the words of `line`, as the administrator.
+pub fn command_in(build: Build, namespace: &Namespace, line: &str) -> Command {
+    let mut command = build.command();
+    command.args(line.split(' '));
+    command.args(["--namespace", &namespace.name]);
     command.env("KUBECONFIG", namespace.cluster.kubeconfig());
     command
-}
-
-/// Whether the controller says that this generation of the Generic is Ready.
-pub fn is_ready(generic: &Value, generation: u64) -> bool {
-    let Some(conditions) = generic["status"]["conditions"].as_array() else {
-        return false;
-    };
-    conditions.iter().any(|condition| {
-        condition["type"] == "Ready"
-            && condition["status"] == "True"
-            && condition["observedGeneration"] == generation
-    })
 }

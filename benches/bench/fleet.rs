@@ -1,26 +1,29 @@
-//! Many real sidecars on one API server: one change, an idle time, and a restart of the server.
+//! Many real sidecars on one API server: a `set`, an idle time, and a restart of the server.
 
 use std::{
-    thread::sleep,
+    path::PathBuf,
+    thread::{self, sleep},
     time::{Duration, Instant, SystemTime},
 };
 
 use serde_json::{Value, json};
 
 use crate::{
-    contender::parameter_patch,
-    controller,
+    controller::command_in,
     figures::{Samples, millis, print_heading},
+    growth::builds,
     raw_client::RawClient,
-    support::{Cluster, Namespace, TestPod, eventually_within, generic},
-    traffic::{Connections, ServerMetrics},
+    support::{Build, Cluster, Namespace, TestPod, eventually_within, finish},
+    traffic::{Connections, PATIENCE, ServerMetrics, await_calm},
 };
 
-const SIZES: [usize; 2] = [100, 1000];
-const CHANGES: usize = 11;
+const SIZE: usize = 1000;
+/// The server's `Retry-After` grows from one overload to the next, so the last of them tells most.
+const CHANGES: usize = 3;
+/// Enough to keep the server busy, and too few to fill its queue.
+const BARE_WRITERS: usize = 8;
 /// Twice the mean time between two of a sidecar's checks for its report.
 const IDLE_TIME: Duration = Duration::from_secs(145);
-const PATIENCE: Duration = Duration::from_secs(300);
 
 /// It runs no command. A thousand shells on one machine would each be so slow that the sidecars report their progress.
 const ONE_FILE: &str = "
@@ -39,23 +42,24 @@ files: [{path: maps, from: maps}, {path: secrets, from: secrets}]";
 struct Fleet {
     pods: Vec<TestPod>,
     namespace: Namespace,
-    /// That of the Generic `g`, which every pod follows.
-    generation: u64,
+    build: Build,
+    /// That of the sidecars' service account.
+    kubeconfig: PathBuf,
 }
 
 impl Fleet {
     /// On a server of its own, and under a service account, since the server lets an administrator jump its queues.
-    fn start(size: usize, config: &str) -> Self {
+    fn start(build: Build, size: usize, config: &str) -> Self {
         let cluster = Cluster::private();
         cluster.install_crds();
         let namespace = cluster.namespace();
         let everything = json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]);
         let kubeconfig = namespace.account("sidecar", everything);
-        namespace.create("generics", generic("g").0);
 
         let mut pods = Vec::new();
         for n in 0..size {
             let mut pod = TestPod::named(&namespace, &format!("web-{n}"), config);
+            pod.folder.build = build;
             pod.kubeconfig.clone_from(&kubeconfig);
             pod.start_sidecar();
             pods.push(pod);
@@ -63,38 +67,72 @@ impl Fleet {
         let fleet = Self {
             pods,
             namespace,
-            generation: 1,
+            build,
+            kubeconfig,
         };
-        fleet.wait_for_reports();
+        eventually_within(PATIENCE, "every report", || fleet.reports().len() == size);
         fleet
     }
 
-    /// Changes the Generic, and gives the time just before.
-    fn change(&mut self) -> SystemTime {
-        self.generation += 1;
-        let patch = parameter_patch(self.generation);
+    fn reports(&self) -> Vec<Value> {
+        serde_json::from_value(self.namespace.get("configreports")["items"].take()).unwrap()
+    }
+
+    /// Gives the time from its start until the last pod has the value, and until it returns.
+    fn set(&self, value: usize) -> [Duration; 2] {
+        let line = format!("set app n={value} --all --timeout 5m");
         let start = SystemTime::now();
-        self.namespace.patch("generics/g", patch);
-        start
-    }
+        finish(&mut command_in(self.build, &self.namespace, &line), "").ok();
+        let returned_after = start.elapsed().unwrap();
 
-    fn last_file_written_at(&self) -> SystemTime {
         let written_at = |pod: &TestPod| pod.path("out/n").metadata().unwrap().modified().unwrap();
-        self.pods.iter().map(written_at).max().unwrap()
+        let last_written_at = self.pods.iter().map(written_at).max().unwrap();
+        [
+            last_written_at.duration_since(start).unwrap(),
+            returned_after,
+        ]
     }
 
-    fn wait_for_reports(&self) {
-        let has_applied = |report: &Value| {
-            let entry = &report["report"]["generics"][0];
-            entry["generation"] == self.generation && entry["state"] == "Applied"
-        };
-        eventually_within(PATIENCE, "every report", || {
-            // Seldom, since a list of them all is no small load.
-            sleep(Duration::from_secs(1));
-            let list = self.namespace.get("configreports");
-            let reports = list["items"].as_array().unwrap();
-            reports.len() == self.pods.len() && reports.iter().all(has_applied)
+    /// Writes each report as its sidecar does, over so many connections, with nothing else going on.
+    fn time_bare_writes(&self, writers: usize) -> Duration {
+        let connect = || RawClient::connect_with(&self.kubeconfig).metadata_only();
+        let mut clients: Vec<_> = (0..writers).map(|_| (connect(), Vec::new())).collect();
+        for (position, mut report) in self.reports().into_iter().enumerate() {
+            report["report"]["services"][0]["message"] = json!(format!("by {writers}"));
+            let name = report["metadata"]["name"].as_str().unwrap();
+            let path = self
+                .namespace
+                .path(&format!("configreports/{name}?fieldManager=configurator"));
+            let patch = json!({"report": report["report"]}).to_string();
+            let (client, requests) = &mut clients[position % writers];
+            requests.push(client.encode("PATCH", &path, &patch));
+        }
+
+        let start = Instant::now();
+        thread::scope(|scope| {
+            for (mut client, requests) in clients {
+                scope.spawn(move || {
+                    for request in requests {
+                        client.send(&request);
+                        client.next_object();
+                    }
+                });
+            }
         });
+        start.elapsed()
+    }
+
+    /// From killing the server until it has every sidecar's two watches again.
+    fn time_restart(&self) -> Duration {
+        let watches = 2.0 * self.pods.len() as f64;
+        let start = Instant::now();
+        self.namespace.cluster.restart_api();
+        eventually_within(PATIENCE, "every watch", || {
+            // Seldom, since the page of metrics is no small load.
+            sleep(Duration::from_millis(500));
+            self.server_metrics().open_watches(&["generics", "pods"]) >= watches
+        });
+        start.elapsed()
     }
 
     fn connections(&self) -> Connections {
@@ -104,92 +142,58 @@ impl Fleet {
     fn server_metrics(&self) -> ServerMetrics {
         ServerMetrics::of(&self.namespace.cluster)
     }
-
-    fn print_row(&self, event: &str, millis: f64, bytes: f64) {
-        let size = self.pods.len();
-        let millis_per_pod = millis / size as f64;
-        let kb_per_pod = bytes / size as f64 / 1000.0;
-        println!(
-            "| {event} | {size} | {millis:.0} ms | {millis_per_pod:.2} ms | {kb_per_pod:.1} kB |"
-        );
-    }
 }
 
 pub fn measure() {
+    println!("On {SIZE} sidecars. The target is twice the time of the bare writes.\n");
     print_heading(&[
-        "event",
-        "sidecars",
-        "until the last is through",
-        "for each pod",
+        "program",
+        "the last pod has the value",
+        "`set` returns",
+        "at the latest",
+        "bare writes, one by one",
+        "ratio",
+        &format!("{BARE_WRITERS} at a time"),
+        "ratio",
+        "answers of 429",
         "API bytes for each pod",
+        "back after a restart of the server",
     ]);
-    for size in SIZES {
-        let mut fleet = Fleet::start(size, ONE_FILE);
-        measure_changes(&mut fleet);
-        measure_restart(&fleet);
+    for &build in builds() {
+        measure_build(build);
     }
+}
 
-    let lags = time_ready_after_last_file(100);
+fn measure_build(build: Build) {
+    let fleet = Fleet::start(build, SIZE, ONE_FILE);
+    let (mut applied, mut returned) = (Samples::default(), Samples::default());
+    let bytes_before = fleet.connections().bytes;
+    for value in 1..=CHANGES {
+        let [applied_after, returned_after] = fleet.set(value);
+        applied.push(millis(applied_after));
+        returned.push(millis(returned_after));
+        await_calm(&fleet.namespace.cluster);
+    }
+    let kb_per_pod = (fleet.connections().bytes - bytes_before) / (CHANGES * SIZE) as f64 / 1000.0;
+    let refusals = fleet.server_metrics().refusals();
+
+    let floors = [1, BARE_WRITERS].map(|writers| {
+        let floor = millis(fleet.time_bare_writes(writers));
+        format!("{floor:.0} ms | {:.1}", returned.median() / floor)
+    });
     println!(
-        "\nWith 100 sidecars, Ready follows the last pod's file by {:.0} ms, and by {:.0} ms at most.",
-        lags.median(),
-        lags.max()
+        "| {} | {:.0} ms | {:.0} ms | {:.0} ms | {} | {refusals} | {kb_per_pod:.1} kB | {:.1?} |",
+        build.name(),
+        applied.median(),
+        returned.median(),
+        returned.max(),
+        floors.join(" | "),
+        fleet.time_restart(),
     );
 }
 
-fn measure_changes(fleet: &mut Fleet) {
-    let mut times = Samples::default();
-    let mut bytes = Samples::default();
-    for _ in 0..CHANGES {
-        let before = fleet.connections().bytes;
-        let start = fleet.change();
-        fleet.wait_for_reports();
-        let took = fleet.last_file_written_at().duration_since(start);
-        times.push(millis(took.unwrap()));
-        bytes.push(fleet.connections().bytes - before);
-    }
-    fleet.print_row("a change", times.median(), bytes.median());
-}
-
-/// From killing the server until it has every sidecar's two watches again.
-fn measure_restart(fleet: &Fleet) {
-    let watches = 2.0 * fleet.pods.len() as f64;
-    let start = Instant::now();
-    fleet.namespace.cluster.restart_api();
-    eventually_within(PATIENCE, "every watch", || {
-        // Seldom, since the page of metrics is no small load.
-        sleep(Duration::from_millis(500));
-        fleet.server_metrics().open_watches(&["generics", "pods"]) >= watches
-    });
-    let took = millis(start.elapsed());
-    fleet.print_row("a restart of the server", took, fleet.connections().bytes);
-}
-
-fn time_ready_after_last_file(size: usize) -> Samples {
-    let mut fleet = Fleet::start(size, ONE_FILE);
-    let _controller = controller::start(&fleet.namespace, &[]);
-    let wait = ["wait", "--for=condition=Ready", "generic/g"];
-    fleet.namespace.kubectl(&wait, "").ok();
-
-    let mut watch = RawClient::watch(&fleet.namespace, "generics");
-    let mut samples = Samples::default();
-    for _ in 0..CHANGES {
-        fleet.change();
-        loop {
-            let event: Value = serde_json::from_str(&watch.next_object()).unwrap();
-            if controller::is_ready(&event["object"], fleet.generation) {
-                break;
-            }
-        }
-        let ready_at = SystemTime::now();
-        let lag = ready_at.duration_since(fleet.last_file_written_at());
-        samples.push(millis(lag.unwrap()));
-    }
-    samples
-}
-
 pub fn idle() {
-    let fleet = Fleet::start(100, TWO_SOURCES);
+    let fleet = Fleet::start(Build::This, 100, TWO_SOURCES);
     let pods = fleet.pods.len() as f64;
     let requests = || {
         let metrics = fleet.server_metrics();

@@ -36,7 +36,6 @@ impl Figure {
         Self::new(millis, "ms")
     }
 
-    #[allow(dead_code)]
     pub fn bytes(bytes: f64) -> Self {
         Self::new(bytes / 1000.0, "kB")
     }

@@ -8,6 +8,7 @@
 mod support;
 
 mod attach;
+mod commands;
 mod contender;
 mod controller;
 mod copies;
@@ -24,12 +25,13 @@ mod plot;
 mod raw_client;
 mod reloader;
 mod rollout;
+mod simulated;
 mod sources;
 mod start;
 mod traffic;
 
-/// This part runs only if it is named, since it needs another cluster than the rest.
-const NEEDS_NODE: &str = "attach";
+/// These parts run only if they are named. One needs another cluster than the rest, and one only waits for minutes.
+const ONLY_BY_NAME: [&str; 2] = ["attach", "idle"];
 /// Each prints a table of its own.
 const PARTS: &[(&str, fn())] = &[
     ("latency", latency::measure),
@@ -38,10 +40,10 @@ const PARTS: &[(&str, fn())] = &[
     ("sources", sources::measure),
     ("fleet", fleet::measure),
     ("idle", fleet::idle),
-    ("controller", controller::measure),
-    ("rollout", rollout::measure),
+    ("watch", commands::idle_watch),
+    ("rollback", rollout::time_rollbacks),
     ("reloader", reloader::measure),
-    (NEEDS_NODE, attach::measure),
+    ("attach", attach::measure),
 ];
 
 /// The part that is all rows of [`GROWTH`], in one table.
@@ -51,6 +53,10 @@ const GROWTH: &[&[growth::Row]] = &[
     copies::ROWS,
     features::ROWS,
     inject::ROWS,
+    // What a fleet costs.
+    controller::ROWS,
+    rollout::ROWS,
+    commands::ROWS,
 ];
 
 fn main() {
@@ -71,7 +77,7 @@ fn main() {
         );
     }
     let is_wanted = |name: &str| {
-        let is_default = wanted.is_empty() && name != NEEDS_NODE;
+        let is_default = wanted.is_empty() && !ONLY_BY_NAME.contains(&name);
         is_default || wanted.iter().any(|word| word == name)
     };
 

@@ -3,6 +3,7 @@
 use std::{
     io::{BufRead, BufReader, Write},
     net::TcpStream,
+    path::Path,
     sync::Arc,
 };
 
@@ -19,11 +20,16 @@ use crate::support::Namespace;
 pub struct RawClient {
     stream: BufReader<StreamOwned<ClientConnection, TcpStream>>,
     token: String,
+    accept: &'static str,
 }
 
 impl RawClient {
     pub fn connect(namespace: &Namespace) -> Self {
-        let kubeconfig = Kubeconfig::read_from(namespace.cluster.kubeconfig()).unwrap();
+        Self::connect_with(&namespace.cluster.kubeconfig())
+    }
+
+    pub fn connect_with(kubeconfig: &Path) -> Self {
+        let kubeconfig = Kubeconfig::read_from(kubeconfig).unwrap();
         let user = &json!(kubeconfig)["users"][0]["user"];
         let token = user["token"].as_str().unwrap().to_owned();
         let config = resolve(kubeconfig);
@@ -35,6 +41,15 @@ impl RawClient {
         Self {
             stream: BufReader::new(StreamOwned::new(tls, tcp)),
             token,
+            accept: "*/*",
+        }
+    }
+
+    /// Has the API server answer with only each object's metadata.
+    pub fn metadata_only(self) -> Self {
+        Self {
+            accept: "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1",
+            ..self
         }
     }
 
@@ -55,11 +70,13 @@ impl RawClient {
             "{method} {path} HTTP/1.1\r\n\
              Host: localhost\r\n\
              Authorization: Bearer {}\r\n\
+             Accept: {}\r\n\
              Content-Type: application/merge-patch+json\r\n\
              Content-Length: {}\r\n\
              \r\n\
              {body}",
             self.token,
+            self.accept,
             body.len()
         )
     }

@@ -1,51 +1,36 @@
 //! Staged rollouts: how soon a canary is taken back, and what a rollout costs the API server.
 
-use std::{
-    thread::sleep,
-    time::{Duration, Instant},
-};
+use std::time::Instant;
 
 use serde_json::{Value, json};
 
 use crate::{
     controller,
-    figures::{Samples, millis, print_heading},
+    figures::{Samples, millis},
+    growth::{Figure, Row},
     pipe::{COMMAND, DonePipe},
-    support::{Cluster, Namespace, TestPod, eventually_within},
-    traffic::{Connections, ServerMetrics},
+    support::{Build, Cluster, Namespace, TestPod, eventually_within, rollout},
+    traffic::{Connections, PATIENCE, await_calm},
 };
+
+pub const ROWS: &[Row] = &[Row {
+    name: "rollout",
+    case: "a rollout's API bytes for each of so many pods, through 1, 10%, 50% and all",
+    sizes: [100, 1000],
+    released_sizes: None,
+    target: 1.3,
+    measure: bytes_for_each_pod,
+}];
 
 const ROLLOUT: &str = "configrollouts/r";
 const ROLLBACKS: usize = 15;
-const FLEET_SIZES: [usize; 2] = [100, 1000];
-const PATIENCE: Duration = Duration::from_secs(600);
 
-pub fn measure() {
-    let rollbacks = time_rollbacks();
-    println!(
-        "From a canary's restart until it has the stable value again takes {:.0} ms, and {:.0} ms at most.\n",
-        rollbacks.median(),
-        rollbacks.max()
-    );
-
-    print_heading(&[
-        "pods",
-        "through 1, 10%, 50% and all",
-        "writes for each pod",
-        "of all writes, to Generics",
-        "API bytes for each pod",
-    ]);
-    for size in FLEET_SIZES {
-        count_traffic(size);
-    }
-}
-
-fn time_rollbacks() -> Samples {
+pub fn time_rollbacks() {
     let namespace = Namespace::new();
     let mut canary = TestPod::named(&namespace, "web-0", &config(COMMAND));
     let mut done = DonePipe::create_in(&canary);
     canary.start_sidecar();
-    let _controller = controller::start(&namespace, &["--rollouts"]);
+    let _controller = controller::start(Build::This, &namespace);
     create_rollout(&namespace, json!([{"pods": 1}]));
     await_status(&namespace, |status| status["phase"] == "Complete");
     done.wait_for(1);
@@ -59,32 +44,33 @@ fn time_rollbacks() -> Samples {
         await_status(&namespace, |status| status["reason"] == "Baking");
         done.wait_for(1);
 
-        // As the kubelet would write it.
-        let container = json!({"name": "app", "image": "app", "imageID": "", "ready": true, "restartCount": round});
         let start = Instant::now();
-        namespace.patch(
-            "pods/web-0/status",
-            json!({"status": {"containerStatuses": [container]}}),
-        );
+        controller::report_restarts(&namespace, "web-0", round);
         done.wait_for(1);
         samples.push(millis(start.elapsed()));
     }
-    samples
+    println!(
+        "From a canary's restart until it has the stable value again takes {:.0} ms, and {:.0} ms at most.",
+        samples.median(),
+        samples.max()
+    );
 }
 
 /// Counts all that the controller and the sidecars send and get while a second revision replaces the first.
-fn count_traffic(size: usize) {
-    let cluster = Cluster::shared();
+fn bytes_for_each_pod(build: Build, size: usize) -> Figure {
+    let cluster = Cluster::private();
+    cluster.install_crds();
     let namespace = cluster.namespace();
     let mut pods = Vec::new();
     for number in 0..size {
         // As long as the name of a Deployment's pod.
         let name = format!("checkout-7d4b9c8f6d-{number:05}");
         let mut pod = TestPod::named(&namespace, &name, &config("true"));
+        pod.folder.build = build;
         pod.start_sidecar();
         pods.push(pod);
     }
-    let _controller = controller::start(&namespace, &["--rollouts"]);
+    let _controller = controller::start(build, &namespace);
     let is_on_all = |status: &Value| status["phase"] == "Complete" && status["updatedPods"] == size;
     create_rollout(
         &namespace,
@@ -93,26 +79,11 @@ fn count_traffic(size: usize) {
     await_status(&namespace, is_on_all);
     await_calm(&cluster);
 
-    let counts = || {
-        let metrics = ServerMetrics::of(&cluster);
-        [
-            metrics.writes(&ServerMetrics::OUR_RESOURCES),
-            metrics.writes(&["generics"]),
-            Connections::to(&cluster).bytes,
-        ]
-    };
-    let before = counts();
-    let start = Instant::now();
+    let before = Connections::to(&cluster).bytes;
     namespace.patch(ROLLOUT, json!({"spec": {"config": parameters(1)}}));
     await_status(&namespace, is_on_all);
-    let took = start.elapsed().as_secs_f64();
     await_calm(&cluster);
-
-    let after = counts();
-    let [writes, to_generics, bytes] = [0, 1, 2].map(|index| after[index] - before[index]);
-    let writes_per_pod = writes / size as f64;
-    let kb_per_pod = bytes / size as f64 / 1000.0;
-    println!("| {size} | {took:.1} s | {writes_per_pod:.1} | {to_generics} | {kb_per_pod:.0} kB |");
+    Figure::bytes((Connections::to(&cluster).bytes - before) / size as f64)
 }
 
 fn config(command: &str) -> String {
@@ -134,9 +105,7 @@ fn create_rollout(namespace: &Namespace, steps: Value) {
         "bake": "0s",
         "health": {"deadline": "10m"},
     });
-    let metadata = json!({"name": "r"});
-    let rollout = json!({"apiVersion": "rtcfg.dvext.io/v1alpha1", "kind": "ConfigRollout", "metadata": metadata, "spec": spec});
-    namespace.create("configrollouts", rollout);
+    namespace.create("configrollouts", rollout("r", spec));
 }
 
 fn await_status(namespace: &Namespace, is_awaited: impl Fn(&Value) -> bool) {
@@ -148,15 +117,5 @@ fn await_status(namespace: &Namespace, is_awaited: impl Fn(&Value) -> bool) {
         }
         assert_ne!(status["phase"], "RolledBack", "{}", status["message"]);
         is_awaited(status)
-    });
-}
-
-/// The last reports, Events and statuses follow the rollout's end.
-fn await_calm(cluster: &Cluster) {
-    let writes = || ServerMetrics::of(cluster).writes(&ServerMetrics::OUR_RESOURCES);
-    eventually_within(PATIENCE, "the writes to end", || {
-        let before = writes();
-        sleep(Duration::from_secs(2));
-        writes() == before
     });
 }

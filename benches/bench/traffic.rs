@@ -1,11 +1,13 @@
 //! The load on an API server, as its own metrics and the kernel count it.
 
-use std::process::Command;
+use std::{process::Command, thread::sleep, time::Duration};
 
 use kube::config::Kubeconfig;
 use serde_json::json;
 
-use crate::support::{Cluster, finish};
+use crate::support::{Cluster, eventually_within, finish};
+
+pub const PATIENCE: Duration = Duration::from_secs(600);
 
 /// The open connections of all programs named `configurator` to one server.
 pub struct Connections {
@@ -74,6 +76,15 @@ impl ServerMetrics {
         self.sum("apiserver_request_total", resources, &verbs)
     }
 
+    /// The requests that it has answered with 429, since their queue was full.
+    pub fn refusals(&self) -> f64 {
+        let lines = self.0.lines();
+        let series =
+            lines.filter(|line| line.starts_with("apiserver_flowcontrol_rejected_requests_total"));
+        let counts = series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap());
+        counts.fold(0.0, |sum, count| sum + count)
+    }
+
     pub fn open_watches(&self, resources: &[&str]) -> f64 {
         self.sum("apiserver_longrunning_requests", resources, &["WATCH"])
     }
@@ -91,6 +102,16 @@ impl ServerMetrics {
         }
         sum
     }
+}
+
+/// The last reports, Events and statuses follow the end of a change.
+pub fn await_calm(cluster: &Cluster) {
+    let writes = || ServerMetrics::of(cluster).writes(&ServerMetrics::OUR_RESOURCES);
+    eventually_within(PATIENCE, "the writes to end", || {
+        let before = writes();
+        sleep(Duration::from_secs(2));
+        writes() == before
+    });
 }
 
 fn has_label(series: &str, label: &str, values: &[&str]) -> bool {
