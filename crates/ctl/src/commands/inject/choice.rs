@@ -58,8 +58,11 @@ pub fn choose(
         request.settings.apply_to(recipe);
     }
 
-    let earlier = earlier.unwrap_or_default();
     let mut warnings = Vec::new();
+    if candidate.is_injected() && earlier.is_none() {
+        warnings.push(Warning::FlagsNotRecorded);
+    }
+    let earlier = earlier.unwrap_or_default();
     let (app_index, app) = find_app(pod, &recipes, &earlier, request, &mut warnings)?;
     check_password_variable(app, &recipes, request)?;
     if is_new {

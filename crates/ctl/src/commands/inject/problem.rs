@@ -226,6 +226,10 @@ pub enum Warning {
     )]
     OldBinding(String),
     #[error(
+        "its earlier sidecar's flags were not recorded; if it had any, such as --container or --limits, run `inject` again with them"
+    )]
+    FlagsNotRecorded,
+    #[error(
         "the NetworkPolicy `{0}` keeps the sidecar from the API server, so no change will reach the pod; add the egress rule \
          {{to: [{{ipBlock: {{cidr: ADDRESS/32}}}}], ports: [{{port: PORT}}]}} for each address that `kubectl -n default get endpointslice kubernetes` shows"
     )]

@@ -296,6 +296,13 @@ fn what_an_earlier_release_injected_keeps_its_config() {
 }
 
 #[test]
+fn flags_that_an_earlier_release_did_not_record_are_asked_for_once() {
+    let injected = include_str!("../../../../../../tests/fixtures/96b0652/injected.yaml");
+    assert_has(&said("", injected), "flags were not recorded");
+    assert!(!said("", &output("", injected)).contains("not recorded"));
+}
+
+#[test]
 fn a_bad_setting_is_named_and_a_password_is_never_shown() {
     let app = deployment(
         "a",
