@@ -20,7 +20,6 @@ const SCRIPT: [&str; 14] = [
     "unset web level",
     "unset web theirs",
     "unset web",
-    "unset theirs --all",
     "unset --service web",
     "unset --service web",
     "unset --all",

@@ -117,7 +117,8 @@ impl Args {
                 None => bail!("there is nothing to set; {PARAMETER_FORM}"),
             }
         }
-        if words.names.is_empty() {
+        // Only the cluster can tell whether a bare word is a pod.
+        if words.names.is_empty() || self.target.has_target(&words.target) {
             self.check_target(&words)?;
         }
         if self.change.data_format().is_some() {
