@@ -1,8 +1,14 @@
-.PHONY: demo test bench lint check-platforms generate
+.PHONY: demo incident test bench lint check-platforms generate
 
 demo:
 	cargo build --locked
 	scripts/demo $(or $(CARGO_TARGET_DIR),target)/debug/configurator
+
+# Runs a real incident, and draws its terminal as docs/incident.svg.
+incident:
+	scripts/install redis-server:redis-server bsdutils:script python3-rich
+	cargo build --locked
+	scripts/with-cluster scripts/incident $(or $(CARGO_TARGET_DIR),target)/debug/configurator docs/incident.svg
 
 # `make test T=journal` runs the tests whose names hold that word. They mostly wait, hence more threads than cores.
 test:
