@@ -20,7 +20,7 @@ const POLLS_PER_SECOND: u64 = 20;
 const NAME_INDEX: usize = 3;
 const FIFO_INDEX: usize = 4;
 
-/// The agent's command. It takes the first of `folders` that it can write to.
+/// The agent's command. It takes the first of `folders` that it can write to and run a program from.
 pub(super) fn receiving_command(folders: Vec<String>) -> Vec<String> {
     let max_polls = LOAD_SECONDS * POLLS_PER_SECOND;
     let code = Refusal::Unusable.exit_code();
@@ -28,6 +28,7 @@ pub(super) fn receiving_command(folders: Vec<String>) -> Vec<String> {
     // - The kubelet rewrites `$(NAME)` and `$$`. It turns `$$((` into `$((`.
     // - The OOM score makes the kernel kill the agent before the app.
     // - Not every `sleep` takes a fraction.
+    // - The FIFO can be read only once, so an empty program first shows whether the folder is mounted `noexec`.
     let script = format!(
         r#"refuse() {{
   echo "$1" >/dev/termination-log
@@ -48,14 +49,19 @@ done
 for parent in "$@"; do
   folder=$parent/{FOLDER_PREFIX}$0
   mkdir -m 755 "$folder" 2>/dev/null || continue
+  program=$folder/configurator
+  if ! (true >"$program" && chmod 755 "$program" && "$program") 2>/dev/null; then
+    rm -r "$folder"
+    continue
+  fi
   cat "$fifo{BUSYBOX_SUFFIX}" >"$folder/busybox" &&
-    cat "$fifo" >"$folder/configurator" &&
+    cat "$fifo" >"$program" &&
     chmod 755 "$folder"/* &&
-    exec "$folder/configurator" agent
+    exec "$program" agent
   rm -r "$folder"
   refuse "cannot copy its program to $folder"
 done
-refuse "the app's image lets it write to none of $*"
+refuse "the app's container lets it write and run a program in none of $*"
 "#
     );
     let mut command = vec!["sh".to_owned(), "-c".to_owned(), script];
@@ -100,5 +106,47 @@ pub(super) fn address(
             FIFO_INDEX => word.clone_from(&fifo),
             _ => {}
         }
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    /// Makes two folders and the loader's FIFOs in a /tmp of its own. The program prints where it is.
+    const CONTAINER: &str = r#"
+        mount -t tmpfs none /tmp
+        mkdir /tmp/noexec /tmp/plain
+        mount -t tmpfs -o noexec none /tmp/noexec
+        mkfifo /tmp/fifo /tmp/fifo.busybox
+        printf '#!/bin/sh\necho $0' >/tmp/program
+        timeout 300 sh -c 'true >/tmp/fifo.busybox; cat /tmp/program >/tmp/fifo' >/dev/null 2>&1 &
+        "$@"
+        ls -A /tmp/noexec
+    "#;
+
+    #[test]
+    fn a_noexec_folder_is_passed_over_and_left_empty() {
+        let mut command = receiving_command(vec!["/tmp/noexec".into(), "/tmp/plain".into()]);
+        command[NAME_INDEX] = "agent-1".into();
+        command[FIFO_INDEX] = "/tmp/fifo".into();
+        let as_the_kubelet_runs_it = command.iter().map(|word| {
+            word.replace("$$", "$")
+                .replace(">/dev/termination-log", ">&2")
+        });
+
+        let output = Command::new("unshare")
+            .args(["--map-root-user", "--mount", "sh", "-ec", CONTAINER, "-"])
+            .args(as_the_kubelet_runs_it)
+            .output()
+            .unwrap();
+
+        assert_eq!(
+            String::from_utf8_lossy(&output.stdout),
+            "/tmp/plain/.configurator-agent-1/configurator\n",
+            "{output:?}"
+        );
     }
 }
