@@ -14,7 +14,10 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 use tracing::debug;
 
-use crate::k8s::{ApiKind, CallError, Objects, until_no_conflict};
+use crate::k8s::{ApiKind, CallError, Objects};
+
+/// The kubelet writes a pod's status a few times in a row at most.
+const MAX_TRIES: usize = 10;
 
 pub struct StoredToken {
     pub secret_uid: String,
@@ -48,29 +51,76 @@ pub enum StartError {
     Call(#[from] CallError),
     #[error(transparent)]
     Attach(#[from] AttachError),
+    #[error("the pod has been deleted")]
+    PodDeleted,
 }
 
-/// By a list, since neither an operator nor the controller has the right to get.
-pub async fn read_pod(client: &Client, key: &Key) -> Result<Option<Pod>, CallError> {
+/// Gives the number of the agent that `make` has made, or of one that someone else has started meanwhile.
+pub async fn start_agent(
+    client: &Client,
+    pod: &Pod,
+    make: impl Fn(&Pod) -> Result<NewAgent, AttachError>,
+    dry_run: bool,
+) -> Result<u32, StartError> {
+    let live_agent = |pod: &Pod| {
+        let mut agents = agent::agents(pod).into_iter();
+        Some(agents.find(|agent| agent.state.is_live())?.number)
+    };
+    match add_unless(client, pod, live_agent, make, dry_run).await? {
+        Addition::Added(number) | Addition::Skipped(number) => Ok(number),
+    }
+}
+
+enum Addition<Why> {
+    /// With the new agent's number.
+    Added(u32),
+    Skipped(Why),
+}
+
+/// Adds an agent unless `why_not` gives a reason. Others write to the pod too, so after a conflict it is read again.
+async fn add_unless<Why>(
+    client: &Client,
+    pod: &Pod,
+    why_not: impl Fn(&Pod) -> Option<Why>,
+    make: impl Fn(&Pod) -> Result<NewAgent, AttachError>,
+    dry_run: bool,
+) -> Result<Addition<Why>, StartError> {
+    let pods = beside::<IgnoredAny>(client, pod, ApiKind::of::<Pod>()).dry_run(dry_run);
+    let key = Key {
+        namespace: pod.namespace().unwrap_or_default(),
+        name: pod.name_any(),
+    };
+    let mut latest = pod.clone();
+    let mut tries = 0;
+    loop {
+        if let Some(why) = why_not(&latest) {
+            return Ok(Addition::Skipped(why));
+        }
+        let new = make(&latest)?;
+        tries += 1;
+        match pods
+            .patch_ephemeral_containers(&key.name, &new.patch())
+            .await
+        {
+            Ok(_) => return Ok(Addition::Added(new.number)),
+            Err(error) if error.is_stale() && tries < MAX_TRIES => {}
+            Err(error) => return Err(error.into()),
+        }
+        latest = match read_pod(client, &key).await? {
+            Some(read) if read.metadata.uid == pod.metadata.uid => read,
+            _ => return Err(StartError::PodDeleted),
+        };
+    }
+}
+
+/// Reads it by a list, since neither an operator nor the controller has the right to get.
+async fn read_pod(client: &Client, key: &Key) -> Result<Option<Pod>, CallError> {
     let pods = Objects::<Pod>::new(client, ApiKind::of::<Pod>(), Some(&key.namespace));
     let named = ListParams::default().fields(&format!("metadata.name={}", key.name));
     Ok(pods.list(&named).await?.items.pop())
 }
 
-/// It is a conflict if the pod has changed since it was read.
-pub async fn add_agent(
-    client: &Client,
-    pod: &Pod,
-    agent: &NewAgent,
-    dry_run: bool,
-) -> Result<(), CallError> {
-    let pods = beside::<IgnoredAny>(client, pod, ApiKind::of::<Pod>()).dry_run(dry_run);
-    pods.patch_ephemeral_containers(&pod.name_any(), &agent.patch())
-        .await?;
-    Ok(())
-}
-
-/// Of the RoleBinding and of the token's Secret. It has the uid, since a StatefulSet's next pod has the same name.
+/// The name of an agent's RoleBinding and Secret. It has the uid, since a StatefulSet's next pod has the same name.
 pub fn grant_name(pod: &Pod) -> String {
     format!("configurator-agent-{}", pod.uid().unwrap_or_default())
 }
@@ -125,24 +175,18 @@ pub async fn start_successor(
     key: &Key,
     token: Token,
 ) -> Result<Succession, StartError> {
-    let attempt = async || {
-        let Some(pod) = read_pod(client, key).await? else {
-            return Ok(Ok(Succession::NotNeeded));
-        };
-        if let Some(outcome) = why_no_successor(&pod) {
-            return Ok(Ok(outcome));
-        }
-        let successor = match agent::successor(&pod) {
-            Ok(successor) => successor,
-            Err(error) => return Ok(Err(error)),
-        };
-        if token == Token::Renew {
-            renew_token(client, &pod).await;
-        }
-        add_agent(client, &pod, &successor, false).await?;
-        Ok(Ok(Succession::Started(successor.number)))
+    let Some(pod) = read_pod(client, key).await? else {
+        return Ok(Succession::NotNeeded);
     };
-    Ok(until_no_conflict(attempt).await??)
+    if token == Token::Renew && why_no_successor(&pod).is_none() {
+        renew_token(client, &pod).await;
+    }
+    match add_unless(client, &pod, why_no_successor, agent::successor, false).await {
+        Ok(Addition::Added(number)) => Ok(Succession::Started(number)),
+        Ok(Addition::Skipped(outcome)) => Ok(outcome),
+        Err(StartError::PodDeleted) => Ok(Succession::NotNeeded),
+        Err(error) => Err(error),
+    }
 }
 
 fn why_no_successor(pod: &Pod) -> Option<Succession> {
