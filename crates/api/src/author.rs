@@ -31,7 +31,7 @@ pub const SIGNED_VERSION: &str = "rtcfg.dvext.io/signed-version";
 
 /// The field manager of `set`, by which the controller knows the Generics that it may delete.
 pub const SET_MANAGER: &str = "configurator-set";
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// Who made a Generic what it is now. It is displayed as the user, or else the tool, or else `unknown`.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -14,7 +14,7 @@ use minijinja::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
-use crate::blob::Blob;
+use crate::{author::LAST_APPLIED, blob::Blob};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Item {
@@ -142,7 +142,7 @@ fn remove_bookkeeping(object: &mut Map<String, Json>) {
     metadata.remove("managedFields");
     if let Some(Json::Object(annotations)) = metadata.get_mut("annotations") {
         // This holds a second copy of the data.
-        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+        annotations.remove(LAST_APPLIED);
     }
 }
 

@@ -53,6 +53,9 @@ pub const GROUP: &str = "rtcfg.dvext.io";
 pub const VERSION: &str = "v1alpha1";
 pub const API_VERSION: &str = "rtcfg.dvext.io/v1alpha1";
 
+/// Where Kubernetes mounts the token of a pod's service account.
+pub const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+
 /// The one service in the report of a sidecar that waits for its first config.
 pub const NO_CONFIG_SERVICE: &str = "(no config)";
 

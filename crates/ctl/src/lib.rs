@@ -7,6 +7,7 @@ mod clock;
 mod cluster;
 mod commands;
 mod consent;
+mod container;
 mod edit;
 mod flags;
 mod limits;

@@ -5,8 +5,8 @@ use std::path::Path;
 use k8s_openapi::api::core::v1::{Container, Pod, Volume, VolumeMount};
 
 use super::{AttachError, app_in, containers_of};
+use crate::TOKEN_PATH;
 
-const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 /// The agent keeps the sandbox's, so that its journal takes no room from an app that has a volume there.
 const SHARED_MEMORY: &str = "/dev/shm";
 /// An ephemeral container may have no `subPath`, so it gets such a volume whole, in this folder.

@@ -32,6 +32,17 @@ pub struct EndedAgent {
     pub successors_tried: usize,
 }
 
+/// What becomes of the last report of a pod whose agent has ended.
+#[derive(Debug, PartialEq)]
+pub enum ReportFate {
+    /// A later agent has written it.
+    Kept,
+    /// The agent owed nothing.
+    Ignored,
+    /// The agent owed an undo, and this report says so.
+    Replaced(Report),
+}
+
 impl EndedAgent {
     /// `agents` are oldest first. `None` if none of them has run and ended.
     pub fn among(agents: &[Agent]) -> Option<Self> {
@@ -65,8 +76,18 @@ impl EndedAgent {
         self.owes_undo() && !is_awaited
     }
 
-    /// Whether a later agent has written this report, which then counts as it is.
-    pub fn is_superseded_by(&self, report: &Report) -> bool {
+    pub fn fate_of(&self, last: Option<&Report>) -> ReportFate {
+        if last.is_some_and(|report| self.is_superseded_by(report)) {
+            return ReportFate::Kept;
+        }
+        match self.stand_in(last) {
+            Some(stand_in) => ReportFate::Replaced(stand_in),
+            None => ReportFate::Ignored,
+        }
+    }
+
+    /// Whether a later agent has written this report.
+    fn is_superseded_by(&self, report: &Report) -> bool {
         let live = self.live_successor().map(|successor| successor.number);
         match report.agent {
             // An agent can report before the kubelet has listed it.
@@ -77,7 +98,7 @@ impl EndedAgent {
     }
 
     /// What stands in for the agent's `last` report. `None` if it owed nothing.
-    pub fn stand_in(&self, last: Option<&Report>) -> Option<Report> {
+    fn stand_in(&self, last: Option<&Report>) -> Option<Report> {
         let message = self.describe_debt()?;
         let (service_state, generic_state) = match self.live_successor() {
             Some(_) => (ServiceState::Waiting, GenericState::Waiting),

@@ -9,7 +9,7 @@ mod tests;
 mod unreported;
 
 use configurator_util::text::abridged;
-pub use ended_agent::{AGENT_DIED, EndedAgent, why_not_started};
+pub use ended_agent::{AGENT_DIED, EndedAgent, ReportFate, why_not_started};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 pub use pod::{PodResult, ReportingPod};

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use configurator_api::{Key, snapshot::Snapshot};
+use configurator_api::{Key, snapshot::Snapshot, status::ReportFate};
 
 use super::{objects::OwnedReport, pod::IndexedPod};
 
@@ -65,11 +65,10 @@ impl StoredReports {
         };
         let own = reports.get(key).filter(|owned| owned.pod_uid == *pod.uid);
         let last = own.and_then(|owned| owned.report.as_ref());
-        if last.is_some_and(|report| ended.is_superseded_by(report)) {
-            return;
-        }
-        let stored = match ended.stand_in(last) {
-            Some(stand_in) => {
+        let stored = match ended.fate_of(last) {
+            ReportFate::Kept => return,
+            ReportFate::Ignored => reports.remove(key),
+            ReportFate::Replaced(stand_in) => {
                 let owned = OwnedReport {
                     pod_uid: pod.uid.to_string(),
                     report: Some(stand_in),
@@ -77,7 +76,6 @@ impl StoredReports {
                 };
                 reports.insert(key.clone(), owned)
             }
-            None => reports.remove(key),
         };
         self.0.insert(key.clone(), stored);
     }

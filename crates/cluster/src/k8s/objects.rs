@@ -2,6 +2,7 @@
 
 use std::{marker::PhantomData, time::Duration};
 
+use futures::{Stream, stream};
 use http::{HeaderValue, header::ACCEPT};
 use kube::{
     Client,
@@ -127,6 +128,22 @@ impl<T: DeserializeOwned> Objects<T> {
     {
         let request = self.requests().list(params);
         self.send(self.call("list", ""), request, decode).await
+    }
+
+    /// Lists `params.limit` objects at a time.
+    pub fn pages(&self, params: ListParams) -> impl Stream<Item = Result<Vec<T>, CallError>>
+    where
+        T: Clone,
+    {
+        stream::try_unfold(Some(params), move |params| async move {
+            let Some(params) = params else {
+                return Ok(None);
+            };
+            let page = self.list(&params).await?;
+            let token = page.metadata.continue_.filter(|token| !token.is_empty());
+            let next = token.map(|token| params.continue_token(&token));
+            Ok(Some((page.items, next)))
+        })
     }
 
     pub async fn create(&self, object: &impl Serialize) -> Result<T, CallError> {

@@ -2,16 +2,20 @@
 
 use std::time::Duration;
 
+use configurator_util::time::Backoff;
+
 /// Each stays in the pod's spec for good.
 pub const MAX_SUCCESSORS: usize = 8;
-const FIRST_DELAY: Duration = Duration::from_secs(10);
-const MAX_DELAY: Duration = Duration::from_secs(300);
+const BACKOFF: Backoff = Backoff {
+    first: Duration::from_secs(10),
+    max: Duration::from_secs(300),
+};
 
 /// `None` once enough have been tried.
 pub fn delay_after(successors_tried: usize) -> Option<Duration> {
     match successors_tried {
         0 => Some(Duration::ZERO),
-        1..MAX_SUCCESSORS => Some(MAX_DELAY.min(FIRST_DELAY * (1 << (successors_tried - 1)))),
+        1..MAX_SUCCESSORS => Some(BACKOFF.delay(successors_tried as u32)),
         _ => None,
     }
 }

@@ -7,6 +7,7 @@ use configurator_config::{FileAccess, Form, Origin, Role, Service, check_for_age
 use k8s_openapi::api::core::v1::{Container, PodSpec, Volume, VolumeMount};
 
 use super::inject::{is_run_by_s6, paths::is_within};
+use crate::container::{has_read_only_root, keeps_capability, mount_of, mounts};
 
 /// Whether the config has a file that an agent reaches only through the app's processes.
 pub fn needs_target(app: &Container, services: &[Arc<Service>]) -> bool {
@@ -59,7 +60,7 @@ fn check_editable(spec: &PodSpec, app: &Container, service: &Service) -> Result<
             || words().any(|word| word.contains(path))
             || config.is_some_and(|config| is_within(config.source(), path))
     };
-    let mut candidates = app.volume_mounts.iter().flatten().filter(may_hold_config);
+    let mut candidates = mounts(app).filter(may_hold_config);
     if !has_read_only_root(app) || candidates.any(|it| why_read_only(spec, it).is_none()) {
         return Ok(());
     }
@@ -71,10 +72,10 @@ fn check_editable(spec: &PodSpec, app: &Container, service: &Service) -> Result<
 }
 
 fn obstacle(spec: &PodSpec, app: &Container, path: &str) -> Option<String> {
-    match mount_holding(app, path) {
+    match mount_of(app, path) {
         _ if is_agents_own(path) => None,
         Some(mount) => why_read_only(spec, mount),
-        None if is_of_pod(path) || !has_read_only_root(app) => None,
+        None if is_in_shared_memory(path) || !has_read_only_root(app) => None,
         None => {
             Some("the container's root is read-only, and no volume is mounted there".to_owned())
         }
@@ -111,16 +112,16 @@ fn read_only_kind(volume: &Volume) -> Option<&'static str> {
 
 /// Whether the agent has the same file at that path. An ephemeral container cannot mount a `subPath`.
 fn is_shared(app: &Container, path: &str) -> bool {
-    let Some(mount) = mount_holding(app, path) else {
-        return is_of_pod(path);
+    let Some(mount) = mount_of(app, path) else {
+        return is_in_shared_memory(path);
     };
     let is_empty = |text: &Option<String>| text.as_deref().is_none_or(str::is_empty);
     let is_whole = is_empty(&mount.sub_path) && is_empty(&mount.sub_path_expr);
     // The agent keeps the pod's own /dev/shm for its journal.
-    is_agents_own(path) || (is_whole && !is_of_pod(&mount.mount_path))
+    is_agents_own(path) || (is_whole && !is_in_shared_memory(&mount.mount_path))
 }
 
-fn is_of_pod(path: &str) -> bool {
+fn is_in_shared_memory(path: &str) -> bool {
     is_within(path, "/dev/shm")
 }
 
@@ -128,27 +129,10 @@ fn is_agents_own(path: &str) -> bool {
     matches!(Role::ANY_AGENT, Role::Agent { folder } if is_within(path, folder))
 }
 
-fn mount_holding<'a>(app: &'a Container, path: &str) -> Option<&'a VolumeMount> {
-    let mounts = app.volume_mounts.iter().flatten();
-    let holders = mounts.filter(|mount| is_within(path, &mount.mount_path));
-    holders.max_by_key(|mount| mount.mount_path.len())
-}
-
-fn has_read_only_root(app: &Container) -> bool {
-    let context = app.security_context.as_ref();
-    context.is_some_and(|context| context.read_only_root_filesystem == Some(true))
-}
-
 /// Whether the agent may be root with `SYS_CHROOT`. The spec does not tell the image's user.
 fn may_enter_root(spec: &PodSpec, app: &Container) -> bool {
-    let of_app = app.security_context.clone().unwrap_or_default();
-    let capabilities = of_app.capabilities.unwrap_or_default();
-    let covers_chroot = |names: Option<Vec<String>>| {
-        let mut names = names.into_iter().flatten();
-        names.any(|name| name.eq_ignore_ascii_case("ALL") || name.ends_with("SYS_CHROOT"))
-    };
-    let may_chroot = covers_chroot(capabilities.add) || !covers_chroot(capabilities.drop);
-    user_in_spec(spec, app).unwrap_or(0) == 0 && !forbids_root(spec, app) && may_chroot
+    let may_be_root = user_in_spec(spec, app).unwrap_or(0) == 0 && !forbids_root(spec, app);
+    may_be_root && keeps_capability(app, "SYS_CHROOT")
 }
 
 /// Each path that the service writes, reads or connects to, as the config has it.

@@ -3,11 +3,12 @@
 //! It first empties its report, and only then lists the Generics. So whoever has made a Generic, and after that still
 //! finds the agent's services in the report, knows that the agent will stay for it.
 
-use std::{future::pending, time::Duration};
+use std::{future::pending, pin::pin, time::Duration};
 
 use configurator_api as api;
 use configurator_api::{Generic, Keeper, agent::Setup};
 use configurator_cluster::k8s::{CallError, Objects};
+use futures::TryStreamExt;
 use jiff::Timestamp;
 use kube::{Client, api::ListParams};
 use serde_json::Value;
@@ -79,21 +80,16 @@ async fn has_generic(
             && !generic.has_expired(Timestamp::now())
     };
     let generics = Objects::<Value>::new(client, api::generics(), Some(&setup.namespace));
-    let mut params = ListParams::default().limit(PAGE_SIZE);
-    loop {
-        let page = generics.list(&params).await?;
-        let texts = page.items.iter().map(Value::to_string);
-        if texts
-            .filter_map(|json| Generic::from_json(&json))
-            .any(is_for_agent)
-        {
+    let mut pages = pin!(generics.pages(ListParams::default().limit(PAGE_SIZE)));
+    while let Some(page) = pages.try_next().await? {
+        let mut listed = page
+            .iter()
+            .filter_map(|object| Generic::from_json(&object.to_string()));
+        if listed.any(is_for_agent) {
             return Ok(true);
         }
-        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if params.continue_token.is_none() {
-            return Ok(false);
-        }
     }
+    Ok(false)
 }
 
 /// A rollout's Generics name only the pods of its steps so far. If the other pods' agents left meanwhile, it would

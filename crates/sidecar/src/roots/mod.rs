@@ -64,7 +64,7 @@ pub fn root_of(pid: i32) -> PathBuf {
     PathBuf::from(format!("/proc/{pid}/root"))
 }
 
-/// The absolute `path` below `root`. Unlike `Path::join`, it adds no slash for the root itself.
+/// `path` below `root`. Unlike `Path::join`, it takes an absolute path too, and adds no slash for an empty one.
 pub fn below(root: &Path, path: &Path) -> PathBuf {
     let relative = path.strip_prefix("/").unwrap_or(path);
     root.components().chain(relative.components()).collect()

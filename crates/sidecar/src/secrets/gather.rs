@@ -62,7 +62,8 @@ impl Secrets {
         for path in services.into_iter().flat_map(password_files_in_env) {
             secrets.add_password_file(Path::new(path));
             if let Some(process) = process {
-                secrets.add_password_file(Path::new(&format!("/proc/{}/root/{path}", process.pid)));
+                let app_root = roots::root_of(process.pid);
+                secrets.add_password_file(&roots::below(&app_root, Path::new(path)));
             }
         }
         for path in remembered::password_files() {
@@ -75,10 +76,9 @@ impl Secrets {
             }
         }
         for source in memory::secret_sources() {
-            source
-                .objects
-                .iter()
-                .for_each(|objects| secrets.add_objects(objects));
+            if let Some(objects) = &source.objects {
+                secrets.add_objects(objects);
+            }
         }
         for file in inputs.edited_files.values().flatten() {
             secrets.add_settings(file.content.bytes());
@@ -89,7 +89,7 @@ impl Secrets {
 
     fn add_app(&mut self, pid: i32, config_texts: &[&str]) {
         let variables = Process::new(pid).and_then(|process| process.environ());
-        let root = PathBuf::from(format!("/proc/{pid}/root"));
+        let root = roots::root_of(pid);
         let mounts = Mounts::read(pid).unwrap_or_default();
         self.add_container(&root, variables.unwrap_or_default(), &mounts, config_texts);
     }
@@ -113,7 +113,7 @@ impl Secrets {
                 }
                 Some(_) => {}
                 None => {
-                    let is_used = config_texts.iter().any(|text| names(text, &name));
+                    let is_used = config_texts.iter().any(|text| reads_variable(text, &name));
                     self.add_variable(&name, &value, is_used);
                 }
             }
@@ -216,8 +216,8 @@ fn has_secret_name(path: &Path) -> bool {
     is_secret_name(name.trim_end_matches('s')) || is_secret_name(&name)
 }
 
-/// Whether a command or a template reads the variable.
-fn names(text: &str, variable: &str) -> bool {
+/// `text` is that of a command or a template.
+fn reads_variable(text: &str, variable: &str) -> bool {
     let mut words = text.split(|character: char| !character.is_alphanumeric() && character != '_');
     words.any(|word| word == variable)
 }

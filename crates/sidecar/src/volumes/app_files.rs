@@ -11,8 +11,8 @@ use std::{
 use configurator_config::{Process, Service};
 use configurator_core::{Inputs, State, Status};
 
-use super::mounts::{Mounts, Source, join, resolve};
-use crate::roots;
+use super::mounts::{Mounts, Source, resolve};
+use crate::{process::proc, roots};
 
 /// Processes that match are nearly always in one or two containers.
 const MAX_PROCESSES: usize = 16;
@@ -74,10 +74,7 @@ impl AppFiles {
         if files.is_empty() {
             return present;
         }
-        for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
-            let Ok(pid) = entry.file_name().to_string_lossy().parse::<i32>() else {
-                continue;
-            };
+        for pid in proc::pids() {
             let namespace = namespace_of(pid);
             if present.insert(namespace.clone())
                 && !known.contains(&namespace)
@@ -154,7 +151,7 @@ impl AppFiles {
             }
             for (part, mount) in mounts.of_parts(&file.source) {
                 let mounted = Arc::make_mut(&mut self.mounted);
-                let path = join(file.path, part);
+                let path = roots::below(file.path, part);
                 if mount.is_replaced {
                     mounted
                         .replaced

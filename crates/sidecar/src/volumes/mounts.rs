@@ -87,7 +87,7 @@ impl Mounts {
         let mount = self.holding(path)?;
         Some(Source {
             device: mount.source.device.clone(),
-            path: join(
+            path: roots::below(
                 &mount.source.path,
                 path.strip_prefix(&mount.mount_point).ok()?,
             ),
@@ -108,7 +108,12 @@ impl Mounts {
 
     fn paths_toward(&self, source: &Source) -> impl Iterator<Item = PathBuf> {
         let mounts = self.0.iter().filter(|mount| !mount.is_replaced);
-        mounts.filter_map(|mount| Some(join(&mount.mount_point, source.within(&mount.source)?)))
+        mounts.filter_map(|mount| {
+            Some(roots::below(
+                &mount.mount_point,
+                source.within(&mount.source)?,
+            ))
+        })
     }
 
     /// The mounts of `source` itself or of something in it, each with its path from `source`.
@@ -273,11 +278,6 @@ pub fn resolve(path: &Path) -> PathBuf {
     let path = roots::reach(path).unwrap_or_else(|_| path.to_owned());
     let resolved = roots::canonicalize(&path).or_else(|_| std::path::absolute(&path));
     resolved.unwrap_or(path)
-}
-
-/// Unlike `Path::join`, it adds no slash for an empty `rest`.
-pub fn join(path: &Path, rest: &Path) -> PathBuf {
-    path.components().chain(rest.components()).collect()
 }
 
 /// The kernel writes these four characters in octal.

@@ -9,11 +9,11 @@ use configurator_util::{
 };
 use k8s_openapi::api::core::v1::KeyToPath;
 
-use super::{
-    pod::{Pod, mount_of},
-    sidecar::Sidecar,
+use super::{pod::Pod, sidecar::Sidecar};
+use crate::{
+    commands::inject::paths::{relative_to, segments},
+    container::mount_of,
 };
-use crate::commands::inject::paths::{relative_to, segments};
 
 /// The `data` of a ConfigMap.
 pub type Data = BTreeMap<String, String>;

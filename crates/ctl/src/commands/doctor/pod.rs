@@ -8,10 +8,7 @@ use k8s_openapi::{
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use crate::commands::inject::{
-    DEFAULT_CONTAINER, INJECT_LABEL, READ_ONLY_VOLUMES,
-    paths::{is_within, segments},
-};
+use crate::commands::inject::{DEFAULT_CONTAINER, INJECT_LABEL, READ_ONLY_VOLUMES};
 
 /// A pod, or a workload's template for one. Unlike in k8s-openapi's `Pod`, no part is optional.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -139,16 +136,6 @@ impl Pod {
         let volume = json!(self.volume_of(mount));
         READ_ONLY_VOLUMES.iter().all(|kind| volume[kind].is_null())
     }
-}
-
-pub fn mounts(container: &Container) -> impl Iterator<Item = &VolumeMount> {
-    container.volume_mounts.iter().flatten()
-}
-
-/// The innermost mount that holds the path.
-pub fn mount_of<'a>(container: &'a Container, path: &str) -> Option<&'a VolumeMount> {
-    let holders = mounts(container).filter(|mount| is_within(path, &mount.mount_path));
-    holders.max_by_key(|mount| segments(&mount.mount_path).len())
 }
 
 pub fn restarts_always(container: &Container) -> bool {

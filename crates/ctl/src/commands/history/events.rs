@@ -1,7 +1,10 @@
 //! Reads the Events that sidecars and the controller have recorded.
 
+use std::pin::pin;
+
 use configurator_api::history::{EVENT_ANNOTATION, EVENT_SOURCE, EventDetail};
 use configurator_cluster::k8s::{ApiKind, Objects};
+use futures::TryStreamExt;
 use k8s_openapi::api::core::v1::Event;
 use kube::{Client, ResourceExt, api::ListParams};
 
@@ -10,7 +13,7 @@ use crate::cluster::NamespaceScope;
 
 const PAGE_SIZE: u32 = 500;
 
-/// Those of sidecars. The error says why the Events cannot be listed, and names the remedy.
+/// The Events of sidecars. The error says why they cannot be listed, and names the remedy.
 pub async fn list(client: &Client, scope: &NamespaceScope) -> Result<Vec<Record>, String> {
     select(client, scope, &format!("source={EVENT_SOURCE}"), record).await
 }
@@ -23,16 +26,13 @@ pub async fn select<T>(
     read: fn(&Event) -> Option<T>,
 ) -> Result<Vec<T>, String> {
     let events = Objects::<Event>::new(client, ApiKind::of::<Event>(), scope.namespace());
-    let mut params = ListParams::default().fields(fields).limit(PAGE_SIZE);
+    let params = ListParams::default().fields(fields).limit(PAGE_SIZE);
+    let mut pages = pin!(events.pages(params));
     let mut found = Vec::new();
-    loop {
-        let page = events.list(&params).await.map_err(|error| error.reason())?;
-        found.extend(page.items.iter().filter_map(read));
-        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if params.continue_token.is_none() {
-            return Ok(found);
-        }
+    while let Some(page) = pages.try_next().await.map_err(|error| error.reason())? {
+        found.extend(page.iter().filter_map(read));
     }
+    Ok(found)
 }
 
 fn record(event: &Event) -> Option<Record> {

@@ -65,7 +65,7 @@ use refused::Refused;
 use request::Request;
 pub use resources::amount;
 use selection::Selection;
-pub use sidecar::{INJECTED, JOURNAL_PATH, RunFrom, TOKEN_PATH};
+pub use sidecar::{INJECTED, JOURNAL_PATH, RunFrom};
 use survey::{Candidate, Survey};
 use targets::Verdict;
 use workload::Workload;

@@ -5,7 +5,6 @@ use regex::Regex;
 use super::{
     manifest::{Node, map},
     paths::is_within,
-    sidecar::TOKEN_PATH,
     workload::{all_containers, mount_path},
 };
 
@@ -71,7 +70,7 @@ fn declares(app: &Node, name: &str) -> bool {
 pub fn mounts_of_others(files: &[String], spec: &Node, app: &Node) -> Vec<Node> {
     let app_mounts = app.get("volumeMounts").items().iter();
     let mut taken: Vec<String> = app_mounts.map(mount_path).collect();
-    taken.push(TOKEN_PATH.to_owned());
+    taken.push(configurator_api::TOKEN_PATH.to_owned());
 
     let mut borrowed = Vec::new();
     for mount in all_containers(spec).flat_map(|container| container.get("volumeMounts").items()) {

@@ -2,6 +2,8 @@
 //!
 //! The chart's templates/injection.yaml does the same for the label, so a change here needs one there.
 
+use configurator_api::TOKEN_PATH;
+
 use super::{
     copies,
     copies::CopiedMount,
@@ -37,7 +39,6 @@ const CONFIG_PATH: &str = "/etc/configurator";
 pub const JOURNAL_PATH: &str = "/var/lib/configurator";
 const POD_PATH: &str = "/configurator-pod";
 const SEED_PATH: &str = "/configurator-seed";
-pub const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 pub const OWN_PATHS: [&str; 4] = [BINARY_PATH, CONFIG_PATH, JOURNAL_PATH, POD_PATH];
 /// Where Configurator's own image has the program.
 const PROGRAM_IN_IMAGE: &str = "/usr/local/bin/configurator";

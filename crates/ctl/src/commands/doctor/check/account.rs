@@ -1,15 +1,18 @@
 //! Whether the pod's service account exists, and its token reaches the sidecar.
 
+use configurator_api::TOKEN_PATH;
 use serde_json::json;
 
 use super::workload::Workload;
-use crate::commands::{
-    doctor::{
-        facts::ServiceAccount,
-        finding::{Check, Finding, Remedy},
-        pod::mounts,
+use crate::{
+    commands::{
+        doctor::{
+            facts::ServiceAccount,
+            finding::{Check, Finding, Remedy},
+        },
+        inject::paths::is_within,
     },
-    inject::{TOKEN_PATH, paths::is_within},
+    container::mounts,
 };
 
 pub fn check(workload: Workload) -> Vec<Finding> {

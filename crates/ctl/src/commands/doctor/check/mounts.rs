@@ -6,15 +6,15 @@ use k8s_openapi::api::core::v1::{Container, VolumeMount};
 use serde_json::{Value as Json, json};
 
 use super::{config, workload::Workload};
-use crate::commands::{
-    doctor::{
-        finding::{Check, Finding, Remedy},
-        pod::{mount_of, mounts},
+use crate::{
+    commands::{
+        doctor::finding::{Check, Finding, Remedy},
+        inject::{
+            INJECTED, USUAL_FOLDER,
+            paths::{self, clean, relative_to},
+        },
     },
-    inject::{
-        INJECTED, USUAL_FOLDER, paths,
-        paths::{clean, relative_to},
-    },
+    container::{has_read_only_root, mount_of, mounts},
 };
 
 const FOLDERS_ANNOTATION: &str = "rtcfg.dvext.io/inject-folders";
@@ -102,10 +102,7 @@ fn check_output(output: &Output, workload: Workload) -> Option<Finding> {
         return Some(finding);
     }
     let Some(mount) = mount_of(sidecar, &output.path) else {
-        let context = sidecar.security_context.as_ref();
-        let is_read_only =
-            context.is_some_and(|context| context.read_only_root_filesystem == Some(true));
-        if apps.is_empty() && !is_read_only {
+        if apps.is_empty() && !has_read_only_root(sidecar) {
             return None;
         }
         let message = format!("the sidecar writes in {folder}, and has no volume there");

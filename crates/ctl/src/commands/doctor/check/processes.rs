@@ -1,13 +1,17 @@
 //! Whether the sidecar can see the app's process, and may signal it.
 
+use configurator_api::agent::user_in_spec;
 use configurator_config::{Absence, Form, Service};
 use k8s_openapi::api::core::v1::Container;
 use serde_json::json;
 
 use super::workload::Workload;
-use crate::commands::doctor::{
-    finding::{Check, Finding, Remedy},
-    pod::has_our_image,
+use crate::{
+    commands::doctor::{
+        finding::{Check, Finding, Remedy},
+        pod::has_our_image,
+    },
+    container::keeps_capability,
 };
 
 const OUR_IMAGE_UID: i64 = 65532;
@@ -50,7 +54,7 @@ pub fn uid(workload: Workload) -> Option<Finding> {
     if let Some(app) = apps.iter().find(|app| user_of(app, workload) == own_user) {
         return Some(Check::Uid.ok(format!("the sidecar runs as the same user as {}", app.name)));
     }
-    if own_user == User::Uid(0) && keeps_kill(workload.sidecar()) {
+    if own_user == User::Uid(0) && keeps_capability(workload.sidecar(), "KILL") {
         return Some(Check::Uid.ok("the sidecar runs as root, with the capability KILL"));
     }
     let app_user = user_of(app, workload);
@@ -103,26 +107,11 @@ fn sends_signals(service: &Service) -> bool {
 }
 
 fn user_of<'a>(container: &'a Container, workload: Workload) -> User<'a> {
-    let own = container
-        .security_context
-        .as_ref()
-        .and_then(|context| context.run_as_user);
-    match own.or_else(|| workload.pod().spec.security_context.as_ref()?.run_as_user) {
+    match user_in_spec(&workload.pod().spec, container) {
         Some(uid) => User::Uid(uid),
         None if has_our_image(container) => User::Uid(OUR_IMAGE_UID),
         None => User::OfImage(container.image.as_deref().unwrap_or_default()),
     }
-}
-
-/// Runtimes give root KILL unless it is dropped.
-fn keeps_kill(container: &Container) -> bool {
-    let names_kill = |names: &Option<Vec<String>>| {
-        let mut names = names.iter().flatten().map(|name| name.to_uppercase());
-        names.any(|name| matches!(name.as_str(), "ALL" | "KILL" | "CAP_KILL"))
-    };
-    let context = container.security_context.as_ref();
-    let capabilities = context.and_then(|context| context.capabilities.as_ref());
-    capabilities.is_none_or(|given| names_kill(&given.add) || !names_kill(&given.drop))
 }
 
 impl User<'_> {

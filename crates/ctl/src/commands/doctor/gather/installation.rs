@@ -8,6 +8,9 @@ use configurator_api::{Key, Selector, controller_lease_name};
 use configurator_cluster::k8s::{ApiKind, Query, server};
 use configurator_util::time::after;
 use jiff::Timestamp;
+use k8s_openapi::api::{
+    apps::v1::Deployment, coordination::v1 as coordination, rbac::v1::ClusterRole,
+};
 use serde_json::Value as Json;
 
 use super::read;
@@ -67,12 +70,7 @@ async fn schemas(cluster: &Cluster) -> Fact<BTreeMap<String, Json>> {
 }
 
 async fn roles(cluster: &Cluster) -> Fact<BTreeMap<String, Json>> {
-    let kind = ApiKind::new(
-        "rbac.authorization.k8s.io/v1",
-        "ClusterRole",
-        "clusterroles",
-    );
-    let roles = list_labelled(cluster, kind, OUR_LABEL).await?;
+    let roles = list_labelled(cluster, ApiKind::of::<ClusterRole>(), OUR_LABEL).await?;
     Ok(roles
         .into_iter()
         .map(|(key, role)| (key.name, role))
@@ -80,7 +78,7 @@ async fn roles(cluster: &Cluster) -> Fact<BTreeMap<String, Json>> {
 }
 
 async fn leases(cluster: &Cluster) -> Fact<Vec<Lease>> {
-    let kind = ApiKind::new("coordination.k8s.io/v1", "Lease", "leases");
+    let kind = ApiKind::of::<coordination::Lease>();
     let mut leases = Vec::new();
     for watched in [None, Some(cluster.namespace.as_str())] {
         let query = Query::new(kind.clone(), None).named(&controller_lease_name(watched));
@@ -102,7 +100,7 @@ fn held_until(spec: &Json) -> Option<Timestamp> {
 }
 
 async fn controllers(cluster: &Cluster) -> Fact<Vec<ControllerDeployment>> {
-    let kind = ApiKind::new("apps/v1", "Deployment", "deployments");
+    let kind = ApiKind::of::<Deployment>();
     let labels = format!("{OUR_LABEL},app.kubernetes.io/component=controller");
     let mut controllers = Vec::new();
     for (key, deployment) in list_labelled(cluster, kind, &labels).await? {

@@ -4,6 +4,7 @@ use configurator_api as api;
 use configurator_cluster::k8s::{ApiKind, Objects, server};
 use configurator_config::{Config, Namespaces, Origin, Which};
 use futures::future::try_join_all;
+use k8s_openapi::api::rbac::v1::RoleBinding;
 use serde_json::{Value as Json, json};
 
 use super::read;
@@ -32,11 +33,7 @@ const OWN_RULES: [(&str, &str, &[&str]); 4] = [
 pub async fn old_binding(cluster: &Cluster, owner: &Owner) -> Option<String> {
     let (_kind, workload) = owner.name.split_once('/')?;
     let name = format!("{workload}-configurator");
-    let kind = ApiKind::new(
-        "rbac.authorization.k8s.io/v1",
-        "RoleBinding",
-        "rolebindings",
-    );
+    let kind = ApiKind::of::<RoleBinding>();
     let binding = read::get(cluster, &kind, Some(&cluster.namespace), &name).await;
     let binding = binding.ok()??;
     let is_ours = binding["metadata"]["annotations"][INJECTED_FOR] == workload;

@@ -3,7 +3,11 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Error, Result, anyhow};
-use configurator_api::{WorkloadKind, report::Report, status::EndedAgent};
+use configurator_api::{
+    WorkloadKind,
+    report::Report,
+    status::{EndedAgent, ReportFate},
+};
 use configurator_cluster::{
     index::OwnedReport,
     k8s::{ApiKind, Query},
@@ -236,12 +240,10 @@ fn swap_reports_of_ended_agents(reports: &mut BTreeMap<String, Option<Report>>, 
             continue;
         };
         let last = reports.get(uid).and_then(Option::as_ref);
-        if last.is_some_and(|report| ended.is_superseded_by(report)) {
-            continue;
-        }
-        match ended.stand_in(last) {
-            Some(stand_in) => reports.insert(uid.clone(), Some(stand_in)),
-            None => reports.remove(uid),
+        match ended.fate_of(last) {
+            ReportFate::Kept => continue,
+            ReportFate::Ignored => reports.remove(uid),
+            ReportFate::Replaced(stand_in) => reports.insert(uid.clone(), Some(stand_in)),
         };
     }
 }
