@@ -53,6 +53,7 @@ impl GenericStore {
         folder: &Path,
     ) -> Result<(Self, Vec<ConfigFileError>), ConfigFileError> {
         let now = Timestamp::now();
+        let previous: BTreeMap<&str, &Value> = self.objects().map(|old| (name(old), old)).collect();
         let mut files = BTreeMap::new();
         let mut errors = Vec::new();
         let mut names = BTreeSet::new();
@@ -60,7 +61,7 @@ impl GenericStore {
             let objects = match manifest::read(&file) {
                 Ok(objects) => objects
                     .into_iter()
-                    .map(|object| self.with_metadata(object, now))
+                    .map(|object| with_metadata(object, &previous, now))
                     .collect(),
                 Err(error) => {
                     errors.push(error.in_file(&file));
@@ -102,27 +103,26 @@ impl GenericStore {
     fn objects(&self) -> impl Iterator<Item = &Value> {
         self.files.values().flatten()
     }
+}
 
-    /// Of the metadata in the file, only the name and a creation time are kept.
-    fn with_metadata(&self, mut object: Value, now: Timestamp) -> Value {
-        let previous = self.objects().find(|old| name(old) == name(&object));
-        let mut metadata = match previous {
-            Some(previous) => updated_metadata(previous, &object),
-            None => json!({
-                "name": name(&object),
-                "uid": format!("{:032x}", fastrand::u128(..)),
-                "creationTimestamp": now,
-                "generation": 1,
-            }),
-        };
-        if let Some(text) = object["metadata"]["creationTimestamp"].as_str()
-            && let Ok(created) = text.parse::<Timestamp>()
-        {
-            metadata["creationTimestamp"] = json!(created);
-        }
-        object["metadata"] = metadata;
-        object
+/// Of the metadata in the file, only the name and a creation time are kept. `previous` has the objects by name.
+fn with_metadata(mut object: Value, previous: &BTreeMap<&str, &Value>, now: Timestamp) -> Value {
+    let mut metadata = match previous.get(name(&object)) {
+        Some(previous) => updated_metadata(previous, &object),
+        None => json!({
+            "name": name(&object),
+            "uid": format!("{:032x}", fastrand::u128(..)),
+            "creationTimestamp": now,
+            "generation": 1,
+        }),
+    };
+    if let Some(text) = object["metadata"]["creationTimestamp"].as_str()
+        && let Ok(created) = text.parse::<Timestamp>()
+    {
+        metadata["creationTimestamp"] = json!(created);
     }
+    object["metadata"] = metadata;
+    object
 }
 
 fn updated_metadata(previous: &Value, object: &Value) -> Value {
