@@ -110,7 +110,7 @@ pub struct Limit<'a> {
 }
 
 impl<'a> Limit<'a> {
-    /// Of the parameters with these names. Those that are not `offered` have none.
+    /// The strictest limit of the parameters with these names. One that is not `offered` has no limit.
     pub fn strictest<T>(
         offered: &[T],
         schema_of: fn(&T) -> &ParameterSchema,

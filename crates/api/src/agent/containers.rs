@@ -163,7 +163,7 @@ fn container<'a>(pod: &'a Pod, name: &str) -> Option<&'a EphemeralContainer> {
     containers.iter().find(|container| container.name == name)
 }
 
-/// The app's gives the agent its user, and meets each policy that the app meets.
+/// Starts from the app's context, which gives the agent the app's user and meets each policy that the app meets.
 fn security_context(spec: &PodSpec, app: &Container, choices: &Choices) -> SecurityContext {
     let mut context = app.security_context.clone().unwrap_or_default();
     if choices.read_only_root {
@@ -198,7 +198,7 @@ fn folders_for_program(
     Ok(folders)
 }
 
-/// The app's, among which are the passwords that commands need, and then those that may refer to them.
+/// The app's variables come first: they hold the passwords that commands need, and ours may refer to them.
 fn variables(
     pod: &Pod,
     app: &Container,

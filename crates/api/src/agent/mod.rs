@@ -29,7 +29,7 @@ pub const TOKEN_SECONDS: i64 = 365 * 24 * 60 * 60;
 
 /// Holds the [`Setup`], as JSON.
 pub const SETUP_VARIABLE: &str = "CONFIGURATOR_AGENT";
-/// With [`CA_VARIABLE`], for a pod that mounts no token.
+/// These two hold the token and the cluster's CA, if the pod mounts no token.
 pub const TOKEN_VARIABLE: &str = "CONFIGURATOR_TOKEN";
 pub const CA_VARIABLE: &str = "CONFIGURATOR_CA";
 /// Has a line `APP_PATH<tab>AGENT_PATH` for each of the app's mounts that the agent has elsewhere.
@@ -48,11 +48,11 @@ pub struct Choices {
     pub from_app_image: bool,
     /// Whether the config needs the app's process or files. The agent then dies with the app.
     pub target: bool,
-    /// For a pod that mounts no token.
+    /// The name of the Secret with its token, if the pod mounts none.
     pub token_secret: Option<String>,
-    /// Beyond the app's own.
+    /// The variables that it gets besides the app's.
     pub env: Vec<EnvVar>,
-    /// Beyond the app's own.
+    /// The mounts that it gets besides the app's.
     pub mounts: Vec<VolumeMount>,
     /// For a cluster that admits no container with a writable root. The program then goes into an emptyDir.
     pub read_only_root: bool,

@@ -100,17 +100,21 @@ impl AgentState {
     }
 
     fn of(agent: Option<&ContainerState>, loader: Option<&ContainerState>, was_owed: bool) -> Self {
-        let end = agent.and_then(|agent| agent.terminated.as_ref());
-        let own_state = match (agent.and_then(Self::obstacle), end) {
-            (Some(obstacle), _) => return obstacle,
-            (None, Some(end)) => Self::ended(end, was_owed),
-            (None, None) if agent.is_some_and(|agent| agent.running.is_some()) => Self::Running,
-            (None, None) => Self::Starting,
-        };
         // Without its loader, an agent only waits for the program, and then gives up.
-        match loader.and_then(Self::obstacle) {
-            Some(obstacle) => obstacle,
-            None => own_state,
+        if let Some(obstacle) = [agent, loader]
+            .into_iter()
+            .flatten()
+            .find_map(Self::obstacle)
+        {
+            return obstacle;
+        }
+        let Some(agent) = agent else {
+            return Self::Starting;
+        };
+        match &agent.terminated {
+            Some(end) => Self::ended(end, was_owed),
+            None if agent.running.is_some() => Self::Running,
+            None => Self::Starting,
         }
     }
 
@@ -181,7 +185,7 @@ impl fmt::Display for User {
     }
 }
 
-/// All that the pod has had, oldest first.
+/// All the agents that the pod has had, oldest first.
 pub fn agents(pod: &Pod) -> Vec<Agent> {
     let spec = pod.spec.as_ref();
     let containers = spec.and_then(|spec| spec.ephemeral_containers.as_deref());
@@ -214,7 +218,7 @@ pub fn agents_in<'a>(
     agents
 }
 
-/// The one that speaks for the pod. A successor that never got to work does not hide a death.
+/// The live agent, or else the last that has run. So a successor that never got to work does not hide a death.
 pub fn current(agents: &[Agent]) -> Option<&Agent> {
     // Of two live ones, the later finds that the earlier has the pod, and refuses.
     let live = agents.iter().find(|agent| agent.state.is_live());

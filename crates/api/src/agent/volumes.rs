@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::{Container, Pod, Volume, VolumeMount};
 use super::{AttachError, app_in, containers_of};
 use crate::TOKEN_PATH;
 
-/// The agent keeps the sandbox's, so that its journal takes no room from an app that has a volume there.
+/// The agent never mounts the app's volume at this path, so that its journal takes none of the app's room.
 const SHARED_MEMORY: &str = "/dev/shm";
 /// An ephemeral container may have no `subPath`, so it gets such a volume whole, in this folder.
 const WHOLE_VOLUMES: &str = "/.configurator/volumes";

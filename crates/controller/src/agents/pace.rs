@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use configurator_util::time::Backoff;
 
-/// Each stays in the pod's spec for good.
+/// Each successor's container stays in the pod's spec for good.
 pub const MAX_SUCCESSORS: usize = 8;
 const BACKOFF: Backoff = Backoff {
     first: Duration::from_secs(10),

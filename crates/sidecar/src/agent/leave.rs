@@ -41,7 +41,7 @@ pub async fn until_idle(shared: &Shared) {
     }
 }
 
-/// `get` counts as use.
+/// Ends once the agent has been unneeded for its whole idle time. A `configurator get` starts that time anew.
 async fn wait_out_idle_time(agent: &Agent, shared: &Shared) {
     loop {
         let mut services = agent.ledger.until_unneeded().await;

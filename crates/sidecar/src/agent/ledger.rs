@@ -45,45 +45,23 @@ impl Standing {
     }
 
     fn may_owe(self) -> bool {
-        matches!(
-            self,
-            Self::Changing
-                | Self::Idle {
-                    owes_undo: true,
-                    ..
-                }
-        )
+        match self {
+            Self::Starting => false,
+            Self::Changing => true,
+            Self::Idle { owes_undo, .. } => owes_undo,
+        }
     }
 
     fn is_clear(self) -> bool {
-        matches!(
-            self,
-            Self::Idle {
-                owes_undo: false,
-                ..
-            }
-        )
+        matches!(self, Self::Idle { owes_undo, .. } if !owes_undo)
     }
 
     fn is_unneeded(self) -> bool {
-        self.is_clear()
-            && matches!(
-                self,
-                Self::Idle {
-                    is_wanted: false,
-                    ..
-                }
-            )
+        matches!(self, Self::Idle { owes_undo, is_wanted, .. } if !owes_undo && !is_wanted)
     }
 
     fn has_withdrawn(self) -> bool {
-        matches!(
-            self,
-            Self::Idle {
-                has_withdrawn: true,
-                ..
-            }
-        )
+        matches!(self, Self::Idle { has_withdrawn, .. } if has_withdrawn)
     }
 }
 
@@ -127,16 +105,16 @@ impl Ledger {
         self.until_all(Standing::is_unneeded).await
     }
 
-    async fn until_all(&self, is_such: fn(Standing) -> bool) -> watch::Receiver<Standings> {
+    async fn until_all(&self, holds: fn(Standing) -> bool) -> watch::Receiver<Standings> {
         let mut services = self.services.subscribe();
         // It cannot fail, since we hold the sender.
-        let _ = services.wait_for(|services| all(services, is_such)).await;
+        let _ = services.wait_for(|services| all(services, holds)).await;
         services
     }
 }
 
-fn all(services: &Standings, is_such: fn(Standing) -> bool) -> bool {
-    services.values().copied().all(is_such)
+fn all(services: &Standings, holds: fn(Standing) -> bool) -> bool {
+    services.values().copied().all(holds)
 }
 
 /// `None` while it is not known, and the pod's status goes by the agent before.

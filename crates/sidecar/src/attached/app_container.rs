@@ -38,12 +38,7 @@ impl AppContainer {
     }
 
     pub fn first_process(&self) -> Option<i32> {
-        let members = self.members().into_iter();
-        Some(
-            members
-                .min_by_key(|member| (member.started, member.pid))?
-                .pid,
-        )
+        Some(oldest(self.members())?.pid)
     }
 
     fn member(&self) -> io::Result<Member> {
@@ -59,7 +54,7 @@ impl AppContainer {
             )));
         }
         let usable = members.into_iter().filter(Member::can_be_entered);
-        *known = usable.min_by_key(|member| (member.started, member.pid));
+        *known = oldest(usable);
         known.clone().ok_or_else(|| {
             let message = format!(
                 "the agent may not see the files of the container {name}, which takes its user, group and capabilities"
@@ -94,6 +89,12 @@ impl AppContainer {
         }
         members
     }
+}
+
+fn oldest(members: impl IntoIterator<Item = Member>) -> Option<Member> {
+    members
+        .into_iter()
+        .min_by_key(|member| (member.started, member.pid))
 }
 
 impl Member {

@@ -17,7 +17,7 @@ use crate::{busybox::DEFAULT_PATH, roots};
 
 const CAP_SYS_CHROOT: u64 = 1 << 18;
 
-/// What starts `program`, for a sidecar as well. `own_program` is the path of ours.
+/// The command that starts `program`, which in a sidecar is just that. `own_program` is the path of our own binary.
 pub fn command(program: &str, own_program: &str) -> io::Result<Command> {
     let Some(attached) = ATTACHED.get() else {
         return Ok(Command::new(program));
@@ -46,7 +46,8 @@ pub fn enter_root(root: &Path, agent: i32) -> io::Result<OsString> {
     env::join_paths(folders).map_err(io::Error::other)
 }
 
-/// A recipe with files in our `private_folder` finds the app's by itself, and must stay out if it would lose its own.
+/// Whether commands can run in the app's root. That takes `SYS_CHROOT`, and if the config keeps files in our
+/// `private_folder`, the app's container must show that same folder.
 pub fn can_run_in(app: &AppContainer, config: &Config, private_folder: &str) -> bool {
     let status = Process::myself().and_then(|process| process.status());
     if !status.is_ok_and(|status| status.capeff & CAP_SYS_CHROOT != 0) {

@@ -76,7 +76,7 @@ pub fn clean_up() -> Result<()> {
     found_notes().map_or(Ok(()), FoundNotes::clean_up)
 }
 
-/// Whichever user runs it.
+/// The container's oldest process, even if the agent may not see its files.
 pub(crate) fn first_process_of(container: &str) -> Option<i32> {
     AppContainer::new(container).first_process()
 }

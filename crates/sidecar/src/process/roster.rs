@@ -20,7 +20,7 @@ pub struct Roster {
     /// In the order in which they were admitted.
     members: Vec<Entry>,
     candidates: Vec<Entry>,
-    /// Of the first member that exited last. `None` until one has.
+    /// The command line that the app had when it last exited. The app is the first member.
     app_command_line: Option<String>,
     last_exit: u64,
     short_stays: u32,

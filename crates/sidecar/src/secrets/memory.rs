@@ -15,7 +15,7 @@ const MAX_EARLIER_VALUES: usize = 64;
 const MAX_EARLIER_VALUE_BYTES: usize = 256;
 
 static SECRET_SOURCES: Mutex<Vec<Weak<SourceCache>>> = Mutex::new(Vec::new());
-/// The latest last.
+/// The oldest first.
 static EARLIER_VALUES: Mutex<VecDeque<String>> = Mutex::new(VecDeque::new());
 /// The path of each copy of a mount, and that of its base.
 static COPIES: Mutex<Vec<(PathBuf, PathBuf)>> = Mutex::new(Vec::new());

@@ -25,7 +25,7 @@ pub struct Secrets {
     values: Vec<(String, String)>,
     /// The values that are certain to be secrets.
     certain: HashSet<String>,
-    /// Of those, in every spelling.
+    /// Every run of [`FRAGMENT_BYTES`] in the certain secrets, in every spelling.
     fragments: HashSet<[u8; FRAGMENT_BYTES]>,
     /// Any part of these may be a secret.
     files: Vec<Blob>,

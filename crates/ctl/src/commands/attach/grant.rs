@@ -65,7 +65,9 @@ impl Grant {
         pod: &Pod,
         has_token: bool,
     ) -> Result<()> {
-        delete(cluster, pod, Some(""), has_token.then_some(""), true).await
+        // No object has this uid, but the right is checked first.
+        let uid = "";
+        delete(cluster, pod, Some(uid), has_token.then_some(uid), true).await
     }
 }
 

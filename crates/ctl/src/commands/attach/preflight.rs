@@ -9,7 +9,7 @@ use super::{
     MAX_CONCURRENT_PODS,
     grant::Grant,
     launch::{LaunchError, launch},
-    plan::{Plan, Step},
+    plan::{Attachment, Plan, Step},
     pods::name_of,
 };
 use crate::cluster::Cluster;
@@ -17,10 +17,11 @@ use crate::cluster::Cluster;
 /// It may change an agent's choices to those that the cluster admits.
 pub async fn check(cluster: &Cluster, plan: &mut Plan) -> Result<()> {
     // Rights hold for the whole namespace, so the pod that needs the most speaks for all.
-    let attachments = plan.attachments();
-    let needs = attachments.map(|(pod, it)| (pod, it.choices.token_secret.is_some()));
-    let neediest = needs.max_by_key(|(_pod, needs_token)| *needs_token);
-    let neediest = neediest.map(|(pod, needs_token)| (pod.clone(), needs_token));
+    let needs_token = |attachment: &Attachment| attachment.choices.token_secret.is_some();
+    let neediest = plan
+        .attachments()
+        .max_by_key(|(_pod, attachment)| needs_token(attachment))
+        .map(|(pod, attachment)| (pod.clone(), needs_token(attachment)));
     let rights = async {
         match &neediest {
             Some((pod, needs_token)) => check_grant(cluster, pod, *needs_token).await,

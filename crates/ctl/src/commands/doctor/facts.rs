@@ -71,7 +71,7 @@ pub struct Owner {
     pub kind: Option<WorkloadKind>,
     /// Whether admission adds the sidecar, so that only annotations can change it.
     pub injects_by_label: bool,
-    /// Its own, or if that cannot be read, that of the object which it controls.
+    /// The owner's manifest, or if that cannot be read, the manifest of the object that it controls.
     pub manifest: Json,
 }
 
@@ -141,7 +141,7 @@ impl Subject {
 }
 
 impl Setup {
-    /// None, if the config is not known.
+    /// Empty if the config is not known.
     pub fn services(&self) -> &[Arc<Service>] {
         self.config.as_ref().map_or(&[], |config| &config.services)
     }

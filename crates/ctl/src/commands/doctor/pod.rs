@@ -60,7 +60,7 @@ impl Pod {
         }
     }
 
-    /// All that it has had, oldest first.
+    /// All the agents that it has had, oldest first.
     pub fn agents(&self) -> Vec<Agent> {
         let containers = self.spec.ephemeral_containers.iter().flatten();
         let names = containers.map(|container| container.name.as_str());

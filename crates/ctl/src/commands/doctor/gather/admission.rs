@@ -29,7 +29,7 @@ pub async fn rejection(cluster: &Cluster, owner: &Owner) -> Fact<Option<Rejectio
     }))
 }
 
-/// One that holds.
+/// The workload's condition of that type, if it is true.
 fn condition<'a>(workload: &'a Json, kind: &str) -> Option<&'a Json> {
     let mut conditions = workload["status"]["conditions"].as_array()?.iter();
     conditions.find(|condition| condition["type"] == kind && condition["status"] == "True")
