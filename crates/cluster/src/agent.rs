@@ -30,6 +30,7 @@ pub struct StoredToken {
 pub enum Token {
     /// If that is refused, the successor has the old one.
     Renew,
+    /// The successor uses the old one. The controller has no right to issue tokens.
     Keep,
 }
 

@@ -231,6 +231,7 @@ impl DesiredGeneric {
     }
 
     fn check_expiry(&mut self, now: Timestamp) {
+        // A clock that is set back must not bring an expired Generic back.
         let latest_seen = self.expired.map_or(now, |expired| expired.max(now));
         self.expired = self.end().filter(|expiry| *expiry <= latest_seen);
     }

@@ -66,6 +66,7 @@ impl Tls {
     pub fn new(kube_config: &Config) -> Result<Self, TlsError> {
         let mut config = without_client_certificate(kube_config).rustls_client_config()?;
         // A certificate from an exec plugin is in place already, and comes first.
+        // kube has loaded that one, so it must be of X.509 version 3.
         if !config.client_auth_cert_resolver.has_certs()
             && let Some(identity) = load_identity(&kube_config.auth_info)?
         {

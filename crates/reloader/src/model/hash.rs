@@ -11,6 +11,7 @@ pub fn reloader_hash(pairs: Vec<Vec<u8>>) -> String {
 }
 
 /// Takes the place of [`reloader_hash`] for a Secret, and is as long. Without `key`, no guess can be tested against it.
+/// The key is the Secret's uid, which someone who can read only the workload does not know.
 pub fn keyed_hash(key: &str, pairs: Vec<Vec<u8>>) -> String {
     let key = hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes());
     let tag = hmac::sign(&key, &joined(pairs));

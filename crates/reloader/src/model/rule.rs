@@ -36,6 +36,7 @@ impl ReloadRule {
         let names = &options.annotations;
         let reload = names.reload(source_type);
         let typed_auto = names.typed_auto(source_type);
+        // The template's annotations count only if the workload has none for this type of source.
         let workload_has_own = [reload, typed_auto, &names.auto, &names.search]
             .iter()
             .any(|&name| workload_annotations.contains_key(name));

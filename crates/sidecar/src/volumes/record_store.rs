@@ -32,6 +32,8 @@ pub struct RecordStore {
 
 enum Slot {
     FolderAttribute(PathBuf),
+    /// For a network file system, a record too large for an attribute (about ten keys on ext4), or one that may hold a
+    /// secret in a folder that too many can read.
     HiddenFile(PathBuf),
     /// For a file whose folder cannot be written. It is then edited in place, and so keeps its attributes.
     FileAttribute(PathBuf),

@@ -20,6 +20,7 @@ use crate::{commands::inject::to_yaml, limits::limit_on};
 
 const NAME_SUFFIX: &str = "-permanent";
 /// Below `set` and rollouts, so that both can override what is in Git.
+/// At an equal priority, a Generic that a sync recreates would be the newest, and would win over whoever is on call.
 const PRIORITY_IN_GIT: i64 = -200;
 /// Kubernetes gives these another value in the pods of the next revision.
 const REVISION_LABELS: [&str; 3] = [

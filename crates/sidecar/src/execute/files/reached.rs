@@ -15,6 +15,7 @@ use crate::{
 
 pub fn as_reached(edit: &Edit) -> io::Result<Edit> {
     let content = edit.artifact.as_ref().map(|artifact| &artifact.content);
+    // An edit changes the target of a link, and keeps the link.
     let (root, path) = if is_key_edit(edit) || matches!(content, Some(Content::Folder(_))) {
         let behind_links = reach(&edit.path)?;
         (behind_links.clone(), behind_links)
