@@ -65,6 +65,11 @@ impl Dependencies {
         self.reads("revision")
     }
 
+    /// Whether it reads nothing that can change while the sidecar runs.
+    pub fn is_constant(&self) -> bool {
+        self.0.iter().all(|input| input.variable == "env")
+    }
+
     /// Whether it reads any part of one of the [`Self::VARIABLES`].
     pub(super) fn reads(&self, variable: &str) -> bool {
         self.0.iter().any(|input| input.variable == variable)

@@ -5,6 +5,7 @@
 
 mod action;
 mod attached;
+mod claims;
 mod dependencies;
 pub mod formats;
 mod functions;

@@ -14,7 +14,9 @@ use configurator_util::{
 };
 use serde_saphyr::DuplicateKeyPolicy;
 
-use crate::{legacy, recipe, service::Service, shape::Shape, spec, validate, validate::Role};
+use crate::{
+    claims::Claims, legacy, recipe, service::Service, shape::Shape, spec, validate, validate::Role,
+};
 
 const MAX_SHOWN_NAME_BYTES: usize = 80;
 
@@ -26,29 +28,11 @@ pub struct Config {
     pub warnings_by_service: BTreeMap<String, Vec<ConfigFileError>>,
     /// Of the texts of its files, in order.
     digest: Digest,
+    claims: Claims,
 }
 
 /// A list is in the legacy form, and a mapping is one service.
 type Document = At<Shape<legacy::Node, Box<spec::Service>>>;
-
-/// Why a service does not fit with those before it.
-#[derive(Debug, thiserror::Error)]
-enum Conflict {
-    #[error("the service `{0}` is defined twice")]
-    SameName(String),
-    #[error(
-        "only one service can use the child of `exec`, and `{0}` already does; give one of the two a `process`"
-    )]
-    SameChild(String),
-    #[error("{0} is written twice; give each entry under `files` its own path")]
-    SamePath(PathBuf),
-    #[error("{0} and {1} overlap: one is inside the other; give each its own path")]
-    NestedPaths(PathBuf, PathBuf),
-    #[error(
-        "{0} is a copy, so the edits of all services need the same `from` and `inPlace` for it"
-    )]
-    OtherBase(PathBuf),
-}
 
 pub fn load(paths: &[PathBuf], role: Role) -> Result<Config, ConfigFileError> {
     let mut config = Config::default();
@@ -117,7 +101,8 @@ impl Config {
         let mut names_by_line = BTreeMap::new();
         for service in read_services(text, role, &mut warnings)? {
             names_by_line.insert(service.line, service.value.name.clone());
-            self.check_conflicts(&service)
+            self.claims
+                .add(&service.value)
                 .map_err(|conflict| service.error(conflict))?;
             self.services.push(Arc::new(service.value));
         }
@@ -132,60 +117,6 @@ impl Config {
         }
         Ok(())
     }
-
-    fn check_conflicts(&self, service: &Service) -> Result<(), Conflict> {
-        if self.services.iter().any(|other| other.name == service.name) {
-            return Err(Conflict::SameName(service.name.clone()));
-        }
-        if service.has_child()
-            && let Some(other) = self.services.iter().find(|other| other.has_child())
-        {
-            return Err(Conflict::SameChild(other.name.clone()));
-        }
-        self.check_shared_copies(service)?;
-        let mut earlier_files: Vec<_> = self
-            .services
-            .iter()
-            .flat_map(|other| &other.files)
-            .collect();
-        for group in service.files_by_path() {
-            let file = group[0];
-            // Only sources can share a folder, and only those of one service.
-            if group.len() > 1 && group.iter().any(|entry| entry.source().is_none()) {
-                return Err(Conflict::SamePath(file.path.clone()));
-            }
-            for earlier in &earlier_files {
-                check_paths_apart(&earlier.path, &file.path)?;
-            }
-            earlier_files.push(file);
-        }
-        Ok(())
-    }
-
-    fn check_shared_copies(&self, service: &Service) -> Result<(), Conflict> {
-        let earlier_edits = self.services.iter().flat_map(|other| other.edits());
-        let by_path: BTreeMap<_, _> = earlier_edits.map(|edit| (&edit.path, edit)).collect();
-        for edit in service.edits() {
-            if let Some(other) = by_path.get(&edit.path)
-                && (edit.from.is_some() || other.from.is_some())
-                && (edit.from != other.from || edit.in_place != other.in_place)
-            {
-                return Err(Conflict::OtherBase(edit.path.clone()));
-            }
-        }
-        Ok(())
-    }
-}
-
-fn check_paths_apart(first: &Path, second: &Path) -> Result<(), Conflict> {
-    if first == second {
-        return Err(Conflict::SamePath(second.to_owned()));
-    }
-    // A key of a folder's source could take the place of the other.
-    if first.starts_with(second) || second.starts_with(first) {
-        return Err(Conflict::NestedPaths(first.to_owned(), second.to_owned()));
-    }
-    Ok(())
 }
 
 /// The services of one file, of which there is at least one.

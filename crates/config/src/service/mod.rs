@@ -82,6 +82,8 @@ pub struct Derived {
     action_dependencies: OnceLock<Dependencies>,
     dependencies: OnceLock<Dependencies>,
     revision: OnceLock<Digest>,
+    /// The places in `files` of the entries with each path.
+    entries: OnceLock<BTreeMap<PathBuf, Vec<usize>>>,
 }
 
 /// A service is copied to be changed, so the copy works all out anew.
@@ -300,19 +302,38 @@ impl Service {
 
     /// The entries under `files`, with those that share a folder together. No group is empty.
     pub fn files_by_path(&self) -> Vec<Vec<&File>> {
-        let mut groups: Vec<Vec<&File>> = Vec::new();
-        for file in &self.files {
-            match groups.iter_mut().find(|group| group[0].path == file.path) {
-                Some(group) => group.push(file),
-                None => groups.push(vec![file]),
-            }
-        }
-        groups
+        let mut groups: Vec<_> = self.entries().values().collect();
+        groups.sort_unstable();
+        let files_at =
+            |places: &Vec<usize>| places.iter().map(|&place| &self.files[place]).collect();
+        groups.into_iter().map(files_at).collect()
+    }
+
+    /// Whether this is the path of an entry under `files`.
+    pub fn writes(&self, path: &Path) -> bool {
+        self.entries().contains_key(path)
+    }
+
+    /// The first entry under `files` that is this path, or a folder above it.
+    pub fn entry_holding(&self, path: &Path) -> Option<&File> {
+        let places = path.ancestors().find_map(|path| self.entries().get(path))?;
+        Some(&self.files[places[0]])
     }
 
     /// Whether several entries under `files` write into this folder.
     pub fn is_shared_folder(&self, path: &Path) -> bool {
-        self.files.iter().filter(|file| file.path == path).count() > 1
+        let places = self.entries().get(path);
+        places.is_some_and(|places| places.len() > 1)
+    }
+
+    fn entries(&self) -> &BTreeMap<PathBuf, Vec<usize>> {
+        self.derived.entries.get_or_init(|| {
+            let mut entries = BTreeMap::<_, Vec<_>>::new();
+            for (place, file) in self.files.iter().enumerate() {
+                entries.entry(file.path.clone()).or_default().push(place);
+            }
+            entries
+        })
     }
 
     /// Its own actions, then those of its parameters.
