@@ -1,6 +1,6 @@
 //! `configurator check`
 
-use std::{path::PathBuf, process::ExitCode, sync::Arc};
+use std::{path::PathBuf, process::ExitCode};
 
 use configurator_config as config;
 use configurator_config::{Pod, Process, Service};
@@ -39,12 +39,12 @@ impl Args {
         for warning in &config.warnings {
             complain(&format!("warning: {warning}"));
         }
-        for service in &config.services {
-            let pod = Pod {
-                name: host_name(),
-                ..Pod::default()
-            };
-            let dry_run = DryRun::of(service, pod, Arc::default());
+        let pod = Pod {
+            name: host_name(),
+            ..Pod::default()
+        };
+        let dry_runs = DryRun::of_each(&config.services, &pod, &[]);
+        for (service, dry_run) in config.services.iter().zip(dry_runs) {
             print(&summary(service, dry_run.process.as_ref()))?;
             // The sidecar starts all the same, and the pod may have a variable or a label that is lacking here.
             for failure in dry_run.failures {

@@ -1,6 +1,6 @@
 //! `configurator plan`
 
-use std::{path::PathBuf, process::ExitCode, sync::Arc};
+use std::{path::PathBuf, process::ExitCode};
 
 use configurator_config as config;
 use configurator_config::Pod;
@@ -46,13 +46,13 @@ impl Args {
         for warning in &config.warnings {
             complain(&format!("warning: {warning}"));
         }
-        let generics: Arc<[_]> = read_generics(&self.generics)?.into();
+        let generics = read_generics(&self.generics)?;
         let pod = Pod {
             name: self.podname.unwrap_or_else(host_name),
             namespace: "default".into(),
             labels: self.label.into_iter().collect(),
         };
-        let preview = Preview::new(&config.services, &pod, generics);
+        let preview = Preview::new(&config.services, &pod, &generics);
         print(&preview.to_string())?;
         Ok(if preview.has_failures() {
             ExitCode::FAILURE

@@ -6,6 +6,8 @@ use configurator_api::{Blob, Key};
 use configurator_config::{File, FileOwner};
 use configurator_util::digest::Digest;
 
+use crate::SharedMap;
+
 #[derive(Clone, Debug)]
 pub struct Artifact {
     pub content: Content,
@@ -37,7 +39,7 @@ pub enum Content {
     Folder(BTreeMap<String, Blob>),
 }
 
-pub(super) type Artifacts = BTreeMap<PathBuf, Artifact>;
+pub(super) type Artifacts = SharedMap<PathBuf, Artifact>;
 
 #[derive(Clone, Debug)]
 pub struct Edit {

@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeSet, path::PathBuf};
 
 use configurator_api::Key;
-use configurator_config::{Env, EnvError, Service};
+use configurator_config::{Env, EnvError, File, Service};
 use configurator_util::digest::Digest;
 
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
     change::ParameterChange,
     context::PlanContext,
     desired::{Applicability, DesiredGeneric, GenericVersion},
-    inputs::version_of,
+    inputs::{SourceCache, changed_keys, version_of},
     reason::{Explanation, no_process, no_source},
     render::RenderedFiles,
     resolved::{ResolvedState, needs_source},
@@ -175,8 +175,7 @@ pub(super) fn config_awaits_source(context: PlanContext<'_>) -> bool {
     new.sources_added_to(&context.applied.base.service)
         .any(|name| {
             let cache = inputs.cache(new, name);
-            let has_answered =
-                cache.is_some_and(|cache| cache.objects.is_some() || cache.error.is_some());
+            let has_answered = cache.is_some_and(SourceCache::has_answered);
             let is_needed = new.action_dependencies().reads_source(name) || new.undo_needs(name);
             !has_answered || (is_needed && inputs.latest(new, name).is_none())
         })
@@ -193,14 +192,16 @@ fn changed_labels(context: PlanContext<'_>) -> Option<WorkItem> {
 
 fn changed_sources(context: PlanContext<'_>) -> Vec<WorkItem> {
     let base = &context.applied.base;
+    let mut held_back = Vec::new();
+    if !context.inputs.can_act() {
+        held_back.extend(base.service.files.iter().map(File::dependencies));
+        held_back.retain(|reads| reads.reads_process());
+    }
     let mut items = Vec::new();
     for name in base.service.sources.keys() {
         // A new version that no file can be made of yet would come into effect unchecked.
-        let needs_process = base.service.files.iter().any(|file| {
-            let reads = file.dependencies();
-            reads.reads_source(name) && reads.reads_process()
-        });
-        if needs_process && !context.inputs.can_act() && base.sources.contains_key(name) {
+        let awaits_process = held_back.iter().any(|reads| reads.reads_source(name));
+        if awaits_process && base.sources.contains_key(name) {
             continue;
         }
         items.extend(changed_objects(name, context));
@@ -234,18 +235,20 @@ fn changed_objects(source: &str, context: PlanContext<'_>) -> Vec<WorkItem> {
         return vec![item(None, Some(version_of(latest)))];
     };
 
+    let mut keys = changed_keys(taken, latest);
     let mut items = Vec::new();
-    for key in taken.keys() {
+    for &key in &keys {
         if !latest.contains_key(key) {
             items.push(item(Some(key), None));
         }
     }
-    let mount_is_unknown = applied.files.mounts().get(source) == Some(&UNKNOWN_MOUNT);
-    for (key, object) in latest {
-        let is_taken = taken
-            .get(key)
-            .is_some_and(|old| old.version == object.version);
-        if object.is_readable() && (mount_is_unknown || !is_taken) {
+    if applied.files.mounts().get(source) == Some(&UNKNOWN_MOUNT) {
+        keys = latest.keys().collect();
+    }
+    for key in keys {
+        if let Some(object) = latest.get(key)
+            && object.is_readable()
+        {
             items.push(item(Some(key), Some(object.version)));
         }
     }

@@ -1,19 +1,22 @@
 //! Everything that a plan may know of the world.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet},
     path::PathBuf,
     sync::Arc,
 };
 
-use configurator_api::{Blob, Generic, Item, Key};
+use configurator_api::{Blob, Generic, Item, Key, snapshot::SnapshotUpdate};
 use configurator_config::{Absence, Env, FileOwner, Origin, Pod, Process, Service};
 use configurator_util::{digest::Digest, text::quoted, time::Now};
 
-use crate::{ChildCrash, copied_file::CopyBase, edit_cache::EditCache, undo_record::Records};
+use crate::{
+    ChildCrash, FolderCache, SharedMap, copied_file::CopyBase, edit_cache::EditCache,
+    undo_record::Records,
+};
 
 /// The objects of one source.
-pub type SourceObjects = BTreeMap<Key, Arc<Item>>;
+pub type SourceObjects = SharedMap<Key, Arc<Item>>;
 
 /// One version of each source, by the source's name.
 pub type SourceVersions = BTreeMap<String, Arc<SourceObjects>>;
@@ -43,9 +46,9 @@ pub struct Inputs {
     /// Under `exec`, what the child was given of the service's `env`.
     pub child_env: Option<Env>,
     /// The service's files that exist, each with the digest of its content and mode.
-    pub disk: HashMap<PathBuf, Digest>,
+    pub disk: SharedMap<PathBuf, Digest>,
     /// The owners of those files, if the config names any owner.
-    pub owners: HashMap<PathBuf, FileOwner>,
+    pub owners: SharedMap<PathBuf, FileOwner>,
     /// The files in which a key is edited, or was.
     pub edited_files: BTreeMap<PathBuf, Result<ExistingFile, UnreadableFile>>,
     /// Only an attached agent has it. While no value is set, its `files` are as it found them.
@@ -54,6 +57,8 @@ pub struct Inputs {
     pub bases: BTreeMap<PathBuf, CopyBase>,
     /// The same one in each round.
     pub edit_cache: EditCache,
+    /// The same one in each round.
+    pub folder_cache: FolderCache,
     /// The paths that other services write. A file of this service may have moved to one of them.
     pub foreign_paths: BTreeSet<PathBuf>,
     pub now: Now,
@@ -96,6 +101,30 @@ pub struct SourceCache {
     pub error: Option<String>,
 }
 
+impl SourceCache {
+    pub fn update(&mut self, update: SnapshotUpdate<Arc<Item>>) {
+        self.error = None;
+        match (update, &mut self.objects) {
+            (SnapshotUpdate::Listed(listed), objects) => {
+                *objects = Some(listed.into_iter().collect())
+            }
+            (SnapshotUpdate::Changed(key, object), Some(objects)) => objects.set(&key, object),
+            (SnapshotUpdate::Changed(..), None) => {}
+            (SnapshotUpdate::Down(message), _) => self.error = Some(message),
+        }
+    }
+
+    /// Whether the first list has either succeeded or failed.
+    pub fn has_answered(&self) -> bool {
+        self.objects.is_some() || self.error.is_some()
+    }
+
+    /// Whether the objects are current.
+    pub fn is_up(&self) -> bool {
+        self.objects.is_some() && self.error.is_none()
+    }
+}
+
 /// The pod's `rtcfg.dvext.io/mode` annotation.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Mode {
@@ -134,12 +163,13 @@ impl Inputs {
             child_crash: None,
             files_read_at: None,
             child_env: None,
-            disk: HashMap::new(),
-            owners: HashMap::new(),
+            disk: SharedMap::new(),
+            owners: SharedMap::new(),
             edited_files: BTreeMap::new(),
             found_files: None,
             bases: BTreeMap::new(),
             edit_cache: EditCache::default(),
+            folder_cache: FolderCache::default(),
             foreign_paths: BTreeSet::new(),
             now,
             ticks: 0,
@@ -189,6 +219,11 @@ impl Inputs {
         };
         is_usable.then_some(objects)
     }
+}
+
+/// In order, the objects that only one of the two has, and those of which they have different versions.
+pub(super) fn changed_keys<'a>(old: &'a SourceObjects, new: &'a SourceObjects) -> Vec<&'a Key> {
+    old.differing_keys(new, |old, new| old.version == new.version)
 }
 
 /// One digest for the versions of all these objects.

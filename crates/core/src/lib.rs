@@ -87,6 +87,7 @@ mod reason;
 mod render;
 mod resolved;
 mod retry;
+mod shared_map;
 mod state;
 mod status;
 #[cfg(test)]
@@ -104,11 +105,13 @@ pub use diff::Diff;
 pub use edit_cache::EditCache;
 pub use execute::{Delivery, Effects, NewFiles, TaskError, execute, restore_backups};
 pub use failure::{Failure, Stage};
+pub use folder::FolderCache;
 pub use inputs::{
     ExistingFile, FoundFiles, Inputs, Mode, SourceCache, SourceObjects, UnreadableFile,
 };
 pub use outcome::Outcome;
 pub use plan::{Next, plan};
 pub use reason::Reason;
+pub use shared_map::SharedMap;
 pub use state::State;
 pub use status::{LeftOutObject, Status};

@@ -10,14 +10,13 @@ use configurator_config::{Body, File, Scope};
 use configurator_util::digest::Digest;
 
 use crate::{
-    applied::{AppliedOutput, BaseInputs, UnknownFile},
+    applied::{AppliedOutput, UnknownFile},
     artifact::{Artifact, Artifacts, Content, Edit},
     context::PlanContext,
     edited_file,
     edited_file::EditedFile,
     failure::{Failure, Stage},
-    folder,
-    folder::LeftOutKey,
+    folder::{Comparison, Folder, LeftOutKey},
     inputs::{ExistingFile, FoundFiles, Inputs, SourceVersions},
     resolved::ResolvedState,
 };
@@ -30,6 +29,7 @@ pub(super) struct RenderedFiles {
     /// The files that are not ours, and in which a key is to be set or restored.
     pub edited: BTreeMap<PathBuf, Result<EditedFile, Failure>>,
     pub left_out: Vec<LeftOutKey>,
+    /// In the order of their paths.
     pub skipped: Vec<SkippedEntry>,
     sources: SourceVersions,
 }
@@ -68,10 +68,14 @@ impl RenderedFiles {
         // The revision is a digest of the files, some of which hold it. So all are rendered with a
         // stand-in for it, and those are then rendered again.
         files.scope.revision = Digest::NONE.short().into();
-        for group in resolved.base.service.files_by_path() {
-            let entries = files.unskipped(&group, resolved, context);
+        let service = &resolved.base.service;
+        context.inputs.folder_cache.keep_those_of(service);
+        let mut missing_sources = Vec::from_iter(service.sources.keys());
+        missing_sources.retain(|name| !resolved.base.sources.contains_key(*name));
+        for group in service.files_by_path() {
+            let entries = files.unskipped(&group, &missing_sources, resolved, context);
             if !entries.is_empty() {
-                let output = files.render(&entries);
+                let output = files.render(&entries, context.inputs);
                 files.outputs.insert(group[0].path.clone(), output);
             }
         }
@@ -79,7 +83,7 @@ impl RenderedFiles {
         files.scope.revision = files.revision(context).short().into();
         for file in &resolved.base.service.files {
             if file.dependencies().reads_revision() {
-                files.render_with_revision(file);
+                files.render_with_revision(file, context.inputs);
             }
         }
         files
@@ -109,12 +113,17 @@ impl RenderedFiles {
     fn unskipped<'a>(
         &mut self,
         group: &[&'a File],
+        missing_sources: &[&String],
         resolved: &ResolvedState,
         context: PlanContext<'_>,
     ) -> Vec<&'a File> {
         let mut entries = Vec::new();
         for &file in group {
-            let missing_source = missing_source(file, &resolved.base);
+            let reads = file.dependencies();
+            let missing_source = missing_sources
+                .iter()
+                .copied()
+                .find(|name| reads.reads_source(name));
             if missing_source.is_none() && !must_wait(file, resolved, context) {
                 entries.push(file);
                 continue;
@@ -128,16 +137,7 @@ impl RenderedFiles {
         entries
     }
 
-    fn render(&mut self, entries: &[&File]) -> Result<RenderedOutput, Failure> {
-        let artifacts = self.render_artifacts(entries)?;
-        let parts = artifacts
-            .iter()
-            .map(|(path, artifact)| (path.as_os_str().as_encoded_bytes(), artifact.digest()));
-        let digest = Digest::of_named(parts);
-        Ok(RenderedOutput { digest, artifacts })
-    }
-
-    fn render_artifacts(&mut self, entries: &[&File]) -> Result<Artifacts, Failure> {
+    fn render(&mut self, entries: &[&File], inputs: &Inputs) -> Result<RenderedOutput, Failure> {
         let file = entries[0];
         let failure = || {
             let summary = format!("{} cannot be rendered", file.path.display());
@@ -150,21 +150,34 @@ impl RenderedFiles {
                     ..failure().with_detail(error)
                 })?;
                 let artifact = Artifact::new(Content::File(Blob::new(text.into())), file);
-                Ok([(file.path.clone(), artifact)].into())
+                let artifacts = Artifacts::from_iter([(file.path.clone(), artifact)]);
+                let digest = digest_of_all(&artifacts);
+                Ok(RenderedOutput { digest, artifacts })
             }
             Body::From { .. } => {
-                folder::render(entries, &self.sources, &self.scope, &mut self.left_out)
-                    .map_err(|error| failure().with_detail(error))
+                let folder = Folder {
+                    entries,
+                    sources: &self.sources,
+                    scope: &self.scope,
+                };
+                let layout = inputs.folder_cache.layout(&folder);
+                let layout = layout.map_err(|error| failure().with_detail(error))?;
+                let artifacts = folder.artifacts(&layout);
+                let digest = folder
+                    .quick_digest(&layout)
+                    .unwrap_or_else(|| digest_of_all(&artifacts));
+                self.left_out.extend(layout.left_out);
+                Ok(RenderedOutput { digest, artifacts })
             }
         }
     }
 
-    fn render_with_revision(&mut self, file: &File) {
+    fn render_with_revision(&mut self, file: &File, inputs: &Inputs) {
         let Some(digest) = self.digest_of(&file.path) else {
             return;
         };
-        let artifacts = self.render_artifacts(&[file]);
-        let output = artifacts.map(|artifacts| RenderedOutput { digest, artifacts });
+        let output = self.render(&[file], inputs);
+        let output = output.map(|output| RenderedOutput { digest, ..output });
         self.outputs.insert(file.path.clone(), output);
     }
 
@@ -249,8 +262,9 @@ impl RenderedFiles {
                         .is_some_and(|artifact| matches!(artifact.content, Content::File(_))),
                 keeps_folders: file.keeps_folders,
             };
+            let mismatches = mismatches(&file.path, artifacts, context);
             if let Some(output) = applied.files.outputs().get(&file.path) {
-                for path in output.files.keys() {
+                for path in &mismatches {
                     if !artifacts.contains_key(path)
                         && !self.is_yet_to_take(path, output, &group, inputs)
                     {
@@ -266,21 +280,21 @@ impl RenderedFiles {
             {
                 edits.push(edit(&file.path, None));
             }
-            for (path, artifact) in artifacts {
-                let differs = inputs.disk.get(path) != Some(&artifact.digest());
-                if differs
-                    || has_wrong_owner(path, artifact, inputs)
-                    || applied.files.unknown().contains_key(path)
-                {
+            for path in &mismatches {
+                if let Some(artifact) = artifacts.get(path) {
                     edits.push(edit(path, Some(artifact)));
                 }
             }
         }
-        for path in applied.files.unknown_of(UnknownFile::Created) {
-            if !edits.iter().any(|edit| edit.path == *path) {
-                edits.extend(self.removal_of_unchecked(path));
-            }
+        let mut unchecked: BTreeSet<_> = applied.files.unknown_of(UnknownFile::Created).collect();
+        for edit in &edits {
+            unchecked.remove(&edit.path);
         }
+        edits.extend(
+            unchecked
+                .into_iter()
+                .filter_map(|path| self.removal_of_unchecked(path)),
+        );
         for (path, edited) in &self.edited {
             let unknown = applied.files.unknown().contains_key(path);
             if let Ok(edited) = edited
@@ -306,8 +320,11 @@ impl RenderedFiles {
     /// A first version of a source that was cut short may be bad. If it stayed while that source is
     /// refused, it would fail the `check` of every other change.
     fn removal_of_unchecked(&self, path: &Path) -> Option<Edit> {
-        let mut roots = self.scope.service.files.iter().map(|file| &file.path);
-        let root = roots.find(|root| path.starts_with(root));
+        let root = self
+            .scope
+            .service
+            .entry_holding(path)
+            .map(|entry| &entry.path);
         let lacks_source = match root {
             Some(root) => match self.outputs.get(root) {
                 Some(output) => output.is_ok(),
@@ -355,7 +372,12 @@ impl RenderedFiles {
     }
 
     fn skipped_at(&self, path: &Path) -> impl Iterator<Item = &SkippedEntry> {
-        self.skipped.iter().filter(move |entry| entry.path == path)
+        let first = self
+            .skipped
+            .partition_point(|entry| entry.path.as_path() < path);
+        self.skipped[first..]
+            .iter()
+            .take_while(move |entry| entry.path == path)
     }
 }
 
@@ -371,17 +393,35 @@ fn as_found(original: &ExistingFile, file: &File) -> Artifact {
     artifact
 }
 
-fn has_wrong_owner(path: &Path, artifact: &Artifact, inputs: &Inputs) -> bool {
-    match (artifact.owner, inputs.owners.get(path)) {
-        (Some(wanted), Some(actual)) => !wanted.is_met_by(*actual),
-        _ => false,
-    }
+fn digest_of_all(artifacts: &Artifacts) -> Digest {
+    let parts = artifacts
+        .iter()
+        .map(|(path, artifact)| (path.as_os_str().as_encoded_bytes(), artifact.digest()));
+    Digest::of_named(parts)
 }
 
-fn missing_source<'a>(file: &File, base: &'a BaseInputs) -> Option<&'a String> {
-    let reads = file.dependencies();
-    let mut sources = base.service.sources.keys();
-    sources.find(|source| reads.reads_source(source) && !base.sources.contains_key(*source))
+/// The paths of the entry at `root` that are to be written or removed.
+fn mismatches(root: &Path, artifacts: &Artifacts, context: PlanContext<'_>) -> BTreeSet<PathBuf> {
+    let PlanContext {
+        inputs, applied, ..
+    } = context;
+    let output = applied.files.outputs().get(root);
+    let comparison = Comparison {
+        wanted: artifacts.clone(),
+        written: output
+            .map(|output| (*output.files).clone())
+            .unwrap_or_default(),
+        disk: inputs.disk.clone(),
+        owners: inputs.owners.clone(),
+    };
+    let mut paths = inputs.folder_cache.mismatches(root, comparison);
+    let unknown = applied.files.unknown_within(root);
+    paths.extend(
+        unknown
+            .filter(|path| artifacts.contains_key(*path))
+            .cloned(),
+    );
+    paths
 }
 
 /// Whether the entry waits for the first sync, for a process, or for the end of a pause.

@@ -1,6 +1,9 @@
 //! One version of every input, and which Generic wins each parameter in it.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use configurator_api::{Key, Scalar};
 use configurator_config::{Scope, Service};
@@ -72,6 +75,7 @@ impl ResolvedState {
                 WorkItem::Files | WorkItem::Parameter(_) | WorkItem::Reload => {}
             }
         }
+        next.share_sources(items, context.inputs);
         next.pick_winners(context);
         Ok(next)
     }
@@ -123,13 +127,27 @@ impl ResolvedState {
         let objects = Arc::make_mut(self.base.sources.entry(name.to_owned()).or_default());
         let Some(key) = object else {
             objects.clone_from(latest);
-            objects.retain(|_, object| object.is_readable());
+            for (key, object) in latest {
+                if !object.is_readable() {
+                    objects.remove(key);
+                }
+            }
             return;
         };
-        match latest.get(key) {
-            Some(object) => objects.insert(key.clone(), Arc::clone(object)),
-            None => objects.remove(key),
-        };
+        objects.set(key, latest.get(key).cloned());
+    }
+
+    /// Keeps it cheap to compare the sources that `items` have changed with their latest versions.
+    fn share_sources(&mut self, items: &[WorkItem], inputs: &Inputs) {
+        let names: BTreeSet<_> = items.iter().filter_map(WorkItem::source_name).collect();
+        for name in names {
+            if let Some(latest) = inputs.latest(&self.base.service, name)
+                && let Some(taken) = self.base.sources.get_mut(name)
+            {
+                *taken =
+                    Arc::new(taken.sharing_with(latest, |old, new| old.version == new.version));
+            }
+        }
     }
 
     fn take_generic(&mut self, uid: &str, context: PlanContext<'_>) -> Result<(), Failure> {

@@ -1,6 +1,6 @@
 //! Goes through a service's first sync without running or writing anything, for `check` and `plan`.
 
-use std::sync::Arc;
+use std::{cell::LazyCell, collections::BTreeMap, sync::Arc};
 
 use configurator_api::Generic;
 use configurator_config::{Origin, Pod, Process, Service};
@@ -32,14 +32,39 @@ pub struct DryRun {
 }
 
 impl DryRun {
-    /// Every action is taken to succeed. Where no process matches, one with pid 0 stands in.
-    pub fn of(service: &Arc<Service>, pod: Pod, generics: Arc<[Arc<Generic>]>) -> Self {
-        let matcher = service.process.as_ref();
-        let process = matcher.and_then(|matcher| {
-            ProcessTable::take()
-                .matching(matcher)
-                .process(|_group| false)
-        });
+    /// One for each service. Every action is taken to succeed. Where no process matches, one with pid 0 stands in.
+    pub fn of_each(
+        services: &[Arc<Service>],
+        pod: &Pod,
+        generics: &[Arc<Generic>],
+    ) -> impl Iterator<Item = Self> {
+        let processes = LazyCell::new(ProcessTable::take);
+        let mut generics_by_service = BTreeMap::<_, Vec<_>>::new();
+        for generic in generics {
+            if let Ok(name) = &generic.service {
+                generics_by_service
+                    .entry(name)
+                    .or_default()
+                    .push(Arc::clone(generic));
+            }
+        }
+        services.iter().map(move |service| {
+            let matcher = service.process.as_ref();
+            let process =
+                matcher.and_then(|matcher| processes.matching(matcher).process(|_group| false));
+            let generics = generics_by_service
+                .remove(&service.name)
+                .unwrap_or_default();
+            Self::of(service, pod.clone(), generics.into(), process)
+        })
+    }
+
+    fn of(
+        service: &Arc<Service>,
+        pod: Pod,
+        generics: Arc<[Arc<Generic>]>,
+        process: Option<Process>,
+    ) -> Self {
         let stand_in = Process {
             pids: vec![0],
             ..Process::default()
@@ -60,8 +85,7 @@ impl DryRun {
                 .map(|source| read_source(&source.origin))
                 .collect(),
             process: Some(process.clone().unwrap_or(stand_in)),
-            disk: Disk::default().survey(service, state.applied.paths(service)),
-
+            disk: Disk::default().survey(service, &state).digests,
             sync_timed_out: true,
             ..Inputs::new(Now::read())
         };
@@ -130,7 +154,7 @@ fn read_source(origin: &Origin) -> (Origin, Arc<SourceCache>) {
     let mut cache = SourceCache::default();
     match origin {
         Origin::Path(path) => match read_path(path) {
-            Ok(objects) => cache.objects = Some(objects),
+            Ok(objects) => cache.objects = Some(objects.into_iter().collect()),
             Err(error) => cache.error = Some(error.to_string()),
         },
         Origin::Cluster { .. } => {

@@ -1,6 +1,12 @@
 //! Shows a dry run as `configurator plan` prints it: file diffs, commands, and each Generic's state.
 
-use std::{fmt, fs, path::Path, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt, fs,
+    path::Path,
+    sync::Arc,
+    time::Duration,
+};
 
 use configurator_api::{
     Blob, Generic,
@@ -18,50 +24,55 @@ const MAX_DIFF_TIME: Duration = Duration::from_secs(1);
 
 pub struct Preview {
     services: Vec<(Arc<Service>, DryRun)>,
-    generics: Arc<[Arc<Generic>]>,
+    generics: Vec<Verdict>,
+}
+
+/// What would become of a Generic.
+struct Verdict {
+    name: String,
+    /// `None` if it is not for this pod.
+    state: Option<GenericState>,
+    message: String,
 }
 
 impl Preview {
-    pub fn new(services: &[Arc<Service>], pod: &Pod, generics: Arc<[Arc<Generic>]>) -> Self {
-        let dry_run = |service| DryRun::of(service, pod.clone(), Arc::clone(&generics));
-        let services = services
-            .iter()
-            .map(|service| (Arc::clone(service), dry_run(service)))
-            .collect();
-        Self { services, generics }
+    pub fn new(services: &[Arc<Service>], pod: &Pod, generics: &[Arc<Generic>]) -> Self {
+        let dry_runs: Vec<_> = DryRun::of_each(services, pod, generics).collect();
+        let reports = dry_runs.iter().flat_map(|dry_run| &dry_run.status.generics);
+        let reports: BTreeMap<_, _> = reports.map(|report| (&report.uid, report)).collect();
+        let names: BTreeSet<_> = services.iter().map(|service| &service.name).collect();
+        let verdict = |generic: &Arc<Generic>| {
+            let (state, message) = match (reports.get(&generic.uid), &generic.service) {
+                (Some(report), _) => (Some(report.state), report.message.clone()),
+                (None, Err(error)) => (Some(GenericState::Rejected), error.clone()),
+                (None, Ok(name)) if names.contains(name) => {
+                    (None, "it selects other pods".to_owned())
+                }
+                (None, Ok(name)) => (None, format!("the config has no service {name}")),
+            };
+            let name = generic.name.clone();
+            Verdict {
+                name,
+                state,
+                message,
+            }
+        };
+        Self {
+            generics: generics.iter().map(verdict).collect(),
+            services: services.iter().cloned().zip(dry_runs).collect(),
+        }
     }
 
     pub fn has_failures(&self) -> bool {
         let has_failed = |dry_run: &DryRun| dry_run.status.service.state == ServiceState::Failed;
-        let is_refused = |generic: &Generic| {
-            let (state, _message) = self.state_of(generic);
-            matches!(state, Some(GenericState::Rejected | GenericState::Failed))
+        let is_refused = |verdict: &Verdict| {
+            matches!(
+                verdict.state,
+                Some(GenericState::Rejected | GenericState::Failed)
+            )
         };
         self.services.iter().any(|(_, dry_run)| has_failed(dry_run))
-            || self.generics.iter().any(|generic| is_refused(generic))
-    }
-
-    /// With its message. A Generic that is not for this pod has no state.
-    fn state_of(&self, generic: &Generic) -> (Option<GenericState>, String) {
-        let mut reports = self
-            .services
-            .iter()
-            .flat_map(|(_, dry_run)| &dry_run.status.generics);
-        if let Some(report) = reports.find(|report| report.uid == generic.uid) {
-            return (Some(report.state), report.message.clone());
-        }
-        match &generic.service {
-            Err(error) => (Some(GenericState::Rejected), error.clone()),
-            Ok(name)
-                if self
-                    .services
-                    .iter()
-                    .any(|(service, _)| service.name == *name) =>
-            {
-                (None, "it selects other pods".to_owned())
-            }
-            Ok(name) => (None, format!("the config has no service {name}")),
-        }
+            || self.generics.iter().any(is_refused)
     }
 }
 
@@ -71,11 +82,15 @@ impl fmt::Display for Preview {
             let text = fmt::from_fn(|f| write_service(f, service, dry_run)).to_string();
             f.write_str(&dry_run.secrets.hide(&redact_urls(&text)))?;
         }
-        for generic in self.generics.iter() {
-            let (state, message) = self.state_of(generic);
+        for Verdict {
+            name,
+            state,
+            message,
+        } in &self.generics
+        {
             match state {
-                Some(state) => write!(f, "generic {}: {state}", generic.name)?,
-                None => write!(f, "generic {}: not for this pod", generic.name)?,
+                Some(state) => write!(f, "generic {name}: {state}")?,
+                None => write!(f, "generic {name}: not for this pod")?,
             }
             if !message.is_empty() {
                 write!(f, ": {message}")?;
@@ -115,11 +130,14 @@ fn write_service(f: &mut fmt::Formatter<'_>, service: &Service, dry_run: &DryRun
 }
 
 fn write_files(f: &mut fmt::Formatter<'_>, service: &Service, steps: &Steps) -> fmt::Result {
+    let bases: BTreeMap<_, _> = service
+        .edits()
+        .filter_map(|edit| Some((&edit.path, edit.from.as_ref()?)))
+        .collect();
     for edit in &steps.edits {
         match edit.artifact.as_ref().map(|artifact| &artifact.content) {
             Some(Content::File(blob)) => {
-                let key_edit = service.edits().find(|key_edit| key_edit.path == edit.path);
-                let base = key_edit.and_then(|key_edit| key_edit.from.as_ref());
+                let base = bases.get(&edit.path).copied();
                 write_diff(f, base.unwrap_or(&edit.path), &edit.path, blob)?;
             }
             Some(Content::Folder(files)) => {

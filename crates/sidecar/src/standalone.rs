@@ -4,9 +4,9 @@
 
 use std::{io, sync::Arc};
 
-use configurator_api::{Item, snapshot::Snapshot};
 use configurator_cluster::k8s::Query;
 use configurator_config::Service;
+use configurator_core::SourceCache;
 use tokio::sync::watch;
 use tracing::Span;
 
@@ -31,7 +31,7 @@ pub struct Standalone {
 /// Where the objects of one query go.
 pub struct SourceInput {
     pub query: Query,
-    pub snapshot: watch::Sender<Snapshot<Arc<Item>>>,
+    pub snapshot: watch::Sender<SourceCache>,
 }
 
 impl Standalone {
@@ -43,7 +43,7 @@ impl Standalone {
         for source in service.sources.values() {
             for topic in topics(&source.origin, &shared.options.namespace) {
                 if let Topic::Cluster(query) = topic.clone() {
-                    let (snapshot, receiver) = watch::channel(Snapshot::default());
+                    let (snapshot, receiver) = watch::channel(SourceCache::default());
                     subscriptions.push(shared.watches.supply(topic, receiver));
                     inputs.push(SourceInput { query, snapshot });
                 }

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    ops::Bound,
     path::{Path, PathBuf},
 };
 
@@ -15,7 +16,9 @@ use serde::{Deserialize, Serialize};
 
 use super::base::BaseInputs;
 use crate::{
+    SharedMap,
     artifact::{Edit, Provenance},
+    journal::Encoded,
     undo_record::{KeyNotes, Record},
 };
 
@@ -52,9 +55,9 @@ pub struct AppliedOutput {
     /// Its part in the revision, for while it cannot be rendered.
     pub digest: Digest,
     /// In a folder of plain files: our files, and the object that each came from.
-    pub files: BTreeMap<PathBuf, Key>,
+    pub files: Encoded<SharedMap<PathBuf, Key>>,
     /// In a shared folder: each source that has been written, and which of those files are its.
-    pub shares: BTreeMap<String, BTreeSet<PathBuf>>,
+    pub shares: Encoded<BTreeMap<String, BTreeSet<PathBuf>>>,
 }
 
 /// The journal stores it as it serializes.
@@ -192,6 +195,15 @@ impl AppliedFiles {
             .filter(move |path| self.unknown[*path] == sort)
     }
 
+    pub fn unknown_within(&self, root: &Path) -> impl Iterator<Item = &PathBuf> {
+        let from_root = self
+            .unknown
+            .range::<Path, _>((Bound::Included(root), Bound::Unbounded));
+        from_root
+            .map(|(path, _)| path)
+            .take_while(move |path| path.starts_with(root))
+    }
+
     pub fn left_behind(&self) -> &BTreeSet<String> {
         &self.left_behind
     }
@@ -219,11 +231,10 @@ impl AppliedFiles {
             }
         }
         self.add_empty_shares(base);
-        let files = &base.service.files;
-        self.outputs
-            .retain(|path, _| files.iter().any(|file| file.path == *path));
+        let service = &base.service;
+        self.outputs.retain(|path, _| service.writes(path));
         self.unknown
-            .retain(|path, _| files.iter().any(|file| path.starts_with(&file.path)));
+            .retain(|path, _| service.entry_holding(path).is_some());
     }
 
     /// A source that has no files counts as written too, so that a restart does not wait for it.
@@ -233,8 +244,12 @@ impl AppliedFiles {
                 && let Some(source) = file.source()
                 && base.sources.contains_key(source)
                 && let Some(output) = self.outputs.get_mut(&file.path)
+                && !output.shares.contains_key(source)
             {
-                output.shares.entry(source.clone()).or_default();
+                output
+                    .shares
+                    .to_mut()
+                    .insert(source.clone(), BTreeSet::new());
             }
         }
     }
@@ -292,18 +307,24 @@ impl AppliedFiles {
 
 impl AppliedOutput {
     fn add_file(&mut self, path: &Path, provenance: &Provenance) {
+        let Provenance {
+            object,
+            shared_source,
+        } = provenance;
+        if self.files.get(path) == Some(object) && self.source_of(path) == shared_source.as_ref() {
+            return;
+        }
         self.remove_file(path);
-        self.files
-            .insert(path.to_owned(), provenance.object.clone());
-        if let Some(source) = &provenance.shared_source {
-            let share = self.shares.entry(source.clone()).or_default();
+        self.files.to_mut().insert(path.to_owned(), object.clone());
+        if let Some(source) = shared_source {
+            let share = self.shares.to_mut().entry(source.clone()).or_default();
             share.insert(path.to_owned());
         }
     }
 
     fn remove_file(&mut self, path: &Path) {
-        self.files.remove(path);
-        for share in self.shares.values_mut() {
+        self.files.to_mut().remove(path);
+        for share in self.shares.to_mut().values_mut() {
             share.remove(path);
         }
     }

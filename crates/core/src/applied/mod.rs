@@ -15,7 +15,7 @@ use std::{
 };
 
 pub(crate) use base::BaseInputs;
-use configurator_api::lifetime::Limit;
+use configurator_api::{Key, lifetime::Limit};
 use configurator_config::{Control, File, Process, Service};
 use configurator_util::digest::Digest;
 pub(crate) use exposure::Exposure;
@@ -31,7 +31,7 @@ pub(crate) use reloads::{PendingReload, PendingReloads};
 pub use settings::Setting;
 pub(crate) use undone::UndoneValues;
 
-use crate::desired::GenericVersion;
+use crate::{SharedMap, desired::GenericVersion};
 
 #[derive(Clone, Debug, Default)]
 pub struct AppliedState {
@@ -168,10 +168,9 @@ impl AppliedState {
 
     /// Our files that existed before an edit that was cut short, each with its entry under `files`.
     pub fn files_with_backups(&self) -> Vec<(&File, &Path)> {
-        let entries = &self.base.service.files;
         let mut files = Vec::new();
         for path in self.files.unknown_of(UnknownFile::Replaced) {
-            if let Some(entry) = entries.iter().find(|entry| path.starts_with(&entry.path)) {
+            if let Some(entry) = self.base.service.entry_holding(path) {
                 files.push((entry, path.as_path()));
             }
         }
@@ -180,6 +179,13 @@ impl AppliedState {
 
     /// The paths that [`Inputs::disk`](crate::Inputs) must cover, under this config and the `next`.
     pub fn paths<'a>(&'a self, next: &'a Service) -> impl Iterator<Item = &'a Path> {
+        let in_folders = self.folders().flat_map(|(_, files)| files.keys());
+        self.whole_paths(next)
+            .chain(in_folders.map(PathBuf::as_path))
+    }
+
+    /// Those of [`Self::paths`] that are an entry under `files` themselves.
+    pub fn whole_paths<'a>(&'a self, next: &'a Service) -> impl Iterator<Item = &'a Path> {
         let mut whole_outputs = BTreeSet::new();
         for service in [&*self.base.service, next] {
             for file in &service.files {
@@ -188,15 +194,14 @@ impl AppliedState {
                 }
             }
         }
-        let in_folders = self
-            .files
-            .outputs()
-            .values()
-            .flat_map(|output| output.files.keys());
-        whole_outputs
-            .into_iter()
-            .chain(in_folders)
-            .map(PathBuf::as_path)
+        whole_outputs.into_iter().map(PathBuf::as_path)
+    }
+
+    /// The rest of [`Self::paths`]: each folder that has plain files of ours, and those files.
+    pub fn folders(&self) -> impl Iterator<Item = (&Path, &SharedMap<PathBuf, Key>)> {
+        let outputs = self.files.outputs().iter();
+        let folders = outputs.map(|(path, output)| (path.as_path(), &*output.files));
+        folders.filter(|(_, files)| !files.is_empty())
     }
 
     /// The paths that `Inputs::edited_files` must cover, under this config and the `next`.

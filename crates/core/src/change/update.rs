@@ -246,23 +246,18 @@ fn edits_of_dropped_files(
     target: &ResolvedState,
     context: PlanContext<'_>,
 ) -> Vec<Edit> {
-    let mut dropped = Vec::new();
+    let mut dropped = BTreeSet::new();
     for file in &current.base.service.files {
-        let is_kept = target
-            .base
-            .service
-            .files
-            .iter()
-            .any(|kept| kept.path == file.path);
+        let is_kept = target.base.service.writes(&file.path);
         if !is_kept && file.dependencies().reads_any_parameter() {
-            dropped.push(&file.path);
+            dropped.insert(&file.path);
         }
     }
     if dropped.is_empty() {
         return Vec::new();
     }
     let mut edits = RenderedFiles::of(&current.with_defaults(), context).edits(context);
-    edits.retain(|edit| dropped.contains(&&edit.root));
+    edits.retain(|edit| dropped.contains(&edit.root));
     edits
 }
 

@@ -70,8 +70,7 @@ impl BaseProbation {
             }
         }
         for edit in &update.steps.edits {
-            let mut old_files = base.before.service.files.iter();
-            if edit.creates_file && !old_files.any(|file| file.path == edit.root) {
+            if edit.creates_file && !base.before.service.writes(&edit.root) {
                 base.new_files.insert(edit.path.clone());
             }
         }
@@ -100,9 +99,11 @@ impl BaseProbation {
             .sources
             .values()
             .flat_map(|objects| objects.values());
-        let blobs = objects.flat_map(|object| object.data.values());
-        let bytes: Option<usize> = blobs.map(|blob| blob.size_in_memory()).sum();
-        !self.before.service.has_secret_source() && bytes.is_some_and(|n| n <= MAX_STORED_BYTES)
+        let mut blobs = objects.flat_map(|object| object.data.values());
+        let room = blobs.try_fold(MAX_STORED_BYTES, |room, blob| {
+            room.checked_sub(blob.size_in_memory()?)
+        });
+        !self.before.service.has_secret_source() && room.is_some()
     }
 
     pub fn go_back(self, applied: &mut AppliedState) {

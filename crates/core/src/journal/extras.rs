@@ -12,7 +12,7 @@ use configurator_util::digest::Digest;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
-use super::v1;
+use super::{Encoded, v1};
 use crate::{
     applied::{
         BaseInputs, EditedKey, Exposure, Footprint, IfLost, RememberedUndo, RetiredConfig,
@@ -75,7 +75,7 @@ pub struct Extras {
     pub older_generics: BTreeSet<String>,
     /// For each folder that several sources share, the files of each source.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub shared_folders: BTreeMap<PathBuf, BTreeMap<String, BTreeSet<PathBuf>>>,
+    pub shared_folders: BTreeMap<PathBuf, Encoded<BTreeMap<String, BTreeSet<PathBuf>>>>,
     /// By uid, the last request to reapply a Generic that was taken up.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub reapplied: BTreeMap<String, String>,

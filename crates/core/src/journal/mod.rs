@@ -6,7 +6,9 @@
 mod decode;
 mod document;
 mod encode;
+mod encoded;
 mod extras;
 mod v1;
 
 pub use document::{Document, VERSION, version_of};
+pub(crate) use encoded::Encoded;

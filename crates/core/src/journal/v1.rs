@@ -17,7 +17,10 @@ use configurator_util::digest::Digest;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub type Sources = BTreeMap<String, Arc<BTreeMap<Key, Arc<Item>>>>;
+use super::Encoded;
+use crate::SharedMap;
+
+pub type Sources = BTreeMap<String, Arc<SharedMap<Key, Arc<Item>>>>;
 
 #[derive(Serialize, Deserialize)]
 pub struct State {
@@ -95,7 +98,7 @@ pub struct Reapplied {
 #[derive(Serialize, Deserialize)]
 pub struct Output {
     pub digest: Digest,
-    pub files: BTreeMap<PathBuf, Key>,
+    pub files: Encoded<SharedMap<PathBuf, Key>>,
 }
 
 #[derive(Serialize, Deserialize)]

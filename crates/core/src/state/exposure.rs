@@ -25,7 +25,7 @@ impl State {
         let verify = service.verify.as_ref()?;
         let edits = &update.steps.edits;
         // The revision does not follow a file in which a key is edited.
-        let is_in_revision = |edit: &Edit| service.files.iter().any(|file| file.path == edit.root);
+        let is_in_revision = |edit: &Edit| service.writes(&edit.root);
         let can_tell = verify.dependencies().reads_revision() && edits.iter().all(is_in_revision);
         let is_in_doubt = !edits.is_empty()
             && !outcome.reloaded

@@ -12,6 +12,7 @@ use super::view::StatusView;
 use crate::{
     applied::WayBack,
     diff::config_awaits_source,
+    inputs::changed_keys,
     reason::{Explanation, Reason, no_process, no_source},
     work_item::WorkItem,
 };
@@ -188,8 +189,20 @@ impl StatusView<'_> {
             if let Some(error) = &cache.error {
                 errors.push(format!("source {name}: {error}"));
             }
-            for (key, object) in cache.objects.iter().flatten() {
-                if !object.is_readable() {
+            let Some(latest) = &cache.objects else {
+                continue;
+            };
+            // An object that cannot be read is never taken.
+            let taken = self
+                .state
+                .applied
+                .base
+                .sources
+                .get(name)
+                .cloned()
+                .unwrap_or_default();
+            for key in changed_keys(&taken, latest) {
+                if latest.get(key).is_some_and(|object| !object.is_readable()) {
                     errors.push(format!("source {name}: {key} cannot be read"));
                 }
             }

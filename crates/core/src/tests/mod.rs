@@ -7,6 +7,7 @@ mod edit_cache;
 mod edits;
 mod files;
 mod journal;
+mod large_folders;
 mod max_ttl;
 mod offer;
 mod owner_files;

@@ -14,8 +14,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::{
-    Change, Content, Edit, ExistingFile, Failure, Inputs, Mode, Next, Outcome, SourceCache,
-    SourceObjects, Stage, State, Status,
+    Change, Content, Edit, ExistingFile, Failure, FolderCache, Inputs, Mode, Next, Outcome,
+    SourceCache, SourceObjects, Stage, State, Status,
     journal::Document,
     outcome::{Step, StepError},
     plan,
@@ -30,6 +30,8 @@ pub struct Scenario {
     pub found_by_get: &'static str,
     /// What the program has last listed.
     pub settings: Option<Arc<SettingList>>,
+    /// Whether each plan starts with an empty cache of folders.
+    pub forgets_folders: bool,
     generics: BTreeMap<String, Arc<Generic>>,
 }
 
@@ -65,6 +67,7 @@ impl Scenario {
             failing: Vec::new(),
             found_by_get: "7",
             settings: None,
+            forgets_folders: false,
             generics: BTreeMap::new(),
         }
     }
@@ -219,6 +222,9 @@ impl Scenario {
         for _ in 0..1000 {
             self.state
                 .add_offered(&mut self.inputs, self.settings.as_ref(), &[]);
+            if self.forgets_folders {
+                self.inputs.folder_cache = FolderCache::default();
+            }
             self.state.observe(&self.inputs);
             let (Next::Try(attempt), diff) = plan(&self.inputs, &self.state) else {
                 return changes.join(" | ");

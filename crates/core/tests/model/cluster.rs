@@ -118,7 +118,7 @@ impl Cluster {
         let item = Item::from_json("v1", "ConfigMap", &object.to_string());
         self.sources.insert(
             name.into(),
-            [(Key::from(name.to_owned()), Arc::new(item))].into(),
+            SourceObjects::from_iter([(Key::from(name.to_owned()), Arc::new(item))]),
         );
     }
 

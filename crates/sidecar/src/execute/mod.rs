@@ -6,6 +6,7 @@ mod existing_file;
 mod file_locks;
 mod file_version;
 mod files;
+mod folder_watch;
 
 pub use disk::Disk;
 pub use executor::Executor;

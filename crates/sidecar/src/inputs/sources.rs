@@ -92,16 +92,22 @@ impl WatchedSource {
 }
 
 fn read(subscriptions: &mut [Subscription]) -> SourceCache {
-    let mut objects = SourceObjects::new();
+    let mut lists = Vec::new();
     let mut is_complete = true;
     let mut error = None;
     for subscription in subscriptions {
         let snapshot = subscription.snapshot.borrow_and_update();
         match &snapshot.objects {
-            Some(listed) => objects.append(&mut listed.clone()),
+            Some(listed) => lists.push(listed.clone()),
             None => is_complete = false,
         }
         error = error.or_else(|| snapshot.error.clone());
+    }
+    // In this order they stay shared with the watches' lists.
+    lists.sort_by(|one, other| one.keys().next().cmp(&other.keys().next()));
+    let mut objects = SourceObjects::new();
+    for list in &lists {
+        objects.append(list);
     }
     SourceCache {
         // Without one of its namespaces it would be half a list.

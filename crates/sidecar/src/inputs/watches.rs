@@ -6,11 +6,9 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use configurator_api::{
-    Item,
-    snapshot::{Snapshot, SnapshotUpdate},
-};
+use configurator_api::{Item, snapshot::SnapshotUpdate};
 use configurator_cluster::k8s::{Query, list_and_watch};
+use configurator_core::SourceCache;
 use futures::{
     StreamExt,
     stream::{self, BoxStream},
@@ -28,7 +26,7 @@ pub enum Topic {
     Path(PathBuf),
 }
 
-type SnapshotReceiver = watch::Receiver<Snapshot<Arc<Item>>>;
+type SnapshotReceiver = watch::Receiver<SourceCache>;
 
 pub struct Watches {
     client: Option<Client>,
@@ -113,7 +111,7 @@ impl Watches {
 
 /// Keeps a snapshot of the updates for as long as anybody holds the receiver.
 fn spawn_watch(updates: BoxStream<'static, SnapshotUpdate<Arc<Item>>>) -> SnapshotReceiver {
-    let (sender, receiver) = watch::channel(Snapshot::default());
+    let (sender, receiver) = watch::channel(SourceCache::default());
     tokio::spawn(async move {
         let mut updates = std::pin::pin!(updates.take_until(sender.closed()));
         while let Some(update) = updates.next().await {

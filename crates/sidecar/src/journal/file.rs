@@ -25,6 +25,8 @@ use super::{
 };
 use crate::{file_error::explain, process, process::Trace, volumes::ends_with_pod};
 
+const ROOM_TO_GROW: usize = 1024;
+
 pub struct Journal {
     /// Keeps the folder's lock.
     _state_dir: StateDir,
@@ -37,6 +39,8 @@ pub struct Journal {
     opened: Now,
     /// What the files hold.
     written: Vec<u8>,
+    /// What they held before that, which is now in the spare file.
+    in_spare: Vec<u8>,
     /// The parameters that the lasting copy says are set.
     lasting_parameters: BTreeSet<String>,
 }
@@ -57,6 +61,7 @@ impl Journal {
             init: process::init_identity(),
             opened: Now::read(),
             written: Vec::new(),
+            in_spare: Vec::new(),
             lasting_parameters: BTreeSet::new(),
         };
         let state = journal.read()?;
@@ -103,15 +108,17 @@ impl Journal {
             return Ok(());
         }
         // If one of the two writes fails, the files differ from what they held and from each other.
-        self.written.clear();
+        let replaced = std::mem::take(&mut self.written);
+        let in_spare = std::mem::take(&mut self.in_spare);
         if let Some(path) = &self.path {
-            replace(path, &json).map_err(|error| failed("write", path, &error))?;
+            replace(path, &json, &in_spare).map_err(|error| failed("write", path, &error))?;
         }
         if let Some(path) = &self.lasting_path {
             replace_durably(path, &json).map_err(|error| failed("write", path, &error))?;
             self.lasting_parameters = state.applied.settings().into_keys().collect();
         }
         self.written = json;
+        self.in_spare = replaced;
         Ok(())
     }
 
@@ -119,6 +126,8 @@ impl Journal {
     /// a journal that still has what is undone, and undo it again over a newer value.
     pub fn save_by_any_means(&mut self, state: &State) -> Result<()> {
         let json = self.encode(state)?;
+        self.written.clear();
+        self.in_spare.clear();
         let in_state_folder = match &self.path {
             Some(path) => overwrite_if_present(path, &json),
             None => Ok(()),
@@ -141,7 +150,7 @@ impl Journal {
     }
 
     fn encode(&self, state: &State) -> Result<Vec<u8>> {
-        let mut json = Vec::with_capacity(self.written.len() * 2);
+        let mut json = Vec::with_capacity(self.written.len() + ROOM_TO_GROW);
         serde_json::to_writer(&mut json, &Document::new(state, &self.init, self.opened))
             .map_err(|error| anyhow!("cannot encode the journal: {error}"))?;
         Ok(json)
@@ -205,7 +214,7 @@ fn read_document(path: Option<&Path>) -> Result<Option<Document>> {
 }
 
 fn overwrite_if_present(path: &Path, json: &[u8]) -> Result<()> {
-    match replace(path, json).or_else(|_| overwrite(path, json)) {
+    match replace(path, json, &[]).or_else(|_| overwrite(path, json)) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => Err(failed("write", path, &error)),
         _ => Ok(()),
     }

@@ -3,11 +3,9 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::{Result, bail};
-use configurator_api::{
-    Blob, Item,
-    snapshot::{Snapshot, SnapshotUpdate},
-};
+use configurator_api::{Blob, Item, snapshot::SnapshotUpdate};
 use configurator_cluster::k8s::list_and_watch;
+use configurator_core::SourceCache;
 use futures::{
     FutureExt, StreamExt,
     future::BoxFuture,
@@ -30,7 +28,7 @@ use crate::{SourceInput, Spool};
 
 pub struct Feed {
     updates: BoxStream<'static, SnapshotUpdate<LaidOut>>,
-    snapshot: watch::Sender<Snapshot<Arc<Item>>>,
+    snapshot: watch::Sender<SourceCache>,
     links: Links,
     http: Arc<HttpClient>,
     spool: Spool,

@@ -1,10 +1,6 @@
 //! Gathers what a round needs to know: the process, the files and the latest objects.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    path::PathBuf,
-    sync::Arc,
-};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use configurator_config::Service;
 use configurator_core::{ExistingFile, Inputs, UnreadableFile};
@@ -12,11 +8,7 @@ use configurator_util::time::Now;
 
 use super::{ServiceReconciler, no_process};
 use crate::{
-    attached,
-    copies::CopyLock,
-    execute::{Disk, mend_from_volume},
-    inputs::cache::Cache,
-    process,
+    attached, copies::CopyLock, execute::mend_from_volume, inputs::cache::Cache, process,
     process::Child,
 };
 
@@ -32,12 +24,7 @@ impl ServiceReconciler {
             _ => None,
         };
         let edited_files = self.read_edited_files(&service, copy_lock);
-        let applied = &self.state.applied;
-        let owners = if service.files.iter().any(|file| file.owner.is_some()) {
-            Disk::owners(applied.paths(&service))
-        } else {
-            HashMap::new()
-        };
+        let survey = self.executor.disk.survey(&service, &self.state);
         let pod = cache.pod.as_ref();
         let child = self.shared.options.child.as_ref();
         Inputs {
@@ -50,12 +37,13 @@ impl ServiceReconciler {
             child_crash: child.and_then(Child::last_crash),
             files_read_at: self.opens.last_open,
             child_env: child.and_then(Child::service_env),
-            disk: self.executor.disk.survey(&service, applied.paths(&service)),
-            owners,
+            disk: survey.digests,
+            owners: survey.owners,
             edited_files,
             found_files: attached::found_notes().map(|notes| notes.of(&service)),
             bases: copy_lock.bases.clone(),
             edit_cache: self.edit_cache.clone(),
+            folder_cache: self.folder_cache.clone(),
             foreign_paths: cache.paths_of_others(&service.name),
             now: Now::read(),
             ticks: process::ticks(),

@@ -9,8 +9,8 @@ use anyhow::Result;
 use configurator_api::Labels;
 use configurator_config::Service;
 use configurator_core::{
-    Attempt, Change, Diff, EditCache, Inputs, Next, State, Status, execute, plan, restore_backups,
-    undo_record::KeyChanges,
+    Attempt, Change, Diff, EditCache, FolderCache, Inputs, Next, State, Status, execute, plan,
+    restore_backups, undo_record::KeyChanges,
 };
 use configurator_util::digest::Digest;
 use ring::rand::{SystemRandom, generate};
@@ -86,6 +86,7 @@ struct ServiceReconciler {
     sources: Sources,
     copies: ServiceCopies,
     edit_cache: EditCache,
+    folder_cache: FolderCache,
     executor: Executor,
     lost_journal: LostJournal,
     app_files: AppFiles,
@@ -144,6 +145,7 @@ impl ServiceReconciler {
             sources: Sources::default(),
             copies: ServiceCopies::new(Arc::clone(&shared.copies)),
             edit_cache: EditCache::default(),
+            folder_cache: FolderCache::default(),
             drift_checks: DriftChecks::default(),
             is_app_silent: false,
             reader: Reader::new(Arc::clone(&shared), name),

@@ -45,8 +45,11 @@ use self::{
     versioned::VersionedFolder,
 };
 pub use self::{
-    copy::write_copy, entry::write_beside, lasting_note::mend_from_volume,
-    leftovers::remove_leftovers, reached::note_what_is_there,
+    copy::write_copy,
+    entry::write_beside,
+    lasting_note::mend_from_volume,
+    leftovers::remove_leftovers,
+    reached::{note_what_is_there, reach_in_entry},
 };
 use crate::{
     attached,
