@@ -5,7 +5,7 @@
 use super::{
     companions::Companions,
     manifest::{Node, ShapeError},
-    neighbours::{Neighbours, may_be_same_namespace},
+    neighbours::{ByNamespace, Neighbours, namespace_of},
     problem::{Refusal, Warning},
 };
 
@@ -74,29 +74,54 @@ impl Circumstances<'_> {
 /// What the manifests tell of the account `default` in a workload's namespace.
 pub struct DefaultAccount<'a> {
     pub object: Option<&'a Node>,
-    binding: Option<&'a Node>,
+    /// The name of a binding that gives it rights.
+    binding: Option<&'a String>,
 }
 
-impl<'a> DefaultAccount<'a> {
-    pub fn among(neighbours: &'a Neighbours, namespace: Option<&str>) -> Self {
-        let accounts = neighbours.in_namespace("ServiceAccount", namespace);
-        let mut bindings = neighbours.of_kind("RoleBinding");
-        bindings.extend(neighbours.of_kind("ClusterRoleBinding"));
-        Self {
-            object: accounts
-                .into_iter()
-                .find(|account| account.get("metadata").name() == DEFAULT_ACCOUNT),
-            binding: bindings
-                .into_iter()
-                .find(|binding| binds_default(binding, namespace)),
+/// The same for all namespaces.
+#[derive(Default)]
+pub struct DefaultAccounts {
+    objects: ByNamespace<Node>,
+    bindings: ByNamespace<String>,
+}
+
+impl DefaultAccounts {
+    pub fn among(neighbours: &Neighbours) -> Self {
+        let mut found = Self::default();
+        for account in neighbours.of_kind("ServiceAccount") {
+            if account.get("metadata").name() == DEFAULT_ACCOUNT {
+                found.objects.push(namespace_of(account), account.clone());
+            }
         }
+        let bindings = neighbours.of_kind("RoleBinding");
+        for binding in bindings.chain(neighbours.of_kind("ClusterRoleBinding")) {
+            for subject in binding.get("subjects").items() {
+                if subject.get("kind").text() == Some("ServiceAccount")
+                    && subject.name() == DEFAULT_ACCOUNT
+                {
+                    let home = subject.get("namespace").text().or(namespace_of(binding));
+                    found
+                        .bindings
+                        .push(home, binding.get("metadata").name().to_owned());
+                }
+            }
+        }
+        found
     }
 
+    pub fn of(&self, namespace: Option<&str>) -> DefaultAccount<'_> {
+        DefaultAccount {
+            object: self.objects.first_in(namespace),
+            binding: self.bindings.first_in(namespace),
+        }
+    }
+}
+
+impl DefaultAccount<'_> {
     /// What the pod could lose on another account, if anything.
     fn possible_loss(&self, spec: &Node, is_running: bool) -> Option<String> {
         let uses_token = self.app_has_token(spec);
-        if uses_token && let Some(binding) = self.binding {
-            let name = binding.get("metadata").name();
+        if uses_token && let Some(name) = self.binding {
             return Some(format!("the rights of the binding `{name}`"));
         }
         if let Some(annotation) = self.foreign_annotation() {
@@ -127,16 +152,6 @@ impl<'a> DefaultAccount<'a> {
         let mut keys = annotations.iter().filter_map(|(key, _)| key.text());
         keys.find(|key| !key.starts_with("kubectl.kubernetes.io/"))
     }
-}
-
-fn binds_default(binding: &Node, namespace: Option<&str>) -> bool {
-    let own_namespace = binding.at(&["metadata", "namespace"]).text();
-    binding.get("subjects").items().iter().any(|subject| {
-        let home = subject.get("namespace").text().or(own_namespace);
-        subject.get("kind").text() == Some("ServiceAccount")
-            && subject.name() == DEFAULT_ACCOUNT
-            && may_be_same_namespace(home, namespace)
-    })
 }
 
 fn projects_token(volume: &Node) -> bool {

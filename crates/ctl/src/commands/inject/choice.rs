@@ -23,7 +23,7 @@ pub struct Choice {
     /// The app's place among the pod's `containers`.
     pub app_index: usize,
     /// The keys of an earlier run's ConfigMap that are not plain recipes.
-    kept_files: BTreeMap<String, String>,
+    pub kept_files: BTreeMap<String, String>,
     /// Whether the ConfigMap is in the cluster and not among the manifests. It may have been edited there.
     pub leaves_config_map: bool,
     /// `None` where the request's own hold, since no earlier run adds to them.
@@ -31,7 +31,7 @@ pub struct Choice {
     pub warnings: Vec<Warning>,
 }
 
-/// `all` are the workloads that get the sidecar.
+/// Of the workloads that get the sidecar, `all` has at least one server of each recipe that has any.
 pub fn choose(
     candidate: &Candidate,
     all: &[&Candidate],

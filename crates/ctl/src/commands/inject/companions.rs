@@ -26,6 +26,33 @@ pub struct Companions<'a> {
     pub namespace: Option<&'a str>,
 }
 
+/// What ties a companion to its workload. Each starts with the workload's name.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mark {
+    /// With the namespace that both name.
+    Beside(String, Option<String>),
+    /// With the companion's name, which holds the workload's namespace, or `None` for any.
+    Elsewhere(String, Option<String>),
+}
+
+impl Mark {
+    /// Empty unless an earlier run made the object.
+    pub fn all_of(object: &Node) -> Vec<Self> {
+        let metadata = object.get("metadata");
+        let Some(workload) = metadata.at(&["annotations", INJECTED_FOR]).text() else {
+            return Vec::new();
+        };
+        if metadata.name().contains(':') {
+            let names = [Some(metadata.name().to_owned()), None];
+            return names
+                .map(|name| Self::Elsewhere(workload.to_owned(), name))
+                .into();
+        }
+        let namespace = metadata.get("namespace").text().map(str::to_owned);
+        vec![Self::Beside(workload.to_owned(), namespace)]
+    }
+}
+
 impl<'a> Companions<'a> {
     pub fn of(workload: &'a Workload, default_namespace: Option<&'a str>) -> Self {
         Self {
@@ -94,17 +121,14 @@ impl<'a> Companions<'a> {
         Ok(objects)
     }
 
-    /// Whether an earlier run made this object for the workload.
-    pub fn contains(&self, object: &Node) -> bool {
-        let metadata = object.get("metadata");
-        if metadata.at(&["annotations", INJECTED_FOR]).text() != Some(&self.workload.name) {
-            return false;
-        }
-        match (metadata.name().contains(':'), self.namespace) {
-            (true, Some(_)) => metadata.name() == self.name_elsewhere(),
-            (true, None) => true,
-            (false, _) => metadata.get("namespace").text() == self.workload.namespace.as_deref(),
-        }
+    /// An earlier run made an object for the workload if [`Mark::all_of`] gives one of these.
+    pub fn marks(&self) -> [Mark; 2] {
+        let name = &self.workload.name;
+        let elsewhere = self.namespace.map(|_| self.name_elsewhere());
+        [
+            Mark::Beside(name.clone(), self.workload.namespace.clone()),
+            Mark::Elsewhere(name.clone(), elsewhere),
+        ]
     }
 
     fn config_map(&self, config: &ConfigFiles) -> Node {

@@ -1,17 +1,24 @@
 //! Injects into one workload after another, and keeps their companions from clashing.
 
-use std::collections::{BTreeMap, btree_map::Entry};
+use std::{
+    collections::{BTreeMap, btree_map::Entry},
+    path::PathBuf,
+    rc::Rc,
+};
+
+use configurator_util::digest::Digest;
 
 use super::{
-    Request, account,
-    account::{Circumstances, DefaultAccount},
+    ConfigFiles, Request, account,
+    account::{Circumstances, DefaultAccounts},
     choice::Choice,
     companions::{Companions, has_pod_watching_sidecar},
     manifest,
     manifest::{Document, Node},
     needs::{Needs, PathUse},
     neighbours::Neighbours,
-    network, paths,
+    network::EgressPolicies,
+    paths,
     plan::plan,
     problem::{Refusal, Warning},
     sidecar, workload,
@@ -21,41 +28,58 @@ use super::{
 /// An object's kind, namespace and name.
 type Identity = [String; 3];
 
+/// A config takes far longer to load than a workload takes to inject, and most manifests have only a few.
+const MAX_KEPT_CONFIGS: usize = 32;
+
+/// The texts of a config's recipes and files, and the files that it keeps from an earlier run.
+type ConfigTexts = (Vec<(PathBuf, String)>, BTreeMap<String, String>);
+
 pub struct Injector<'a> {
     request: &'a Request,
     /// The text of the input, in which the app's own config may name the sidecar's files.
     manifests: String,
-    neighbours: Neighbours,
-    /// The objects of the output, as YAML.
-    objects: BTreeMap<Identity, String>,
+    /// Whether that text names a folder.
+    mentions: BTreeMap<String, bool>,
+    default_accounts: DefaultAccounts,
+    policies: EgressPolicies,
+    configs: BTreeMap<ConfigTexts, Rc<ConfigFiles>>,
+    /// The objects of the output, each with the digest of its YAML.
+    objects: BTreeMap<Identity, Digest>,
 }
 
 impl<'a> Injector<'a> {
     pub fn new(documents: &mut [Document], request: &'a Request) -> Self {
         let manifests = manifest::print(documents);
         let neighbours = Neighbours::among(documents);
+        let default_accounts = DefaultAccounts::among(&neighbours);
+        let policies = EgressPolicies::among(&neighbours);
         let roots = documents.iter_mut().map(|document| &mut document.root);
         let objects = roots.flat_map(workload::objects);
+        let digest_of = |object: &Node| Digest::of(manifest::write(object).as_bytes());
         Self {
             request,
             manifests,
-            neighbours,
+            mentions: BTreeMap::new(),
+            default_accounts,
+            policies,
+            configs: BTreeMap::new(),
             objects: objects
-                .map(|object| (identity(object), manifest::write(object)))
+                .map(|object| (identity(object), digest_of(object)))
                 .collect(),
         }
     }
 
-    /// Gives the workload's companions.
+    /// Gives the workload's companions, as YAML.
     pub fn inject_workload(
         &mut self,
         workload: &Workload,
         object: &mut Node,
         choice: &Choice,
         warnings: &mut Vec<Warning>,
-    ) -> Result<Vec<Node>, Refusal> {
-        let config = &choice.config(self.request)?;
+    ) -> Result<Vec<String>, Refusal> {
+        let config = &*self.config_of(choice)?;
         let needs = Needs::of(config.services());
+        let unmentioned_files = self.unmentioned_files(&needs);
         let options = choice.options.as_ref().unwrap_or(&self.request.options);
         choice.record.write(object)?;
 
@@ -71,7 +95,7 @@ impl<'a> Injector<'a> {
             given: options.service_account.as_deref(),
             earlier: account::restore(pod),
             is_running,
-            default: DefaultAccount::among(&self.neighbours, companions.namespace),
+            default: self.default_accounts.of(companions.namespace),
         };
         sidecar::vacate(pod);
         let sidecar = plan(
@@ -83,11 +107,10 @@ impl<'a> Injector<'a> {
             warnings,
         )?;
         sidecar.add_to(pod)?;
-        let unmentioned_files = unmentioned_files(&needs, &self.manifests);
         if !unmentioned_files.is_empty() {
             warnings.push(Warning::FileNotMentioned(unmentioned_files.join(" and ")));
         }
-        warnings.extend(network::check(pod, &self.neighbours, companions.namespace));
+        warnings.extend(self.policies.check(pod, companions.namespace));
         let mut objects = companions.build(pod, config, &circumstances, warnings)?;
         if choice.leaves_config_map {
             objects.retain(|object| object.get("kind").text() != Some("ConfigMap"));
@@ -95,17 +118,50 @@ impl<'a> Injector<'a> {
         self.keep_new(objects)
     }
 
+    fn config_of(&mut self, choice: &Choice) -> Result<Rc<ConfigFiles>, Refusal> {
+        if self.configs.len() > MAX_KEPT_CONFIGS {
+            self.configs.clear();
+        }
+        let texts = (choice.texts(self.request), choice.kept_files.clone());
+        let config = match self.configs.entry(texts) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => entry.insert(Rc::new(choice.config(self.request)?)),
+        };
+        Ok(Rc::clone(config))
+    }
+
+    /// A file counts as mentioned with its folder, which an app may read as a whole. With `editable`, the config's own
+    /// commands see to it that the app reads what it must.
+    fn unmentioned_files(&mut self, needs: &Needs) -> Vec<String> {
+        let mut files = Vec::new();
+        for (usage, path) in &needs.paths {
+            if *usage == PathUse::File
+                && needs.editable.is_empty()
+                && !self.mentions(paths::parent(path))
+            {
+                files.push(path.clone());
+            }
+        }
+        files
+    }
+
+    fn mentions(&mut self, folder: &str) -> bool {
+        let known = self.mentions.entry(folder.to_owned());
+        *known.or_insert_with(|| self.manifests.contains(folder))
+    }
+
     /// Workloads of one name and different kinds share the companions that they agree on.
-    fn keep_new(&mut self, companions: Vec<Node>) -> Result<Vec<Node>, Refusal> {
+    fn keep_new(&mut self, companions: Vec<Node>) -> Result<Vec<String>, Refusal> {
         let mut new = Vec::new();
         for companion in companions {
             let text = manifest::write(&companion);
+            let digest = Digest::of(text.as_bytes());
             match self.objects.entry(identity(&companion)) {
                 Entry::Vacant(entry) => {
-                    entry.insert(text);
-                    new.push(companion);
+                    entry.insert(digest);
+                    new.push(text);
                 }
-                Entry::Occupied(entry) if *entry.get() == text => {}
+                Entry::Occupied(entry) if *entry.get() == digest => {}
                 Entry::Occupied(entry) => {
                     let [kind, _, name] = entry.key().clone();
                     return Err(Refusal::ObjectTaken { kind, name });
@@ -124,17 +180,4 @@ fn identity(object: &Node) -> Identity {
         metadata.get("name"),
     ];
     parts.map(|part| part.text().unwrap_or_default().to_owned())
-}
-
-/// A file counts as mentioned with its folder, which an app may read as a whole. With `editable`, the config's own
-/// commands see to it that the app reads what it must.
-fn unmentioned_files(needs: &Needs, manifests: &str) -> Vec<String> {
-    let mut files = Vec::new();
-    for (usage, path) in &needs.paths {
-        let is_known = !needs.editable.is_empty() || manifests.contains(paths::parent(path));
-        if *usage == PathUse::File && !is_known {
-            files.push(path.clone());
-        }
-    }
-    files
 }

@@ -45,6 +45,8 @@ mod targets;
 mod tests;
 mod workload;
 
+use std::collections::BTreeSet;
+
 pub use account::{DEFAULT_ACCOUNT, copy_command as copy_default_account};
 use anyhow::Result;
 use choice::Choice;
@@ -92,10 +94,10 @@ fn inject(mut documents: Vec<Document>, request: &Request) -> Result<Output> {
     let left = targets::notes_on_the_rest(&survey, &verdicts);
     let mut choices = choose(&survey, verdicts, &targets, request)?.into_iter();
 
-    let changes = |workload: &Workload| targets.iter().any(|it| it.workload == *workload);
-    selection.drop_companions(&mut documents, changes);
+    let changing: BTreeSet<&Workload> = targets.iter().map(|it| &it.workload).collect();
+    selection.drop_companions(&mut documents, |workload| changing.contains(workload));
     let mut injector = Injector::new(&mut documents, request);
-    let mut injected = Vec::new();
+    // Each document is printed and freed in its turn, since its tree is many times the size of its text.
     for mut document in documents {
         for object in workload::objects(&mut document.root) {
             if Workload::of(object).is_none() {
@@ -110,7 +112,9 @@ fn inject(mut documents: Vec<Document>, request: &Request) -> Result<Output> {
                 .inject_workload(workload, object, &choice, &mut warnings)
                 .map_err(|refusal| Refused::among(candidate, &targets, refusal))?;
             // First, so that no pod starts before its config and its rights exist.
-            injected.extend(companions.into_iter().map(Document::generated));
+            for companion in companions {
+                manifest::append(&mut output.manifests, &companion);
+            }
 
             output.workloads += 1;
             output
@@ -122,21 +126,24 @@ fn inject(mut documents: Vec<Document>, request: &Request) -> Result<Output> {
                 output.warnings.push(remark);
             }
         }
-        injected.push(document);
+        manifest::append(&mut output.manifests, &document.text());
     }
     output.notes.extend(left);
     if selection.workloads.is_empty() {
+        let injected: BTreeSet<_> = changing
+            .iter()
+            .map(|it| (it.kind, it.name.as_str()))
+            .collect();
         for (place, object) in &survey.out_of_reach {
-            if targets
-                .iter()
-                .any(|it| object.takes_pods_from(&it.workload))
+            if object
+                .pod_source()
+                .is_some_and(|source| injected.contains(&source))
             {
                 continue;
             }
             output.warnings.push(place.remark(format!("left {object}")));
         }
     }
-    output.manifests = manifest::print(&injected);
     Ok(output)
 }
 
@@ -149,12 +156,13 @@ fn choose<'a>(
 ) -> Result<Vec<Option<(&'a Candidate, Choice)>>> {
     let mut choices = Vec::new();
     let mut recipes = Vec::new();
+    let servers = one_server_of_each_recipe(targets, request);
     for (candidate, verdict) in survey.candidates.iter().zip(verdicts) {
         let Verdict::Inject(doubt) = verdict else {
             choices.push(None);
             continue;
         };
-        let mut choice = choice::choose(candidate, targets, request)
+        let mut choice = choice::choose(candidate, &servers, request)
             .map_err(|refusal| Refused::among(candidate, targets, refusal))?;
         choice.warnings.extend(doubt);
         recipes.extend(choice.recipes());
@@ -166,6 +174,23 @@ fn choose<'a>(
         request.settings.check(&recipes)?;
     }
     Ok(choices)
+}
+
+/// All that a choice needs to know of the other workloads is whether any runs a recipe's program.
+fn one_server_of_each_recipe<'a>(
+    targets: &[&'a Candidate],
+    request: &Request,
+) -> Vec<&'a Candidate> {
+    let server_of = |recipe| {
+        let mut targets = targets.iter().copied();
+        targets.find(|it| program::usage(it.pod(), recipe) == Some(program::Usage::Server))
+    };
+    request
+        .recipes
+        .iter()
+        .copied()
+        .filter_map(server_of)
+        .collect()
 }
 
 fn remove(mut documents: Vec<Document>, selection: &Selection) -> Result<Output> {

@@ -5,7 +5,7 @@ use std::fmt;
 use configurator_api::WorkloadKind;
 use configurator_config::Recipe;
 
-use super::{manifest::Node, program, workload::Workload};
+use super::{manifest::Node, program};
 
 pub const INJECT_LABEL: &str = "rtcfg.dvext.io/inject";
 
@@ -68,9 +68,10 @@ impl OutOfReach {
         })
     }
 
-    pub fn takes_pods_from(&self, workload: &Workload) -> bool {
-        let source = self.source.as_deref();
-        source.is_some_and(|source| workload.is_called(source))
+    /// The kind and name of the workload from which it takes its pods.
+    pub fn pod_source(&self) -> Option<(WorkloadKind, &str)> {
+        let (kind, name) = self.source.as_deref()?.split_once('/')?;
+        Some((WorkloadKind::called(kind)?, name))
     }
 
     /// Whether `NAME` or `KIND/NAME` means this object.

@@ -1,11 +1,13 @@
 //! Which workloads of the manifests a run is about, and which of their containers.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail};
 use configurator_api::name;
 use configurator_util::text::suggest;
 
 use super::{
-    companions::Companions,
+    companions::{Companions, Mark},
     manifest::{Document, Node},
     out_of_reach::OutOfReach,
     sidecar, workload,
@@ -61,17 +63,22 @@ impl Selection {
         let others = collect(documents, |object| {
             injected_workload(object).filter(|it| !changes(it))
         });
-        let belongs_to = |workloads: &[Workload], object: &Node| {
-            let namespace = self.namespace.as_deref();
-            let mut workloads = workloads.iter();
-            workloads.any(|workload| Companions::of(workload, namespace).contains(object))
+        let [changing, others] = [changing, others].map(|workloads| self.marks_of(&workloads));
+        let is_companion = |object: &Node| {
+            let marks = Mark::all_of(object);
+            let belongs_to =
+                |workloads: &BTreeSet<Mark>| marks.iter().any(|mark| workloads.contains(mark));
+            belongs_to(&changing) && !belongs_to(&others)
         };
-        let is_companion =
-            |object: &Node| belongs_to(&changing, object) && !belongs_to(&others, object);
         documents.retain(|document| !is_companion(&document.root));
         for document in documents {
             drop_from_lists(&mut document.root, &is_companion);
         }
+    }
+
+    fn marks_of(&self, workloads: &[Workload]) -> BTreeSet<Mark> {
+        let marks = |workload| Companions::of(workload, self.namespace.as_deref()).marks();
+        workloads.iter().flat_map(marks).collect()
     }
 }
 

@@ -1,10 +1,10 @@
 //! Reads the manifests once, for all that the choice of workloads, configs and containers depends on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     Selection,
-    companions::Companions,
+    companions::{Companions, Mark},
     manifest::{Document, Node, Place},
     out_of_reach::{OutOfReach, controller_of},
     sidecar, workload,
@@ -36,7 +36,17 @@ impl Survey {
                 objects.push((&*place, &*object));
             }
         }
-        let all = || objects.iter().map(|(_, object)| *object);
+        let mut kinds_and_names = BTreeSet::new();
+        let mut config_maps = BTreeMap::new();
+        for &(_, object) in &objects {
+            let kind = object.get("kind").text();
+            kinds_and_names.insert((kind, object.get("metadata").name()));
+            if kind == Some("ConfigMap") {
+                for mark in Mark::all_of(object) {
+                    config_maps.entry(mark).or_insert(object);
+                }
+            }
+        }
 
         let mut candidates = Vec::new();
         let mut out_of_reach = Vec::new();
@@ -44,9 +54,10 @@ impl Survey {
             let unreachable = OutOfReach::of(object);
             if let Some(workload) = Workload::of(object) {
                 let companions = Companions::of(&workload, selection.namespace.as_deref());
-                let config_map = all().find(|other| {
-                    other.get("kind").text() == Some("ConfigMap") && companions.contains(other)
-                });
+                let config_map = companions
+                    .marks()
+                    .iter()
+                    .find_map(|mark| config_maps.get(mark).copied());
                 candidates.push(Candidate {
                     earlier_files: config_map.map(files_of),
                     workload,
@@ -56,8 +67,9 @@ impl Survey {
                 });
             }
             // As in `kubectl get all`, where the Deployment speaks for its ReplicaSets and Pods.
-            let has_controller_here = controller_of(object)
-                .is_some_and(|controller| all().any(|other| refers_to(controller, other)));
+            let has_controller_here = controller_of(object).is_some_and(|controller| {
+                kinds_and_names.contains(&(controller.get("kind").text(), controller.name()))
+            });
             if let Some(unreachable) = unreachable
                 && (!has_controller_here || selection.names(&unreachable))
             {
@@ -83,11 +95,6 @@ impl Candidate {
     pub fn is_helm_hook(&self) -> bool {
         self.object.at(&["metadata", "annotations"]).has(HELM_HOOK)
     }
-}
-
-fn refers_to(reference: &Node, object: &Node) -> bool {
-    reference.get("kind").text() == object.get("kind").text()
-        && reference.name() == object.get("metadata").name()
 }
 
 fn files_of(config_map: &Node) -> BTreeMap<String, String> {

@@ -14,7 +14,7 @@ pub const READ_ONLY_VOLUMES: [&str; 5] =
 const LOCKABLE_VOLUMES: [&str; 3] = ["persistentVolumeClaim", "csi", "nfs"];
 const SECRET_VOLUMES: [&str; 3] = ["secret", "projected", "csi"];
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Workload {
     pub kind: WorkloadKind,
     /// Its `name`, or else what its `generateName` starts with. Empty if it has neither.

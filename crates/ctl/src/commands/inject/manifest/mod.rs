@@ -11,7 +11,10 @@ mod write;
 
 use std::path::{Path, PathBuf};
 
-use configurator_util::yaml::{ConfigError, ConfigFileError};
+use configurator_util::{
+    digest::Digest,
+    yaml::{ConfigError, ConfigFileError},
+};
 pub(super) use node::map;
 pub use node::{Node, ShapeError};
 use serde_json::{Deserializer, Value};
@@ -26,8 +29,8 @@ pub struct Document {
     header: String,
     /// The rest of its text.
     body: String,
-    /// What `root` was written as before any change.
-    unchanged: String,
+    /// Of what `root` was written as before any change.
+    unchanged: Digest,
 }
 
 /// Where a document's body starts.
@@ -81,14 +84,18 @@ fn parse_json(text: &str, file: &Path) -> Option<Vec<Document>> {
 pub fn print(documents: &[Document]) -> String {
     let mut stream = String::new();
     for document in documents {
-        let text = document.text();
-        if !stream.is_empty() && !text.lines().next().is_some_and(is_separator) {
-            stream.push_str(SEPARATOR);
-            stream.push('\n');
-        }
-        stream.push_str(&text);
+        append(&mut stream, &document.text());
     }
     stream
+}
+
+/// Adds the text of a document to a YAML stream.
+pub fn append(stream: &mut String, text: &str) {
+    if !stream.is_empty() && !text.lines().next().is_some_and(is_separator) {
+        stream.push_str(SEPARATOR);
+        stream.push('\n');
+    }
+    stream.push_str(text);
 }
 
 impl Document {
@@ -101,8 +108,8 @@ impl Document {
                 line,
             },
             header: String::new(),
-            body: text.clone(),
-            unchanged: text,
+            unchanged: Digest::of(text.as_bytes()),
+            body: text,
         }
     }
 
@@ -111,9 +118,9 @@ impl Document {
         Self::new(root, Path::new(""), 0)
     }
 
-    fn text(&self) -> String {
+    pub fn text(&self) -> String {
         let written = write(&self.root);
-        let body = if written == self.unchanged {
+        let body = if Digest::of(written.as_bytes()) == self.unchanged {
             &self.body
         } else {
             &written

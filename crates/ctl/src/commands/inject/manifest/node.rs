@@ -40,7 +40,7 @@ impl Node {
     /// As in kubectl, the last of two equal keys wins.
     pub fn from_entries(entries: Vec<(Self, Self)>) -> Self {
         let mut positions = BTreeMap::new();
-        let mut unique: Vec<(Self, Self)> = Vec::new();
+        let mut unique: Vec<(Self, Self)> = Vec::with_capacity(entries.len());
         for (key, value) in entries {
             let name = key.scalar().unwrap_or_default().to_owned();
             let position = *positions.entry(name).or_insert(unique.len());

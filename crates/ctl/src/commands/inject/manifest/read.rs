@@ -84,7 +84,10 @@ impl<'a> Reader<'a> {
         let mut items = Vec::new();
         loop {
             match self.next()? {
-                Event::SequenceEnd => return Ok(Node::List(items)),
+                Event::SequenceEnd => {
+                    items.shrink_to_fit();
+                    return Ok(Node::List(items));
+                }
                 event => items.push(self.node(event, depth + 1)?),
             }
         }
