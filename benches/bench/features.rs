@@ -9,6 +9,8 @@ use crate::{
 
 /// Of an edited file, one key in so many is set.
 const LINES_PER_EDITED_KEY: usize = 20;
+/// The most that one may have is 256.
+const PARAMETERS_PER_GENERIC: usize = 250;
 
 #[rustfmt::skip]
 pub const ROWS: &[Row] = &[
@@ -65,13 +67,16 @@ impl Setup {
         Self(folder)
     }
 
-    /// With one Generic that sets `PREFIX0`, `PREFIX1` and so on.
+    /// With Generics that set `PREFIX0`, `PREFIX1` and so on.
     fn setting(self, prefix: &str, count: usize) -> Self {
-        let mut all = generic("all");
-        for n in 0..count {
-            all = all.set(&format!("{prefix}{n}"), 1);
+        for first in (0..count).step_by(PARAMETERS_PER_GENERIC) {
+            let mut manifest = generic(&format!("g-{first}"));
+            for n in first..count.min(first + PARAMETERS_PER_GENERIC) {
+                manifest = manifest.set(&format!("{prefix}{n}"), 1);
+            }
+            self.0
+                .write(&format!("generics/{first}.yaml"), manifest.to_string());
         }
-        self.0.write("generics/all.yaml", all.to_string());
         self
     }
 
