@@ -216,6 +216,10 @@ impl Scope {
 
     /// The keys that the involved parameters edit, each as a dotted path.
     fn edited_keys(&self) -> Vec<String> {
+        // This is asked for each command, and a change may have one for each involved parameter.
+        if !self.service.has_edits() {
+            return Vec::new();
+        }
         let edits = self.involved.iter().filter_map(|name| {
             let parameter = self.service.parameter(name).ok()?;
             parameter.key_edit(name)

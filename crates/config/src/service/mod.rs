@@ -82,6 +82,7 @@ pub struct Derived {
     action_dependencies: OnceLock<Dependencies>,
     dependencies: OnceLock<Dependencies>,
     revision: OnceLock<Digest>,
+    has_edits: OnceLock<bool>,
     /// The places in `files` of the entries with each path.
     entries: OnceLock<BTreeMap<PathBuf, Vec<usize>>>,
 }
@@ -395,6 +396,13 @@ impl Service {
     pub fn edits(&self) -> impl Iterator<Item = &KeyEdit> {
         let parameters = self.definitions();
         parameters.filter_map(|parameter| parameter.edit.as_ref())
+    }
+
+    pub(crate) fn has_edits(&self) -> bool {
+        *self
+            .derived
+            .has_edits
+            .get_or_init(|| self.edits().next().is_some())
     }
 
     /// The files in which its parameters edit a key.
