@@ -9,7 +9,7 @@ use super::{helpers::create_generic, web::WebPod};
 use crate::support::{Namespace, configurator, finish, released_configurator};
 
 /// It meets a Generic of another's, a pod without a sidecar, and a Generic that is named like the service.
-const SCRIPT: [&str; 14] = [
+const SCRIPT: [&str; 13] = [
     "set web level=debug -l app=web --name theirs",
     "set web level=info -l app=web --priority 1",
     "set web level=info -l app=web --priority 1",
