@@ -3,6 +3,9 @@ ARG RUST_IMAGE=rust:1.95-bookworm
 ARG SHELL_IMAGE=busybox:1.37-musl
 
 FROM ${RUST_IMAGE} AS build
+# The Java agent of the recipe jvm is built into the program. An image that is not Debian must bring a JDK 11 or later.
+RUN command -v javac || { apt-get update && apt-get install -y --no-install-recommends default-jdk-headless; }
+ENV CONFIGURATOR_REQUIRE_JDK=1
 WORKDIR /src
 COPY Cargo.toml Cargo.lock ./
 # Cargo refuses a manifest whose benchmark is missing.

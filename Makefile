@@ -16,12 +16,13 @@ test:
 	scripts/install microsocks:microsocks tinyproxy-bin:tinyproxy
 	scripts/install dnsmasq-base:dnsmasq iproute2:ip tini:tini lua5.1:lua5.1 bsdutils:script tzdata strace:strace faketime:faketime
 	scripts/install postgresql pgbouncer:pgbouncer mariadb-server-core:mariadbd mariadb-client-core:mariadb \
-		prometheus:promtool default-jdk-headless:javac liblogback-java golang-go:go golang-go.uber-zap-dev
+		prometheus:promtool default-jdk-headless:javac liblogback-java liblog4j2-java golang-go:go golang-go.uber-zap-dev
 	scripts/install php-cli:php php-fpm python3-yaml busybox-static
 	scripts/conda-program valkey-server=9.1.0
 	scripts/conda-program mysql-server=9.6.0 mysql-client=9.6.0
 	scripts/release-binary
-	RELEASED_BINARY=$$(scripts/release-binary) scripts/with-cluster cargo test --locked --workspace -- --test-threads 6 $(T)
+	CONFIGURATOR_REQUIRE_JDK=1 RELEASED_BINARY=$$(scripts/release-binary) \
+		scripts/with-cluster cargo test --locked --workspace -- --test-threads 6 $(T)
 
 # Measures the static release binary beside the last release's. `make bench B=latency` runs one part or one row, and
 # `B="inject --alone"` leaves the last release out. The part `attach` starts a node, as root.
@@ -37,7 +38,8 @@ ifneq ($(filter attach,$(or $(B),attach)),)
 endif
 
 lint:
-	scripts/install shellcheck:shellcheck
+	scripts/install shellcheck:shellcheck default-jdk-headless:javac
+	javac --release 8 -Xlint:all,-options -Werror -d $(or $(CARGO_TARGET_DIR),target)/jvm-agent crates/sidecar/jvm-agent/*.java
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	git grep -lE '^#!.*\b(ba)?sh$$|^# shellcheck shell=' -- ':!*.rs' ':!*.md' ':!*.yaml' | xargs shellcheck

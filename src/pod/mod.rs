@@ -8,6 +8,7 @@ mod exec;
 pub mod go_flags;
 mod in_root;
 mod install;
+mod jvm;
 mod k8s_sidecar;
 mod logs;
 mod plan;
@@ -46,6 +47,7 @@ pub enum Command {
     #[command(hide = true)]
     Request(request::Args),
     InRoot(in_root::Args),
+    Jvm(jvm::Args),
 }
 
 impl Command {
@@ -66,6 +68,7 @@ impl Command {
             Self::Ready(args) => args.run(),
             Self::Request(args) => args.run().await,
             Self::InRoot(args) => args.run(),
+            Self::Jvm(args) => args.run(),
         }
     }
 }

@@ -15,6 +15,7 @@ mod execute;
 pub mod file_error;
 mod inputs;
 mod journal;
+pub mod jvm;
 pub mod k8s_sidecar;
 pub mod local;
 mod manager;

@@ -5,13 +5,15 @@
 
 use crate::{Delivery, Failure, Stage, Task, TaskError};
 
-/// In lower case, as are the lists below. These are the words of PostgreSQL, and of Redis and its forks.
-const SAYS_IT_IS_STARTING: [&str; 5] = [
+/// In lower case, as are the lists below. These are the words of PostgreSQL, of Redis and its forks, and of
+/// `configurator jvm`.
+const SAYS_IT_IS_STARTING: [&str; 6] = [
     "the database system is starting up",
     "the database system is not yet accepting connections",
     "the database system is in recovery mode",
     "the database system is shutting down",
     "is loading the dataset in memory",
+    "the jvm is still starting",
 ];
 /// The words of the C library, of MySQL's and MariaDB's clients, of curl, and our own.
 const SAYS_NOBODY_ANSWERS: [&str; 8] = [

@@ -1,20 +1,15 @@
 //! Makes a targeted agent the app's user. Even root sees the files of another user's process only with `SYS_PTRACE`.
 
-use std::{env, io, os::unix::process::CommandExt, path::Path, process::Command, time::Duration};
+use std::{env, os::unix::process::CommandExt, path::Path, process::Command, time::Duration};
 
-use configurator_api::agent::{Refusal, User};
+use configurator_api::agent::Refusal;
 use configurator_config::Config;
-use procfs::process::Process;
-use rustix::{
-    process::{Gid, Uid, getegid, geteuid},
-    thread::{set_thread_res_gid, set_thread_res_uid},
-};
 use tokio::time::{Instant, sleep};
 
 use super::{Refused, program::ProgramFolder};
 use crate::{
     attached,
-    process::{ProcessTable, may_inspect},
+    process::{ProcessTable, may_inspect, user},
 };
 
 /// For an app that has just restarted, and whose entrypoint still runs as root.
@@ -36,11 +31,8 @@ pub(super) async fn become_that_of_app(
     let Some(pid) = found.or_else(|| attached::first_process_of(container)) else {
         return Ok(());
     };
-    let own = User {
-        uid: geteuid().as_raw(),
-        gid: getegid().as_raw(),
-    };
-    let Some(user) = user_of(pid).filter(|user| *user != own) else {
+    let own = user::own();
+    let Some(user) = user::of(pid).filter(|user| *user != own) else {
         return Ok(());
     };
     if may_inspect(pid) {
@@ -50,7 +42,7 @@ pub(super) async fn become_that_of_app(
         // Without that, only the clean-up fails.
         let _ = program.give_to(user);
     }
-    let error = match switch_to(user) {
+    let error = match user::switch_to(user) {
         Ok(()) => Command::new("/proc/self/exe")
             .args(env::args_os().skip(1))
             .exec(),
@@ -80,20 +72,4 @@ async fn find_process(config: &Config, deadline: Option<Instant>) -> Option<i32>
         }
         sleep(POLL).await;
     }
-}
-
-fn user_of(pid: i32) -> Option<User> {
-    let status = Process::new(pid).ok()?.status().ok()?;
-    Some(User {
-        uid: status.euid,
-        gid: status.egid,
-    })
-}
-
-/// It changes this thread only, which `exec` then makes the whole process. The pod's `fsGroup` is kept.
-fn switch_to(user: User) -> io::Result<()> {
-    let gid = Gid::from_raw(user.gid);
-    set_thread_res_gid(gid, gid, gid)?;
-    let uid = Uid::from_raw(user.uid);
-    Ok(set_thread_res_uid(uid, uid, uid)?)
 }

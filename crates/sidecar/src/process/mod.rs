@@ -15,6 +15,7 @@ mod spawn;
 mod supervisor;
 mod table;
 mod trace;
+pub(crate) mod user;
 
 pub use child::{Child, Part};
 pub(crate) use clock::{init_identity, outlast, ticks};
