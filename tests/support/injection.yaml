@@ -118,7 +118,7 @@ spec:
     - name: hasRecipe
       expression: variables.label.startsWith('recipe.')
     - name: recipeNames
-      expression: '["envoy","haproxy","logback","mysql","nginx","pgbouncer","postgresql","prometheus","redis","spring-boot","zap"]'
+      expression: '["envoy","haproxy","jvm","logback","mysql","nginx","pgbouncer","postgresql","prometheus","redis","spring-boot","zap"]'
     # What each recipe needs. A config in a ConfigMap cannot be read here, so the first entry stands for any.
     # CEL wants the values of a map to have one type, hence dyn().
     - name: recipes
@@ -153,6 +153,19 @@ spec:
             'process': dyn(true),
             'secrets': dyn(false),
             'settings': dyn({"config":"PATH","folder":"/run/configurator","max_ttl":"DURATION"}),
+          },
+          'jvm': {
+            'appUser': dyn(false),
+            'commands': dyn(true),
+            'config': dyn("recipe: jvm\n"),
+            'editable': dyn([]),
+            'image': dyn(""),
+            'mebibytes': dyn(64),
+            'paths': dyn([]),
+            'placeholders': dyn([]),
+            'process': dyn(true),
+            'secrets': dyn(false),
+            'settings': dyn({"command":"NAME","max_ttl":"DURATION"}),
           },
           'logback': {
             'appUser': dyn(true),
@@ -332,13 +345,16 @@ spec:
           asked.split('=')[0] == limit.split('=')[0] && quantity(limit.split('=')[1]).isLessThan(quantity(asked.split('=')[1]))))
         ? 'a request in rtcfg.dvext.io/inject-requests is over its limit in inject-limits'
         : ''
-    # The app's container (choice.rs). Each of three rules narrows the choice, unless it would leave none.
+    # The app's container (choice.rs and java.rs). Each of three rules narrows the choice, unless it would leave none.
     - name: defaultName
       expression: variables.annotations[?'kubectl.kubernetes.io/default-container'].orValue('')
     - name: candidates
       expression: >-
-        [object.spec.containers.filter(container,
-          variables.recipe.image != '' && container.?image.orValue('').matches(variables.recipe.image) && !container.name.contains('sentinel'))]
+        [object.spec.containers.filter(container, !container.name.contains('sentinel') && (
+          variables.label != 'recipe.jvm' ? variables.recipe.image != '' && container.?image.orValue('').matches(variables.recipe.image)
+          : container.?image.orValue('').matches("^(.*/)?(openjdk(-[0-9]+)?(-runtime)?|openjdk/jdk|eclipse-temurin|amazoncorretto|sapmachine|zulu-openjdk(-[a-z]+)?|liberica-(openjdk|openjre|runtime)-[a-z-]+|java([0-9]+(-debian[0-9]+)?)?|jre|jdk|tomcat|tomee|jetty|wildfly|keycloak|kafka|cp-kafka(-connect)?|zookeeper|cassandra|elasticsearch|opensearch|solr|trino)(-fips)?(:[^/]*)?(@[^/]*)?$") ||
+          (container.?command.orValue([]) + container.?args.orValue([])).map(word, string(word)).join(' ').matches("(^|[\\s/;\u0026])java\\s+[-@$]") ||
+          container.?env.orValue([]).exists(variable, variable.name.matches("^(JAVA_TOOL_OPTIONS|JDK_JAVA_OPTIONS|JAVA_OPTS|JAVA_OPTIONS|JVM_OPTS|CATALINA_OPTS|SPRING_PROFILES_ACTIVE)$"))))]
         .map(left, [left.filter(container, container.name == variables.defaultName), left])
         .map(both, size(both[0]) > 0 ? both[0] : both[1])
         .map(left, [left.filter(container, container.name.matches(variables.recipe.image)), left])
@@ -447,7 +463,9 @@ spec:
     - name: newFolders
       expression: >-
         variables.namedFolders.filter(folder, !(folder in variables.appMountPaths)) +
-        variables.pathFolders.transformList(index, folder, variables.places[index] == 'newVolume', folder)
+        variables.pathFolders.transformList(index, folder, variables.places[index] == 'newVolume', folder) +
+        ['/tmp'].filter(folder, variables.label == 'recipe.jvm' && !(folder in variables.appMountPaths) &&
+          variables.app.?securityContext.?readOnlyRootFilesystem.orValue(false))
     # The paths of the app's mounts that the sidecar writes to.
     - name: writtenMounts
       expression: >-
@@ -933,7 +951,7 @@ spec:
     - name: hasRecipe
       expression: variables.label.startsWith('recipe.')
     - name: recipeNames
-      expression: '["envoy","haproxy","logback","mysql","nginx","pgbouncer","postgresql","prometheus","redis","spring-boot","zap"]'
+      expression: '["envoy","haproxy","jvm","logback","mysql","nginx","pgbouncer","postgresql","prometheus","redis","spring-boot","zap"]'
     # What each recipe needs. A config in a ConfigMap cannot be read here, so the first entry stands for any.
     # CEL wants the values of a map to have one type, hence dyn().
     - name: recipes
@@ -968,6 +986,19 @@ spec:
             'process': dyn(true),
             'secrets': dyn(false),
             'settings': dyn({"config":"PATH","folder":"/run/configurator","max_ttl":"DURATION"}),
+          },
+          'jvm': {
+            'appUser': dyn(false),
+            'commands': dyn(true),
+            'config': dyn("recipe: jvm\n"),
+            'editable': dyn([]),
+            'image': dyn(""),
+            'mebibytes': dyn(64),
+            'paths': dyn([]),
+            'placeholders': dyn([]),
+            'process': dyn(true),
+            'secrets': dyn(false),
+            'settings': dyn({"command":"NAME","max_ttl":"DURATION"}),
           },
           'logback': {
             'appUser': dyn(true),
@@ -1179,7 +1210,7 @@ spec:
     - name: hasRecipe
       expression: variables.label.startsWith('recipe.')
     - name: recipeNames
-      expression: '["envoy","haproxy","logback","mysql","nginx","pgbouncer","postgresql","prometheus","redis","spring-boot","zap"]'
+      expression: '["envoy","haproxy","jvm","logback","mysql","nginx","pgbouncer","postgresql","prometheus","redis","spring-boot","zap"]'
     # What each recipe needs. A config in a ConfigMap cannot be read here, so the first entry stands for any.
     # CEL wants the values of a map to have one type, hence dyn().
     - name: recipes
@@ -1214,6 +1245,19 @@ spec:
             'process': dyn(true),
             'secrets': dyn(false),
             'settings': dyn({"config":"PATH","folder":"/run/configurator","max_ttl":"DURATION"}),
+          },
+          'jvm': {
+            'appUser': dyn(false),
+            'commands': dyn(true),
+            'config': dyn("recipe: jvm\n"),
+            'editable': dyn([]),
+            'image': dyn(""),
+            'mebibytes': dyn(64),
+            'paths': dyn([]),
+            'placeholders': dyn([]),
+            'process': dyn(true),
+            'secrets': dyn(false),
+            'settings': dyn({"command":"NAME","max_ttl":"DURATION"}),
           },
           'logback': {
             'appUser': dyn(true),

@@ -84,7 +84,7 @@ fn check_receipt(service: &Service) -> Result<(), String> {
     }
     Err(format!(
         "`{}` waits for the app to load a file of ours by itself, and an agent could neither make it start to nor prove \
-         the undo; {INJECT}, or use a config that calls the app, such as the recipe spring-boot",
+         the undo; {INJECT}, or use a config that calls the app, such as the recipe jvm or spring-boot",
         service.name
     ))
 }

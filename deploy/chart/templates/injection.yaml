@@ -24,13 +24,16 @@ spec:
       expression: dyn(object.metadata)
     {{- include "configurator.injection.settings" . | nindent 4 }}
 
-    # The app's container (choice.rs). Each of three rules narrows the choice, unless it would leave none.
+    # The app's container (choice.rs and java.rs). Each of three rules narrows the choice, unless it would leave none.
     - name: defaultName
       expression: variables.annotations[?'kubectl.kubernetes.io/default-container'].orValue('')
     - name: candidates
       expression: >-
-        [object.spec.containers.filter(container,
-          variables.recipe.image != '' && container.?image.orValue('').matches(variables.recipe.image) && !container.name.contains('sentinel'))]
+        [object.spec.containers.filter(container, !container.name.contains('sentinel') && (
+          variables.label != 'recipe.jvm' ? variables.recipe.image != '' && container.?image.orValue('').matches(variables.recipe.image)
+          : container.?image.orValue('').matches({{ toJson $patterns.javaImage }}) ||
+          (container.?command.orValue([]) + container.?args.orValue([])).map(word, string(word)).join(' ').matches({{ toJson $patterns.javaCommand }}) ||
+          container.?env.orValue([]).exists(variable, variable.name.matches({{ toJson $patterns.javaVariable }}))))]
         .map(left, [left.filter(container, container.name == variables.defaultName), left])
         .map(both, size(both[0]) > 0 ? both[0] : both[1])
         .map(left, [left.filter(container, container.name.matches(variables.recipe.image)), left])
@@ -142,7 +145,9 @@ spec:
     - name: newFolders
       expression: >-
         variables.namedFolders.filter(folder, !(folder in variables.appMountPaths)) +
-        variables.pathFolders.transformList(index, folder, variables.places[index] == 'newVolume', folder)
+        variables.pathFolders.transformList(index, folder, variables.places[index] == 'newVolume', folder) +
+        ['/tmp'].filter(folder, variables.label == 'recipe.jvm' && !(folder in variables.appMountPaths) &&
+          variables.app.?securityContext.?readOnlyRootFilesystem.orValue(false))
     # The paths of the app's mounts that the sidecar writes to.
     - name: writtenMounts
       expression: >-

@@ -162,6 +162,21 @@ fn a_recipe_in_the_label_gives_the_pod_that_inject_gives() {
         }
     }
 
+    // A JVM is found among other containers, and gets a /tmp if it cannot write to its own.
+    let signs = [
+        json!({"name": "app", "image": "eclipse-temurin:21"}),
+        json!({"name": "app", "image": "app:1", "args": ["java", "-jar", "a.jar"]}),
+        json!({"name": "app", "image": "app:1", "env": [{"name": "JAVA_OPTS", "value": "-ea"}]}),
+    ];
+    for mut app in signs {
+        app["securityContext"] = json!({"readOnlyRootFilesystem": true});
+        let mut spec = bare.clone();
+        spec["containers"] = json!([{"name": "proxy", "image": "proxy:1"}, app]);
+        let admitted = namespace.assert_same(&with_recipe("jvm", spec, &[]), "--recipe jvm");
+        let mounts = &admitted["spec"]["containers"][1]["volumeMounts"];
+        assert_eq!(mounts[0]["mountPath"], "/tmp");
+    }
+
     // The config is the annotation, and a setting moves the folder that is shared.
     let folder = Folder::new();
     let pod = with_recipe("logback", bare.clone(), &[("with", "folder=/run/logs")]);

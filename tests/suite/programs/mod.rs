@@ -4,6 +4,7 @@ mod app_as_pid_1;
 mod envoy;
 mod haproxy;
 mod haproxy_shapes;
+mod jvm;
 mod logback;
 mod mysql;
 mod mysql_login;

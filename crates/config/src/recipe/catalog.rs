@@ -27,6 +27,10 @@ pub static RECIPES: &[Recipe] = &[
         found("config", Syntax::Path, "WITH_CONFIG", "HAProxy's own config"),
         MAX_TTL,
     ]),
+    recipe!("jvm", "the level of any logger in a JVM that was not prepared for it", [
+        found("command", Syntax::Name, "WITH_COMMAND", "a part of the app's command line, if the pod has other JVMs"),
+        MAX_TTL,
+    ]),
     recipe!("logback", "the level of any logger", [
         SHARED_FOLDER,
         MAX_TTL,

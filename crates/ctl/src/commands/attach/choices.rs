@@ -4,7 +4,7 @@ use anyhow::{Error, Result, bail};
 use configurator_api::agent::{self, AttachError, Choices};
 use configurator_cluster::agent::grant_name;
 use configurator_config::{Control, Service};
-use k8s_openapi::api::core::v1::{Pod, PodSpec};
+use k8s_openapi::api::core::v1::{Container, Pod, PodSpec};
 
 use super::plan::Order;
 use crate::commands::{
@@ -15,7 +15,7 @@ use crate::commands::{
 /// The kubelet puts it on the API server's copy of a static pod.
 const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 /// Their commands need no more than the BusyBox of Configurator's image.
-const RECIPES_WITHOUT_APP_TOOLS: [&str; 2] = ["haproxy", "nginx"];
+const RECIPES_WITHOUT_APP_TOOLS: [&str; 3] = ["haproxy", "jvm", "nginx"];
 
 pub fn choose(pod: &Pod, picked: &Picked, order: &Order, image: &str) -> Result<Choices> {
     let missing = || AttachError::NoContainer(picked.app.clone());
@@ -29,6 +29,11 @@ pub fn choose(pod: &Pod, picked: &Picked, order: &Order, image: &str) -> Result<
     if picked.needs.cluster_sources {
         bail!(
             "the config reads objects of the cluster, to which an agent gets no rights; leave those sources out, or use `configurator inject`"
+        );
+    }
+    if picked.needs.jvm && !can_write_to_tmp(app) {
+        bail!(
+            "a JVM takes an agent only if it can write to /tmp, and its root is read-only; mount an emptyDir there, as `configurator inject` does"
         );
     }
     app_files::check(spec, app, services, order.parameters).map_err(Error::msg)?;
@@ -78,6 +83,13 @@ fn check_pod(pod: &Pod, spec: &PodSpec) -> Result<()> {
         );
     }
     Ok(())
+}
+
+fn can_write_to_tmp(app: &Container) -> bool {
+    let context = app.security_context.as_ref();
+    let is_read_only = context.is_some_and(|it| it.read_only_root_filesystem == Some(true));
+    let mut mounts = app.volume_mounts.iter().flatten();
+    !is_read_only || mounts.any(|mount| mount.mount_path.trim_matches('/') == "tmp")
 }
 
 /// Without the process, only a parameter's `get` shows that the app has restarted and lost a value.

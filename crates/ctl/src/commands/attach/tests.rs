@@ -63,6 +63,7 @@ fn an_agent_gets_the_apps_image_and_a_target_only_if_its_config_needs_them() {
         ("redis:7", None, true, false),
         ("postgres:17", None, true, false),
         ("nginx:1.27", None, false, true),
+        ("tomcat:11", None, false, true),
         ("shop/api", Some("zap"), false, false),
     ];
     for (image, service, from_app_image, target) in table {
@@ -151,6 +152,16 @@ fn a_pod_that_can_have_no_agent_is_told_why() {
         let error = plan(&[pod], Reach::Named, None).err().unwrap();
         assert!(error.contains(words), "{error}");
     }
+}
+
+#[test]
+fn a_jvm_that_cannot_write_to_tmp_gets_no_agent() {
+    let mut pod = pod("web", "tomcat:11");
+    pod["spec"]["containers"][0]["securityContext"] = json!({"readOnlyRootFilesystem": true});
+
+    let error = plan(&[pod], Reach::Named, None).err().unwrap();
+
+    assert!(error.contains("mount an emptyDir there"), "{error}");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use configurator_config::{RECIPES, Recipe};
 use super::{
     ConfigFiles, Options, Request,
     companions::Companions,
-    given,
+    given, java,
     manifest::Node,
     out_of_reach::inject_from_cluster,
     problem::{Refusal, Warning},
@@ -167,7 +167,7 @@ fn by_images(pod: &Node, request: &Request) -> Result<&'static Recipe, Refusal> 
     let recipe_in = |name: &str| {
         let mut containers = program::containers(pod).iter();
         let container = containers.find(|container| container.name() == name);
-        container.map(|container| program::recipe_of(program::image(container)))
+        container.map(program::recipe_for)
     };
     if let Some(name) = &request.selection.container {
         let recipe = recipe_in(name).ok_or_else(|| Refusal::no_such_container(name, pod))?;
@@ -176,17 +176,16 @@ fn by_images(pod: &Node, request: &Request) -> Result<&'static Recipe, Refusal> 
         });
     }
 
-    let usages = RECIPES
+    let ranks = RECIPES
         .iter()
-        .filter_map(|recipe| program::usage(pod, recipe));
-    let best = usages
-        .min()
-        .ok_or_else(|| Refusal::unknown_program([pod]))?;
+        .filter_map(|recipe| program::rank(pod, recipe));
+    let best = ranks.min().ok_or_else(|| Refusal::unknown_program([pod]))?;
     let mut found: Vec<&Recipe> = RECIPES.iter().collect();
-    found.retain(|recipe| program::usage(pod, recipe) == Some(best));
+    found.retain(|recipe| program::rank(pod, recipe) == Some(best));
     let of_default = program::default_container(pod)
         .and_then(recipe_in)
-        .flatten();
+        .flatten()
+        .filter(|recipe| recipe.name != java::RECIPE);
     match (&found[..], of_default) {
         ([only], _) => Ok(only),
         (_, Some(recipe)) => Ok(recipe),

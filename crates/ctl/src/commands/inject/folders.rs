@@ -2,6 +2,7 @@
 
 use super::{
     host::matches,
+    java,
     manifest::Node,
     needs::{Needs, PathUse},
     paths::{is_within, parent},
@@ -159,6 +160,15 @@ pub fn placeholders(needs: &Needs, spec: &Node, app: &Node, mounts: &[Mount]) ->
     let mut paths = needs.placeholders.clone();
     paths.retain(|path| is_locked && innermost_mount(path, mounts).is_none());
     paths
+}
+
+/// The folder that needs a new volume, if the app is a JVM that could not write to it.
+pub fn temporary_for_jvm(needs: &Needs, app: &Node, mounts: &[Mount]) -> Option<String> {
+    let is_read_only = app
+        .at(&["securityContext", "readOnlyRootFilesystem"])
+        .is_true();
+    let is_in_image = innermost_mount(java::TEMPORARY_FOLDER, mounts).is_none();
+    (needs.jvm && is_read_only && is_in_image).then(|| java::TEMPORARY_FOLDER.to_owned())
 }
 
 fn warning(usage: PathUse, path: &str, mount: Option<&Mount>, mounts: &[Mount]) -> Option<Warning> {

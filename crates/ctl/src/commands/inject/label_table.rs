@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     config_files::{ConfigFiles, recipe_config},
-    editable, folders, host,
+    editable, folders, host, java,
     needs::{Needs, PathUse},
     passwords, program, sizing,
 };
@@ -32,6 +32,9 @@ fn the_charts_table_of_recipes_is_up_to_date() {
             "shellVariable": passwords::SHELL_VARIABLE,
             "shellFile": passwords::SHELL_FILE,
             "noShellSyntax": passwords::NO_SHELL_SYNTAX,
+            "javaImage": java::image_pattern(),
+            "javaCommand": java::COMMAND,
+            "javaVariable": java::VARIABLE,
             "ingressImage": Recipe::pattern_for(&ingress_names.join("|")),
         },
     });

@@ -16,6 +16,7 @@ mod folders;
 mod given;
 mod host;
 mod injector;
+mod java;
 #[cfg(test)]
 mod label_table;
 mod manifest;

@@ -22,6 +22,8 @@ pub struct Needs {
     pub cluster_sources: bool,
     /// Its commands run promtool.
     pub prometheus: bool,
+    /// It attaches to a JVM, which must be able to write to its /tmp for that.
+    pub jvm: bool,
     pub paths: Vec<(PathUse, String)>,
     /// The paths of the read-only mounts in which its commands change a file.
     pub editable: Vec<Search>,
@@ -73,6 +75,7 @@ impl Needs {
             }
             for action in service.actions() {
                 needs.add_action(&action.form);
+                needs.jvm |= action.mentions(" jvm --pids ");
             }
         }
         needs

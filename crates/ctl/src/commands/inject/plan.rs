@@ -38,6 +38,13 @@ pub fn plan(
     shared
         .files
         .extend(folders::placeholders(needs, spec, app, &mounts));
+    let temporary = folders::temporary_for_jvm(needs, app, &mounts);
+    if let Some(folder) = temporary.filter(|it| !shared.folders.contains(it)) {
+        if !options.copy_from_image {
+            warnings.push(Warning::HidesFolder(folder.clone()));
+        }
+        shared.folders.push(folder);
+    }
     let copies = copies::needed(needs, app, &mounts, &shared.folders);
     let copies_a_secret = copies.iter().any(|copy| copy.may_hold_secrets);
     let sidecar = Sidecar {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use configurator_config::{RECIPES, Recipe};
 use regex::Regex;
 
-use super::{manifest::Node, problem::Refusal, workload::DEFAULT_CONTAINER};
+use super::{java, manifest::Node, problem::Refusal, workload::DEFAULT_CONTAINER};
 
 /// They write the config of their nginx or HAProxy, and reload it whenever a route changes.
 pub const INGRESS_CONTROLLERS: [(&str, &str); 2] = [
@@ -25,8 +25,8 @@ const SHELL_WORDS: [&str; 10] = [
     "if", "then", "elif", "else", "while", "until", "do", "exec", "!", "{",
 ];
 #[rustfmt::skip]
-const SERVERS: [&str; 13] = [
-    "envoy", "haproxy", "mysqld", "mariadbd", "nginx", "openresty", "pgbouncer", "postgres", "prometheus",
+const SERVERS: [&str; 14] = [
+    "envoy", "haproxy", "java", "mysqld", "mariadbd", "nginx", "openresty", "pgbouncer", "postgres", "prometheus",
     "redis-server", "redis-stack-server", "valkey-server", "docker-entrypoint.sh",
 ];
 #[rustfmt::skip]
@@ -80,6 +80,17 @@ pub fn container_of<'a>(pod: &'a Node, recipe: &Recipe) -> Result<Option<&'a Nod
     Ok(found.pop())
 }
 
+/// The recipe for a container's program.
+pub fn recipe_for(container: &Node) -> Option<&'static Recipe> {
+    let for_java = || RECIPES.iter().find(|recipe| has_image(container, recipe));
+    recipe_of(image(container)).or_else(for_java)
+}
+
+/// Orders the recipes that fit a pod. Java comes last, since it is often the app beside the server that is meant.
+pub fn rank(pod: &Node, recipe: &Recipe) -> Option<(Usage, bool)> {
+    Some((usage(pod, recipe)?, recipe.name == java::RECIPE))
+}
+
 /// The recipe for an image's program.
 pub fn recipe_of(image: &str) -> Option<&'static Recipe> {
     static PATTERNS: LazyLock<Vec<(&Recipe, Regex)>> = LazyLock::new(|| {
@@ -131,6 +142,9 @@ pub fn command_line(container: &Node) -> Vec<&str> {
 }
 
 fn has_image(container: &Node, recipe: &Recipe) -> bool {
+    if recipe.name == java::RECIPE {
+        return java::is_run_by(container);
+    }
     is_image_of(image(container), recipe)
 }
 

@@ -81,6 +81,7 @@ pub struct Picker<'a> {
     candidates: Vec<Candidate>,
     /// Whether a pod whose images tell nothing is taken to run the program.
     takes_unknown_images: bool,
+    has_known_server: bool,
     /// The pods of a workload have the same config, which is read once.
     configs: BTreeMap<Vec<(PathBuf, String)>, Arc<ConfigFiles>>,
 }
@@ -91,15 +92,17 @@ impl<'a> Picker<'a> {
         let request = &wish.0;
         let candidates: Vec<Candidate> = pods.iter().map(|pod| candidate(pod)).collect();
         let is_known = |pod| matches!(targets::fit(pod, request), Fit::Sure | Fit::Barred(_));
+        let has_known_server = candidates.iter().any(is_known);
         let takes_unknown_images = match reach {
             Reach::Named => true,
-            Reach::Labelled => !candidates.iter().any(is_known),
+            Reach::Labelled => !has_known_server,
             Reach::Namespace => false,
         };
         Self {
             request,
             candidates,
             takes_unknown_images,
+            has_known_server,
             configs: BTreeMap::new(),
         }
     }
@@ -155,6 +158,8 @@ impl<'a> Picker<'a> {
         let pod = candidate.pod();
         let reason = match targets::fit(candidate, self.request) {
             Fit::Sure => return None,
+            Fit::Java if !self.has_known_server => return None,
+            Fit::Java => targets::JAVA_IS_LEFT.to_owned(),
             Fit::Possible if self.takes_unknown_images => return None,
             Fit::Unlikely(_) if self.request.selection.container.is_some() => return None,
             Fit::Possible => format!(

@@ -15,9 +15,13 @@ use super::{
     survey::{Candidate, Survey},
 };
 
+pub const JAVA_IS_LEFT: &str = "a JVM, for which to give --recipe jvm";
+
 /// How sure it is that the sidecar is meant for a workload.
 pub enum Fit {
     Sure,
+    /// It runs a JVM, and no config was named. A server that has a recipe of its own is more likely to be meant.
+    Java,
     /// Its images tell nothing.
     Possible,
     Unlikely(Doubt),
@@ -61,6 +65,8 @@ pub fn decide(survey: &Survey, request: &Request) -> Result<Vec<Verdict>, Refuse
     let program_is_found = has(|fit| matches!(fit, Fit::Sure | Fit::Barred(_)))
         || out_of_reach
             .any(|(_, object)| request.programs().any(|it| Some(it.name) == object.recipe));
+    let mut out_of_reach = survey.out_of_reach.iter();
+    let has_server = program_is_found || out_of_reach.any(|(_, object)| object.recipe.is_some());
     let has_possible = has(|fit| matches!(fit, Fit::Possible));
     if !program_is_found {
         check_guess(survey, &fits, request)?;
@@ -70,6 +76,8 @@ pub fn decide(survey: &Survey, request: &Request) -> Result<Vec<Verdict>, Refuse
     let verdicts = fits.into_iter().map(|fit| match fit {
         None => Verdict::Leave(None),
         Some(Fit::Sure) => Verdict::Inject(None),
+        Some(Fit::Java) if has_server => leave(JAVA_IS_LEFT.to_owned()),
+        Some(Fit::Java) => Verdict::Inject(None),
         Some(Fit::Possible) if program_is_found => leave(other_program(request).to_string()),
         Some(Fit::Possible) => Verdict::Inject(None),
         Some(Fit::Unlikely(doubt)) if !program_is_found && !has_possible => {
@@ -210,13 +218,14 @@ pub fn fit(candidate: &Candidate, request: &Request) -> Fit {
         return Fit::Excluded(Doubt::Hook);
     }
     let usages = wanted_programs(request).into_iter().filter_map(|recipe| {
-        let usage = program::usage(pod, recipe)?;
-        Some((usage, recipe.name))
+        let (usage, is_java) = program::rank(pod, recipe)?;
+        Some((usage, is_java, recipe.name))
     });
     let doubt = match usages.min() {
-        Some((Usage::Server, _)) => return Fit::Sure,
-        Some((Usage::Sentinel, _)) => Doubt::Sentinel,
-        Some((Usage::Client, name)) => Doubt::Client(name),
+        Some((Usage::Server, true, _)) if !request.names_config() => return Fit::Java,
+        Some((Usage::Server, ..)) => return Fit::Sure,
+        Some((Usage::Sentinel, ..)) => Doubt::Sentinel,
+        Some((Usage::Client, _, name)) => Doubt::Client(name),
         None if !request.names_config() => Doubt::UnknownProgram,
         None if request.has_only_recipes() && program::has_only_known_images(pod) => {
             other_program(request)

@@ -131,6 +131,52 @@ fn the_server_is_picked_among_its_helpers() {
 }
 
 #[test]
+fn a_container_that_plainly_runs_java_gets_the_recipe_jvm() {
+    let table = [
+        "image: 'eclipse-temurin:21-jre'",
+        "image: 'gcr.io/distroless/java21-debian12:nonroot'",
+        "image: shop, command: [sh, -c, 'exec java $OPTIONS -jar shop.jar']",
+        "image: shop, env: [{name: JAVA_TOOL_OPTIONS, value: -Xmx1g}]",
+    ];
+    for signs in table {
+        let containers = format!("{{name: proxy, image: other}}, {{name: shop, {signs}}}");
+        for flags in ["", "--recipe jvm"] {
+            assert_eq!(
+                said(flags, &deployment("a", &containers)),
+                "injected deployment/a: the recipe jvm, for the container shop",
+                "{signs}"
+            );
+        }
+    }
+    assert!(said("", &running("a", "javascript")).contains("no recipe is known"));
+}
+
+#[test]
+fn a_server_with_a_recipe_of_its_own_comes_before_java() {
+    let beside = deployment("a", "{name: web, image: tomcat}, {name: db, image: redis}");
+    assert_eq!(
+        said("", &beside),
+        "injected deployment/a: the recipe redis, for the container db"
+    );
+
+    let chart = running("web", "tomcat") + &running("cache", "redis");
+    assert!(said("", &chart).contains("left deployment/web: a JVM"));
+    assert!(said("--recipe jvm", &chart).contains("injected deployment/web"));
+    assert!(said("--recipe spring-boot", &chart).contains("injected deployment/web"));
+}
+
+#[test]
+fn a_jvm_gets_a_tmp_only_if_it_cannot_write_to_its_own() {
+    let locked = "securityContext: {readOnlyRootFilesystem: true}";
+    let mounted = format!("{locked}, volumeMounts: [{{name: own, mountPath: /tmp/}}]");
+    for (keys, gets_one) in [(locked, true), (&mounted, false), ("tty: true", false)] {
+        let manifests = deployment("a", &format!("{{name: web, image: tomcat, {keys}}}"));
+        let workload = only_workload(&output("", &manifests));
+        assert_eq!(workload.contains("configurator-shared"), gets_one, "{keys}");
+    }
+}
+
+#[test]
 fn in_a_chart_only_the_workloads_that_run_the_program_change() {
     let job = "---\napiVersion: batch/v1\nkind: Job\nmetadata: {name: seed}\nspec: {template: {spec: \
                {restartPolicy: Never, containers: [{name: a, image: redis, command: [/seed]}]}}}\n";
