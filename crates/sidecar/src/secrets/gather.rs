@@ -1,7 +1,7 @@
 //! Finds what may be a secret: in the variables and mounts of the sidecar and the app, and in the files that a config reads.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     env,
     ffi::OsString,
     fs,
@@ -44,11 +44,12 @@ impl Secrets {
             .into_iter()
             .flat_map(Service::template_texts)
             .collect();
+        let words = words_in(&texts);
         let mut secrets = Self::default();
 
         let own_variables = env::vars_os().collect();
         let own_root = Path::new("/");
-        secrets.add_container(own_root, own_variables, Mounts::own(), &texts);
+        secrets.add_container(own_root, own_variables, Mounts::own(), &words);
         for path in paths_of_secrets_in(&texts) {
             if !is_in_config_map(&path) {
                 secrets.add_files_at(&path);
@@ -57,7 +58,7 @@ impl Secrets {
         // A command can read whatever the app can, if both have the same UID.
         let process = inputs.process.as_ref().or(state.applied.process.as_ref());
         if let Some(process) = process {
-            secrets.add_app(process.pid, &texts);
+            secrets.add_app(process.pid, &words);
         }
         for path in services.into_iter().flat_map(password_files_in_env) {
             secrets.add_password_file(Path::new(path));
@@ -87,11 +88,11 @@ impl Secrets {
         secrets
     }
 
-    fn add_app(&mut self, pid: i32, config_texts: &[&str]) {
+    fn add_app(&mut self, pid: i32, config_words: &HashSet<&str>) {
         let variables = Process::new(pid).and_then(|process| process.environ());
         let root = roots::root_of(pid);
         let mounts = Mounts::read(pid).unwrap_or_default();
-        self.add_container(&root, variables.unwrap_or_default(), &mounts, config_texts);
+        self.add_container(&root, variables.unwrap_or_default(), &mounts, config_words);
     }
 
     /// `root` is where the sidecar sees the container's files.
@@ -100,7 +101,7 @@ impl Secrets {
         root: &Path,
         variables: HashMap<OsString, OsString>,
         mounts: &Mounts,
-        config_texts: &[&str],
+        config_words: &HashSet<&str>,
     ) {
         let within_root =
             |path: &Path| roots::follow(&root.join(path.strip_prefix("/").ok()?)).ok();
@@ -113,7 +114,7 @@ impl Secrets {
                 }
                 Some(_) => {}
                 None => {
-                    let is_used = config_texts.iter().any(|text| reads_variable(text, &name));
+                    let is_used = config_words.contains(&*name);
                     self.add_variable(&name, &value, is_used);
                 }
             }
@@ -216,10 +217,10 @@ fn has_secret_name(path: &Path) -> bool {
     is_secret_name(name.trim_end_matches('s')) || is_secret_name(&name)
 }
 
-/// `text` is that of a command or a template.
-fn reads_variable(text: &str, variable: &str) -> bool {
-    let mut words = text.split(|character: char| !character.is_alphanumeric() && character != '_');
-    words.any(|word| word == variable)
+/// Among them is each variable that a command or a template reads.
+fn words_in<'a>(texts: &[&'a str]) -> HashSet<&'a str> {
+    let is_gap = |character: char| !character.is_alphanumeric() && character != '_';
+    texts.iter().flat_map(|text| text.split(is_gap)).collect()
 }
 
 fn is_copy_of_config_map(mount_point: &Path) -> bool {
