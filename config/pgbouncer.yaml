@@ -2,6 +2,9 @@
 #
 # PgBouncer: the pools' mode and sizes, by editing its own pgbouncer.ini. Each line goes back to what it was.
 #
+# `offer` adds the other settings that a reload can change. Times are whole seconds, and switches 0 or 1. `withhold`
+# below lists what `all` and patterns leave out, besides free text.
+#
 # Both containers need the folder of pgbouncer.ini. If it is read-only, as a ConfigMap is, `inject` gives them a copy.
 #
 # The commands need awk and psql, which takes 10 MB of memory beside the sidecar's own. They reach the console by its
@@ -218,6 +221,16 @@ parameters:
     description: The most server connections for each database; 0 for no limit
     edit: {path: /etc/pgbouncer/pgbouncer.ini, format: pgbouncer, key: pgbouncer.max_db_connections}
     effective: *effective
+settings:
+  list: list_settings
+  each:
+    pattern: '[ -~]*'
+    edit: {path: /etc/pgbouncer/pgbouncer.ini, format: pgbouncer, key: 'pgbouncer.{{ key }}'}
+    effective: *effective
+  withhold:
+    it can weaken authentication or encryption: ['auth_*', '*_users', '*tls*', 'scram_*']
+    it can leave one client's session to the next: ['server_reset_*']
+    it could lock out the undo: ['tcp_*', max_packet_size, 'max_*_client_connections']
 # A PgBouncer that has yet to start reads the whole file anyway.
 check: test -z "$CONFIGURATOR_PID${CONFIGURATOR_UNTARGETED:-}" || compare_with_file others
 reload: {signal: HUP}

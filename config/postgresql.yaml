@@ -4,6 +4,9 @@
 # Each goes back to what postgresql.auto.conf had for it, which is usually nothing. A note of that stands beside our value
 # in the file, so that a replica which is copied from this server goes back too.
 #
+# `offer` adds whatever else a reload can change, also of the extensions that are loaded. `withhold` below lists what
+# `all` and patterns leave out, besides free text and the developer options.
+#
 # A change is refused if it needs a restart, if a role, a database or the command line overrides it, or if its reload
 # would also load someone else's edit of a setting. An undo does not wait for such an edit, so that a change expires on
 # time. PostgreSQL does not tell which pg_hba.conf it has loaded, so an edit of that file holds up nothing.
@@ -29,9 +32,10 @@ env:
   PGUSER: ''
   PGDATABASE: ''
   PGSSLMODE: ''
-  # A timeout that a Generic has set must not stop the command that takes it back. Older servers lack the last two.
+  # What a Generic has set must not stop the command that takes it back: a timeout, too little memory under a
+  # `temp_file_limit`, or `serializable` on a standby. Older servers lack the last two timeouts.
   PGOPTIONS: >-
-    -c statement_timeout=0 -c lock_timeout=0
+    -c statement_timeout=0 -c lock_timeout=0 -c work_mem=4MB -c default_transaction_isolation=read\ committed
     {%- for name in parameters if name in ["idle_session_timeout", "transaction_timeout"] %} -c {{ name }}=0{% endfor %}
   # The roles and databases that may keep a value of their own, with commas between them.
   EXEMPT: ''
@@ -49,7 +53,7 @@ env:
         AND applied AND files.sourcefile LIKE '%/postgresql.auto.conf'
       LIMIT 1
     ), :'shown')
-  # Why ALTER SYSTEM and a reload would not give every session the value.
+  # Why ALTER SYSTEM and a reload would not give every session the value, or could not be taken back.
   OBSTACLES: |
     SELECT name || ' changes only with a restart of PostgreSQL' FROM pg_settings
     WHERE lower(name) = lower(:'name') AND context = 'postmaster'
@@ -57,6 +61,9 @@ env:
     SELECT name || ' is on the command line of postgres, which wins over ALTER SYSTEM' FROM pg_settings
     WHERE lower(name) = lower(:'name')
       AND (source = 'command line' OR replace(pg_read_file('postmaster.opts'), '-', '_') ~* ('"(_c|__)?' || name || '='))
+    UNION ALL
+    SELECT 'a transaction_timeout under 1s would also end each login, and lock out the undo'
+    WHERE lower(:'name') = 'transaction_timeout' AND :'value' ~ '^0*[1-9][0-9]{0,2}(ms)?$|us$'
     UNION ALL
     SELECT format('%s is set for %s, which wins over ALTER SYSTEM; reset it there, or list it under EXEMPT in the config''s env',
       own, coalesce(nullif(concat_ws(' in ', 'the role ' || rolname, 'the database ' || datname), ''), 'all roles'))
@@ -78,11 +85,10 @@ env:
         regexp_match(setting, '^(-?(?:0|[1-9]\d*)(\.\d+)?) *([a-zA-Z]*)$') AS number
       FROM pg_file_settings
     ), running AS (
-      SELECT * FROM pg_settings
+      SELECT * FROM pg_settings, left('configurator.' || replace(lower(name), '.', '__'), 63) AS note
       WHERE context NOT IN ('postmaster', 'internal') AND source IN ('default', 'environment variable', 'configuration file')
         AND lower(name) <> lower(:'name')
-        AND coalesce(current_setting('configurator.' || name, true), '') = ''
-        AND 'configurator.' || lower(name) NOT IN (SELECT lower(name) FROM files)
+        AND coalesce(current_setting(note, true), '') = '' AND note NOT IN (SELECT lower(name) FROM files)
     ), edits (place) AS (
       SELECT format('%s at %s:%s', running.name, files.sourcefile, files.sourceline)
       FROM running
@@ -110,6 +116,32 @@ env:
     SELECT 'a reload would also load an edit that is not ours: ' || string_agg(place, ', ')
       || '; load it with pg_reload_conf(), or take it back'
     FROM edits HAVING count(*) > 0
+  # The list for `offer`. A value is left to `effective` if we override it, or if the file spells it another way.
+  SETTINGS: |
+    WITH stored AS (
+      SELECT lower(name) AS name, setting FROM pg_file_settings WHERE applied AND sourcefile LIKE '%/postgresql.auto.conf'
+    )
+    SELECT concat_ws(chr(9), lower(name), CASE
+      WHEN context = 'postmaster' THEN 'restart=true'
+      WHEN context = 'internal' THEN 'refused=PostgreSQL only reports it'
+      WHEN name ~ '^transaction_(isolation|read_only|deferrable)$' THEN 'refused=it belongs to one transaction'
+      WHEN name = 'primary_conninfo' THEN 'refused=it may hold a password'
+      ELSE concat_ws(chr(9),
+        'type=' || replace(vartype, 'bool', 'boolean'),
+        'values=' || array_to_string(array_remove(enumvals, ''), ','),
+        -- A reload takes less, but the server would not start again.
+        'min=' || CASE WHEN name IN ('min_wal_size', 'max_wal_size')
+          THEN (2 * pg_size_bytes(current_setting('wal_segment_size')) / 1048576)::text ELSE min_val END,
+        'max=' || max_val,
+        'unit=' || unit,
+        'suffixes=' || CASE WHEN unit LIKE '%B' THEN 'B,kB,MB,GB,TB' WHEN unit <> '' THEN 'us,ms,s,min,h,d' END,
+        CASE WHEN category = 'Developer Options' THEN 'withheld=it is a developer option, and some of those destroy data' END,
+        CASE WHEN source <> 'client' AND current_setting(name) !~ '[[:cntrl:]]' AND (vartype NOT IN ('enum', 'string')
+          OR (lower(name), setting) IN (SELECT * FROM stored) OR lower(name) NOT IN (SELECT name FROM stored))
+          THEN 'value=' || CASE WHEN name LIKE 'tcp%' THEN concat(reset_val, unit) ELSE current_setting(name) END END,
+        'description=' || regexp_replace(concat_ws(' ', short_desc, extra_desc), '[[:space:]]+', ' ', 'g'))
+      END)
+    FROM pg_settings
 parameters:
   log_min_duration_statement:
     type: string
@@ -165,4 +197,28 @@ parameters:
     set: *set
     unset: *unset
     reapply: never
+settings:
+  list: list_settings
+  each:
+    pattern: '[ -~]*'
+    get: *get
+    effective: *effective
+    set: *set
+    unset: *unset
+    reapply: never
+  withhold:
+    it can weaken authentication, encryption, access rights or an audit:
+      ['*auth*', '*password*', '*crypt*', 'ssl*', '*.ssl*', '*_ssl*', 'krb_*', 'gss_*', 'scram_*', 'md5_*', db_user_namespace,
+       '*privileges*', '*audit*', log_file_mode, 'allow_*', event_triggers,
+       'anon.*', 'credcheck.*', 'pg_tde.*', 'sepgsql.*', 'set_user.*']
+    it changes what the text of a statement means, which can open the way to SQL injection:
+      [standard_conforming_strings, backslash_quote, array_nulls, transform_null_equals]
+    it can weaken durability:
+      ['*fsync*', '*sync_method', 'synchronous_*', full_page_writes, '*checksum*', 'wal_writer_*', 'archive_*', sync_replication_slots]
+    it turns triggers and foreign keys off: [session_replication_role]
+    it can remove data, WAL or logs that no undo brings back:
+      ['*keep_size', '*keep_time', '*_slot_timeout', summarize_wal, recovery_min_apply_delay, vacuum_defer_cleanup_age,
+       log_truncate_on_rotation]
+    it could lock out the undo: ['*read_only', tcp_user_timeout]
+    beside the other log_*_stats it would keep the server from starting: [log_statement_stats]
 reload: sql "$(refuse "$FILE_ERRORS"; echo 'SELECT pg_reload_conf()')"

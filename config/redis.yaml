@@ -3,6 +3,10 @@
 # Redis or Valkey: the memory limit and the slow log. Each goes back to what it was before it was set, also in redis.conf
 # if Sentinel or anyone's CONFIG REWRITE has saved it there.
 #
+# `offer` adds the other settings that CONFIG SET can change. `withhold` below lists what `all` and patterns leave out,
+# besides free text. Redis tells their types only in errors, so the recipe once sends some 400 commands that are made to
+# fail. They change nothing, but count in `errorstats`.
+#
 # The commands need sh, awk, and redis-cli or valkey-cli, so run the sidecar from the server's own image, as
 # examples/redis does. A command takes 7 MB of memory beside the sidecar's own.
 #
@@ -17,14 +21,12 @@ process:
   name: '^(redis|valkey)-server$'
   exclude: '\[sentinel\]| (--sentinel|-v|--version)( |$)'
 timeout: 10s
-functions: [app.sh, passwords.sh, redis-conf.sh, redis-login.sh, redis-client.sh, redis.sh]
+functions: [app.sh, passwords.sh, redis-conf.sh, redis-login.sh, redis-client.sh, redis-list.sh, redis.sh]
 env:
   # No undo brings an evicted key back, so a change that would evict more of the data at once is refused.
   MAX_EVICTED_PERCENT: '10'
   # Empty if Redis is going back to both its own limit and its own policy.
   OUR_MEMORY_SETTINGS: '{{ parameters.maxmemory | default("") }}{{ parameters.maxmemory_policy | default("") }}'
-  # For a command that reads the functions itself.
-  FUNCTIONS: 'eval "$CONFIGURATOR_FUNCTIONS"; set -e'
 parameters:
   maxmemory:
     type: string
@@ -48,3 +50,23 @@ parameters:
     get: get_setting slowlog-log-slower-than
     set: set_setting slowlog-log-slower-than
     lasting: true
+settings:
+  list: list_settings
+  each:
+    pattern: '[ -~]*'
+    get: get_setting "$CONFIGURATOR_PARAMETER"
+    set: set_setting "$CONFIGURATOR_PARAMETER"
+    lasting: true
+  aliases:
+    slowlog-log-slower-than: slowlog_micros
+  withhold:
+    it can weaken authentication, encryption or access rights:
+      ['tls-*', 'acl-*', '*auth*', '*user', protected-mode, 'enable-*', sanitize-dump-payload, 'hide-user-data-*']
+    it can weaken durability:
+      ['append*', no-appendfsync-on-rewrite, save, 'aof-load-*', stop-writes-on-bgsave-error, '*-ignore-disk-write-errors',
+       'shutdown-*', 'min-replicas-*', 'min-slaves-*', rdb-version-check, 'cluster-config-*']
+    it can lose data, or make a replica differ from its primary:
+      ['*-read-only', '*-ignore-maxmemory', repl-diskless-load, rdb-del-sync-files, import-mode, '*-validity-factor']
+    it can start a failover that no undo takes back: [cluster-node-timeout]
+    it could lock out the undo: [port, '*-port', '*bind*', maxclients, maxmemory-clients]
+    the server may not be able to take it back: ['oom-score-*', key-memory-histograms, cluster-slot-stats-enabled]

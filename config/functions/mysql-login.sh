@@ -13,10 +13,20 @@ ROOT_USER_VARIABLES='MARIADB_ROOT_USER MYSQL_ROOT_USER MARIADB_MASTER_ROOT_USER 
 ROOT_PASSWORD_VARIABLES='MYSQL_PWD MARIADB_ROOT_PASSWORD MYSQL_ROOT_PASSWORD MARIADB_MASTER_ROOT_PASSWORD MYSQL_MASTER_ROOT_PASSWORD'
 SECONDS_AFTER_REFUSAL=10
 
-# sql STATEMENT: prints its rows.
+# A session starts with the global limits, and one that a Generic has set must not stop the command that takes it back.
+# Only MariaDB reads the first comment, and only MySQL the second.
+NO_LIMIT=9223372036854775807
+LIFT_LIMITS="SET SESSION sql_select_limit = $NO_LIMIT, max_join_size = $NO_LIMIT, wait_timeout = 3600,
+  tmp_table_size = 16777216, max_heap_table_size = 16777216
+  /*M!100207 , max_statement_time = 0, tmp_disk_table_size = $NO_LIMIT, max_session_mem_used = $NO_LIMIT */
+  /*!50708 , max_execution_time = 0 */"
+
+# sql STATEMENT [OPTION...]: prints its rows.
 sql() (
+  statement=$1
+  shift
   if recall_login; then
-    { error=$(run_client --execute="$1" 2>&1 >&3) && exit; } 3>&1
+    { error=$(run_client "$@" --execute="$statement" 2>&1 >&3) && exit; } 3>&1
     case $error in
       # The server no longer takes this login, so it has not run the statement.
       *'ERROR 1045 '* | *'ERROR 1130 '* | *'ERROR 1698 '* | *'ERROR 2002 '* | *'ERROR 2003 '* | *'ERROR 3159 '*) remember login '' ;;
@@ -24,7 +34,7 @@ sql() (
     esac
   fi
   find_login
-  run_client --execute="$1"
+  run_client "$@" --execute="$statement"
 )
 
 # client OPTION...: runs the client, logged in.
@@ -40,7 +50,7 @@ run_client() {
     *) set -- --protocol=tcp --host="${route% *}" --port="${route##* }" "$@" ;;
   esac
   # shellcheck disable=SC2086
-  set -- $options --user="$user" --batch --skip-column-names "$@"
+  set -- $options --user="$user" --batch --skip-column-names --init-command="$LIFT_LIMITS" "$@"
   [ "$option_files" = read ] || set -- --no-defaults "$@"
   MYSQL_PWD=$password "$program" "$@"
 }
@@ -129,11 +139,13 @@ seconds_since_boot() {
 }
 
 first_line() {
-  printf '%s\n' "$1" | sed -n 1p
+  printf '%s\n' "${1%%"$LINE_BREAK"*}"
 }
 
 other_lines() {
-  printf '%s\n' "$1" | sed 1d
+  case $1 in
+    *"$LINE_BREAK"*) printf '%s\n' "${1#*"$LINE_BREAK"}" ;;
+  esac
 }
 
 # Sets `program`, and `maker` to the one whose options it takes. MariaDB's client may be called mysql.

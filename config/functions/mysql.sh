@@ -1,15 +1,23 @@
 # shellcheck shell=sh
 # Reads and sets the global variables of MySQL and MariaDB. It needs mysql-login.sh.
 
-get_global() {
-  row=$(sql "SHOW GLOBAL VARIABLES WHERE Variable_name = '${1:-$CONFIGURATOR_PARAMETER}'") || exit
-  [ -n "$row" ] || fail "the server has no variable ${1:-$CONFIGURATOR_PARAMETER}"
-  echo "$row" | cut -f 2
-}
+# SELECT prints a switch as a number, and SHOW cuts long text.
+get_global() (
+  name=${1:-$CONFIGURATOR_PARAMETER}
+  rows=$(sql "SHOW GLOBAL VARIABLES WHERE Variable_name = '$name' AND Value IN ('ON', 'OFF'); SELECT @@GLOBAL.$name" --raw) || exit
+  case $rows in
+    "$name"?ON"$LINE_BREAK"*) echo ON ;;
+    "$name"?OFF"$LINE_BREAK"*) echo OFF ;;
+    *) printf '%s\n' "$rows" ;;
+  esac
+)
 
-# Takes the value. Outside strict mode, one that is out of range is cut to fit and is no error.
+# Outside strict mode, a value that is out of range is cut to fit and is no error.
+STRICT='SET SESSION sql_mode = STRICT_ALL_TABLES;'
+
+# Takes the value.
 set_global() {
-  statement="SET SESSION sql_mode = STRICT_ALL_TABLES; SET GLOBAL $CONFIGURATOR_PARAMETER = $(literal "$1");"
+  statement="$STRICT SET GLOBAL $CONFIGURATOR_PARAMETER = $(literal "$1");"
   if [ -n "${CONFIGURATOR_UNDO:-}" ]; then
     sql "$statement" 2>/dev/null || { use_way_in "$statement"; sql "$statement"; } || exit
     [ "$CONFIGURATOR_PARAMETER" != max_connections ] || close_way_in
@@ -18,27 +26,55 @@ set_global() {
     open_way_in "$statement"
   else
     check_side_effect "$1"
-    sql "$statement"
+    set_if_undoable
   fi
 }
 
-# A number must have no quotes, and other text needs them.
-literal() {
-  if echo "$1" | grep -Eqx -e '-?[0-9]+(\.[0-9]+)?'; then
-    echo "$1"
-  else
-    printf "'%s'\n" "$(printf '%s' "$1" | sed "s/['\\\\]/&&/g")"
-  fi
-}
-
-# Each of these two switches also turns the other, which no undo would turn back.
-check_side_effect() {
-  case $CONFIGURATOR_PARAMETER=$(echo "$1" | tr onf ONF) in
-    super_read_only=ON | super_read_only=1)
-      [ "$(get_global read_only)" = ON ] || fail 'this would also turn read_only on; set that as well' ;;
-    read_only=OFF | read_only=0)
-      [ "$(get_global super_read_only 2>/dev/null)" != ON ] || fail 'this would also turn super_read_only off; set that first' ;;
+# A server can start with a value that SET refuses. So this first sets the value that it has, on a line of its own.
+set_if_undoable() {
+  error=$(sql "$STRICT SET GLOBAL $CONFIGURATOR_PARAMETER = @@GLOBAL.$CONFIGURATOR_PARAMETER;$LINE_BREAK$statement" 2>&1) && return
+  case $error in
+    *'ERROR 1210 '*' at line 1: '* | *'ERROR 1231 '*' at line 1: '*)
+      fail "the server would refuse an undo to the value that it has now: ${error##*' at line 1: '}" ;;
+    # MariaDB's client repeats the statement first.
+    --------*) fail "${error##*--------"$LINE_BREAK$LINE_BREAK"}" ;;
+    *) fail "$error" ;;
   esac
+}
+
+# A number and NULL must have no quotes, and other text needs them.
+literal() {
+  case ${1#-} in
+    NULL) printf '%s\n' "$1" ;;
+    *[\'\\]*) printf "'%s'\n" "$(printf '%s' "$1" | sed "s/['\\]/&&/g")" ;;
+    '' | *[!0-9.]* | *.*.* | .* | *.) printf "'%s'\n" "$1" ;;
+    *) printf '%s\n' "$1" ;;
+  esac
+}
+
+# Each of these can move another variable, which no undo would move back.
+check_side_effect() {
+  case $CONFIGURATOR_PARAMETER=$1 in
+    super_read_only=[Oo][Nn] | super_read_only=1)
+      [ "$(get_global read_only)" = ON ] || fail 'this would also turn read_only on; set that as well' ;;
+    read_only=[Oo][Ff][Ff] | read_only=0)
+      [ "$(get_global super_read_only 2>/dev/null)" != ON ] || fail 'this would also turn super_read_only off; set that first' ;;
+    innodb_io_capacity=*) check_bound "$1" '<=' innodb_io_capacity_max ;;
+    innodb_io_capacity_max=*) check_bound "$1" '>=' innodb_io_capacity ;;
+    innodb_max_dirty_pages_pct_lwm=*) check_bound "$1" '<=' innodb_max_dirty_pages_pct ;;
+    innodb_max_dirty_pages_pct=*) check_bound "$1" '>=' innodb_max_dirty_pages_pct_lwm ;;
+    binlog_cache_size=* | binlog_stmt_cache_size=*) check_bound "$1" '<=' "max_$CONFIGURATOR_PARAMETER" ;;
+    max_binlog_*cache_size=*) check_bound "$1" '>=' "${CONFIGURATOR_PARAMETER#max_}" ;;
+    max_join_size=*)
+      follows=$(sql 'SELECT @@GLOBAL.sql_big_selects = (@@GLOBAL.max_join_size = 18446744073709551615)') || exit
+      [ "$follows" = 1 ] || fail 'this would also reset sql_big_selects, which has a value of its own' ;;
+  esac
+}
+
+# check_bound VALUE COMPARISON VARIABLE
+check_bound() {
+  bound=$(sql "SELECT @@GLOBAL.$3 FROM DUAL WHERE NOT $(literal "$1") $2 @@GLOBAL.$3") || exit
+  [ -z "$bound" ] || fail "$CONFIGURATOR_PARAMETER must be $2 $3, which is $bound; set that first"
 }
 
 check_room() {
@@ -75,7 +111,7 @@ copy_until_open() {
 
 # The idle statement ends both the client and this loop once the server has gone.
 feed_client() {
-  echo "SET SESSION wait_timeout = 3600; $1 SELECT 'open';"
+  printf '%s\n' "$1 SELECT 'open';"
   while echo 'DO 1;'; do
     timeout 30 cat
   done

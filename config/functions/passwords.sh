@@ -6,7 +6,9 @@
 # password_in VARIABLE...: prints the value of each variable, and what the file that VARIABLE_FILE names holds.
 # After a Secret has been rotated, the sidecar's value and the app's may differ, so it prints both.
 password_in() (
+  environment=$(is_untargeted || tr '\0' '\n' 2>/dev/null <"/proc/${CONFIGURATOR_PID:-0}/environ") || true
   for variable; do
+    may_have "$variable" "$environment" || may_have "${variable}_FILE" "$environment" || continue
     password_spellings "$(own_variable "$variable")"
     password_spellings "$(process_variable "$variable")"
     if file=$(app_variable "${variable}_FILE"); then
@@ -14,6 +16,17 @@ password_in() (
     fi
   done | distinct
 )
+
+# may_have VARIABLE APP_ENVIRONMENT: fails if neither the sidecar nor the app has it. This starts no process.
+may_have() {
+  case $1 in
+    '' | [0-9]* | *[!A-Za-z0-9_]*) return 1 ;;
+  esac
+  case $LINE_BREAK$2 in
+    *"$LINE_BREAK$1="*) true ;;
+    *) eval "[ -n \"\${$1:-}\" ]" ;;
+  esac
+}
 
 # password_in_file PATH: prints what that file of the sidecar's, and of the app's, holds.
 password_in_file() (

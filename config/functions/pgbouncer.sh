@@ -8,6 +8,25 @@ show_setting() {
   echo "$row" | cut -d '|' -f 2
 }
 
+# PgBouncer tells no types. Whole numbers are what all of its numbers take, and a line that it refuses resets others.
+list_settings() {
+  check_edited_file
+  config=$(with_login psql -XAtw -F "$(printf '\t')" -P null=NULL -c 'SHOW CONFIG') || exit
+  {
+    config_lines "$(config_path)" 0 | sed -n 's/^\([a-z_]*\)[[:space:]]*=.*/\1/p'
+    printf '%s\n' "$config"
+  } | awk -F '\t' '
+    function is_number(text) { return text ~ /^[0-9][0-9.e+]*$/ }
+    NF == 1 { in_file[$1]; next }
+    $NF == "no" { print $1 "\trestart=true"; next }
+    $3 == "NULL" && !($1 in in_file) {
+      print $1 "\trefused=PgBouncer would keep the value after an undo, unless pgbouncer.ini has a line to go back to"
+      next
+    }
+    is_number($2) && (is_number($3) || $3 == "NULL" || NF == 3) { print $1 "\ttype=integer\tmin=0\tmax=2147483647\tvalue=" $2; next }
+    { print $1 "\tvalue=" ($2 == "NULL" ? "" : $2) }'
+}
+
 # Takes `ours` for the keys that Generics set, or `others` for all else.
 compare_with_file() {
   check_edited_file
@@ -94,7 +113,7 @@ login_databases() { echo pgbouncer; }
 
 login_passwords() {
   auth_file_password
-  values_of PGPASSWORD POSTGRESQL_PASSWORD DB_PASSWORD
+  password_in PGPASSWORD POSTGRESQL_PASSWORD DB_PASSWORD
 }
 
 # A line is `"USER" "PASSWORD"`, with each quote within them doubled. A hash is of no use to psql.

@@ -1,6 +1,13 @@
 # shellcheck shell=sh
 # Reads and writes PostgreSQL's settings. It needs psql.sh, and the queries in the recipe's `env`.
 
+# The setting that holds our note. PostgreSQL would write a name with a second dot, and then fail to read its own file.
+NOTE=${CONFIGURATOR_PARAMETER:-}
+while [ "${NOTE#*.}" != "$NOTE" ]; do
+  NOTE=${NOTE%%.*}__${NOTE#*.}
+done
+NOTE=configurator.$NOTE
+
 sql() {
   with_login send_sql "$1"
 }
@@ -9,7 +16,7 @@ sql() {
 send_sql() {
   printf '%s\n' "$1" | psql -XqAtw -v ON_ERROR_STOP=1 -v VERBOSITY=terse -v exempt="$EXEMPT" \
     -v name="$CONFIGURATOR_PARAMETER" -v value="$CONFIGURATOR_VALUE" -v original="$CONFIGURATOR_ORIGINAL" \
-    -v note="configurator.$CONFIGURATOR_PARAMETER" -v is_undo="${CONFIGURATOR_UNDO:-false}"
+    -v note="$NOTE" -v is_undo="${CONFIGURATOR_UNDO:-false}"
 }
 
 # Prints a statement that fails with the first row of this query, if there is one.
@@ -18,15 +25,17 @@ refuse() {
     FROM ($1) AS found (reason) \gexec"
 }
 
-# Sets :stored and :stored_note to what postgresql.auto.conf has.
-read_files="$(refuse "$FILE_ERRORS")
+# Sets :stored and :stored_note to what postgresql.auto.conf has. Under some planner costs, compiling our queries would
+# take seconds. ALTER SYSTEM cuts a long name as the type `name` does.
+read_files="SET jit_expressions = off;
+  $(refuse "$FILE_ERRORS")
   WITH stored AS (
     SELECT lower(name) AS name, setting FROM pg_file_settings WHERE sourcefile LIKE '%/postgresql.auto.conf'
     ORDER BY seqno DESC
   )
   SELECT EXISTS (SELECT FROM stored WHERE name = lower(:'name')) AS is_stored,
     coalesce((SELECT setting FROM stored WHERE name = lower(:'name') LIMIT 1), '') AS stored,
-    coalesce((SELECT setting FROM stored WHERE name = lower(:'note') LIMIT 1), '') AS stored_note \gset"
+    coalesce((SELECT setting FROM stored WHERE name = lower(:'note'::name) LIMIT 1), '') AS stored_note \gset"
 
 # A value that has our note beside it is not the original. An undo asks whether that value is gone.
 get_setting() {
@@ -36,6 +45,15 @@ get_setting() {
     FROM concat(:'stored', ', originally ') AS ours"
 }
 
+# Our overrides hide the values of those settings, so they are only for a second try.
+list_settings() {
+  error=$(PGOPTIONS='' sql "$SETTINGS" 2>&1 >&3) && return
+  case $error in
+    *'cannot log in'*) fail "$error" ;;
+    *) sql "$SETTINGS" ;;
+  esac
+} 3>&1
+
 show_setting() {
   shown=$(with_login send_show) || exit
   case $shown in
@@ -44,19 +62,27 @@ show_setting() {
   esac
 }
 
-# Without our own override of a timeout, which may then cancel even this statement.
+# Without our own override of the setting. A timeout may then cancel even this statement.
 send_show() {
-  PGOPTIONS=$(echo " $PGOPTIONS" | sed "s/ -c $CONFIGURATOR_PARAMETER=0//")
-  send_sql 'SHOW :"name"' && return
+  case " $PGOPTIONS" in
+    *" -c $CONFIGURATOR_PARAMETER="*)
+      PGOPTIONS=$(printf ' %s\n' "$PGOPTIONS" | sed -E "s/ -c $CONFIGURATOR_PARAMETER=([^ \\]|\\\\.)*//") ;;
+  esac
+  case $CONFIGURATOR_PARAMETER in
+    # For these, SHOW tells of our own connection.
+    tcp_*) query="SELECT concat(reset_val, unit) FROM pg_settings WHERE name = :'name'" ;;
+    *) query='SHOW :"name"' ;;
+  esac
+  send_sql "$query" && return
   status=$?
   [ $status != "$NO_CONNECTION" ] || return $status
-  send_sql 'SHOW :"name"'
+  send_sql "$query"
 }
 
 set_setting() {
   case $CONFIGURATOR_PARAMETER in
     # PostgreSQL would take one text with commas for one item of these lists.
-    search_path | temp_tablespaces | *_preload_libraries)
+    search_path | temp_tablespaces | oauth_validator_libraries | *_preload_libraries)
       statement="SELECT format('ALTER SYSTEM SET %I = %s', :'name', string_agg(quote_literal(btrim(item, ' \"')), ', '))
         FROM regexp_split_to_table(:'value', ',') AS item \gexec" ;;
     *) statement="ALTER SYSTEM SET :\"name\" = :'value';" ;;
@@ -91,7 +117,7 @@ write_if() {
         ALTER SYSTEM SET :\"note\" = :'new_note';
       \endif
     \endif"
-  # Our overrides of the timeouts hide a pending edit of those, so they are only for a second try.
+  # Our overrides hide a pending edit of those settings, so they are only for a second try.
   error=$(PGOPTIONS='' sql "$script" 2>&1) && return
   case $error in
     *'shutting down'* | *'onnection refused'* | *'terminating connection'* | *'closed the connection'*) undo_in_file ;;
@@ -109,7 +135,7 @@ undo_in_file() (
   file=$(file_in_data postgresql.auto.conf) || exit 0
   stored=$(sed -n "s/^$CONFIGURATOR_PARAMETER = '\(.*\)'\$/\1/p" "$file")
   # Without our note of it, the value is someone else's.
-  grep -qF "configurator.$CONFIGURATOR_PARAMETER = '$stored, originally " "$file" || exit 0
+  grep -qF "$NOTE = '$stored, originally " "$file" || exit 0
   if cp -p "$file" "$file.undo" && lines_after_undo "$file" >"$file.undo" && sync "$file.undo"; then
     mv "$file.undo" "$file" || true
   fi
@@ -117,7 +143,7 @@ undo_in_file() (
 )
 
 lines_after_undo() {
-  sed -e "/^$CONFIGURATOR_PARAMETER = /d" -e "/^configurator\.$CONFIGURATOR_PARAMETER = /d" "$1" || return
+  sed -e "/^$CONFIGURATOR_PARAMETER = /d" -e "/^$NOTE = /d" "$1" || return
   [ -z "$CONFIGURATOR_ORIGINAL" ] ||
     printf "%s = '%s'\n" "$CONFIGURATOR_PARAMETER" "$(printf '%s' "$CONFIGURATOR_ORIGINAL" | sed "s/['\\\\]/&&/g")"
 }
@@ -140,6 +166,7 @@ PROGRAM=PostgreSQL
 LOGIN_ADVICE="give user, and password_env or password_file, under \`with\`; it also takes host, port and tls"
 given_user=${PGUSER:-}
 given_address=${PGHOST:-}${PGPORT:-}
+overrides=${PGOPTIONS:-}
 
 # Bitnami's images run their init scripts on a server that looks like the real one. Our timeouts must not cancel those.
 check_app() (
@@ -184,16 +211,16 @@ port_by_setup() {
 login_users() {
   image_users
   echo postgres
-  values_of REPMGR_USERNAME
+  password_in REPMGR_USERNAME
 }
 
 image_users() {
-  values_of POSTGRES_USER POSTGRES_USERNAME POSTGRESQL_USER POSTGRESQL_USERNAME
+  password_in POSTGRES_USER POSTGRES_USERNAME POSTGRESQL_USER POSTGRESQL_USERNAME
 }
 
 login_databases() {
   echo postgres
-  values_of POSTGRES_DB POSTGRES_DATABASE POSTGRESQL_DATABASE
+  password_in POSTGRES_DB POSTGRES_DATABASE POSTGRESQL_DATABASE
   image_users
   echo template1
 }
@@ -201,16 +228,16 @@ login_databases() {
 # shellcheck disable=SC2154
 login_passwords() {
   if [ "$user" = postgres ]; then
-    values_of POSTGRES_POSTGRES_PASSWORD POSTGRESQL_POSTGRES_PASSWORD POSTGRESQL_ADMIN_PASSWORD
+    password_in POSTGRES_POSTGRES_PASSWORD POSTGRESQL_POSTGRES_PASSWORD POSTGRESQL_ADMIN_PASSWORD
   elif [ "$user" = "$(app_variable REPMGR_USERNAME)" ]; then
-    values_of REPMGR_PASSWORD
+    password_in REPMGR_PASSWORD
   fi
-  values_of POSTGRES_PASSWORD POSTGRESQL_PASSWORD PGPASSWORD
+  password_in POSTGRES_PASSWORD POSTGRESQL_PASSWORD PGPASSWORD
 }
 
 # What the config gives is not questioned: its user may have been granted ALTER SYSTEM, and its port may be one of several.
 check_login() {
-  facts=$(PGOPTIONS='-c statement_timeout=0' psql -XAtw -F ' ' -c "SELECT current_setting('is_superuser'),
+  facts=$(PGOPTIONS="-c statement_timeout=0 $overrides" psql -XAtw -F ' ' -c "SELECT current_setting('is_superuser'),
     (SELECT min(pid) FROM pg_stat_activity WHERE backend_type = 'checkpointer'), current_setting('port')") || return
   is_superuser=${facts%% *} server_port=${facts##* } checkpointer=${facts#* }
   checkpointer=${checkpointer% *}

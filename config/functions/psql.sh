@@ -77,7 +77,6 @@ find_login() {
   [ -n "$addresses" ] ||
     fail "connection refused: $PROGRAM has no port or socket that the sidecar can reach; give host and port under \`with\`"
 
-  variable_names=$({ env; tr '\0' '\n' 2>/dev/null <"/proc/${CONFIGURATOR_PID:-0}/environ"; } | cut -d = -f 1)
   earlier_user=$user earlier_password=$password
   refused=$LINE_BREAK reasons=
   try_each "$addresses" try_address && return
@@ -111,15 +110,6 @@ socket_addresses() {
         break
       fi
     done
-  done
-}
-
-# values_of VARIABLE...: as password_in. It passes over those that nobody has, since each takes many processes to read.
-values_of() {
-  for variable; do
-    case $LINE_BREAK$variable_names$LINE_BREAK in
-      *"$LINE_BREAK$variable$LINE_BREAK"* | *"$LINE_BREAK${variable}_FILE$LINE_BREAK"*) password_in "$variable" ;;
-    esac
   done
 }
 

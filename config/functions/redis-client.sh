@@ -21,6 +21,15 @@ redis() (
   printf '%s\n' "$answer"
 )
 
+# Runs each line of its input as a command, and prints the answers, whether or not they are errors.
+redis_each() (
+  set +e
+  find_client
+  choose_server
+  recall_connection || connect
+  run_client
+)
+
 find_client() {
   for client in redis-cli valkey-cli; do
     if command -v "$client" >/dev/null; then
@@ -84,7 +93,11 @@ claim_server() {
   ! is_untargeted || return 0
   [ -z "${WITH_PORT:-}${CONFIGURATOR_UNDO:-}" ] || return 0
   if [ -z "${CONFIGURATOR_PIDS:-}" ]; then
-    remember changed-server "$(server_places | sed -n 1p)"
+    name_purpose
+    [ "$(recall changed-process)" != "$purpose" ] || return 0
+    changed=$(server_places | sed -n 1p)
+    remember changed-server "$changed"
+    [ -z "$changed" ] || remember changed-process "$purpose"
   elif ! listens_at "$USUAL_PORT"; then
     fail "several servers run here, and the one at $chosen got a value while it ran alone;" \
       "unset that, and then choose a server by \`with: {port: PORT}\`"
@@ -93,16 +106,19 @@ claim_server() {
 
 # ask COMMAND...: sets $answer and $status. Without -e, the client exits 0 on a wrong password or a bad value.
 ask() {
-  answer=$(
-    unset REDISCLI_AUTH VALKEYCLI_AUTH
-    [ -z "$password" ] || export REDISCLI_AUTH="$password"
-    IFS=$LINE_BREAK
-    set -f
-    # shellcheck disable=SC2086
-    exec "$client" -e $connection "$@" 2>&1
-  )
+  answer=$(run_client -e "$@")
   status=$?
   return "$status"
+}
+
+# It takes the place of the shell that calls it.
+run_client() {
+  unset REDISCLI_AUTH VALKEYCLI_AUTH
+  [ -z "$password" ] || export REDISCLI_AUTH="$password"
+  IFS=$LINE_BREAK
+  set -f
+  # shellcheck disable=SC2086
+  exec "$client" $connection "$@" 2>&1
 }
 
 is_connection_stale() {

@@ -30,6 +30,7 @@ static BUILT_IN: &[(&str, &str)] = built_in![
     "haproxy-reload.sh",
     "haproxy-socket.sh",
     "haproxy.sh",
+    "mysql-list.sh",
     "mysql-login.sh",
     "mysql.sh",
     "nginx-plan.sh",
@@ -43,6 +44,7 @@ static BUILT_IN: &[(&str, &str)] = built_in![
     "psql.sh",
     "redis-client.sh",
     "redis-conf.sh",
+    "redis-list.sh",
     "redis-login.sh",
     "redis.sh",
 ];

@@ -12,6 +12,7 @@ mod mysql_server;
 mod nginx;
 mod nginx_example;
 mod nginx_shapes;
+mod offer;
 mod pgbouncer;
 mod postgresql;
 mod postgresql_shapes;
@@ -20,6 +21,7 @@ mod redis;
 mod redis_shapes;
 mod s6;
 mod spring;
+mod sweep;
 mod zap;
 
 use std::{

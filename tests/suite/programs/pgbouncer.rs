@@ -11,10 +11,10 @@ use crate::support::{
     Generic, Program, TestPod, eventually, eventually_eq, finish, free_port, generic, wrapped,
 };
 
-const INI: &str = "etc/pgbouncer.ini";
+pub const INI: &str = "etc/pgbouncer.ini";
 
 /// Starts PgBouncer on `port` with these lines at the end of its config, and a sidecar for it.
-fn start(pod: &mut TestPod, port: u16, backend_port: u16, last_lines: &str) -> Program {
+pub fn start(pod: &mut TestPod, port: u16, backend_port: u16, last_lines: &str) -> Program {
     pod.write("etc/users", format!("\"postgres\" \"{PASSWORD}\"\n"));
     let ini = format!(
         "[databases]
@@ -117,7 +117,7 @@ fn a_value_that_pgbouncer_has_not_taken_up_fails_and_is_rolled_back() {
     pod.expect_file(INI, &before);
 }
 
-fn console(port: u16, statement: &str) -> String {
+pub fn console(port: u16, statement: &str) -> String {
     finish(&mut psql(port, "pgbouncer", statement), "").ok()
 }
 

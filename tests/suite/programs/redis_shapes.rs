@@ -12,7 +12,7 @@ use crate::support::{
     Program, TestPod, eventually, eventually_eq, finish, free_port, generic, repository, wrapped,
 };
 
-const VALKEY: &str = "valkey-server=9.1.0";
+pub const VALKEY: &str = "valkey-server=9.1.0";
 const ODD_PASSWORD: &str = r#"s3cr3t "a' \n*$(b)"#;
 /// The same, as CONFIG REWRITE writes it.
 const ODD_PASSWORD_QUOTED: &str = r#""s3cr3t\x20\"a' \\n*$(b)""#;
