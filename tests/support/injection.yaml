@@ -126,10 +126,11 @@ spec:
         {
           '': {
             'image': dyn(''), 'settings': dyn({}), 'process': dyn(true), 'commands': dyn(true), 'secrets': dyn(false),
-            'mebibytes': dyn(64), 'paths': dyn([]), 'editable': dyn([]), 'placeholders': dyn([])
+            'mebibytes': dyn(64), 'paths': dyn([]), 'editable': dyn([]), 'placeholders': dyn([]), 'canOffer': dyn(false)
           },
           'envoy': {
             'appUser': dyn(false),
+            'canOffer': dyn(false),
             'commands': dyn(true),
             'config': dyn("recipe: envoy\n"),
             'editable': dyn([]),
@@ -143,6 +144,7 @@ spec:
           },
           'haproxy': {
             'appUser': dyn(true),
+            'canOffer': dyn(false),
             'commands': dyn(true),
             'config': dyn("recipe: haproxy\n"),
             'editable': dyn(["/haproxy(/conf(\\.d)?)?$|\\.cfg$"]),
@@ -169,6 +171,7 @@ spec:
           },
           'logback': {
             'appUser': dyn(true),
+            'canOffer': dyn(false),
             'commands': dyn(false),
             'config': dyn("recipe: logback\n"),
             'editable': dyn([]),
@@ -182,6 +185,7 @@ spec:
           },
           'mysql': {
             'appUser': dyn(false),
+            'canOffer': dyn(true),
             'commands': dyn(true),
             'config': dyn("recipe: mysql\n"),
             'editable': dyn([]),
@@ -195,6 +199,7 @@ spec:
           },
           'nginx': {
             'appUser': dyn(true),
+            'canOffer': dyn(false),
             'commands': dyn(true),
             'config': dyn("recipe: nginx\n"),
             'editable': dyn(["^/etc/nginx(/|$)|/nginx/conf(/|$)|nginx[^/]*[.]conf$"]),
@@ -208,6 +213,7 @@ spec:
           },
           'pgbouncer': {
             'appUser': dyn(true),
+            'canOffer': dyn(true),
             'commands': dyn(true),
             'config': dyn("recipe: pgbouncer\n"),
             'editable': dyn([]),
@@ -221,6 +227,7 @@ spec:
           },
           'postgresql': {
             'appUser': dyn(false),
+            'canOffer': dyn(true),
             'commands': dyn(true),
             'config': dyn("recipe: postgresql\n"),
             'editable': dyn([]),
@@ -234,6 +241,7 @@ spec:
           },
           'prometheus': {
             'appUser': dyn(true),
+            'canOffer': dyn(false),
             'commands': dyn(true),
             'config': dyn("recipe: prometheus\n"),
             'editable': dyn(["^/etc/prometheus$|/prometheus\\.ya?ml$"]),
@@ -247,6 +255,7 @@ spec:
           },
           'redis': {
             'appUser': dyn(false),
+            'canOffer': dyn(true),
             'commands': dyn(true),
             'config': dyn("recipe: redis\n"),
             'editable': dyn([]),
@@ -260,6 +269,7 @@ spec:
           },
           'spring-boot': {
             'appUser': dyn(false),
+            'canOffer': dyn(false),
             'commands': dyn(false),
             'config': dyn("recipe: spring-boot\n"),
             'editable': dyn([]),
@@ -273,6 +283,7 @@ spec:
           },
           'zap': {
             'appUser': dyn(false),
+            'canOffer': dyn(false),
             'commands': dyn(false),
             'config': dyn("recipe: zap\n"),
             'editable': dyn([]),
@@ -296,6 +307,8 @@ spec:
       expression: variables.withPairs.map(pair, pair.split('=', 2)[0])
     - name: withValues
       expression: variables.withPairs.map(pair, pair.split('=', 2)[1])
+    - name: offer
+      expression: string(variables.annotations[?'rtcfg.dvext.io/inject-offer'].orValue('')).findAll('[^,\\s]+')
     - name: namedPort
       expression: string(variables.annotations[?'rtcfg.dvext.io/inject-port'].orValue(''))
     - name: namedFolders
@@ -326,6 +339,11 @@ spec:
         : variables.withKeys.exists(index, key,
           string(variables.recipe.settings[key]).matches('^(/|PATH$)') && !variables.withValues[index].matches('^/[A-Za-z0-9/_.-]*$'))
         ? 'a path in rtcfg.dvext.io/inject-with must start with / and have only letters, digits and /_.-'
+        : size(variables.offer) > 0 && !variables.recipe.canOffer
+        ? 'rtcfg.dvext.io/inject-offer is for the recipes ' + variables.recipeNames.filter(name, variables.recipes[name].canOffer).join(', ') +
+          '; a config in a ConfigMap has `offer` for that'
+        : variables.offer.exists(word, !word.matches('^[A-Za-z0-9_*][A-Za-z0-9_.*-]{0,127}$') || word in ['true', 'false'])
+        ? 'rtcfg.dvext.io/inject-offer must be all, or names and patterns such as work_mem,log_*'
         : !(variables.annotations[?'rtcfg.dvext.io/inject-run-from'].orValue('app') in ['app', 'configurator'])
         ? 'rtcfg.dvext.io/inject-run-from must be app or configurator'
         : !(variables.annotations[?'rtcfg.dvext.io/inject-share-processes'].orValue('true') in ['true', 'false'])
@@ -699,7 +717,9 @@ spec:
         .orValue("localhost/configurator:dev")
     - name: config
       expression: >-
-        string(variables.recipe.config) + (size(variables.settingKeys) == 0 ? '' : 'with:\n') +
+        string(variables.recipe.config) +
+        (size(variables.offer) == 0 ? '' : 'offer: ["' + variables.offer.join('","') + '"]\n') +
+        (size(variables.settingKeys) == 0 ? '' : 'with:\n') +
         variables.settingKeys.transformList(index, key, '  ' + key + ': ' + strings.quote(variables.settingValues[index]) + '\n').join()
     - name: tokenPath
       expression: "'/var/run/secrets/kubernetes.io/serviceaccount'"
@@ -959,10 +979,11 @@ spec:
         {
           '': {
             'image': dyn(''), 'settings': dyn({}), 'process': dyn(true), 'commands': dyn(true), 'secrets': dyn(false),
-            'mebibytes': dyn(64), 'paths': dyn([]), 'editable': dyn([]), 'placeholders': dyn([])
+            'mebibytes': dyn(64), 'paths': dyn([]), 'editable': dyn([]), 'placeholders': dyn([]), 'canOffer': dyn(false)
           },
           'envoy': {
             'appUser': dyn(false),
+            'canOffer': dyn(false),
             'commands': dyn(true),
             'config': dyn("recipe: envoy\n"),
             'editable': dyn([]),
@@ -976,6 +997,7 @@ spec:
           },
           'haproxy': {
             'appUser': dyn(true),
+            'canOffer': dyn(false),
             'commands': dyn(true),
             'config': dyn("recipe: haproxy\n"),
             'editable': dyn(["/haproxy(/conf(\\.d)?)?$|\\.cfg$"]),
@@ -1002,6 +1024,7 @@ spec:
           },
           'logback': {
             'appUser': dyn(true),
+            'canOffer': dyn(false),
             'commands': dyn(false),
             'config': dyn("recipe: logback\n"),
             'editable': dyn([]),
@@ -1015,6 +1038,7 @@ spec:
           },
           'mysql': {
             'appUser': dyn(false),
+            'canOffer': dyn(true),
             'commands': dyn(true),
             'config': dyn("recipe: mysql\n"),
             'editable': dyn([]),
@@ -1028,6 +1052,7 @@ spec:
           },
           'nginx': {
             'appUser': dyn(true),
+            'canOffer': dyn(false),
             'commands': dyn(true),
             'config': dyn("recipe: nginx\n"),
             'editable': dyn(["^/etc/nginx(/|$)|/nginx/conf(/|$)|nginx[^/]*[.]conf$"]),
@@ -1041,6 +1066,7 @@ spec:
           },
           'pgbouncer': {
             'appUser': dyn(true),
+            'canOffer': dyn(true),
             'commands': dyn(true),
             'config': dyn("recipe: pgbouncer\n"),
             'editable': dyn([]),
@@ -1054,6 +1080,7 @@ spec:
           },
           'postgresql': {
             'appUser': dyn(false),
+            'canOffer': dyn(true),
             'commands': dyn(true),
             'config': dyn("recipe: postgresql\n"),
             'editable': dyn([]),
@@ -1067,6 +1094,7 @@ spec:
           },
           'prometheus': {
             'appUser': dyn(true),
+            'canOffer': dyn(false),
             'commands': dyn(true),
             'config': dyn("recipe: prometheus\n"),
             'editable': dyn(["^/etc/prometheus$|/prometheus\\.ya?ml$"]),
@@ -1080,6 +1108,7 @@ spec:
           },
           'redis': {
             'appUser': dyn(false),
+            'canOffer': dyn(true),
             'commands': dyn(true),
             'config': dyn("recipe: redis\n"),
             'editable': dyn([]),
@@ -1093,6 +1122,7 @@ spec:
           },
           'spring-boot': {
             'appUser': dyn(false),
+            'canOffer': dyn(false),
             'commands': dyn(false),
             'config': dyn("recipe: spring-boot\n"),
             'editable': dyn([]),
@@ -1106,6 +1136,7 @@ spec:
           },
           'zap': {
             'appUser': dyn(false),
+            'canOffer': dyn(false),
             'commands': dyn(false),
             'config': dyn("recipe: zap\n"),
             'editable': dyn([]),
@@ -1129,6 +1160,8 @@ spec:
       expression: variables.withPairs.map(pair, pair.split('=', 2)[0])
     - name: withValues
       expression: variables.withPairs.map(pair, pair.split('=', 2)[1])
+    - name: offer
+      expression: string(variables.annotations[?'rtcfg.dvext.io/inject-offer'].orValue('')).findAll('[^,\\s]+')
     - name: namedPort
       expression: string(variables.annotations[?'rtcfg.dvext.io/inject-port'].orValue(''))
     - name: namedFolders
@@ -1159,6 +1192,11 @@ spec:
         : variables.withKeys.exists(index, key,
           string(variables.recipe.settings[key]).matches('^(/|PATH$)') && !variables.withValues[index].matches('^/[A-Za-z0-9/_.-]*$'))
         ? 'a path in rtcfg.dvext.io/inject-with must start with / and have only letters, digits and /_.-'
+        : size(variables.offer) > 0 && !variables.recipe.canOffer
+        ? 'rtcfg.dvext.io/inject-offer is for the recipes ' + variables.recipeNames.filter(name, variables.recipes[name].canOffer).join(', ') +
+          '; a config in a ConfigMap has `offer` for that'
+        : variables.offer.exists(word, !word.matches('^[A-Za-z0-9_*][A-Za-z0-9_.*-]{0,127}$') || word in ['true', 'false'])
+        ? 'rtcfg.dvext.io/inject-offer must be all, or names and patterns such as work_mem,log_*'
         : !(variables.annotations[?'rtcfg.dvext.io/inject-run-from'].orValue('app') in ['app', 'configurator'])
         ? 'rtcfg.dvext.io/inject-run-from must be app or configurator'
         : !(variables.annotations[?'rtcfg.dvext.io/inject-share-processes'].orValue('true') in ['true', 'false'])
@@ -1218,10 +1256,11 @@ spec:
         {
           '': {
             'image': dyn(''), 'settings': dyn({}), 'process': dyn(true), 'commands': dyn(true), 'secrets': dyn(false),
-            'mebibytes': dyn(64), 'paths': dyn([]), 'editable': dyn([]), 'placeholders': dyn([])
+            'mebibytes': dyn(64), 'paths': dyn([]), 'editable': dyn([]), 'placeholders': dyn([]), 'canOffer': dyn(false)
           },
           'envoy': {
             'appUser': dyn(false),
+            'canOffer': dyn(false),
             'commands': dyn(true),
             'config': dyn("recipe: envoy\n"),
             'editable': dyn([]),
@@ -1235,6 +1274,7 @@ spec:
           },
           'haproxy': {
             'appUser': dyn(true),
+            'canOffer': dyn(false),
             'commands': dyn(true),
             'config': dyn("recipe: haproxy\n"),
             'editable': dyn(["/haproxy(/conf(\\.d)?)?$|\\.cfg$"]),
@@ -1261,6 +1301,7 @@ spec:
           },
           'logback': {
             'appUser': dyn(true),
+            'canOffer': dyn(false),
             'commands': dyn(false),
             'config': dyn("recipe: logback\n"),
             'editable': dyn([]),
@@ -1274,6 +1315,7 @@ spec:
           },
           'mysql': {
             'appUser': dyn(false),
+            'canOffer': dyn(true),
             'commands': dyn(true),
             'config': dyn("recipe: mysql\n"),
             'editable': dyn([]),
@@ -1287,6 +1329,7 @@ spec:
           },
           'nginx': {
             'appUser': dyn(true),
+            'canOffer': dyn(false),
             'commands': dyn(true),
             'config': dyn("recipe: nginx\n"),
             'editable': dyn(["^/etc/nginx(/|$)|/nginx/conf(/|$)|nginx[^/]*[.]conf$"]),
@@ -1300,6 +1343,7 @@ spec:
           },
           'pgbouncer': {
             'appUser': dyn(true),
+            'canOffer': dyn(true),
             'commands': dyn(true),
             'config': dyn("recipe: pgbouncer\n"),
             'editable': dyn([]),
@@ -1313,6 +1357,7 @@ spec:
           },
           'postgresql': {
             'appUser': dyn(false),
+            'canOffer': dyn(true),
             'commands': dyn(true),
             'config': dyn("recipe: postgresql\n"),
             'editable': dyn([]),
@@ -1326,6 +1371,7 @@ spec:
           },
           'prometheus': {
             'appUser': dyn(true),
+            'canOffer': dyn(false),
             'commands': dyn(true),
             'config': dyn("recipe: prometheus\n"),
             'editable': dyn(["^/etc/prometheus$|/prometheus\\.ya?ml$"]),
@@ -1339,6 +1385,7 @@ spec:
           },
           'redis': {
             'appUser': dyn(false),
+            'canOffer': dyn(true),
             'commands': dyn(true),
             'config': dyn("recipe: redis\n"),
             'editable': dyn([]),
@@ -1352,6 +1399,7 @@ spec:
           },
           'spring-boot': {
             'appUser': dyn(false),
+            'canOffer': dyn(false),
             'commands': dyn(false),
             'config': dyn("recipe: spring-boot\n"),
             'editable': dyn([]),
@@ -1365,6 +1413,7 @@ spec:
           },
           'zap': {
             'appUser': dyn(false),
+            'canOffer': dyn(false),
             'commands': dyn(false),
             'config': dyn("recipe: zap\n"),
             'editable': dyn([]),
@@ -1388,6 +1437,8 @@ spec:
       expression: variables.withPairs.map(pair, pair.split('=', 2)[0])
     - name: withValues
       expression: variables.withPairs.map(pair, pair.split('=', 2)[1])
+    - name: offer
+      expression: string(variables.annotations[?'rtcfg.dvext.io/inject-offer'].orValue('')).findAll('[^,\\s]+')
     - name: namedPort
       expression: string(variables.annotations[?'rtcfg.dvext.io/inject-port'].orValue(''))
     - name: namedFolders
@@ -1418,6 +1469,11 @@ spec:
         : variables.withKeys.exists(index, key,
           string(variables.recipe.settings[key]).matches('^(/|PATH$)') && !variables.withValues[index].matches('^/[A-Za-z0-9/_.-]*$'))
         ? 'a path in rtcfg.dvext.io/inject-with must start with / and have only letters, digits and /_.-'
+        : size(variables.offer) > 0 && !variables.recipe.canOffer
+        ? 'rtcfg.dvext.io/inject-offer is for the recipes ' + variables.recipeNames.filter(name, variables.recipes[name].canOffer).join(', ') +
+          '; a config in a ConfigMap has `offer` for that'
+        : variables.offer.exists(word, !word.matches('^[A-Za-z0-9_*][A-Za-z0-9_.*-]{0,127}$') || word in ['true', 'false'])
+        ? 'rtcfg.dvext.io/inject-offer must be all, or names and patterns such as work_mem,log_*'
         : !(variables.annotations[?'rtcfg.dvext.io/inject-run-from'].orValue('app') in ['app', 'configurator'])
         ? 'rtcfg.dvext.io/inject-run-from must be app or configurator'
         : !(variables.annotations[?'rtcfg.dvext.io/inject-share-processes'].orValue('true') in ['true', 'false'])

@@ -38,7 +38,7 @@ pub use service::{
     Absence, Body, Control, DriftAction, DriftPolicy, File, FileOwner, Hook, Matcher, Namespaces,
     Origin, Parameter, Reapply, Search, Service, Source, Which,
 };
-pub use settings::{Listing, Offering, SettingList, Settings};
+pub use settings::{Listing, Offering, SettingList, Settings, is_setting_pattern};
 pub use signal::Signal;
 pub use template::Template;
 pub use validate::Role;

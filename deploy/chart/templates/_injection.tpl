@@ -44,7 +44,7 @@ matchConditions:
     {
       '': {
         'image': dyn(''), 'settings': dyn({}), 'process': dyn(true), 'commands': dyn(true), 'secrets': dyn(false),
-        'mebibytes': dyn(64), 'paths': dyn([]), 'editable': dyn([]), 'placeholders': dyn([])
+        'mebibytes': dyn(64), 'paths': dyn([]), 'editable': dyn([]), 'placeholders': dyn([]), 'canOffer': dyn(false)
       },
       {{- range $name, $recipe := $recipes }}
       '{{ $name }}': {
@@ -65,6 +65,8 @@ matchConditions:
   expression: variables.withPairs.map(pair, pair.split('=', 2)[0])
 - name: withValues
   expression: variables.withPairs.map(pair, pair.split('=', 2)[1])
+- name: offer
+  expression: string(variables.annotations[?'rtcfg.dvext.io/inject-offer'].orValue('')).findAll('[^,\\s]+')
 - name: namedPort
   expression: string(variables.annotations[?'rtcfg.dvext.io/inject-port'].orValue(''))
 - name: namedFolders
@@ -95,6 +97,11 @@ matchConditions:
     : variables.withKeys.exists(index, key,
       string(variables.recipe.settings[key]).matches('^(/|PATH$)') && !variables.withValues[index].matches('^/[A-Za-z0-9/_.-]*$'))
     ? 'a path in rtcfg.dvext.io/inject-with must start with / and have only letters, digits and /_.-'
+    : size(variables.offer) > 0 && !variables.recipe.canOffer
+    ? 'rtcfg.dvext.io/inject-offer is for the recipes ' + variables.recipeNames.filter(name, variables.recipes[name].canOffer).join(', ') +
+      '; a config in a ConfigMap has `offer` for that'
+    : variables.offer.exists(word, !word.matches('^[A-Za-z0-9_*][A-Za-z0-9_.*-]{0,127}$') || word in ['true', 'false'])
+    ? 'rtcfg.dvext.io/inject-offer must be all, or names and patterns such as work_mem,log_*'
     : !(variables.annotations[?'rtcfg.dvext.io/inject-run-from'].orValue('app') in ['app', 'configurator'])
     ? 'rtcfg.dvext.io/inject-run-from must be app or configurator'
     : !(variables.annotations[?'rtcfg.dvext.io/inject-share-processes'].orValue('true') in ['true', 'false'])

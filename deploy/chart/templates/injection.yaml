@@ -378,7 +378,9 @@ spec:
         .orValue({{ printf "%s:%s" .Values.image.repository .Values.image.tag | quote }})
     - name: config
       expression: >-
-        string(variables.recipe.config) + (size(variables.settingKeys) == 0 ? '' : 'with:\n') +
+        string(variables.recipe.config) +
+        (size(variables.offer) == 0 ? '' : 'offer: ["' + variables.offer.join('","') + '"]\n') +
+        (size(variables.settingKeys) == 0 ? '' : 'with:\n') +
         variables.settingKeys.transformList(index, key, '  ' + key + ': ' + strings.quote(variables.settingValues[index]) + '\n').join()
     - name: tokenPath
       expression: "'/var/run/secrets/kubernetes.io/serviceaccount'"

@@ -203,6 +203,18 @@ fn a_recipe_in_the_label_gives_the_pod_that_inject_gives() {
         "recipe: prometheus\nwith:\n  port: \"9091\"\n  selector: \"a=1,b in (x, y)\"\n"
     );
 
+    let offering = [
+        ("container", "app"),
+        ("offer", "all, *_sync"),
+        ("with", "tls=true"),
+    ];
+    let pod = with_recipe("redis", crowded_spec(), &offering);
+    let flags = "--recipe redis --container app --offer all,*_sync --with tls=true";
+    assert_eq!(
+        namespace.assert_same(&pod, flags)["metadata"]["annotations"][CONFIG],
+        "recipe: redis\noffer: [\"all\",\"*_sync\"]\nwith:\n  tls: \"true\"\n"
+    );
+
     // PgBouncer's file is the one that its command line names.
     let mut spec = crowded_spec();
     spec["containers"][1]["args"] = json!(["pgbouncer", "/etc/pgbouncer/pool.ini"]);
@@ -416,6 +428,11 @@ fn a_mistake_is_refused_and_a_pod_that_cannot_take_the_sidecar_runs_without() {
         (with("folder"), "must be written as port="),
         (with("folder=a"), "must start with /"),
         (annotated("with", "port=1"), "needs a label such as"),
+        (annotated("offer", "all"), "is for the recipes mysql, "),
+        (
+            with_recipe("redis", restricted_spec(), &[("offer", "a\"]")]),
+            "must be all, or names",
+        ),
         (annotated("run-from", "own"), "must be app or configurator"),
         (annotated("share-processes", "no"), "must be true or false"),
         (annotated("port", "http"), "from 1 to 65535"),

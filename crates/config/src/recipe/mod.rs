@@ -78,6 +78,11 @@ impl Recipe {
         })
     }
 
+    /// Whether its program can list its settings, so that a config may `offer` them.
+    pub fn can_offer(&self) -> bool {
+        self.text.lines().any(|line| line == "settings:")
+    }
+
     /// A regex for a container's whole `image`, if the recipe's program comes in images of its own.
     pub fn image_pattern(&self) -> Option<String> {
         let mut table = catalog::IMAGE_NAMES.iter();

@@ -120,6 +120,11 @@ pub(crate) fn is_setting_name(name: &str) -> bool {
         && name.chars().all(|c| is_letter(c) || c == '.' || c == '-')
 }
 
+/// Whether it is a name, in which `*` may stand for any text.
+pub fn is_setting_pattern(word: &str) -> bool {
+    is_setting_name(&word.replace('*', "x"))
+}
+
 /// Programs take a name in any case, and many take `-` for `_`.
 fn folded(name: &str) -> impl Iterator<Item = char> {
     name.chars().map(|letter| match letter {

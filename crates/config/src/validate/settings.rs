@@ -16,7 +16,7 @@ use super::{
 use crate::{
     action::Action,
     service::Parameter,
-    settings::{Settings, is_setting_name},
+    settings::{Settings, is_setting_pattern},
     shape::Text,
     spec,
 };
@@ -113,7 +113,7 @@ fn offer(spec: &spec::Service) -> Result<Vec<String>, ConfigError> {
 
 fn name_pattern(text: &Text) -> Result<String, ConfigError> {
     let word = text.as_str();
-    if !is_setting_name(&word.replace('*', "x")) {
+    if !is_setting_pattern(word) {
         return Err(text.error(format!(
             "{} is not a setting's name or a pattern such as `log_*`; write several as a list",
             quoted(word)

@@ -17,6 +17,7 @@ use crate::{
 const AFTER_HELP: &str = "\
 Examples:
   configurator attach deployment/cache
+  configurator attach statefulset/db --offer all
   configurator attach pod/api-0 --recipe zap --with port=9090
   configurator attach -l app=checkout --config app.yaml --dry-run
 
@@ -98,6 +99,7 @@ impl AgentFlags {
     pub fn are_given(&self) -> bool {
         self.name_config()
             || !self.configs.with.is_empty()
+            || !self.configs.offer.is_empty()
             || self.container.is_some()
             || self.run_from.is_some()
             || self.idle.is_some()

@@ -94,7 +94,7 @@ fn can_write_to_tmp(app: &Container) -> bool {
 
 /// Without the process, only a parameter's `get` shows that the app has restarted and lost a value.
 fn needs_process(service: &Service) -> bool {
-    let mut parameters = service.parameters.iter();
+    let mut parameters = service.definitions();
     let has_unread_value =
         parameters.any(|it| it.control != Control::Templates && it.reader().is_none());
     service.dependencies().reads_process() || (service.process.is_some() && has_unread_value)

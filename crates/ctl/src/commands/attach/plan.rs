@@ -10,7 +10,7 @@ use k8s_openapi::api::core::v1::Pod;
 use super::{
     AgentFlags, by_reason, choices,
     pods::{has_ended, name_of, phase_of},
-    standing::Standing,
+    standing::{Standing, not_offered_by_agent},
 };
 use crate::{
     commands::inject::running::{NotPicked, Picked, Picker, Wish},
@@ -85,6 +85,7 @@ impl Plan {
                 Some(service) => vec![service],
                 None => wish.services().iter().map(String::as_str).collect(),
             },
+            offer: wish.offer(),
             picker: Picker::new(wish, &pods, order.reach),
             image,
         };
@@ -170,6 +171,8 @@ struct Planner<'a> {
     order: &'a Order<'a>,
     /// The services that each pod is to have. None if any will do.
     wanted: Vec<&'a str>,
+    /// The words of `--offer`.
+    offer: &'a [String],
     picker: Picker<'a>,
     image: &'a str,
 }
@@ -182,10 +185,14 @@ impl Planner<'_> {
                 Obstacle::NotNow,
                 "it has a sidecar, which has not reported; find out why with `configurator doctor POD`".to_owned(),
             ),
-            Standing::Sidecar(services) => match self.lacking(&services) {
+            Standing::Sidecar { services, offers_settings } => match self.lacking(&services) {
                 Some(lack) => Step::Leave(
                     Obstacle::OtherProgram,
                     format!("its sidecar {lack}, and no agent can work beside it; add the service to the sidecar's config"),
+                ),
+                None if !offers_settings && !self.offer.is_empty() => Step::Leave(
+                    Obstacle::NotNow,
+                    "its sidecar offers no settings, and no agent can work beside it; add `offer` to the sidecar's config".to_owned(),
                 ),
                 None => Step::Served("has a sidecar"),
             },
@@ -194,8 +201,14 @@ impl Planner<'_> {
                     Obstacle::OtherProgram,
                     format!("its agent {lack}, and a pod has one agent at a time; unset what that one has set, and attach again when it has left"),
                 ),
-                None if has_reported => Step::Served("has an agent, which keeps its config"),
-                None => Step::Await(number),
+                None => match not_offered_by_agent(pod, number, self.offer) {
+                    Some(word) => Step::Leave(
+                        Obstacle::NotNow,
+                        format!("its agent does not offer {}, and keeps its config; unset what it has set, and attach again when it has been idle and left", quoted(word)),
+                    ),
+                    None if has_reported => Step::Served("has an agent, which keeps its config"),
+                    None => Step::Await(number),
+                },
             },
             // Only the config that made a change is sure to undo it.
             Standing::Owing => Step::StartSuccessor,

@@ -1,7 +1,7 @@
 //! What a pod already has in the way of a sidecar or an agent.
 
 use configurator_api::{agent, status::ReportingPod};
-use configurator_config::{Config, Role};
+use configurator_config::{Config, Role, Service};
 use k8s_openapi::api::core::v1::{Container, Pod};
 
 use crate::commands::{doctor::Sidecar, inject::INJECTED};
@@ -10,8 +10,10 @@ use crate::commands::{doctor::Sidecar, inject::INJECTED};
 pub enum Standing {
     /// It has neither. Any agent that it had has ended owing nothing.
     Bare,
-    /// With the services that it reports.
-    Sidecar(Vec<String>),
+    Sidecar {
+        services: Vec<String>,
+        offers_settings: bool,
+    },
     /// It has a sidecar that is down, or cannot write its report.
     SilentSidecar,
     LiveAgent {
@@ -36,8 +38,11 @@ impl Standing {
             Some((_, state)) if state.owes_undo() => Self::Owing,
             _ => match reporting {
                 Some(reporting) if agents.is_empty() => {
-                    let services = reporting.services().iter();
-                    Self::Sidecar(services.map(|service| service.name.clone()).collect())
+                    let services = reporting.services();
+                    Self::Sidecar {
+                        services: services.iter().map(|it| it.name.clone()).collect(),
+                        offers_settings: services.iter().any(|it| it.offer.is_some()),
+                    }
                 }
                 _ if has_sidecar(pod) => Self::SilentSidecar,
                 _ => Self::Bare,
@@ -46,16 +51,40 @@ impl Standing {
     }
 }
 
+/// The first word of `--offer` that this agent's config does not cover.
+pub fn not_offered_by_agent<'a>(pod: &Pod, number: u32, words: &'a [String]) -> Option<&'a str> {
+    if words.is_empty() {
+        return None;
+    }
+    let mut services = config_of(pod, number).services;
+    services.retain(|service| service.settings.is_some());
+    let is_missing = |word: &&String| services.iter().any(|service| !offers(service, word));
+    words.iter().find(is_missing).map(String::as_str)
+}
+
+fn offers(service: &Service, word: &str) -> bool {
+    let pattern = if word == "all" { "*" } else { word };
+    if !pattern.contains('*') {
+        return service.declares(word) || service.permits(word, None);
+    }
+    let mut offered = service.settings.iter().flat_map(|settings| &settings.offer);
+    offered.any(|own| own == "*" || own == pattern)
+}
+
 /// By the config that this agent was given, since it may not have reported yet.
 fn services_of(pod: &Pod, number: u32) -> Vec<String> {
+    let services = config_of(pod, number).services.into_iter();
+    services.map(|service| service.name.clone()).collect()
+}
+
+fn config_of(pod: &Pod, number: u32) -> Config {
     let setup = agent::setup_of(pod, number).unwrap_or_default();
     let mut config = Config::default();
     for (name, text) in &setup.config {
         // The agent would have refused a file that cannot be read, so it has none of its services.
         let _ = config.add_file(text, name.as_ref(), Role::ANY_AGENT);
     }
-    let services = config.services.iter();
-    services.map(|service| service.name.clone()).collect()
+    config
 }
 
 fn has_sidecar(pod: &Pod) -> bool {

@@ -1,6 +1,7 @@
 //! The plan for each shape of pod, and how a starting agent is judged.
 
-use configurator_api::{Selector, agent::Choices, generic::PodSelector};
+use configurator_api::{Selector, agent, agent::Choices, generic::PodSelector};
+use configurator_util::text::quoted;
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::{Value, json};
 
@@ -29,15 +30,23 @@ fn redis_with(path: &str, value: Value) -> Value {
 
 /// `service` is that of `set`.
 fn plan(pods: &[Value], reach: Reach, service: Option<&str>) -> Result<Plan, String> {
+    plan_with(&AgentFlags::default(), pods, reach, service)
+}
+
+fn plan_with(
+    flags: &AgentFlags,
+    pods: &[Value],
+    reach: Reach,
+    service: Option<&str>,
+) -> Result<Plan, String> {
     let pods: Vec<Pod> = serde_json::from_value(json!(pods)).unwrap();
-    let flags = AgentFlags::default();
     let order = Order {
         pods: &PodSelector {
             selector: Selector::default(),
             pod_names: None,
         },
         reach,
-        flags: &flags,
+        flags,
         service,
         parameters: &[],
     };
@@ -182,6 +191,42 @@ fn labels_and_all_leave_the_pods_of_other_programs() {
     assert!(plan(unknown, Reach::Labelled, Some("redis")).is_ok());
     assert!(plan(unknown, Reach::Namespace, Some("redis")).is_err());
     assert!(plan(unknown, Reach::Namespace, Some("zap")).is_err());
+}
+
+#[test]
+fn an_agent_gets_the_offer_and_a_wider_one_is_refused_while_it_runs() {
+    let attach = |pod: &Value, offer: &str| {
+        let mut flags = AgentFlags::default();
+        flags.configs.offer = offer.split(',').map(str::to_owned).collect();
+        plan_with(&flags, std::slice::from_ref(pod), Reach::Named, None)
+    };
+    let with_agent = |offer: &str| {
+        let mut attached = pod("cache", "redis:7");
+        let plan = attach(&attached, offer).unwrap();
+        let (pod, attachment) = plan.attachments().next().unwrap();
+        let containers = agent::first(pod, &attachment.choices).unwrap().containers;
+        attached["spec"]["ephemeralContainers"] = json!(containers);
+        attached
+    };
+
+    for (first, second, lacks) in [
+        ("", "all", Some("all")),
+        ("lfu-*", "hz", Some("hz")),
+        ("all", "hz,appendonly", Some("appendonly")),
+        ("all", "hz,lfu-*,maxmemory,all", None),
+        ("lfu-*,appendonly", "lfu-log-factor,appendonly", None),
+    ] {
+        let refusal = attach(&with_agent(first), second).err();
+        assert_eq!(refusal.is_some(), lacks.is_some(), "{second}: {refusal:?}");
+        if let (Some(refusal), Some(word)) = (refusal, lacks) {
+            assert!(
+                refusal.contains(&format!("offer {}", quoted(word))),
+                "{refusal}"
+            );
+        }
+    }
+    let refusal = attach(&pod("web", "nginx"), "all").err().unwrap();
+    assert!(refusal.contains("and not for nginx"), "{refusal}");
 }
 
 #[test]

@@ -51,11 +51,12 @@ pub fn choose(
         kept_files = files.clone();
         take_recipes(&mut kept_files)
     } else {
-        leaves_config_map = request.settings.is_empty();
+        leaves_config_map = !request.changes_recipes();
         recorded(candidate, earlier.as_ref())?
     };
     for recipe in &mut recipes {
         request.settings.apply_to(recipe);
+        request.offer.apply_to(recipe);
     }
 
     let mut warnings = Vec::new();
@@ -121,6 +122,9 @@ impl Choice {
             if !usage.with.is_empty() {
                 let names: Vec<&str> = usage.with.keys().map(String::as_str).collect();
                 part += &format!(" (with {})", names.join(", "));
+            }
+            if !usage.offer.is_empty() {
+                part += &format!(" (offering {})", usage.offer.join(", "));
             }
             parts.push(part);
         }

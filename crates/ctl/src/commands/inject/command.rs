@@ -19,6 +19,7 @@ use kube::config::Kubeconfig;
 use super::{
     ConfigFiles, Document, Options, Output, Refused, Request, Selection, given,
     given::GivenFlags,
+    offer_flag::OfferFlag,
     parse, program,
     recipe_use::{RecipeUse, Settings},
     refused::{Flag, Missing},
@@ -32,11 +33,12 @@ const AFTER_HELP: &str = "\
 Examples:
   configurator inject deployment.yaml | kubectl apply -f -
   configurator inject --recipe redis --with port=6380 deployment.yaml
+  configurator inject --offer all postgres.yaml
   helm template shop ./chart | configurator inject --config app.yaml --workload deployment/web
   configurator inject --remove injected.yaml
 
 Without --recipe or --config, it picks the recipe and the container by the images. A second run keeps the config and
-the flags of the first, unless you give others; `--with KEY=` takes a setting back.
+the flags of the first, unless you give others; `--with KEY=` takes a setting back, and `--offer=` the offer.
 It needs no cluster and changes no file.";
 
 /// Add the sidecar, its config and its RBAC to the workloads in manifests, and print the result
@@ -48,7 +50,7 @@ pub struct Args {
     #[command(flatten)]
     configs: ConfigFlags,
     /// Remove what an earlier inject added
-    #[arg(long, conflicts_with_all = ["recipe", "with", "config", "container", "run_from", "service_account", "port", "requests", "limits", "copy_from_image"])]
+    #[arg(long, conflicts_with_all = ["recipe", "with", "offer", "config", "container", "run_from", "service_account", "port", "requests", "limits", "copy_from_image"])]
     remove: bool,
     #[command(flatten)]
     selection: Selection,
@@ -96,6 +98,9 @@ pub struct ConfigFlags {
     /// A setting of the recipe (see `configurator recipes NAME`); can be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     pub with: Vec<String>,
+    /// Also let operators set these settings of the recipe's program: `all`, or names and patterns with commas between
+    #[arg(long, value_name = "SETTINGS", value_delimiter = ',')]
+    pub offer: Vec<String>,
     /// A config file, or a folder of them; can be repeated
     #[arg(long, value_name = "PATH")]
     pub config: Vec<PathBuf>,
@@ -134,11 +139,12 @@ impl ConfigFlags {
             files,
             services: services.map(|service| service.name.clone()).collect(),
             settings,
+            offer: OfferFlag::parse(&self.offer)?,
             options,
             given,
         };
         if request.names_config() {
-            request.settings.check(&request.recipes)?;
+            request.check_flags_for(&request.recipes)?;
         }
         Ok(request)
     }

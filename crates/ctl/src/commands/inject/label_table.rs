@@ -58,6 +58,7 @@ fn entry(recipe: &Recipe) -> Option<(String, Value)> {
         "config": text,
         "image": recipe.image_pattern().unwrap_or_default(),
         "settings": Map::from_iter(settings),
+        "canOffer": recipe.can_offer(),
         "process": needs.process,
         "commands": needs.commands,
         "appUser": needs.app_user(),

@@ -23,6 +23,7 @@ mod manifest;
 mod needs;
 mod neighbours;
 mod network;
+mod offer_flag;
 mod options;
 mod out_of_reach;
 mod passwords;
@@ -172,7 +173,7 @@ fn choose<'a>(
     if !targets.is_empty() {
         recipes.sort_by_key(|recipe| recipe.name);
         recipes.dedup_by_key(|recipe| recipe.name);
-        request.settings.check(&recipes)?;
+        request.check_flags_for(&recipes)?;
     }
     Ok(choices)
 }

@@ -1,4 +1,4 @@
-//! A recipe with its settings, as `--recipe` and `--with` give it.
+//! A recipe with its settings, as `--recipe`, `--with` and `--offer` give it.
 
 use std::collections::BTreeMap;
 
@@ -27,6 +27,8 @@ pub struct RecipeUse {
     pub recipe: String,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub with: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub offer: Vec<String>,
 }
 
 /// The values of `--with`. An empty one takes back that of an earlier run.
@@ -38,13 +40,18 @@ impl RecipeUse {
         Self {
             recipe: recipe.to_owned(),
             with: BTreeMap::new(),
+            offer: Vec::new(),
         }
     }
 
     /// `None` unless this key and text of a ConfigMap are just as `inject` writes them.
     pub fn read(key: &str, text: &str) -> Option<Self> {
         let mut found = Self::new(key.strip_suffix(".yaml")?);
-        for (name, value) in documents_of(text).first()?.get("with").entries() {
+        let service = documents_of(text).into_iter().next()?;
+        for word in service.get("offer").items() {
+            found.offer.push(word.text()?.to_owned());
+        }
+        for (name, value) in service.get("with").entries() {
             found
                 .with
                 .insert(name.text()?.to_owned(), value.text()?.to_owned());
@@ -79,6 +86,9 @@ impl RecipeUse {
     /// As a service config.
     pub fn text(&self) -> String {
         let mut text = recipe_config(&self.recipe);
+        if !self.offer.is_empty() {
+            text += &format!("offer: {}\n", serde_json::json!(self.offer));
+        }
         if !self.with.is_empty() {
             let mut with = map! {};
             for (name, value) in &self.with {

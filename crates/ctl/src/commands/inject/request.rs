@@ -2,10 +2,12 @@
 
 use std::path::PathBuf;
 
+use anyhow::Result;
 use configurator_config::Recipe;
 
 use super::{
-    Options, Selection, config_files::documents_of, given::GivenFlags, recipe_use::Settings,
+    Options, Selection, config_files::documents_of, given::GivenFlags, offer_flag::OfferFlag,
+    recipe_use::Settings,
 };
 
 pub struct Request {
@@ -19,6 +21,7 @@ pub struct Request {
     /// The names of the services in those recipes and files.
     pub services: Vec<String>,
     pub settings: Settings,
+    pub offer: OfferFlag,
     pub options: Options,
     pub given: GivenFlags,
 }
@@ -27,6 +30,17 @@ impl Request {
     /// Whether the user has said which config to use.
     pub fn names_config(&self) -> bool {
         !self.recipes.is_empty() || !self.files.is_empty()
+    }
+
+    /// Whether the flags change a recipe that an earlier run has written.
+    pub fn changes_recipes(&self) -> bool {
+        !self.settings.is_empty() || self.offer.is_given()
+    }
+
+    /// Whether `--with` and `--offer` fit these recipes.
+    pub fn check_flags_for(&self, recipes: &[&'static Recipe]) -> Result<()> {
+        self.settings.check(recipes)?;
+        self.offer.check(recipes)
     }
 
     /// The recipes that the user has named, by flags or in files.

@@ -47,6 +47,11 @@ impl Wish {
     pub fn services(&self) -> &[String] {
         &self.0.services
     }
+
+    /// The words of `--offer`.
+    pub fn offer(&self) -> &[String] {
+        self.0.offer.words()
+    }
 }
 
 pub struct Picked {
@@ -123,7 +128,7 @@ impl<'a> Picker<'a> {
         let choice = choice::choose(candidate, &all, request)?;
         let recipes = Vec::from_iter(choice.recipes());
         if !request.names_config() {
-            let checked = request.settings.check(&recipes);
+            let checked = request.check_flags_for(&recipes);
             checked.map_err(|error| NotPicked::Refused(error.to_string()))?;
         }
         let config = match self.configs.entry(choice.texts(request)) {

@@ -54,6 +54,7 @@ impl Run {
             recipes_in_files: recipes_in(&files),
             files,
             settings: Default::default(),
+            offer: Default::default(),
             options: self.options.clone(),
             given: Default::default(),
         };

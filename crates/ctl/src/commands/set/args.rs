@@ -133,7 +133,7 @@ impl Args {
         }
         if self.agent.are_given() && !self.attach {
             bail!(
-                "--recipe, --with, --config, --container, --run-from and --idle are for an agent; add --attach"
+                "--recipe, --with, --offer, --config, --container, --run-from and --idle are for an agent; add --attach"
             );
         }
         Ok(words)

@@ -315,6 +315,49 @@ fn a_second_run_keeps_what_it_is_not_told() {
 }
 
 #[test]
+fn an_offer_stays_until_another_replaces_it() {
+    let original = running("a", "redis");
+    let once = output("--offer 'all, *sync' --offer save,all", &original);
+    assert_eq!(
+        config_in(&once)["redis.yaml"],
+        "recipe: redis\noffer: [\"all\",\"*sync\",\"save\"]\n"
+    );
+    for flags in ["", "--recipe redis"] {
+        assert_eq!(output(flags, &once), once, "{flags}");
+    }
+    assert_eq!(output("--offer=", &once), output("", &original));
+
+    // As it comes from the cluster, without its ConfigMap.
+    let stored = include_str!("../../../../../../tests/fixtures/inject/offer.injected.yaml");
+    let config = |flags| config_in(&output(flags, stored))["redis.yaml"].take();
+    assert_eq!(config("--offer hz"), "recipe: redis\noffer: [\"hz\"]\n");
+    assert_has(
+        config("--with port=1").as_str().unwrap(),
+        "offer: [\"all\"]",
+    );
+}
+
+#[test]
+fn an_offer_is_for_the_recipes_that_can_ask_their_program() {
+    let both = running("a", "redis") + &running("b", "nginx");
+    let notes = said("--offer all", &both);
+    assert_has(&notes, "the recipe redis (offering all), for");
+    assert_has(&notes, "the recipe nginx, for");
+
+    assert_has(
+        &said("--offer all", &running("b", "nginx")),
+        "is for the recipes mysql, ",
+    );
+    assert_has(
+        &said("--offer 'a\"]'", &both),
+        "--offer takes `all`, or names",
+    );
+    let edited = output("", &running("a", "redis"))
+        .replace("recipe: redis\n", "recipe: redis\n    service: cache\n");
+    assert_has(&said("--offer all", &edited), "put `offer:` into it");
+}
+
+#[test]
 fn a_config_that_was_edited_is_never_written_over_unasked() {
     let once = output("", &running("a", "redis"));
     let edited = once.replace(
