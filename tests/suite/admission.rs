@@ -28,7 +28,8 @@ fn kubectl_as(namespace: &Namespace, kubeconfig: &Path, line: &str, input: &Valu
 
 #[test]
 fn another_account_may_write_a_report_back_unchanged_and_no_more() {
-    let mut pod = TestPod::new(APP);
+    let settings = r#"{list: 'printf "a\ttype=integer"', each: {set: 'true', unset: 'true'}}"#;
+    let mut pod = TestPod::new(&format!("{APP}settings: {settings}\noffer: all"));
     let namespace = pod.namespace.clone();
     let all_rights =
         json!([{"apiGroups": ["", "rtcfg.dvext.io"], "resources": ["*"], "verbs": ["*"]}]);
@@ -51,6 +52,9 @@ fn another_account_may_write_a_report_back_unchanged_and_no_more() {
     pod.start_sidecar();
     pod.apply(generic("g").set("trace", true));
     pod.expect_state("g", "Applied");
+    let uid = namespace.get("pods/web-0")["metadata"]["uid"].take();
+    let catalog = format!("configreports/settings-{}", uid.as_str().unwrap());
+    eventually("the pod's catalog", || !namespace.get(&catalog).is_null());
     pod.kill_sidecar();
 
     // Storage migrators use each of these three.

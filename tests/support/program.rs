@@ -58,6 +58,8 @@ impl Build {
 fn without_cluster(binary: String) -> Command {
     let mut command = Command::new(binary);
     command.env("KUBECONFIG", "/nonexistent");
+    // Nothing can be cached here, not even by root.
+    command.env("KUBECACHEDIR", "/dev/null");
     for name in ["KUBERNETES_SERVICE_HOST", "POD_NAME", "POD_NAMESPACE"] {
         command.env_remove(name);
     }

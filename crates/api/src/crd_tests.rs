@@ -18,7 +18,7 @@ use crate::{
     CRDS, ConfigReport, ConfigRollout, GenericObject, Scalar, Selector, history,
     history::{History, HistoryEntry},
     object::{GenericConfig, GenericSpec},
-    offer::Offer,
+    offer::{Catalog, Offer},
     reading::{FileEdit, Hunk, OwnerChange, ParameterKey, Reading, Readings},
     report::{
         GenericReport, GenericState, InEffect, Leftover, Report, ServiceReport, ServiceState,
@@ -68,6 +68,21 @@ fn the_objects_of_v1alpha1_open_whole() {
     assert_opens_whole(include_str!(
         "../../../tests/fixtures/api/v1alpha1.readings.yaml"
     ));
+}
+
+#[test]
+fn a_stored_catalog_opens_whole_and_has_its_digest() {
+    let fixture = include_str!("../../../tests/fixtures/api/v1alpha1.offer.yaml");
+    let stored: Vec<Value> = serde_saphyr::from_multiple(fixture).unwrap();
+    for report in &stored {
+        assert_eq!(&rewritten::<ConfigReport>(report), report);
+    }
+
+    let json = stored[1]["report"]["catalogs"][0].as_str().unwrap();
+    let catalog: Value = json.parse().unwrap();
+    assert_eq!(rewritten::<Catalog>(&catalog), catalog);
+    let offer = &stored[0]["report"]["services"][0]["offer"];
+    assert_eq!(offer["digest"], Catalog::digest_of(json));
 }
 
 #[test]

@@ -9,7 +9,7 @@ use configurator_util::time::{DurationError, after, parse_duration};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Generic, ParameterSchema};
+use crate::Generic;
 
 /// When `set` or `extend` last chose the expiry.
 pub const RENEWED_AT: &str = "rtcfg.dvext.io/renewed-at";
@@ -107,25 +107,6 @@ impl From<MaxTtl> for String {
 pub struct Limit<'a> {
     pub max_ttl: MaxTtl,
     pub parameter: &'a str,
-}
-
-impl<'a> Limit<'a> {
-    /// The strictest limit of the parameters with these names. One that is not `offered` has no limit.
-    pub fn strictest<T>(
-        offered: &[T],
-        schema_of: fn(&T) -> &ParameterSchema,
-        names: impl IntoIterator<Item = &'a str>,
-    ) -> Option<Self> {
-        if offered.iter().all(|item| schema_of(item).max_ttl.is_none()) {
-            return None;
-        }
-        let limit_of = |parameter| {
-            let item = ParameterSchema::find(offered, schema_of, parameter).ok()?;
-            let max_ttl = schema_of(item).max_ttl?;
-            Some(Self { max_ttl, parameter })
-        };
-        names.into_iter().filter_map(limit_of).min()
-    }
 }
 
 impl fmt::Display for Limit<'_> {

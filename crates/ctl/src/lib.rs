@@ -3,6 +3,7 @@
 //!
 //! They read the pods' reports and not a Generic's status, so they work without the controller.
 
+mod catalogs;
 mod clock;
 mod cluster;
 mod commands;

@@ -16,13 +16,16 @@ use futures::{
 use kube::Client;
 use tokio::time::{Instant, timeout_at};
 
-use crate::{clock, cluster::NamespaceScope, namespace, output::progress::Progress};
+use crate::{
+    catalogs::Catalogs, clock, cluster::NamespaceScope, namespace, output::progress::Progress,
+};
 
 /// How often the progress line is drawn again while nothing changes.
 const REDRAW_INTERVAL: Duration = Duration::from_millis(250);
 
 pub struct LiveIndex {
     pub index: Index,
+    pub catalogs: Catalogs,
     updates: SelectAll<BoxStream<'static, IndexUpdate>>,
 }
 
@@ -63,7 +66,9 @@ impl Changed {
 impl LiveIndex {
     /// Lists everything once and does not retry: a person at a terminal is better told than kept waiting.
     pub async fn start(client: &Client, scope: &NamespaceScope) -> Result<Self> {
-        let mut watches = watches(client, scope.namespace(), Detail::Commands);
+        let catalogs = Catalogs::default();
+        let watches = watches(client, scope.namespace(), Detail::Commands);
+        let mut watches = watches.map(|watch| with_catalogs(watch, catalogs.clone()));
         let first_lists = join_all(watches.iter_mut().map(StreamExt::next));
         let (first_lists, ()) = tokio::join!(first_lists, clock::synchronize(client));
 
@@ -87,6 +92,7 @@ impl LiveIndex {
         }
         Ok(Self {
             index,
+            catalogs,
             updates: select_all(watches),
         })
     }
@@ -147,4 +153,17 @@ impl LiveIndex {
         }
         Changed::Only(pods)
     }
+}
+
+fn with_catalogs(
+    watch: BoxStream<'static, IndexUpdate>,
+    catalogs: Catalogs,
+) -> BoxStream<'static, IndexUpdate> {
+    let connect = move |mut update| {
+        if let IndexUpdate::Reports(reports) = &mut update {
+            catalogs.connect_update(reports);
+        }
+        update
+    };
+    watch.map(connect).boxed()
 }

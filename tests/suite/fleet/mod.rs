@@ -15,6 +15,7 @@ mod gitops;
 pub mod helpers;
 mod history;
 mod incident;
+mod offer;
 mod originals;
 mod read_back;
 mod ready;

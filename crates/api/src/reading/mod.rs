@@ -11,6 +11,8 @@ use serde_with::skip_serializing_none;
 
 /// What a service's report lists among its `features` if its sidecar reads values.
 pub const FEATURE: &str = "Readings";
+/// Likewise, if a request for a family, such as `logger.*`, gets a reading for each member that the program lists.
+pub const LISTS_MEMBERS: &str = "ListsMembers";
 /// The `reason` of a service, or of one reading, if asking the program has failed.
 pub const READ_FAILED: &str = "ReadFailed";
 /// The `reason` of a parameter whose config gives no way to read it.

@@ -240,17 +240,22 @@ impl Service {
 
     /// The strictest `maxTTL` of these parameters.
     pub fn limit_of<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Option<Limit<'a>> {
-        Limit::strictest(&self.parameters, |parameter| &parameter.schema, names)
+        let limit_of = |parameter| {
+            let max_ttl = match self.parameter(parameter) {
+                Ok(found) => found.schema.max_ttl?,
+                Err(_) => self.each_setting()?.schema.max_ttl?,
+            };
+            Some(Limit { max_ttl, parameter })
+        };
+        if self.definitions().all(|it| it.schema.max_ttl.is_none()) {
+            return None;
+        }
+        names.into_iter().filter_map(limit_of).min()
     }
 
     /// The value in its parameter's own type, or why this service refuses it.
     pub fn accept(&self, name: &str, value: &Scalar) -> Result<Scalar, ParameterError> {
-        let parameter = match self.parameter(name) {
-            Err(unknown @ ParameterError::Unknown { .. }) => {
-                return Err(self.why_not_offered(name).unwrap_or(unknown));
-            }
-            found => found?,
-        };
+        let parameter = self.parameter_or_refusal(name)?;
         parameter.accept(value).map_err(|reason| {
             let name = name.to_owned();
             // Until the list is known, an offered setting may take only the value that it has.

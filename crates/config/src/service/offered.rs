@@ -110,8 +110,22 @@ impl Service {
         }))
     }
 
+    /// The schema that covers a parameter, or why the name is not offered.
+    pub fn schema(&self, name: &str) -> Result<&ParameterSchema, ParameterError> {
+        Ok(&self.parameter_or_refusal(name)?.schema)
+    }
+
+    pub(super) fn parameter_or_refusal(&self, name: &str) -> Result<&Parameter, ParameterError> {
+        match self.parameter(name) {
+            Err(unknown @ ParameterError::Unknown { .. }) => {
+                Err(self.why_not_offered(name).unwrap_or(unknown))
+            }
+            found => Ok(found?),
+        }
+    }
+
     /// For a name that is none of its parameters. `None` if there is no more to say than that it is unknown.
-    pub(super) fn why_not_offered(&self, name: &str) -> Option<ParameterError> {
+    fn why_not_offered(&self, name: &str) -> Option<ParameterError> {
         let settings = self.settings.as_ref().filter(|_| self.offers_settings())?;
         if let Some(offering) = &self.offering {
             let declared = self.declared().iter().map(|it| it.schema.name.as_str());

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use configurator_api::{
-    reading::{self, FEATURE, HIDDEN, NOT_NEEDED, Reading, Readings},
+    reading::{self, FEATURE, HIDDEN, LISTS_MEMBERS, NOT_NEEDED, Reading, Readings},
     report::{ServiceReport, ServiceState},
 };
 use configurator_config::{Control, Parameter};
@@ -30,6 +30,7 @@ pub struct ReadingStatus {
     /// `None` for a service without parameters.
     readings: Option<Readings>,
     trouble: Option<Explanation>,
+    lists_members: bool,
     /// How many parameters cannot be read.
     pub unreadable: usize,
     /// Whether a value has no reading yet, and is about to get one.
@@ -49,6 +50,9 @@ impl ReadingStatus {
             report.features.push(FEATURE.to_owned());
             report.readings = Some(readings.clone());
         }
+        if self.lists_members {
+            report.features.push(LISTS_MEMBERS.to_owned());
+        }
         let Some(trouble) = &self.trouble else {
             return;
         };
@@ -67,7 +71,8 @@ impl ReadingStatus {
 
 impl ReadingTracker {
     pub fn status(&self) -> ReadingStatus {
-        if !self.snapshot.scope.service.needs_generics() {
+        let service = &self.snapshot.scope.service;
+        if !service.needs_generics() {
             return ReadingStatus::default();
         }
         let trouble = self.trouble().or_else(|| self.trouble_with_list());
@@ -89,6 +94,7 @@ impl ReadingTracker {
         ReadingStatus {
             readings: Some(readings),
             trouble,
+            lists_members: service.settings_in_use().is_some(),
             unreadable,
             is_incomplete: self.first_listing().is_some() || self.survey_of_missing().is_some(),
         }

@@ -213,14 +213,12 @@ impl ReadingTracker {
         self.snapshot.list_task().filter(|_| offers_settings)
     }
 
-    /// Whether these are read by the list: several offered settings, or a whole family if the list is there for that.
+    /// Whether these are read by the list: several or all offered settings, or a whole family.
     fn needs_list(&self, names: &BTreeSet<&String>) -> bool {
         let service = &self.snapshot.scope.service;
-        if !service.offers_settings() {
-            return names.iter().any(|name| name.ends_with(".*"));
-        }
-        let offered = names.iter().filter(|name| !service.declares(name));
-        offered.count() > 1 || names.iter().any(|name| *name == ALL_SETTINGS)
+        let undeclared = names.iter().filter(|name| !service.declares(name));
+        let has_several_settings = service.offers_settings() && undeclared.count() > 1;
+        has_several_settings || names.iter().any(|name| name.ends_with('*'))
     }
 
     /// What the program has last said of its settings.

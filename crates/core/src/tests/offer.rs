@@ -128,6 +128,21 @@ fn a_new_pod_keeps_a_recorded_setting_that_is_still_wanted() {
 }
 
 #[test]
+fn the_stored_record_and_journal_of_a_setting_are_undone() {
+    let record = include_str!("../../../../tests/fixtures/undo-record/v1.setting.json");
+    let mut pod = next_pod(&lasting().replace("offer: all", ""));
+    pod.inputs.records = [(Place::App, serde_json::from_str(record).unwrap())].into();
+    pod.expect("get size, set size 7");
+
+    let journal = include_str!("../../../../tests/fixtures/journal/v1.offer.journal");
+    let mut pod = Scenario::new(CONFIG);
+    pod.open(serde_json::from_str(journal).unwrap());
+    pod.inputs.generics = None;
+    pod.expect("").expect_states("a Applied");
+    pod.list().expect("set size 7");
+}
+
+#[test]
 fn max_ttl_holds_for_a_setting() {
     let mut pod = Scenario::new(&format!("{CONFIG}\nmaxTTL: 1h"));
     pod.lists(LIST).set("a", json!({"size": 9})).expect("");

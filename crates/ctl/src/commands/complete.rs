@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use configurator_api as api;
 use configurator_api::{
-    ConfigReport, Generic, ParameterSchema, WorkloadKind,
+    Generic, WorkloadKind,
     parameter::Domain,
     report::ServiceReport,
     rollout::{ConfigRollout, StoredRollout},
@@ -18,7 +18,10 @@ use kube::config::Kubeconfig;
 use strum::IntoEnumIterator;
 use tokio::time::timeout;
 
-use crate::cluster::{Cluster, ClusterOptions};
+use crate::{
+    catalogs::Catalogs,
+    cluster::{Cluster, ClusterOptions},
+};
 
 /// Short, because the shell is blocked until the answer comes.
 const TIMEOUT: Duration = Duration::from_secs(3);
@@ -98,7 +101,7 @@ async fn names(question: &Question, wanted: &Wanted) -> Option<Vec<String>> {
             };
             everywhere.names(ApiKind::of::<Namespace>()).await
         }
-        Wanted::Pod => connect().await?.names(ApiKind::of::<ConfigReport>()).await,
+        Wanted::Pod => connect().await?.pods_with_report().await,
         Wanted::AnyPod => connect().await?.names(ApiKind::of::<Pod>()).await,
         Wanted::Target => {
             let mut names = connect().await?.workloads(typed).await;
@@ -108,7 +111,7 @@ async fn names(question: &Question, wanted: &Wanted) -> Option<Vec<String>> {
         Wanted::Generic => connect().await?.names(api::generics().into()).await,
         Wanted::Rollout => connect().await?.names(ApiKind::of::<ConfigRollout>()).await,
         Wanted::Service => {
-            let services = connect().await?.services().await;
+            let services = connect().await?.services(&Catalogs::default()).await;
             services.into_iter().map(|service| service.name).collect()
         }
         Wanted::PodOrWorkload => {
@@ -119,7 +122,11 @@ async fn names(question: &Question, wanted: &Wanted) -> Option<Vec<String>> {
         }
         Wanted::Assignment { service } | Wanted::Parameter { service } => {
             let lister = connect().await?;
-            let mut services = lister.services().await;
+            let catalogs = Catalogs::default();
+            let mut services = lister.services(&catalogs).await;
+            catalogs
+                .load(&lister.cluster.client, service.as_deref())
+                .await;
             services.retain(|offered| service.as_ref().is_none_or(|name| offered.name == *name));
             let mut names: Vec<_> = services
                 .iter()
@@ -156,8 +163,8 @@ fn contexts(options: &ClusterOptions) -> Option<Vec<String>> {
 fn assignments(service: &ServiceReport, typed: &str) -> Vec<String> {
     let Some((name, _value)) = typed.split_once('=') else {
         let offered = service
-            .parameters
-            .iter()
+            .schemas()
+            .filter(|schema| schema.name.starts_with(typed))
             .map(|schema| match schema.name.strip_suffix('*') {
                 Some(family) => family.to_owned(),
                 None => format!("{}=", schema.name),
@@ -166,7 +173,7 @@ fn assignments(service: &ServiceReport, typed: &str) -> Vec<String> {
         let in_effect = service.in_effect.iter().map(|set| format!("{}=", set.name));
         return offered.chain(in_effect).collect();
     };
-    let schema = ParameterSchema::find(&service.parameters, |schema| schema, name);
+    let schema = service.schema(name);
     let values = match schema.map(|schema| &schema.domain) {
         Ok(Domain::Boolean) => vec!["true", "false"],
         Ok(Domain::Enum { values }) => values.iter().map(String::as_str).collect(),
@@ -216,13 +223,20 @@ impl Lister {
         })
     }
 
-    async fn services(&self) -> Vec<ServiceReport> {
-        let decode = |json: &str| OwnedReport::from_json(json)?.report;
-        let reports = self.list(ApiKind::of::<ConfigReport>(), decode).await;
-        reports
-            .into_iter()
-            .flat_map(|report| report.services)
-            .collect()
+    async fn services(&self, catalogs: &Catalogs) -> Vec<ServiceReport> {
+        let query = Query::reports(self.namespace.as_deref());
+        let reports = self.cluster.list(query, OwnedReport::from_json).await;
+        let mut services = Vec::new();
+        for (key, mut owned) in reports.unwrap_or_default() {
+            catalogs.connect(&key, &mut owned);
+            services.extend(owned.report.into_iter().flat_map(|report| report.services));
+        }
+        services
+    }
+
+    async fn pods_with_report(&self) -> Vec<String> {
+        self.names_in(Query::reports(self.namespace.as_deref()))
+            .await
     }
 
     /// Each rollout as the Generic that it amounts to.
@@ -249,8 +263,15 @@ impl Lister {
     }
 
     async fn names(&self, kind: ApiKind) -> Vec<String> {
-        let query = Query::new(kind, self.namespace.as_deref()).metadata_only();
-        let objects = self.cluster.list(query, |_json| Some(())).await;
+        self.names_in(Query::new(kind, self.namespace.as_deref()))
+            .await
+    }
+
+    async fn names_in(&self, query: Query) -> Vec<String> {
+        let objects = self
+            .cluster
+            .list(query.metadata_only(), |_json| Some(()))
+            .await;
         let keys = objects.unwrap_or_default().into_keys();
         keys.map(|key| key.name).collect()
     }

@@ -70,7 +70,7 @@ pub fn describe_owner_change(change: &OwnerChange) -> Option<String> {
 }
 
 pub fn schema_of<'a>(service: &'a ServiceReport, name: &str) -> Option<&'a ParameterSchema> {
-    ParameterSchema::find(&service.parameters, |schema| schema, name).ok()
+    service.schema(name).ok()
 }
 
 fn unknown(service: &ServiceReport, name: &str, reason: &str, message: &str) -> Reading {

@@ -29,11 +29,12 @@ pub async fn run(args: Args) -> Result<()> {
     let cluster = args.cluster.connect().await?;
     let scope = cluster.scope();
     let mut live = LiveIndex::start(&cluster.client, &scope).await?;
+    live.catalogs.load(&cluster.client, None).await;
     let known = Known::of_pods(&live.index, cluster.scope());
     let pods = select_pods(&mut words, &args.target, &known, &cluster).await?;
     let subject = Subject::of(&words, pods, Purpose::Programs, &known)?;
     let pods = subject.target();
-    let names = match names::to_read(&subject, &pods, &known.candidates, &scope) {
+    let mut names = match names::to_read(&subject, &pods, &known.candidates, &scope) {
         Ok(names) => names,
         Err(refusal) => {
             let refusal = explain_refusal(refusal, &cluster).await;
@@ -49,6 +50,7 @@ pub async fn run(args: Args) -> Result<()> {
     let mut selected = live.index.all_pods();
     selected.retain(|pod| pods.matches(pod.name, pod.labels));
     warn_of_dead_agents(&selected, args.width());
+    names::expand(&mut names, &selected);
     let values = values::collect(&selected, &names, &freshness);
     let unreported = unreported(&live.index, &cluster.namespace, &pods, &names);
     if let Some(format) = args.output.data_format() {

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 use configurator_api::{
-    ParameterSchema,
     generic::PodSelector,
-    reading::{MAX_NAMES, ParameterNames},
+    parameter::ParameterError,
+    reading::{ALL_SETTINGS, LISTS_MEMBERS, MAX_NAMES, ParameterNames},
     report::ServiceReport,
     status::{Candidate, ReportingPod},
 };
@@ -14,7 +14,7 @@ use configurator_api::{
 use crate::{cluster::NamespaceScope, not_found::no_services, subject::Subject, targets::select};
 
 /// A family stands for the members that are set on any of the pods, so that the pods can be compared. If none is set,
-/// it keeps its own name.
+/// or the program can list its members, it keeps its own name. [`ALL_SETTINGS`] stands for the offered settings.
 pub fn to_read(
     subject: &Subject,
     target: &PodSelector,
@@ -52,6 +52,39 @@ pub fn to_read(
     Ok(names)
 }
 
+/// Replaces each name that stands for many by those of them which the pods have read.
+pub fn expand(names: &mut ParameterNames, pods: &[ReportingPod]) {
+    for (service, names) in names {
+        let reports = Vec::from_iter(pods.iter().filter_map(|pod| pod.service(service)));
+        if names.remove(ALL_SETTINGS) {
+            let offering = reports.iter().filter(|report| report.offer.is_some());
+            names.extend(offering.copied().flat_map(read_names).cloned());
+        }
+        for family in names.clone() {
+            let Some(prefix) = family.strip_suffix('*') else {
+                continue;
+            };
+            let listing = reports.iter().filter(|report| lists_members(report));
+            let mut members = Vec::from_iter(listing.copied().flat_map(read_names));
+            members.retain(|name| name.starts_with(prefix));
+            if !members.is_empty() {
+                // A reading under the family's own name tells why its list has failed, and puts the name back.
+                names.remove(&family);
+                names.extend(members.into_iter().cloned());
+            }
+        }
+    }
+}
+
+fn read_names(service: &ServiceReport) -> impl Iterator<Item = &String> {
+    let readings = service.readings.iter().flat_map(|it| &it.values);
+    readings.map(|reading| &reading.name)
+}
+
+fn lists_members(service: &ServiceReport) -> bool {
+    service.features.iter().any(|it| it == LISTS_MEMBERS)
+}
+
 fn select_with_any_service<'a>(
     target: &PodSelector,
     pods: &[Candidate<'a>],
@@ -81,11 +114,14 @@ fn names_in(services: &[&ServiceReport], asked: &[String]) -> Result<BTreeSet<St
     let schemas = services.iter().flat_map(|service| &service.parameters);
     let offered: BTreeSet<&String> = schemas.map(|schema| &schema.name).collect();
     let mut wanted: BTreeSet<&String> = asked.iter().collect();
+    let mut names = BTreeSet::new();
     if wanted.is_empty() {
         wanted.clone_from(&offered);
+        if services.iter().any(|service| service.offer.is_some()) {
+            names.insert(ALL_SETTINGS.to_owned());
+        }
     }
 
-    let mut names = BTreeSet::new();
     for name in wanted {
         if !offered.contains(name) {
             require_member(services, name)?;
@@ -94,7 +130,7 @@ fn names_in(services: &[&ServiceReport], asked: &[String]) -> Result<BTreeSet<St
             Some(prefix) if offered.contains(name) => changed_members(services, prefix),
             _ => Vec::new(),
         };
-        if members.is_empty() {
+        if members.is_empty() || services.iter().any(|service| lists_members(service)) {
             names.insert(name.clone());
         }
         names.extend(members.into_iter().cloned());
@@ -105,8 +141,8 @@ fn names_in(services: &[&ServiceReport], asked: &[String]) -> Result<BTreeSet<St
 fn require_member(services: &[&ServiceReport], name: &str) -> Result<()> {
     let mut result = Ok(());
     for service in services {
-        match ParameterSchema::find(&service.parameters, |schema| schema, name) {
-            Ok(_) => return Ok(()),
+        match service.schema(name) {
+            Ok(_) | Err(ParameterError::NotListedYet { .. }) => return Ok(()),
             Err(error) => result = Err(error.into()),
         }
     }

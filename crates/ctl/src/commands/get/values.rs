@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use configurator_api::{
     ParameterSchema,
-    parameter::Domain,
-    reading::{ONLY_WRITTEN, OwnerChange, ParameterNames},
+    parameter::{Domain, ParameterError},
+    reading::{ONLY_WRITTEN, OwnerChange, ParameterNames, READ_FAILED},
     report::{ServiceReport, ServiceState},
     spelling::{Comparison, compare},
     status::ReportingPod,
@@ -13,7 +13,7 @@ use configurator_api::{
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::readings::{Freshness, reading_of, schema_of};
+use crate::readings::{Freshness, reading_of};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -40,7 +40,8 @@ pub struct PodValue<'a> {
     pub differs_from_generic: bool,
     pub differs_from_other_pods: bool,
     #[serde(skip)]
-    schema: &'a ParameterSchema,
+    /// `None` for a setting whose catalog is not known.
+    schema: Option<&'a ParameterSchema>,
 }
 
 /// By service, then by parameter, then by pod.
@@ -77,9 +78,14 @@ impl<'a> PodValue<'a> {
             .parameters
             .iter()
             .find(|schema| schema.name == parameter);
-        let schema = exact.or_else(|| schema_of(service, parameter))?;
+        let schema = match exact.map_or_else(|| service.schema(parameter), Ok) {
+            Ok(schema) => Some(schema),
+            Err(ParameterError::NotListedYet { .. }) => None,
+            Err(_) => return None,
+        };
         let mut reading = reading_of(service, parameter);
-        if exact.is_some_and(|schema| schema.family().is_some()) {
+        let has_failed = reading.reason.as_deref() == Some(READ_FAILED);
+        if exact.is_some_and(|schema| schema.family().is_some()) && !has_failed {
             reading.reason = Some("Family".to_owned());
             reading.message = Some("no member is set; name one to read it".to_owned());
         }
@@ -90,7 +96,7 @@ impl<'a> PodValue<'a> {
         // While a service waits, its files may hold a value that is not in effect yet.
         if reading.reason.as_deref() == Some(ONLY_WRITTEN) && service.state != ServiceState::Waiting
         {
-            let default = schema.default.as_ref().map(ToString::to_string);
+            let default = schema.and_then(|it| it.default.as_ref().map(ToString::to_string));
             written = set.map(str::to_owned).or(default);
         }
         Some(Self {
@@ -128,7 +134,8 @@ fn mark_outliers(values: &mut [PodValue]) {
     let Some((usual, &most)) = counts.iter().max_by_key(|(_, count)| **count) else {
         return;
     };
-    let domain = &values[0].schema.domain;
+    let any_text = Domain::text(None);
+    let domain = values[0].schema.map_or(&any_text, |schema| &schema.domain);
     let is_usual = |text: &String| text == usual || is_same(domain, text, usual);
     let is_tie = counts
         .iter()

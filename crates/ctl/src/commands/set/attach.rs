@@ -3,7 +3,6 @@
 use std::fmt::Display;
 
 use anyhow::Result;
-use configurator_api::lifetime::Limit;
 use configurator_util::console::print;
 
 use super::{command::Set, refused, validate, write};
@@ -79,13 +78,13 @@ impl Set {
             .new_services()
             .filter(|it| it.name == self.request.service)
         {
-            let schemas = Vec::from_iter(service.parameters.iter().map(|it| it.schema.clone()));
-            validate::check_values(&self.request, &schemas)?;
-            let limit = Limit::strictest(&schemas, |schema| schema, parameters.iter().copied());
+            validate::check_values(&self.request, |name| service.schema(name))?;
+            let limit = service.limit_of(parameters.iter().copied());
             if let (Some(lifetime), Some(limit)) = (self.args.lifetime, limit) {
                 lifetime.check(limit)?;
             }
         }
+        self.load_catalogs().await;
         let mut reporting = self.index().all_pods();
         reporting.retain(|pod| self.request.pods.matches(pod.name, pod.labels));
         validate::check_values_on_each(&self.request, &reporting)?;

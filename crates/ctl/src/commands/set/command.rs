@@ -4,7 +4,8 @@ use std::{cell::OnceCell, time::Duration};
 
 use anyhow::{Error, Result, bail};
 use configurator_api::{
-    Crowd, Generic, Key, Signature, report::ServiceState, rollout::DEFAULT_PRIORITY,
+    Crowd, Generic, Key, Signature, parameter::ParameterError, report::ServiceState,
+    rollout::DEFAULT_PRIORITY,
 };
 use configurator_cluster::index::Index;
 use configurator_util::console::{complain, print};
@@ -150,6 +151,7 @@ impl Set {
 
     /// Finds the reasons for which a pod would not take the change.
     pub async fn check_on_pods(&self) -> Result<()> {
+        self.load_catalogs().await;
         match self.check_against_reports().await {
             Ok(()) => Ok(()),
             Err(refusal) => Err(self.explain_old_config(refusal).await),
@@ -170,6 +172,35 @@ impl Set {
             bail!(self.with_attach_hint(refusal));
         }
         self.check_lifetime()
+    }
+
+    /// Loads the offered settings, unless the reports already describe each parameter of the request.
+    pub async fn load_catalogs(&self) {
+        let SetRequest {
+            service,
+            parameters,
+            pods,
+            ..
+        } = &self.request;
+        let unchecked = || {
+            let mut selected = self.index().all_pods();
+            selected.retain(|pod| pods.matches(pod.name, pod.labels));
+            parameters.keys().find(|name| {
+                let mut reports = selected.iter().filter_map(|pod| pod.service(service));
+                reports
+                    .any(|it| matches!(it.schema(name), Err(ParameterError::NotListedYet { .. })))
+            })
+        };
+        if unchecked().is_none() {
+            return;
+        }
+        let catalogs = &self.connected.live.catalogs;
+        catalogs.load(&self.cluster().client, Some(service)).await;
+        if let Some(name) = unchecked() {
+            complain(&escape_for_terminal(&format!(
+                "warning: which settings {service} offers is not known here, so only its pods will check {name}"
+            )));
+        }
     }
 
     pub fn check_lifetime(&self) -> Result<()> {

@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 use configurator_api::{
     Generic, ParameterSchema,
+    parameter::ParameterError,
     status::{Candidate, ReportingPod},
 };
 use configurator_cluster::index::Index;
@@ -67,7 +68,7 @@ pub fn check_values_on_each(request: &SetRequest, selected: &[ReportingPod]) -> 
     let mut refusals = Vec::new();
     for pod in selected {
         if let Some(service) = pod.service(&request.service)
-            && let Err(refusal) = check_values(request, &service.parameters)
+            && let Err(refusal) = check_values(request, |name| service.schema(name))
         {
             refusals.push((pod.name, refusal));
         }
@@ -83,9 +84,16 @@ pub fn check_values_on_each(request: &SetRequest, selected: &[ReportingPod]) -> 
     bail!("{count} of {total} would reject it; {first_pod}: {refusal}")
 }
 
-pub fn check_values(request: &SetRequest, schemas: &[ParameterSchema]) -> Result<()> {
+/// What may be a setting that the program has yet to list is left to its sidecar.
+pub fn check_values<'a>(
+    request: &SetRequest,
+    schema_of: impl Fn(&str) -> Result<&'a ParameterSchema, ParameterError>,
+) -> Result<()> {
     for (name, value) in &request.parameters {
-        let schema = ParameterSchema::find(schemas, |schema| schema, name)?;
+        let schema = match schema_of(name) {
+            Err(ParameterError::NotListedYet { .. }) => continue,
+            found => found?,
+        };
         if let Err(error) = schema.domain.accept(value) {
             bail!("{name}: {error}");
         }

@@ -46,14 +46,10 @@ async fn fetch(client: &Client, own: &OwnPod) -> Option<Report> {
         );
         return None;
     };
-    let mut stored = stored?;
+    let stored = stored?;
     // A StatefulSet's new pod finds the report of the old one.
     let owners = stored.metadata.owner_references?;
     owners.iter().find(|owner| owner.uid == own.uid)?;
-    // Decoding the parameters would compile each pattern once more.
-    for service in stored.report.get_mut("services")?.as_array_mut()? {
-        service.as_object_mut()?.remove("parameters");
-    }
     serde_json::from_value(stored.report).ok()
 }
 

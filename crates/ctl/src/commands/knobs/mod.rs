@@ -1,10 +1,15 @@
 //! `knobs`: lists the parameters that the pods offer.
 
+mod search;
+
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 use configurator_api::{
-    ParameterSchema, generic::PodSelector, parameter::Domain, reading::ParameterNames,
+    ParameterSchema,
+    generic::PodSelector,
+    parameter::Domain,
+    reading::{ALL_SETTINGS, MAX_NAMES, ParameterNames},
     report::ServiceReport,
 };
 use configurator_cluster::index::Index;
@@ -14,12 +19,14 @@ use jiff::Timestamp;
 use kube::Client;
 use serde::Serialize;
 
+use self::search::Search;
 use crate::{
     clock,
     cluster::{Cluster, NamespaceScope},
     live_index::LiveIndex,
     not_found::{no_services, require_service},
     output::{
+        escape::escape_for_terminal,
         format::{Width, time_between},
         style::{Cell, Screen},
         table::Table,
@@ -34,6 +41,7 @@ use crate::{
 const AFTER_HELP: &str = "\
 Examples:
   configurator knobs
+  configurator knobs postgresql vacuum cost
   configurator knobs nginx -A -o json
 
 A name that ends in .* stands for many parameters: for drain.* you can set drain.web-3, drain.web-4 and so on.
@@ -50,8 +58,9 @@ Exit status:
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Args {
-    /// Show only this service
-    service: Option<String>,
+    /// A service to show alone, and words to search for in names and descriptions
+    #[arg(value_name = "SERVICE|WORD")]
+    words: Vec<String>,
     #[command(flatten)]
     view: ViewFlags,
 }
@@ -95,7 +104,11 @@ impl<'a> PresentValue<'a> {
         freshness: &Freshness,
     ) -> Option<Self> {
         let reading = reading_of(service, &schema.name);
-        if schema.family().is_some() || !is_readable(&reading) {
+        // An offered setting is read only on request, which a reader may have no right to make.
+        let is_unread_setting = || {
+            reading.time.is_none() && !service.parameters.iter().any(|it| it.name == schema.name)
+        };
+        if schema.family().is_some() || !is_readable(&reading) || is_unread_setting() {
             return None;
         }
         Some(Self {
@@ -119,22 +132,30 @@ impl<'a> Knob<'a> {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let service = args.service.as_deref();
     let View {
         client,
         mut live,
         scope,
     } = View::load(&args.view.scope).await?;
-    let freshness = read_anew(&client, &mut live, &scope, service).await;
+    let search = Search::new(&args.words, &live.index.all_pods());
+    live.catalogs.load_or_warn(&client, search.service).await;
+    let freshness = read_anew(&client, &mut live, &scope, &search).await;
+    // A pod that has only just listed its settings names its catalog in its answer.
+    live.catalogs.load(&client, search.service).await;
     let index = live.index;
     let pods = index.all_pods();
     let with_hint = |error| with_attach_hint(error, &PodSelector::default(), &index);
-    if let Some(service) = service
-        && let Err(error) = require_service(service, &pods, &scope)
+    let mut knobs = collect(&index, &search, &freshness);
+    let services = services(&index, &search);
+    let refusals = search.refusals(services.iter().map(|(_pod, service)| *service));
+    // A first word that finds nothing may be a misspelt service.
+    if let Some(word) = args.words.first()
+        && knobs.is_empty()
+        && refusals.is_empty()
+        && let Err(error) = require_service(word, &pods, &scope)
     {
         bail!(with_hint(error));
     }
-    let mut knobs = collect(&index, service, &freshness);
     stream::iter(knobs.chunk_by_mut(|one, next| one.namespace == next.namespace))
         .for_each_concurrent(MAX_CONCURRENT_CALLS, |knobs| mark_rights(&client, knobs))
         .await;
@@ -143,22 +164,29 @@ pub async fn run(args: Args) -> Result<()> {
         format.print(&serde_json::json!({"knobs": knobs}))?;
     } else if pods.is_empty() {
         complain(&with_hint(no_services(&scope)));
+    } else if knobs.is_empty() && search.has_words() {
+        complain("No parameter has these words in its name or description.");
     } else if knobs.is_empty() {
         complain(&format!("No parameters are offered {scope}."));
     } else {
         print(&table(&knobs, &scope))?;
-        warn_of_services(services(&index, service), Width::Normal);
+    }
+    if args.view.output.data_format().is_none() {
+        for refusal in refusals {
+            complain(&escape_for_terminal(&refusal));
+        }
+        warn_of_services(services, Width::Normal);
     }
     Ok(())
 }
 
 /// Each with the name of its pod.
-fn services<'a>(index: &'a Index, only_service: Option<&str>) -> Vec<(&'a str, &'a ServiceReport)> {
+fn services<'a>(index: &'a Index, search: &Search) -> Vec<(&'a str, &'a ServiceReport)> {
     let mut services = Vec::new();
     for pod in index.all_pods() {
         services.extend(pod.services().iter().map(|service| (pod.name, service)));
     }
-    services.retain(|(_pod, service)| only_service.is_none_or(|wanted| wanted == service.name));
+    services.retain(|(_pod, service)| search.covers(service));
     services
 }
 
@@ -167,18 +195,20 @@ async fn read_anew(
     client: &Client,
     live: &mut LiveIndex,
     scope: &NamespaceScope,
-    only_service: Option<&str>,
+    search: &Search<'_>,
 ) -> Freshness {
     let Some(namespace) = scope.namespace() else {
         return Freshness::default();
     };
     let mut names = ParameterNames::new();
-    for (_pod, service) in services(&live.index, only_service) {
-        let single = service
-            .parameters
-            .iter()
-            .filter(|schema| schema.family().is_none());
+    for (_pod, service) in services(&live.index, search) {
         let of_service = names.entry(service.name.clone()).or_default();
+        let mut schemas = Vec::from_iter(search.schemas_in(service));
+        if service.offer.is_some() && (!search.has_words() || schemas.len() > MAX_NAMES) {
+            of_service.insert(ALL_SETTINGS.to_owned());
+            schemas = Vec::from_iter(&service.parameters);
+        }
+        let single = schemas.iter().filter(|schema| schema.family().is_none());
         of_service.extend(single.map(|schema| schema.name.clone()));
     }
     let cluster = Cluster {
@@ -189,18 +219,14 @@ async fn read_anew(
 }
 
 /// During a rollout pods may offer one name with two schemas, and then it is listed twice.
-fn collect<'a>(
-    index: &'a Index,
-    only_service: Option<&str>,
-    freshness: &Freshness,
-) -> Vec<Knob<'a>> {
+fn collect<'a>(index: &'a Index, search: &Search<'_>, freshness: &Freshness) -> Vec<Knob<'a>> {
     let mut by_name = BTreeMap::<_, Vec<Knob>>::new();
     for (namespace, pod) in index.pods(None) {
         for service in pod.services() {
-            if only_service.is_some_and(|wanted| wanted != service.name) {
+            if !search.covers(service) {
                 continue;
             }
-            for schema in &service.parameters {
+            for schema in search.schemas_in(service) {
                 let name = (namespace, &service.name, &schema.name);
                 let namesakes = by_name.entry(name).or_default();
                 let now = PresentValue::of(pod.name, service, schema, freshness);
