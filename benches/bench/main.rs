@@ -20,6 +20,7 @@ mod growth;
 mod inject;
 mod latency;
 mod memory;
+mod offer;
 mod pipe;
 mod plot;
 mod raw_client;
@@ -37,6 +38,7 @@ const PARTS: &[(&str, fn())] = &[
     ("latency", latency::measure),
     ("start", start::measure),
     ("memory", memory::measure),
+    ("offer", offer::measure),
     ("sources", sources::measure),
     ("fleet", fleet::measure),
     ("idle", fleet::idle),

@@ -15,6 +15,7 @@ mod prometheus;
 mod redis;
 mod relay;
 mod scripted_agent;
+mod servers;
 mod wait;
 mod web;
 
@@ -32,6 +33,7 @@ pub use prometheus::Prometheus;
 pub use redis::start_redis;
 pub use relay::{Fault, Relay};
 pub use scripted_agent::ScriptedAgent;
+pub use servers::{NOBODY, postgres_program, unprivileged};
 pub use wait::{eventually, eventually_eq, eventually_within};
 pub use web::{free_port, get};
 

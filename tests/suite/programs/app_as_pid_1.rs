@@ -7,10 +7,11 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::{
     NOBODY,
-    postgresql::{Postgres, psql, server_program},
+    postgresql::{Postgres, psql},
 };
 use crate::support::{
-    Program, TestPod, eventually, eventually_eq, finish, free_port, generic, wrapped,
+    Program, TestPod, eventually, eventually_eq, finish, free_port, generic, postgres_program,
+    wrapped,
 };
 
 const CONFIG: &str = r#"
@@ -50,7 +51,7 @@ fn start_as_pid_1(pod: &TestPod, port: u16) -> Program {
     command.args(["--pid", "--ipc", "--fork", "--mount-proc"]);
     command.args([format!("--setuid={NOBODY}"), format!("--setgid={NOBODY}")]);
     command
-        .arg(server_program("postgres"))
+        .arg(postgres_program("postgres"))
         .current_dir(pod.path("volume"));
     command.args([
         "-D",

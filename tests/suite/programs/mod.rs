@@ -24,16 +24,9 @@ mod spring;
 mod sweep;
 mod zap;
 
-use std::{
-    ffi::OsStr,
-    fs,
-    os::unix::{fs::chown, process::CommandExt},
-    process::Command,
-};
+use std::fs;
 
-use crate::support::{Folder, TestPod, repository};
-
-const NOBODY: u32 = 65534;
+use crate::support::{NOBODY, TestPod, repository, unprivileged};
 
 /// A pod with a config that names a recipe, and no sidecar yet. `FOLDER` stands for the pod's folder.
 fn pod_with_recipe(config: &str) -> TestPod {
@@ -41,17 +34,6 @@ fn pod_with_recipe(config: &str) -> TestPod {
     let config = config.replace("FOLDER", pod.root().to_str().unwrap());
     pod.write("config.yaml", config);
     pod
-}
-
-/// A program that refuses to run as root, in a subfolder that it may write to.
-fn unprivileged(folder: &Folder, subfolder: &str, program: impl AsRef<OsStr>) -> Command {
-    let mut command = Command::new(program);
-    command.current_dir(folder.path(subfolder));
-    if rustix::process::geteuid().is_root() {
-        chown(folder.path(subfolder), Some(NOBODY), Some(NOBODY)).unwrap();
-        command.uid(NOBODY).gid(NOBODY);
-    }
-    command
 }
 
 /// A pod with a shipped config, and no sidecar yet. See [`adapt`] for the edits.

@@ -1,18 +1,13 @@
 //! The recipe `postgresql`, against Debian's PostgreSQL.
 
-use std::{
-    fs,
-    fs::Permissions,
-    os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::{fs, fs::Permissions, os::unix::fs::PermissionsExt, path::Path, process::Command};
 
 use rustix::process::Signal;
 
 use super::{pod_with_recipe, unprivileged};
 use crate::support::{
     Finished, Folder, Generic, Program, TestPod, eventually_eq, finish, free_port, generic,
+    postgres_program,
 };
 
 pub const PASSWORD: &str = "it's $ecret";
@@ -25,12 +20,12 @@ pub struct Postgres {
 impl Postgres {
     /// Starts it on the data in `volume/data`, which is made the first time.
     pub fn start(folder: &Folder, port: u16, arguments: &[&str]) -> Self {
-        Self::start_program(folder, &server_program("postgres"), port, arguments)
+        Self::start_program(folder, &postgres_program("postgres"), port, arguments)
     }
 
     pub fn make_data(folder: &Folder) {
         folder.write("volume/password", PASSWORD);
-        let mut initdb = unprivileged(folder, "volume", server_program("initdb"));
+        let mut initdb = unprivileged(folder, "volume", postgres_program("initdb"));
         initdb.args(["--no-sync", "--auth=md5", "--pwfile=password"]);
         initdb.args(["--username=postgres", "--no-locale", "data"]);
         finish(&mut initdb, "").ok();
@@ -85,19 +80,10 @@ impl Postgres {
     }
 }
 
-/// Debian keeps these off PATH, in a folder for each version.
-pub fn server_program(name: &str) -> PathBuf {
-    let versions = fs::read_dir("/usr/lib/postgresql").expect("PostgreSQL; use `make test`");
-    versions
-        .map(|version| version.unwrap().path().join("bin").join(name))
-        .find(|program| program.exists())
-        .expect("PostgreSQL's server; use `make test`")
-}
-
 /// Makes the data of a replica in `volume/data`.
 pub fn copy_data(primary: &Postgres, folder: &Folder) {
     folder.write("volume/password", PASSWORD);
-    let mut copy = unprivileged(folder, "volume", server_program("pg_basebackup"));
+    let mut copy = unprivileged(folder, "volume", postgres_program("pg_basebackup"));
     copy.args(["--pgdata=data", "--write-recovery-conf"]);
     copy.args(["--checkpoint=fast", "--no-sync"]);
     copy.args(["-h", "127.0.0.1", "-U", "postgres"]);

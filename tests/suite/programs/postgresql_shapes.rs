@@ -4,11 +4,12 @@ use std::{fs, os::unix::fs::symlink, process::Command};
 
 use super::{
     pod_with,
-    postgresql::{PASSWORD, Postgres, copy_data, for_postgres, server_program},
+    postgresql::{PASSWORD, Postgres, copy_data, for_postgres},
     unprivileged,
 };
 use crate::support::{
-    Program, TestPod, eventually, eventually_eq, finish, free_port, released_configurator, wrapped,
+    Program, TestPod, eventually, eventually_eq, finish, free_port, postgres_program,
+    released_configurator, wrapped,
 };
 
 const WRONG_PASSWORD: &str = "password authentication failed";
@@ -277,7 +278,7 @@ fn the_server_of_bitnamis_init_scripts_is_left_alone() {
     let mut pod = pod_with_keys("");
     let program = pod.path("bitnami/postgresql/bin/postgres");
     fs::create_dir_all(program.parent().unwrap()).unwrap();
-    symlink(server_program("postgres"), &program).unwrap();
+    symlink(postgres_program("postgres"), &program).unwrap();
     pod.write(
         "bitnami/scripts/postgresql/setup.sh",
         "echo started; sleep 600; exit",
