@@ -169,7 +169,13 @@ impl ReloaderCache {
     }
 
     pub fn wake_followers(&mut self, source: &SourceId) {
-        self.wake_where(|workload| workload.follows(source));
+        let namespace = &source.key.namespace;
+        let entries = self.workloads.range_mut(WorkloadId::first_in(namespace)..);
+        for (_, entry) in entries.take_while(|(id, _)| id.key.namespace == *namespace) {
+            if entry.workload.follows(source) {
+                entry.wake();
+            }
+        }
     }
 
     fn wake_where(&mut self, is_concerned: impl Fn(&Workload) -> bool) {
