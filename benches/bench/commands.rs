@@ -25,7 +25,7 @@ pub const ROWS: &[Row] = &[
         "`status`, with so many pods and Generics",
         |build, size| cpu_of(build, size, "status"),
     ),
-    row("get", "`get`, the same", |build, size| {
+    new_row("get", "`get`, the same", |build, size| {
         cpu_of(build, size, "get app n --all --timeout 1s")
     }),
     row("history", "`history`, the same", |build, size| {
@@ -34,7 +34,7 @@ pub const ROWS: &[Row] = &[
     row("knobs", "`knobs`, the same", |build, size| {
         cpu_of(build, size, "knobs")
     }),
-    row("export", "`export`, the same", |build, size| {
+    new_row("export", "`export`, the same", |build, size| {
         cpu_of(build, size, "export app-0")
     }),
     row("doctor", "`doctor`, the same", cpu_of_doctor),
@@ -59,6 +59,18 @@ const fn row(name: &'static str, case: &'static str, measure: fn(Build, usize) -
     }
 }
 
+/// For a command that the last release lacks.
+const fn new_row(
+    name: &'static str,
+    case: &'static str,
+    measure: fn(Build, usize) -> Figure,
+) -> Row {
+    Row {
+        released_sizes: Some(&[]),
+        ..row(name, case, measure)
+    }
+}
+
 /// Each row leaves it as it was.
 fn fleet_of(size: usize) -> SimulatedFleet {
     static BY_SIZE: Mutex<BTreeMap<usize, SimulatedFleet>> = Mutex::new(BTreeMap::new());
@@ -73,11 +85,11 @@ fn cpu_of(build: Build, size: usize, line: &str) -> Figure {
     cpu::run(&mut command_in(build, &fleet_of(size).namespace, line))
 }
 
-/// It exits 1, since no controller is installed.
+/// Its exit status depends on what is installed, which does not matter here.
 fn cpu_of_doctor(build: Build, size: usize) -> Figure {
     let doctor = Program::start(&mut command_in(build, &fleet_of(size).namespace, "doctor"));
     let time = cpu_at_end(&doctor);
-    doctor.expect_log("CRD");
+    doctor.expect_log("controller");
     Figure::millis(millis(time))
 }
 
@@ -87,7 +99,7 @@ fn cpu_of_waits(build: Build, size: usize) -> Figure {
     let mut total = Duration::ZERO;
     for (line, generation) in [
         ("set app m=1 --all --name g --for 1h", Some(1)),
-        ("extend g --for 1h", Some(2)),
+        ("extend g 1h", Some(2)),
         ("unset g", None),
     ] {
         let mut command = Program::start(&mut command_in(build, &fleet.namespace, line));

@@ -33,7 +33,7 @@ pub const ROWS: &[Row] = &[
 
 const REPORTS: usize = 150;
 /// Long enough for the controller to deal with each on its own.
-const REPORT_INTERVAL: Duration = Duration::from_millis(20);
+const REPORT_INTERVAL: Duration = Duration::from_millis(30);
 const POD_UPDATES: usize = 25;
 /// Longer than a rollout waits between two decisions.
 const POD_UPDATE_INTERVAL: Duration = Duration::from_millis(150);

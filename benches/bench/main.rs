@@ -59,6 +59,7 @@ const GROWTH: &[&[growth::Row]] = &[
     controller::ROWS,
     rollout::ROWS,
     commands::ROWS,
+    reloader::ROWS,
 ];
 
 fn main() {

@@ -8,10 +8,21 @@ use std::{
 use serde_json::json;
 
 use crate::{
+    cpu,
     figures::{Samples, mib, millis},
+    growth::{Figure, LINEAR, Row},
     raw_client::RawClient,
-    support::{Cluster, Namespace, Program, configurator, eventually_within, get},
+    support::{Build, Cluster, Namespace, Program, eventually_within, get},
 };
+
+pub const ROWS: &[Row] = &[Row {
+    name: "adoption",
+    case: "the reloader's CPU to adopt so many workloads, each with two sources",
+    sizes: [50, 500],
+    released_sizes: None,
+    target: LINEAR,
+    measure: cpu_for_adoption,
+}];
 
 /// Half of them ConfigMaps, half Secrets.
 const SOURCES: usize = 10_000;
@@ -26,7 +37,7 @@ pub fn measure() {
     populate(&namespace);
 
     let start = Instant::now();
-    let reloader = start_and_adopt(&namespace);
+    let reloader = start_and_adopt(Build::This, &namespace, WORKLOADS);
     let start_up = start.elapsed();
 
     let mut config_maps = RawClient::watch(&namespace, "configmaps");
@@ -55,15 +66,26 @@ pub fn measure() {
     );
 }
 
+fn cpu_for_adoption(build: Build, workloads: usize) -> Figure {
+    let namespace = Namespace::new();
+    for number in 0..workloads {
+        create_sources(&namespace, number);
+        create_workload(&namespace, number);
+    }
+    let reloader = start_and_adopt(build, &namespace, workloads);
+    Figure::millis(millis(cpu::time_once_quiet(&reloader))).with_peak(reloader.kib("VmHWM"))
+}
+
 /// Starts the reloader, and waits until it has adopted every workload.
-fn start_and_adopt(namespace: &Namespace) -> Program {
-    let mut command = configurator();
+fn start_and_adopt(build: Build, namespace: &Namespace, workloads: usize) -> Program {
+    let mut command = build.command();
     command.args(["reloader", "--listen=127.0.0.1:0"]);
+    command.args(["--namespaces", &namespace.name]);
     command.env("KUBECONFIG", namespace.cluster.kubeconfig());
     let reloader = Program::start(&mut command);
 
     let port = reloader.port_after("listening on 127.0.0.1:");
-    let all_adopted = format!("reloader_reconcile_total{{result=\"success\"}} {WORKLOADS}\n");
+    let all_adopted = format!("reloader_reconcile_total{{result=\"success\"}} {workloads}\n");
     eventually_within(START_TIMEOUT, "every workload's adoption", || {
         let (_status, metrics) = get(port, "/metrics").unwrap();
         metrics.contains(&all_adopted)
