@@ -9,11 +9,11 @@ use std::{
 use super::{
     mysql_server::{self, Maker, Server},
     pgbouncer, pod_with_recipe,
-    postgresql::{self, Postgres, server_program},
+    postgresql::{self, Postgres},
     redis_shapes::VALKEY,
     sweep::{Sweep, Values, values_in},
 };
-use crate::support::{Program, TestPod, finish, free_port, repository};
+use crate::support::{Program, TestPod, finish, free_port, postgres_program, repository};
 
 fn pod_offering(recipe: &str, process: &str, more: &str) -> TestPod {
     pod_with_recipe(&format!(
@@ -46,7 +46,7 @@ fn every_setting_of_postgresql_goes_back() {
     ];
     let postgres = Postgres::start(&pod, free_port(), &extensions);
     // Debian's own `psql` is a Perl script that takes longer than the real one.
-    let programs = server_program("psql");
+    let programs = postgres_program("psql");
     let mut sidecar = pod.sidecar_command("run");
     sidecar.env("PATH", path_with(programs.parent().unwrap()));
     pod.launch(sidecar.env("POSTGRES_PASSWORD", postgresql::PASSWORD));
