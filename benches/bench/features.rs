@@ -14,21 +14,21 @@ const PARAMETERS_PER_GENERIC: usize = 250;
 
 #[rustfmt::skip]
 pub const ROWS: &[Row] = &[
-    bounded(row("check-files", "`check`, so many files", 500, |build, n| files(build, n).check())),
-    bounded(row("plan-files", "`plan`, so many files", 500, |build, n| files(build, n).plan())),
-    bounded(row("check-services", "`check`, so many services", 500, |build, n| services(build, n).check())),
-    bounded(row("plan-services", "`plan`, so many services with a Generic each", 500, |build, n| services(build, n).plan())),
-    bounded(row("run-files", "the first sync of so many files", 200, |build, n| files(build, n).run())),
-    bounded(row("parameters", "`plan`, so many parameters that are all set", 200, |build, n| parameters(build, n).plan())),
+    row("check-files", "`check`, so many files", 500, |build, n| files(build, n).check()).released_at(&[200, 2000]),
+    row("plan-files", "`plan`, so many files", 500, |build, n| files(build, n).plan()).released_at(&[200, 2000]),
+    row("check-services", "`check`, so many services", 500, |build, n| services(build, n).check()).released_at(&[200, 2000]),
+    row("plan-services", "`plan`, so many services with a Generic each", 500, |build, n| services(build, n).plan()).released_at(&[200, 2000]),
+    row("run-files", "the first sync of so many files", 200, |build, n| files(build, n).run()).released_at(&[200, 2000]),
+    row("parameters", "`plan`, so many parameters that are all set", 200, |build, n| parameters(build, n).plan()).released_at(&[50, 500]),
     row("generics", "the first sync of a `--generics` folder of so many", 100, |build, n| generics(build, n).run()),
     row("template", "the first sync of a template over a folder of so many files", 300, |build, n| template(build, n).run()),
     row("path-source", "the first sync of a copied folder of so many files", 300, |build, n| path_source(build, n).run()),
     row("many-sources", "`plan`, so many sources with a file each", 50, |build, n| sources(build, n).plan()),
-    row("edit-yaml", "`plan`, so many keys in YAML of 20 lines for each", 50, |build, n| edits(build, n, YAML).plan()),
-    row("edit-json", "the same in JSON", 50, |build, n| edits(build, n, JSON).plan()),
-    row("edit-toml", "the same in TOML", 50, |build, n| edits(build, n, TOML).plan()),
-    row("edit-ini", "the same in INI", 50, |build, n| edits(build, n, INI).plan()),
-    row("edit-properties", "the same in Java properties", 50, |build, n| edits(build, n, PROPERTIES).plan()),
+    row("edit-yaml", "`plan`, so many keys in YAML of 20 lines for each", 50, |build, n| edits(build, n, YAML).plan()).released_at(&[10, 100]),
+    row("edit-json", "the same in JSON", 50, |build, n| edits(build, n, JSON).plan()).released_at(&[10, 100]),
+    row("edit-toml", "the same in TOML", 50, |build, n| edits(build, n, TOML).plan()).released_at(&[]),
+    row("edit-ini", "the same in INI", 50, |build, n| edits(build, n, INI).plan()).released_at(&[10, 100]),
+    row("edit-properties", "the same in Java properties", 50, |build, n| edits(build, n, PROPERTIES).plan()).released_at(&[]),
 ];
 
 const fn row(
@@ -44,14 +44,6 @@ const fn row(
         released_sizes: None,
         target: LINEAR,
         measure,
-    }
-}
-
-/// For a row whose cost the last release squares.
-const fn bounded(row: Row) -> Row {
-    Row {
-        released_sizes: Some(&[200, 2000]),
-        ..row
     }
 }
 

@@ -24,6 +24,15 @@ pub struct Row {
     pub measure: fn(Build, usize) -> Figure,
 }
 
+impl Row {
+    pub const fn released_at(self, sizes: &'static [usize]) -> Self {
+        Self {
+            released_sizes: Some(sizes),
+            ..self
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Figure {
     amount: f64,

@@ -6,6 +6,9 @@ use crate::{
     support::{Build, Folder, finish},
 };
 
+/// The last release does not choose a recipe by itself.
+const INJECT: [&str; 3] = ["inject", "--recipe", "nginx"];
+
 const DEPLOYMENT: &str = "---
 apiVersion: apps/v1
 kind: Deployment
@@ -58,7 +61,7 @@ fn first_run(build: Build, count: usize) -> Figure {
 
 fn second_run(build: Build, count: usize) -> Figure {
     let manifests = copies_of(&[DEPLOYMENT, NEIGHBOURS].concat(), count);
-    let injected = finish(build.command().arg("inject"), &manifests).ok();
+    let injected = finish(build.command().args(INJECT), &manifests).ok();
     time_inject(build, &injected)
 }
 
@@ -77,7 +80,7 @@ fn time_inject(build: Build, manifests: &str) -> Figure {
     cpu::run(
         build
             .command()
-            .arg("inject")
+            .args(INJECT)
             .arg(folder.path("manifests.yaml")),
     )
 }
