@@ -68,6 +68,9 @@ impl View {
             client: self.client.clone(),
             namespace: namespace.unwrap_or_default().to_owned(),
         };
+        known
+            .load_catalogs_for(&words.names, &self.live, &self.client)
+            .await;
         subject::select_pods(words, flags, known, &cluster).await
     }
 }

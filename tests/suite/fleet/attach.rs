@@ -12,7 +12,7 @@ use super::{
 use crate::support::{Namespace, Program, eventually, eventually_eq, finish};
 
 const ROLES: &str = include_str!("../../../deploy/manifests/roles.yaml");
-const SET: &str = "set redis maxmemory=64mb -l app=cache --name limit --attach";
+const SET: &str = "set maxmemory=64mb -l app=cache --name limit --attach";
 
 /// One that has the account `default`, in a cluster that has the shipped roles.
 fn namespace() -> Namespace {
@@ -214,6 +214,8 @@ fn what_cannot_work_is_refused_before_any_pod_is_touched() {
         ("knobs redis", "`configurator attach"),
         ("set redis maxmemory=lots --all --attach", "maxmemory: "),
         ("set redis maxmemroy=1mb --all --attach", "`maxmemory`?"),
+        ("set maxmemory=64mb -l app=cache", "add --attach"),
+        ("set maxmemory=lots -l app=cache --attach", "maxmemory: "),
         ("set rediss maxmemory=1mb --all --attach", "`redis`?"),
         ("set redis maxmemory=1mb --all --attach", "add --yes"),
         ("attach", "no pods are chosen"),

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     get::get,
-    helpers::{Controller, assert_contains, assert_row, command, run},
+    helpers::{Controller, assert_contains, assert_row, command, create_scripted_pod, run},
 };
 use crate::support::{
     Namespace, Program, TestPod, configurator, eventually, eventually_eq, finish, generic,
@@ -295,4 +295,23 @@ fn plan_and_check_need_no_program() {
     let summary = finish(pod.configurator().args(["check", "config.yaml"]), "").ok();
     assert_contains(&summary, "offer *, fsyn");
     assert_eq!(pod.ran(), [""; 0]);
+}
+
+#[test]
+fn an_offered_setting_leads_to_its_service() {
+    let namespace = Namespace::new();
+    let pod = started(&namespace, "web-0", CONFIG);
+    create_scripted_pod(&namespace, "other");
+
+    for (line, words) in [
+        ("set wokers=4 --all", "did you mean `workers`?"),
+        ("set port=81 --all", "restart"),
+        ("unset app wokers", "did you mean `workers`?"),
+    ] {
+        assert_contains(&run(&namespace, line).failed(), words);
+    }
+    run(&namespace, "set workers=4 --all").ok();
+    assert_eq!(pod.read("values/workers").trim(), "4");
+    run(&namespace, "unset workers --all").ok();
+    assert_eq!(pod.read("values/workers").trim(), "2");
 }

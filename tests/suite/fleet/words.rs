@@ -30,6 +30,10 @@ fn every_command_takes_the_words_of_set_and_unset_stays_within_its_target() {
     assert!(of_other.contains("base") && !of_other.contains("canary"));
     let values = run(&namespace, "get level web-0").ok();
     assert_row(&values, "web level unknown warn canary web-0 it");
+    assert_row(
+        &run(&namespace, "knobs web-0").ok(),
+        "web level debug|info|warn warn 1",
+    );
     assert_contains(&run(&namespace, "history level pod/web-0").ok(), "canary");
     assert!(!run(&namespace, "history web-1").ok().contains("canary"));
     assert_contains(&run(&namespace, "export level web-0").ok(), "level: debug");

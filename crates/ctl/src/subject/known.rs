@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 use configurator_api::{
-    Generic, Keeper, ParameterSchema, WorkloadKind,
+    Generic, Keeper, WorkloadKind,
     generic::PodSelector,
     report::GenericReport,
     rollout::{StoredRollout, revision_in_name},
@@ -13,11 +13,13 @@ use configurator_api::{
 use configurator_cluster::index::Index;
 use configurator_config::Recipe;
 use configurator_util::text::suggest;
+use kube::Client;
 
-use super::{ChangeKind, Extent, Menu, Words, words::has_value};
+use super::{ChangeKind, Extent, Menu, Words, services::require_on_any, words::has_value};
 use crate::{
     cluster::NamespaceScope,
     commands::LiveRollouts,
+    live_index::LiveIndex,
     not_found::{no_generic, require_service},
 };
 
@@ -235,16 +237,19 @@ impl<'a> Known<'a> {
         }
         let mut menus = self.menus(&PodSelector::default());
         menus.retain(|menu| is_wanted(menu.service));
-        if menus.iter().any(|menu| menu.has_unlisted) {
-            return Ok(());
+        Ok(require_on_any(name, &menus)?)
+    }
+
+    /// Loads the settings that the pods offer, if one of the `names` can be nothing else.
+    pub async fn load_catalogs_for(&self, names: &[String], live: &LiveIndex, client: &Client) {
+        let is_known = |name: &String| {
+            self.has_change(name)
+                || self.has_service(name)
+                || self.has_pod(name)
+                || !self.services_with(name, &PodSelector::default()).is_empty()
+        };
+        if !names.iter().all(is_known) {
+            live.catalogs.load(client, None).await;
         }
-        let mut offered: Vec<&ParameterSchema> = Vec::new();
-        for schema in menus.into_iter().flat_map(|menu| menu.listed) {
-            if !offered.contains(&schema) {
-                offered.push(schema);
-            }
-        }
-        ParameterSchema::find(&offered, |schema| schema, name)?;
-        Ok(())
     }
 }

@@ -4,7 +4,7 @@ mod search;
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use configurator_api::{
     ParameterSchema,
     generic::PodSelector,
@@ -23,6 +23,7 @@ use self::search::Search;
 use crate::{
     clock,
     cluster::{Cluster, NamespaceScope},
+    flags::or_usage_error,
     live_index::LiveIndex,
     not_found::{no_services, require_service},
     output::{
@@ -33,7 +34,8 @@ use crate::{
     },
     readings::{Freshness, UNKNOWN, is_readable, reading_of, refresh},
     rights::{MAX_CONCURRENT_CALLS, Parameter, Rights},
-    targets::with_attach_hint,
+    subject::{Known, Words},
+    targets::{TargetFlags, with_attach_hint},
     view::{View, ViewFlags},
     warnings::warn_of_services,
 };
@@ -42,6 +44,7 @@ const AFTER_HELP: &str = "\
 Examples:
   configurator knobs
   configurator knobs postgresql vacuum cost
+  configurator knobs deployment/checkout
   configurator knobs nginx -A -o json
 
 A name that ends in .* stands for many parameters: for drain.* you can set drain.web-3, drain.web-4 and so on.
@@ -58,9 +61,11 @@ Exit status:
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Args {
-    /// A service to show alone, and words to search for in names and descriptions
+    /// A service to show alone, and words to search for in names and descriptions. Add a workload, such as deployment/web, to select its pods
     #[arg(value_name = "SERVICE|WORD")]
     words: Vec<String>,
+    #[command(flatten)]
+    target: TargetFlags,
     #[command(flatten)]
     view: ViewFlags,
 }
@@ -132,24 +137,35 @@ impl<'a> Knob<'a> {
 }
 
 pub async fn run(args: Args) -> Result<()> {
+    let mut words = or_usage_error(Words::parse_without_values(&args.words, &args.target));
+    if let Some((kind, name)) = words.changes.first() {
+        bail!("{name} is a {kind}, and no service; `configurator status {name}` shows it");
+    }
+    let view = View::load(&args.view.scope).await?;
+    let known = Known::of_pods(&view.live.index, view.scope.clone());
+    let target = view
+        .select_pods(&mut words, &args.target, &known)
+        .await?
+        .unwrap_or_default();
+    known.require_pods(&target)?;
+    let search = Search::new(&words.names, &target, &known.pods);
     let View {
         client,
         mut live,
         scope,
-    } = View::load(&args.view.scope).await?;
-    let search = Search::new(&args.words, &live.index.all_pods());
+    } = view;
     live.catalogs.load_or_warn(&client, search.service).await;
     let freshness = read_anew(&client, &mut live, &scope, &search).await;
     // A pod that has only just listed its settings names its catalog in its answer.
     live.catalogs.load(&client, search.service).await;
     let index = live.index;
     let pods = index.all_pods();
-    let with_hint = |error| with_attach_hint(error, &PodSelector::default(), &index);
+    let with_hint = |error| with_attach_hint(error, &target, &index);
     let mut knobs = collect(&index, &search, &freshness);
     let services = services(&index, &search);
     let refusals = search.refusals(services.iter().map(|(_pod, service)| *service));
     // A first word that finds nothing may be a misspelt service.
-    if let Some(word) = args.words.first()
+    if let Some(word) = words.names.first()
         && knobs.is_empty()
         && refusals.is_empty()
         && let Err(error) = require_service(word, &pods, &scope)
@@ -167,15 +183,20 @@ pub async fn run(args: Args) -> Result<()> {
     } else if knobs.is_empty() && search.has_words() {
         complain("No parameter has these words in its name or description.");
     } else if knobs.is_empty() {
-        complain(&format!("No parameters are offered {scope}."));
+        let place = if target == PodSelector::default() {
+            scope.to_string()
+        } else {
+            "by the selected pods".to_owned()
+        };
+        complain(&with_hint(anyhow!("No parameters are offered {place}.")));
     } else {
-        print(&table(&knobs, &scope))?;
+        print(&table(&knobs, &scope, args.view.output.width()))?;
     }
     if args.view.output.data_format().is_none() {
         for refusal in refusals {
             complain(&escape_for_terminal(&refusal));
         }
-        warn_of_services(services, Width::Normal);
+        warn_of_services(services, args.view.output.width());
     }
     Ok(())
 }
@@ -184,9 +205,8 @@ pub async fn run(args: Args) -> Result<()> {
 fn services<'a>(index: &'a Index, search: &Search) -> Vec<(&'a str, &'a ServiceReport)> {
     let mut services = Vec::new();
     for pod in index.all_pods() {
-        services.extend(pod.services().iter().map(|service| (pod.name, service)));
+        services.extend(search.services_of(pod).map(|service| (pod.name, service)));
     }
-    services.retain(|(_pod, service)| search.covers(service));
     services
 }
 
@@ -215,17 +235,14 @@ async fn read_anew(
         client: client.clone(),
         namespace: namespace.to_owned(),
     };
-    refresh(&cluster, live, &PodSelector::default(), names).await
+    refresh(&cluster, live, search.target, names).await
 }
 
 /// During a rollout pods may offer one name with two schemas, and then it is listed twice.
 fn collect<'a>(index: &'a Index, search: &Search<'_>, freshness: &Freshness) -> Vec<Knob<'a>> {
     let mut by_name = BTreeMap::<_, Vec<Knob>>::new();
     for (namespace, pod) in index.pods(None) {
-        for service in pod.services() {
-            if !search.covers(service) {
-                continue;
-            }
+        for service in search.services_of(pod) {
             for schema in search.schemas_in(service) {
                 let name = (namespace, &service.name, &schema.name);
                 let namesakes = by_name.entry(name).or_default();
@@ -262,7 +279,7 @@ async fn mark_rights(client: &Client, knobs: &mut [Knob<'_>]) {
     }
 }
 
-fn table(knobs: &[Knob], scope: &NamespaceScope) -> String {
+fn table(knobs: &[Knob], scope: &NamespaceScope, width: Width) -> String {
     const MAX_TTL_COLUMN: usize = 5;
     const NOW_COLUMN: usize = 7;
     const MAY_SET_COLUMN: usize = 8;
@@ -296,11 +313,11 @@ fn table(knobs: &[Knob], scope: &NamespaceScope) -> String {
             Cell::new(knob.namespace),
             Cell::new(knob.service),
             Cell::new(&knob.schema.name),
-            Cell::new(allowed_values(&knob.schema.domain)).truncated(60),
-            Cell::new(default).truncated(30),
+            width.fit(allowed_values(&knob.schema.domain), 60),
+            width.fit(default, 30),
             Cell::new(max_ttl),
             Cell::new(knob.pods.len()),
-            Cell::new(present_values(&knob.now)).truncated(50),
+            width.fit(present_values(&knob.now), 50),
             Cell::new(may_set),
             Cell::new(&knob.schema.description),
         ]);

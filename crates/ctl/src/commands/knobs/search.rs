@@ -2,25 +2,29 @@
 
 use std::collections::BTreeSet;
 
-use configurator_api::{ParameterSchema, report::ServiceReport, status::ReportingPod};
+use configurator_api::{
+    ParameterSchema, generic::PodSelector, report::ServiceReport, status::ReportingPod,
+};
 
 /// A search for one letter could otherwise print a hundred.
 const MAX_REFUSALS: usize = 10;
 
 pub struct Search<'a> {
     pub service: Option<&'a str>,
+    pub target: &'a PodSelector,
     /// In lower case.
     words: Vec<String>,
 }
 
 impl<'a> Search<'a> {
     /// The first word is taken for the service if a pod has one of that name.
-    pub fn new(words: &'a [String], pods: &[ReportingPod]) -> Self {
+    pub fn new(words: &'a [String], target: &'a PodSelector, pods: &[ReportingPod]) -> Self {
         let is_service = |word: &&String| pods.iter().any(|pod| pod.service(word).is_some());
         let service = words.first().filter(is_service);
         let others = words.iter().skip(usize::from(service.is_some()));
         Self {
             service: service.map(String::as_str),
+            target,
             words: others.map(|word| word.to_lowercase()).collect(),
         }
     }
@@ -29,8 +33,15 @@ impl<'a> Search<'a> {
         !self.words.is_empty()
     }
 
-    pub fn covers(&self, service: &ServiceReport) -> bool {
-        self.service.is_none_or(|wanted| wanted == service.name)
+    pub fn services_of<'s>(
+        &self,
+        pod: ReportingPod<'s>,
+    ) -> impl Iterator<Item = &'s ServiceReport> {
+        let is_selected = self.target.matches(pod.name, pod.labels);
+        let services = if is_selected { pod.services() } else { &[] };
+        services
+            .iter()
+            .filter(|service| self.service.is_none_or(|wanted| wanted == service.name))
     }
 
     pub fn schemas_in<'s>(

@@ -27,6 +27,7 @@ pub async fn infer(
     let parameters: Vec<&str> = words.assignments.iter().map(|(name, _)| &**name).collect();
     let reach = args.target.reach(&words.target);
     let is_any_silent = has_silent_pod(pods, &known.candidates);
+    connected.live.catalogs.load(&cluster.client, None).await;
     let mut menus = known.menus(pods);
     menus.retain(|menu| menu.service != NO_CONFIG_SERVICE);
 
@@ -69,7 +70,8 @@ pub async fn infer(
 fn menu_of(service: &Service) -> Menu<'_> {
     Menu {
         service: &service.name,
-        listed: service.parameters.iter().map(|it| &it.schema).collect(),
-        has_unlisted: false,
+        declared: service.parameters.iter().map(|it| &it.schema).collect(),
+        catalog: None,
+        has_unlisted: service.offers_settings(),
     }
 }

@@ -11,9 +11,7 @@ use super::{
     target::UnsetTarget,
 };
 use crate::{
-    commands::rollout::LiveRollouts,
-    live_cluster::LiveCluster,
-    notice::Notice,
+    notice::{Notice, Viewpoint},
     subject::{Known, Purpose, Subject, Words},
 };
 
@@ -21,11 +19,9 @@ pub fn choose(
     args: &Args,
     words: &Words,
     pods: Option<PodSelector>,
-    connected: &LiveCluster,
-    rollouts: &LiveRollouts,
+    mut known: Known,
+    viewpoint: &Viewpoint,
 ) -> Result<(Selection, Vec<Notice>)> {
-    let viewpoint = connected.viewpoint(args.change.width());
-    let mut known = Known::of(&connected.live.index, rollouts, connected.cluster.scope());
     let subject = subject(args, words, pods, &known)?;
     let (target, chosen) = (UnsetTarget::of(&subject), subject.target());
     let mut chosen_pods = known.pods.clone();
@@ -40,15 +36,15 @@ pub fn choose(
                 "the cluster does not say who you are, which --mine needs; see `kubectl auth whoami`"
             );
         }
-        selection.keep_only_own(&viewpoint);
+        selection.keep_only_own(viewpoint);
     }
-    let wider = selection.confine(&chosen, &known, &viewpoint);
+    let wider = selection.confine(&chosen, &known, viewpoint);
     if !wider.is_empty() && (selection.is_empty() || !subject.changes.is_empty()) {
         return Err(confine::refusal(&wider, &args.cluster));
     }
 
-    let mut notices = selection.notices(&rollouts, &known.pods, &viewpoint);
-    notices.extend(selection.notices_of_later_pods(&chosen, &known, &viewpoint));
+    let mut notices = selection.notices(&rollouts, &known.pods, viewpoint);
+    notices.extend(selection.notices_of_later_pods(&chosen, &known, viewpoint));
     notices.extend(wider.iter().map(Wider::notice));
     selection.expand_rollouts(&rollouts, &known);
     selection.with_dead_agent =

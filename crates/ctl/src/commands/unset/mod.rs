@@ -43,6 +43,7 @@ use crate::{
         format::Width,
         progress::{gave_up, time_since},
     },
+    subject::Known,
 };
 
 const FIELD_MANAGER: &str = "configurator-unset";
@@ -65,8 +66,18 @@ pub async fn run(args: Args) -> Result<()> {
 
     let mut consent = Consent::new(args.change.yes || args.dry_run);
     let selection = loop {
-        let (selection, notices) =
-            choose(&args, &words, target.clone(), &connected, &rollouts).map_err(refused)?;
+        let known = Known::of(&connected.live.index, &rollouts, scope.clone());
+        known
+            .load_catalogs_for(&words.names, &connected.live, &connected.cluster.client)
+            .await;
+        let (selection, notices) = choose(
+            &args,
+            &words,
+            target.clone(),
+            known,
+            &connected.viewpoint(args.change.width()),
+        )
+        .map_err(refused)?;
         match consent.review(&notices)? {
             Verdict::Proceed => break selection,
             Verdict::LookAgain => {
