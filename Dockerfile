@@ -20,7 +20,7 @@ ARG BUILD_PROFILE=release
 # Cargo goes by file times, which say nothing across checkouts: hence `touch`.
 RUN --mount=type=cache,id=configurator-crates,target=/usr/local/cargo/registry,sharing=locked \
     --mount=type=cache,id=configurator-target,target=/src/target,sharing=locked \
-    touch src/main.rs crates/*/src/lib.rs && \
+    touch src/main.rs crates/*/src/lib.rs crates/*/build.rs && \
     program=$(scripts/build-static) && \
     cp "$program" /configurator
 # For the time zones of maintenance windows. The two folders repeat every zone, and `localtime` is the builder's own.
