@@ -28,15 +28,27 @@ import java.util.List;
  * <p>An agent stays for the life of its JVM, and only it knows how to undo what it has set. So later clients must be able
  * to talk to this one: add verbs, and never change one.
  */
-public final class Agent implements Runnable {
-    private final RandomAccessFile requests;
-    private final RandomAccessFile replies;
-    private final Levels levels;
+public final class Agent extends Thread {
+    private static final long PAUSE_MILLISECONDS = 1000;
 
+    private final Levels levels;
+    private final BufferedReader requests;
+    private final RandomAccessFile replies;
+
+    /** Open FIFOs tell a client that the agent runs. So they come last, and stay open only if nothing has failed. */
     private Agent(String prefix, Instrumentation instrumentation) throws IOException {
-        requests = openAndUnlink(new File(prefix + ".requests"));
-        replies = openAndUnlink(new File(prefix + ".replies"));
+        super("configurator");
+        setContextClassLoader(ClassLoader.getSystemClassLoader());
+        setDaemon(true);
         levels = new Levels(instrumentation);
+        RandomAccessFile requestsFifo = openAndUnlink(new File(prefix + ".requests"));
+        try {
+            requests = new BufferedReader(new InputStreamReader(new FileInputStream(requestsFifo.getFD()), UTF_8));
+            replies = openAndUnlink(new File(prefix + ".replies"));
+        } catch (IOException | SecurityException error) {
+            requestsFifo.close();
+            throw error;
+        }
     }
 
     /** Called by the JVM. The paths of the jar and of the FIFOs start with {@code prefix}. */
@@ -44,15 +56,14 @@ public final class Agent implements Runnable {
         try {
             // The jar is now on the class path, and an app that reads each jar's manifest would fail if it were gone.
             new File(prefix + ".jar").deleteOnExit();
+            Reflection.useForModules(instrumentation);
+            new Agent(prefix, instrumentation).start();
         } catch (IllegalStateException | ExceptionInInitializerError isShuttingDown) {
             return;
+        } catch (SecurityException isForbidden) {
+            // The JVM would log it, and three failed assertions, at each try. The client tells by the missing FIFOs.
+            return;
         }
-        Reflection.useForModules(instrumentation);
-
-        Thread thread = new Thread(new Agent(prefix, instrumentation), "configurator");
-        thread.setContextClassLoader(ClassLoader.getSystemClassLoader());
-        thread.setDaemon(true);
-        thread.start();
     }
 
     /** A FIFO that is open for both reading and writing never waits for its other end, and never ends. */
@@ -62,15 +73,32 @@ public final class Agent implements Runnable {
         return file;
     }
 
+    /** It throws nothing, since the app's handler of uncaught exceptions might exit. */
     @Override
     public void run() {
-        try (RandomAccessFile input = requests; RandomAccessFile output = replies) {
-            BufferedReader lines = new BufferedReader(new InputStreamReader(new FileInputStream(input.getFD()), UTF_8));
-            for (String line = lines.readLine(); line != null; line = lines.readLine()) {
-                output.write(replyTo(line).getBytes(UTF_8));
+        while (true) {
+            try {
+                serve();
+                return;
+            } catch (OutOfMemoryError error) {
+                // Only this thread knows the way back from the levels that it has set, so it must outlast a full heap.
+                pause();
+            } catch (IOException fifosAreGone) {
+                return;
             }
-        } catch (IOException | OutOfMemoryError error) {
-            // The app's handler of uncaught exceptions might exit. With the FIFOs closed, a client starts a new thread.
+        }
+    }
+
+    private void serve() throws IOException {
+        for (String line = requests.readLine(); line != null; line = requests.readLine()) {
+            replies.write(replyTo(line).getBytes(UTF_8));
+        }
+    }
+
+    private static void pause() {
+        try {
+            sleep(PAUSE_MILLISECONDS);
+        } catch (InterruptedException | OutOfMemoryError error) {
             return;
         }
     }

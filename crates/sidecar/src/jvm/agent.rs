@@ -30,6 +30,8 @@ const JAR: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/jvm-agent.jar"));
 const NAME: &str = ".configurator-jvm-";
 const REQUESTS: &str = "requests";
 const REPLIES: &str = "replies";
+/// As Agent.java names it.
+const THREAD: &str = "configurator";
 const MAX_SHOWN_OUTPUT_BYTES: usize = 120;
 
 pub struct Agent {
@@ -59,6 +61,12 @@ impl Agent {
             }
         }
         Ok(None)
+    }
+
+    /// For a JVM whose open files we may not see. Java 8 does not show the names of its threads.
+    pub fn has_thread_in(jvm: &Jvm) -> bool {
+        let names = jvm.thread_names().unwrap_or_default();
+        names.iter().any(|name| name == THREAD)
     }
 
     pub fn load(jvm: &Jvm) -> Result<Self, JvmError> {
@@ -102,11 +110,12 @@ impl Agent {
         if let Ok(Some(agent)) = Self::find(jvm) {
             return Ok(agent);
         }
-        // A JVM that has not answered may yet load them.
-        if !matches!(output, Err(JvmError::Silent)) {
+        let error = output.map_or_else(|error| error, |output| why_not_loaded(&output));
+        // A JVM that has not answered may yet load them, and one that has run the agent has the jar on its class path.
+        if !matches!(error, JvmError::Silent | JvmError::SecurityManager) {
             files.remove();
         }
-        Err(why_not_loaded(&output?))
+        Err(error)
     }
 
     /// Takes a verb and its arguments, and gives the fields of the reply.
@@ -154,6 +163,10 @@ fn next_line(replies: &mut BufReader<File>) -> Result<String, JvmError> {
 }
 
 fn why_not_loaded(output: &str) -> JvmError {
+    // The agent has run, and has left quietly.
+    if output.trim_start_matches("return code: ") == "0" {
+        return JvmError::SecurityManager;
+    }
     if output.contains("java.instrument") {
         return JvmError::NoInstrumentModule;
     }

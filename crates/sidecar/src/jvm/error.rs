@@ -47,6 +47,10 @@ pub enum JvmError {
         "it forbids agents; start it with -XX:+EnableDynamicAgentLoading, as by JAVA_TOOL_OPTIONS"
     )]
     AgentsForbidden,
+    #[error(
+        "it kept the agent from starting, as a Security Manager does; start it without one, or use the app's own API for levels"
+    )]
+    SecurityManager,
     #[error("its runtime lacks the module java.instrument; add that to jlink's --add-modules")]
     NoInstrumentModule,
     #[error("it did not load the agent ({0}); its own log may say why")]

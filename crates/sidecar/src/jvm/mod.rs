@@ -101,8 +101,8 @@ fn ask_as_its_user(jvm: &Jvm, words: &[&str], may_load: bool) -> Result<Vec<Stri
     let ask = || {
         let agent = match jvm.become_its_user() {
             Ok(()) => Agent::find(jvm)?,
-            // What we cannot reach has no level of ours.
-            Err(_) if !may_load => None,
+            // A JVM that we have never reached must not hold up an undo in the others.
+            Err(_) if !may_load && !Agent::has_thread_in(jvm) => None,
             Err(error) => return Err(error),
         };
         match agent {

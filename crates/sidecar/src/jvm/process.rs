@@ -82,6 +82,13 @@ impl Jvm {
         Ok(Process::new(self.pid())?)
     }
 
+    /// As the kernel cuts them. Any user may read them.
+    pub fn thread_names(&self) -> Result<Vec<String>, JvmError> {
+        let threads = self.procfs()?.tasks()?.flatten();
+        let names = threads.filter_map(|thread| Some(thread.stat().ok()?.comm));
+        Ok(names.collect())
+    }
+
     /// The pid that it has in its own namespace, and so in the names of its files.
     pub fn own_pid(&self) -> Result<i32, JvmError> {
         let pids = self.procfs()?.status()?.nspid.unwrap_or_default();

@@ -29,14 +29,11 @@ pub struct Facts {
 
 impl Facts {
     pub fn of(jvm: &Jvm) -> Result<Self, JvmError> {
-        let process = jvm.procfs()?;
-        let status = process.status()?;
+        let status = jvm.procfs()?.status()?;
         let maps = read_lossy(jvm.pid(), "maps").unwrap_or_default();
-        let threads = process.tasks()?.flatten();
-        let thread_names = threads.filter_map(|thread| Some(thread.stat().ok()?.comm));
         Ok(Self {
             age: jvm.age(),
-            thread_names: thread_names.collect(),
+            thread_names: jvm.thread_names()?,
             catches_quit: status.sigcgt & (1 << (Signal::QUIT.as_raw() - 1)) != 0,
             is_stopped: status.state.starts_with(['T', 't']),
             options: Options::of(jvm),

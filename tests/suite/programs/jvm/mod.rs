@@ -1,7 +1,8 @@
 //! The recipe `jvm`, against real JVMs. Each test goes by the lines that the app logs.
 
 use std::{
-    fs,
+    fs::{self, File},
+    io::{self, BufRead, BufReader, Read, Write},
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::Command,
@@ -11,6 +12,7 @@ use std::{
 use rustix::process::Signal;
 
 use super::{NOBODY, pod_with_recipe};
+use crate::fleet::get::get;
 use crate::support::{
     Finished, Folder, Generic, Program, TestPod, eventually_eq, finish, generic, repository,
     wrapped,
@@ -43,6 +45,10 @@ const JUL_PROPERTIES: &str = "handlers=java.util.logging.ConsoleHandler
 java.util.logging.SimpleFormatter.format=%3$s=%5$s;
 .level=INFO
 shop.level=WARNING";
+/// It trusts the app, and nothing else.
+const POLICY: &str = r#"grant codeBase "file:${user.dir}/classes/" {
+  permission java.security.AllPermission;
+};"#;
 
 const AT_REST: &str = "audit=info;";
 const CART_AT_DEBUG: &str = "audit=info;shop.Cart=debug;shop.Cart=info;";
@@ -124,11 +130,16 @@ fn ask(folder: &Folder, app: &Program, request: &str) -> Finished {
     finish(command.args(request.split(' ')), "")
 }
 
-fn agents_in(app: &Program) -> usize {
+/// The ways to the agents' FIFOs that have this in their name.
+fn fifos(app: &Program, name: &str) -> Vec<PathBuf> {
     let files = fs::read_dir(format!("/proc/{}/fd", app.pid())).unwrap();
-    let targets = files.filter_map(|file| fs::read_link(file.ok()?.path()).ok());
-    let is_agents = |path: &PathBuf| path.to_string_lossy().contains(".requests");
-    targets.filter(is_agents).count()
+    let paths = files.filter_map(|file| Some(file.ok()?.path()));
+    let has_name = |target: PathBuf| target.to_string_lossy().contains(name);
+    Vec::from_iter(paths.filter(|path| fs::read_link(path).is_ok_and(has_name)))
+}
+
+fn agents_in(app: &Program) -> usize {
+    fifos(app, ".requests").len()
 }
 
 fn levels_change_what_is_logged_and_go_back(libraries: &[&str], arguments: &str) {
@@ -279,11 +290,30 @@ fn each_jvm_of_a_wrapper_and_of_another_user_goes_back_to_its_own_level() {
 }
 
 #[test]
+fn get_lists_the_loggers_of_a_jvm_that_has_no_agent_yet() {
+    let pod = pod("");
+    let app = Program::start(&mut java(&pod, &[], "App jul"));
+    expect_lines(&app, AT_REST);
+    pod.expect_service("Ready", "");
+
+    let answer = get(&pod.namespace, "jvm -o json");
+
+    let answer: serde_json::Value = serde_json::from_str(&answer).unwrap();
+    let values = answer["values"].as_array().unwrap().iter();
+    let levels = values.map(|it| format!("{}={}", it["parameter"], it["value"]));
+    assert_eq!(
+        Vec::from_iter(levels),
+        [r#""logger.ROOT"="INFO""#, r#""logger.shop"="WARN""#]
+    );
+}
+
+#[test]
 fn a_process_that_cannot_take_the_agent_is_not_harmed_and_the_remedy_is_named() {
     let folder = Folder::new();
     install_app(&folder);
     folder.write("options", "-XX:+DisableAttachMechanism");
     folder.script("java", "#!/bin/sh\necho started\nexec sleep 1000\n");
+    folder.write("policy", POLICY);
     let with = |options| java(&folder, &[], &format!("{options} App jul"));
     let lock_tmp = "mount --rbind /tmp /tmp && mount -o remount,bind,ro /tmp && exec \"$@\"";
     let unshare = ["unshare", "-rm", "sh", "-c", lock_tmp, "sh"];
@@ -295,6 +325,10 @@ fn a_process_that_cannot_take_the_agent_is_not_harmed_and_the_remedy_is_named() 
         (
             with("-XX:-EnableDynamicAgentLoading"),
             "with -XX:+EnableDynamicAgentLoading",
+        ),
+        (
+            with("-Djava.security.manager -Djava.security.policy=policy"),
+            "a Security Manager",
         ),
         (wrapped(&unshare, &with("-ea")), "mount an emptyDir"),
         (folder.command("./java"), "not a HotSpot JVM"),
@@ -308,6 +342,7 @@ fn a_process_that_cannot_take_the_agent_is_not_harmed_and_the_remedy_is_named() 
         assert!(error.contains(remedy), "{error}");
         assert!(app.is_running(), "{remedy}");
         assert!(!app.log().contains("Full thread dump"), "{remedy}");
+        assert!(!app.log().contains("Exception"), "{remedy}");
     }
 }
 
@@ -322,6 +357,47 @@ fn a_jvm_that_takes_no_signals_or_publishes_no_counters_is_reached() {
         ask(&folder, &app, "set shop.Cart DEBUG").ok();
         expect_lines(&app, CART_AT_DEBUG);
     }
+}
+
+#[test]
+fn a_level_goes_back_after_the_agent_has_run_out_of_memory() {
+    let folder = Folder::new();
+    install_app(&folder);
+    let app = Program::start(&mut java(&folder, &[], "App jul"));
+    expect_lines(&app, AT_REST);
+    ask(&folder, &app, "set shop.Cart DEBUG").ok();
+    expect_lines(&app, CART_AT_DEBUG);
+
+    // A line as long as the heap fills it in the agent's thread, and leaves the app's alone.
+    let mut requests = File::create(&fifos(&app, ".requests")[0]).unwrap();
+    let replies = File::open(&fifos(&app, ".replies")[0]).unwrap();
+    io::copy(&mut io::repeat(b'x').take(64 << 20), &mut requests).unwrap();
+    requests.write_all(b"\nlast\t0\tlist\n").unwrap();
+    let mut replies = BufReader::new(replies).lines();
+    assert!(replies.any(|reply| reply.unwrap().starts_with("last\t")));
+
+    ask(&folder, &app, "unset shop.Cart").ok();
+    expect_lines(&app, AT_REST);
+}
+
+#[test]
+fn an_undo_fails_only_if_the_jvm_that_is_out_of_reach_has_the_agent() {
+    let folder = Folder::new();
+    install_app(&folder);
+    let app = Program::start(&mut java(&folder, &[], "App jul"));
+    expect_lines(&app, AT_REST);
+    // The kernel hides a process from another user namespace.
+    let unset_from_outside = || {
+        let mut command = folder.configurator();
+        command.args(["jvm", "--pids", &app.pid().to_string(), "unset", "shop"]);
+        finish(&mut wrapped(&["unshare", "-r"], &command), "")
+    };
+    unset_from_outside().ok();
+
+    ask(&folder, &app, "set shop DEBUG").ok();
+
+    let error = unset_from_outside().failed();
+    assert!(error.contains("the kernel hides it"), "{error}");
 }
 
 #[test]
