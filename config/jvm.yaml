@@ -30,7 +30,8 @@ settings:
     "$CONFIGURATOR_PROGRAM" jvm --pids {{ process.pids | join(",") }} list
 parameters:
   logger.*:
-    key: '[^\s.]+(\.[^\s.]+)*'
+    # No `*`: a framework would take it for a name, and log nothing more.
+    key: '[^\s.*]+(\.[^\s.*]+)*'
     type: enum
     values: [TRACE, DEBUG, INFO, WARN, ERROR, "OFF"]
     description: The level of this logger, as in logger.com.example.shop or logger.ROOT
