@@ -160,6 +160,30 @@ fn set_attaches_to_every_pod_at_once_and_writes_when_all_have_reported() {
 }
 
 #[test]
+fn set_keeps_the_expiry_of_what_it_overrides_on_a_new_agent() {
+    const EXPIRY: &str = "2099-01-01T00:00:00Z";
+    let namespace = namespace();
+    create_redis(&namespace, "cache-0", &json!({}));
+    let config = json!({"parameters": {"maxmemory": "32mb"}});
+    let earlier = json!({
+        "apiVersion": "rtcfg.dvext.io/v1alpha1",
+        "kind": "Generic",
+        "metadata": {"name": "earlier"},
+        "selector": {"matchLabels": {"app": "cache"}},
+        "spec": {"service": "redis", "config": config, "expiresAt": EXPIRY},
+    });
+    namespace.create("generics", earlier);
+
+    let set = start(&namespace, SET);
+    report_as_agent(&namespace, "cache-0");
+    set.expect_log("generic/limit created");
+    let generic = namespace.get("generics/limit");
+    assert_eq!(generic["spec"]["expiresAt"], EXPIRY);
+    report_as(&namespace, "cache-0", &generic, "Applied", "");
+    expect_exit(set, 0);
+}
+
+#[test]
 fn a_dead_agent_gets_a_successor_whose_own_report_is_awaited() {
     let namespace = namespace();
     create_redis(&namespace, "cache-0", &json!({}));

@@ -56,6 +56,7 @@ impl Set {
         let timeout = self.timeout();
         let attached = session.carry_out(&mut self.connected, timeout).await;
         attached.map_err(refused)?;
+        self.forget_forecast();
         Ok(Next::Set)
     }
 

@@ -50,7 +50,7 @@ pub struct Set {
     pub signature: Signature,
     /// Which pods have read their values anew for a dry run.
     pub freshness: Freshness,
-    /// From the first forecast since the cluster was listed, so that the terms need none of their own.
+    /// From the first forecast since the index last changed, so that the terms need none of their own.
     overridden: OnceCell<Vec<Option<Generic>>>,
 }
 
@@ -90,8 +90,13 @@ impl Set {
     }
 
     pub async fn reload(&mut self) -> Result<()> {
-        self.overridden.take();
+        self.forget_forecast();
         self.connected.reload().await
+    }
+
+    /// Must follow each change to the index before the write.
+    pub fn forget_forecast(&mut self) {
+        self.overridden.take();
     }
 
     pub fn cluster(&self) -> &Cluster {
