@@ -53,8 +53,7 @@ impl<'a> Injector<'a> {
         let neighbours = Neighbours::among(documents);
         let default_accounts = DefaultAccounts::among(&neighbours);
         let policies = EgressPolicies::among(&neighbours);
-        let roots = documents.iter_mut().map(|document| &mut document.root);
-        let objects = roots.flat_map(workload::objects);
+        let objects = workload::objects_in(documents);
         let digest_of = |object: &Node| Digest::of(manifest::write(object).as_bytes());
         Self {
             request,

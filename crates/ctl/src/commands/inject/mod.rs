@@ -99,7 +99,8 @@ fn inject(mut documents: Vec<Document>, request: &Request) -> Result<Output> {
     let changing: BTreeSet<&Workload> = targets.iter().map(|it| &it.workload).collect();
     selection.drop_companions(&mut documents, |workload| changing.contains(workload));
     let mut injector = Injector::new(&mut documents, request);
-    // Each document is printed and freed in its turn, since its tree is many times the size of its text.
+    // Each document is turned into text and freed in its turn, since its tree is many times larger. Nothing is printed
+    // before all have succeeded, so that `| kubectl apply` never gets a part.
     for mut document in documents {
         for object in workload::objects(&mut document.root) {
             if Workload::of(object).is_none() {
@@ -132,21 +133,30 @@ fn inject(mut documents: Vec<Document>, request: &Request) -> Result<Output> {
     }
     output.notes.extend(left);
     if selection.workloads.is_empty() {
-        let injected: BTreeSet<_> = changing
-            .iter()
-            .map(|it| (it.kind, it.name.as_str()))
-            .collect();
-        for (place, object) in &survey.out_of_reach {
-            if object
-                .pod_source()
-                .is_some_and(|source| injected.contains(&source))
-            {
-                continue;
-            }
-            output.warnings.push(place.remark(format!("left {object}")));
-        }
+        output
+            .warnings
+            .extend(warnings_of_out_of_reach(&survey, &changing));
     }
     Ok(output)
+}
+
+/// An object that takes its pods from an `injected` workload needs no warning.
+fn warnings_of_out_of_reach(
+    survey: &Survey,
+    injected: &BTreeSet<&Workload>,
+) -> Vec<ConfigFileError> {
+    let injected: BTreeSet<_> = injected
+        .iter()
+        .map(|workload| (workload.kind, workload.name.as_str()))
+        .collect();
+    let mut warnings = Vec::new();
+    for (place, object) in &survey.out_of_reach {
+        let source = object.pod_source();
+        if !source.is_some_and(|source| injected.contains(&source)) {
+            warnings.push(place.remark(format!("left {object}")));
+        }
+    }
+    warnings
 }
 
 /// For each of the survey's candidates, what it gets, if anything.
@@ -200,8 +210,7 @@ fn remove(mut documents: Vec<Document>, selection: &Selection) -> Result<Output>
     selection.drop_companions(&mut documents, |workload| selection.includes(workload));
 
     let mut output = Output::default();
-    let roots = documents.iter_mut().map(|document| &mut document.root);
-    for object in roots.flat_map(workload::objects) {
+    for object in workload::objects_in(&mut documents) {
         if let Some(workload) = Workload::of(object)
             && selection.includes(&workload)
             && let Some(pod) = object.at_mut(workload.kind.template_path())
@@ -224,7 +233,7 @@ fn remove(mut documents: Vec<Document>, selection: &Selection) -> Result<Output>
 
 /// nginx does not start if a file is missing that it includes without a wildcard.
 fn strict_include(document: &Document) -> Option<ConfigFileError> {
-    let text = manifest::print(std::slice::from_ref(document));
+    let text = document.text();
     let is_included = |name: &&str| text.contains(&format!("include {USUAL_FOLDER}/{name}.conf"));
     let name = ["http", "server"].into_iter().find(is_included)?;
     Some(document.place.remark(format!(

@@ -13,8 +13,7 @@ pub struct Neighbours<'a>(Vec<&'a Node>);
 
 impl<'a> Neighbours<'a> {
     pub fn among(documents: &'a mut [Document]) -> Self {
-        let roots = documents.iter_mut().map(|document| &mut document.root);
-        let objects = roots.flat_map(workload::objects).map(|object| &*object);
+        let objects = workload::objects_in(documents).map(|object| &*object);
         Self(objects.filter(|object| !is_companion(object)).collect())
     }
 

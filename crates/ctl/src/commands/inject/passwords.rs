@@ -5,7 +5,7 @@ use regex::Regex;
 use super::{
     manifest::{Node, map},
     paths::is_within,
-    workload::{all_containers, mount_path},
+    workload::{all_containers, declares, mount_path},
 };
 
 /// The Redis recipe tries this variable, and the file that it names with `_FILE`.
@@ -59,11 +59,6 @@ fn from_script(word: &str, app: &Node) -> Option<(String, String)> {
 fn unquoted(word: &str) -> &str {
     let within = |quote| word.strip_prefix(quote)?.strip_suffix(quote);
     within('"').or(within('\'')).unwrap_or(word)
-}
-
-fn declares(app: &Node, name: &str) -> bool {
-    let mut variables = app.get("env").items().iter();
-    variables.any(|variable| variable.name() == name)
 }
 
 /// The mounts that hold these files in other containers. Some charts show the password only to an init container.

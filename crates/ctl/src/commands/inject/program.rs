@@ -5,7 +5,12 @@ use std::sync::LazyLock;
 use configurator_config::{RECIPES, Recipe};
 use regex::Regex;
 
-use super::{java, manifest::Node, problem::Refusal, workload::DEFAULT_CONTAINER};
+use super::{
+    java,
+    manifest::Node,
+    problem::Refusal,
+    workload::{DEFAULT_CONTAINER, command_line},
+};
 
 /// They write the config of their nginx or HAProxy, and reload it whenever a route changes.
 pub const INGRESS_CONTROLLERS: [(&str, &str); 2] = [
@@ -132,13 +137,6 @@ pub fn default_container(pod: &Node) -> Option<&str> {
 
 pub fn image(container: &Node) -> &str {
     container.get("image").text().unwrap_or_default()
-}
-
-/// Its `command`, then its `args`.
-pub fn command_line(container: &Node) -> Vec<&str> {
-    let command = container.get("command").items().iter();
-    let words = command.chain(container.get("args").items());
-    words.filter_map(Node::text).collect()
 }
 
 fn has_image(container: &Node, recipe: &Recipe) -> bool {

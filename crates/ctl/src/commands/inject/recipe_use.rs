@@ -14,8 +14,7 @@ use super::{
     config_files::{documents_of, recipe_config},
     manifest,
     manifest::{Node, map},
-    program,
-    workload::mount_path,
+    workload::{command_line, declares, mount_path},
 };
 
 pub const PASSWORD_ENV: &str = "password_env";
@@ -64,7 +63,7 @@ impl RecipeUse {
         if self.recipe != "pgbouncer" || self.with.contains_key("config") {
             return;
         }
-        let words = program::command_line(app).into_iter();
+        let words = command_line(app).into_iter();
         let named = words.flat_map(str::split_whitespace).map(str::to_owned);
         let named = named.filter(|word| word.starts_with('/') && word.ends_with(".ini"));
         let mounted = app.get("volumeMounts").items().iter().map(mount_path);
@@ -194,8 +193,7 @@ impl Settings {
 /// Those of `envFrom` cannot be seen, so any that is named like a password's may be among them.
 pub fn may_have_variable(container: &Node, name: &str) -> bool {
     let has_unseen = !container.get("envFrom").items().is_empty();
-    let mut variables = container.get("env").items().iter();
-    variables.any(|variable| variable.name() == name) || (has_unseen && is_usual_variable(name))
+    declares(container, name) || (has_unseen && is_usual_variable(name))
 }
 
 /// Such as `DB_PASSWORD`. Capitals alone do not tell, and neither does `PASSWORD123`.

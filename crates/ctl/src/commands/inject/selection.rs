@@ -88,8 +88,7 @@ fn injected_workload(object: &Node) -> Option<Workload> {
 }
 
 fn collect<T>(documents: &mut [Document], of: impl Fn(&Node) -> Option<T>) -> Vec<T> {
-    let roots = documents.iter_mut().map(|document| &mut document.root);
-    let objects = roots.flat_map(workload::objects);
+    let objects = workload::objects_in(documents);
     objects.filter_map(|object| of(object)).collect()
 }
 

@@ -13,6 +13,7 @@ use super::{
     record::Record,
     refused::Refused,
     survey::{Candidate, Survey},
+    workload::command_line,
 };
 
 pub const JAVA_IS_LEFT: &str = "a JVM, for which to give --recipe jvm";
@@ -280,7 +281,7 @@ fn ingress_refusal(candidate: &Candidate, request: &Request) -> Option<Refusal> 
     if !is_for_proxy || (candidate.is_injected() && !request.names_config()) {
         return None;
     }
-    let words = program::command_line(controller);
+    let words = command_line(controller);
     let config_map = words.iter().find_map(|word| {
         let (flag, value) = word.split_once('=')?;
         let names_it = matches!(

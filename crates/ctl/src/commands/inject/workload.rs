@@ -4,7 +4,11 @@ use std::fmt;
 
 use configurator_api::WorkloadKind;
 
-use super::{manifest::Node, out_of_reach::controller_of, paths};
+use super::{
+    manifest::{Document, Node},
+    out_of_reach::controller_of,
+    paths,
+};
 
 /// The annotation that names the container which `kubectl logs` takes.
 pub const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
@@ -39,6 +43,13 @@ pub enum Storage {
     ReadOnly,
     EndsWithPod,
     OutlivesPod,
+}
+
+/// The [`objects`] of every document, in order.
+pub fn objects_in(documents: &mut [Document]) -> impl Iterator<Item = &mut Node> {
+    documents
+        .iter_mut()
+        .flat_map(|document| objects(&mut document.root))
 }
 
 /// The object itself, or those within it if it is a List.
@@ -101,9 +112,16 @@ pub fn words(list: &Node) -> impl Iterator<Item = &str> {
     list.items().iter().filter_map(Node::text)
 }
 
+/// Its `command`, then its `args`.
 pub fn command_line(container: &Node) -> Vec<&str> {
     let command = words(container.get("command"));
     command.chain(words(container.get("args"))).collect()
+}
+
+/// Whether the variable is in its `env`. Those of `envFrom` cannot be seen.
+pub fn declares(container: &Node, variable: &str) -> bool {
+    let mut variables = container.get("env").items().iter();
+    variables.any(|declared| declared.name() == variable)
 }
 
 pub fn mount_path(mount: &Node) -> String {

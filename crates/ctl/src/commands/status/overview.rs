@@ -367,11 +367,11 @@ fn values_in_effect<'a>(pods: &[(&'a str, ReportingPod<'a>)]) -> Vec<ValueInEffe
 }
 
 fn service_notes<'a>(pods: &[(&'a str, ReportingPod<'a>)]) -> Vec<ServiceNote<'a>> {
-    let mut unready = Vec::new();
+    let mut notes = Vec::new();
     for &(namespace, pod) in pods {
         for service in pod.services() {
             if service.state != ServiceState::Ready || !service.message.is_empty() {
-                unready.push(ServiceNote {
+                notes.push(ServiceNote {
                     namespace,
                     service: &service.name,
                     pod: pod.name,
@@ -382,5 +382,5 @@ fn service_notes<'a>(pods: &[(&'a str, ReportingPod<'a>)]) -> Vec<ServiceNote<'a
             }
         }
     }
-    unready
+    notes
 }
