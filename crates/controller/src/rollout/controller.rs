@@ -27,7 +27,7 @@ use super::{
 pub struct RolloutController {
     shared: Shared,
     /// For each rollout that has a worker, what wakes it.
-    changes: RefCell<BTreeMap<Key, watch::Sender<()>>>,
+    wakers: RefCell<BTreeMap<Key, watch::Sender<()>>>,
     rollouts_changed: Notify,
     stale_cache: FaultSlot,
 }
@@ -51,7 +51,7 @@ impl RolloutController {
                 rollouts: RefCell::default(),
                 metrics: Metrics::new(registry),
             },
-            changes: RefCell::default(),
+            wakers: RefCell::default(),
             rollouts_changed: Notify::new(),
             stale_cache: FaultSlot::default(),
         };
@@ -144,7 +144,7 @@ impl RolloutController {
             tokio::select! {
                 Some(key) = workers.next() => {
                     running.remove(&key);
-                    self.changes.borrow_mut().remove(&key);
+                    self.wakers.borrow_mut().remove(&key);
                 }
                 () = self.rollouts_changed.notified() => {}
             }
@@ -153,13 +153,13 @@ impl RolloutController {
 
     async fn work(&self, key: Key) -> Key {
         let (sender, changes) = watch::channel(());
-        self.changes.borrow_mut().insert(key.clone(), sender);
+        self.wakers.borrow_mut().insert(key.clone(), sender);
         Worker::new(&self.shared, key.clone()).run(changes).await;
         key
     }
 
     fn wake(&self, key: &Key) {
-        if let Some(sender) = self.changes.borrow().get(key) {
+        if let Some(sender) = self.wakers.borrow().get(key) {
             sender.send_replace(());
         }
     }
@@ -174,7 +174,7 @@ impl RolloutController {
     }
 
     fn wake_all(&self) {
-        for sender in self.changes.borrow().values() {
+        for sender in self.wakers.borrow().values() {
             sender.send_replace(());
         }
     }

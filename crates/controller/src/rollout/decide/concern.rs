@@ -1,4 +1,6 @@
 //! Tells which changes can alter a rollout's decision, so that the others need not wake it.
+//!
+//! Whatever a decision comes to read of a pod must be added to [`Observed`], or the rollout notices it up to a minute late.
 
 use configurator_api::{
     Labels,

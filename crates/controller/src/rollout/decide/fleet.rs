@@ -11,7 +11,7 @@ use configurator_cluster::index::{Fate, PodHealth};
 use super::Inputs;
 use crate::rollout::model::Pod;
 
-/// The most Generics that one attempt has.
+/// The most Generics that one attempt has. An attempt that an earlier release began has only 256 names in each.
 const MAX_SHARDS: usize = 20;
 
 pub struct Fleet<'a> {

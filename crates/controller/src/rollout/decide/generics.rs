@@ -23,8 +23,8 @@ use super::{
 };
 use crate::rollout::model::{CheckedRollout, Revision};
 
-/// Each write of a Generic goes to every sidecar of the namespace, with all its names, and so does its deletion. The
-/// first Generic is widened in the end and not deleted, so its names travel least.
+/// Each write of a Generic sends all its names to every sidecar of the namespace, and so does its deletion. Only the
+/// first Generic is never deleted, so traffic is least if it holds most of the names.
 pub const MAX_NAMES_PER_GENERIC: usize = 1024;
 
 #[derive(Debug)]
