@@ -73,6 +73,7 @@ settings:
       ['sync_*', '*semi_sync*', '*_flush_log_*', '*doublewrite*', '*checksum*', '*write_through*', '*_file_buffering',
        innodb_log_compressed_pages, 'aria_sync_*', 'aria_group_commit*', delay_key_write, flush, autocommit, completion_type]
     it lets the server store what it would refuse: ['*_checks', innodb_snapshot_isolation]
+    it silently changes which rows a statement finds, also for a backup or a DELETE: [sql_select_limit, sql_auto_is_null]
     it can make a replica differ from its source:
       [binlog_format, binlog_row_image, binlog_error_action, binlog_order_commits, 'binlog_direct_*', sql_log_bin, 'gtid_*',
        '*_gtid_*', 'server_id*', 'auto_increment_*', '*_exec_mode', '*_skip_counter', '*_preserve_commit_order', 'replicate_*',
@@ -83,7 +84,7 @@ settings:
       ['*expire_logs*', max_binlog_total_size, relay_log_space_limit, '*_needed_for_purge', relay_log_purge, aria_log_purge_type,
        event_scheduler, 'system_versioning_*', 'debug*', '*_debug*']
     it could lock out the undo:
-      ['*read_only', offline_mode, max_user_connections, extra_max_connections, max_connect_errors, '*connection_memory_limit',
+      ['*read_only', offline_mode, max_user_connections, extra_max_connections, '*connection_memory_limit',
        max_session_mem_used, net_buffer_length, '*_prealloc_size', 'query_alloc_*', 'transaction_alloc_*', 'thread_pool_*']
     it starts something that no undo takes back: ['*_now', '*_abort', innodb_max_purge_lag_wait]
     the server adjusts it by itself: [innodb_thread_sleep_delay]

@@ -214,7 +214,8 @@ settings:
     it changes what the text of a statement means, which can open the way to SQL injection:
       [standard_conforming_strings, backslash_quote, array_nulls, transform_null_equals]
     it can weaken durability:
-      ['*fsync*', '*sync_method', 'synchronous_*', full_page_writes, '*checksum*', 'wal_writer_*', 'archive_*', sync_replication_slots]
+      ['*fsync*', '*sync_method', 'synchronous_*', full_page_writes, '*checksum*', wal_writer_delay, 'archive_*', sync_replication_slots]
+    it silently leaves rows out of a statement's result: [gin_fuzzy_search_limit]
     it turns triggers and foreign keys off: [session_replication_role]
     it can remove data, WAL or logs that no undo brings back:
       ['*keep_size', '*keep_time', '*_slot_timeout', summarize_wal, recovery_min_apply_delay, vacuum_defer_cleanup_age,

@@ -61,12 +61,13 @@ settings:
     slowlog-log-slower-than: slowlog_micros
   withhold:
     it can weaken authentication, encryption or access rights:
-      ['tls-*', 'acl-*', '*auth*', '*user', protected-mode, 'enable-*', sanitize-dump-payload, 'hide-user-data-*']
+      ['tls-*', 'acl*', '*auth*', '*user', protected-mode, 'enable-*', sanitize-dump-payload, 'hide-user-data-*']
     it can weaken durability:
       ['append*', no-appendfsync-on-rewrite, save, 'aof-load-*', stop-writes-on-bgsave-error, '*-ignore-disk-write-errors',
        'shutdown-*', 'min-replicas-*', 'min-slaves-*', rdb-version-check, 'cluster-config-*']
     it can lose data, or make a replica differ from its primary:
-      ['*-read-only', '*-ignore-maxmemory', repl-diskless-load, rdb-del-sync-files, import-mode, '*-validity-factor']
+      ['*-read-only', '*-ignore-maxmemory', repl-diskless-load, rdb-del-sync-files, import-mode, '*-validity-factor',
+       propagation-error-behavior]
     it can start a failover that no undo takes back: [cluster-node-timeout]
     it could lock out the undo: [port, '*-port', '*bind*', maxclients, maxmemory-clients]
     the server may not be able to take it back: ['oom-score-*', key-memory-histograms, cluster-slot-stats-enabled]

@@ -68,7 +68,7 @@ describe_variables() {
       if (name == "sql_big_selects") return "refused=max_join_size turns it on and off"
       if (name == "tcp_nodelay") return "refused=only a session can set it"
       gsub(/\\[nt]/, " ", about[name])
-      return "type=" kind(name) limits(name) shown(name) "\tdescription=" about[name]
+      return "type=" kind(name) limits(name) suffixes(name) shown(name) "\tdescription=" about[name]
     }
 
     function kind(name) {
@@ -93,6 +93,11 @@ describe_variables() {
       range = "\tmin=" low[name] "\tmax=" high[name]
       if (value[name] + 0 >= low[name] + 0 && value[name] + 0 <= high[name] + 0) return range
       return range "\trefused=its value is outside its own range, so the server would not take that back"
+    }
+
+    # Advice spells a size as my.cnf does. `literal` multiplies it out, since SET takes no suffix.
+    function suffixes(name) {
+      return kind(name) == "integer" && name ~ /_(size|packet)$/ ? "\tsuffixes=K,M,G,KB,MB,GB" : ""
     }
 
     # SHOW escapes text, cuts it, and prints nothing for NULL.

@@ -44,6 +44,9 @@ set_if_undoable() {
 
 # A number and NULL must have no quotes, and other text needs them.
 literal() {
+  case $CONFIGURATOR_PARAMETER in
+    *_size | *_packet) size_in_bytes "$1" && return ;;
+  esac
   case ${1#-} in
     NULL) printf '%s\n' "$1" ;;
     *[\'\\]*) printf "'%s'\n" "$(printf '%s' "$1" | sed "s/['\\]/&&/g")" ;;
@@ -51,6 +54,20 @@ literal() {
     *) printf '%s\n' "$1" ;;
   esac
 }
+
+# Prints 64M as a product, which the server checks for overflow. Fails for what is no number with such a suffix.
+size_in_bytes() (
+  number=${1%[KMG]*}
+  case $number in
+    '' | *[!0-9]*) exit 1 ;;
+  esac
+  case ${1#"$number"} in
+    K | KB) echo "$number * 1024" ;;
+    M | MB) echo "$number * 1048576" ;;
+    G | GB) echo "$number * 1073741824" ;;
+    *) exit 1 ;;
+  esac
+)
 
 # Each of these can move another variable, which no undo would move back.
 check_side_effect() {

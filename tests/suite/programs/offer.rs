@@ -109,7 +109,8 @@ fn every_setting_of_mariadb_goes_back() {
 }
 
 fn sweep_mysql(maker: Maker, given: &str, harsh: &str) -> Vec<String> {
-    let mut pod = pod_offering("mysql", "^(mysqld|mariadbd)$", "offer: [all, init_connect]");
+    let offer = "offer: [all, init_connect, sql_select_limit]";
+    let mut pod = pod_offering("mysql", "^(mysqld|mariadbd)$", offer);
     let server = Server::create(&pod, maker, "volume", "");
     let mut command = server.command();
     match maker {
@@ -142,11 +143,11 @@ fn sweep_mysql(maker: Maker, given: &str, harsh: &str) -> Vec<String> {
         read: &read,
         given: &format!(
             "{given} init_connect=DO('a;b') innodb_max_dirty_pages_pct=80 innodb_io_capacity=150 \
-             max_join_size=4294967296"
+             max_join_size=4294967296 max_allowed_packet=1G tmp_table_size=48MB binlog_cache_size=64K"
         ),
     };
     let mut names = sweep.run(|| {});
-    names.retain(|name| name != "init_connect");
+    names.retain(|name| name != "init_connect" && name != "sql_select_limit");
 
     sweep.set_and_undo(&format!(
         "sql_select_limit=0 max_join_size=1 max_allowed_packet=1024 tmp_table_size=16384 big_tables=ON wait_timeout=1 {harsh}"
@@ -169,7 +170,7 @@ fn sweep_mysql(maker: Maker, given: &str, harsh: &str) -> Vec<String> {
 fn every_setting_of_redis_goes_back_also_in_its_file() {
     // Redis 7.0 has only 112 numbers, switches and choices, and a third of those are withheld.
     let names = sweep_redis("redis", &PathBuf::from("/usr/bin"));
-    assert!(names.len() >= 75, "{}", names.len());
+    assert!(names.len() >= 74, "{}", names.len());
 }
 
 #[test]
