@@ -19,6 +19,18 @@ pub fn catalog_object_name(pod_uid: &str) -> String {
     format!("settings-{pod_uid}")
 }
 
+/// Programs take a name in any case, and many take `-` for `_`.
+pub fn folded(name: &str) -> impl Iterator<Item = char> {
+    name.chars().map(|letter| match letter {
+        '-' => '_',
+        letter => letter.to_ascii_lowercase(),
+    })
+}
+
+pub fn is_same_name(one: &str, other: &str) -> bool {
+    folded(one).eq(folded(other))
+}
+
 /// What a service's report says of its catalog.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -70,7 +82,7 @@ impl Catalog {
         name: &str,
         declared: impl Iterator<Item = &'a str>,
     ) -> ParameterError {
-        let has_name = |group: &&Refused| group.names.iter().any(|own| own == name);
+        let has_name = |group: &&Refused| group.names.iter().any(|own| is_same_name(own, name));
         if let Some(group) = self.refused.iter().find(has_name) {
             return ParameterError::Refused {
                 name: name.to_owned(),
@@ -78,9 +90,12 @@ impl Catalog {
             };
         }
         let offered = self.parameters.iter().map(|schema| schema.name.as_str());
+        // Or else a misspelling of a setting that is refused would be taken for another one that is offered.
+        let refused = self.refused.iter().flat_map(|group| &group.names);
+        let known = declared.chain(offered).chain(refused.map(String::as_str));
         ParameterError::Unknown {
             name: name.to_owned(),
-            suggestion: suggest(name, declared.chain(offered)),
+            suggestion: suggest(name, known),
         }
     }
 }

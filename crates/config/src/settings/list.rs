@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use configurator_api::{
     Range,
+    offer::folded,
     parameter::{Domain, Pattern},
 };
 use configurator_util::text::head;
 
-use super::{folded, is_setting_name};
+use super::is_setting_name;
 
 const MAX_LINES: usize = 4096;
 /// The sidecar keeps 1 MiB of an output, so one that comes near that may have been cut.

@@ -9,6 +9,7 @@ mod tests;
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use configurator_api::offer::{folded, is_same_name};
 use serde::{Deserialize, Serialize};
 
 use self::list::Listed;
@@ -123,18 +124,6 @@ pub(crate) fn is_setting_name(name: &str) -> bool {
 /// Whether it is a name, in which `*` may stand for any text.
 pub fn is_setting_pattern(word: &str) -> bool {
     is_setting_name(&word.replace('*', "x"))
-}
-
-/// Programs take a name in any case, and many take `-` for `_`.
-fn folded(name: &str) -> impl Iterator<Item = char> {
-    name.chars().map(|letter| match letter {
-        '-' => '_',
-        letter => letter.to_ascii_lowercase(),
-    })
-}
-
-fn is_same_name(one: &str, other: &str) -> bool {
-    folded(one).eq(folded(other))
 }
 
 /// In a pattern, `*` stands for any text.

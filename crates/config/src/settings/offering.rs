@@ -4,11 +4,11 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use configurator_api::{
     ParameterSchema,
-    offer::{Catalog, Refused},
+    offer::{Catalog, Refused, is_same_name},
 };
 use configurator_util::text::suggest;
 
-use super::{Objection, SettingList, Settings, is_same_name, list::Listed};
+use super::{Objection, SettingList, Settings, list::Listed};
 use crate::service::Service;
 
 #[derive(Debug, PartialEq)]

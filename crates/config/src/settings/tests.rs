@@ -92,6 +92,8 @@ fn each_refusal_says_why() {
         ("command", "lists it twice"),
         ("work-mem", "is not offered"),
         ("log_al", "did you mean `log_all`?"),
+        ("Log-Prefix", "Log-Prefix is withheld"),
+        ("prot", "did you mean `port`?"),
         ("a;b", "unknown parameter"),
     ] {
         let error = service.accept(name, &Scalar::Integer(1)).unwrap_err();
