@@ -96,7 +96,18 @@ impl ServiceReport {
         self.parameters.iter().chain(offered.filter(is_new))
     }
 
+    /// Whether it offers settings, and which ones is not known here.
+    pub fn lacks_catalog(&self) -> bool {
+        self.offer.is_some() && self.catalog().is_none()
+    }
+
     /// The schema that covers a parameter or an offered setting.
+    pub fn find_schema(&self, name: &str) -> Option<&ParameterSchema> {
+        let offered = self.catalog().and_then(|catalog| catalog.get(name));
+        offered.or_else(|| ParameterSchema::find(&self.parameters, |schema| schema, name).ok())
+    }
+
+    /// As [`Self::find_schema`], with the reason for a miss. That is dear: it compares the name with each setting.
     pub fn schema(&self, name: &str) -> Result<&ParameterSchema, ParameterError> {
         if let Some(schema) = self.catalog().and_then(|catalog| catalog.get(name)) {
             return Ok(schema);

@@ -3,7 +3,6 @@
 mod request;
 
 use configurator_api::{
-    ParameterSchema,
     reading::{FEATURE, HIDDEN, NO_READER, NOT_NEEDED, ONLY_WRITTEN, OwnerChange, Reading},
     report::ServiceReport,
     status::AGENT_DIED,
@@ -39,7 +38,7 @@ pub fn reading_of(service: &ServiceReport, name: &str) -> Reading {
             "its sidecar is too old to read values",
         );
     };
-    let of_family = || readings.get(&schema_of(service, name)?.name);
+    let of_family = || readings.get(&service.find_schema(name)?.name);
     match readings.get(name).or_else(of_family) {
         Some(reading) => Reading {
             name: name.to_owned(),
@@ -67,10 +66,6 @@ pub fn describe_owner_change(change: &OwnerChange) -> Option<String> {
         }
         _ => None,
     }
-}
-
-pub fn schema_of<'a>(service: &'a ServiceReport, name: &str) -> Option<&'a ParameterSchema> {
-    service.schema(name).ok()
 }
 
 fn unknown(service: &ServiceReport, name: &str, reason: &str, message: &str) -> Reading {

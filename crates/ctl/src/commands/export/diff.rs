@@ -14,11 +14,7 @@ use configurator_api::{
     report::ServiceReport,
 };
 
-use crate::{
-    cluster::Cluster,
-    live_index::LiveIndex,
-    readings::{schema_of, send_and_wait},
-};
+use crate::{cluster::Cluster, live_index::LiveIndex, readings::send_and_wait};
 
 /// One answer is enough, and the others are for a sidecar that is down or old.
 const MAX_ASKED_PODS: usize = 3;
@@ -70,7 +66,9 @@ pub async fn ask(cluster: &Cluster, live: &mut LiveIndex, generic: &Generic) -> 
 
     let mut typed_values = BTreeMap::new();
     for (name, value) in &request.values {
-        let typed = schema_of(report, name).and_then(|schema| schema.domain.accept(value).ok());
+        let typed = report
+            .find_schema(name)
+            .and_then(|schema| schema.domain.accept(value).ok());
         typed_values.extend(typed.map(|typed| (name.clone(), typed)));
     }
     Ok(Answer {

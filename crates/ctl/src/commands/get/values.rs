@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use configurator_api::{
     ParameterSchema,
-    parameter::{Domain, ParameterError},
+    parameter::Domain,
     reading::{ONLY_WRITTEN, OwnerChange, ParameterNames, READ_FAILED},
     report::{ServiceReport, ServiceState},
     spelling::{Comparison, compare},
@@ -78,11 +78,10 @@ impl<'a> PodValue<'a> {
             .parameters
             .iter()
             .find(|schema| schema.name == parameter);
-        let schema = match exact.map_or_else(|| service.schema(parameter), Ok) {
-            Ok(schema) => Some(schema),
-            Err(ParameterError::NotListedYet { .. }) => None,
-            Err(_) => return None,
-        };
+        let schema = exact.or_else(|| service.find_schema(parameter));
+        if schema.is_none() && !service.lacks_catalog() {
+            return None;
+        }
         let mut reading = reading_of(service, parameter);
         let has_failed = reading.reason.as_deref() == Some(READ_FAILED);
         if exact.is_some_and(|schema| schema.family().is_some()) && !has_failed {

@@ -107,7 +107,7 @@ impl<'a> Forecast<'a> {
         others: &[&'a Generic],
     ) -> Option<Effect<'a>> {
         let service = pod.service(self.next.service.as_ref().ok()?)?;
-        let schema = service.schema(parameter).ok()?;
+        let schema = service.find_schema(parameter)?;
         let in_effect = service.in_effect.iter().find(|set| set.name == parameter);
         let claim_of = |generic| self.claim(generic, pod, parameter, schema);
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use configurator_api::{report::ServiceReport, status::ReportingPod};
 
 use super::request::SetRequest;
-use crate::readings::{is_readable, reading_of, schema_of};
+use crate::readings::{is_readable, reading_of};
 
 /// Every sidecar of the service holds a copy.
 const MAX_VALUE_BYTES: usize = 80;
@@ -38,6 +38,6 @@ fn owners_value(service: &ServiceReport, name: &str) -> Option<String> {
     } else if is_readable(&reading) || service.readings.is_none() {
         reading.value
     } else {
-        Some(schema_of(service, name)?.default.as_ref()?.to_string())
+        Some(service.find_schema(name)?.default.as_ref()?.to_string())
     }
 }
