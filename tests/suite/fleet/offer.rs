@@ -147,7 +147,8 @@ fn set_checks_a_setting_before_it_writes_and_the_undo_restores_it() {
         preview.contains(" 4MB ")
     });
 
-    set("work-mem=64MB log.Mode=on").ok();
+    set("work-mem=64mb log.Mode=true").ok();
+    assert_eq!(pod.read("values/log.Mode"), "on\n");
     assert_eq!(pod.read("values/work-mem"), "64MB\n");
     assert_row(&get(&namespace, "app work-mem"), "app work-mem 64MB 4MB g");
     assert_contains(&run(&namespace, "export g").ok(), "log.Mode");

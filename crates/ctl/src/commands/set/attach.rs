@@ -85,7 +85,7 @@ impl Set {
                 lifetime.check(limit)?;
             }
         }
-        self.load_catalogs().await;
+        self.load_catalogs_or_warn().await;
         let mut reporting = self.index().all_pods();
         reporting.retain(|pod| self.request.pods.matches(pod.name, pod.labels));
         validate::check_values_on_each(&self.request, &reporting)?;

@@ -4,8 +4,7 @@ use std::{cell::OnceCell, time::Duration};
 
 use anyhow::{Error, Result, bail};
 use configurator_api::{
-    Crowd, Generic, Key, Signature, parameter::ParameterError, report::ServiceState,
-    rollout::DEFAULT_PRIORITY,
+    Crowd, Generic, Key, Signature, report::ServiceState, rollout::DEFAULT_PRIORITY,
 };
 use configurator_cluster::index::Index;
 use configurator_util::console::{complain, print};
@@ -156,7 +155,7 @@ impl Set {
 
     /// Finds the reasons for which a pod would not take the change.
     pub async fn check_on_pods(&self) -> Result<()> {
-        self.load_catalogs().await;
+        self.load_catalogs_or_warn().await;
         match self.check_against_reports().await {
             Ok(()) => Ok(()),
             Err(refusal) => Err(self.explain_old_config(refusal).await),
@@ -181,31 +180,36 @@ impl Set {
 
     /// Loads the offered settings, unless the reports already describe each parameter of the request.
     pub async fn load_catalogs(&self) {
+        if self.undescribed_parameter().is_some() {
+            let catalogs = &self.connected.live.catalogs;
+            let service = &self.request.service;
+            catalogs.load(&self.cluster().client, Some(service)).await;
+        }
+    }
+
+    pub async fn load_catalogs_or_warn(&self) {
+        self.load_catalogs().await;
+        if let Some(name) = self.undescribed_parameter() {
+            let service = &self.request.service;
+            complain(&escape_for_terminal(&format!(
+                "warning: which settings {service} offers is not known here, so only its pods will check {name}"
+            )));
+        }
+    }
+
+    fn undescribed_parameter(&self) -> Option<&String> {
         let SetRequest {
             service,
             parameters,
             pods,
             ..
         } = &self.request;
-        let unchecked = || {
-            let mut selected = self.index().all_pods();
-            selected.retain(|pod| pods.matches(pod.name, pod.labels));
-            parameters.keys().find(|name| {
-                let mut reports = selected.iter().filter_map(|pod| pod.service(service));
-                reports
-                    .any(|it| matches!(it.schema(name), Err(ParameterError::NotListedYet { .. })))
-            })
-        };
-        if unchecked().is_none() {
-            return;
-        }
-        let catalogs = &self.connected.live.catalogs;
-        catalogs.load(&self.cluster().client, Some(service)).await;
-        if let Some(name) = unchecked() {
-            complain(&escape_for_terminal(&format!(
-                "warning: which settings {service} offers is not known here, so only its pods will check {name}"
-            )));
-        }
+        let mut selected = self.index().all_pods();
+        selected.retain(|pod| pods.matches(pod.name, pod.labels));
+        parameters.keys().find(|name| {
+            let mut reports = selected.iter().filter_map(|pod| pod.service(service));
+            reports.any(|it| it.lacks_catalog() && it.find_schema(name).is_none())
+        })
     }
 
     pub fn check_lifetime(&self) -> Result<()> {

@@ -12,6 +12,7 @@ mod manifest;
 mod preview;
 mod replaced;
 mod request;
+mod respell;
 mod service;
 mod staged;
 mod terms;
@@ -37,6 +38,7 @@ use crate::{
 pub async fn run(args: Args) -> Result<()> {
     let words = or_usage_error(args.parse_words());
     let mut command = Set::connect(args, words).await?;
+    command.respell_values().await;
     if let Some(format) = command.args.change.data_format() {
         command.check_on_pods().await.map_err(refused)?;
         return Ok(format.print(&command.manifest())?);
