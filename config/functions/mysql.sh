@@ -28,6 +28,15 @@ set_global() {
     check_side_effect "$1"
     set_if_undoable
   fi
+  [ "$CONFIGURATOR_PARAMETER" != innodb_buffer_pool_size ] || await_pool_size "$1"
+}
+
+# MySQL resizes the pool in the background, and shows the old size until it has finished.
+await_pool_size() {
+  for _ in 1 2 3 4 5 6 7 8 9 10; do
+    [ "$(sql "SELECT @@GLOBAL.innodb_buffer_pool_size = $(literal "$1")")" = 0 ] || return 0
+    sleep 0.5
+  done
 }
 
 # A server can start with a value that SET refuses. So this first sets the value that it has, on a line of its own.
