@@ -37,6 +37,9 @@ struct KnownLayout {
 
 impl FolderCache {
     pub(crate) fn layout(&self, folder: &Folder<'_>) -> Result<Layout, String> {
+        if !names_follow_only_objects(folder) {
+            return folder.lay_out();
+        }
         let path = &folder.entries[0].path;
         let config = folder.scope.service.revision();
         let sources = own_sources(folder);
@@ -50,7 +53,7 @@ impl FolderCache {
                 folder.lay_out()?
             }
         };
-        if layout.files.len() >= MIN_FILES && names_follow_only_objects(folder) {
+        if layout.files.len() >= MIN_FILES {
             let known = KnownLayout {
                 config,
                 sources,
@@ -112,6 +115,7 @@ fn own_sources(folder: &Folder<'_>) -> SourceVersions {
         .collect()
 }
 
+/// Otherwise a name can change while no object does, and so no earlier layout is of use.
 fn names_follow_only_objects(folder: &Folder<'_>) -> bool {
     let mut templates = folder.entries.iter().filter_map(|entry| entry.template());
     templates.all(|template| template.dependencies().is_constant())

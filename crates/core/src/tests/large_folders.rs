@@ -142,3 +142,25 @@ fn only_a_fight_for_a_name_starts_from_scratch() {
     scenario.expect("out/f3=again, check");
     assert_eq!(scenario.inputs.folder_cache.misses(), before + 1);
 }
+
+#[test]
+fn an_entry_that_has_waited_gets_its_files_beside_those_of_the_same_source() {
+    let mut scenario = Scenario::new(
+        "
+service: app
+process: {name: app}
+sources:
+  maps: {kind: ConfigMap, selector: board}
+files: [{path: out, from: maps}, {path: out, from: maps, name: '{{ process.pid }}/{{ key }}'}]",
+    );
+    scenario.stop_process().source("maps", &[]);
+    for n in 0..OBJECTS {
+        let data = json!({format!("f{n}"): "first"});
+        put(&mut scenario, 0, n, Some((10, data)));
+    }
+    scenario.run();
+    assert_eq!(scenario.inputs.disk.len(), OBJECTS);
+
+    scenario.start_process().run();
+    assert_eq!(scenario.inputs.disk.len(), 2 * OBJECTS);
+}
