@@ -1,4 +1,6 @@
-//! Renders the files of a resolved state, and compares them with the disk.
+//! Renders the files of a resolved state. `edits` compares them with the disk.
+
+mod edits;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -10,13 +12,12 @@ use configurator_config::{Body, File, Scope};
 use configurator_util::digest::Digest;
 
 use crate::{
-    applied::{AppliedOutput, UnknownFile},
-    artifact::{Artifact, Artifacts, Content, Edit},
+    artifact::{Artifact, Artifacts, Content},
     context::PlanContext,
     edited_file,
     edited_file::EditedFile,
     failure::{Failure, Stage},
-    folder::{Comparison, Folder, LeftOutKey},
+    folder::{Folder, LeftOutKey},
     inputs::{ExistingFile, FoundFiles, Inputs, SourceVersions},
     resolved::ResolvedState,
 };
@@ -99,10 +100,9 @@ impl RenderedFiles {
             let artifact = original.as_ref().map(|original| as_found(original, file));
             let output = RenderedOutput {
                 digest: artifact.as_ref().map(Artifact::digest).unwrap_or_default(),
-                artifacts: artifact
-                    .map(|it| (file.path.clone(), it))
-                    .into_iter()
-                    .collect(),
+                artifacts: Artifacts::from_iter(
+                    artifact.map(|artifact| (file.path.clone(), artifact)),
+                ),
             };
             self.outputs.insert(file.path.clone(), Ok(output));
         }
@@ -207,178 +207,6 @@ impl RenderedFiles {
     pub fn has_failures(&self) -> bool {
         self.edited.values().any(Result::is_err) || self.outputs.values().any(Result::is_err)
     }
-
-    /// Whether these files call for the same edit.
-    pub fn would_make(&self, edit: &Edit) -> bool {
-        // A file that these lack may be one of the source that they skip.
-        if edit.artifact.is_none() && self.skipped_at(&edit.root).next().is_some() {
-            return false;
-        }
-        let artifact = match (self.output(&edit.root), self.edited.get(&edit.root)) {
-            (Some(output), _) => output.artifacts.get(&edit.path),
-            (None, Some(Ok(edited))) => Some(&edited.artifact),
-            (None, _) => return false,
-        };
-        artifact.map(Artifact::digest) == edit.digest()
-            && artifact.and_then(|artifact| artifact.owner) == edit.owner()
-    }
-
-    /// The edits that bring the disk in line: for each entry the removals, then the writes.
-    pub fn edits(&self, context: PlanContext<'_>) -> Vec<Edit> {
-        let PlanContext {
-            inputs,
-            desired,
-            applied,
-        } = context;
-        let mut edits = Vec::new();
-        for group in self.scope.service.files_by_path() {
-            let file = group[0];
-            let Some(RenderedOutput { artifacts, .. }) = self.output(&file.path) else {
-                continue;
-            };
-            if inputs.foreign_paths.contains(&file.path) {
-                continue;
-            }
-            let reads_source = || {
-                let mut names = self.sources.keys();
-                names.any(|name| {
-                    group
-                        .iter()
-                        .any(|entry| entry.dependencies().reads_source(name))
-                })
-            };
-            let is_first_version = |path: &Path| {
-                !inputs.disk.contains_key(path)
-                    || (applied.files.unknown().get(path) == Some(&UnknownFile::Created)
-                        && reads_source())
-            };
-            let edit = |path: &Path, artifact: Option<&Artifact>| Edit {
-                root: file.path.clone(),
-                path: path.to_owned(),
-                artifact: artifact.cloned(),
-                unknown: applied.files.unknown().contains_key(path),
-                creates_file: is_first_version(path)
-                    && artifact
-                        .is_some_and(|artifact| matches!(artifact.content, Content::File(_))),
-                keeps_folders: file.keeps_folders,
-            };
-            let mismatches = mismatches(&file.path, artifacts, context);
-            if let Some(output) = applied.files.outputs().get(&file.path) {
-                for path in &mismatches {
-                    if !artifacts.contains_key(path)
-                        && !self.is_yet_to_take(path, output, &group, inputs)
-                    {
-                        edits.push(edit(path, None));
-                    }
-                }
-            }
-            // A template gives no file only where an agent has found none.
-            if artifacts.is_empty()
-                && file.source().is_none()
-                && (inputs.disk.contains_key(&file.path)
-                    || applied.files.unknown().contains_key(&file.path))
-            {
-                edits.push(edit(&file.path, None));
-            }
-            for path in &mismatches {
-                if let Some(artifact) = artifacts.get(path) {
-                    edits.push(edit(path, Some(artifact)));
-                }
-            }
-        }
-        let mut unchecked: BTreeSet<_> = applied.files.unknown_of(UnknownFile::Created).collect();
-        for edit in &edits {
-            unchecked.remove(&edit.path);
-        }
-        edits.extend(
-            unchecked
-                .into_iter()
-                .filter_map(|path| self.removal_of_unchecked(path)),
-        );
-        for (path, edited) in &self.edited {
-            let unknown = applied.files.unknown().contains_key(path);
-            if let Ok(edited) = edited
-                && (edited.differs() || unknown)
-            {
-                edits.push(Edit {
-                    root: path.clone(),
-                    path: path.clone(),
-                    artifact: Some(edited.artifact.clone()),
-                    unknown,
-                    creates_file: false,
-                    keeps_folders: false,
-                });
-            }
-        }
-        if desired.is_paused() {
-            // An app cannot start without its files, so a pause does not hold the first write.
-            edits.retain(|edit| edit.artifact.is_some() && !inputs.disk.contains_key(&edit.path));
-        }
-        edits
-    }
-
-    /// A first version of a source that was cut short may be bad. If it stayed while that source is
-    /// refused, it would fail the `check` of every other change.
-    fn removal_of_unchecked(&self, path: &Path) -> Option<Edit> {
-        let root = self
-            .scope
-            .service
-            .entry_holding(path)
-            .map(|entry| &entry.path);
-        let lacks_source = match root {
-            Some(root) => match self.outputs.get(root) {
-                Some(output) => output.is_ok(),
-                None => self.skipped_at(root).last()?.missing_source.is_some(),
-            },
-            // It came with an edit of the config that is not in effect.
-            None => true,
-        };
-        lacks_source.then(|| Edit {
-            root: root.map_or(path, PathBuf::as_path).to_owned(),
-            path: path.to_owned(),
-            artifact: None,
-            unknown: true,
-            creates_file: true,
-            keeps_folders: false,
-        })
-    }
-
-    /// Whether the object that gave this file exists, or may, and no version of it has passed since
-    /// the sidecar started. The files that it gave before the restart then stay.
-    fn is_yet_to_take(
-        &self,
-        path: &Path,
-        output: &AppliedOutput,
-        entries: &[&File],
-        inputs: &Inputs,
-    ) -> bool {
-        let Some(object) = output.files.get(path) else {
-            return false;
-        };
-        let has_untaken_object = |source: &String| {
-            let latest = inputs.latest(&self.scope.service, source);
-            let taken = self.sources.get(source);
-            latest.is_some_and(|objects| objects.contains_key(object))
-                && !taken.is_some_and(|objects| objects.contains_key(object))
-        };
-        let mut sources = entries.iter().filter_map(|entry| entry.source());
-        match output.source_of(path) {
-            Some(own) if sources.clone().any(|source| source == own) => {
-                let mut skipped = self.skipped_at(&entries[0].path);
-                skipped.any(|entry| entry.source.as_ref() == Some(own)) || has_untaken_object(own)
-            }
-            _ => sources.any(has_untaken_object),
-        }
-    }
-
-    fn skipped_at(&self, path: &Path) -> impl Iterator<Item = &SkippedEntry> {
-        let first = self
-            .skipped
-            .partition_point(|entry| entry.path.as_path() < path);
-        self.skipped[first..]
-            .iter()
-            .take_while(move |entry| entry.path == path)
-    }
 }
 
 /// The mode and the owner that the entry names have replaced the file's own.
@@ -398,30 +226,6 @@ fn digest_of_all(artifacts: &Artifacts) -> Digest {
         .iter()
         .map(|(path, artifact)| (path.as_os_str().as_encoded_bytes(), artifact.digest()));
     Digest::of_named(parts)
-}
-
-/// The paths of the entry at `root` that are to be written or removed.
-fn mismatches(root: &Path, artifacts: &Artifacts, context: PlanContext<'_>) -> BTreeSet<PathBuf> {
-    let PlanContext {
-        inputs, applied, ..
-    } = context;
-    let output = applied.files.outputs().get(root);
-    let comparison = Comparison {
-        wanted: artifacts.clone(),
-        written: output
-            .map(|output| (*output.files).clone())
-            .unwrap_or_default(),
-        disk: inputs.disk.clone(),
-        owners: inputs.owners.clone(),
-    };
-    let mut paths = inputs.folder_cache.mismatches(root, comparison);
-    let unknown = applied.files.unknown_within(root);
-    paths.extend(
-        unknown
-            .filter(|path| artifacts.contains_key(*path))
-            .cloned(),
-    );
-    paths
 }
 
 /// Whether the entry waits for the first sync, for a process, or for the end of a pause.
