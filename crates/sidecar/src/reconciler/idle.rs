@@ -7,7 +7,7 @@ use configurator_core::{
     drift::{Drift, DriftReadings},
 };
 
-use super::{Round, ServiceReconciler};
+use super::{Round, Save, ServiceReconciler};
 use crate::{agent::Standing, attached, process::Part};
 
 impl ServiceReconciler {
@@ -68,7 +68,7 @@ impl ServiceReconciler {
                     .note(&format!("{}: {problem}", path.display()));
             }
         }
-        if let Some(error) = &self.outdated_journal {
+        if let Save::Outdated(error) = &self.last_save {
             status.service.note(&error.to_string());
         }
     }

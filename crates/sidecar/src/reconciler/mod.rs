@@ -1,38 +1,35 @@
 //! One service's loop: gather the inputs, plan, execute, record, report.
 
+mod change;
 mod gather;
 mod idle;
 
-use std::{io, pin::pin, sync::Arc, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use configurator_api::Labels;
 use configurator_config::Service;
-use configurator_core::{
-    Attempt, Change, Diff, EditCache, FolderCache, Inputs, Next, State, Status, execute, plan,
-    restore_backups, undo_record::KeyChanges,
-};
+use configurator_core::{Diff, EditCache, FolderCache, Inputs, Next, State, plan, restore_backups};
 use configurator_util::digest::Digest;
 use ring::rand::{SystemRandom, generate};
 use tokio::{
     sync::{oneshot, watch},
-    time::{Instant, sleep, sleep_until, timeout_at},
+    time::{Instant, sleep, sleep_until},
 };
 use tracing::{Instrument, info, warn};
 
 use crate::{
     actions::ActionRunner,
-    agent::Standing,
     attached,
     copies::ServiceCopies,
     drift_checks::DriftChecks,
-    execute::{Executor, FileLock, note_what_is_there, remove_leftovers},
+    execute::{Executor, FileLock, remove_leftovers},
     inputs::{cache::Cache, sources::Sources},
     journal::{Journal, LostJournal, existing_copy},
     local::OpenWatcher,
     process,
     reader::Reader,
-    reporting::{change_log, recorder::EventRecorder},
+    reporting::recorder::EventRecorder,
     secrets,
     secrets::LazySecrets,
     shared::Shared,
@@ -42,8 +39,6 @@ use crate::{
 
 /// How long the first plan waits for the first lists, before the journal stands in for them.
 const MAX_WAIT_FOR_LISTS: Duration = Duration::from_secs(1);
-/// A change that takes longer is reported as Waiting. A quicker one costs the API server one write, not two.
-const SLOW_CHANGE: Duration = Duration::from_millis(250);
 /// Timers are on the monotonic clock, and expiry is on the wall clock, which can jump.
 const MAX_SLEEP: Duration = Duration::from_secs(30);
 const SAVE_RETRY_DELAY: Duration = Duration::from_secs(2);
@@ -98,10 +93,16 @@ struct ServiceReconciler {
     opens: OpenWatcher,
     /// When to report that changes are under way, if they still are by then.
     report_progress_at: Option<Instant>,
-    /// Whether the journal could not be replaced, which is tried again.
-    save_failed: bool,
-    /// Why a journal is left that would mislead the next sidecar.
-    outdated_journal: Option<anyhow::Error>,
+    last_save: Save,
+}
+
+/// How a write of the journal has ended. Unless it is `Done`, it is tried again.
+enum Save {
+    Done,
+    /// The journal could not be replaced, but none is left that would mislead the next sidecar.
+    Failed,
+    /// Such a journal is left.
+    Outdated(anyhow::Error),
 }
 
 /// What one round of the loop knows.
@@ -151,8 +152,7 @@ impl ServiceReconciler {
             reader: Reader::new(Arc::clone(&shared), name),
             opens: OpenWatcher::default(),
             report_progress_at: None,
-            save_failed: false,
-            outdated_journal: None,
+            last_save: Save::Done,
             shared,
             cache,
             state,
@@ -193,50 +193,55 @@ impl ServiceReconciler {
             }
 
             self.lost_journal.hold_back_generics(&mut inputs).await;
-            self.drift_checks.set_process(inputs.process.as_ref());
-            secrets::share_sources(&inputs);
-            let reported = self.lost_journal.reported_settings(name);
-            self.state
-                .add_offered(&mut inputs, self.reader.settings(), &reported);
-            self.state.observe(&inputs);
-            self.lost_journal.recover(&mut self.state, &inputs);
-            self.executor.records.begin(&self.state);
-            let (next, diff) = plan(&inputs, &self.state);
-            let round = Round {
-                cache,
-                inputs,
-                diff,
-                secrets: LazySecrets::default(),
-            };
-            match next {
-                Next::Try(attempt) => self.try_change(*attempt, &round).await,
-                Next::WaitUntil(deadline) => {
-                    if let Some(readings) = self.drift_checks.take_readings() {
-                        self.record_drift_check(readings, &round);
-                        continue;
-                    }
-                    self.become_idle(&round);
-                    let deadline = deadline
-                        .into_iter()
-                        .chain(self.start_drift_check(&round))
-                        .chain(self.executor.records.next_look(round.inputs.now.instant))
-                        .chain(attached::next_look(&self.state, round.inputs.now.instant))
-                        .min();
-                    if !round.cache.services.contains_key(name) && self.state.is_clear() {
-                        info!(
-                            "the service has left the config, and all that it had in effect is undone"
-                        );
-                        self.executor.journal.remove();
-                        self.shared.options.record_standing(name, None);
-                        return;
-                    }
-                    // It holds old versions of the sources, which must not stay in memory meanwhile.
-                    drop(round);
-                    drop((lock, copy_lock));
-                    self.wait_for_input(self.wake_time(deadline)).await;
+            let (next, round) = self.plan_round(cache, inputs);
+            let deadline = match next {
+                Next::Try(attempt) => {
+                    self.try_change(*attempt, &round).await;
+                    continue;
                 }
+                Next::WaitUntil(deadline) => deadline,
+            };
+            if let Some(readings) = self.drift_checks.take_readings() {
+                self.record_drift_check(readings, &round);
+                continue;
             }
+
+            self.become_idle(&round);
+            if !round.cache.services.contains_key(name) && self.state.is_clear() {
+                return self.leave(name);
+            }
+            let next_drift_check = self.start_drift_check(&round);
+            let wake_time = self.wake_time([deadline, next_drift_check], &round);
+            // The round holds old versions of the sources, which must not stay in memory meanwhile.
+            drop((round, lock, copy_lock));
+            self.wait_for_input(wake_time).await;
         }
+    }
+
+    /// Takes the inputs into the state, and asks the core what to do next.
+    fn plan_round(&mut self, cache: Cache, mut inputs: Inputs) -> (Next, Round) {
+        self.drift_checks.set_process(inputs.process.as_ref());
+        secrets::share_sources(&inputs);
+        let reported = self.lost_journal.reported_settings(&inputs.service.name);
+        self.state
+            .add_offered(&mut inputs, self.reader.settings(), &reported);
+        self.state.observe(&inputs);
+        self.lost_journal.recover(&mut self.state, &inputs);
+        self.executor.records.begin(&self.state);
+        let (next, diff) = plan(&inputs, &self.state);
+        let round = Round {
+            cache,
+            inputs,
+            diff,
+            secrets: LazySecrets::default(),
+        };
+        (next, round)
+    }
+
+    fn leave(&self, name: &str) {
+        info!("the service has left the config, and all that it had in effect is undone");
+        self.executor.journal.remove();
+        self.shared.options.record_standing(name, None);
     }
 
     /// Cleans up after a sidecar that was killed during a change, which may have been an edit of the config.
@@ -266,108 +271,37 @@ impl ServiceReconciler {
         self.shared.edited_files.lock(paths).await
     }
 
-    async fn try_change(&mut self, attempt: Attempt, round: &Round) {
-        let Round {
-            cache,
-            inputs,
-            diff,
-            secrets,
-        } = round;
-        if !attempt.change.is_empty() {
-            self.shared
-                .options
-                .record_standing(&inputs.service.name, Some(Standing::Changing));
-            self.drift_checks.cancel();
-            self.reader.cancel();
-        }
-        self.prepare_writes(&attempt.change, inputs);
-        let started = Instant::now();
-        let report_at = *self.report_progress_at.get_or_insert(started + SLOW_CHANGE);
-
-        let mut outcome = {
-            let mut execution = pin!(execute(&mut self.executor, &attempt.change, &self.state));
-            match timeout_at(report_at, &mut execution).await {
-                Ok(outcome) => outcome,
-                Err(_) => {
-                    self.report_progress_at = None;
-                    let mut status = Status::new(inputs, &self.state, diff);
-                    status.readings = self.reader.status();
-                    self.app_files.correct(&mut status, &self.state);
-                    if self.is_app_silent {
-                        status.mark_app_silent(&self.state);
-                    }
-                    self.recorder
-                        .publish(status, inputs, &self.state, cache, secrets);
-                    execution.await
-                }
-            }
-        };
-        change_log::withhold_secrets(&attempt, &mut outcome, inputs, &self.state);
-        change_log::log(
-            &attempt,
-            &outcome,
-            started.elapsed(),
-            &self.state,
-            &self.shared.metrics,
-        );
-        self.state.record(&attempt, &outcome, inputs, diff);
-        self.copies.publish_keys(&self.state);
-        self.reader.record_change(&attempt.change, &outcome);
-        self.executor.records.write(&self.state);
-        if attempt.change.edits_files() && outcome.refusal.is_none() && outcome.wrote_files() {
-            self.shared.files_changed.send_replace(());
-        }
-
-        if !attempt.change.is_empty() {
-            if outcome.refusal.is_none() && outcome.step_errors.is_empty() {
-                self.is_app_silent = false;
-            }
-            self.save();
-            if !inputs.can_act() {
-                // An app that starts as soon as we are ready must not seem older than its files,
-                // or it would be reloaded for them.
-                process::outlast(outcome.ended_ticks).await;
-            }
-        }
-    }
-
-    fn prepare_writes(&mut self, change: &Change, inputs: &Inputs) {
-        if change.steps().is_some_and(|steps| !steps.edits.is_empty()) {
-            let is_ready = self.shared.status.borrow().is_ready();
-            self.app_files.look_before_write(inputs, is_ready);
-        }
-        for edit in change.steps().iter().flat_map(|steps| &steps.edits) {
-            // This comes before the journal tells of the edit. If it fails, it fails the edit too.
-            let _ = note_what_is_there(edit);
-        }
-        let swaps = &mut self.executor.swaps;
-        swaps.mounted = self.app_files.mounted();
-        swaps.key_changes = KeyChanges::of(change, &self.state, inputs);
-    }
-
     fn save(&mut self) {
-        let result = self.executor.journal.save(&self.state);
-        if let Err(error) = &result
-            && !self.save_failed
-        {
+        let journal = &mut self.executor.journal;
+        let Err(error) = journal.save(&self.state) else {
+            self.last_save = Save::Done;
+            return;
+        };
+        if let Save::Done = self.last_save {
             warn!("{error}");
         }
-        self.save_failed = result.is_err();
-        self.outdated_journal = None;
-        if self.save_failed {
-            self.outdated_journal = self.executor.journal.save_by_any_means(&self.state).err();
-        }
+        self.last_save = match journal.save_by_any_means(&self.state) {
+            Ok(()) => Save::Failed,
+            Err(error) => Save::Outdated(error),
+        };
     }
 
-    fn wake_time(&self, deadline: Option<std::time::Instant>) -> Option<Instant> {
-        let now = Instant::now();
-        let save_retry = self.save_failed.then_some(now + SAVE_RETRY_DELAY);
-        let earliest = deadline
-            .map(Instant::from_std)
-            .into_iter()
-            .chain(save_retry)
-            .min()?;
-        Some(earliest.min(now + MAX_SLEEP))
+    /// When an idle service must look again. `planned` are the times that the core has asked for.
+    fn wake_time(
+        &self,
+        planned: [Option<std::time::Instant>; 2],
+        round: &Round,
+    ) -> Option<Instant> {
+        let round_time = round.inputs.now.instant;
+        let mut deadlines = Vec::from_iter(planned.into_iter().flatten());
+        deadlines.extend(self.executor.records.next_look(round_time));
+        deadlines.extend(attached::next_look(&self.state, round_time));
+        let now = Instant::now().into_std();
+        if !matches!(self.last_save, Save::Done) {
+            deadlines.push(now + SAVE_RETRY_DELAY);
+        }
+        let earliest = deadlines.into_iter().min()?;
+        Some(earliest.min(now + MAX_SLEEP).into())
     }
 
     async fn wait_for_input(&mut self, deadline: Option<Instant>) {
