@@ -95,11 +95,22 @@ impl Artifact {
 }
 
 impl Edit {
+    /// `None` for a removal.
+    pub fn content(&self) -> Option<&Content> {
+        Some(&self.artifact.as_ref()?.content)
+    }
+
+    /// Whether it sets or restores keys in a file that is not ours.
+    pub fn is_key_edit(&self) -> bool {
+        let artifact = self.artifact.as_ref();
+        artifact.is_some_and(|artifact| artifact.edited_from.is_some())
+    }
+
     pub(super) fn digest(&self) -> Option<Digest> {
         self.artifact.as_ref().map(Artifact::digest)
     }
 
-    pub(super) fn owner(&self) -> Option<FileOwner> {
+    pub fn owner(&self) -> Option<FileOwner> {
         self.artifact.as_ref()?.owner
     }
 

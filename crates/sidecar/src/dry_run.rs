@@ -167,8 +167,7 @@ fn read_source(origin: &Origin) -> (Origin, Arc<SourceCache>) {
 fn note_as_written(edits: &[Edit], inputs: &mut Inputs) {
     for edit in edits {
         if let Some(Ok(file)) = inputs.edited_files.get_mut(&edit.path)
-            && let Some(Content::File(content)) =
-                edit.artifact.as_ref().map(|artifact| &artifact.content)
+            && let Some(Content::File(content)) = edit.content()
         {
             file.content = content.clone();
         }

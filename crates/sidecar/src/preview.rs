@@ -135,7 +135,7 @@ fn write_files(f: &mut fmt::Formatter<'_>, service: &Service, steps: &Steps) -> 
         .filter_map(|edit| Some((&edit.path, edit.from.as_ref()?)))
         .collect();
     for edit in &steps.edits {
-        match edit.artifact.as_ref().map(|artifact| &artifact.content) {
+        match edit.content() {
             Some(Content::File(blob)) => {
                 let base = bases.get(&edit.path).copied();
                 write_diff(f, base.unwrap_or(&edit.path), &edit.path, blob)?;

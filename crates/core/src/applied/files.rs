@@ -127,9 +127,13 @@ impl AppliedFiles {
         keys.filter(move |key| key.edit.path == path)
     }
 
-    pub fn value_of(&self, edit: &KeyEdit) -> Option<&Scalar> {
+    pub fn key(&self, edit: &KeyEdit) -> Option<&EditedKey> {
         let mut keys = self.edited_keys.iter();
-        Some(&keys.find(|key| key.edit.is_same_key(edit))?.value)
+        keys.find(|key| key.edit.is_same_key(edit))
+    }
+
+    pub fn value_of(&self, edit: &KeyEdit) -> Option<&Scalar> {
+        Some(&self.key(edit)?.value)
     }
 
     /// Each key as it is once a change that is under way has passed, and the value that it has until then.
@@ -189,10 +193,9 @@ impl AppliedFiles {
         &self.unknown
     }
 
-    pub fn unknown_of(&self, sort: UnknownFile) -> impl Iterator<Item = &PathBuf> {
-        self.unknown
-            .keys()
-            .filter(move |path| self.unknown[*path] == sort)
+    pub fn unknown_of(&self, kind: UnknownFile) -> impl Iterator<Item = &PathBuf> {
+        let of_kind = self.unknown.iter().filter(move |(_, its)| **its == kind);
+        of_kind.map(|(path, _)| path)
     }
 
     pub fn unknown_within(&self, root: &Path) -> impl Iterator<Item = &PathBuf> {

@@ -53,8 +53,7 @@ impl AppliedState {
             return is_known.then_some(&original.text);
         }
         let edit = applied.definition.parameter.key_edit(name)?;
-        let mut keys = self.files.edited_keys().iter();
-        match &keys.find(|key| key.edit.is_same_key(&edit))?.way_back {
+        match &self.files.key(&edit)?.way_back {
             WayBack::Original(original) => original.value(),
             WayBack::Default(_) | WayBack::Unknown => None,
         }

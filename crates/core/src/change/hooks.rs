@@ -2,12 +2,12 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use configurator_config::{Action, Control, Hook, Parameter, Service, Subject};
+use configurator_config::{Action, Control, Hook, Parameter, Service};
 
 use super::{
     parameter::{ParameterChange, is_in_a_file},
     steps::{Reload, Steps, Triggers, with_any_process},
-    task::{RetiredScope, Task},
+    task::{RetiredScope, Task, unchanged_subject},
 };
 use crate::{
     applied::{PendingReload, SyncState},
@@ -249,17 +249,7 @@ impl HookPlanner<'_> {
                 stored.retired_from(&self.context.applied.base).retired,
             ),
         };
-        let value = self
-            .target
-            .value(name)
-            .or(parameter.schema.default.as_ref());
-        let subject = Subject {
-            name: name.clone(),
-            key: parameter.key_of(name).map(str::to_owned),
-            value: value.cloned(),
-            previous: value.cloned(),
-            original: None,
-        };
+        let subject = unchanged_subject(name, parameter, self.target.value(name));
         Some(Task {
             verb: "reload",
             owner: name.clone(),

@@ -14,6 +14,7 @@ pub use parameter::ParameterChange;
 pub(super) use parameter::{Direction, Finding, Verdict, is_in_a_file};
 pub use steps::Steps;
 pub use task::Task;
+pub(super) use task::unchanged_subject;
 pub use update::Update;
 
 use crate::{

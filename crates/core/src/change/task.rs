@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use configurator_config::{Action, Call, Env, Scope, Service, Subject};
+use configurator_api::Scalar;
+use configurator_config::{Action, Call, Env, Parameter, Scope, Service, Subject};
 use minijinja::Value;
 
 use crate::{
@@ -136,5 +137,21 @@ impl RetiredScope {
             service: Arc::clone(&retired.service),
             sources: sources_for_templates(&retired.service, &sources),
         }
+    }
+}
+
+/// For an action that does not change the parameter. `value` is the one that a Generic sets, if any does.
+pub(crate) fn unchanged_subject(
+    name: &str,
+    parameter: &Parameter,
+    value: Option<&Scalar>,
+) -> Subject {
+    let value = value.or(parameter.schema.default.as_ref());
+    Subject {
+        name: name.to_owned(),
+        key: parameter.key_of(name).map(str::to_owned),
+        value: value.cloned(),
+        previous: value.cloned(),
+        original: None,
     }
 }

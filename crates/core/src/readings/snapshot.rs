@@ -7,13 +7,14 @@ use std::{
 };
 
 use configurator_api::spelling::{Comparison, resembles};
-use configurator_config::{Parameter, Process, Scope, Service, Subject};
+use configurator_config::{Parameter, Process, Scope, Service};
 use configurator_util::digest::Digest;
 
 use super::{KeyQuestion, Redact, secrecy::holds_secret};
 use crate::{
     Diff, Inputs, State, Task,
     applied::{AppliedParameter, EditedKey, UndoneValues},
+    change::unchanged_subject,
     inputs::version_of,
     owner_values::OwnerChange,
     reason::{Explanation, no_process, no_source},
@@ -156,18 +157,7 @@ impl Snapshot {
         if self.obstacle.is_some() {
             return None;
         }
-        let value = self
-            .scope
-            .values
-            .get(name)
-            .or(parameter.schema.default.as_ref());
-        let subject = Subject {
-            name: name.to_owned(),
-            key: parameter.key_of(name).map(str::to_owned),
-            value: value.cloned(),
-            previous: value.cloned(),
-            original: None,
-        };
+        let subject = unchanged_subject(name, &parameter, self.scope.values.get(name));
         Some(Task::reading(reader, subject))
     }
 

@@ -73,10 +73,7 @@ impl State {
         let Some(edit) = parameter.and_then(|parameter| parameter.key_edit(name)) else {
             return;
         };
-        let key = applied
-            .files
-            .keys_in(&edit.path)
-            .find(|key| key.edit.is_same_key(&edit));
+        let key = applied.files.key(&edit);
         if let Some(drift) = key.and_then(|key| Drift::of_key(key, found, self.service())) {
             self.drift.add(drift);
         }

@@ -85,7 +85,7 @@ impl KeyNotes {
     /// For an edit that has passed.
     pub fn record_edit(&mut self, edit: &Edit) {
         if let Some(notes) = self.0.get_mut(&edit.path)
-            && let Some(Content::File(content)) = edit.artifact.as_ref().map(|new| &new.content)
+            && let Some(Content::File(content)) = edit.content()
         {
             notes.compared = Some(content.digest);
             notes.displaced.clear();

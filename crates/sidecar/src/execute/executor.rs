@@ -77,11 +77,7 @@ impl Effects for Executor {
         self.has_run_task_since_edit = false;
         self.existing_files.forget(&edit.path);
         self.swaps.make(edit)?;
-        if edit
-            .artifact
-            .as_ref()
-            .is_some_and(|artifact| artifact.edited_from.is_some())
-        {
+        if edit.is_key_edit() {
             announce_edit(&edit.path);
             self.edited_paths.push(edit.path.clone());
         }

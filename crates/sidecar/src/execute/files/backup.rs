@@ -5,7 +5,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, ErrorKind},
+    io,
     os::unix::fs::symlink,
     path::{Path, PathBuf},
 };
@@ -15,7 +15,7 @@ use tracing::debug;
 use super::{
     entry::{Attributes, NewEntry, Owner, UnnamedFile, write_named},
     in_place::overwrite,
-    paths::{Location, is_absent, log_leftover, remove_if_present},
+    paths::{Location, is_absent, is_out_of_room, log_leftover, remove_if_present},
 };
 
 /// With this much free, a volume is not expected to fill up during one change, and a second copy would only slow it.
@@ -130,12 +130,7 @@ fn has_ample_room(folder: &Path) -> bool {
 fn write_back(location: &Location, content: &[u8], attributes: Attributes) -> io::Result<()> {
     let write = || NewEntry::file(location, content, attributes)?.put(location);
     match write() {
-        Err(error)
-            if matches!(
-                error.kind(),
-                ErrorKind::StorageFull | ErrorKind::QuotaExceeded
-            ) =>
-        {
+        Err(error) if is_out_of_room(&error) => {
             // The refused file holds the only room that is ours to free.
             remove_if_present(&location.path)?;
             write()

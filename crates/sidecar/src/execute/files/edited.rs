@@ -14,7 +14,7 @@ use configurator_core::undo_record::KeyChanges;
 use super::{
     entry::{Attributes, NewEntry},
     overwrite::{forget_overwrite, overwrite_text},
-    paths::Location,
+    paths::{Location, is_out_of_room},
 };
 
 const MAX_TRIES: usize = 5;
@@ -80,12 +80,7 @@ impl EditedSwap {
         match self.rewrite(take_back) {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             // A refused value must not stay for want of room for a second file.
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    ErrorKind::StorageFull | ErrorKind::QuotaExceeded
-                ) =>
-            {
+            Err(error) if is_out_of_room(&error) => {
                 self.in_place = true;
                 self.rewrite(take_back)?;
             }

@@ -41,7 +41,7 @@ use self::{
     edited::{EditedSwap, changed_meanwhile},
     entry::{Attributes, NewEntry, check_owner},
     paths::Location,
-    reached::{as_reached, is_key_edit, is_mounted_in_other_root},
+    reached::{as_reached, is_mounted_in_other_root},
     versioned::VersionedFolder,
 };
 pub use self::{
@@ -100,7 +100,7 @@ impl Swaps {
 
     pub fn make(&mut self, edit: &Edit) -> Result<(), Failure> {
         self.try_make(edit).map_err(|error| {
-            if is_key_edit(edit) && error.kind() == io::ErrorKind::ReadOnlyFilesystem {
+            if edit.is_key_edit() && error.kind() == io::ErrorKind::ReadOnlyFilesystem {
                 return Failure::new(Stage::Write, explain_read_only_edit(&edit.root));
             }
             failed("write", &edit.root, &error)
@@ -223,8 +223,7 @@ impl Swaps {
         let mut swap = EditedSwap::new(self.locate_behind_links(&edit.path)?, changes, in_place);
         let result = swap.make(&blob.read()?);
         self.edited.push(swap);
-        let owner = edit.artifact.as_ref().and_then(|artifact| artifact.owner);
-        result.and_then(|()| check_owner(&edit.path, owner))
+        result.and_then(|()| check_owner(&edit.path, edit.owner()))
     }
 
     fn write_file(

@@ -201,6 +201,13 @@ pub fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
+pub fn is_out_of_room(error: &io::Error) -> bool {
+    matches!(
+        error.kind(),
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded
+    )
+}
+
 /// For cleaning up after ourselves, which must not fail a change.
 pub fn log_leftover(result: io::Result<()>) {
     if let Err(error) = result {

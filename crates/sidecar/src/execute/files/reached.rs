@@ -14,9 +14,9 @@ use crate::{
 };
 
 pub fn as_reached(edit: &Edit) -> io::Result<Edit> {
-    let content = edit.artifact.as_ref().map(|artifact| &artifact.content);
+    let is_folder = matches!(edit.content(), Some(Content::Folder(_)));
     // An edit changes the target of a link, and keeps the link.
-    let (root, path) = if is_key_edit(edit) || matches!(content, Some(Content::Folder(_))) {
+    let (root, path) = if edit.is_key_edit() || is_folder {
         let behind_links = reach(&edit.path)?;
         (behind_links.clone(), behind_links)
     } else {
@@ -44,14 +44,9 @@ pub fn reach_in_entry(root: &Path, path: &Path) -> io::Result<(PathBuf, PathBuf)
 /// An agent must be able to give back each file that it writes whole.
 pub fn note_what_is_there(edit: &Edit) -> io::Result<()> {
     match attached::found_notes() {
-        Some(notes) if edit.artifact.is_some() && !is_key_edit(edit) => notes.note(&edit.path),
+        Some(notes) if edit.artifact.is_some() && !edit.is_key_edit() => notes.note(&edit.path),
         _ => Ok(()),
     }
-}
-
-pub fn is_key_edit(edit: &Edit) -> bool {
-    let artifact = edit.artifact.as_ref();
-    artifact.is_some_and(|artifact| artifact.edited_from.is_some())
 }
 
 /// Such a file cannot be replaced, as one that is mounted by `subPath`.
