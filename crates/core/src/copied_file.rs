@@ -80,7 +80,7 @@ impl Overlay {
         }
     }
 
-    /// One reading finds all that a broken file does not take, where halving would read it for each key.
+    /// Refuses the keys that cannot be read, and gives the others. Halving alone would parse a broken file for each key.
     fn leave_out_unreadable<'a>(&mut self, keys: &[&'a SetKey]) -> Vec<&'a SetKey> {
         let in_base: Vec<_> = keys.iter().map(|key| key.in_base()).collect();
         let values = keys[0].edit.editor().get_all(&self.text, &in_base);

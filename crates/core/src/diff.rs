@@ -278,7 +278,8 @@ fn changed_generics(config_is_edited: bool, context: PlanContext<'_>) -> Vec<Wor
     changed.into_iter().map(|(_, item)| item).collect()
 }
 
-/// A Generic that only the edited config takes is work too, since the two may pass only together.
+/// The Generic's latest version, and the config that takes it. One that only the edited config takes is work too,
+/// since the two may pass only together.
 fn validate<'a>(
     generic: &DesiredGeneric,
     config_is_edited: bool,

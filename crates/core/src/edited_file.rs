@@ -185,7 +185,7 @@ fn desired_keys(resolved: &ResolvedState) -> Vec<DesiredKey<'_>> {
     keys
 }
 
-/// The app or its owner may yet create or fix the file, so this is retried as a failed write is.
+/// It counts as a failed write, and so is retried: the app or its owner may yet create or fix the file.
 pub(super) fn failure(path: &Path, error: impl ToString) -> Failure {
     Failure::new(Stage::Write, format!("cannot edit {}", path.display())).with_detail(error)
 }

@@ -30,7 +30,8 @@ struct Baseline {
     /// The Generic's uid.
     generic: String,
     value: Scalar,
-    owners: OwnerValue,
+    #[serde(rename = "owners")]
+    owner_value: OwnerValue,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -56,11 +57,12 @@ impl Baselines {
         if self.0.len() == parameters.len() {
             return;
         }
-        for (name, parameter, owners) in owner_values(applied) {
+        for (name, parameter, owner_value) in owner_values(applied) {
             self.0.entry(name.clone()).or_insert_with(|| Baseline {
                 generic: parameter.owner.clone(),
                 value: parameter.value.clone(),
-                owners: before_this_pod(name, parameter, &owners, desired).or(owners),
+                owner_value: before_this_pod(name, parameter, &owner_value, desired)
+                    .or(owner_value),
             });
         }
     }
@@ -68,9 +70,9 @@ impl Baselines {
     /// The others need not be stored, since [`Self::observe`] finds them again.
     pub(crate) fn for_journal(&self, applied: &AppliedState) -> Self {
         let mut changed = BTreeMap::new();
-        for (name, _parameter, owners) in owner_values(applied) {
+        for (name, _parameter, owner_value) in owner_values(applied) {
             if let Some(baseline) = self.0.get(name)
-                && baseline.owners != owners
+                && baseline.owner_value != owner_value
             {
                 changed.insert(name.clone(), baseline.clone());
             }
@@ -85,15 +87,15 @@ impl Baselines {
         desired: &DesiredState,
     ) -> BTreeMap<&'a String, OwnerChange> {
         let mut changes = BTreeMap::new();
-        for (name, parameter, owners) in owner_values(applied) {
+        for (name, parameter, owner_value) in owner_values(applied) {
             let Some(baseline) = self.0.get(name) else {
                 continue;
             };
             let domain = &parameter.definition.parameter.schema.domain;
-            let has_changed = !is_same(domain, &baseline.owners, &owners);
-            if !is_same(domain, &Some(parameter.value.to_string()), &owners) {
+            let has_changed = !is_same(domain, &baseline.owner_value, &owner_value);
+            if !is_same(domain, &Some(parameter.value.to_string()), &owner_value) {
                 if has_changed {
-                    changes.insert(name, OwnerChange::Hidden(owners));
+                    changes.insert(name, OwnerChange::Hidden(owner_value));
                 }
                 continue;
             }
@@ -119,7 +121,7 @@ fn owner_values(applied: &AppliedState) -> Vec<(&String, &AppliedParameter, Owne
     for (name, parameter) in applied.parameters.all() {
         let definition = &parameter.definition.parameter;
         let found = parameter.original.as_ref();
-        let owners = match (definition.key_edit(name), found) {
+        let owner_value = match (definition.key_edit(name), found) {
             (Some(edit), _) => match ways_back.get(&(&edit.path, &edit.key)) {
                 Some(WayBack::Original(original)) => original.value().map(str::to_owned),
                 _ => continue,
@@ -131,7 +133,7 @@ fn owner_values(applied: &AppliedState) -> Vec<(&String, &AppliedParameter, Owne
                 None => continue,
             },
         };
-        values.push((name, parameter, owners));
+        values.push((name, parameter, owner_value));
     }
     values
 }
@@ -140,7 +142,7 @@ fn owner_values(applied: &AppliedState) -> Vec<(&String, &AppliedParameter, Owne
 fn before_this_pod(
     name: &str,
     parameter: &AppliedParameter,
-    owners: &OwnerValue,
+    owner_value: &OwnerValue,
     desired: &DesiredState,
 ) -> OwnerValue {
     let definition = &parameter.definition.parameter;
@@ -149,7 +151,7 @@ fn before_this_pod(
     let generic = desired.generics.get(&parameter.owner)?;
     let noted = generic.generic.notes.replaced.get(name)?;
     let differs =
-        compare(&definition.schema.domain, noted, owners.as_ref()?) == Comparison::Different;
+        compare(&definition.schema.domain, noted, owner_value.as_ref()?) == Comparison::Different;
     (generic.predates_journal && is_comparable && differs).then(|| noted.clone())
 }
 

@@ -111,7 +111,11 @@ impl Manager {
         let mut stop = pin!(stop);
         let result = loop {
             // New Generics must not be judged by the journal's labels while the real ones are on their way.
-            if self.pod.has_answered() && audience.as_ref().is_none_or(|old| self.has_left(old)) {
+            if self.pod.has_answered()
+                && audience
+                    .as_ref()
+                    .is_none_or(|old| self.has_audience_changed(old))
+            {
                 generics = self.watch_generics(audience.insert(self.audience()).clone());
             }
             tokio::select! {
@@ -177,7 +181,7 @@ impl Manager {
     }
 
     /// Whether the services or the pod's labels are no longer those of `audience`.
-    fn has_left(&self, audience: &Audience) -> bool {
+    fn has_audience_changed(&self, audience: &Audience) -> bool {
         let pod = self.own_pod.as_ref().map(|own| &own.pod);
         audience.pod.as_ref() != pod
             || !audience.services.iter().eq(self.services.keys())
@@ -399,7 +403,7 @@ impl Manager {
         let awaits_new_list = self
             .listed_for
             .as_ref()
-            .is_some_and(|old| self.has_left(old));
+            .is_some_and(|old| self.has_audience_changed(old));
         if awaits_new_list && self.generics.objects.is_some() {
             return;
         }

@@ -72,20 +72,25 @@ impl Attempt {
         retries: &RetryQueue,
         context: PlanContext<'_>,
     ) -> Self {
-        let mut runners_up = Vec::new();
-        let change = diff.current.with(&batch.items, context).and_then(|target| {
-            runners_up = find_runners_up(&batch.items, &diff.current, &target);
-            let is_undo = runners_up.is_empty() && batch.items.iter().all(WorkItem::goes_back);
-            let update = Update::new(&batch.items, target, is_undo, diff, context)?;
-            Ok(match (context.inputs.can_act(), is_undo) {
-                (false, false) => Change::Stage(update.without_process()),
-                (false, true) => Change::StageUndo(update.without_process()),
-                (true, _) => Change::on_running_app(update, is_undo, &batch, retries),
-            })
-        });
+        let items = &batch.items;
+        let target = diff.current.with(items, context);
+        let runners_up = match &target {
+            Ok(target) => find_runners_up(items, &diff.current, target),
+            Err(_) => Vec::new(),
+        };
+        let is_undo = runners_up.is_empty() && items.iter().all(WorkItem::goes_back);
+        let update = target.and_then(|target| Update::new(items, target, is_undo, diff, context));
+        let change = match update {
+            Err(failure) => Change::Invalid(failure),
+            Ok(update) if context.inputs.can_act() => {
+                Change::on_running_app(update, is_undo, &batch, retries)
+            }
+            Ok(update) if is_undo => Change::StageUndo(update.without_process()),
+            Ok(update) => Change::Stage(update.without_process()),
+        };
         Self {
             batch,
-            change: change.unwrap_or_else(Change::Invalid),
+            change,
             runners_up,
         }
     }

@@ -211,7 +211,7 @@ impl Update {
     }
 }
 
-/// Drift that was there before is an item of its own, and must not fail this batch.
+/// The edits of this batch. Drift that was there before is left out: it is an item of its own, and must not fail this one.
 fn edits(
     items: &[WorkItem],
     files: &RenderedFiles,
@@ -261,7 +261,8 @@ fn edits_of_dropped_files(
     edits
 }
 
-/// Of a file that the change leaves as it is though it differs, what was applied still holds.
+/// The keys that are set once the change has passed. A file that differs, and that the change does not write, keeps
+/// the keys that were applied.
 fn edited_keys(files: &RenderedFiles, edits: &[Edit], context: PlanContext<'_>) -> Vec<EditedKey> {
     let mut keys = context.applied.files.edited_keys().to_vec();
     keys.retain(|key| context.desired.is_paused() || files.edited.contains_key(&key.edit.path));

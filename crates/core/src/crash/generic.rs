@@ -94,7 +94,7 @@ impl GenericProbation {
         self.probation.is_proven = false;
     }
 
-    /// A start cannot prove a value that the app gets only afterwards.
+    /// Notes the values that the app has started with. Those that an action sets after the start stay unproven.
     pub fn record_proof(&mut self, uid: &str, current: &ResolvedState) {
         let mut proven = current.generics.get(uid).cloned();
         if let Some(version) = &mut proven {

@@ -90,7 +90,7 @@ impl CrashGuard {
         went_back
     }
 
-    /// A Generic that an earlier pod or release applied has proven nothing here.
+    /// Puts each applied Generic on probation that is not yet: what an earlier pod or release applied is unproven here.
     fn follow_generics(&mut self, context: PlanContext<'_>, now: Duration) {
         self.generics
             .retain(|uid, _| context.desired.generics.contains_key(uid));
@@ -180,11 +180,12 @@ impl CrashGuard {
         }
     }
 
-    /// `is_back` unless some of a change that was taken out is still in place.
+    /// An exit of an app that never had a held change clears that change of the blame. `is_back` tells whether all of
+    /// the held changes have been rolled back.
     fn weigh_holds(&mut self, exit: &Exit, is_back: bool) {
         let is_telling = is_back && exit.after_reload.is_none() && exit.sign != Sign::StayedDown;
         for hold in &mut self.holds {
-            // Its try must not wait in the files for the next start.
+            // Hold it again, or its try would be staged in the files for the app's next start.
             hold.is_released = false;
             if is_telling && exit.created > hold.taken_back {
                 hold.record_exit_without_it();

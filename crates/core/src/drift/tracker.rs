@@ -25,7 +25,7 @@ pub(crate) struct DriftTracker {
     /// What the last check or a later reading found, and no change has written since.
     pub found: Vec<Drift>,
     /// What was found outside a check, and has no Event yet.
-    untold: Vec<Drift>,
+    unreported: Vec<Drift>,
     /// `None` until the first sync is over, and for a service without `drift`.
     pub next_check: Option<Instant>,
     /// Whether the next change may write the files that have drifted.
@@ -95,7 +95,7 @@ impl DriftTracker {
     /// Takes a finding from outside a check.
     pub fn add(&mut self, drift: Drift) {
         if self.is_new(&drift) {
-            self.untold.push(drift.clone());
+            self.unreported.push(drift.clone());
         }
         match self
             .found
@@ -107,8 +107,8 @@ impl DriftTracker {
         }
     }
 
-    pub fn take_untold(&mut self) -> Vec<Drift> {
-        std::mem::take(&mut self.untold)
+    pub fn take_unreported(&mut self) -> Vec<Drift> {
+        std::mem::take(&mut self.unreported)
     }
 
     pub fn has_found(&self, thing: &DriftedThing) -> bool {

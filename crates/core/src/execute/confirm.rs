@@ -81,7 +81,10 @@ impl<E: Effects> Confirmation<'_, E> {
             } else {
                 started_actions.contains(&index) || self.has_rewritten_file_of(parameter)
             };
-            if has_reached_program && parameter.changes_value() && !self.is_on_its_way(parameter) {
+            if has_reached_program
+                && parameter.changes_value()
+                && !self.awaits_write_or_reload(parameter)
+            {
                 self.confirm_or_leave_to_do(index, Direction::Rollback, since)
                     .await;
             }
@@ -184,7 +187,7 @@ impl<E: Effects> Confirmation<'_, E> {
         if is_nothing_to_undo || self.outcome.failed_at(Step::Parameter(index)) {
             return None;
         }
-        if self.is_on_its_way(parameter) {
+        if self.awaits_write_or_reload(parameter) {
             self.outcome.parameters[index].finding = Some(Finding::Unanswered(Direction::Forward));
             return None;
         }
@@ -192,7 +195,7 @@ impl<E: Effects> Confirmation<'_, E> {
     }
 
     /// Whether a write or a reload that carries the parameter is left to do.
-    fn is_on_its_way(&self, parameter: &ParameterChange) -> bool {
+    fn awaits_write_or_reload(&self, parameter: &ParameterChange) -> bool {
         let service = &self.steps.scope.service;
         let outcome = &self.outcome;
         let mut errors = outcome.step_errors.iter();

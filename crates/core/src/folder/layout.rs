@@ -141,8 +141,8 @@ impl Folder<'_> {
         Artifacts::from_iter([(folder.path.clone(), unit)])
     }
 
-    /// A digest that is known without reading each file's, if that one will do. It will not for a revision, which an
-    /// upgrade must leave as it is, nor where a journal's digest is compared with the files of a journal's source.
+    /// A digest from the checksum, without reading each file's. `None` where the digest must be the one that earlier
+    /// releases made: in a revision, and for a source that the journal stores beside that digest.
     pub fn quick_digest(&self, layout: &Layout) -> Option<Digest> {
         let service = &self.scope.service;
         let mut sources = self.entries.iter().filter_map(|entry| entry.source());

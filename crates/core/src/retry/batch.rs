@@ -50,11 +50,11 @@ pub(super) type ItemSet = BTreeSet<WorkItem>;
 
 /// Splits items that failed together into smaller groups, in the same order.
 ///
-/// Inputs of one sort stay together for as long as they can, since a check may need several.
+/// Inputs of one kind stay together for as long as they can, since a check may need several.
 pub(super) fn split(items: &[WorkItem]) -> Vec<&[WorkItem]> {
-    let by_sort = split_by_sort(items);
-    if by_sort.len() > 1 {
-        return by_sort;
+    let by_kind = split_by_kind(items);
+    if by_kind.len() > 1 {
+        return by_kind;
     }
     let by_source: Vec<_> = items
         .chunk_by(|a, b| a.source_name() == b.source_name())
@@ -66,7 +66,7 @@ pub(super) fn split(items: &[WorkItem]) -> Vec<&[WorkItem]> {
 }
 
 /// Into what goes back, the base inputs, and the Generics.
-pub(super) fn split_by_sort(items: &[WorkItem]) -> Vec<&[WorkItem]> {
-    let sort = |item: &WorkItem| (item.goes_back(), item.is_base_input());
-    items.chunk_by(|a, b| sort(a) == sort(b)).collect()
+pub(super) fn split_by_kind(items: &[WorkItem]) -> Vec<&[WorkItem]> {
+    let kind = |item: &WorkItem| (item.goes_back(), item.is_base_input());
+    items.chunk_by(|a, b| kind(a) == kind(b)).collect()
 }

@@ -6,7 +6,7 @@
 use std::{collections::BTreeSet, time::Instant};
 
 use super::{
-    batch::{ItemSet, split_by_sort},
+    batch::{ItemSet, split_by_kind},
     entry::BACKOFF,
 };
 use crate::{desired::GenericVersion, resolved::ResolvedState, work_item::WorkItem};
@@ -20,7 +20,7 @@ pub(super) struct FailedItems {
     /// Alone, they failed before the app could notice.
     pub harmless: Vec<WorkItem>,
     pub disturbing: Vec<WorkItem>,
-    /// Both sorts, in the order of the diff.
+    /// Both kinds, in the order of the diff.
     pub all: Vec<WorkItem>,
     /// Those that are not tried alone for now. Together they may be what the app needs to start.
     pub not_alone: ItemSet,
@@ -44,12 +44,12 @@ impl Combinations {
             // These come last, and in few sets: one that has not failed before reaches the app.
             sets.extend(failed.disturbing.iter().map(|item| vec![item.clone()]));
             sets.extend(
-                split_by_sort(&failed.disturbing)
+                split_by_kind(&failed.disturbing)
                     .into_iter()
                     .map(<[_]>::to_vec),
             );
             sets.push(failed.disturbing.clone());
-            sets.extend(split_by_sort(&failed.all).into_iter().map(<[_]>::to_vec));
+            sets.extend(split_by_kind(&failed.all).into_iter().map(<[_]>::to_vec));
             sets.push(failed.all.clone());
         }
         sets.retain(|items| !matches!(&items[..], [item] if failed.not_alone.contains(item)));

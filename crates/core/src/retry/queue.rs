@@ -93,7 +93,7 @@ impl RetryQueue {
     }
 
     /// Notes that what is applied has changed, so that what failed on top of it may pass now.
-    pub fn record_new_ground(&mut self) {
+    pub fn record_applied_change(&mut self) {
         self.combinations = Combinations::default();
         self.search.forget_eviction();
     }

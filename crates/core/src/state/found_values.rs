@@ -88,6 +88,6 @@ impl State {
                 DriftedThing::Parameter(_) | DriftedThing::Service => true,
             });
         }
-        self.drift.take_untold()
+        self.drift.take_unreported()
     }
 }

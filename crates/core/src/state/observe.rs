@@ -87,7 +87,7 @@ impl State {
         new
     }
 
-    /// Frees the journal's copy of a config that has not changed.
+    /// Takes the latest config in place of an equal applied one, which frees the copy that the journal gave.
     fn observe_config(&mut self, inputs: &Inputs) {
         if self.service().revision() == inputs.service.revision() {
             self.applied.base.service = Arc::clone(&inputs.service);
@@ -105,7 +105,7 @@ impl State {
             self.applied.base.pod = Arc::clone(pod);
             // An edit of the config that failed may read them.
             if inputs.service.dependencies().reads_pod() {
-                self.retries.record_new_ground();
+                self.retries.record_applied_change();
             }
         }
     }
@@ -143,7 +143,7 @@ impl State {
             ..
         } = self;
         if crashes.observe(inputs, desired, applied, retries) {
-            retries.record_new_ground();
+            retries.record_applied_change();
         }
         applied
             .exposure
@@ -181,7 +181,7 @@ impl State {
         }
         let app_is_there = inputs.can_act() && !self.retries.app_is_unreachable();
         if app_is_there && self.applied.unstage_generics() {
-            self.retries.record_new_ground();
+            self.retries.record_applied_change();
         }
     }
 

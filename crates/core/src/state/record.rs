@@ -177,7 +177,7 @@ impl State {
         let is_complete = outcome.step_errors.is_empty();
         self.retries.record_success(batch, is_complete, now);
         if commit.changes_anything() {
-            self.retries.record_new_ground();
+            self.retries.record_applied_change();
         }
         if batch.items.contains(&WorkItem::Files) && outcome.wrote_files() {
             self.record_file_repair(update, now);
@@ -211,7 +211,7 @@ impl State {
     }
 }
 
-/// Whether a part of the source is of use. To a template it would be half a list.
+/// Whether the source's objects can be applied one by one. A template that reads it needs them all.
 fn is_divisible(source: &str, service: &Service) -> bool {
     let is_its_folder =
         |file| is_selected_folder(file, service) && file.dependencies().reads_source(source);

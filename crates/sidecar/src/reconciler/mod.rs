@@ -130,7 +130,7 @@ impl ServiceReconciler {
             shared.options.record_standing(name, None);
             return Ok(None);
         };
-        shared.metrics.introduce(name);
+        shared.metrics.init_counters(name);
         let runner = ActionRunner {
             spawner: shared.options.spawner.clone(),
             followed: no_process(),

@@ -70,7 +70,7 @@ pub fn log(attempt: &Attempt, outcome: &Outcome, took: Duration, state: &State, 
         return;
     }
     let succeeded = passed && outcome.step_errors.is_empty();
-    metrics.count(&state.service().name, succeeded, took);
+    metrics.count_change(&state.service().name, succeeded, took);
     if succeeded {
         let files = steps.edits.len();
         let actions = steps.tasks().count();

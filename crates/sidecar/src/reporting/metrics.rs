@@ -37,7 +37,7 @@ impl Default for Metrics {
 
 impl Metrics {
     /// Starts a service's counters at zero, so that its first failure shows as an increase.
-    pub fn introduce(&self, service: &str) {
+    pub fn init_counters(&self, service: &str) {
         for succeeded in [true, false] {
             self.change_counter(service, succeeded).inc_by(0);
         }
@@ -50,7 +50,7 @@ impl Metrics {
     }
 
     /// Records one change of a service.
-    pub fn count(&self, service: &str, succeeded: bool, duration: Duration) {
+    pub fn count_change(&self, service: &str, succeeded: bool, duration: Duration) {
         self.change_counter(service, succeeded).inc();
         self.durations
             .get_or_create(&[("service", service.to_owned())])

@@ -15,7 +15,7 @@ const ORIGINAL: &str = "(original)";
 pub struct ValueChanges {
     settings: BTreeMap<String, Setting>,
     /// By the Generic's uid, and then by parameter.
-    untold: BTreeMap<String, BTreeMap<String, ValueChange>>,
+    unreported: BTreeMap<String, BTreeMap<String, ValueChange>>,
 }
 
 struct ValueChange {
@@ -27,7 +27,7 @@ impl ValueChanges {
     pub fn new(settings: BTreeMap<String, Setting>) -> Self {
         Self {
             settings,
-            untold: BTreeMap::new(),
+            unreported: BTreeMap::new(),
         }
     }
 
@@ -67,7 +67,7 @@ impl ValueChanges {
 
     fn note(&mut self, uid: &str, parameter: &str, from: Option<&str>, to: Option<&str>) {
         let word = |value: Option<&str>| value.map_or(ORIGINAL.to_owned(), shown);
-        let changes = self.untold.entry(uid.to_owned()).or_default();
+        let changes = self.unreported.entry(uid.to_owned()).or_default();
         let from = match changes.remove(parameter) {
             Some(earlier) => earlier.from,
             None => word(from),
@@ -80,7 +80,7 @@ impl ValueChanges {
 
     /// What the Generic has changed since this was last asked, or `None` if nothing.
     pub fn take(&mut self, uid: &str) -> Option<String> {
-        let changes = self.untold.remove(uid)?;
+        let changes = self.unreported.remove(uid)?;
         if changes.is_empty() {
             return None;
         }
