@@ -1,6 +1,6 @@
 //! Which inputs a template, a file, an action or a whole service reads.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 /// The inputs that rendering may read. Where a template's text does not tell, this holds more and never less.
 ///
@@ -42,6 +42,16 @@ impl Dependencies {
 
     pub fn reads_source(&self, name: &str) -> bool {
         self.reads_member("sources", |key| key == name)
+    }
+
+    /// The first of these sources that it reads. The time does not grow with their number.
+    pub fn first_source_of<'a>(&self, names: &BTreeSet<&'a str>) -> Option<&'a str> {
+        let inputs = self.0.iter().filter(|input| input.variable == "sources");
+        let read = inputs.filter_map(|input| match input.member.as_deref() {
+            Some(name) => names.get(name),
+            None => names.first(),
+        });
+        read.min().copied()
     }
 
     /// Whether it reads a variable of the sidecar or a source, either of which may hold a password.

@@ -37,7 +37,7 @@ pub struct Inputs {
     /// The undo records on the service's volumes.
     pub records: Records,
     /// The sources of this config, and of the one that is applied.
-    pub sources: Vec<(Origin, Arc<SourceCache>)>,
+    pub sources: BTreeMap<Origin, Arc<SourceCache>>,
     pub process: Option<Process>,
     /// Under `exec`, the child's last crash.
     pub child_crash: Option<ChildCrash>,
@@ -158,7 +158,7 @@ impl Inputs {
             generics: None,
             generics_of_other_pods: None,
             records: Records::new(),
-            sources: Vec::new(),
+            sources: BTreeMap::new(),
             process: None,
             child_crash: None,
             files_read_at: None,
@@ -185,8 +185,7 @@ impl Inputs {
 
     pub(super) fn cache(&self, service: &Service, source: &str) -> Option<&SourceCache> {
         let wanted = &service.sources.get(source)?.origin;
-        let (_, cache) = self.sources.iter().find(|(origin, _)| origin == wanted)?;
-        Some(cache)
+        Some(self.sources.get(wanted)?)
     }
 
     /// Whether the app's start still waits for a source that is missing.

@@ -4,6 +4,7 @@ mod offered;
 mod parameter;
 
 use std::{
+    cmp::Ordering,
     collections::BTreeMap,
     path::{Path, PathBuf},
     sync::{Arc, OnceLock},
@@ -176,7 +177,7 @@ pub struct Source {
     pub optional: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Origin {
     Cluster {
         api_version: String,
@@ -199,7 +200,27 @@ pub enum Which {
     Selected(Selector),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+impl Eq for Which {}
+
+/// The order only lets an [`Origin`] be the key of a map.
+impl Ord for Which {
+    fn cmp(&self, other: &Self) -> Ordering {
+        match (self, other) {
+            (Self::Named(one), Self::Named(other)) => one.cmp(other),
+            (Self::Named(_), Self::Selected(_)) => Ordering::Less,
+            (Self::Selected(_), Self::Named(_)) => Ordering::Greater,
+            (Self::Selected(one), Self::Selected(other)) => one.to_string().cmp(&other.to_string()),
+        }
+    }
+}
+
+impl PartialOrd for Which {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Namespaces {
     Own,
     All,

@@ -51,8 +51,9 @@ impl Context<'_> {
 
     fn folder(&self, from: &Text, name: &Option<Text>) -> Result<Body, ConfigError> {
         let source = from.as_str();
-        let sources: Vec<_> = self.spec.sources().map(|(name, _)| name.as_str()).collect();
-        if !sources.contains(&source) {
+        let defined = self.spec.sources.as_ref();
+        if !defined.is_some_and(|defined| defined.contains_key(source)) {
+            let sources = self.spec.sources().map(|(name, _)| name.as_str());
             return Err(from.error(format!(
                 "unknown source `{source}`; {}",
                 suggest(source, sources)

@@ -1,6 +1,10 @@
 //! Checks that what a service writes does not overlap with what it edits or reads.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    ops::Bound,
+    path::{Path, PathBuf},
+};
 
 use configurator_util::yaml::ConfigError;
 
@@ -10,34 +14,49 @@ use crate::{
     spec,
 };
 
+/// The paths as the config has them, by their absolute form.
+type Outputs<'a> = BTreeMap<PathBuf, &'a Path>;
+
 /// Refuses what can never work, and returns warnings for what may.
 pub fn check(spec: &spec::Service, service: &Service) -> Result<Vec<ConfigError>, ConfigError> {
     check_edits(spec, service)?;
 
     let files = service.files.iter().map(|file| file.path.as_path());
-    let outputs: Vec<&Path> = files.chain(service.edited_paths()).collect();
+    let outputs = files.chain(service.edited_paths());
+    let outputs: Outputs = outputs.map(|path| (absolute(path), path)).collect();
     let mut warnings = Vec::new();
     for ((name, definition), source) in spec.sources().zip(service.sources.values()) {
         let Origin::Path(path) = &source.origin else {
             continue;
         };
-        for output in &outputs {
+        let path = absolute(path);
+        if let Some(output) = outputs.get(&path) {
             let shown = output.display();
-            if absolute(path) == absolute(output) {
-                return Err(definition.error(format!(
-                    "{shown} is both the source `{name}` and an output, so a change to it could never be undone; \
-                     write to another path"
-                )));
-            }
-            if are_nested(path, output) {
-                warnings.push(definition.error(format!(
-                    "the source `{name}` overlaps the output {shown}, so each change causes another; \
-                     write the output outside the source"
-                )));
-            }
+            return Err(definition.error(format!(
+                "{shown} is both the source `{name}` and an output, so a change to it could never be undone; \
+                 write to another path"
+            )));
+        }
+        for output in above_or_below(&path, &outputs) {
+            let shown = output.display();
+            warnings.push(definition.error(format!(
+                "the source `{name}` overlaps the output {shown}, so each change causes another; \
+                 write the output outside the source"
+            )));
         }
     }
     Ok(warnings)
+}
+
+fn above_or_below<'a>(path: &Path, outputs: &Outputs<'a>) -> Vec<&'a Path> {
+    let above = path.ancestors().filter_map(|folder| outputs.get(folder));
+    // What is inside a folder sorts right after it.
+    let later = outputs.range::<Path, _>((Bound::Excluded(path), Bound::Unbounded));
+    let below = later.take_while(|(output, _)| output.starts_with(path));
+    above
+        .chain(below.map(|(_, shown)| shown))
+        .copied()
+        .collect()
 }
 
 fn check_edits(spec: &spec::Service, service: &Service) -> Result<(), ConfigError> {

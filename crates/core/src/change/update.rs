@@ -324,10 +324,12 @@ fn involved_parameters(
 }
 
 fn mounts(items: &[WorkItem], target: &ResolvedState) -> BTreeMap<String, Digest> {
+    let edits_config = items.iter().any(WorkItem::is_config);
+    let in_batch: BTreeSet<&str> = items.iter().filter_map(WorkItem::source_name).collect();
     let mut mounts = BTreeMap::new();
     for (name, objects) in &target.base.sources {
-        let brings_it = |item: &WorkItem| item.is_config() || item.source_name() == Some(name);
-        if is_path_source(&target.base.service, name) && items.iter().any(brings_it) {
+        let brings_it = edits_config || in_batch.contains(name.as_str());
+        if is_path_source(&target.base.service, name) && brings_it {
             mounts.insert(name.clone(), version_of(objects));
         }
     }

@@ -71,7 +71,7 @@ impl RenderedFiles {
         files.scope.revision = Digest::NONE.short().into();
         let service = &resolved.base.service;
         context.inputs.folder_cache.keep_those_of(service);
-        let mut missing_sources = Vec::from_iter(service.sources.keys());
+        let mut missing_sources = BTreeSet::from_iter(service.sources.keys().map(String::as_str));
         missing_sources.retain(|name| !resolved.base.sources.contains_key(*name));
         for group in service.files_by_path() {
             let entries = files.unskipped(&group, &missing_sources, resolved, context);
@@ -113,17 +113,13 @@ impl RenderedFiles {
     fn unskipped<'a>(
         &mut self,
         group: &[&'a File],
-        missing_sources: &[&String],
+        missing_sources: &BTreeSet<&str>,
         resolved: &ResolvedState,
         context: PlanContext<'_>,
     ) -> Vec<&'a File> {
         let mut entries = Vec::new();
         for &file in group {
-            let reads = file.dependencies();
-            let missing_source = missing_sources
-                .iter()
-                .copied()
-                .find(|name| reads.reads_source(name));
+            let missing_source = file.dependencies().first_source_of(missing_sources);
             if missing_source.is_none() && !must_wait(file, resolved, context) {
                 entries.push(file);
                 continue;
@@ -131,7 +127,7 @@ impl RenderedFiles {
             self.skipped.push(SkippedEntry {
                 path: file.path.clone(),
                 source: file.source().cloned(),
-                missing_source: missing_source.cloned(),
+                missing_source: missing_source.map(str::to_owned),
             });
         }
         entries

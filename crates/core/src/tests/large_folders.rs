@@ -44,7 +44,8 @@ fn put(scenario: &mut Scenario, source: usize, number: usize, object: Option<(u8
         let object = json!({"metadata": {"creationTimestamp": created}, "data": data});
         Arc::new(Item::from_json("v1", "ConfigMap", &object.to_string()))
     });
-    let (_, cache) = &mut scenario.inputs.sources[source];
+    let origin = &scenario.inputs.service.sources[["maps", "more"][source]].origin;
+    let cache = scenario.inputs.sources.get_mut(origin).unwrap();
     Arc::make_mut(cache).update(SnapshotUpdate::Changed(
         Key::from(format!("o{number}")),
         item,

@@ -149,8 +149,7 @@ impl Scenario {
             objects: Some(objects),
             error: None,
         };
-        self.inputs.sources.retain(|(other, _)| *other != origin);
-        self.inputs.sources.push((origin, Arc::new(cache)));
+        self.inputs.sources.insert(origin, Arc::new(cache));
         self
     }
 

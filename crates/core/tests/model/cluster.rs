@@ -158,14 +158,14 @@ impl Cluster {
 
     /// What a sidecar sees of the cluster.
     pub fn inputs(&self, now: Now) -> Inputs {
-        let mut sources = Vec::new();
+        let mut sources = BTreeMap::new();
         for (name, source) in &config(0, true).sources {
             let objects = self.sources.get(name).cloned().unwrap_or_default();
             let cache = SourceCache {
                 objects: Some(objects),
                 error: None,
             };
-            sources.push((source.origin.clone(), Arc::new(cache)));
+            sources.insert(source.origin.clone(), Arc::new(cache));
         }
         Inputs {
             service: Arc::clone(&self.service),

@@ -1,6 +1,9 @@
 //! Keeps one service subscribed to the sources that its config names.
 
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use configurator_cluster::k8s::{ApiKind, Query};
 use configurator_config::{Namespaces, Origin, Service, Which};
@@ -10,10 +13,9 @@ use futures::future::select_all;
 use super::watches::{Subscription, Topic, Watches};
 
 #[derive(Default)]
-pub struct Sources(Vec<WatchedSource>);
+pub struct Sources(BTreeMap<Origin, WatchedSource>);
 
 struct WatchedSource {
-    origin: Origin,
     /// A source that lists several namespaces has a watch for each.
     subscriptions: Vec<Subscription>,
     /// What the subscriptions held when they were last read.
@@ -24,14 +26,14 @@ impl Sources {
     /// Starts and stops watches so that those of these configs run, and leaves the others undisturbed.
     pub fn subscribe(&mut self, services: [&Service; 2], own_namespace: &str, watches: &Watches) {
         let sources = services.iter().flat_map(|service| service.sources.values());
-        let wanted: Vec<&Origin> = sources.map(|source| &source.origin).collect();
+        let wanted: BTreeSet<&Origin> = sources.map(|source| &source.origin).collect();
         for &origin in &wanted {
-            if !self.0.iter().any(|source| source.origin == *origin) {
-                self.0
-                    .push(WatchedSource::new(origin, own_namespace, watches));
+            if !self.0.contains_key(origin) {
+                let source = WatchedSource::new(origin, own_namespace, watches);
+                self.0.insert(origin.clone(), source);
             }
         }
-        self.0.retain(|source| wanted.contains(&&source.origin));
+        self.0.retain(|origin, _| wanted.contains(origin));
     }
 
     pub fn have_answered(&self) -> bool {
@@ -54,19 +56,19 @@ impl Sources {
     }
 
     /// Copies only the sources that have changed since the last call.
-    pub fn read(&mut self) -> Vec<(Origin, Arc<SourceCache>)> {
-        let mut caches = Vec::new();
-        for source in &mut self.0 {
+    pub fn read(&mut self) -> BTreeMap<Origin, Arc<SourceCache>> {
+        let mut caches = BTreeMap::new();
+        for (origin, source) in &mut self.0 {
             if source.has_changed() {
                 source.cache = Arc::new(read(&mut source.subscriptions));
             }
-            caches.push((source.origin.clone(), Arc::clone(&source.cache)));
+            caches.insert(origin.clone(), Arc::clone(&source.cache));
         }
         caches
     }
 
     fn subscriptions(&self) -> impl Iterator<Item = &Subscription> {
-        self.0.iter().flat_map(|source| &source.subscriptions)
+        self.0.values().flat_map(|source| &source.subscriptions)
     }
 }
 
@@ -78,7 +80,6 @@ impl WatchedSource {
             .map(|topic| watches.subscribe(topic))
             .collect();
         Self {
-            origin: origin.clone(),
             cache: Arc::new(read(&mut subscriptions)),
             subscriptions,
         }
