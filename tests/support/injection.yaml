@@ -158,6 +158,7 @@ spec:
           },
           'jvm': {
             'appUser': dyn(false),
+            'canOffer': dyn(false),
             'commands': dyn(true),
             'config': dyn("recipe: jvm\n"),
             'editable': dyn([]),
@@ -1011,6 +1012,7 @@ spec:
           },
           'jvm': {
             'appUser': dyn(false),
+            'canOffer': dyn(false),
             'commands': dyn(true),
             'config': dyn("recipe: jvm\n"),
             'editable': dyn([]),
@@ -1288,6 +1290,7 @@ spec:
           },
           'jvm': {
             'appUser': dyn(false),
+            'canOffer': dyn(false),
             'commands': dyn(true),
             'config': dyn("recipe: jvm\n"),
             'editable': dyn([]),

@@ -78,9 +78,9 @@ impl Recipe {
         })
     }
 
-    /// Whether its program can list its settings, so that a config may `offer` them.
+    /// Whether it has `settings.each`, so that a config may `offer` what its program lists.
     pub fn can_offer(&self) -> bool {
-        self.text.lines().any(|line| line == "settings:")
+        self.text.lines().any(|line| line == "  each:")
     }
 
     /// A regex for a container's whole `image`, if the recipe's program comes in images of its own.
