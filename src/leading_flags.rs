@@ -8,7 +8,16 @@ use clap::CommandFactory;
 
 use super::Cli;
 
-const LONG_FLAGS: [&str; 3] = ["--namespace", "--context", "--kubeconfig"];
+const FLAGS_WITH_VALUE: [&str; 8] = [
+    "-n",
+    "--namespace",
+    "--context",
+    "--kubeconfig",
+    "-l",
+    "--selector",
+    "-o",
+    "--output",
+];
 const ALL_NAMESPACES: [&str; 2] = ["-A", "--all-namespaces"];
 
 /// Takes and returns the whole command line, with the program's name. That of a sidecar is left alone.
@@ -61,13 +70,13 @@ pub fn move_behind_subcommand(arguments: Vec<OsString>) -> Vec<OsString> {
 /// How many words the flag takes up with its value. `None` for any other argument.
 fn words_of_flag(argument: &OsString) -> Option<usize> {
     let text = argument.to_str()?;
-    if text == "-n" || LONG_FLAGS.contains(&text) {
+    if FLAGS_WITH_VALUE.contains(&text) {
         return Some(2);
     }
     let name = text.split('=').next()?;
-    // `-namespace` is a flag of the sidecar, in Go's spelling.
-    let is_short = name.starts_with("-n") && name != "-namespace";
-    (is_short || LONG_FLAGS.contains(&name) || ALL_NAMESPACES.contains(&text)).then_some(1)
+    // `-namespace` and `-listen` are flags of the sidecar, in Go's spelling.
+    let is_short = name.starts_with("-n") && name != "-namespace" || name.starts_with("-o");
+    (is_short || FLAGS_WITH_VALUE.contains(&name) || ALL_NAMESPACES.contains(&text)).then_some(1)
 }
 
 #[cfg(test)]
@@ -75,7 +84,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn cluster_flags_move_behind_a_subcommand_and_all_else_stays() {
+    fn kubectls_flags_move_behind_a_subcommand_and_all_else_stays() {
         let table = [
             ("c -n shop get redis", "c get -n shop redis"),
             ("c -n status get", "c get -n status"),
@@ -83,6 +92,9 @@ mod tests {
             ("c -n b rollout status x", "c rollout status -n b x"),
             ("c rollout -n b status x", "c rollout status -n b x"),
             ("c -nshop -A status", "c status -nshop -A"),
+            ("c -o json -l a=b status", "c status -o json -l a=b"),
+            ("c -oyaml --selector=a get", "c get -oyaml --selector=a"),
+            ("c -listen status", "c -listen status"),
             ("c -n shop stauts", "c stauts -n shop"),
             ("c -n shop --help", "c --help"),
             ("c -n shop version", "c version"),
