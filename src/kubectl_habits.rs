@@ -10,7 +10,7 @@ use clap::{
 
 /// The command that it was given to (empty for the program itself), what was typed, and the tip.
 #[rustfmt::skip]
-const TIPS: [(&[&str], &[&str], &str); 15] = [
+const TIPS: [(&[&str], &[&str], &str); 19] = [
     (&[""], &["delete", "remove", "rm", "revert", "reset", "rollback"], "`configurator unset` undoes a change"),
     (&[""], &["describe", "list", "ls", "show", "wait"], "`configurator status [NAME]` shows the changes, and `configurator get` the values"),
     (&[""], &["apply", "create", "edit", "patch"], "`configurator set` makes a change, and `kubectl apply` takes a Generic's manifest"),
@@ -26,6 +26,11 @@ const TIPS: [(&[&str], &[&str], &str); 15] = [
     (&["set", "unset", "extend", "reapply"], &["--wait"], "it always waits for the pods, for as long as --timeout says"),
     (&["get", "knobs", "history"], &["-w", "--watch"], "`configurator status --watch` follows the changes"),
     (&["get", "set", "unset", "extend", "attach"], &["-A", "--all-namespaces"], "it works in one namespace; `status`, `knobs` and `history` take -A"),
+    (&["extend", "reapply"], &["--dry-run"], "it has no dry run; `configurator status` with the same name or target shows what is in effect"),
+    (&["check", "inject"], &["-f", "--filename"], "name the file without a flag"),
+    (&["version"], &["--client", "--short"], "it prints only the client's version; leave the flag out"),
+    // A command line that starts with a flag is taken for the sidecar's.
+    (&["run"], &["--for", "--ttl", "--dry-run", "--pod", "--all", "-y", "--yes", "-w", "--watch"], "write the command, such as `set` or `status`, before this flag"),
 ];
 
 /// Puts a tip in place of clap's guesses by spelling, if there is one. `arguments` begin with the program's name.
