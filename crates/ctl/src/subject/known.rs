@@ -168,6 +168,24 @@ impl<'a> Known<'a> {
         Some(format!("If you mean the pod, write pod/{pod}"))
     }
 
+    /// For a command line with no target, if pods seem to be named after one of these names.
+    pub fn workload_hint(&self, names: &[String]) -> Option<String> {
+        let workload = names.iter().find(|name| self.looks_like_workload(name))?;
+        Some(format!(
+            "If you mean a workload, write its kind too, as in deployment/{workload}"
+        ))
+    }
+
+    fn looks_like_workload(&self, name: &str) -> bool {
+        if self.has_change(name) || self.has_service(name) {
+            return false;
+        }
+        let prefix = format!("{name}-");
+        self.candidates
+            .iter()
+            .any(|pod| pod.name.starts_with(&prefix))
+    }
+
     /// Fails if the target is likely misspelt: it selects no live pod, and no Generic is meant for it.
     pub fn require_pods(&self, target: &PodSelector) -> Result<()> {
         let (pods, scope) = (&self.candidates, &self.scope);

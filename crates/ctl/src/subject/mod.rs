@@ -226,6 +226,11 @@ impl Subject {
         if let Some(hint) = known.target_hint(names) {
             return anyhow!("{error}\n{hint}");
         }
+        if self.pods.is_none()
+            && let Some(hint) = known.workload_hint(names)
+        {
+            return anyhow!("{error}\n{hint}");
+        }
         // Only a deletion takes the name of a service or a parameter for that of a change.
         let Some(first) = names.first().filter(|_| !self.changes.is_empty()) else {
             return error;

@@ -116,6 +116,8 @@ fn a_word_is_looked_up_and_never_guessed_for_a_deletion() {
         (Changes, "redsi", "all", "did you mean `redis`?"),
         (Changes, "log_levl", "all", "did you mean `log_level`?"),
         (Changes, "deployment web", "", "as one word: deployment/web"),
+        (Changes, "web", "", "as in deployment/web"),
+        (Deletion, "redis maxmemory cache", "", "as in deployment/cache"),
         (Changes, "", "web-9", "no live pod web-9"),
         (Changes, "", "app=wbe", "matches app=wbe"),
         (Changes, "", "app=idle", "None []"),

@@ -141,6 +141,12 @@ impl Args {
 
     /// For words whose bare pod names have been taken for pods. At most the service may be left.
     pub(super) fn check_names(&self, words: &Words, known: &Known) -> Result<()> {
+        if let [_] = &words.names[..]
+            && !self.target.has_target(&words.target)
+            && let Some(hint) = known.workload_hint(&words.names)
+        {
+            bail!("no pods are chosen\n{hint}");
+        }
         let hint = known.target_hint(&words.names);
         match (&words.names[..], hint) {
             ([] | [_], _) => self.check_target(words),
