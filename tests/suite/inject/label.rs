@@ -424,7 +424,9 @@ fn a_mistake_is_refused_and_a_pod_that_cannot_take_the_sidecar_runs_without() {
     let mistakes = [
         (unnamed, "must be the name of the ConfigMap"),
         (misspelt.clone(), "prometheus, redis, spring-boot"),
-        (with("fodler=/a"), "it has folder"),
+        // CEL lists the keys of a map in any order.
+        (with("fodler=/a"), "the recipe lacks; it has "),
+        (with("fodler=/a"), " folder"),
         (with("folder"), "must be written as port="),
         (with("folder=a"), "must start with /"),
         (annotated("with", "port=1"), "needs a label such as"),
