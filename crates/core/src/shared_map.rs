@@ -1,6 +1,8 @@
 //! A sorted map whose copies share memory, and which finds what differs between two copies without reading the rest.
 //!
 //! Each change has a version of a source's objects and of a folder's files from before it, and one from after it.
+//!
+//! imbl has such a map, but its licence is not among those that deny.toml allows.
 
 use std::{
     borrow::Borrow, cmp::Ordering, collections::BTreeMap, fmt, iter::FlatMap, slice, sync::Arc,
