@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use anyhow::{Result, bail};
 use configurator_api::{
     Key,
+    generic::PodSelector,
     status::{PodResult, ReportingPod},
 };
 use configurator_cluster::index::{Detail, Index, IndexChange, IndexUpdate, watches};
@@ -64,6 +65,13 @@ impl Changed {
 }
 
 impl LiveIndex {
+    /// The reporting pods that the selector matches.
+    pub fn selected_pods(&self, selector: &PodSelector) -> Vec<ReportingPod<'_>> {
+        let mut pods = self.index.all_pods();
+        pods.retain(|pod| selector.matches(pod.name, pod.labels));
+        pods
+    }
+
     /// Lists everything once and does not retry: a person at a terminal is better told than kept waiting.
     pub async fn start(client: &Client, scope: &NamespaceScope) -> Result<Self> {
         let catalogs = Catalogs::default();

@@ -97,8 +97,7 @@ pub async fn read_anew(
     names: &ParameterNames,
     timeout: Duration,
 ) -> Freshness {
-    let mut selected = live.index.all_pods();
-    selected.retain(|pod| pods.matches(pod.name, pod.labels));
+    let selected = live.selected_pods(pods);
     let request = ReadingRequest {
         crowd: Crowd::of(selected.len()),
         pods: pods.clone(),

@@ -47,8 +47,7 @@ pub async fn run(args: Args) -> Result<()> {
 
     let freshness = read_anew(&cluster, &mut live, &pods, &names, args.timeout).await;
 
-    let mut selected = live.index.all_pods();
-    selected.retain(|pod| pods.matches(pod.name, pod.labels));
+    let selected = live.selected_pods(&pods);
     warn_of_dead_agents(&selected, args.width());
     names::expand(&mut names, &selected);
     let values = values::collect(&selected, &names, &freshness);

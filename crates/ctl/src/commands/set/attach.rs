@@ -86,8 +86,7 @@ impl Set {
             }
         }
         self.load_catalogs_or_warn().await;
-        let mut reporting = self.index().all_pods();
-        reporting.retain(|pod| self.request.pods.matches(pod.name, pod.labels));
+        let reporting = self.connected.live.selected_pods(&self.request.pods);
         validate::check_values_on_each(&self.request, &reporting)?;
         validate::against_agents_labels(&self.request, self.index(), self.cluster())?;
         validate::against_namesake(&self.request, self.previous())?;

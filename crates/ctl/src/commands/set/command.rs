@@ -204,8 +204,7 @@ impl Set {
             pods,
             ..
         } = &self.request;
-        let mut selected = self.index().all_pods();
-        selected.retain(|pod| pods.matches(pod.name, pod.labels));
+        let selected = self.connected.live.selected_pods(pods);
         parameters.keys().find(|name| {
             let mut reports = selected.iter().filter_map(|pod| pod.service(service));
             reports.any(|it| it.lacks_catalog() && it.find_schema(name).is_none())

@@ -11,8 +11,7 @@ impl Set {
     pub async fn respell_values(&mut self) {
         self.load_catalogs().await;
         let request = &mut self.request;
-        let mut pods = self.connected.live.index.all_pods();
-        pods.retain(|pod| request.pods.matches(pod.name, pod.labels));
+        let pods = self.connected.live.selected_pods(&request.pods);
         for (name, value) in &mut request.parameters {
             let mut reports = pods.iter().filter_map(|pod| pod.service(&request.service));
             // If the pods disagree, the check of each pod refuses the value.
