@@ -17,14 +17,6 @@ pub enum SnapshotUpdate<T> {
 }
 
 impl<T> SnapshotUpdate<T> {
-    /// The one namespace that it concerns, if it is only one.
-    pub fn namespace(&self) -> Option<&str> {
-        match self {
-            Self::Changed(key, _) => Some(&key.namespace),
-            Self::Listed(_) | Self::Down(_) => None,
-        }
-    }
-
     /// The one object that it concerns, if it is only one.
     pub fn key(&self) -> Option<&Key> {
         match self {
